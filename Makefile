@@ -1,0 +1,49 @@
+# Each target sets up what it needs: the virtual environment, then the build.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+NATIVE := $(wildcard csrc/*.h csrc/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
+
+.PHONY: demo test lint packages bench build clean
+
+demo: build
+	$(BIN)/fastmlp demo
+
+test: build
+	$(BIN)/python -m pytest -q
+
+lint: build $(VENV)/.checks
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/cython-lint fastmlp/_native/*.pyx fastmlp/_native/*.pxd
+	$(BIN)/lint-imports
+
+packages: $(VENV)/.checks
+	tools/check_packages.sh $(BIN)/python
+
+bench: build $(VENV)/.bench
+	$(BIN)/python -m pytest -q benchmarks
+	$(BIN)/python -m benchmarks.compare $(ARGS)
+
+build: $(VENV)/.built
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q "pip>=25.1"
+	touch $@
+
+$(VENV)/.built: $(VENV)/.created pyproject.toml setup.py $(NATIVE)
+	$(BIN)/python -m pip install -q -e ".[test]"
+	touch $@
+
+$(VENV)/.checks: $(VENV)/.created pyproject.toml
+	$(BIN)/python -m pip install -q --group checks
+	touch $@
+
+$(VENV)/.bench: $(VENV)/.created pyproject.toml
+	$(BIN)/python -m pip install -q -e ".[bench]"
+	touch $@
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info fastmlp/_native/*.so

@@ -1,0 +1,18 @@
+/* The compiler extensions that the C code relies on (GCC and Clang). */
+#ifndef FM_COMPILER_H
+#define FM_COMPILER_H
+
+/* For functions whose size arguments must become constants at each call. */
+#define FM_INLINE static inline __attribute__((always_inline))
+#define FM_UNROLL _Pragma("GCC unroll 16")
+#define FM_LIKELY(x) __builtin_expect(!!(x), 1)
+#define FM_PREFETCH(address) __builtin_prefetch(address)
+#define FM_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
+
+/* Floats in a cache line. Rows are padded to whole lines, so threads never share one. */
+#define FM_LINE_FLOATS 16
+
+#define FM_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define FM_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#endif

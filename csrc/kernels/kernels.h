@@ -1,0 +1,17 @@
+/* The kernels of one target (instruction set), and the list of targets. */
+#ifndef FM_KERNELS_H
+#define FM_KERNELS_H
+
+#include "kernels/word2vec.h"
+
+typedef struct {
+    const char *name;
+    double (*w2v_steps)(const fm_w2v_model *model, const fm_w2v_batch *batch, void *scratch);
+} fm_kernels;
+
+#define FM_MAX_TARGETS 2
+
+/* Lists the targets that this CPU and OS can run, slowest first. Returns how many. */
+size_t fm_usable_targets(const fm_kernels *targets[FM_MAX_TARGETS]);
+
+#endif

@@ -1,0 +1,24 @@
+#include "kernels/kernels.h"
+
+#if defined(__x86_64__)
+/* System headers come first, so that only the kernels are compiled for AVX2. */
+#include <immintrin.h>
+#include <math.h>
+#include <string.h>
+
+#if defined(__clang__)
+#pragma clang attribute push(__attribute__((target("avx2,fma,prfchw"))), apply_to = function)
+#else
+#pragma GCC target("avx2,fma,prfchw")
+#endif
+
+#include "simd/avx2.h"
+
+#include "kernels/all.inc"
+
+#if defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+const fm_kernels fm_kernels_avx2 = FM_KERNEL_TABLE("avx2");
+#endif

@@ -1,0 +1,52 @@
+/* Word2Vec steps with negative sampling. All random choices are inputs. */
+#ifndef FM_KERNELS_WORD2VEC_H
+#define FM_KERNELS_WORD2VEC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "compiler.h"
+
+/* The most context words in one skip-gram step. */
+#define FM_W2V_MAX_CONTEXT 16
+/* Output rows are worked on this many at a time: they and their gradients fill the registers. */
+#define FM_W2V_BLOCK 6
+
+typedef enum { FM_SKIP_GRAM, FM_CBOW_MEAN, FM_CBOW_SUM } fm_w2v_objective;
+
+typedef struct {
+    float *inputs, *outputs; /* (words, stride), in whole cache lines, zero past dim */
+    size_t dim, stride;
+    size_t negatives; /* per step */
+    fm_w2v_objective objective;
+} fm_w2v_model;
+
+/* Positions in `words`. The context is begin..end-1 without the centre, and is never empty. */
+typedef struct {
+    uint32_t centre, begin, end;
+} fm_w2v_step;
+
+typedef struct {
+    const uint32_t *words; /* row numbers */
+    size_t n_words;
+    const fm_w2v_step *steps;
+    size_t n_steps;
+    const uint32_t *negatives; /* (n_steps, model.negatives); the centre word itself is skipped */
+    /* Every row moves by -step times its gradient. Skip-gram's step is the rate. With m context
+     * words, CBOW's is rate * sqrt(m) for the mean and rate / sqrt(m) for the sum, so that one
+     * rate suits windows of any size. */
+    float rate;
+} fm_w2v_batch;
+
+static inline size_t fm_w2v_padded_outputs(const fm_w2v_model *model) {
+    return (model->negatives + 2) / 2 * 2;
+}
+
+/* The scratch space that w2v_steps needs, best aligned to a cache line. */
+static inline size_t fm_w2v_scratch_bytes(const fm_w2v_model *model) {
+    size_t outputs = fm_w2v_padded_outputs(model);
+    size_t rows = FM_W2V_MAX_CONTEXT + 2 + outputs;
+    return rows * model->stride * sizeof(float) + outputs * sizeof(float *);
+}
+
+#endif

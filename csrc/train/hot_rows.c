@@ -1,0 +1,36 @@
+#include "train/hot_rows.h"
+
+#include "compiler.h"
+
+void fm_count_uses(fm_hot_rows *hot, const uint32_t *own_rows, size_t n) {
+    const fm_hot_rows h = *hot;
+    if (!h.count) return;
+    uint32_t n_due = h.n_due;
+    for (size_t i = 0; i < n; i++) {
+        /* A shared row lies below the offset, so it wraps round to a large number. */
+        const uint32_t row = FM_MIN(own_rows[i] - h.offset, h.count);
+        h.due[n_due] = row;
+        n_due += (++h.uses[row] == h.uses_per_merge) & (row < h.count);
+    }
+    hot->n_due = n_due;
+}
+
+static void merge(float *restrict shared, float *restrict own, float *restrict base, size_t n) {
+    for (size_t c = 0; c < n; c++) shared[c] = own[c] = base[c] = shared[c] + (own[c] - base[c]);
+}
+
+void fm_merge_due(fm_hot_rows *hot) {
+    const size_t stride = hot->stride;
+    float *own = hot->matrix + hot->offset * stride, *base = own + hot->count * stride;
+    for (uint32_t i = 0; i < hot->n_due; i++) {
+        const size_t at = hot->due[i] * stride;
+        const size_t later = hot->due[FM_MIN(i + 2, hot->n_due - 1)] * stride;
+        for (size_t c = 0; c < stride; c += FM_LINE_FLOATS) {
+            FM_PREFETCH_TO_WRITE(hot->matrix + later + c);
+            FM_PREFETCH_TO_WRITE(base + later + c);
+        }
+        merge(hot->matrix + at, own + at, base + at, stride);
+        hot->uses[hot->due[i]] = 0;
+    }
+    hot->n_due = 0;
+}

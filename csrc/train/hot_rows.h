@@ -1,0 +1,34 @@
+/* A thread's own copies of a matrix's most used rows.
+ *
+ * A row that several cores keep writing spends its time travelling between their caches. So each
+ * thread trains a private copy, and after a few uses adds its changes to the shared row and takes
+ * everyone else's. The copies are extra rows of the same matrix, so kernels need not know. */
+#ifndef FM_HOT_ROWS_H
+#define FM_HOT_ROWS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    float *matrix;
+    size_t stride;
+    uint32_t count;  /* rows 0..count-1 have copies */
+    uint32_t offset; /* row r's copy is r + offset; its value when last merged, r + offset + count */
+    uint32_t uses_per_merge;
+    uint32_t *uses; /* (count + 1): the last entry takes the uses of all other rows */
+    uint32_t *due;  /* (count + 1) */
+    uint32_t n_due;
+} fm_hot_rows;
+
+/* The row that this thread trains in place of `row`. */
+static inline uint32_t fm_own_row(const fm_hot_rows *hot, uint32_t row) {
+    return row + (hot->offset & -(uint32_t)(row < hot->count));
+}
+
+/* Counts one use of each row, given as fm_own_row returns it. */
+void fm_count_uses(fm_hot_rows *hot, const uint32_t *own_rows, size_t n);
+
+/* Merges the rows that have been used enough. */
+void fm_merge_due(fm_hot_rows *hot);
+
+#endif

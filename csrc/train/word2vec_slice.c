@@ -1,0 +1,167 @@
+#include "train/word2vec_slice.h"
+
+#include <stdlib.h>
+
+#include "compiler.h"
+#include "simd/denormals.h"
+#include "text/ids.h"
+
+/* A prime, so that each set serves equally often. */
+#define REUSE_LAG 13
+
+typedef struct {
+    const fm_kernels *kernels;
+    const fm_w2v_settings *settings;
+    const fm_w2v_slice *slice;
+    uint64_t random;
+    uint32_t *words, n_words;             /* rows of the words that survived */
+    uint32_t *sentence_ends, n_sentences; /* positions in `words` */
+    uint32_t begin, end;                  /* the centre words among them */
+    fm_w2v_step steps[FM_W2V_MAX_BATCH];
+    size_t n_steps;
+    uint32_t *negatives;
+    void *scratch;
+    fm_hot_rows hot_inputs, hot_outputs;
+    uint32_t counted; /* the words before this position have had their uses counted */
+    fm_w2v_result result;
+} planner;
+
+/* Appends the survivors of ids[from..to) to the words, which overwrite the ids. */
+static void subsample(planner *p, size_t from, size_t to) {
+    const fm_w2v_entry *entries = p->settings->entries;
+    const size_t n_entries = p->settings->n_entries;
+    const fm_hot_rows hot = p->hot_inputs;
+    uint32_t *words = p->words, n_words = p->n_words;
+    uint64_t random = p->random;
+    for (size_t i = from; i < to; i++) {
+        uint32_t id = words[i];
+        if (id < n_entries) {
+            words[n_words] = fm_own_row(&hot, entries[id].row);
+            n_words += fm_random(&random) >> 33 < entries[id].keep;
+        } else if (id == FM_SENTENCE_END) {
+            p->sentence_ends[p->n_sentences++] = n_words;
+        }
+    }
+    p->n_words = n_words;
+    p->random = random;
+}
+
+/* Fetching a noise word's row costs more than using it, so a set of negatives may serve again
+ * while it is in the cache, REUSE_LAG steps later: far enough for the context to be another. */
+static void choose_negatives(planner *p) {
+    const fm_w2v_settings *settings = p->settings;
+    const size_t n = settings->model.negatives, uses = settings->noise_uses;
+    const size_t lead = FM_MIN(p->n_steps, REUSE_LAG);
+    const size_t n_sets = lead + (p->n_steps - lead + uses - 1) / uses;
+    const fm_hot_rows hot = p->hot_outputs;
+    /* Fresh sets wait at the end of the array, which fills from the front. */
+    uint32_t *fresh = p->negatives + (p->n_steps - n_sets) * n;
+    fm_alias_draw(fresh, n_sets * n, settings->noise, settings->n_rows, &p->random);
+    for (size_t k = 0; k < n_sets * n; k++) fresh[k] = fm_own_row(&hot, fresh[k]);
+    for (size_t s = 0, wait = 0; s < p->n_steps; s++) {
+        const uint32_t *set = wait ? p->negatives + (s - REUSE_LAG) * n : fresh;
+        for (size_t k = 0; k < n; k++) p->negatives[s * n + k] = set[k];
+        if (wait) {
+            wait--;
+        } else {
+            fresh += n;
+            wait = s < lead ? 0 : uses - 1;
+        }
+    }
+}
+
+static void run_batch(planner *p) {
+    const fm_w2v_settings *settings = p->settings;
+    const size_t n_negatives = p->n_steps * settings->model.negatives;
+    choose_negatives(p);
+
+    double done = (p->steps[p->n_steps / 2].centre - p->begin + 0.5) / (p->end - p->begin);
+    double rate = p->slice->first_rate + done * (p->slice->last_rate - p->slice->first_rate);
+    fm_w2v_batch batch = {p->words, p->n_words, p->steps, p->n_steps, p->negatives, (float)rate};
+    p->result.loss += p->kernels->w2v_steps(&settings->model, &batch, p->scratch);
+
+    const uint32_t reached = p->steps[p->n_steps - 1].centre + 1;
+    fm_count_uses(&p->hot_inputs, p->words + p->counted, reached - p->counted);
+    fm_count_uses(&p->hot_outputs, p->words + p->counted, reached - p->counted);
+    fm_count_uses(&p->hot_outputs, p->negatives, n_negatives);
+    fm_merge_due(&p->hot_inputs);
+    fm_merge_due(&p->hot_outputs);
+    p->counted = reached;
+    p->n_steps = 0;
+}
+
+static inline void add_step(planner *p, uint32_t centre, uint32_t begin, uint32_t end) {
+    p->steps[p->n_steps++] = (fm_w2v_step){centre, begin, end};
+    if (p->n_steps == p->settings->batch_steps) run_batch(p);
+}
+
+/* Adds the steps of one centre word in the sentence first..last-1. */
+static void add_window(planner *p, uint32_t centre, uint32_t first, uint32_t last) {
+    const fm_w2v_settings *settings = p->settings;
+    uint32_t radius = settings->window;
+    if (settings->shrink_windows) radius -= fm_below(fm_random(&p->random), radius);
+    uint32_t begin = centre - FM_MIN(radius, centre - first);
+    const uint32_t end = centre + 1 + FM_MIN(radius, last - centre - 1);
+    uint32_t left = end - begin - 1;
+
+    if (settings->model.objective != FM_SKIP_GRAM) {
+        p->result.examples++;
+        add_step(p, centre, begin, end);
+        return;
+    }
+    /* Each step draws its own negatives, so the classic per-pair draw is a step per word. */
+    const uint32_t per_step = settings->step_context;
+    p->result.examples += left;
+    while (left > per_step) {
+        uint32_t stop = begin + per_step + (begin <= centre && centre < begin + per_step);
+        add_step(p, centre, begin, stop);
+        begin = stop;
+        left -= per_step;
+    }
+    add_step(p, centre, begin, end);
+}
+
+static void train(planner *p) {
+    subsample(p, 0, p->slice->begin);
+    p->begin = p->counted = p->n_words;
+    subsample(p, p->slice->begin, p->slice->end);
+    p->end = p->n_words;
+    subsample(p, p->slice->end, p->slice->n_ids);
+    p->sentence_ends[p->n_sentences++] = p->n_words;
+    p->result.words = p->end - p->begin;
+
+    uint32_t first = 0;
+    for (uint32_t s = 0; s < p->n_sentences; s++) {
+        const uint32_t last = p->sentence_ends[s];
+        if (last - first > 1)
+            for (uint32_t centre = FM_MAX(first, p->begin); centre < FM_MIN(last, p->end); centre++)
+                add_window(p, centre, first, last);
+        first = last;
+    }
+    if (p->n_steps) run_batch(p);
+}
+
+int fm_w2v_train_slice(fm_w2v_result *result, const fm_kernels *kernels,
+                       const fm_w2v_settings *settings, const fm_w2v_slice *slice) {
+    const size_t line = FM_LINE_FLOATS * sizeof(float);
+    planner p = {.kernels = kernels, .settings = settings, .slice = slice};
+    p.random = slice->seed;
+    p.hot_inputs = slice->hot_inputs;
+    p.hot_outputs = slice->hot_outputs;
+    p.words = slice->ids;
+    p.sentence_ends = malloc((slice->n_ids + 1) * sizeof(uint32_t));
+    p.negatives = malloc(settings->batch_steps * settings->model.negatives * sizeof(uint32_t));
+    char *scratch = malloc(fm_w2v_scratch_bytes(&settings->model) + line);
+    const int allocated = p.sentence_ends && p.negatives && scratch;
+    if (allocated) {
+        p.scratch = scratch + (line - (uintptr_t)scratch % line);
+        uint64_t mode = fm_flush_denormals();
+        train(&p);
+        fm_set_float_mode(mode);
+        *result = p.result;
+    }
+    free(p.sentence_ends);
+    free(p.negatives);
+    free(scratch);
+    return allocated ? 0 : -1;
+}

@@ -1,0 +1,55 @@
+"""Fast word vectors and text models on CPUs, with every gradient checked."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import os
+
+    from fastmlp.embeddings import KeyedVectors, Word2Vec
+    from fastmlp.text import Corpus
+
+__version__ = "0.1.0"
+__all__ = ["Corpus", "KeyedVectors", "Word2Vec", "load"]
+
+# Each name is imported on first use, so nobody waits for a part they don't need.
+_HOMES = {"Corpus": "text", "KeyedVectors": "embeddings", "Word2Vec": "embeddings"}
+_SUBMODULES = ("reference",)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(_import_module(f"fastmlp.{_HOMES[name]}"), name)
+    if name in _SUBMODULES:
+        return _import_module(f"fastmlp.{name}")
+    raise AttributeError(f"module 'fastmlp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBMODULES, "__version__"])
+
+
+def load(path: "str | os.PathLike[str]") -> Any:
+    """Open a model file, whichever class saved it.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file written by a model's ``save``.
+
+    Returns
+    -------
+    object
+        The model.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model file, is damaged, or is from a newer release.
+    """
+    from fastmlp.io._model_file import saved_class_name
+
+    name = saved_class_name(path)
+    if name not in _HOMES or not hasattr(found := __getattr__(name), "load"):
+        raise ValueError(f"{path} holds a {name!r}, which this release lacks; upgrade fastmlp")
+    return found.load(path)

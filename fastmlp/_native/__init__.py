@@ -1,0 +1,1 @@
+"""Compiled modules: they check buffers, release the GIL and drive the C code."""

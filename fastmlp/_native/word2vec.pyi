@@ -1,0 +1,56 @@
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+LINE_FLOATS: int
+MAX_CONTEXT: int
+MAX_BATCH: int
+ALWAYS_KEEP: int
+
+class Noise:
+    def __init__(self, weights: ArrayLike) -> None: ...
+    def draw(self, count: int, seed: int) -> NDArray[np.uint32]: ...
+
+class Model:
+    def __init__(
+        self,
+        inputs: NDArray[np.float32],
+        outputs: NDArray[np.float32],
+        dim: int,
+        negatives: int,
+        objective: str,
+    ) -> None: ...
+    def take_steps(
+        self,
+        words: NDArray[np.uint32],
+        steps: NDArray[np.uint32],
+        negatives: NDArray[np.uint32],
+        rate: float,
+    ) -> float: ...
+
+class Trainer:
+    def __init__(
+        self,
+        model: Model,
+        noise: Noise,
+        rows: ArrayLike,
+        keep: ArrayLike,
+        *,
+        window: int,
+        shrink_windows: bool,
+        step_context: int,
+        noise_uses: int,
+        workers: int,
+        hot_rows: int,
+        uses_per_merge: int,
+        batch_steps: int,
+    ) -> None: ...
+    def train(
+        self,
+        worker: int,
+        ids: NDArray[np.uint32],
+        begin: int,
+        end: int,
+        first_rate: float,
+        last_rate: float,
+        seed: int,
+    ) -> tuple[float, int, int]: ...

@@ -1,0 +1,92 @@
+"""The ``fastmlp`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from fastmlp import __version__
+from fastmlp.cli import _demo, _embed, _evaluate, _info, _similar
+from fastmlp.cli._output import printable
+
+__all__ = ["main"]
+
+_COMMANDS = {
+    "embed": _embed,
+    "similar": _similar,
+    "evaluate": _evaluate,
+    "info": _info,
+    "demo": _demo,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    # No abbreviations: a flag added later would make someone's script ambiguous.
+    parser = _Parser(prog="fastmlp", description="Fast word vectors on CPUs.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"fastmlp {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+    return parser
+
+
+def _report(message: object) -> None:
+    print(f"fastmlp: {printable(str(message))}", file=sys.stderr)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, KeyError):
+        return str(error.args[0])
+    if isinstance(error, MemoryError):
+        return str(error) or "out of memory"
+    return str(error) or type(error).__name__
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line.
+
+    Parameters
+    ----------
+    argv : sequence of str, optional
+        The arguments. By default, the process's own.
+
+    Returns
+    -------
+    int
+        The exit status: 0, 1 for an error, or 130 after Ctrl-C. Bad usage exits with 2.
+    """
+    args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
+            _COMMANDS[args.command].run(args)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        _report("interrupted")
+        return 130
+    except BrokenPipeError:
+        # The reader, such as head, has had enough. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("FASTMLP_TRACEBACK"):
+            raise
+        _report(_describe(error))
+        return 1
+    return 0

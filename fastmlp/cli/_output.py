@@ -1,0 +1,29 @@
+"""What the commands print."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that users' text cannot steer the terminal."""
+    # The joiners are not printable, but are part of words and emoji.
+    return "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def show(as_json: bool, result: Any, lines: Iterable[str]) -> None:
+    """Print `result` as JSON, or `lines` for people."""
+    if as_json:
+        print(json.dumps(_without_nan(result)))
+    else:
+        for line in lines:
+            print(printable(line))

@@ -1,0 +1,93 @@
+"""Word2Vec's sampling rates, step sizes, and how often threads exchange their hot rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.word2vec import MAX_BATCH, MAX_CONTEXT
+from fastmlp.embeddings._settings import Settings
+
+# Steps that a set of negatives serves in CBOW, which spends much of its time fetching rows.
+_CBOW_NOISE_USES = 4
+# More were no faster: the rest are rarely in another core's cache when they are needed.
+_HOT_ROWS = 256
+# Uses of a hot row, over all threads, that may pass unmerged at alpha=0.025 and window=5.
+_UNMERGED_USES = 32
+# With batches any shorter, merging costs as much as sharing the rows does.
+_MIN_BATCH = 32
+
+
+def keep_probabilities(counts: NDArray[np.int64], sample: float) -> NDArray[np.float64]:
+    """Return the chance that subsampling keeps each word."""
+    if not sample:
+        return np.ones(len(counts))
+    # From 1 up, `sample` is the count above which words begin to be dropped.
+    threshold = sample * counts.sum() if sample < 1 else sample * (3 + math.sqrt(5)) / 2
+    ratio = threshold / counts
+    return np.minimum(1.0, np.sqrt(ratio) + ratio)
+
+
+def rate_per_alpha(settings: Settings) -> float:
+    """Return the kernel's rate for an alpha of one.
+
+    CBOW at gensim's pace stops well short in the default five epochs, so short runs go up to
+    twice as fast. Long runs overfit when they do.
+    """
+    if settings.sg:
+        return 1.0
+    return min(2.0, max(1.0, math.sqrt(0.5 / (settings.alpha * settings.epochs))))
+
+
+def _boldness(settings: Settings) -> float:
+    """Return the highest rate as a multiple of the default, and at least 1."""
+    return max(settings.alpha, settings.min_alpha, 0.025) / 0.025
+
+
+class Sharing(NamedTuple):
+    """The context words that share a skip-gram step, and the steps that share negatives."""
+
+    step_context: int
+    noise_uses: int
+
+
+def plan_sharing(settings: Settings) -> Sharing:
+    """Plan how far one draw of negatives goes.
+
+    A step moves each output row by the sum over its context words, so high rates get short steps.
+    """
+    if not settings.shared_negatives:
+        return Sharing(1, 1)
+    step_context = max(1, int(MAX_CONTEXT / _boldness(settings)))
+    return Sharing(step_context, 1 if settings.sg else _CBOW_NOISE_USES)
+
+
+class Merging(NamedTuple):
+    """How many rows each thread keeps a copy of, and when it merges them."""
+
+    hot_rows: int
+    uses_per_merge: int
+    batch_steps: int
+
+
+def plan_merging(
+    settings: Settings,
+    workers: int,
+    reach: int,
+    kept: NDArray[np.float64],
+    noise: NDArray[np.float64],
+) -> Merging:
+    """Plan from how often each word is kept, and drawn as noise.
+
+    Threads that each push a stale row the same way overshoot together, so the more threads and
+    the larger the steps, the sooner they merge. Where that would be too often, they share every
+    row instead.
+    """
+    strength = _boldness(settings) * max(1, reach / 5)
+    uses = int(_UNMERGED_USES / (workers * strength))
+    busiest = (kept / kept.sum() + settings.negative * noise / noise.sum()).max()
+    batch = min(int(uses / busiest), MAX_BATCH)
+    if workers == 1 or uses < 2 or batch < _MIN_BATCH:
+        return Merging(0, 1, MAX_BATCH)
+    return Merging(min(_HOT_ROWS, len(kept)), uses, batch)

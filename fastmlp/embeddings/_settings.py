@@ -1,0 +1,70 @@
+"""Word2Vec's settings, checked. Users may change a model's attributes between calls."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from fastmlp._checks import check_flag, check_integer, check_real, refuse
+from fastmlp._threads import count_workers
+from fastmlp.io._text import check_encoding
+
+MAX_VECTOR_SIZE = 16384
+MAX_NEGATIVE = 1000
+MAX_WINDOW = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a model file keeps of the constructor's arguments, as plain Python values."""
+
+    vector_size: int
+    alpha: float
+    min_alpha: float
+    window: int
+    min_count: int
+    max_final_vocab: int | None
+    sample: float
+    seed: int
+    workers: int | None
+    sg: int
+    negative: int
+    ns_exponent: float
+    cbow_mean: int
+    epochs: int
+    shrink_windows: bool
+    shared_negatives: bool
+    tokenize: bool
+    encoding: str
+    comment: str | None
+
+    @classmethod
+    def of(cls, model: Any, **overrides: Any) -> Self:
+        """Check a model's attributes, with any overrides that are not None."""
+        refuse(hs=model.hs)
+        given = {field.name: getattr(model, field.name) for field in fields(cls)}
+        given |= {name: value for name, value in overrides.items() if value is not None}
+        for name, low, high in (
+            ("vector_size", 1, MAX_VECTOR_SIZE),
+            ("window", 1, MAX_WINDOW),
+            ("negative", 1, MAX_NEGATIVE),
+            ("min_count", 0, None),
+            ("seed", 0, None),
+            ("epochs", 1, None),
+        ):
+            given[name] = check_integer(name, given[name], low, high)
+        for name in ("alpha", "min_alpha", "sample"):
+            given[name] = check_real(name, given[name], 0)
+        if not given["alpha"]:
+            raise ValueError("alpha must be above 0, or nothing is learnt")
+        given["ns_exponent"] = check_real("ns_exponent", given["ns_exponent"], -10, 10)
+        for name in ("shrink_windows", "shared_negatives", "tokenize"):
+            given[name] = check_flag(name, given[name])
+        for name in ("sg", "cbow_mean"):
+            given[name] = int(check_flag(name, given[name]))
+        if given["max_final_vocab"] is not None:
+            given["max_final_vocab"] = check_integer("max_final_vocab", given["max_final_vocab"], 1)
+        if given["workers"] is not None:
+            given["workers"] = -1 if given["workers"] == -1 else count_workers(given["workers"])
+        if not isinstance(given["comment"], str | None):
+            raise TypeError(f"comment must be a str, not {given['comment']!r:.60}")
+        check_encoding(given["encoding"])
+        return cls(**given)

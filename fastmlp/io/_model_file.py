@@ -1,0 +1,150 @@
+"""The model file: safetensors, with a JSON description and a checksum in its metadata."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from fastmlp.io._replace import replacing
+from fastmlp.io._text import PathLike
+
+Tensors = dict[str, NDArray[Any]]
+
+FORMAT_VERSION = 1
+
+
+class Saveable:
+    """Gives ``save`` and ``load`` to a class that describes itself as JSON and tensors."""
+
+    _saved_as: str
+
+    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+        raise NotImplementedError
+
+    @classmethod
+    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+        raise NotImplementedError
+
+    def save(self, path: PathLike) -> None:
+        """Write the object to one model file. A failure leaves an existing file untouched.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write.
+        """
+        state, tensors = self._to_saved()
+        # safetensors writes a view's underlying memory, not its elements.
+        tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+        description = json.dumps(
+            {"format_version": FORMAT_VERSION, "class": self._saved_as, "state": state},
+            allow_nan=False,
+        )
+        metadata = {"fastmlp": description, "checksum": _checksum(description, tensors)}
+        with replacing(path) as temporary:
+            try:
+                save_file(tensors, temporary, metadata)
+            except SafetensorError as error:
+                raise OSError(f"cannot write {os.fspath(path)}: {error}") from None
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Open a file written by ``save``. Nothing in the file is run as code.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The model file.
+
+        Returns
+        -------
+        object
+            An instance of this class.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, holds another class, or is from a newer release.
+        """
+        with _open(path) as (file, description):
+            if description["class"] != cls._saved_as:
+                raise ValueError(
+                    f"it holds a {description['class']!r}, not a {cls._saved_as!r}; "
+                    "fastmlp.load opens any class"
+                )
+            names, metadata = file.keys(), file.metadata()
+            tensors = {name: file.get_tensor(name) for name in names}
+            if metadata["checksum"] != _checksum(metadata["fastmlp"], tensors):
+                raise ValueError("it is damaged (the checksum does not match)")
+            return cls._from_saved(description["state"], tensors)
+
+
+def is_model_file(path: PathLike) -> bool:
+    """Return whether `path` begins as a safetensors file does."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(10)[4:] == b'\0\0\0\0{"'
+
+
+def saved_class_name(path: PathLike) -> str:
+    """Return the name of the class in a model file."""
+    with _open(path) as (_, description):
+        return str(description["class"])
+
+
+@contextmanager
+def _open(path: PathLike) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Yield the open file and its description, turning any fault into an error that names it."""
+    name = os.fspath(path)
+    if not is_model_file(path):
+        with open(path, "rb"):  # raises if it is missing or unreadable
+            raise ValueError(
+                f"{name} is not a fastmlp model file; "
+                "KeyedVectors.load_word2vec_format reads vectors in word2vec format"
+            )
+    try:
+        with safe_open(name, framework="np") as file:
+            metadata = file.metadata() or {}
+            if "fastmlp" not in metadata:
+                raise ValueError("it is a safetensors file that fastmlp did not write")
+            description = json.loads(metadata["fastmlp"])
+            if description["format_version"] > FORMAT_VERSION:
+                raise ValueError(
+                    f"it has format version {description['format_version']} and this release "
+                    f"reads up to {FORMAT_VERSION}; upgrade fastmlp"
+                )
+            yield file, description
+    except (SafetensorError, json.JSONDecodeError, RecursionError, KeyError, TypeError) as error:
+        raise ValueError(f"cannot load {name}: it is damaged or cut short ({error})") from None
+    except ValueError as error:
+        raise ValueError(f"cannot load {name}: {error}") from None
+
+
+def _checksum(description: str, tensors: Tensors) -> str:
+    crc = zlib.crc32(description.encode())
+    for name, array in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), crc)
+        crc = zlib.crc32(array.reshape(-1).view(np.uint8).data, crc)
+    return f"crc32:{crc:08x}"
+
+
+def pack_keys(keys: Sequence[str | int]) -> NDArray[np.uint8]:
+    """Return keys as a tensor of JSON, since a safetensors header holds at most 100 MB."""
+    text = json.dumps(keys, ensure_ascii=False, separators=(",", ":"), default=int)
+    return np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
+
+
+def unpack_keys(packed: NDArray[np.uint8]) -> list[str | int]:
+    """Undo `pack_keys`."""
+    keys = json.loads(packed.tobytes().decode("utf-8", "surrogatepass"))
+    if not isinstance(keys, list) or not set(map(type, keys)) <= {str, int}:
+        raise ValueError("its keys are not a list of strings and integers")
+    return keys

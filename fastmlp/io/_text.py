@@ -1,0 +1,171 @@
+"""Opens text as people save it: compressed or not, with or without a byte order mark."""
+
+import bz2
+import codecs
+import gzip
+import io
+import itertools
+import lzma
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+PathLike = str | os.PathLike[str]
+
+CHUNK_BYTES = 1 << 19
+MAX_RUN_BYTES = 1 << 24
+
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or an Office document",
+    b"\x28\xb5\x2f\xfd": "Zstandard-compressed",
+    b"7z\xbc\xaf": "a 7z archive",
+    b"%PDF-": "a PDF document",
+}
+# UTF-32 comes first: its little-endian mark begins with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+class _Replay(io.RawIOBase):
+    """Gives back the bytes already read from a stream that may not seek, then the rest."""
+
+    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+        self.head, self.rest = io.BytesIO(head), rest
+
+    def read(self, size: int = -1) -> bytes:
+        return self.head.read(size) or self.rest.read(size)
+
+
+def name_of(source: PathLike | IO[Any]) -> str:
+    """Return what to call a path or an open file in a message."""
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if source == "-" else os.fspath(source)
+    return str(getattr(source, "name", "the open file"))
+
+
+def read_chunks(source: PathLike | IO[bytes]) -> Iterator[bytes]:
+    """Yield the decompressed bytes of a file, of an open file, or of standard input ("-")."""
+    if source == "-":
+        yield from _decompress(sys.stdin.buffer, name_of(source))
+    elif isinstance(source, str | os.PathLike):
+        with open(source, "rb") as file:
+            yield from _decompress(file, name_of(source))
+    else:
+        yield from _decompress(source, name_of(source))
+
+
+def _decompress(file: IO[bytes], name: str) -> Iterator[bytes]:
+    head = file.read(CHUNK_BYTES)
+    for magic, kind in _NOT_TEXT.items():
+        if head.startswith(magic):
+            raise ValueError(f"{name} is {kind}; give plain text, or gzip, bz2 or xz")
+    stream: Any = _Replay(head, file)
+    for magic, opener in _DECOMPRESSORS.items():
+        if re.match(magic, head):
+            stream = opener(stream)
+    try:
+        yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise ValueError(f"{name} is damaged or cut short: {error}") from None
+
+
+def check_encoding(encoding: str, errors: str = "strict") -> str:
+    """Return the standard name of a text encoding."""
+    if errors not in ("strict", "replace", "ignore"):
+        raise ValueError(f"errors must be 'strict', 'replace' or 'ignore', not {errors!r}")
+    try:
+        "".encode(encoding)
+    except (LookupError, TypeError):
+        raise ValueError(f"encoding={encoding!r} is not a known text encoding") from None
+    return codecs.lookup(encoding).name
+
+
+def to_utf8(
+    chunks: Iterator[bytes], name: str, encoding: str = "utf-8", errors: str = "strict"
+) -> Iterator[bytes]:
+    """Yield the text as valid UTF-8. A byte order mark overrides `encoding`."""
+    encoding = check_encoding(encoding, errors)
+    head = next(chunks, b"")
+    for mark, marked_encoding in _MARKS.items():
+        if head.startswith(mark):
+            head, encoding = head[len(mark) :], marked_encoding
+            break
+    # Stray NULs occur in real text, but not in such numbers.
+    if not encoding.startswith(("utf-16", "utf-32")) and head[:512].count(0) * 16 > len(head[:512]):
+        raise ValueError(
+            f"{name} is not {encoding} text: it is binary, an archive, or UTF-16 without a byte "
+            "order mark (then pass encoding='utf-16-le', or --encoding utf-16-le)"
+        )
+
+    decoder = codecs.getincrementaldecoder(encoding)(errors)
+    line = 1
+    for chunk in itertools.chain([head], chunks, [None]):
+        if chunk and encoding == "utf-8" and chunk.isascii() and not decoder.getstate()[0]:
+            text = chunk
+        else:
+            try:
+                text = decoder.decode(chunk or b"", final=chunk is None).encode()
+            except UnicodeDecodeError as error:
+                line += error.object[: error.start].decode(encoding, "ignore").count("\n")
+                raise ValueError(
+                    f"{name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid "
+                    f"{encoding}; name the file's encoding with encoding= or --encoding, "
+                    "such as cp1252 or latin-1"
+                ) from None
+            except UnicodeError as error:
+                raise ValueError(f"{name} cannot be read as {encoding}: {error}") from None
+        line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+        yield text
+
+
+def cut_after(separators: bytes, chunks: Iterable[bytes], name: str, what: str) -> Iterator[bytes]:
+    """Regroup text into blocks that end in a separator, the last in a line feed."""
+    rest = b""
+    for chunk in chunks:
+        cut = 0
+        for separator in separators:
+            cut = max(cut, chunk.rfind(separator, cut) + 1)
+        if cut:
+            yield rest + memoryview(chunk)[:cut]
+            rest = b""
+        rest += chunk[cut:]
+        if len(rest) > MAX_RUN_BYTES:
+            raise ValueError(f"{name} has over {MAX_RUN_BYTES >> 20} MiB without {what}")
+    yield rest + b"\n"
+
+
+def numbered_lines(chunks: Iterable[bytes], name: str) -> Iterator[tuple[int, str]]:
+    """Yield the non-blank lines of UTF-8 text with their numbers."""
+    number, after_return = 0, False
+    for block in cut_after(b"\n\r", chunks, name, "a line break"):
+        lines = block.splitlines()
+        if after_return and block.startswith(b"\n"):
+            del lines[0]
+        after_return = block.endswith(b"\r")
+        for line in lines:
+            number += 1
+            if line.strip():
+                yield number, line.decode()
+
+
+def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
+    """Yield the non-blank lines of a text file with their numbers."""
+    name = name_of(path)
+    return numbered_lines(to_utf8(read_chunks(path), name, encoding), name)

@@ -1,0 +1,5 @@
+"""Turning text into word ids."""
+
+from fastmlp.text._corpus import Corpus
+
+__all__ = ["Corpus"]

@@ -1,0 +1,105 @@
+"""Tells apart the things a corpus can be made from, and reads the textual ones."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from fastmlp.io._text import CHUNK_BYTES, PathLike, cut_after, name_of, read_chunks, to_utf8
+
+File = PathLike | IO[Any]
+
+
+class Files(list[File]):
+    """A list that is known to hold files, not sentences."""
+
+
+def _is_file_like(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
+
+
+def as_files(source: Any) -> Files | None:
+    """Return the files that `source` names, or None if it is an iterable of sentences."""
+    if isinstance(source, Files):
+        return source
+    if _is_file_like(source):
+        return expand([source])
+    if isinstance(source, list | tuple) and source:
+        first = source[0]
+        if not isinstance(first, str):
+            if _is_file_like(first):
+                return expand(source)
+        elif os.path.isfile(first) or all(isinstance(s, str) and os.path.exists(s) for s in source):
+            return expand(source)
+    if isinstance(source, bytes | Mapping) or not (
+        isinstance(source, Iterable) or hasattr(source, "__getitem__")
+    ):
+        raise TypeError(
+            "a corpus is a path, a list of paths, an open file or an iterable of sentences, "
+            f"not {type(source).__name__}"
+        )
+    if hasattr(source, "columns"):
+        raise TypeError("a corpus cannot be a whole table; pass its text column")
+    return None
+
+
+def expand(sources: Iterable[Any]) -> Files:
+    """Replace each folder by its visible files, and check that all exist before any is read."""
+    files = Files()
+    for source in sources:
+        if not _is_file_like(source):
+            raise TypeError(f"expected a path among the corpus files, not {source!r:.60}")
+        if not isinstance(source, str | os.PathLike) or source == "-":
+            files.append(source)
+        elif os.path.isdir(source):
+            found = list(_walk(Path(source), ()))
+            if not found:
+                raise ValueError(f"the folder {os.fspath(source)} holds no files")
+            files += found
+        elif os.path.exists(source):
+            files.append(source)
+        else:
+            hint = " (text itself goes in a list of sentences)" if " " in str(source) else ""
+            raise FileNotFoundError(2, f"No such file or folder{hint}", os.fspath(source)[:300])
+    return files
+
+
+def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
+    if folder.resolve() in ancestors:  # a link back up the tree
+        return
+    for path in sorted(folder.iterdir(), key=lambda path: path.name):
+        if path.name.startswith(".") or path.name in ("Thumbs.db", "desktop.ini", "__MACOSX"):
+            continue
+        if path.is_dir():
+            yield from _walk(path, (*ancestors, folder.resolve()))
+        elif path.is_file() or not path.exists():  # a broken link fails when it is opened
+            yield path
+
+
+def is_single_use(source: object) -> bool:
+    """Return whether reading `source` uses it up, as with a generator or a pipe."""
+    if isinstance(source, str | os.PathLike):
+        return source == "-" or not (os.path.isfile(source) or os.path.isdir(source))
+    return isinstance(source, Iterator) or _is_file_like(source)
+
+
+def text_blocks(files: Files, encoding: str, errors: str) -> Iterator[bytes]:
+    """Yield UTF-8 blocks that end between tokens, with a line feed after each sentence."""
+    for file in files:
+        name = name_of(file)
+        if isinstance(file, str | os.PathLike) or isinstance(file.read(0), bytes):
+            chunks = to_utf8(read_chunks(file), name, encoding, errors)
+        else:
+            chunks = _read_text(file, name)
+        for block in cut_after(b" \n\r\t", chunks, name, "a space or a line break"):
+            yield block.replace(b"\r", b"\n")
+
+
+def _read_text(file: IO[str], name: str) -> Iterator[bytes]:
+    try:
+        text = file.read(CHUNK_BYTES).removeprefix("\ufeff")
+        while text:
+            yield text.encode()
+            text = file.read(CHUNK_BYTES)
+    except UnicodeError as error:
+        raise ValueError(f"{name}: {error}; open it with the right encoding=") from None

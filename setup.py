@@ -1,0 +1,35 @@
+"""Builds the compiled modules. Everything else is in pyproject.toml."""
+
+import os
+from glob import glob
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# No -march and no -ffast-math: a wheel runs anywhere, and NaN checks keep working.
+FLAGS = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden"]
+HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", recursive=True))
+C_SOURCES = {
+    "dispatch": "csrc/kernels/*.c",
+    "word2vec": "csrc/train/*.c",
+    "words": "csrc/text/*.c",
+}
+
+extensions = [
+    Extension(
+        f"fastmlp._native.{name}",
+        [f"fastmlp/_native/{name}.pyx", *sorted(glob(pattern))],
+        include_dirs=["csrc"],
+        depends=HEADERS,
+        extra_compile_args=FLAGS,
+        libraries=["m"] if os.name == "posix" else [],
+    )
+    for name, pattern in C_SOURCES.items()
+]
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        compiler_directives={"language_level": 3, "boundscheck": False, "wraparound": False},
+    )
+)
