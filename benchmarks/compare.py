@@ -1,0 +1,47 @@
+"""Run fastmlp and its peers side by side: python -m benchmarks.compare [TEXT]."""
+
+import argparse
+import json
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import word2vec
+from benchmarks.harness import DATA
+
+SUITES = {"word2vec": word2vec}
+
+
+def main() -> None:
+    # Imported here, since each measured process imports this module too.
+    from fastmlp.cli._info import describe
+    from fastmlp.io._text import read_chunks, to_utf8
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("text", nargs="?", type=Path, default=DATA / "english.txt.xz")
+    parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run here")
+    for suite in SUITES.values():
+        suite.add_arguments(parser)
+    args = parser.parse_args()
+    if not args.text.is_file():
+        parser.error(f"{args.text} is not a file; name a text file, or set FASTMLP_DATA")
+
+    peers = {peer: version(peer) for name in args.only for peer in SUITES[name].PEERS}
+    report = {**describe(), **peers, "text": args.text.name, "threads": args.threads}
+    print("\n".join(f"{name}: {value}" for name, value in report.items()))
+    with tempfile.TemporaryDirectory() as folder:
+        # Unpacked first, so that neither side is timed on decompression.
+        text = Path(folder, "text.txt")
+        with text.open("wb") as file:
+            file.writelines(to_utf8(read_chunks(args.text), str(args.text)))
+        for name in args.only:
+            report[name] = SUITES[name].run(args, text, Path(folder))
+    if args.json:
+        args.json.write_text(json.dumps(report, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""What every comparison shares: a fresh process for each run, and the printed tables."""
+
+import multiprocessing
+import os
+import resource
+import statistics
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+DATA = Path(os.environ.get("FASTMLP_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+Figures = dict[str, float]
+
+
+def peak_megabytes() -> float:
+    """Return this process's peak resident memory."""
+    status = Path("/proc/self/status")
+    if status.exists():  # getrusage would report the parent's peak if that was higher
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def in_fresh_process(run: Callable[..., Figures], *arguments: Any) -> Figures:
+    """Run alone in a new interpreter, so that its peak memory is the run's own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(run, *arguments).result()
+
+
+def side_by_side(
+    title: str, ours: str, peer: str, run: Callable[[str], Figures], repeats: int
+) -> dict[str, list[Figures]]:
+    """Run the two libraries in turn, and print the median and range of each figure."""
+    runs: dict[str, list[Figures]] = {ours: [], peer: []}
+    for repeat in range(repeats):
+        for library, results in runs.items():
+            print(f"{title}: {library}, run {repeat + 1} of {repeats}", file=sys.stderr)
+            results.append(run(library))
+
+    print(f"\n| {title} | {ours} | {peer} | Compared |\n|---|---|---|---|")
+    for name in runs[ours][0]:
+        columns = [[figures[name] for figures in results] for results in runs.values()]
+        mine, theirs = map(statistics.median, columns)
+        if name.endswith("(s)"):
+            digits, verdict = 2 if mine > 0.1 else 5, f"{theirs / mine:.1f} times as fast"
+        elif name.endswith("/s)"):
+            digits, verdict = 2, f"{mine / theirs:.1f} times as fast"
+        elif name.endswith("(MB)"):
+            digits, verdict = 0, f"{mine / theirs:.2f} times as much"
+        else:
+            digits, verdict = 3, f"{mine - theirs:+.3f}"
+        cells = [
+            f"{statistics.median(values):.{digits}f}"
+            + f" ({min(values):.{digits}f}-{max(values):.{digits}f})" * (repeats > 1)
+            for values in columns
+        ]
+        print(f"| {name} | {' | '.join(cells)} | {verdict} |", flush=True)
+    return runs

@@ -1,0 +1,45 @@
+"""Timings of single kernels on one thread: python -m pytest benchmarks."""
+
+import numpy as np
+import pytest
+
+from fastmlp._native import dispatch
+from fastmlp._native.word2vec import LINE_FLOATS, Model
+from fastmlp._native.words import Encoder
+
+STEPS = 20_000
+
+
+@pytest.fixture(params=dispatch.usable_targets())
+def target(request):
+    dispatch.use_target(request.param)
+
+
+@pytest.mark.parametrize("objective", ["skip_gram", "cbow_mean"])
+@pytest.mark.parametrize(("dim", "negatives"), [(100, 5), (300, 5), (37, 15)])
+def test_word2vec_steps(benchmark, target, objective, dim, negatives):
+    rng, rows = np.random.default_rng(0), 20_000
+    weights = np.zeros((2, rows, -(-dim // LINE_FLOATS) * LINE_FLOATS), np.float32)
+    weights[..., :dim] = rng.normal(size=(2, rows, dim)) / dim
+    words = (rng.zipf(1.1, STEPS + 10) % rows).astype(np.uint32)
+    noise = (rng.zipf(1.05, (STEPS, negatives)) % rows).astype(np.uint32)
+    centres, radii = np.arange(5, STEPS + 5), rng.integers(1, 6, STEPS)
+    steps = np.column_stack([centres, centres - radii, centres + radii + 1]).astype(np.uint32)
+    model = Model(*weights, dim, negatives, objective)
+    benchmark.group = f"{STEPS} {objective} steps"
+    assert benchmark(model.take_steps, words, steps, noise, 0.01) > 0
+
+
+@pytest.mark.parametrize("tokenize", [False, True])
+@pytest.mark.parametrize("stem", ["Word", "Слово"])
+def test_encode(benchmark, tokenize, stem):
+    lines = np.random.default_rng(0).zipf(1.2, (10_000, 20)) % 50_000
+    text = "\n".join(" ".join(f"{stem}{n}" for n in line) for line in lines).encode()
+    encoder = Encoder(tokenize)
+
+    def encode():
+        encoder.add_lines(text)
+        return encoder.take()
+
+    benchmark.group = "encoding 200,000 tokens"
+    assert len(benchmark(encode)) >= lines.size

@@ -1,0 +1,80 @@
+"""Word2Vec beside gensim's corpus_file mode."""
+
+import argparse
+import ast
+import importlib
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import DATA, Figures, in_fresh_process, peak_megabytes, side_by_side
+
+PEERS = ["gensim"]
+MODES = {"skip-gram": 1, "cbow": 0}
+PAIRS = {"WordSim": "wordsim353.tsv", "SimLex": "simlex999.txt"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
+    parser.add_argument(
+        "--set",
+        nargs="+",
+        default=[],
+        metavar="NAME=VALUE",
+        help="Word2Vec arguments for both libraries, such as vector_size=300 epochs=1",
+    )
+
+
+def train(library: str, text: Path, vectors: Path, settings: dict[str, Any]) -> Figures:
+    module = importlib.import_module("gensim.models" if library == "gensim" else library)
+    model = module.Word2Vec(**settings)
+    started = time.perf_counter()
+    # gensim parses the file again in each epoch; fastmlp encodes it here, once.
+    source = {"corpus_file": str(text) if library == "gensim" else None}
+    if library == "fastmlp":
+        source["corpus_file"] = module.Corpus(text, workers=settings["workers"])
+    model.build_vocab(**source)
+    built = time.perf_counter()
+    model.train(**source, total_words=model.corpus_total_words, epochs=model.epochs)
+    seconds = time.perf_counter() - built
+    figures = {
+        "Read and build vocabulary (s)": built - started,
+        "Train (s)": seconds,
+        "Train (M tokens/s)": model.corpus_total_words * model.epochs / seconds / 1e6,
+        "Peak memory (MB)": peak_megabytes(),
+    }
+    model.wv.save_word2vec_format(str(vectors), binary=True)
+    return figures
+
+
+def score(vectors: Path) -> Figures:
+    """Score either library's vectors with the peer's code."""
+    from gensim.models import KeyedVectors
+
+    lists = DATA / "eval"
+    if not lists.is_dir():
+        return {}
+    wv = KeyedVectors.load_word2vec_format(str(vectors), binary=True)
+    scores = {name: wv.evaluate_word_pairs(lists / file)[1][0] for name, file in PAIRS.items()}
+    analogies = wv.evaluate_word_analogies(lists / "questions-words.txt", restrict_vocab=30_000)
+    return {**scores, "Analogies": analogies[0]}
+
+
+def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
+    def measure(settings: dict[str, Any], library: str) -> Figures:
+        vectors = folder / "vectors.bin"
+        figures = in_fresh_process(train, library, text, vectors, settings)
+        return figures | in_fresh_process(score, vectors)
+
+    given = {name: ast.literal_eval(value) for name, value in (s.split("=") for s in args.set)}
+    if not (DATA / "eval").is_dir():
+        print(f"No scores: {DATA / 'eval'} is missing (set FASTMLP_DATA)")
+    results = {}
+    for mode in args.modes:
+        settings = {"sg": MODES[mode], "workers": args.threads, **given}
+        title = " ".join([mode, *args.set])
+        results[mode] = side_by_side(
+            title, "fastmlp", "gensim", partial(measure, settings), args.repeats
+        )
+    return results

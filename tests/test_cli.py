@@ -1,0 +1,116 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import fastmlp
+from fastmlp._native.dispatch import usable_targets
+from fastmlp.cli import main
+
+SMALL = ["--vector-size", 20, "--sample", 0, "--workers", 1]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def python(*arguments, stdin=b"", **environment):
+    command, env = [sys.executable, *map(str, arguments)], os.environ | environment
+    return subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=120)
+
+
+@pytest.mark.parametrize("output", ["v.bin", "v.txt", "v.vec.gz", "v.model"])
+def test_embed_then_similar(run, text_file, sentences, output):
+    status, out, err = run("embed", text_file, "-o", output, "--sg", "--json", *SMALL)
+    model = fastmlp.Word2Vec(sentences, sg=1, vector_size=20, sample=0, workers=1)
+    assert (status, err) == (0, "")
+    assert json.loads(out)["loss_history"] == model.loss_history
+    nearest = json.loads(run("similar", output, "a1", "-n", 3, "--json")[1])
+    assert [tuple(row.values()) for row in nearest] == model.wv.most_similar("a1", topn=3)
+
+
+def test_embed_raw_text_from_a_pipe(tmp_path):
+    arguments = ["embed", "-", "--tokenize", "-o", tmp_path / "v.model", *SMALL]
+    done = python("-m", "fastmlp", *arguments, stdin=b"The cat, the DOG.\n" * 20)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert fastmlp.load(tmp_path / "v.model").wv.index_to_key == ["the", "cat", "dog"]
+
+
+def test_evaluate(run, tmp_path):
+    (tmp_path / "v.txt").write_text("man 1 0 0\nwoman 1 1 0\nking 1 0 1\nqueen 1 1 1\nx -1 0 0\n")
+    (tmp_path / "q.txt").write_text(": royal\nman woman king queen\na b c d\n")
+    (tmp_path / "p.tsv").write_text("man\tking\t9\nman\tqueen\t5\nman\tx\t1\nman\ty\t1\n")
+    analogies, pairs = json.loads(run("evaluate", "v.txt", "q.txt", "p.tsv", "--json")[1])
+    assert (analogies["accuracy"], analogies["scored"], analogies["total"]) == (1, 1, 2)
+    assert (pairs["spearman"], pairs["scored"], pairs["total"]) == (pytest.approx(1), 3, 4)
+    assert "q.txt: accuracy 1.000 on the 1 of 2" in run("evaluate", "v.txt", "q.txt")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("embed missing.txt -o v.bin", "missing.txt: No such file"),
+        ("embed text.txt -o nowhere/v.bin", "nowhere: No such folder"),
+        ("embed text.txt -o text.txt", "one of the inputs"),
+        ("embed text.txt -o v.xyz", "--format"),
+        ("embed text.txt -o v.bin --min-count 99999", "min_count=99999"),
+        ("embed text.txt -o v.bin --alpha 100", "alpha=100"),
+        ("embed text.txt -o v.bin --window 0", "window"),
+        ("similar text.txt a1", "not a vector file"),
+        ("evaluate missing.bin text.txt", "missing.bin: No such file"),
+    ],
+)
+def test_an_error_is_one_line_and_writes_nothing(run, text_file, arguments, message):
+    before = text_file.read_bytes()
+    status, out, err = run(*arguments.split())
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert message in err
+    assert os.listdir() == ["text.txt"]
+    assert text_file.read_bytes() == before
+
+
+def test_bad_usage_is_one_line(run, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run("embed", "text.txt")
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_words_cannot_steer_the_terminal(run, tmp_path):
+    (tmp_path / "v.txt").write_text("a 1 0\n\x1b[2Jé 1 1\n", "utf-8")
+    assert run("similar", "v.txt", "a")[1] == "0.7071  \\x1b[2Jé\n"
+    assert "but 'a' is" in run("similar", "v.txt", "A")[2]
+
+
+@pytest.mark.parametrize("name", usable_targets())
+def test_info_names_the_forced_instruction_set(name):
+    done = python("-m", "fastmlp", "info", "--json", FASTMLP_ISA=name)
+    assert json.loads(done.stdout)["instruction_set"] == name
+
+
+def test_a_wrong_instruction_set_is_an_error():
+    done = python("-m", "fastmlp", "info", FASTMLP_ISA="mmx")
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+    assert b"FASTMLP_ISA='mmx'" in done.stderr
+
+
+def test_demo_learns(run):
+    result = json.loads(run("demo", "--json")[1])
+    assert result["tokens"] > 200_000
+    assert {"day", "year"} & set(result["neighbours"]["month"])
+
+
+def test_imports_are_lazy():
+    script = (
+        "import sys, fastmlp; assert 'numpy' not in sys.modules; fastmlp.Word2Vec; "
+        "assert not {'scipy', 'sklearn', 'tqdm'} & set(sys.modules)"
+    )
+    assert python("-c", script).returncode == 0

@@ -1,0 +1,56 @@
+import threading
+
+import pytest
+
+from fastmlp._threads import _quota_cores, count_workers, run_slices, usable_cores
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_results_come_in_order(workers):
+    results = []
+    run_slices(lambda worker, n: (worker, n), range(200), workers, results.append)
+    assert [n for _, n in results] == list(range(200))
+    assert {worker for worker, _ in results} <= set(range(workers))
+
+
+def test_slices_run_at_once_on_numbered_threads():
+    barrier, workers = threading.Barrier(3, timeout=30), []
+    run_slices(lambda worker, _: (barrier.wait(), worker)[1], range(3), 3, workers.append)
+    assert sorted(workers) == [0, 1, 2]
+
+
+def test_an_error_stops_the_work_and_the_threads():
+    before, started = threading.active_count(), []
+
+    def work(worker, n):
+        started.append(n)
+        return 1 / (n - 5)
+
+    with pytest.raises(ZeroDivisionError):
+        run_slices(work, range(10_000), 2, lambda _: None)
+    assert len(started) < 50
+    assert threading.active_count() == before
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, float("inf")),
+        ({"cpu.max": "max 100000"}, float("inf")),
+        ({"cpu.max": "150000 100000"}, 1.5),
+        ({"a/cpu.max": "200000 100000", "a/b/cpu.max": "400000 100000"}, 2),
+        ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, float("inf")),
+    ],
+)
+def test_container_quotas(tmp_path, files, cores):
+    for name, text in {"own": "0::/a/b\n", **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert _quota_cores(tmp_path, tmp_path / "own") == cores
+
+
+def test_worker_counts():
+    assert count_workers(None) == count_workers(-1) == usable_cores()
+    with pytest.raises(ValueError, match="workers must be from 1"):
+        count_workers(0)

@@ -1,0 +1,106 @@
+import os
+import struct
+
+import numpy as np
+import pytest
+
+from fastmlp import KeyedVectors
+
+load = KeyedVectors.load_word2vec_format
+
+
+def vectors_for(keys, dim=5):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(len(keys), dim)) * 10.0 ** rng.integers(-9, 9, (len(keys), dim))
+    return KeyedVectors(dim)._fill(keys, values.astype(np.float32))
+
+
+def binary_row(key, *numbers):
+    return key + b" " + struct.pack(f"<{len(numbers)}f", *numbers)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "vectors"
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz"])
+@pytest.mark.parametrize("options", [{"binary": True}, {}, {"write_header": False}])
+@pytest.mark.parametrize("dim", [1, 5])
+def test_round_trip_is_exact(path, suffix, options, dim):
+    saved = vectors_for(["the", "猫", "no\xa0break", "\xa0", "1.5", "#"], dim)
+    saved.save_word2vec_format(path.with_suffix(suffix), **options)
+    loaded = load(path.with_suffix(suffix))
+    assert loaded.index_to_key == saved.index_to_key
+    assert np.array_equal(loaded.vectors, saved.vectors)
+    assert load(path.with_suffix(suffix), limit=2).index_to_key == ["the", "猫"]
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_files_larger_than_a_chunk(path, binary):
+    saved = vectors_for([f"w{n}" for n in range(3000)], 100)
+    saved.save_word2vec_format(path, binary=binary)
+    assert np.array_equal(load(path).vectors, saved.vectors)
+
+
+def test_bytes_written(path):
+    wv = KeyedVectors(2)._fill(["a", 7], np.array([[1, -0.5], [0, 2]], np.float32))
+    wv.save_word2vec_format(path)
+    assert path.read_bytes() == b"2 2\na 1 -0.5\n7 0 2\n"
+    wv.save_word2vec_format(path, binary=True)
+    assert path.read_bytes() == b"2 2\n" + binary_row(b"a", 1, -0.5) + binary_row(b"7", 0, 2)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"2 2\n" + binary_row(b"a", 1, 2) + b"\n" + binary_row(b"b", 3, 4) + b"\n",
+        b"\xef\xbb\xbf2 2\r\na 1 2 \r\nb 3.0 4e0 \r\n\r\n",
+        "a\t1\t2\nb\t3\t4".encode("utf-16"),
+    ],
+)
+def test_other_writers(path, data):
+    path.write_bytes(data)
+    loaded = load(path)
+    assert (loaded.index_to_key, loaded.vectors.tolist()) == (["a", "b"], [[1, 2], [3, 4]])
+
+
+def test_a_key_with_a_space(path):
+    saved = vectors_for(["new york", "route 66"])
+    saved.save_word2vec_format(path)
+    with pytest.raises(ValueError, match="'new york'"):
+        saved.save_word2vec_format(path, binary=True)
+    assert load(path).index_to_key == ["new york", "route 66"]
+    assert os.listdir(path.parent) == ["vectors"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "is empty"),
+        (b"just some prose\n", "not a vector file"),
+        (b"3 2\na 1 2\nb 3 4\n", "after row 2, but its header promises 3"),
+        (b"1 2\na 1 2\nb 3 4\n", "after row 2, but its header promises 1"),
+        (b"999999999999 2\na 1 2\n", "after row 1"),
+        (b"2 3\na 1 2\nb 3 4\n", "line 2: expected a key and 3 numbers"),
+        (b"1 1\na 0.1234 0.5678\n", "line 2: expected a key and 1 numbers"),
+        (b"2 2\na 1 2\nb 3", "line 3"),
+        (b"2 2\na 1 2\nb 3 x\n", "line 3"),
+        (b"2 2\na 1 2\nb nan 4\n", "row 2 .*nan"),
+        (b"2 2\n" + binary_row(b"a", 1, 2) + binary_row(b"b", 3), "row 2: cut short"),
+        (b"\x80\x04\x95", "gensim pickle"),
+    ],
+)
+def test_faults_are_placed(path, data, message):
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match=f"vectors.*{message}"):
+        load(path)
+
+
+def test_repeated_and_cut_keys_warn(path):
+    path.write_bytes(b"a 1 2\na 3 4\n")
+    with pytest.warns(UserWarning, match="first of each is kept"):
+        assert load(path).vectors.tolist() == [[1, 2]]
+    path.write_bytes(b"1 1\n" + binary_row("é猫".encode()[:-1], 1))
+    with pytest.warns(UserWarning, match="mid-character"):
+        assert load(path).index_to_key == ["é\ufffd"]
