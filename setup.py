@@ -10,21 +10,23 @@ from setuptools import Extension, setup
 FLAGS = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden"]
 HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", recursive=True))
 C_SOURCES = {
-    "dispatch": "csrc/kernels/*.c",
-    "word2vec": "csrc/train/*.c",
-    "words": "csrc/text/*.c",
+    "dispatch": ["csrc/kernels/*.c"],
+    "sparse": [],
+    "tfidf": ["csrc/tfidf/*.c", "csrc/text/*.c"],
+    "word2vec": ["csrc/train/*.c"],
+    "words": ["csrc/text/*.c"],
 }
 
 extensions = [
     Extension(
         f"fastmlp._native.{name}",
-        [f"fastmlp/_native/{name}.pyx", *sorted(glob(pattern))],
+        [f"fastmlp/_native/{name}.pyx", *sorted(file for p in patterns for file in glob(p))],
         include_dirs=["csrc"],
         depends=HEADERS,
         extra_compile_args=FLAGS,
         libraries=["m"] if os.name == "posix" else [],
     )
-    for name, pattern in C_SOURCES.items()
+    for name, patterns in C_SOURCES.items()
 ]
 setup(
     ext_modules=cythonize(

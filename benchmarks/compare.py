@@ -6,10 +6,10 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import word2vec
+from benchmarks import tfidf, word2vec
 from benchmarks.harness import DATA
 
-SUITES = {"word2vec": word2vec}
+SUITES = {"word2vec": word2vec, "tfidf": tfidf}
 
 
 def main() -> None:

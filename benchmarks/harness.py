@@ -44,8 +44,8 @@ def side_by_side(
     for name in runs[ours][0]:
         columns = [[figures[name] for figures in results] for results in runs.values()]
         mine, theirs = map(statistics.median, columns)
-        if name.endswith("(s)"):
-            digits, verdict = 2 if mine > 0.1 else 5, f"{theirs / mine:.1f} times as fast"
+        if name.endswith(("(s)", "(ms)")):
+            digits, verdict = 2, f"{theirs / mine:.1f} times as fast"
         elif name.endswith("/s)"):
             digits, verdict = 2, f"{mine / theirs:.1f} times as fast"
         elif name.endswith("(MB)"):

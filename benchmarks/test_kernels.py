@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy.sparse import random as random_matrix
 
+from fastmlp import sparse
 from fastmlp._native import dispatch
 from fastmlp._native.word2vec import LINE_FLOATS, Model
 from fastmlp._native.words import Encoder
@@ -43,3 +45,12 @@ def test_encode(benchmark, tokenize, stem):
 
     benchmark.group = "encoding 200,000 tokens"
     assert len(benchmark(encode)) >= lines.size
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 256])
+def test_sparse_product(benchmark, target, transpose, dtype, width):
+    X = random_matrix(3000, 3000, 0.02, "csr", dtype, np.random.default_rng(0))
+    benchmark.group = f"180,000 non-zeros times width {width}"
+    assert benchmark(sparse.matmul, X, np.ones((3000, width), dtype), transpose=transpose).any()

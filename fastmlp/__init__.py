@@ -8,13 +8,19 @@ if TYPE_CHECKING:
 
     from fastmlp.embeddings import KeyedVectors, Word2Vec
     from fastmlp.text import Corpus
+    from fastmlp.text._tfidf import TfidfVectorizer
 
 __version__ = "0.1.0"
-__all__ = ["Corpus", "KeyedVectors", "Word2Vec", "load"]
+__all__ = ["Corpus", "KeyedVectors", "TfidfVectorizer", "Word2Vec", "load"]
 
 # Each name is imported on first use, so nobody waits for a part they don't need.
-_HOMES = {"Corpus": "text", "KeyedVectors": "embeddings", "Word2Vec": "embeddings"}
-_SUBMODULES = ("reference",)
+_HOMES = {
+    "Corpus": "text",
+    "KeyedVectors": "embeddings",
+    "TfidfVectorizer": "text._tfidf",
+    "Word2Vec": "embeddings",
+}
+_SUBMODULES = ("reference", "sparse")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,88 +1,156 @@
 """The one way the package uses threads: GIL-free work on slices, with results in order."""
 
-import itertools
-import math
+import _thread
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
-from typing import TypeVar
-
-from fastmlp._checks import check_integer
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Generic, TypeVar, cast
 
 Slice = TypeVar("Slice")
 Result = TypeVar("Result")
+Job = Callable[[], None]
 
-MAX_WORKERS = 1024
-_QUEUED_PER_WORKER = 3
+_QUEUED_PER_WORKER = 4
+# Starting a thread takes as long as a small product, so one that is done waits briefly for more.
+_LINGER_SECONDS = 0.02
+_lingering: list[SimpleQueue[Job]] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_lingering.clear)
 
 
-def _quota_cores(
-    root: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
-) -> float:
-    """Return the tightest CPU quota on this process's control group or those above it."""
+def _in_background(job: Job) -> None:
+    try:
+        _lingering.pop().put(job)
+    except IndexError:
+        inbox: SimpleQueue[Job] = SimpleQueue()
+        inbox.put(job)
+        _thread.start_new_thread(_serve, (inbox,))
 
-    def read(*files: Path) -> list[str]:
+
+def _serve(inbox: SimpleQueue[Job]) -> None:
+    while True:
         try:
-            return [field for file in files for field in file.read_text().split()]
-        except OSError:
-            return []
-
-    group = next((Path(line[4:]) for line in read(own) if line.startswith("0::/")), Path())
-    quotas = [read(root / folder / "cpu.max") for folder in (group, *group.parents)]
-    quotas.append(read(root / "cpu/cpu.cfs_quota_us", root / "cpu/cpu.cfs_period_us"))
-    limits = [int(q[0]) / int(q[1]) for q in quotas if len(q) == 2 and q[0].isdigit()]
-    return min(limits, default=math.inf)
-
-
-def usable_cores() -> int:
-    """Return how many cores this process may use, given its affinity and container quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, math.ceil(min(cores or 1, _quota_cores(), MAX_WORKERS)))
+            inbox.get(timeout=_LINGER_SECONDS)()
+            _lingering.append(inbox)
+        except Empty:
+            try:
+                _lingering.remove(inbox)
+                return
+            except ValueError:  # just taken: its job is on the way
+                pass
 
 
-def count_workers(workers: int | None, name: str = "workers") -> int:
-    """Return the number of threads asked for, where None and -1 mean every usable core."""
-    if workers is None or workers == -1:
-        return usable_cores()
-    return check_integer(name, workers, 1, MAX_WORKERS)
+class _Task(Generic[Slice, Result]):
+    """A slice, and later its result or error. `finished` is held until then."""
+
+    result: Result
+
+    def __init__(self, part: Slice) -> None:
+        self.part: Slice | None = part
+        self.error: BaseException | None = None
+        self.finished = _held_lock()
+
+
+def _held_lock() -> _thread.LockType:
+    lock = _thread.allocate_lock()
+    lock.acquire()
+    return lock
+
+
+class _Crew(Generic[Slice, Result]):
+    """The calling thread as worker 0, and helpers that start as slices queue up.
+
+    Built on bare threads and locks, because an executor takes longer to start than a
+    matrix-vector product takes to finish.
+    """
+
+    def __init__(self, work: Callable[[int, Slice], Result], workers: int) -> None:
+        self.work, self.workers = work, workers
+        self.unclaimed: SimpleQueue[_Task[Slice, Result] | None] = SimpleQueue()
+        self.uncollected: deque[_Task[Slice, Result]] = deque()
+        self.helpers: list[_thread.LockType] = []
+        self.abandoned = False
+
+    def add(self, part: Slice) -> None:
+        task: _Task[Slice, Result] = _Task(part)
+        self.uncollected.append(task)
+        self.unclaimed.put(task)
+        if len(self.helpers) + 1 < min(self.workers, len(self.uncollected)):
+            running = _held_lock()
+            _in_background(partial(self._help, len(self.helpers) + 1, running))
+            self.helpers.append(running)
+
+    def close(self) -> None:
+        """Let helpers leave as soon as no slice is left."""
+        self.unclaimed.put(None)
+
+    def _claim(self, wait: bool) -> _Task[Slice, Result] | None:
+        try:
+            task = self.unclaimed.get(wait)
+        except Empty:
+            return None
+        if task is None:
+            self.close()  # for the next thread to find
+        return task
+
+    def _run(self, worker: int, task: _Task[Slice, Result]) -> None:
+        task.result = self.work(worker, cast(Slice, task.part))
+        task.part = None
+
+    def _help(self, worker: int, running: _thread.LockType) -> None:
+        while (task := self._claim(wait=True)) and not self.abandoned:
+            try:
+                self._run(worker, task)
+            except BaseException as error:
+                task.error = error
+            task.finished.release()
+        running.release()
+
+    def next_result(self) -> Result:
+        """Return the oldest result, working on other slices while it is not ready."""
+        oldest = self.uncollected.popleft()
+        while oldest.finished.locked() and (task := self._claim(wait=False)):
+            self._run(0, task)
+            task.finished.release()
+        oldest.finished.acquire()
+        if oldest.error:
+            raise oldest.error
+        return oldest.result
+
+    def dismiss(self) -> None:
+        """Drop the slices that have not begun, and wait for those that have."""
+        self.abandoned = True
+        self.close()
+        for running in self.helpers:
+            running.acquire()
 
 
 def run_slices(
     work: Callable[[int, Slice], Result],
     slices: Iterable[Slice],
     workers: int,
-    collect: Callable[[Result], object],
+    collect: Callable[[Result], object] = lambda result: None,
 ) -> None:
     """Call ``collect(work(worker, slice))`` for each slice, the work on several threads.
 
     `slices` is read and `collect` is called on the calling thread, in order, so Ctrl-C and
     errors surface there. `worker` numbers the thread from 0, and each thread meets its slices
-    in order. No thread outlives the call.
+    in order. A lone slice starts no thread, and no work outlives the call.
     """
     if workers == 1:
         for part in slices:
             collect(work(0, part))
         return
-
-    numbers, local = itertools.count(), threading.local()
-
-    def start_thread() -> None:
-        local.worker = next(numbers)
-
-    def run(part: Slice) -> Result:
-        return work(local.worker, part)
-
-    pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(workers, "fastmlp", start_thread)
+    crew = _Crew(work, workers)
     try:
         for part in slices:
-            pending.append(pool.submit(run, part))
-            if len(pending) > workers * _QUEUED_PER_WORKER:
-                collect(pending.popleft().result())
-        while pending:
-            collect(pending.popleft().result())
+            crew.add(part)
+            if len(crew.uncollected) > workers * _QUEUED_PER_WORKER:
+                collect(crew.next_result())
+        crew.close()
+        while crew.uncollected:
+            collect(crew.next_result())
     finally:
-        pool.shutdown(cancel_futures=True)
+        crew.dismiss()

@@ -1,8 +1,11 @@
+import multiprocessing
 import threading
+import time
 
 import pytest
 
-from fastmlp._threads import _quota_cores, count_workers, run_slices, usable_cores
+from fastmlp._cores import _quota_cores, count_workers, usable_cores
+from fastmlp._threads import run_slices
 
 
 @pytest.mark.parametrize("workers", [1, 3])
@@ -19,17 +22,38 @@ def test_slices_run_at_once_on_numbered_threads():
     assert sorted(workers) == [0, 1, 2]
 
 
-def test_an_error_stops_the_work_and_the_threads():
-    before, started = threading.active_count(), []
+def test_an_error_stops_the_work():
+    started, ended = [], []
 
     def work(worker, n):
         started.append(n)
+        time.sleep(0.002)
+        ended.append(n)
         return 1 / (n - 5)
 
     with pytest.raises(ZeroDivisionError):
         run_slices(work, range(10_000), 2, lambda _: None)
     assert len(started) < 50
-    assert threading.active_count() == before
+    assert sorted(ended) == sorted(started)
+
+
+def test_a_lone_slice_stays_on_the_calling_thread():
+    threads = []
+    run_slices(lambda *_: threading.get_ident(), [0], 8, threads.append)
+    assert threads == [threading.get_ident()]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threads_work_in_a_forked_child():
+    def meet():
+        barrier = threading.Barrier(2, timeout=30)
+        run_slices(lambda *_: barrier.wait(), range(2), 2)
+
+    meet()
+    child = multiprocessing.get_context("fork").Process(target=meet, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize(

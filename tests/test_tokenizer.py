@@ -1,38 +1,20 @@
 """The compiled tokenizer against Python's own Unicode functions."""
 
 import itertools
-import sys
 import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from unicode_text import KNOWN, TRICKY, texts
 
 from fastmlp import Corpus
 from fastmlp._native.words import Encoder
-
-# Characters that both this Python and the tokenizer's Unicode 15.1 know.
-if tuple(map(int, unicodedata.unidata_version.split("."))) <= (15, 1, 0):
-    category = unicodedata.category
-else:
-    category = unicodedata.ucd_3_2_0.category
-KNOWN = [c for c in map(chr, range(sys.maxunicode + 1)) if category(c) not in ("Cn", "Cs", "Co")]
-TRICKY = "aAeEİıΣσς'.: _-1½ȺȾ\u0301\u0323\u0307\u0345\u0344\u05b0\u093c\u094d\u0915\u0958\u212b"
-TRICKY += "\u1100\u1161\u11a8\uac00\u0b47\u0b3e\u0f73\xa0\u2003\x85\x1c\u200d\U0001d15e"
-texts = st.text(st.sampled_from(TRICKY) | st.sampled_from(KNOWN), max_size=30)
+from fastmlp.reference import _tfidf as reference
 
 
 def words_of(text):
-    words, inside = [], False
-    for char in unicodedata.normalize("NFC", text.lower()):
-        if char.isalnum() or char == "_" or (inside and unicodedata.category(char)[0] == "M"):
-            if not inside:
-                words.append("")
-            words[-1] += char
-            inside = True
-        else:
-            inside = False
-    return words
+    return reference.words(reference.normalize(text))
 
 
 def tokens(text, **options):

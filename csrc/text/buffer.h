@@ -20,9 +20,18 @@ static inline void *fm_reserve(fm_buffer *buffer, size_t bytes) {
     return buffer->data;
 }
 
+/* Gives back the room past `bytes`. */
+static inline void fm_shrink(fm_buffer *buffer, size_t bytes) {
+    void *data = bytes + 1 < buffer->capacity ? realloc(buffer->data, bytes + 1) : NULL;
+    if (data) *buffer = (fm_buffer){data, bytes + 1};
+}
+
 static inline void fm_release(fm_buffer *buffer) {
     free(buffer->data);
     *buffer = (fm_buffer){NULL, 0};
 }
+
+/* As calloc, on huge pages if it is large: visited at random, small ones would miss the TLB. */
+void *fm_zeros(size_t bytes);
 
 #endif

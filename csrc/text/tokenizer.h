@@ -17,19 +17,29 @@ typedef struct {
 typedef enum {
     FM_SPLIT_SPACES, /* as str.split() */
     FM_SPLIT_WORDS,  /* letters, numbers and underscores, with the marks that follow them */
+    FM_SPLIT_REGEX,  /* the same without marks, as the regular expression \w+ */
 } fm_split_rule;
+
+typedef enum { FM_KEEP_ACCENTS, FM_STRIP_MARKS, FM_STRIP_TO_ASCII } fm_accents;
 
 /* Zero the buffers to begin with. One thread uses a tokenizer at a time. */
 typedef struct {
     fm_split_rule rule;
-    int lower, compose; /* done in this order, before splitting */
-    fm_buffer lowered, composed, edges;
+    int lower;
+    fm_accents accents; /* stripping follows lowering, and takes the place of composing */
+    int compose;
+    fm_buffer lowered, normalized, edges;
 } fm_tokenizer;
 
 /* Edges are 32 bits wide, and normalising can lengthen a text. */
 #define FM_MAX_TEXT_BYTES ((size_t)1 << 30)
 
-/* The tokens last until the next call. Returns 0, or -1 when out of memory. */
+/* Results last until the next call. Both functions return 0, or -1 when out of memory. */
+
+/* Replaces the text with its lowered, stripped or composed form. */
+int fm_normalize(fm_tokenizer *tokenizer, const uint8_t **text, size_t *size);
+
+/* Normalises, then splits. */
 int fm_tokenize(fm_tokens *tokens, fm_tokenizer *tokenizer, const uint8_t *text, size_t size);
 
 void fm_tokenizer_free(fm_tokenizer *tokenizer);

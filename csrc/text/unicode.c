@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "text/accent_tables.inc"
 #include "text/unicode_tables.inc"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -143,6 +144,26 @@ size_t fm_compose(uint8_t *out, const uint8_t *text, size_t size) {
             written += encode(out + written, code);
         else
             written += compose_segment(out + written, text + begin, at - begin);
+    }
+    return written;
+}
+
+size_t fm_strip_accents(uint8_t *out, const uint8_t *text, size_t size, int ascii_only) {
+    size_t written = 0;
+    for (size_t at = 0; at < size;) {
+        if (text[at] < 0x80) {
+            out[written++] = text[at++];
+            continue;
+        }
+        const uint32_t code = fm_decode(text, size, &at), syllable = code - 0xAC00;
+        const uint32_t *row = search(unaccented, COUNT(unaccented), code, 0), *codes = &code;
+        const uint32_t jamo[] = {0x1100 + syllable / (21 * 28), 0x1161 + syllable / 28 % 21,
+                                 0x11A7 + syllable % 28};
+        size_t count = fm_kind(code)->combining_class == 0;
+        if (row[0] == code) codes = unaccented_codes + row[1], count = row[2];
+        else if (syllable < 19 * 21 * 28) codes = jamo, count = syllable % 28 ? 3 : 2;
+        for (size_t i = 0; i < count; i++)
+            if (codes[i] < 0x80 || !ascii_only) written += encode(out + written, codes[i]);
     }
     return written;
 }

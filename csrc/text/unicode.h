@@ -42,8 +42,9 @@ static inline uint32_t fm_decode(const uint8_t *text, size_t size, size_t *at) {
     return code > 0x10FFFF ? 0xFFFD : code;
 }
 
-/* Neither function below writes more than this many bytes for each byte it reads. */
+/* The most bytes written for each byte read, by lowering or composing, and by stripping. */
 #define FM_MAX_GROWTH 4
+#define FM_MAX_STRIP_GROWTH 11
 
 /* As str.lower. Returns the bytes written. */
 size_t fm_lower(uint8_t *out, const uint8_t *text, size_t size);
@@ -53,5 +54,9 @@ int fm_may_compose(const uint8_t *text, size_t size);
 
 /* Normalisation form C, with runs of marks taken 32 at a time. Returns the bytes written. */
 size_t fm_compose(uint8_t *out, const uint8_t *text, size_t size);
+
+/* Normalisation form KD without its combining marks, or without all that is not ASCII.
+ * Returns the bytes written. */
+size_t fm_strip_accents(uint8_t *out, const uint8_t *text, size_t size, int ascii_only);
 
 #endif

@@ -1,10 +1,6 @@
-#define _DEFAULT_SOURCE /* for madvise */
 #include "text/words.h"
 
 #include <string.h>
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
 
 #include "compiler.h"
 
@@ -17,7 +13,7 @@
 #define GROUP 32
 #define MAX_INLINE 11
 #define LONG_WORD_TAIL UINT32_MAX
-#define HUGE_PAGE ((size_t)2 << 20)
+#define CACHED_WORDS 4096
 
 typedef struct {
     const uint8_t *bytes;
@@ -86,23 +82,21 @@ FM_INLINE fm_word_slot *probe(const fm_words *words, const query *q) {
     }
 }
 
-static fm_word_slot *empty_slots(size_t count) {
-    const size_t size = count * sizeof(fm_word_slot);
-#ifdef MADV_HUGEPAGE
-    /* Slots are visited at random, so small pages would mostly miss the TLB. */
-    if (size >= HUGE_PAGE) {
-        void *slots = aligned_alloc(HUGE_PAGE, size);
-        if (!slots) return NULL;
-        madvise(slots, size, MADV_HUGEPAGE);
-        return memset(slots, 0, size);
+/* The slots have arrived by now: this asks for the count and the bytes that each leads to. */
+FM_INLINE void prefetch_words(const fm_words *words, const query *group, size_t count) {
+    if (words->n_words < CACHED_WORDS) return;
+    const uint64_t *offsets = words->offsets.data, *counts = words->counts.data;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t id_after = words->slots[group[i].hash & words->slot_mask].id_after;
+        const uint32_t id = id_after - (id_after != 0), is_long = group[i].length > MAX_INLINE;
+        FM_PREFETCH(counts + id);
+        FM_PREFETCH((const uint8_t *)words->bytes.data + offsets[id & -is_long]);
     }
-#endif
-    return calloc(size, 1);
 }
 
 static int grow_index(fm_words *words) {
     const size_t mask = 2 * words->slot_mask + 1;
-    fm_word_slot *slots = empty_slots(mask + 1);
+    fm_word_slot *slots = fm_zeros((mask + 1) * sizeof *slots);
     if (!slots) return -1;
     for (size_t i = 0; i <= words->slot_mask; i++) {
         const fm_word_slot slot = words->slots[i];
@@ -119,7 +113,7 @@ static int grow_index(fm_words *words) {
 
 static uint32_t insert(fm_words *words, const query *q) {
     const size_t id = words->n_words;
-    if (id == FM_MAX_WORDS || (2 * id > words->slot_mask && grow_index(words))) return FM_NO_WORD;
+    if (id == FM_MAX_WORDS || (3 * id > 2 * words->slot_mask && grow_index(words))) return FM_NO_WORD;
     uint64_t *offsets = fm_reserve(&words->offsets, (id + 2) * sizeof(uint64_t));
     uint64_t *counts = fm_reserve(&words->counts, (id + 1) * sizeof(uint64_t));
     uint8_t *bytes = offsets ? fm_reserve(&words->bytes, offsets[id] + q->length) : NULL;
@@ -134,6 +128,7 @@ static uint32_t insert(fm_words *words, const query *q) {
 /* `amounts` holds what each word adds to its count, or is NULL for one each. */
 FM_INLINE int add_group(uint32_t *ids, fm_words *words, const query *group, size_t count,
                         const uint64_t *amounts) {
+    prefetch_words(words, group, count);
     for (size_t i = 0; i < count; i++) {
         uint32_t id = probe(words, &group[i])->id_after - 1;
         if (id == FM_NO_WORD && (id = insert(words, &group[i])) == FM_NO_WORD) return -1;
@@ -159,24 +154,26 @@ void fm_words_find(uint32_t *ids, const fm_words *words, const fm_tokens *tokens
     }
 }
 
-int fm_words_merge(uint32_t *ids, fm_words *words, const fm_words *other, size_t begin, size_t end) {
+int fm_words_merge(uint32_t *ids, fm_words *words, const fm_words *other, const uint32_t *chosen,
+                   size_t count) {
     query group[GROUP];
-    for (size_t first = begin; first < end; first += GROUP) {
-        const size_t count = FM_MIN(GROUP, end - first);
-        for (size_t i = 0; i < count; i++) {
+    uint64_t amounts[GROUP];
+    for (size_t first = 0; first < count; first += GROUP) {
+        const size_t size = FM_MIN(GROUP, count - first);
+        for (size_t i = 0; i < size; i++) {
             size_t length;
-            const uint8_t *bytes = fm_word(other, first + i, &length);
-            group[i] = prepare(words, bytes, (uint32_t)length, length);
+            const uint8_t *bytes = fm_word(other, chosen[first + i], &length);
+            group[i] = prepare(words, bytes, (uint32_t)length, fm_words_bytes_from(other, chosen[first + i]));
+            amounts[i] = ((const uint64_t *)other->counts.data)[chosen[first + i]];
         }
-        const uint64_t *amounts = (const uint64_t *)other->counts.data + first;
-        if (add_group(ids + (first - begin), words, group, count, amounts)) return -1;
+        if (add_group(ids + first, words, group, size, amounts)) return -1;
     }
     return 0;
 }
 
 int fm_words_init(fm_words *words, uint64_t seed) {
     *words = (fm_words){.seed = seed, .slot_mask = FIRST_SLOTS - 1};
-    words->slots = empty_slots(FIRST_SLOTS);
+    words->slots = fm_zeros(FIRST_SLOTS * sizeof(fm_word_slot));
     uint64_t *offsets = fm_reserve(&words->offsets, sizeof(uint64_t));
     if (!words->slots || !offsets) return -1;
     offsets[0] = 0;

@@ -1,7 +1,7 @@
 /* A table of distinct byte strings, numbered in order of arrival, with a count for each.
  *
  * The words are three flat arrays (bytes, offsets, counts), apart from the hash index, and
- * tables merge by ranges of ids. So a table can be set aside at any point, in memory or on
+ * tables merge a few words at a time. So a table can be set aside at any point, in memory or on
  * disk, and a fresh one started: the merged counts stay exact. */
 #ifndef FM_WORDS_H
 #define FM_WORDS_H
@@ -39,13 +39,23 @@ int fm_words_add(uint32_t *ids, fm_words *words, const fm_tokens *tokens);
 /* Writes each token's id, or FM_NO_WORD. */
 void fm_words_find(uint32_t *ids, const fm_words *words, const fm_tokens *tokens);
 
-/* Adds words begin..end-1 of another table with their counts, and writes their new ids. */
-int fm_words_merge(uint32_t *ids, fm_words *words, const fm_words *other, size_t begin, size_t end);
+/* Adds the chosen words of another table with their counts, and writes their new ids. */
+int fm_words_merge(uint32_t *ids, fm_words *words, const fm_words *other, const uint32_t *chosen,
+                   size_t count);
+
+/* Sorts ids by their words' bytes, which for UTF-8 is the order of Python's strings. */
+int fm_words_sort(uint32_t *ids, size_t count, const fm_words *words);
 
 static inline const uint8_t *fm_word(const fm_words *words, size_t id, size_t *length) {
     const uint64_t *offsets = (const uint64_t *)words->offsets.data;
     *length = (size_t)(offsets[id + 1] - offsets[id]);
     return (const uint8_t *)words->bytes.data + offsets[id];
+}
+
+/* How many bytes may be read from the start of a word. */
+static inline size_t fm_words_bytes_from(const fm_words *words, size_t id) {
+    const uint64_t *offsets = (const uint64_t *)words->offsets.data;
+    return (size_t)(offsets[words->n_words] - offsets[id]);
 }
 
 #endif

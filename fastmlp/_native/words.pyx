@@ -9,6 +9,10 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.string cimport memcpy
 
 
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+
+
 cdef extern from "text/ids.h" nogil:
     ctypedef struct fm_ids:
         fm_buffer buffer
@@ -23,8 +27,10 @@ cdef extern from "text/ids.h" nogil:
 SENTENCE_END = FM_SENTENCE_END
 NO_WORD = FM_NO_WORD
 
-# An integer key is stored as this byte, which UTF-8 never uses, and then its eight bytes.
+# An integer key is stored as this byte, which UTF-8 never uses, and then eight bytes that sort
+# as the numbers do.
 cdef uint8_t INTEGER_TAG = 0xFF
+cdef uint64_t SIGN_BIT = 1ULL << 63
 
 
 cdef object copy_to_array(const void *data, size_t count, dtype):
@@ -45,7 +51,7 @@ cdef class TokenList:
     cdef int append(self, const void *word, size_t length) except -1:
         cdef size_t at = self.tokens.size, count = self.tokens.count
         if at + length > FM_MAX_TEXT_BYTES:
-            raise ValueError("its tokens take more than 1 GiB")
+            raise ValueError("it takes more than 1 GiB")
         cdef uint8_t *text = <uint8_t *>fm_reserve(&self.text, at + length)
         cdef uint32_t *edges = <uint32_t *>fm_reserve(&self.edges, (count + 1) * 8)
         if not text or not edges:
@@ -56,28 +62,35 @@ cdef class TokenList:
         self.tokens = fm_tokens(text, at + length, edges, count + 1)
         return 0
 
-    cdef int append_integer(self, long long value) except -1:
-        cdef uint8_t tagged[9]
-        tagged[0] = INTEGER_TAG
-        memcpy(&tagged[1], &value, 8)
-        return self.append(tagged, 9)
-
-    cdef int fill(self, keys) except -1:
+    cdef int append_text(self, text) except -1:
         cdef Py_ssize_t length
-        cdef const char *word
-        self.tokens.size = self.tokens.count = 0
+        cdef const char *data
+        if PyUnicode_IS_ASCII(text):
+            data = PyUnicode_AsUTF8AndSize(text, &length)
+            return self.append(data, length)
+        # The call above would leave a UTF-8 copy inside the caller's string for good.
+        cdef bytes encoded = str.encode(text, "utf-8", "surrogatepass")
+        return self.append(<const char *>encoded, len(encoded))
+
+    cdef int extend(self, keys) except -1:
+        cdef uint8_t tagged[9]
+        cdef long long value
+        cdef int i
         for key in keys:
             if isinstance(key, str):
-                word = PyUnicode_AsUTF8AndSize(key, &length)
-                self.append(word, length)
+                self.append_text(key)
                 continue
             try:
-                self.append_integer(operator.index(key))
+                value = operator.index(key)
             except (TypeError, OverflowError):
                 raise TypeError(
                     f"a token must be a str or a 64-bit integer, not the {type(key).__name__} "
                     f"{key!r:.40}"
                 ) from None
+            tagged[0] = INTEGER_TAG
+            for i in range(8):
+                tagged[8 - i] = <uint8_t>((<uint64_t>value ^ SIGN_BIT) >> 8 * i)
+            self.append(tagged, 9)
         return 0
 
 
@@ -98,20 +111,21 @@ cdef class WordTable:
         """Return how often each word was added."""
         return copy_to_array(self.table.counts.data, self.table.n_words, np.int64)
 
-    def keys(self, const uint32_t[::1] ids):
+    def keys(self, const uint32_t[::1] ids not None):
         """Return the str or int that each id stands for."""
         cdef size_t length
         cdef const uint8_t *word
-        cdef long long value
-        cdef Py_ssize_t i
+        cdef uint64_t bits
+        cdef Py_ssize_t i, k
+        self.check_ids(ids)
         keys = []
         for i in range(ids.shape[0]):
-            if ids[i] >= self.table.n_words:
-                raise IndexError(f"no word has the id {ids[i]}")
             word = fm_word(&self.table, ids[i], &length)
             if length == 9 and word[0] == INTEGER_TAG:
-                memcpy(&value, word + 1, 8)
-                keys.append(value)
+                bits = 0
+                for k in range(1, 9):
+                    bits = bits << 8 | word[k]
+                keys.append(<long long>(bits ^ SIGN_BIT))
             else:
                 keys.append(PyUnicode_DecodeUTF8(<const char *>word, length, "surrogatepass"))
         return keys
@@ -119,22 +133,59 @@ cdef class WordTable:
     def find(self, keys):
         """Return the id of each key, or NO_WORD."""
         cdef TokenList tokens = TokenList()
-        tokens.fill(keys)
+        tokens.extend(keys)
         ids = np.empty(tokens.tokens.count, np.uint32)
         cdef uint32_t[::1] out = ids
         if tokens.tokens.count:
             fm_words_find(&out[0], &self.table, &tokens.tokens)
         return ids
 
-    def merge(self, WordTable other not None, size_t begin, size_t end):
-        """Add another table's words begin..end-1 with their counts. Return their ids here."""
-        if other is self or not begin <= end <= other.table.n_words:
-            raise ValueError("the range is not in the other table")
-        ids = np.empty(end - begin, np.uint32)
+    def add(self, keys):
+        """Add and count keys. Return their ids."""
+        cdef TokenList tokens = TokenList()
+        tokens.extend(keys)
+        ids = np.empty(tokens.tokens.count, np.uint32)
         cdef uint32_t[::1] out = ids
-        if begin < end and fm_words_merge(&out[0], &self.table, &other.table, begin, end):
+        if tokens.tokens.count and fm_words_add(&out[0], &self.table, &tokens.tokens):
             raise MemoryError
         return ids
+
+    def merge(self, WordTable other not None, const uint32_t[::1] chosen not None):
+        """Add the chosen words of another table with their counts. Return their ids here."""
+        if other is self:
+            raise ValueError("a table cannot be merged with itself")
+        other.check_ids(chosen)
+        ids = np.empty(len(chosen), np.uint32)
+        cdef uint32_t[::1] out = ids
+        if len(ids) and fm_words_merge(&out[0], &self.table, &other.table, &chosen[0], len(ids)):
+            raise MemoryError
+        return ids
+
+    def sort(self, uint32_t[::1] ids not None):
+        """Put ids in the order of their keys, in place."""
+        cdef int failed
+        self.check_ids(ids)
+        with nogil:
+            failed = ids.shape[0] and fm_words_sort(&ids[0], ids.shape[0], &self.table)
+        if failed:
+            raise MemoryError
+
+    def prefixes(self, const uint32_t[::1] ids not None):
+        """Return each word's first two bytes as a number that sorts as they do."""
+        cdef uint32_t[::1] prefixes = np.empty(ids.shape[0], np.uint32)
+        cdef const uint8_t *word
+        cdef size_t length
+        cdef Py_ssize_t i
+        self.check_ids(ids)
+        for i in range(ids.shape[0]):
+            word = fm_word(&self.table, ids[i], &length)
+            prefixes[i] = (word[0] << 8 if length else 0) | (word[1] if length > 1 else 0)
+        return np.asarray(prefixes)
+
+    cdef int check_ids(self, const uint32_t[::1] ids) except -1:
+        if len(ids) and np.max(ids) >= self.table.n_words:
+            raise IndexError(f"no word has the id {np.max(ids)}")
+        return 0
 
 
 cdef class Encoder:
@@ -170,7 +221,8 @@ cdef class Encoder:
 
     def add_sentence(self, keys):
         """Encode one sentence of str or int tokens."""
-        self.tokens.fill(keys)
+        self.tokens.tokens.size = self.tokens.tokens.count = 0
+        self.tokens.extend(keys)
         if fm_encode_tokens(&self.ids, &self.words.table, &self.tokens.tokens, True):
             raise MemoryError
 

@@ -75,8 +75,8 @@ def _output_format(args: argparse.Namespace) -> str:
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
+    from fastmlp._cores import count_workers
     from fastmlp._native.dispatch import active_target
-    from fastmlp._threads import count_workers
     from fastmlp.embeddings import Word2Vec
     from fastmlp.io._replace import check_writable
     from fastmlp.text import Corpus

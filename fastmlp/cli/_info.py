@@ -24,8 +24,8 @@ def describe() -> dict[str, object]:
     """Return the facts about this installation and machine."""
     import numpy as np
 
+    from fastmlp._cores import usable_cores
     from fastmlp._native.dispatch import active_target, usable_targets
-    from fastmlp._threads import usable_cores
 
     return {
         "fastmlp": __version__,

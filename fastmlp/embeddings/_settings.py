@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from fastmlp._checks import check_flag, check_integer, check_real, refuse
-from fastmlp._threads import count_workers
+from fastmlp._cores import count_workers
 from fastmlp.io._text import check_encoding
 
 MAX_VECTOR_SIZE = 16384

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import warn
+from fastmlp._cores import count_workers
 from fastmlp._native.word2vec import ALWAYS_KEEP, LINE_FLOATS, Model, Noise, Trainer
-from fastmlp._threads import count_workers, run_slices
+from fastmlp._threads import run_slices
 from fastmlp.embeddings._schedule import (
     keep_probabilities,
     plan_merging,

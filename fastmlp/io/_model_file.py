@@ -46,6 +46,7 @@ class Saveable:
         description = json.dumps(
             {"format_version": FORMAT_VERSION, "class": self._saved_as, "state": state},
             allow_nan=False,
+            default=_plain_value,
         )
         metadata = {"fastmlp": description, "checksum": _checksum(description, tensors)}
         with replacing(path) as temporary:
@@ -126,6 +127,12 @@ def _open(path: PathLike) -> Iterator[tuple[Any, dict[str, Any]]]:
         raise ValueError(f"cannot load {name}: it is damaged or cut short ({error})") from None
     except ValueError as error:
         raise ValueError(f"cannot load {name}: {error}") from None
+
+
+def _plain_value(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"a model file cannot hold the setting {value!r:.60}")
 
 
 def _checksum(description: str, tensors: Tensors) -> str:

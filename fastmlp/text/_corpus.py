@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import check_flag, check_integer
+from fastmlp._cores import count_workers
 from fastmlp._native.words import NO_WORD, SENTENCE_END
 from fastmlp._progress import progress_bar
-from fastmlp._threads import count_workers
 from fastmlp.io._text import PathLike, check_encoding
 from fastmlp.text._encoding import CorpusEncoder
 from fastmlp.text._id_file import IdFile

@@ -104,7 +104,8 @@ class CorpusEncoder:
         }
         done = dict.fromkeys(merged_ids, 0)
         for _, _, table, size in self.blocks:
-            merged_ids[table][done[table] : size] = words.merge(table, done[table], size)
+            new = np.arange(done[table], size, dtype=np.uint32)
+            merged_ids[table][done[table] : size] = words.merge(table, new)
             done[table] = size
 
         counts = words.counts()
@@ -121,7 +122,7 @@ class CorpusEncoder:
             ids = self.ids.read(block.start, block.stop)
             self.ids.write(block.start, renumbering[block.table].take(ids, mode="clip"))
 
-        run_slices(renumber, self.blocks, len(self.encoders), lambda _: None)
+        run_slices(renumber, self.blocks, len(self.encoders))
         return Vocabulary(words, by_rank, ranks, counts[by_rank])
 
 

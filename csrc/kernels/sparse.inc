@@ -1,0 +1,93 @@
+/* CSR times dense, plain and transposed. all.inc includes this once for each type of `real`. */
+
+/* Vectors of a dense row that are held in registers while a sparse row goes by. */
+#define TILE 8
+
+FM_INLINE void TYPED(multiply_vector)(real *out, const fm_csr *matrix, const real *vector, int wide) {
+    const real *values = matrix->values;
+    const void *columns = matrix->columns;
+    for (size_t i = 0; i < matrix->n_rows; i++) {
+        size_t p = (size_t)matrix->starts[i];
+        const size_t end = (size_t)matrix->starts[i + 1];
+        rvec sums = RVEC(set)(0);
+        for (; p + RVEC_WIDTH <= end; p += RVEC_WIDTH) {
+            size_t at[RVEC_WIDTH];
+            FM_UNROLL for (size_t k = 0; k < RVEC_WIDTH; k += 2) two_columns(at + k, columns, p + k, wide);
+            sums = RVEC(fma)(RVEC(load)(values + p), RVEC(gather)(vector, at), sums);
+        }
+        real sum = RVEC(sum)(sums);
+        for (; p < end; p++) sum += values[p] * vector[column_at(columns, p, wide)];
+        out[i] = sum;
+    }
+}
+
+/* `tile` vectors of row i of the product, from dense column c on. */
+FM_INLINE void TYPED(multiply_tile)(real *out, const fm_csr *matrix, size_t i, const real *dense,
+                                    size_t width, size_t c, int tile, int wide) {
+    const real *values = matrix->values;
+    rvec sums[TILE];
+    FM_UNROLL for (int k = 0; k < tile; k++) sums[k] = RVEC(set)(0);
+    for (size_t p = (size_t)matrix->starts[i]; p < (size_t)matrix->starts[i + 1]; p++) {
+        const real *row = dense + column_at(matrix->columns, p, wide) * width + c;
+        FM_UNROLL for (int k = 0; k < tile; k++)
+            sums[k] = RVEC(fma)(RVEC(set)(values[p]), RVEC(load)(row + k * RVEC_WIDTH), sums[k]);
+    }
+    FM_UNROLL for (int k = 0; k < tile; k++) RVEC(store)(out + c + k * RVEC_WIDTH, sums[k]);
+}
+
+FM_INLINE void TYPED(multiply_matrix)(real *out, const fm_csr *matrix, const real *dense,
+                                      size_t width, int wide) {
+    const real *values = matrix->values;
+    for (size_t i = 0; i < matrix->n_rows; i++, out += width) {
+        size_t c = 0;
+        for (; c + TILE * RVEC_WIDTH <= width; c += TILE * RVEC_WIDTH)
+            TYPED(multiply_tile)(out, matrix, i, dense, width, c, TILE, wide);
+        for (; c + 3 * RVEC_WIDTH <= width; c += 3 * RVEC_WIDTH)
+            TYPED(multiply_tile)(out, matrix, i, dense, width, c, 3, wide);
+        /* The last vector may overlap the one before it. */
+        for (; c < width && width >= RVEC_WIDTH; c += RVEC_WIDTH)
+            TYPED(multiply_tile)(out, matrix, i, dense, width, FM_MIN(c, width - RVEC_WIDTH), 1, wide);
+        for (; c < width; c++) {
+            real sum = 0;
+            for (size_t p = (size_t)matrix->starts[i]; p < (size_t)matrix->starts[i + 1]; p++)
+                sum += values[p] * dense[column_at(matrix->columns, p, wide) * width + c];
+            out[c] = sum;
+        }
+    }
+}
+
+static void TYPED(multiply)(void *out, const fm_csr *matrix, const void *dense, size_t width) {
+    if (width == 1 && matrix->wide) TYPED(multiply_vector)(out, matrix, dense, 1);
+    else if (width == 1) TYPED(multiply_vector)(out, matrix, dense, 0);
+    else if (matrix->wide) TYPED(multiply_matrix)(out, matrix, dense, width, 1);
+    else TYPED(multiply_matrix)(out, matrix, dense, width, 0);
+}
+
+FM_INLINE void TYPED(scatter)(real *restrict out, const fm_csr *matrix, const real *dense,
+                              size_t width, size_t first, size_t last, int wide) {
+    const real *values = matrix->values;
+    const void *columns = matrix->columns;
+    for (size_t i = 0; i < matrix->n_rows; i++, dense += width) {
+        const size_t end = (size_t)matrix->starts[i + 1];
+        for (size_t p = (size_t)matrix->starts[i]; p < end; p++) {
+            const size_t column = column_at(columns, p, wide);
+            if (column - first >= last - first) continue;
+            real *row = out + column * width;
+            const real value = values[p];
+            size_t c = 0;
+            for (; c + RVEC_WIDTH <= width; c += RVEC_WIDTH)
+                RVEC(store)(row + c,
+                            RVEC(fma)(RVEC(set)(value), RVEC(load)(dense + c), RVEC(load)(row + c)));
+            for (; c < width; c++) row[c] += value * dense[c];
+        }
+    }
+}
+
+static void TYPED(add_transposed)(void *out, const fm_csr *matrix, const void *dense, size_t width,
+                                  size_t first, size_t last) {
+    if (width == 1 && matrix->wide) TYPED(scatter)(out, matrix, dense, 1, first, last, 1);
+    else if (width == 1) TYPED(scatter)(out, matrix, dense, 1, first, last, 0);
+    else TYPED(scatter)(out, matrix, dense, width, first, last, matrix->wide);
+}
+
+#undef TILE

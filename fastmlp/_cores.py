@@ -1,0 +1,48 @@
+"""How many threads to use."""
+
+import math
+import os
+from pathlib import Path
+
+from fastmlp._checks import check_integer
+
+MAX_WORKERS = 1024
+
+
+def _quota_cores(
+    root: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
+) -> float:
+    """Return the tightest CPU quota on this process's control group or those above it."""
+
+    def read(*files: Path) -> list[str]:
+        try:
+            return [field for file in files for field in file.read_text().split()]
+        except OSError:
+            return []
+
+    group = next((Path(line[4:]) for line in read(own) if line.startswith("0::/")), Path())
+    quotas = [read(root / folder / "cpu.max") for folder in (group, *group.parents)]
+    quotas.append(read(root / "cpu/cpu.cfs_quota_us", root / "cpu/cpu.cfs_period_us"))
+    limits = [int(q[0]) / int(q[1]) for q in quotas if len(q) == 2 and q[0].isdigit()]
+    return min(limits, default=math.inf)
+
+
+def usable_cores() -> int:
+    """Return how many cores this process may use, given its affinity and container quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, math.ceil(min(cores or 1, _quota_cores(), MAX_WORKERS)))
+
+
+def count_workers(workers: int | None, name: str = "workers") -> int:
+    """Return the number of threads asked for, where None and -1 mean every usable core."""
+    if workers is None or workers == -1:
+        return usable_cores()
+    return check_integer(name, workers, 1, MAX_WORKERS)
+
+
+def count_jobs(n_jobs: int | None) -> int:
+    """Return the threads that scikit-learn's n_jobs asks for: None is one, -2 all but one."""
+    jobs = 1 if n_jobs is None else check_integer("n_jobs", n_jobs, -MAX_WORKERS, MAX_WORKERS)
+    if not jobs:
+        raise ValueError("n_jobs must not be 0; None means one thread and -1 every core")
+    return jobs if jobs > 0 else max(1, usable_cores() + 1 + jobs)

@@ -1,0 +1,169 @@
+"""The threaded passes over documents: learning terms, counting known ones, and weighting."""
+
+import numbers
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn import get_config
+
+from fastmlp._native.tfidf import ColumnMap, Counter, Documents, Rows
+from fastmlp._threads import run_slices
+from fastmlp.text._tfidf.analysis import Analysis
+from fastmlp.text._tfidf.terms import Ids, Terms, column_of_each_id, in_order
+
+Counts = NDArray[np.int64]
+
+
+class Counted(NamedTuple):
+    """What fitting found. `rows` is empty unless they were asked for."""
+
+    terms: Terms
+    frequencies: Counts  # documents that hold each term
+    n_documents: int
+    rows: list[Rows]
+
+
+class Pruning(NamedTuple):
+    """Which terms to keep."""
+
+    min_df: float
+    max_df: float
+    max_features: int | None
+    binary: bool
+
+    def choose(
+        self, ordered: Callable[[Ids], Ids], frequencies: Counts, totals: Counts, n: int
+    ) -> Ids:
+        """Return the ids to keep, in the order of their terms, given `n` documents."""
+        low, high = (
+            limit if isinstance(limit, numbers.Integral) else limit * n
+            for limit in (self.min_df, self.max_df)
+        )
+        if high < low:
+            raise ValueError(f"max_df corresponds to < documents than min_df: {high:g} and {low:g}")
+        ids = np.flatnonzero((low <= frequencies) & (frequencies <= high)).astype(np.uint32)
+        if not len(ids):
+            raise ValueError(
+                f"After pruning, no terms remain: none of the {len(frequencies):,} is in {low:g} "
+                f"to {high:g} of the {n:,} documents. Lower min_df or raise max_df"
+            )
+        if self.max_features is None or len(ids) <= self.max_features:
+            return ordered(ids)
+        weights = frequencies if self.binary else totals
+        least = np.partition(weights[ids], -self.max_features)[-self.max_features]
+        ids = ordered(ids[weights[ids] >= least])
+        # Of the terms that tie at the cut, those first in order stay.
+        tied = np.flatnonzero(weights[ids] == least)
+        return np.delete(ids, tied[len(tied) - (len(ids) - self.max_features) :])
+
+
+def learn_terms(
+    analysis: Analysis, documents: Iterable[Any], pruning: Pruning, workers: int, keep_rows: bool
+) -> Counted:
+    """Count every term, each thread in its own table, then merge the tables and prune."""
+    counters: dict[int, Counter] = {}
+    batches: list[tuple[int, Rows]] = []
+    n_documents = 0
+
+    def count(worker: int, batch: Documents) -> tuple[int, Rows]:
+        if worker not in counters:
+            counters[worker] = analysis.counter(None)
+        return worker, counters[worker].count(batch)
+
+    def collect(counted: tuple[int, Rows]) -> None:
+        nonlocal n_documents
+        n_documents += len(counted[1])
+        if keep_rows:
+            batches.append(counted)
+
+    run_slices(count, analysis.batches(documents), workers, collect)
+    if not any(len(counter.terms) for counter in counters.values()):
+        raise ValueError(
+            f"empty vocabulary: the {n_documents:,} documents hold no terms, or only stop words"
+        )
+
+    table = max((counter.terms for counter in counters.values()), key=len)
+    merged_ids, frequencies = {}, np.zeros(sum(len(c.terms) for c in counters.values()), np.int64)
+    while counters:
+        worker, counter = counters.popitem()
+        own = counter.frequencies()
+        ids = np.arange(len(own), dtype=np.uint32)
+        merged_ids[worker] = ids if counter.terms is table else table.merge(counter.terms, ids)
+        frequencies[merged_ids[worker]] += own
+        del counter
+    frequencies = frequencies[: len(table)]
+
+    ordered = partial(in_order, table, workers=workers)
+    kept = pruning.choose(ordered, frequencies, table.counts(), n_documents)
+    if keep_rows:
+        columns = column_of_each_id(kept, len(table))
+        maps = {worker: ColumnMap(columns[ids], len(kept)) for worker, ids in merged_ids.items()}
+        run_slices(lambda _, batch: batch[1].to_columns(maps[batch[0]]), batches, workers)
+    rows = [rows for _, rows in batches]
+    return Counted(Terms(table, kept), frequencies[kept], n_documents, rows)
+
+
+def count_terms(
+    analysis: Analysis,
+    documents: Iterable[Any],
+    terms: Terms,
+    workers: int,
+    collect: Callable[[Rows], object],
+) -> None:
+    """Count known terms, passing each batch's rows to `collect` in order."""
+
+    def count(worker: int, batch: Documents) -> Rows:
+        rows = analysis.counter(terms.table).count(batch)
+        rows.to_columns(terms.columns)
+        return rows
+
+    run_slices(count, analysis.batches(documents), workers, collect)
+
+
+def fit_terms(
+    analysis: Analysis, documents: Iterable[Any], terms: Terms, workers: int, keep_rows: bool
+) -> Counted:
+    """Find the document frequencies of a fixed vocabulary."""
+    frequencies, n_documents = np.zeros(len(terms), np.int64), 0
+    batches: list[Rows] = []
+
+    def collect(rows: Rows) -> None:
+        nonlocal n_documents
+        n_documents += len(rows)
+        rows.add_frequencies(frequencies)
+        if keep_rows:
+            batches.append(rows)
+
+    count_terms(analysis, documents, terms, workers, collect)
+    if not n_documents:
+        raise ValueError("there are no documents to fit on")
+    return Counted(terms, frequencies, n_documents, batches)
+
+
+def to_matrix(
+    batches: list[Rows],
+    n_columns: int,
+    dtype: Any,
+    workers: int,
+    weigh: Callable[[Rows, NDArray[np.int32], NDArray[Any]], None],
+) -> Any:
+    """Return the CSR matrix whose columns and values `weigh` writes for each batch."""
+    starts, parts, size = [np.zeros(1, np.int64)], [], 0
+    for rows in batches:
+        starts.append(size + rows.ends())
+        parts.append((rows, slice(size, size + rows.n_entries)))
+        size += rows.n_entries
+    columns, values = np.empty(size, np.int32), np.empty(size, dtype)
+    run_slices(lambda _, part: weigh(part[0], columns[part[1]], values[part[1]]), parts, workers)
+
+    indptr = np.concatenate(starts).astype(np.int32 if size < 1 << 31 else np.int64)
+    as_array = get_config().get("sparse_interface") == "sparray"
+    matrix = (sparse.csr_array if as_array else sparse.csr_matrix)(
+        (values, columns, indptr), shape=(len(indptr) - 1, n_columns)
+    )
+    matrix.has_canonical_format = True
+    return matrix

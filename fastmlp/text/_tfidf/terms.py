@@ -1,0 +1,65 @@
+"""A vectorizer's terms, held in a compiled table."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.tfidf import ColumnMap
+from fastmlp._native.words import NO_WORD, WordTable
+from fastmlp._threads import run_slices
+
+Ids = NDArray[np.uint32]
+
+# About as many as fit in a core's cache.
+_SORTED_AT_ONCE = 1 << 14
+
+
+def column_of_each_id(ids: Ids, n_ids: int) -> Ids:
+    """Invert a list of the id in each column. Ids that are in none get NO_WORD."""
+    columns = np.full(n_ids, NO_WORD, np.uint32)
+    columns[ids] = np.arange(len(ids), dtype=np.uint32)
+    return columns
+
+
+def in_order(table: WordTable, ids: Ids, workers: int) -> Ids:
+    """Return the ids in the order of their terms, sorting ranges of the alphabet apart."""
+    n_parts = min(len(ids) // _SORTED_AT_ONCE + 1, 255)
+    prefixes = table.prefixes(ids)
+    so_far = np.bincount(prefixes).cumsum()
+    part_of = ((so_far - 1) * n_parts // len(ids)).astype(np.uint8)[prefixes]
+    ids = ids[np.argsort(part_of, kind="stable")]
+    parts = np.split(ids, np.bincount(part_of).cumsum()[:-1])
+    run_slices(lambda _, part: table.sort(part), parts, workers if n_parts > 1 else 1)
+    return ids
+
+
+class Terms:
+    """The term in each column. No Python string exists for one until it is asked for."""
+
+    def __init__(self, table: WordTable, ids: Ids) -> None:
+        if len(ids) < len(table):  # let the pruned terms go
+            table, pruned = WordTable(), table
+            ids = table.merge(pruned, ids)
+        self.table, self.ids = table, ids
+        self.columns = ColumnMap(column_of_each_id(ids, len(table)), len(ids))
+
+    @classmethod
+    def from_list(cls, terms: Sequence[str | int]) -> Self:
+        """Return the terms of a list, in its order."""
+        table = WordTable()
+        ids = table.add(terms)
+        if not 0 < len(table) == len(ids):
+            raise ValueError("the vocabulary is empty or repeats a term")
+        return cls(table, ids)
+
+    def to_list(self) -> list[str | int]:
+        """Return the terms in the order of their columns."""
+        return self.table.keys(self.ids)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Terms.from_list, (self.to_list(),)

@@ -1,0 +1,379 @@
+"""The TF-IDF vectorizer."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction import text as sklearn_text
+
+from fastmlp._checks import check_integer, warn
+from fastmlp._cores import count_jobs
+from fastmlp._native.tfidf import Rows
+from fastmlp.io._model_file import Saveable, Tensors, pack_keys, unpack_keys
+from fastmlp.text._tfidf import counting
+from fastmlp.text._tfidf.analysis import HOOKS, Analysis, compose, split_words, then_compose
+from fastmlp.text._tfidf.terms import Terms
+
+
+# A subclass, so that code which checks for scikit-learn's class or overrides its hooks works.
+class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[misc]
+    r"""Turn documents into a sparse matrix of TF-IDF weights, in compiled code.
+
+    Arguments, attributes and output are scikit-learn's, with one difference: by default a combining
+    mark stays in its word, and composed and decomposed text give the same terms. For scikit-learn's
+    exact behaviour, pass its ``token_pattern=r"(?u)\b\w\w+\b"``, which is as fast.
+
+    Parameters
+    ----------
+    input : {"content", "filename", "file"}, default="content"
+        Whether a document is text, the name of a file, or an open file.
+    encoding : str, default="utf-8"
+        For documents that are bytes or files.
+    decode_error : {"strict", "ignore", "replace"}, default="strict"
+        What to do with bytes that are invalid in that encoding.
+    strip_accents : {"ascii", "unicode"} or callable, optional
+        Decompose characters, then drop all that is not ASCII, or only the combining marks.
+    lowercase : bool, default=True
+        Whether to lower-case the text first.
+    preprocessor : callable, optional
+        Takes the place of `lowercase` and `strip_accents`.
+    tokenizer : callable, optional
+        Splits the preprocessed text, for the word analyzer.
+    analyzer : {"word", "char", "char_wb"} or callable, default="word"
+        N-grams of words, of characters, or of characters inside words. A callable takes a
+        document and returns its terms, which are strings or integers.
+    stop_words : "english" or list, optional
+        Words dropped before word n-grams form.
+    token_pattern : str, optional
+        A regular expression for a token. By default, two or more letters, numbers, underscores
+        and combining marks.
+    ngram_range : (int, int), default=(1, 1)
+        The shortest and longest n-grams.
+    max_df, min_df : float or int, default=1.0 and 1
+        Keep terms that are in this range of documents: a share if float, a count if int.
+    max_features : int, optional
+        Keep only this many of the most frequent terms. Ties go to the term that sorts first.
+    vocabulary : mapping or iterable, optional
+        Fixed terms, with or in the order of their columns.
+    binary : bool, default=False
+        Whether a term counts once in a document, however often it occurs.
+    dtype : {numpy.float64, numpy.float32}, default=numpy.float64
+        The type of the matrix.
+    norm : {"l2", "l1"} or None, default="l2"
+        Each row is scaled to one in this norm.
+    use_idf : bool, default=True
+        Whether to multiply by ln(documents / documents with the term) + 1.
+    smooth_idf : bool, default=True
+        Whether to add one to both of those counts.
+    sublinear_tf : bool, default=False
+        Whether a count c becomes 1 + ln(c).
+    n_jobs : int, optional
+        Threads. None means one, and -1 every usable core. The result is the same for any number.
+
+    Attributes
+    ----------
+    vocabulary_ : dict
+        The column of each term. To change it, assign a new dict.
+    idf_ : ndarray of shape (n_terms,)
+        Each term's weight, if `use_idf`.
+    fixed_vocabulary_ : bool
+        Whether `vocabulary` was given.
+
+    Examples
+    --------
+    >>> vectorizer = TfidfVectorizer()
+    >>> vectorizer.fit_transform(["The cat sat.", "The dog."]).shape
+    (2, 4)
+    >>> vectorizer.get_feature_names_out().tolist()
+    ['cat', 'dog', 'sat', 'the']
+    """
+
+    _saved_as = "TfidfVectorizer"
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **sklearn_text.TfidfVectorizer._parameter_constraints,
+        "n_jobs": "no_validation",
+    }
+    _terms: Terms | None = None
+    _vocabulary: dict[str | int, int] | None = None
+    _idf: NDArray[Any] | None = None
+
+    def __init__(
+        self,
+        *,
+        input: str = "content",
+        encoding: str = "utf-8",
+        decode_error: str = "strict",
+        strip_accents: str | Callable[[str], str] | None = None,
+        lowercase: bool = True,
+        preprocessor: Callable[[Any], Any] | None = None,
+        tokenizer: Callable[[Any], Iterable[str]] | None = None,
+        analyzer: str | Callable[[Any], Iterable[str | int]] = "word",
+        stop_words: str | list[str] | None = None,
+        token_pattern: str | None = None,
+        ngram_range: tuple[int, int] = (1, 1),
+        max_df: float = 1.0,
+        min_df: float = 1,
+        max_features: int | None = None,
+        vocabulary: Mapping[Any, int] | Iterable[Any] | None = None,
+        binary: bool = False,
+        dtype: Any = np.float64,
+        norm: str | None = "l2",
+        use_idf: bool = True,
+        smooth_idf: bool = True,
+        sublinear_tf: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            input=input,
+            encoding=encoding,
+            decode_error=decode_error,
+            strip_accents=strip_accents,
+            lowercase=lowercase,
+            preprocessor=preprocessor,
+            tokenizer=tokenizer,
+            analyzer=analyzer,
+            stop_words=stop_words,
+            token_pattern=token_pattern,
+            ngram_range=ngram_range,
+            max_df=max_df,
+            min_df=min_df,
+            max_features=max_features,
+            vocabulary=vocabulary,
+            binary=binary,
+            dtype=dtype,
+            norm=norm,
+            use_idf=use_idf,
+            smooth_idf=smooth_idf,
+            sublinear_tf=sublinear_tf,
+        )
+        self.n_jobs = n_jobs
+
+    def fit(self, raw_documents: Iterable[Any], y: object = None) -> Self:
+        """Learn the terms and their weights, holding the vocabulary but not the documents.
+
+        Parameters
+        ----------
+        raw_documents : iterable
+            Read once.
+        y : ignored
+            There for pipelines.
+
+        Returns
+        -------
+        self
+        """
+        self._fit(raw_documents, keep_rows=False)
+        return self
+
+    def fit_transform(self, raw_documents: Iterable[Any], y: object = None) -> Any:
+        """Learn the terms and their weights, and return the documents' matrix.
+
+        Parameters
+        ----------
+        raw_documents : iterable
+            Read once.
+        y : ignored
+            There for pipelines.
+
+        Returns
+        -------
+        CSR matrix of shape (n_documents, n_terms)
+            With sorted indices.
+        """
+        return self._weigh(self._fit(raw_documents, keep_rows=True))
+
+    def transform(self, raw_documents: Iterable[Any]) -> Any:
+        """Return the documents' matrix. Several threads may call this at once.
+
+        Parameters
+        ----------
+        raw_documents : iterable
+            Read once. Unknown terms are skipped.
+
+        Returns
+        -------
+        CSR matrix of shape (n_documents, n_terms)
+            With sorted indices.
+        """
+        terms, workers = self._fitted_terms(), count_jobs(self.n_jobs)
+        rows: list[Rows] = []
+        counting.count_terms(self._analysis(), raw_documents, terms, workers, rows.append)
+        return self._weigh(rows)
+
+    def _fit(self, documents: Iterable[Any], keep_rows: bool) -> list[Rows]:
+        self._validate_params()
+        self._warn_for_unused_params()
+        if np.dtype(self.dtype) not in (np.float32, np.float64):
+            warn(f"dtype={np.dtype(self.dtype)} cannot hold TF-IDF weights; using float64")
+        analysis, workers = self._analysis(), count_jobs(self.n_jobs)
+        self.build_analyzer()  # warns of stop words that the tokenizer could never produce
+        if self.vocabulary is None:
+            pruning = counting.Pruning(self.min_df, self.max_df, self.max_features, self.binary)
+            counted = counting.learn_terms(analysis, documents, pruning, workers, keep_rows)
+        else:
+            terms = _ordered_terms(self.vocabulary)
+            self._warn_of_unreachable(terms)
+            counted = counting.fit_terms(analysis, documents, terms, workers, keep_rows)
+
+        idf = None
+        if self.use_idf:
+            extra = int(self.smooth_idf)
+            with np.errstate(divide="ignore"):  # transform refuses a term of infinite weight
+                ratios = (counted.n_documents + extra) / (counted.frequencies + extra)
+            idf = (np.log(ratios) + 1).astype(self._float_type())
+        # Nothing is set before this, so a failed fit leaves the earlier one whole.
+        self._terms, self._vocabulary, self._idf = counted.terms, None, idf
+        self.fixed_vocabulary_ = self.vocabulary is not None
+        return counted.rows
+
+    def _warn_of_unreachable(self, terms: Terms) -> None:
+        if callable(self.analyzer):
+            return
+        for term in map(str, terms.to_list()):
+            if self.lowercase and self.preprocessor is None and term != term.lower():
+                return warn(f"the vocabulary's {term!r} can never match, since lowercase=True")
+            if self._composes() and term != compose(term):
+                return warn(f"the vocabulary's {term!r} can never match, since text is in form NFC")
+
+    def _weigh(self, batches: list[Rows]) -> Any:
+        idf = np.ascontiguousarray(self.idf_, np.float64) if self.use_idf else None
+        matrix = counting.to_matrix(
+            batches,
+            len(self._fitted_terms()),
+            self._float_type(),
+            count_jobs(self.n_jobs),
+            lambda rows, columns, values: rows.weigh(
+                columns, values, idf, self.binary, self.sublinear_tf, self.norm
+            ),
+        )
+        if self.vocabulary is not None and not np.isfinite(matrix.data).all():
+            raise ValueError(
+                "a term of the fixed vocabulary was in no document when fitting, so its weight is "
+                "infinite; use smooth_idf=True"
+            )
+        return matrix
+
+    def _float_type(self) -> type[np.floating[Any]]:
+        return np.float32 if np.dtype(self.dtype) == np.float32 else np.float64
+
+    def _overridden(self) -> set[str]:
+        return {
+            name
+            for name in HOOKS
+            if getattr(getattr(self, name), "__func__", None) is not getattr(TfidfVectorizer, name)
+        }
+
+    def _analysis(self) -> Analysis:
+        if np.shape(self.ngram_range) != (2,):
+            raise ValueError(f"ngram_range must be (shortest, longest), not {self.ngram_range!r}")
+        shortest = check_integer("the start of ngram_range", self.ngram_range[0], 1)
+        check_integer("the end of ngram_range", self.ngram_range[1], shortest)
+        return Analysis(self, self._overridden())
+
+    def _composes(self) -> bool:
+        """Return whether text is put in form NFC. Stripping accents does that job its own way."""
+        own_tokens = self.tokenizer is not None and self.analyzer == "word"
+        strips = self.preprocessor is None and isinstance(self.strip_accents, str)
+        return self.token_pattern is None and not own_tokens and not strips
+
+    def build_preprocessor(self) -> Callable[[Any], Any]:
+        """Return the function that is applied to text before it is split."""
+        preprocess: Callable[[Any], Any] = super().build_preprocessor()
+        return partial(then_compose, preprocess) if self._composes() else preprocess
+
+    def build_tokenizer(self) -> Callable[[str], Iterable[str]]:
+        """Return the function that splits text into tokens."""
+        if self.tokenizer is None and self.token_pattern is None:
+            return split_words
+        tokenize: Callable[[str], Iterable[str]] = super().build_tokenizer()
+        return tokenize
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._terms is not None and (self._idf is not None or not self.use_idf)
+
+    def _fitted_terms(self) -> Terms:
+        if self._terms is None:
+            raise NotFittedError("this TfidfVectorizer is not fitted; call fit first")
+        if self._vocabulary is not None and len(self._vocabulary) != len(self._terms):
+            self._terms = _ordered_terms(self._vocabulary)  # it was edited in place
+        return self._terms
+
+    @property
+    def vocabulary_(self) -> dict[str | int, int]:
+        """The column of each term. Built on first use, since fitting and transforming need none."""
+        if self._vocabulary is None:
+            terms = self._fitted_terms().to_list()
+            self._vocabulary = dict(zip(terms, range(len(terms)), strict=True))
+        return self._vocabulary
+
+    @vocabulary_.setter
+    def vocabulary_(self, vocabulary: Mapping[str | int, int]) -> None:
+        self._terms, self._vocabulary = _ordered_terms(vocabulary), None
+
+    @property
+    def idf_(self) -> NDArray[Any]:
+        """Each term's inverse document frequency."""
+        if self._idf is None:
+            raise NotFittedError("this TfidfVectorizer has no idf_; fit it with use_idf=True")
+        return self._idf
+
+    @idf_.setter
+    def idf_(self, idf: ArrayLike) -> None:
+        if not self.use_idf:
+            raise ValueError("idf_ cannot be set when use_idf=False")
+        if self._terms is None and self.vocabulary is not None:
+            self._terms, self.fixed_vocabulary_ = _ordered_terms(self.vocabulary), True
+        if self._terms is not None and np.shape(idf) != (len(self._fitted_terms()),):
+            raise ValueError(f"idf_ has shape {np.shape(idf)}, for {len(self._terms)} terms")
+        self._idf = np.asarray(idf, self._float_type())
+
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        """Return the term of each column.
+
+        Parameters
+        ----------
+        input_features : ignored
+            There for pipelines.
+
+        Returns
+        -------
+        ndarray of str objects
+        """
+        unfitted = self._terms is None and self.vocabulary is not None
+        terms = _ordered_terms(self.vocabulary) if unfitted else self._fitted_terms()
+        return np.array(terms.to_list(), object)
+
+    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+        tensors: Tensors = {"terms": pack_keys(self._fitted_terms().to_list())}
+        if self._idf is not None:
+            tensors["idf"] = self._idf
+        settings = {name: getattr(self, name) for name in TfidfVectorizer._get_param_names()}
+        settings |= {"dtype": np.dtype(self.dtype).name, "vocabulary": self.vocabulary is not None}
+        if code := sorted(
+            {name for name in settings if callable(settings[name])} | self._overridden()
+        ):
+            raise ValueError(f"a model file holds no code, and {code[0]} is your own; use pickle")
+        return {"settings": settings}, tensors
+
+    @classmethod
+    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+        settings, terms = state["settings"], unpack_keys(tensors["terms"])
+        settings["dtype"] = np.dtype(settings["dtype"]).type
+        settings["ngram_range"] = tuple(settings["ngram_range"])
+        settings["vocabulary"] = terms if settings["vocabulary"] else None
+        loaded = cls.__new__(cls)  # a subclass's constructor may take other arguments
+        TfidfVectorizer.__init__(loaded, **settings)
+        loaded._terms, loaded._idf = Terms.from_list(terms), tensors.get("idf")
+        loaded.fixed_vocabulary_ = loaded.vocabulary is not None
+        if loaded._idf is not None and loaded._idf.shape != (len(terms),):
+            raise ValueError("its terms and their weights differ in number")
+        return loaded
+
+
+def _ordered_terms(vocabulary: Any) -> Terms:
+    """Check a vocabulary as scikit-learn does, and return its terms."""
+    names = sklearn_text.CountVectorizer(vocabulary=vocabulary).get_feature_names_out()
+    return Terms.from_list(names.tolist())
