@@ -28,13 +28,15 @@ class CsrInput:
     """Slices are views. Only values of another type than the product's are converted."""
 
     def __init__(self, name: str, matrix: Any) -> None:
+        if getattr(matrix, "ndim", 2) != 2:
+            raise ValueError(
+                f"{name} has shape {matrix.shape}, not two dimensions; X[[i]] is a row"
+            )
         if getattr(matrix, "format", None) != "csr":
             raise TypeError(
                 f"{name} must be a SciPy CSR matrix or array, not {type(matrix).__name__}; "
                 "scipy.sparse.csr_array converts it"
             )
-        if len(matrix.shape) != 2:
-            raise ValueError(f"{name} must have two dimensions, not shape {matrix.shape}")
         self.name = name
         self.n_rows, self.n_columns = map(int, matrix.shape)
         starts, columns, self.values = map(np.asarray, (matrix.indptr, matrix.indices, matrix.data))

@@ -58,7 +58,7 @@ def matvec(
     >>> matvec(csr_array([[1.0, 0.0], [2.0, 3.0]]), [10, 1])
     array([10., 23.])
     """
-    return _product(X, "v", np.asarray(v), 1, transpose, n_jobs)[:, 0]
+    return _product(X, "v", v, 1, transpose, n_jobs)[:, 0]
 
 
 def matmul(
@@ -86,15 +86,15 @@ def matmul(
     ValueError
         If the shapes disagree, or `X` has an index out of range or a broken ``indptr``.
     """
-    if hasattr(W, "tocsr"):
-        raise TypeError("W must be dense; top_k searches the product of two sparse matrices")
-    return _product(X, "W", np.asarray(W), 2, transpose, n_jobs)
+    return _product(X, "W", W, 2, transpose, n_jobs)
 
 
 def _product(
-    X: Any, name: str, dense: NDArray[Any], ndim: int, transpose: bool, n_jobs: int | None
+    X: Any, name: str, operand: Any, ndim: int, transpose: bool, n_jobs: int | None
 ) -> NDArray[Any]:
-    matrix, workers = CsrInput("X", X), count_jobs(n_jobs)
+    if hasattr(operand, "tocsr"):
+        raise TypeError(f"{name} must be dense; top_k searches the product of two sparse matrices")
+    matrix, dense, workers = CsrInput("X", X), np.asarray(operand), count_jobs(n_jobs)
     dtype = float_type(X=matrix.values.dtype, **{name: dense.dtype})
     inner = matrix.n_rows if check_flag("transpose", transpose) else matrix.n_columns
     if dense.ndim != ndim or len(dense) != inner:

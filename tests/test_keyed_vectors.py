@@ -81,8 +81,7 @@ def test_analogies(wv, tmp_path):
     [
         "# a comment\nman\twoman\t7.5\nman\tqueen\t5\nMAN\tapple\t1\nman\tpear\t2\n",
         "man woman 7.5\rman queen 5\rman apple 1\rman  pear 2",
-        '\ufeffRatings;;\r\nw1;w2;mean\r\n"man";woman;7,5\r\n;;\r\nman;queen;5\r\nman;apple;1\r\n'
-        "man;pear;2;\r\n",
+        '\ufeff"man";woman;7,5\r\n;;\r\nman;queen;5\r\nman;apple;1\r\nman;pear;2;\r\n',
     ],
 )
 def test_word_pairs(wv, tmp_path, text, tiny_chunks):
@@ -91,6 +90,13 @@ def test_word_pairs(wv, tmp_path, text, tiny_chunks):
     pearson, spearman, unknown = wv.evaluate_word_pairs(path)
     assert pearson[0] == pytest.approx(np.corrcoef([7.5, 5, 1], [2**-0.5, 3**-0.5, -1])[0, 1])
     assert (spearman[0], unknown) == (pytest.approx(1), 25)
+
+
+def test_a_header_is_skipped_with_a_warning(wv, tmp_path):
+    path = tmp_path / "pairs"
+    path.write_text("first,second,mean\nman,woman,7\nman,queen,5\nman,apple,1\n")
+    with pytest.warns(UserWarning, match="line 1: skipped as a header"):
+        assert wv.evaluate_word_pairs(path)[2] == 0
 
 
 def test_a_broken_pair_is_placed(wv, tmp_path, tiny_chunks):

@@ -42,7 +42,13 @@ def test_arguments_and_defaults_are_scikit_learns():
 
 @pytest.mark.parametrize(
     "kind",
-    [iter, tuple, np.array, pd.Series, lambda texts: [text.encode() for text in texts]],
+    [
+        iter,
+        tuple,
+        np.array,
+        lambda texts: pd.Series(texts, ["columns", *"abc"]),
+        lambda texts: [text.encode() for text in texts],
+    ],
 )
 def test_any_iterable(fitted, kind):
     assert TfidfVectorizer().fit_transform(kind(TEXTS)).toarray().tolist() == dense(fitted)
@@ -153,6 +159,18 @@ def test_rebuilding_from_vocabulary_and_idf(fitted):
     assigned.vocabulary_["owl"] = 6
     with pytest.raises(ValueError, match="a weight for each term"):
         assigned.transform(TEXTS)
+    with pytest.raises(ValueError, match="for 7 terms"):
+        assigned.save("never written")
+
+
+def test_editing_the_vocabulary_in_place(fitted):
+    before = dense(fitted, ["cat"])
+    fitted.vocabulary_["kitty"] = fitted.vocabulary_.pop("cat")
+    assert (
+        dense(pickle.loads(pickle.dumps(fitted)), ["kitty"]) == dense(fitted, ["kitty"]) == before
+    )
+    assert fitted.transform(["cat"]).nnz == 0
+    assert type(pickle.loads(pickle.dumps(fitted.vocabulary_))) is dict
 
 
 @pytest.mark.parametrize(

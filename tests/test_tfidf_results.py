@@ -148,6 +148,14 @@ def test_subclasses_keep_their_hooks(hook, wrap):
     assert_as_peer(train, train, (subclass(TfidfVectorizer), subclass(Peer)), ngram_range=(1, 2))
 
 
+def test_a_subclass_may_override_the_n_grams():
+    class Own(TfidfVectorizer):
+        def _word_ngrams(self, tokens, stop_words=None):
+            return ["-".join(tokens)]
+
+    assert Own().fit(["The cat"]).vocabulary_ == {"the-cat": 0}
+
+
 def test_max_features_keeps_the_most_frequent_and_breaks_ties_by_term():
     train = ["zz zz zz zz yy dd cc", "yy bb ee dd", "cc yy bb"]
     for options, expected in [

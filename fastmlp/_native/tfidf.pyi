@@ -54,6 +54,7 @@ class Counter:
         stop_words: WordTable | None,
         lower: bool,
         accents: str | None,
+        compose: bool,
         whole_words: bool,
     ) -> None: ...
     def count(self, documents: Documents) -> Rows: ...

@@ -246,6 +246,7 @@ cdef class Counter:
         WordTable stop_words,
         bint lower,
         accents,
+        bint compose,
         bint whole_words,
     ):
         if not min_n:
@@ -255,7 +256,7 @@ cdef class Counter:
         self.counter.terms, self.counter.learning = &self.terms.table, terms is None
         analyzer.grams, analyzer.min_n, analyzer.max_n = GRAMS[grams], min_n, max_n
         analyzer.stop_words = NULL if stop_words is None else &stop_words.table
-        analyzer.tokenizer.lower, analyzer.tokenizer.compose = lower, whole_words
+        analyzer.tokenizer.lower, analyzer.tokenizer.compose = lower, compose
         analyzer.tokenizer.accents = ACCENTS[accents]
         if grams == "word":
             analyzer.tokenizer.rule = FM_SPLIT_WORDS if whole_words else FM_SPLIT_REGEX

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from fastmlp._checks import warn
 from fastmlp.io._text import PathLike, name_of, read_lines
 
 Analogies = list[tuple[str, list[tuple[str, ...]]]]
@@ -78,4 +79,6 @@ def read_word_pairs(
             )
     if not pairs:
         raise ValueError(f"{name_of(path)} holds no lines of two words and a rating")
+    for number, line in skipped:  # a broken first row looks no different
+        warn(f"{name_of(path)}, line {number}: skipped as a header: {line!r:.80}")
     return pairs

@@ -38,7 +38,7 @@ def as_files(source: Any) -> Files | None:
             "a corpus is a path, a list of paths, an open file or an iterable of sentences, "
             f"not {type(source).__name__}"
         )
-    if hasattr(source, "columns"):
+    if hasattr(type(source), "columns"):
         raise TypeError("a corpus cannot be a whole table; pass its text column")
     return None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from numbers import Integral
 from typing import Any
 
 from fastmlp._native.tfidf import Counter, Documents, Splitter
@@ -9,7 +10,8 @@ from fastmlp._native.words import WordTable
 
 SKLEARN_PATTERN = r"(?u)\b\w\w+\b"
 # Methods that subclasses of scikit-learn's vectorizer override to change the analysis.
-HOOKS = ("build_analyzer", "build_preprocessor", "build_tokenizer", "get_stop_words", "decode")
+ANALYZER_HOOKS = ("build_analyzer", "_word_ngrams", "_char_ngrams", "_char_wb_ngrams")
+HOOKS = (*ANALYZER_HOOKS, "build_preprocessor", "build_tokenizer", "get_stop_words", "decode")
 _BATCH_BYTES = 1 << 18
 
 
@@ -29,11 +31,9 @@ def then_compose(preprocess: Callable[[Any], Any], document: Any) -> Any:
 
 
 @lru_cache(maxsize=8)
-def _stop_table(words: frozenset[Any], composed: bool) -> WordTable:
+def _stop_table(words: frozenset[Any]) -> WordTable:
     table = WordTable()
-    table.add(
-        [compose(word) if composed else word for word in words if isinstance(word, str | int)]
-    )
+    table.add([word for word in words if isinstance(word, str | Integral)])  # type: ignore[misc]
     return table
 
 
@@ -45,7 +45,7 @@ class Analysis:
 
     def __init__(self, vectorizer: Any, overridden: set[str]) -> None:
         v = vectorizer
-        own_analyzer = callable(v.analyzer) or "build_analyzer" in overridden
+        own_analyzer = callable(v.analyzer) or not overridden.isdisjoint(ANALYZER_HOOKS)
         own_tokens = v.analyzer == "word" and (
             v.tokenizer is not None
             or v.token_pattern not in (None, SKLEARN_PATTERN)
@@ -72,10 +72,11 @@ class Analysis:
         if own_tokens and not own_analyzer and self.max_n > 1:
             self.steps.append(_only_strings)
         stop_words = v.get_stop_words() if self.grams == "word" and not own_analyzer else None
-        self.stop_words = _stop_table(frozenset(stop_words), v._composes()) if stop_words else None
+        self.stop_words = _stop_table(frozenset(stop_words)) if stop_words else None
         self.lower = bool(v.lowercase) and not own_text
         self.accents = None if own_text else v.strip_accents
         self.whole_words = v.token_pattern is None
+        self.compose = self.whole_words and not own_text  # else the preprocessor has done it
 
     def counter(self, terms: WordTable | None) -> Counter:
         """Return a counter of the given terms, or one that learns them."""
@@ -87,6 +88,7 @@ class Analysis:
             stop_words=self.stop_words,
             lower=self.lower,
             accents=self.accents,
+            compose=self.compose,
             whole_words=self.whole_words,
         )
 
@@ -102,7 +104,7 @@ class Analysis:
         """Read the documents once, as batches for the counters."""
         if isinstance(documents, str | bytes):
             raise ValueError("expected an iterable of documents, not one string; put it in a list")
-        if hasattr(documents, "columns") or isinstance(documents, Mapping):
+        if hasattr(type(documents), "columns") or isinstance(documents, Mapping):
             raise ValueError(
                 f"a {type(documents).__name__} would be read as its column names or keys; "
                 "pass its text column or its values"

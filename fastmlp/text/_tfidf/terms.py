@@ -63,3 +63,25 @@ class Terms:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Terms.from_list, (self.to_list(),)
+
+
+def _noting_edits(name: str) -> Any:
+    def method(self: "Vocabulary", *args: Any, **kwargs: Any) -> Any:
+        self.edited = True
+        return getattr(dict, name)(self, *args, **kwargs)
+
+    return method
+
+
+class Vocabulary(dict[str | int, int]):
+    """A dict that notes when it is edited, so that the compiled table can follow."""
+
+    edited = False
+    __setitem__, __delitem__, __ior__ = map(
+        _noting_edits, ("__setitem__", "__delitem__", "__ior__")
+    )
+    pop, popitem, setdefault = map(_noting_edits, ("pop", "popitem", "setdefault"))
+    update, clear = map(_noting_edits, ("update", "clear"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)

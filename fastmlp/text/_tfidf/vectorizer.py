@@ -15,7 +15,7 @@ from fastmlp._native.tfidf import Rows
 from fastmlp.io._model_file import Saveable, Tensors, pack_keys, unpack_keys
 from fastmlp.text._tfidf import counting
 from fastmlp.text._tfidf.analysis import HOOKS, Analysis, compose, split_words, then_compose
-from fastmlp.text._tfidf.terms import Terms
+from fastmlp.text._tfidf.terms import Terms, Vocabulary
 
 
 # A subclass, so that code which checks for scikit-learn's class or overrides its hooks works.
@@ -76,7 +76,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
     Attributes
     ----------
     vocabulary_ : dict
-        The column of each term. To change it, assign a new dict.
+        The column of each term.
     idf_ : ndarray of shape (n_terms,)
         Each term's weight, if `use_idf`.
     fixed_vocabulary_ : bool
@@ -97,7 +97,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         "n_jobs": "no_validation",
     }
     _terms: Terms | None = None
-    _vocabulary: dict[str | int, int] | None = None
+    _vocabulary: Vocabulary | None = None
     _idf: NDArray[Any] | None = None
 
     def __init__(
@@ -204,11 +204,10 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         return self._weigh(rows)
 
     def _fit(self, documents: Iterable[Any], keep_rows: bool) -> list[Rows]:
-        self._validate_params()
+        analysis, workers = self._analysis(), count_jobs(self.n_jobs)
         self._warn_for_unused_params()
         if np.dtype(self.dtype) not in (np.float32, np.float64):
             warn(f"dtype={np.dtype(self.dtype)} cannot hold TF-IDF weights; using float64")
-        analysis, workers = self._analysis(), count_jobs(self.n_jobs)
         self.build_analyzer()  # warns of stop words that the tokenizer could never produce
         if self.vocabulary is None:
             pruning = counting.Pruning(self.min_df, self.max_df, self.max_features, self.binary)
@@ -230,7 +229,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         return counted.rows
 
     def _warn_of_unreachable(self, terms: Terms) -> None:
-        if callable(self.analyzer):
+        if callable(self.analyzer) or self._overridden():
             return
         for term in map(str, terms.to_list()):
             if self.lowercase and self.preprocessor is None and term != term.lower():
@@ -267,6 +266,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         }
 
     def _analysis(self) -> Analysis:
+        self._validate_params()  # for transform too, since set_params may follow fit
         if np.shape(self.ngram_range) != (2,):
             raise ValueError(f"ngram_range must be (shortest, longest), not {self.ngram_range!r}")
         shortest = check_integer("the start of ngram_range", self.ngram_range[0], 1)
@@ -275,7 +275,9 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
 
     def _composes(self) -> bool:
         """Return whether text is put in form NFC. Stripping accents does that job its own way."""
-        own_tokens = self.tokenizer is not None and self.analyzer == "word"
+        own_tokens = self.analyzer == "word" and (
+            self.tokenizer is not None or "build_tokenizer" in self._overridden()
+        )
         strips = self.preprocessor is None and isinstance(self.strip_accents, str)
         return self.token_pattern is None and not own_tokens and not strips
 
@@ -283,6 +285,13 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         """Return the function that is applied to text before it is split."""
         preprocess: Callable[[Any], Any] = super().build_preprocessor()
         return partial(then_compose, preprocess) if self._composes() else preprocess
+
+    def get_stop_words(self) -> frozenset[str] | None:
+        """Return the stop words, with their composed forms if text is composed."""
+        words: frozenset[str] | None = super().get_stop_words()
+        if words and not isinstance(self.stop_words, str) and self._composes():
+            return words | frozenset(map(compose, words))
+        return words
 
     def build_tokenizer(self) -> Callable[[str], Iterable[str]]:
         """Return the function that splits text into tokens."""
@@ -297,8 +306,9 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
     def _fitted_terms(self) -> Terms:
         if self._terms is None:
             raise NotFittedError("this TfidfVectorizer is not fitted; call fit first")
-        if self._vocabulary is not None and len(self._vocabulary) != len(self._terms):
-            self._terms = _ordered_terms(self._vocabulary)  # it was edited in place
+        if self._vocabulary is not None and self._vocabulary.edited:
+            self._terms = _ordered_terms(self._vocabulary)
+            self._vocabulary.edited = False
         return self._terms
 
     @property
@@ -306,7 +316,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         """The column of each term. Built on first use, since fitting and transforming need none."""
         if self._vocabulary is None:
             terms = self._fitted_terms().to_list()
-            self._vocabulary = dict(zip(terms, range(len(terms)), strict=True))
+            self._vocabulary = Vocabulary(zip(terms, range(len(terms)), strict=True))
         return self._vocabulary
 
     @vocabulary_.setter
@@ -326,8 +336,9 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
             raise ValueError("idf_ cannot be set when use_idf=False")
         if self._terms is None and self.vocabulary is not None:
             self._terms, self.fixed_vocabulary_ = _ordered_terms(self.vocabulary), True
-        if self._terms is not None and np.shape(idf) != (len(self._fitted_terms()),):
-            raise ValueError(f"idf_ has shape {np.shape(idf)}, for {len(self._terms)} terms")
+        self._check_idf(idf)
+        if np.isnan(np.asarray(idf, float)).any():
+            raise ValueError("idf_ holds nan")
         self._idf = np.asarray(idf, self._float_type())
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
@@ -346,7 +357,16 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         terms = _ordered_terms(self.vocabulary) if unfitted else self._fitted_terms()
         return np.array(terms.to_list(), object)
 
+    def __getstate__(self) -> dict[str, Any]:
+        terms = None if self._terms is None else self._fitted_terms()
+        return {**super().__getstate__(), "_terms": terms, "_vocabulary": None}
+
+    def _check_idf(self, idf: ArrayLike | None) -> None:
+        if idf is not None and self._terms and np.shape(idf) != (len(self._fitted_terms()),):
+            raise ValueError(f"idf_ has shape {np.shape(idf)}, for {len(self._terms)} terms")
+
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+        self._check_idf(self._idf)
         tensors: Tensors = {"terms": pack_keys(self._fitted_terms().to_list())}
         if self._idf is not None:
             tensors["idf"] = self._idf
@@ -368,8 +388,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         TfidfVectorizer.__init__(loaded, **settings)
         loaded._terms, loaded._idf = Terms.from_list(terms), tensors.get("idf")
         loaded.fixed_vocabulary_ = loaded.vocabulary is not None
-        if loaded._idf is not None and loaded._idf.shape != (len(terms),):
-            raise ValueError("its terms and their weights differ in number")
+        loaded._check_idf(loaded._idf)
         return loaded
 
 
