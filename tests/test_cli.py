@@ -45,6 +45,14 @@ def test_embed_raw_text_from_a_pipe(tmp_path):
     assert fastmlp.load(tmp_path / "v.model").wv.index_to_key == ["the", "cat", "dog"]
 
 
+def test_vectors_and_lists_through_pipes(text_file, tmp_path):
+    done = python("-m", "fastmlp", "embed", text_file, "-o", "-", "--format", "text", *SMALL)
+    assert b"Wrote 100 vectors" in done.stderr
+    (tmp_path / "v").write_bytes(done.stdout)
+    done = python("-m", "fastmlp", "evaluate", tmp_path / "v", "-", stdin=b"a1 a2 9\na1 b1 1\n")
+    assert b"Spearman 1.000" in done.stdout
+
+
 def test_evaluate(run, tmp_path):
     (tmp_path / "v.txt").write_text("man 1 0 0\nwoman 1 1 0\nking 1 0 1\nqueen 1 1 1\nx -1 0 0\n")
     (tmp_path / "q.txt").write_text(": royal\nman woman king queen\na b c d\n")

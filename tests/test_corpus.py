@@ -75,8 +75,9 @@ def test_files_and_folders(tmp_path):
     assert list(Corpus(tmp_path)) == [["a1"], ["b1", "b2"], ["c1"]]
     assert list(Corpus([tmp_path / "sub/c", tmp_path / "a.txt"])) == [["c1"], ["a1"]]
     assert list(Corpus([str(tmp_path / "a.txt")] * 2)) == [["a1"], ["a1"]]
-    with pytest.raises(FileNotFoundError, match="typo"):
-        Corpus([str(tmp_path / "a.txt"), str(tmp_path / "typo.txt")])
+    for names in (["a.txt", "typo.txt"], ["typo.txt", "a.txt"]):
+        with pytest.raises(FileNotFoundError, match="typo"):
+            Corpus([str(tmp_path / name) for name in names])
 
 
 def test_standard_input_and_open_files(monkeypatch):
@@ -146,7 +147,7 @@ def test_unreadable_files_say_why(path, data, message):
 
 
 @pytest.mark.parametrize(
-    "bad", [None, float("nan"), b"bytes", ["a", None], [1.5], [2**64], "\ud800"]
+    "bad", [None, float("nan"), b"bytes", {"text": "a row"}, ["a", None], [1.5], [2**64], "\ud800"]
 )
 def test_a_bad_sentence_is_placed(bad):
     with pytest.raises((TypeError, ValueError), match="sentence at index 1"):

@@ -45,7 +45,9 @@ def test_files_larger_than_a_chunk(path, binary):
 
 def test_bytes_written(path):
     wv = KeyedVectors(2)._fill(["a", 7], np.array([[1, -0.5], [0, 2]], np.float32))
-    wv.save_word2vec_format(path)
+    with pytest.warns(UserWarning, match="integer keys load .* as strings"):
+        wv.save_word2vec_format(path)
+    wv._fill(["a", "7"], wv.vectors)
     assert path.read_bytes() == b"2 2\na 1 -0.5\n7 0 2\n"
     wv.save_word2vec_format(path, binary=True)
     assert path.read_bytes() == b"2 2\n" + binary_row(b"a", 1, -0.5) + binary_row(b"7", 0, 2)
@@ -56,7 +58,7 @@ def test_bytes_written(path):
     [
         b"2 2\n" + binary_row(b"a", 1, 2) + b"\n" + binary_row(b"b", 3, 4) + b"\n",
         b"\xef\xbb\xbf2 2\r\na 1 2 \r\nb 3.0 4e0 \r\n\r\n",
-        "a\t1\t2\nb\t3\t4".encode("utf-16"),
+        "a\t1\t2\nb\t3\t4\n".encode("utf-16"),
     ],
 )
 def test_other_writers(path, data):
@@ -70,7 +72,8 @@ def test_a_key_with_a_space(path):
     saved.save_word2vec_format(path)
     with pytest.raises(ValueError, match="'new york'"):
         saved.save_word2vec_format(path, binary=True)
-    assert load(path).index_to_key == ["new york", "route 66"]
+    with pytest.warns(UserWarning, match="line 3: the key 'route 66' ends in a number"):
+        assert load(path).index_to_key == ["new york", "route 66"]
     assert os.listdir(path.parent) == ["vectors"]
 
 
@@ -84,10 +87,12 @@ def test_a_key_with_a_space(path):
         (b"999999999999 2\na 1 2\n", "after row 1"),
         (b"2 3\na 1 2\nb 3 4\n", "line 2: expected a key and 3 numbers"),
         (b"1 1\na 0.1234 0.5678\n", "line 2: expected a key and 1 numbers"),
-        (b"2 2\na 1 2\nb 3", "line 3"),
+        (b"2 2\na 1 2\nb 3\n", "line 3"),
         (b"2 2\na 1 2\nb 3 x\n", "line 3"),
         (b"2 2\na 1 2\nb nan 4\n", "row 2 .*nan"),
         (b"2 2\n" + binary_row(b"a", 1, 2) + binary_row(b"b", 3), "row 2: cut short"),
+        (b"2 1\na 1 2\nb 3 4\n", "line 2.*more than 1 numbers"),
+        (b'\x08\0\0\0\0\0\0\0{"a": 1}', "is a model file"),
         (b"\x80\x04\x95", "gensim pickle"),
     ],
 )
@@ -97,7 +102,10 @@ def test_faults_are_placed(path, data, message):
         load(path)
 
 
-def test_repeated_and_cut_keys_warn(path):
+def test_doubtful_files_warn(path):
+    path.write_bytes(b"1 2\na 1 0.03")
+    with pytest.warns(UserWarning, match="may be cut short"):
+        load(path)
     path.write_bytes(b"a 1 2\na 3 4\n")
     with pytest.warns(UserWarning, match="first of each is kept"):
         assert load(path).vectors.tolist() == [[1, 2]]

@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from fastmlp.cli._output import show
@@ -83,7 +85,10 @@ def run(args: argparse.Namespace) -> None:
     from fastmlp.text._sources import expand
 
     # Whatever can be refused is refused before the long work.
+    if args.output == "-":
+        args.output = "/dev/stdout"
     output_format = _output_format(args)
+    to_stdout = os.path.exists(args.output) and os.path.samestat(os.stat(args.output), os.fstat(1))
     check_writable(args.output)
     files = expand(args.inputs)
     if os.path.isfile(args.output) and any(
@@ -141,4 +146,5 @@ def run(args: argparse.Namespace) -> None:
         "Loss by epoch: " + " ".join(f"{loss:.3f}" for loss in model.loss_history),
         f"Wrote {len(model.wv):,} vectors of size {model.vector_size} to {args.output}",
     ]
-    show(args.json, result, lines)
+    with redirect_stdout(sys.stderr if to_stdout else sys.stdout):
+        show(args.json, result, lines)

@@ -27,17 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tuple[Any, str]:
     """Return one file's result, as data and as a line."""
-    from fastmlp.io._evaluation_files import holds_analogies, read_analogies, read_word_pairs
+    from fastmlp.io._evaluation_files import EvaluationList
 
-    options = {
-        "restrict_vocab": args.restrict_vocab,
-        "case_insensitive": not args.case_sensitive,
-        "encoding": args.encoding,
-    }
+    file = EvaluationList(path, args.encoding)
+    scorer = vectors._scorer(args.restrict_vocab, not args.case_sensitive)
     scores: dict[str, Any]
-    if holds_analogies(path, args.encoding):
-        total = sum(len(questions) for _, questions in read_analogies(path, args.encoding))
-        accuracy, sections = vectors.evaluate_word_analogies(path, **options)
+    if file.holds_analogies():
+        analogies = file.analogies()
+        total = sum(len(questions) for _, questions in analogies)
+        accuracy, sections = scorer.analogies(file.name, analogies, count_unknown=False)
         *counts, whole = (
             {
                 "section": section["section"],
@@ -49,9 +47,9 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
         kind, scored = "analogies", whole["scored"]
         scores, summary = {"accuracy": accuracy, "sections": counts}, f"accuracy {accuracy:.3f}"
     else:
-        total = len(read_word_pairs(path, encoding=args.encoding))
-        pearson, spearman, unknown = vectors.evaluate_word_pairs(path, **options)
-        kind, scored = "pairs", round(total * (1 - unknown / 100))
+        pairs = file.word_pairs()
+        pearson, spearman, unknown = scorer.word_pairs(file.name, pairs, count_unknown=False)
+        kind, total, scored = "pairs", len(pairs), len(pairs) - unknown
         scores = {"spearman": float(spearman[0]), "pearson": float(pearson[0])}
         summary = f"Spearman {spearman[0]:.3f}, Pearson {pearson[0]:.3f}"
     result = {"file": path, "kind": kind, "total": total, "scored": scored, **scores}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp.io._evaluation_files import Analogies
+from fastmlp.io._evaluation_files import Analogies, Pairs
 
 _SCORES_AT_ONCE = 1 << 23
 
@@ -34,21 +34,26 @@ class Scorer:
         rows = [self.rows.get(self.fold(word), -1) for word in words]
         return None if -1 in rows else rows
 
-    def analogies(self, sections: Analogies, count_unknown: bool) -> list[dict[str, Any]]:
-        """Return each section's correct and incorrect questions, and then the total's."""
+    def analogies(
+        self, name: str, sections: Analogies, count_unknown: bool
+    ) -> tuple[float, list[dict[str, Any]]]:
+        """Return the accuracy, and each section's right and wrong questions, then the total's."""
         unit = unit_rows(self.vectors)
         results: list[dict[str, Any]] = []
-        for name, questions in sections:
+        for section, questions in sections:
             found = [self._find(question) for question in questions]
             answers = self._solve(unit, np.array([rows for rows in found if rows], int))
-            result: dict[str, Any] = {"section": name, "correct": [], "incorrect": []}
+            result: dict[str, Any] = {"section": section, "correct": [], "incorrect": []}
             for question, rows in zip(questions, found, strict=True):
                 if rows or count_unknown:
                     verdict = "correct" if rows and answers.pop() == rows[3] else "incorrect"
                     result[verdict].append(tuple(map(self.fold, question)))
             results.append(result)
         total = {key: [q for r in results for q in r[key]] for key in ("correct", "incorrect")}
-        return [*results, {"section": "Total accuracy", **total}]
+        scored = len(total["correct"]) + len(total["incorrect"])
+        if not scored:
+            raise ValueError(f"every analogy in {name} has a word without a vector")
+        return len(total["correct"]) / scored, [*results, {"section": "Total accuracy", **total}]
 
     def _solve(self, unit: NDArray[np.float32], questions: NDArray[np.int64]) -> list[int]:
         """Return, last question first, the row nearest to b - a + c that is not a, b or c."""
@@ -64,10 +69,10 @@ class Scorer:
             answers += self.first_rows[scores.argmax(axis=1)].tolist()
         return answers[::-1]
 
-    def word_pairs(
-        self, pairs: list[tuple[str, str, float]], count_unknown: bool
-    ) -> tuple[list[float], list[float], int]:
-        """Return the ratings, the cosines, and how many pairs had an unknown word."""
+    def word_pairs(self, name: str, pairs: Pairs, count_unknown: bool) -> tuple[Any, Any, int]:
+        """Return Pearson's and Spearman's correlations, and the pairs with an unknown word."""
+        from scipy import stats  # slow to import, and needed nowhere else
+
         ratings, cosines, unknown = [], [], 0
         for first, second, rating in pairs:
             rows = self._find([first, second])
@@ -75,4 +80,9 @@ class Scorer:
             if rows or count_unknown:
                 ratings.append(rating)
                 cosines.append(float(np.dot(*unit_rows(self.vectors[rows]))) if rows else 0.0)
-        return ratings, cosines, unknown
+        if len(pairs) - unknown < 2:
+            raise ValueError(
+                f"only {len(pairs) - unknown} of the {len(pairs)} pairs in {name} have vectors "
+                "for both words; a correlation needs two"
+            )
+        return stats.pearsonr(ratings, cosines), stats.spearmanr(ratings, cosines), unknown

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_integer, refuse
+from fastmlp._checks import check_integer, refuse, warn
 from fastmlp.embeddings._evaluation import Scorer, unit_rows
-from fastmlp.io._evaluation_files import read_analogies, read_word_pairs
+from fastmlp.io._evaluation_files import EvaluationList
 from fastmlp.io._model_file import Saveable, Tensors, pack_keys, unpack_keys
-from fastmlp.io._text import PathLike, name_of
+from fastmlp.io._text import PathLike
 from fastmlp.io._vector_files import read_vectors, write_vectors
 
 Key = str | int
@@ -286,11 +286,8 @@ class KeyedVectors(Saveable):
             ``section``, ``correct`` and ``incorrect`` for each section, then for the total.
         """
         scorer = self._scorer(restrict_vocab, case_insensitive)
-        sections = scorer.analogies(read_analogies(analogies, encoding), dummy4unknown)
-        correct, incorrect = len(sections[-1]["correct"]), len(sections[-1]["incorrect"])
-        if not correct + incorrect:
-            raise ValueError(f"every analogy in {name_of(analogies)} has a word without a vector")
-        return correct / (correct + incorrect), sections
+        file = EvaluationList(analogies, encoding)
+        return scorer.analogies(file.name, file.analogies(), dummy4unknown)
 
     def evaluate_word_pairs(
         self,
@@ -325,18 +322,10 @@ class KeyedVectors(Saveable):
         unknown : float
             The percentage of pairs with an unknown word.
         """
-        from scipy import stats  # slow to import, and needed nowhere else
-
-        rows = read_word_pairs(pairs, delimiter, encoding)
-        scorer = self._scorer(restrict_vocab, case_insensitive)
-        ratings, cosines, unknown = scorer.word_pairs(rows, dummy4unknown)
-        if len(rows) - unknown < 2:
-            raise ValueError(
-                f"only {len(rows) - unknown} of the {len(rows)} pairs in {name_of(pairs)} have "
-                "vectors for both words; a correlation needs two"
-            )
-        correlations = stats.pearsonr(ratings, cosines), stats.spearmanr(ratings, cosines)
-        return *correlations, 100 * unknown / len(rows)
+        file = EvaluationList(pairs, encoding)
+        rows, scorer = file.word_pairs(delimiter), self._scorer(restrict_vocab, case_insensitive)
+        pearson, spearman, unknown = scorer.word_pairs(file.name, rows, dummy4unknown)
+        return pearson, spearman, 100 * unknown / len(rows)
 
     def save_word2vec_format(
         self,
@@ -364,6 +353,8 @@ class KeyedVectors(Saveable):
             raise ValueError("the binary format needs its header; leave write_header=True")
         self._check_shape()
         write_vectors(fname, self.index_to_key, self.vectors, binary, write_header)
+        if self._has_integer_keys:
+            warn("integer keys load from this format as strings: wv['7'], not wv[7]")
 
     @classmethod
     def load_word2vec_format(

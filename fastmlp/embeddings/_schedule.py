@@ -55,11 +55,12 @@ class Sharing(NamedTuple):
 def plan_sharing(settings: Settings) -> Sharing:
     """Plan how far one draw of negatives goes.
 
-    A step moves each output row by the sum over its context words, so high rates get short steps.
+    A step moves each output row by the sum over its context words, so high rates, and many
+    negatives, get short steps.
     """
     if not settings.shared_negatives:
         return Sharing(1, 1)
-    step_context = max(1, int(MAX_CONTEXT / _boldness(settings)))
+    step_context = max(1, int(MAX_CONTEXT / _boldness(settings) / max(1, settings.negative / 32)))
     return Sharing(step_context, 1 if settings.sg else _CBOW_NOISE_USES)
 
 

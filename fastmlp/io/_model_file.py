@@ -87,12 +87,17 @@ class Saveable:
             return cls._from_saved(description["state"], tensors)
 
 
+def begins_as_model(head: bytes) -> bool:
+    """Return whether these bytes begin a safetensors file."""
+    return head[4:10] == b'\0\0\0\0{"'
+
+
 def is_model_file(path: PathLike) -> bool:
-    """Return whether `path` begins as a safetensors file does."""
+    """Return whether `path` is a regular file that begins as a model file does."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        return file.read(10)[4:] == b'\0\0\0\0{"'
+        return begins_as_model(file.read(10))
 
 
 def saved_class_name(path: PathLike) -> str:
@@ -108,8 +113,8 @@ def _open(path: PathLike) -> Iterator[tuple[Any, dict[str, Any]]]:
     if not is_model_file(path):
         with open(path, "rb"):  # raises if it is missing or unreadable
             raise ValueError(
-                f"{name} is not a fastmlp model file; "
-                "KeyedVectors.load_word2vec_format reads vectors in word2vec format"
+                f"{name} is not a fastmlp model file, or is compressed. From gensim, export with "
+                "wv.save_word2vec_format, and read that with KeyedVectors.load_word2vec_format"
             )
     try:
         with safe_open(name, framework="np") as file:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import warn
+from fastmlp.io._model_file import begins_as_model
 from fastmlp.io._replace import replacing
 from fastmlp.io._text import (
     MAX_RUN_BYTES,
@@ -31,7 +32,8 @@ COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open
 _HEADER = r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s*"
 _NUMBER = re.compile(rb"[-+]?([0-9.,]+(e[-+]?[0-9]+)?|nan|inf)", re.IGNORECASE)
 # A key may hold spaces, but one that ends like this has swallowed a coordinate.
-_ENDS_IN_COORDINATE = re.compile(r" -?[0-9]+\.[0-9]{3,}(e[-+]?[0-9]+)?$")
+_ENDS_IN_COORDINATE = re.compile(r"[ \t]-?[0-9]+\.[0-9]{3,}(e[-+]?[0-9]+)?$")
+_ENDS_IN_NUMBER = re.compile(r"[ \t]-?[0-9]+(\.[0-9]*)?$")
 
 
 def write_vectors(
@@ -73,6 +75,10 @@ def read_vectors(
     if header and _is_binary(body, int(header[2])):
         count, dim = int(header[1]), int(header[2])
         rows = _binary_rows(itertools.chain([body], chunks), name, dim, encoding, errors)
+    elif begins_as_model(head):
+        raise ValueError(
+            f"{name} is a model file, which fastmlp.load opens, uncompressed and by path"
+        )
     elif head.startswith((b"\x80", b"\xba\x16\x4f\x2f")):
         raise ValueError(
             f"{name} is a gensim pickle or a fastText model; give the file that gensim's "
@@ -80,7 +86,7 @@ def read_vectors(
         )
     else:
         text = to_utf8(itertools.chain([head], chunks), name, encoding, errors)
-        count, dim, rows = _open_text(numbered_lines(text, name), name)
+        count, dim, rows = _open_text(text, name)
     if not 0 < dim <= MAX_RUN_BYTES // 4:
         raise ValueError(f"{name} is not a vector file: its first line gives {dim} dimensions")
 
@@ -140,8 +146,18 @@ def _binary_rows(chunks: Iterator[bytes], name: str, dim: int, encoding: str, er
         warn(f"{name}: {damaged:,} keys were cut in mid-character, and now end in U+FFFD")
 
 
-def _open_text(lines: Iterator[tuple[int, str]], name: str) -> tuple[int | None, int, Rows]:
+def _ending_checked(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    last = b"\n"
+    for chunk in chunks:
+        last = chunk[-1:] or last
+        yield chunk
+    if not last.isspace():
+        warn(f"{name} does not end in a line break, so its last number may be cut short")
+
+
+def _open_text(chunks: Iterator[bytes], name: str) -> tuple[int | None, int, Rows]:
     """Return the promised row count, if any, the dimension and the rows."""
+    lines = numbered_lines(_ending_checked(chunks, name), name)
     first = next(lines, None)
     if first is None:
         raise ValueError(f"{name} is empty")
@@ -153,6 +169,7 @@ def _open_text(lines: Iterator[tuple[int, str]], name: str) -> tuple[int | None,
 
 
 def _text_rows(lines: Iterator[tuple[int, str]], name: str, dim: int) -> Rows:
+    doubtful, n_rows = [], 0
     for number, line in lines:
         # Split as bytes: a key may be or end in a no-break space, which str would strip.
         raw_key, *fields = line.encode().rsplit(None, dim)
@@ -166,4 +183,11 @@ def _text_rows(lines: Iterator[tuple[int, str]], name: str, dim: int) -> Rows:
             raise ValueError(
                 f"{name}, line {number}: expected a key and {dim} numbers, but {error!s:.100}"
             ) from None
+        n_rows += 1
+        if _ENDS_IN_NUMBER.search(key):
+            doubtful.append(f"line {number}: the key {key!r:.60} ends in a number")
         yield key, numbers
+    if len(doubtful) == n_rows > 1:
+        raise ValueError(f"{name}, {doubtful[0]}, as all do: rows have more than {dim} numbers")
+    if doubtful:
+        warn(f"{name}, {doubtful[0]}; check that the row does not have more than {dim} numbers")

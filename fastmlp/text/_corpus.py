@@ -30,8 +30,8 @@ class Corpus:
     source : path, list of paths, open file, or iterable of sentences
         A path is a text file with a sentence on each line (plain, gzip, bz2 or xz), a folder of
         such files, or ``"-"`` for standard input. A sentence is a sequence of str or int tokens,
-        or a str, which is split as a line is. A list of str is a list of paths if its first item
-        names a file.
+        or a str, which is split as a line is. A list of str is a list of paths if its items name
+        files.
     tokenize : bool, default=False
         If False, text is split as ``str.split()`` does. If True, it is lower-cased and cut into
         runs of letters, numbers, underscores and combining marks.

@@ -75,8 +75,9 @@ class CorpusEncoder:
         if isinstance(sentence, str):
             text = sentence.removeprefix("\ufeff") if first else sentence
             encoder.add_lines(text.encode().replace(b"\r", b"\n") + b"\n")
-        elif isinstance(sentence, bytes | bytearray) or not hasattr(sentence, "__iter__"):
-            raise TypeError(f"expected a str or a list of tokens, not {sentence!r:.60}")
+        elif isinstance(sentence, bytes | bytearray | dict) or not hasattr(sentence, "__iter__"):
+            hint = " (paths go in a list)" * hasattr(sentence, "__fspath__")
+            raise TypeError(f"expected a str or a list of tokens, not {sentence!r:.60}{hint}")
         elif self.tokenize:
             raise TypeError("tokenize=True takes raw text, but this is already split into tokens")
         else:

@@ -1,7 +1,7 @@
 """Tells apart the things a corpus can be made from, and reads the textual ones."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,19 +18,24 @@ def _is_file_like(source: object) -> bool:
     return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
 
 
+def _lists_files(items: Sequence[Any]) -> bool:
+    """Tell paths from sentences. A mistyped first path must not turn the rest into text."""
+    if not isinstance(items[0], str):
+        return _is_file_like(items[0])
+    names = [item for item in items[: 1 if " " in items[0] else 20] if isinstance(item, str)]
+    return any(map(os.path.isfile, names)) or all(
+        isinstance(item, str) and os.path.exists(item) for item in items
+    )
+
+
 def as_files(source: Any) -> Files | None:
     """Return the files that `source` names, or None if it is an iterable of sentences."""
     if isinstance(source, Files):
         return source
     if _is_file_like(source):
         return expand([source])
-    if isinstance(source, list | tuple) and source:
-        first = source[0]
-        if not isinstance(first, str):
-            if _is_file_like(first):
-                return expand(source)
-        elif os.path.isfile(first) or all(isinstance(s, str) and os.path.exists(s) for s in source):
-            return expand(source)
+    if isinstance(source, list | tuple) and source and _lists_files(source):
+        return expand(source)
     if isinstance(source, bytes | Mapping) or not (
         isinstance(source, Iterable) or hasattr(source, "__getitem__")
     ):
