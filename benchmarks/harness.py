@@ -30,6 +30,10 @@ def in_fresh_process(run: Callable[..., Figures], *arguments: Any) -> Figures:
         return pool.submit(run, *arguments).result()
 
 
+def varies(values: list[float], digits: int) -> bool:
+    return round(min(values), digits) != round(max(values), digits)
+
+
 def side_by_side(
     title: str, ours: str, peer: str, run: Callable[[str], Figures], repeats: int
 ) -> dict[str, list[Figures]]:
@@ -54,7 +58,7 @@ def side_by_side(
             digits, verdict = 3, f"{mine - theirs:+.3f}"
         cells = [
             f"{statistics.median(values):.{digits}f}"
-            + f" ({min(values):.{digits}f}-{max(values):.{digits}f})" * (repeats > 1)
+            + f" ({min(values):.{digits}f} to {max(values):.{digits}f})" * varies(values, digits)
             for values in columns
         ]
         print(f"| {name} | {' | '.join(cells)} | {verdict} |", flush=True)

@@ -130,8 +130,9 @@ def _add_by_partial_sums(
         matrix.take(rows, out.dtype).add_transposed(total, dense[rows], 0, len(out))
         return total
 
-    # A slice has several non-zeros for each row of its result, or the adding up would dominate.
-    slices = matrix.split(max(slice_size, 8 * len(out)))
+    # The cuts decide the rounding, so they ignore the threads. A slice has several non-zeros for
+    # each row of its result, or the adding up would dominate.
+    slices = matrix.split(max(slice_size / 4, 8 * len(out)))
     run_slices(partial_sum, slices, workers, lambda total: total is out or np.add(out, total, out))
 
 

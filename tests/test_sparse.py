@@ -48,7 +48,7 @@ def test_the_transposed_reference_is_the_gradient_of_the_plain_one():
 @given(
     seed=seeds,
     shape=st.tuples(st.integers(0, 30), st.integers(0, 30)),
-    width=st.just(()) | st.tuples(st.integers(0, 100)),
+    width=st.just(()) | st.tuples(st.integers(0, 40) | st.integers(41, 200)),
     types=st.tuples(floats, floats),
     index_type=index_types,
 )

@@ -2,6 +2,10 @@
 
 /* Vectors of a dense row that are held in registers while a sparse row goes by. */
 #define TILE 8
+/* Dense rows longer than this many bytes are instead read from end to end, a few side by side,
+ * which the caches deliver much faster than pieces of many. */
+#define LONG_ROW 512
+#define STREAMS 4
 
 FM_INLINE void TYPED(multiply_vector)(real *out, const fm_csr *matrix, const real *vector, int wide) {
     const real *values = matrix->values;
@@ -56,8 +60,45 @@ FM_INLINE void TYPED(multiply_matrix)(real *out, const fm_csr *matrix, const rea
     }
 }
 
+/* out += the `count` non-zeros from p on, times their dense rows. Fetches the next ones' rows. */
+FM_INLINE void TYPED(add_rows)(real *restrict out, const fm_csr *matrix, size_t p, const real *dense,
+                               size_t width, size_t count) {
+    const real *rows[STREAMS], *upcoming[STREAMS];
+    real values[STREAMS];
+    FM_UNROLL for (size_t k = 0; k < count; k++) {
+        const size_t later = FM_MIN(p + k + STREAMS, matrix->n_values - 1);
+        rows[k] = dense + column_at(matrix->columns, p + k, matrix->wide) * width;
+        upcoming[k] = dense + column_at(matrix->columns, later, matrix->wide) * width;
+        values[k] = ((const real *)matrix->values)[p + k];
+    }
+    const size_t line = FM_LINE_FLOATS * sizeof(float) / sizeof(real);
+    size_t c = 0;
+    for (; c + line <= width; c += line) {
+        FM_UNROLL for (size_t k = 0; k < count; k++) FM_PREFETCH(upcoming[k] + c);
+        FM_UNROLL for (size_t at = 0; at < line; at += RVEC_WIDTH) {
+            rvec sum = RVEC(load)(out + c + at);
+            FM_UNROLL for (size_t k = 0; k < count; k++)
+                sum = RVEC(fma)(RVEC(set)(values[k]), RVEC(load)(rows[k] + c + at), sum);
+            RVEC(store)(out + c + at, sum);
+        }
+    }
+    for (; c < width; c++)
+        for (size_t k = 0; k < count; k++) out[c] += values[k] * rows[k][c];
+}
+
+static void TYPED(multiply_long_rows)(real *out, const fm_csr *matrix, const real *dense, size_t width) {
+    for (size_t i = 0; i < matrix->n_rows; i++, out += width) {
+        size_t p = (size_t)matrix->starts[i];
+        const size_t end = (size_t)matrix->starts[i + 1];
+        memset(out, 0, width * sizeof(real));
+        for (; p + STREAMS <= end; p += STREAMS) TYPED(add_rows)(out, matrix, p, dense, width, STREAMS);
+        for (; p < end; p++) TYPED(add_rows)(out, matrix, p, dense, width, 1);
+    }
+}
+
 static void TYPED(multiply)(void *out, const fm_csr *matrix, const void *dense, size_t width) {
-    if (width == 1 && matrix->wide) TYPED(multiply_vector)(out, matrix, dense, 1);
+    if (width * sizeof(real) > LONG_ROW) TYPED(multiply_long_rows)(out, matrix, dense, width);
+    else if (width == 1 && matrix->wide) TYPED(multiply_vector)(out, matrix, dense, 1);
     else if (width == 1) TYPED(multiply_vector)(out, matrix, dense, 0);
     else if (matrix->wide) TYPED(multiply_matrix)(out, matrix, dense, width, 1);
     else TYPED(multiply_matrix)(out, matrix, dense, width, 0);
@@ -74,10 +115,15 @@ FM_INLINE void TYPED(scatter)(real *restrict out, const fm_csr *matrix, const re
             if (column - first >= last - first) continue;
             real *row = out + column * width;
             const real value = values[p];
+            /* Another thread's row must not be fetched away from it. */
+            const size_t later = column_at(columns, FM_MIN(p + 2, matrix->n_values - 1), wide);
+            const real *upcoming = later - first < last - first ? out + later * width : row;
             size_t c = 0;
-            for (; c + RVEC_WIDTH <= width; c += RVEC_WIDTH)
+            for (; c + RVEC_WIDTH <= width; c += RVEC_WIDTH) {
+                FM_PREFETCH_TO_WRITE(upcoming + c);
                 RVEC(store)(row + c,
                             RVEC(fma)(RVEC(set)(value), RVEC(load)(dense + c), RVEC(load)(row + c)));
+            }
             for (; c < width; c++) row[c] += value * dense[c];
         }
     }
@@ -91,3 +137,5 @@ static void TYPED(add_transposed)(void *out, const fm_csr *matrix, const void *d
 }
 
 #undef TILE
+#undef LONG_ROW
+#undef STREAMS
