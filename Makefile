@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q
 NATIVE := $(wildcard csrc/*.h csrc/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
 
 .PHONY: demo test lint packages bench build clean
@@ -16,7 +17,7 @@ lint: build $(VENV)/.checks
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/cython-lint fastmlp/_native/*.pyx fastmlp/_native/*.pxd
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint fastmlp/_native/*.pyx fastmlp/_native/*.pxd
 	$(BIN)/lint-imports
 
 packages: $(VENV)/.checks
@@ -34,15 +35,15 @@ $(VENV)/.created:
 	touch $@
 
 $(VENV)/.built: $(VENV)/.created pyproject.toml setup.py $(NATIVE)
-	$(BIN)/python -m pip install -q -e ".[test]"
+	$(INSTALL) -e ".[test]"
 	touch $@
 
 $(VENV)/.checks: $(VENV)/.created pyproject.toml
-	$(BIN)/python -m pip install -q --group checks
+	$(INSTALL) --group checks
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.created pyproject.toml
-	$(BIN)/python -m pip install -q -e ".[bench]"
+	$(INSTALL) -e ".[bench]"
 	touch $@
 
 clean:
