@@ -31,7 +31,7 @@ def in_fresh_process(run: Callable[..., Figures], *arguments: Any) -> Figures:
 
 
 def varies(values: list[float], digits: int) -> bool:
-    return round(min(values), digits) != round(max(values), digits)
+    return f"{min(values):.{digits}f}" != f"{max(values):.{digits}f}"
 
 
 def side_by_side(
