@@ -7,10 +7,11 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # No -march and no -ffast-math: a wheel runs anywhere, and NaN checks keep working.
-FLAGS = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden"]
+FLAGS = ["-std=c11", "-O3", "-g0", "-fno-math-errno", "-fvisibility=hidden"]
 HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", recursive=True))
 C_SOURCES = {
     "dispatch": ["csrc/kernels/*.c"],
+    "network": ["csrc/network/*.c"],
     "sparse": [],
     "tfidf": ["csrc/tfidf/*.c", "csrc/text/*.c"],
     "word2vec": ["csrc/train/*.c"],

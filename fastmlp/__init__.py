@@ -7,16 +7,26 @@ if TYPE_CHECKING:
     import os
 
     from fastmlp.embeddings import KeyedVectors, Word2Vec
+    from fastmlp.network._logistic import LogisticRegression
+    from fastmlp.network._mlp import MLPClassifier, MLPRegressor
+    from fastmlp.network._naive_bayes import BernoulliNB, MultinomialNB
+    from fastmlp.network._perceptron import Perceptron
     from fastmlp.text import Corpus
     from fastmlp.text._tfidf import TfidfVectorizer
 
 __version__ = "0.1.0"
-__all__ = ["Corpus", "KeyedVectors", "TfidfVectorizer", "Word2Vec", "load"]
+__all__ = ["BernoulliNB", "Corpus", "KeyedVectors", "LogisticRegression", "MLPClassifier", "MLPRegressor", "MultinomialNB", "Perceptron", "TfidfVectorizer", "Word2Vec", "load"]
 
 # Each name is imported on first use, so nobody waits for a part they don't need.
 _HOMES = {
+    "BernoulliNB": "network._naive_bayes",
     "Corpus": "text",
     "KeyedVectors": "embeddings",
+    "LogisticRegression": "network._logistic",
+    "MLPClassifier": "network._mlp",
+    "MLPRegressor": "network._mlp",
+    "MultinomialNB": "network._naive_bayes",
+    "Perceptron": "network._perceptron",
     "TfidfVectorizer": "text._tfidf",
     "Word2Vec": "embeddings",
 }

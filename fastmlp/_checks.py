@@ -5,6 +5,9 @@ import numbers
 import warnings
 from pathlib import Path
 from sys import _getframe
+from typing import TypeVar
+
+Choice = TypeVar("Choice", bound=str | None)
 
 
 def check_integer(name: str, value: object, low: int, high: int | None = None) -> int:
@@ -36,6 +39,13 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def check_choice(name: str, value: object, choices: tuple[Choice, ...]) -> Choice:
+    """Return `value`, which is one of these strings or None."""
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return choices[choices.index(value)]
+
+
 def refuse(**given: object) -> None:
     """Raise for the first of a peer's unsupported arguments that is set."""
     for name, is_set in given.items():
@@ -43,10 +53,10 @@ def refuse(**given: object) -> None:
             raise NotImplementedError(f"fastmlp does not support {name}; leave it at its default")
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's code that called into the package."""
     package = str(Path(__file__).parent)
     frame, level = _getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress_bar(
-    show: bool | None, title: str, total: int | None = None
+    show: bool | None, title: str, total: int | None = None, unit: str = "tokens"
 ) -> Iterator[Callable[[int, str], None]]:
-    """Yield ``advance(tokens, note)``. With `show` None, a bar appears only on a terminal."""
+    """Yield ``advance(count, note)``. With `show` None, a bar appears only on a terminal."""
     if show is None:
         show = sys.stderr is not None and sys.stderr.isatty()
     if not show:
-        yield lambda tokens, note: None
+        yield lambda count, note: None
         return
 
     from tqdm import tqdm
@@ -22,11 +22,11 @@ def progress_bar(
         monitor_interval = 0  # its monitor thread would outlive the call
 
     with Bar(
-        desc=title, total=total, unit=" tokens", unit_scale=True, leave=False, dynamic_ncols=True
+        desc=title, total=total, unit=f" {unit}", unit_scale=True, leave=False, dynamic_ncols=True
     ) as bar:
 
-        def advance(tokens: int, note: str) -> None:
+        def advance(count: int, note: str) -> None:
             bar.set_postfix_str(note, refresh=False)
-            bar.update(tokens)
+            bar.update(count)
 
         yield advance

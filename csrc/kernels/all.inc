@@ -1,6 +1,7 @@
 /* Every kernel, compiled against the vector vocabulary that a target_*.c file included. */
 #include "kernels/csr.inc"
 #include "kernels/logistic.inc"
+#include "kernels/network.inc"
 #include "kernels/word2vec.inc"
 
 /* The sparse kernels are written for `real`, and compiled for each type. */
@@ -30,4 +31,5 @@
         .name = target, .w2v_steps = w2v_steps, .csr_is_valid = csr_is_valid,  \
         .sparse32 = {multiply32, add_transposed32, top_k32},                   \
         .sparse64 = {multiply64, add_transposed64, top_k64},                   \
+        .network = {network_forward, network_loss, network_backward},          \
     }

@@ -2,6 +2,7 @@
 #ifndef FM_KERNELS_H
 #define FM_KERNELS_H
 
+#include "kernels/network.h"
 #include "kernels/sparse.h"
 #include "kernels/word2vec.h"
 
@@ -10,6 +11,7 @@ typedef struct {
     double (*w2v_steps)(const fm_w2v_model *model, const fm_w2v_batch *batch, void *scratch);
     int (*csr_is_valid)(const fm_csr *matrix);
     fm_sparse_kernels sparse32, sparse64; /* for float and for double */
+    fm_network_kernels network;
 } fm_kernels;
 
 #define FM_MAX_TARGETS 2

@@ -13,12 +13,25 @@ FM_INLINE vec vec_load_once(const float *p) {
     return v;
 }
 FM_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
+FM_INLINE __m256i first_lanes(size_t n) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+FM_INLINE vec vec_load_first(const float *p, size_t n) { return _mm256_maskload_ps(p, first_lanes(n)); }
+/* In pieces: the masked store is microcoded on AMD. */
+FM_INLINE void vec_store_first(float *p, vec v, size_t n) {
+    __m128 rest = _mm256_castps256_ps128(v);
+    if (n & 4) _mm_storeu_ps(p, rest), rest = _mm256_extractf128_ps(v, 1), p += 4;
+    if (n & 2) _mm_storeu_si64(p, _mm_castps_si128(rest)), rest = _mm_movehl_ps(rest, rest), p += 2;
+    if (n & 1) _mm_store_ss(p, rest);
+}
 FM_INLINE vec vec_set(float x) { return _mm256_set1_ps(x); }
+FM_INLINE float vec_first(vec a) { return _mm256_cvtss_f32(a); }
 
 FM_INLINE vec vec_add(vec a, vec b) { return _mm256_add_ps(a, b); }
 FM_INLINE vec vec_sub(vec a, vec b) { return _mm256_sub_ps(a, b); }
 FM_INLINE vec vec_mul(vec a, vec b) { return _mm256_mul_ps(a, b); }
 FM_INLINE vec vec_div(vec a, vec b) { return _mm256_div_ps(a, b); }
+FM_INLINE vec vec_sqrt(vec a) { return _mm256_sqrt_ps(a); }
 FM_INLINE vec vec_fma(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
 
 FM_INLINE vec vec_if_greater(vec a, vec b, vec yes, vec no) {
@@ -36,6 +49,23 @@ FM_INLINE void vec_store_sums(float *out, vec a, vec b, vec c, vec d) {
     vec cd = _mm256_add_ps(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
     vec all = _mm256_add_ps(_mm256_shuffle_ps(ab, cd, 0x44), _mm256_shuffle_ps(ab, cd, 0xEE));
     _mm_storeu_ps(out, _mm_add_ps(_mm256_castps256_ps128(all), _mm256_extractf128_ps(all, 1)));
+}
+
+FM_INLINE void vec_transpose(vec rows[8]) {
+    vec pairs[8], fours[8];
+    FM_UNROLL for (int k = 0; k < 8; k += 2) {
+        pairs[k] = _mm256_unpacklo_ps(rows[k], rows[k + 1]);
+        pairs[k + 1] = _mm256_unpackhi_ps(rows[k], rows[k + 1]);
+    }
+    FM_UNROLL for (int k = 0; k < 8; k += 2) {
+        const int from = k / 4 * 4 + k / 2 % 2;
+        fours[k] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0x44);
+        fours[k + 1] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0xEE);
+    }
+    FM_UNROLL for (int k = 0; k < 4; k++) {
+        rows[k] = _mm256_permute2f128_ps(fours[k], fours[k + 4], 0x20);
+        rows[k + 4] = _mm256_permute2f128_ps(fours[k], fours[k + 4], 0x31);
+    }
 }
 
 FM_INLINE float vec_sum(vec a) {

@@ -1,5 +1,6 @@
 /* The vector vocabulary, four floats wide, in the compiler's generic vectors: they become
  * SSE2 on any x86-64 and NEON on 64-bit Arm. Every target defines these same names. */
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -18,12 +19,23 @@ FM_INLINE vec vec_load(const float *p) {
 /* For a value with several uses, where a compiler might load it again for each. */
 FM_INLINE vec vec_load_once(const float *p) { return vec_load(p); }
 FM_INLINE void vec_store(float *p, vec v) { memcpy(p, &v, sizeof v); }
+/* These touch only the first n floats, for 0 < n < VEC_WIDTH. The other lanes load as zero. */
+FM_INLINE vec vec_load_first(const float *p, size_t n) {
+    return (vec){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
+}
+FM_INLINE void vec_store_first(float *p, vec v, size_t n) {
+    p[0] = v[0];
+    if (n > 1) p[1] = v[1];
+    if (n > 2) p[2] = v[2];
+}
 FM_INLINE vec vec_set(float x) { return (vec){x, x, x, x}; }
+FM_INLINE float vec_first(vec a) { return a[0]; }
 
 FM_INLINE vec vec_add(vec a, vec b) { return a + b; }
 FM_INLINE vec vec_sub(vec a, vec b) { return a - b; }
 FM_INLINE vec vec_mul(vec a, vec b) { return a * b; }
 FM_INLINE vec vec_div(vec a, vec b) { return a / b; }
+FM_INLINE vec vec_sqrt(vec a) { return (vec){sqrtf(a[0]), sqrtf(a[1]), sqrtf(a[2]), sqrtf(a[3])}; }
 /* a * b + c */
 FM_INLINE vec vec_fma(vec a, vec b, vec c) { return a * b + c; }
 
@@ -46,6 +58,12 @@ FM_INLINE void vec_store_sums(float *out, vec a, vec b, vec c, vec d) {
     vec ab = (vec){a[0], b[0], a[1], b[1]} + (vec){a[2], b[2], a[3], b[3]};
     vec cd = (vec){c[0], d[0], c[1], d[1]} + (vec){c[2], d[2], c[3], d[3]};
     vec_store(out, (vec){ab[0], ab[1], cd[0], cd[1]} + (vec){ab[2], ab[3], cd[2], cd[3]});
+}
+
+/* Transposes a square of VEC_WIDTH vectors in place. */
+FM_INLINE void vec_transpose(vec rows[4]) {
+    const vec a = rows[0], b = rows[1], c = rows[2], d = rows[3];
+    FM_UNROLL for (int k = 0; k < 4; k++) rows[k] = (vec){a[k], b[k], c[k], d[k]};
 }
 
 FM_INLINE float vec_sum(vec a) { return (a[0] + a[2]) + (a[1] + a[3]); }

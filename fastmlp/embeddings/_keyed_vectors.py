@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastmlp._checks import check_integer, refuse, warn
 from fastmlp.embeddings._evaluation import Scorer, unit_rows
 from fastmlp.io._evaluation_files import EvaluationList
-from fastmlp.io._model_file import Saveable, Tensors, pack_keys, unpack_keys
+from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_keys
 from fastmlp.io._text import PathLike
 from fastmlp.io._vector_files import read_vectors, write_vectors
 
@@ -397,7 +397,7 @@ class KeyedVectors(Saveable):
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         self._check_shape()
-        tensors: Tensors = {"keys": pack_keys(self.index_to_key), "vectors": self.vectors}
+        tensors: Tensors = {"keys": pack_json(self.index_to_key), "vectors": self.vectors}
         if self._counts is not None:
             tensors["counts"] = self._counts
         return {}, tensors

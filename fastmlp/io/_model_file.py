@@ -148,15 +148,20 @@ def _checksum(description: str, tensors: Tensors) -> str:
     return f"crc32:{crc:08x}"
 
 
-def pack_keys(keys: Sequence[str | int]) -> NDArray[np.uint8]:
-    """Return keys as a tensor of JSON, since a safetensors header holds at most 100 MB."""
-    text = json.dumps(keys, ensure_ascii=False, separators=(",", ":"), default=int)
+def pack_json(items: Sequence[Any]) -> NDArray[np.uint8]:
+    """Return a list as a tensor of JSON, since a safetensors header holds at most 100 MB."""
+    text = json.dumps(items, ensure_ascii=False, separators=(",", ":"), default=int)
     return np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
 
 
+def unpack_json(packed: NDArray[np.uint8]) -> Any:
+    """Undo `pack_json`."""
+    return json.loads(packed.tobytes().decode("utf-8", "surrogatepass"))
+
+
 def unpack_keys(packed: NDArray[np.uint8]) -> list[str | int]:
-    """Undo `pack_keys`."""
-    keys = json.loads(packed.tobytes().decode("utf-8", "surrogatepass"))
+    """Undo `pack_json` for a list of words or terms."""
+    keys = unpack_json(packed)
     if not isinstance(keys, list) or not set(map(type, keys)) <= {str, int}:
         raise ValueError("its keys are not a list of strings and integers")
     return keys

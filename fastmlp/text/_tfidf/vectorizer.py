@@ -12,7 +12,7 @@ from sklearn.feature_extraction import text as sklearn_text
 from fastmlp._checks import check_integer, warn
 from fastmlp._cores import count_jobs
 from fastmlp._native.tfidf import Rows
-from fastmlp.io._model_file import Saveable, Tensors, pack_keys, unpack_keys
+from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_keys
 from fastmlp.text._tfidf import counting
 from fastmlp.text._tfidf.analysis import HOOKS, Analysis, compose, split_words, then_compose
 from fastmlp.text._tfidf.terms import Terms, Vocabulary
@@ -367,7 +367,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         self._check_idf(self._idf)
-        tensors: Tensors = {"terms": pack_keys(self._fitted_terms().to_list())}
+        tensors: Tensors = {"terms": pack_json(self._fitted_terms().to_list())}
         if self._idf is not None:
             tensors["idf"] = self._idf
         settings = {name: getattr(self, name) for name in TfidfVectorizer._get_param_names()}

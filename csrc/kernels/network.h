@@ -1,0 +1,97 @@
+/* A network as one thread sees it: weights that all threads share, and buffers of its own.
+ *
+ * A layer computes
+ *     sum = previous . weights + lookups
+ *     out = mask * activation(gain * normalise(sum) + bias) + previous
+ * where every part is optional. Parameters are row-major and unpadded, so a user's arrays serve
+ * as they are. Buffers have a row for each example, padded to `stride`. */
+#ifndef FM_KERNELS_NETWORK_H
+#define FM_KERNELS_NETWORK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The threshold units have a derivative of 1, which makes squared error the perceptron's rule. */
+enum { FM_IDENTITY, FM_LOGISTIC, FM_TANH, FM_RELU, FM_STEP, FM_SIGN };
+enum { FM_PLAIN, FM_BATCH_NORM, FM_LAYER_NORM };
+enum { FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON };
+/* FM_GRADIENT leaves the values alone, and adds the gradient to `first`. */
+enum { FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM };
+
+/* The most columns that any target packs into a panel of a dense product. */
+#define FM_MAX_PANEL 32
+
+typedef struct {
+    float *values;         /* NULL if the layer lacks this part */
+    float *first, *second; /* the rule's state, as far as it has any */
+    float rate, decay;     /* factors on the step's; a rate of 0 freezes the values */
+} fm_tensor;
+
+typedef struct {
+    size_t width;
+    fm_tensor weights, bias, gain;
+    float *mean, *variance; /* batch normalisation's running statistics */
+    int activation, normalization, residual;
+    float slope, dropout;
+
+    size_t stride;
+    float *normed, *active, *out; /* the same buffer, where the step between them is absent */
+    float *mask, *delta;
+    float *shrink; /* 1 / standard deviation, of each column or row */
+} fm_layer;
+
+/* Adds weighted rows of a table to a layer's sum. An example has `slots` bags of rows, whose sums
+ * lie side by side from column `offset` on. One slot makes a sparse layer or a bag of embeddings;
+ * a slot for each position makes a window. */
+typedef struct {
+    fm_tensor table;
+    size_t n_rows, width, slots, layer, offset;
+    int64_t *last_step; /* (n_rows): when each row was last updated */
+    float dropout;
+
+    size_t max_entries;
+    uint32_t *starts, *ids; /* the batch, as a CSR matrix with a row for each slot */
+    float *values, *mask;
+    /* Its transpose, over the table rows that it uses. `group_of` is all zeros between steps. */
+    uint32_t *group_of, *group_ids, *group_ends, *group_places;
+    float *group_values, *group_gaps;
+} fm_lookup;
+
+typedef struct {
+    size_t n_layers, n_lookups;
+    fm_layer *layers; /* layers[0] only holds the dense input, and may have no width */
+    fm_lookup *lookups;
+    int head;
+    const float *positive_weights; /* FM_SIGMOID: each output's weight where it is 1, or NULL */
+
+    size_t max_rows, widest;
+    int32_t *labels;
+    float *targets, *row_weights; /* targets have the last layer's stride */
+    float *panel, *vectors;       /* scratch; `vectors` is FM_VECTORS rows of `widest` */
+} fm_network;
+
+#define FM_VECTORS 4
+
+typedef struct {
+    int rule;
+    int64_t step; /* from 1 */
+    float rate, decay, beta1, beta2, epsilon;
+    float scale; /* the gradient is that of scale * (the weighted sum of the rows' losses) */
+} fm_update;
+
+typedef struct {
+    double loss;    /* the weighted sum over the rows */
+    double penalty; /* the L2 term of the step's objective */
+} fm_losses;
+
+typedef struct {
+    /* Leaves the scores in the last layer's `out`. Masks apply, and batch statistics are used and
+     * tracked, only if `update` is given. */
+    void (*forward)(const fm_network *net, size_t rows, const fm_update *update);
+    /* After forward: returns the weighted sum of losses, and sets the last layer's delta. */
+    double (*loss)(const fm_network *net, size_t rows, float scale);
+    /* After loss: finds each gradient and applies the rule to it. Returns the penalty. */
+    double (*backward)(const fm_network *net, size_t rows, const fm_update *update);
+} fm_network_kernels;
+
+#endif

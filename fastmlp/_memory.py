@@ -1,0 +1,56 @@
+"""Memory for weights."""
+
+import contextlib
+import math
+import mmap
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+_LINE_BYTES, _HUGE_PAGE_BYTES = 64, 1 << 21
+
+
+def aligned_zeros(
+    shape: tuple[int, ...], dtype: DTypeLike = np.float32, *, huge_pages: bool = True
+) -> NDArray[Any]:
+    """Return zeros that begin on a cache line.
+
+    Rows are visited at random, so small pages would mostly miss the TLB. They suit an array that
+    will stay nearly all zero, since only written pages take memory.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < _HUGE_PAGE_BYTES:
+        block = np.zeros(size + _LINE_BYTES, np.uint8)
+        start = -block.ctypes.data % _LINE_BYTES
+        return block[start : start + size].view(dtype).reshape(shape)
+    try:
+        memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except (OSError, OverflowError):
+        raise MemoryError(f"no memory for weights of shape {shape} ({size / 1e9:.1f} GB)") from None
+    if huge_pages:
+        with contextlib.suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, dtype).reshape(shape)
+
+
+def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a copy laid out as `aligned_zeros` does."""
+    copy = aligned_zeros(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
+def check_memory(size: int, what: str, remedy: str) -> None:
+    """Refuse more bytes than the machine or container has, before they are touched."""
+    limits = []
+    if size > 1 << 27:
+        with contextlib.suppress(AttributeError, ValueError, OSError):
+            limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+            limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if limits and size > min(limits):
+        raise MemoryError(
+            f"{what} needs {size / 1e9:,.1f} GB, and there are {min(limits) / 1e9:.1f} GB; {remedy}"
+        )

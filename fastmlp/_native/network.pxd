@@ -1,0 +1,69 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from .dispatch cimport fm_kernels
+
+
+cdef extern from "network/buffers.h" nogil:
+    enum:
+        FM_IDENTITY, FM_LOGISTIC, FM_TANH, FM_RELU, FM_STEP, FM_SIGN
+        FM_PLAIN, FM_BATCH_NORM, FM_LAYER_NORM
+        FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON
+        FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM
+    ctypedef struct fm_tensor:
+        float *values
+        float *first
+        float *second
+        float rate, decay
+    ctypedef struct fm_layer:
+        size_t width, stride
+        fm_tensor weights, bias, gain
+        float *mean
+        float *variance
+        float *mask
+        int activation, normalization, residual
+        float slope, dropout
+    ctypedef struct fm_lookup:
+        fm_tensor table
+        size_t n_rows, width, slots, layer, offset, max_entries
+        int64_t *last_step
+        float *mask
+        float dropout
+    ctypedef struct fm_network:
+        size_t n_layers, n_lookups, max_rows, widest
+        fm_layer *layers
+        fm_lookup *lookups
+        int head
+        const float *positive_weights
+    ctypedef struct fm_update:
+        int rule
+        float rate, decay, beta1, beta2, epsilon
+    ctypedef struct fm_losses:
+        double loss, penalty
+    size_t fm_place_buffers(fm_network *net, bint training, char *block)
+
+
+cdef extern from "network/batches.h" nogil:
+    ctypedef struct fm_entries:
+        const int64_t *starts
+        const int32_t *ids
+        const float *values
+    ctypedef struct fm_examples:
+        const float *dense
+        const fm_entries *entries
+        const int32_t *labels
+        const float *targets
+        const float *weights
+    ctypedef struct fm_training:
+        fm_update update
+        float rate_change, row_scale
+        bint mean
+        uint64_t seed
+        int64_t *steps
+    fm_losses fm_train_rows(
+        const fm_kernels *, const fm_network *, const fm_examples *, const int64_t *, size_t,
+        const fm_training *
+    )
+    double fm_score_rows(
+        const fm_kernels *, const fm_network *, const fm_examples *, const int64_t *, size_t,
+        float *
+    )

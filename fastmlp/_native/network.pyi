@@ -1,0 +1,55 @@
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats = NDArray[np.float32]
+_Entries = tuple[NDArray[np.int64] | None, NDArray[np.int32], _Floats | None]
+
+class Examples:
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def dense(self) -> _Floats | None: ...
+    @property
+    def entries(self) -> tuple[_Entries, ...]: ...
+    @property
+    def targets(self) -> Any: ...
+    @property
+    def weights(self) -> _Floats | None: ...
+    def __init__(
+        self,
+        n_rows: int,
+        dense: _Floats | None = None,
+        entries: Iterable[_Entries] = (),
+        targets: NDArray[Any] | None = None,
+        weights: _Floats | None = None,
+    ) -> None: ...
+
+class Runner:
+    def __init__(
+        self,
+        design: Any,
+        parameters: Mapping[str, NDArray[Any]],
+        examples: Examples,
+        batch: int,
+        rule: str | None = None,
+        state: Mapping[str, NDArray[Any]] | None = None,
+    ) -> None: ...
+    def train(
+        self,
+        order: NDArray[np.int64],
+        *,
+        rate: float = 0,
+        rate_change: float = 0,
+        decay: float = 0,
+        beta1: float = 0,
+        beta2: float = 0,
+        epsilon: float = 0,
+        row_scale: float = 1,
+        mean: bool = True,
+        seed: int = 0,
+    ) -> tuple[float, float]: ...
+    def score(self, order: NDArray[np.int64], scores: _Floats | None = None) -> float: ...
+    def masks(self) -> dict[str | int, _Floats]: ...

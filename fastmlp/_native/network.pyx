@@ -1,0 +1,316 @@
+"""Drives the network's kernels. Every shape and index that reaches them is checked here."""
+
+import numpy as np
+
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_RawCalloc, PyMem_RawFree
+from libc.stdint cimport INT32_MAX
+
+from .buffers cimport address
+from .dispatch cimport active_kernels
+
+cdef dict ACTIVATIONS = {
+    "identity": FM_IDENTITY, "logistic": FM_LOGISTIC, "tanh": FM_TANH, "relu": FM_RELU,
+    "step": FM_STEP, "sign": FM_SIGN,
+}
+cdef dict NORMALIZATIONS = {None: FM_PLAIN, "batch": FM_BATCH_NORM, "layer": FM_LAYER_NORM}
+cdef dict HEADS = {
+    "softmax": FM_SOFTMAX, "sigmoid": FM_SIGMOID, "squared": FM_SQUARED, "poisson": FM_POISSON
+}
+cdef dict RULES = {
+    "gradient": FM_GRADIENT, "sgd": FM_SGD, "momentum": FM_MOMENTUM, "nesterov": FM_NESTEROV,
+    "adagrad": FM_ADAGRAD, "adam": FM_ADAM,
+}
+cdef object FLOAT = np.dtype(np.float32), INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
+
+
+cdef void *zeroed(size_t count, size_t size) except NULL:
+    cdef void *memory = PyMem_Calloc(count + 1, size)
+    if not memory:
+        raise MemoryError
+    return memory
+
+
+cdef size_t id_bound(const int32_t *ids, size_t n) noexcept nogil:
+    """Return one more than the largest id. A negative one gives more than any table has."""
+    cdef uint32_t largest = 0
+    cdef size_t p
+    for p in range(n):
+        largest = max(largest, <uint32_t>ids[p])
+    return <size_t>largest + 1 if n else 0
+
+
+cdef class Examples:
+    """Inputs, with targets and weights if there are any. Nothing is copied, and threads share it.
+
+    `entries` has a (starts, ids, values) for each lookup, as csrc/network/batches.h describes.
+    `targets` is int32 labels, or a float32 matrix.
+    """
+
+    cdef readonly size_t n_rows
+    cdef readonly object dense, entries, targets, weights
+    cdef fm_examples view
+    cdef list extents  # for each lookup: slots, rows of the table needed, longest example
+    cdef size_t n_labels
+
+    def __cinit__(self, size_t n_rows, dense=None, entries=(), targets=None, weights=None):
+        if not n_rows:
+            raise ValueError("there are no examples")
+        self.n_rows, self.dense, self.entries = n_rows, dense, tuple(map(tuple, entries))
+        self.targets, self.weights = targets, weights
+        if dense is not None:
+            self.view.dense = <float *>address(dense, FLOAT, (n_rows, dense.shape[1]))
+        if weights is not None:
+            self.view.weights = <float *>address(weights, FLOAT, (n_rows,))
+        if targets is not None and targets.ndim == 1:
+            self.view.labels = <int32_t *>address(targets, INT32, (n_rows,))
+            self.n_labels = id_bound(self.view.labels, n_rows)
+        elif targets is not None:
+            self.view.targets = <float *>address(targets, FLOAT, (n_rows, targets.shape[1]))
+        cdef fm_entries *views = <fm_entries *>zeroed(len(self.entries), sizeof(fm_entries))
+        cdef size_t k
+        self.view.entries, self.extents = views, []
+        for k, (starts, ids, values) in enumerate(self.entries):
+            self.extents.append(self.check(views + k, starts, ids, values))
+
+    def __dealloc__(self):
+        PyMem_Free(<void *>self.view.entries)
+
+    cdef tuple check(self, fm_entries *view, starts, ids, values):
+        cdef size_t size = len(ids), bags = size if starts is None else max(len(starts) - 1, 0)
+        cdef size_t slots = bags // self.n_rows, longest = slots, i, bound
+        cdef bint broken = not slots or bags % self.n_rows
+        view.ids = <int32_t *>address(ids, INT32, (size,))
+        if values is not None:
+            view.values = <float *>address(values, FLOAT, (size,))
+        if starts is not None and not broken:
+            view.starts = <int64_t *>address(starts, INT64, (bags + 1,))
+            broken = view.starts[0] < 0 or <uint64_t>view.starts[bags] > size
+            for i in range(bags):
+                broken |= view.starts[i] > view.starts[i + 1]
+            for i in range(0 if broken else self.n_rows):
+                bound = view.starts[(i + 1) * slots] - view.starts[i * slots]
+                longest = max(longest, bound)
+        if broken:
+            raise ValueError("the entries do not fit the examples")
+        return slots, id_bound(view.ids, size), longest
+
+
+cdef class Runner:
+    """One thread's view of a network: shared parameters and state, and buffers of its own.
+
+    It predicts, and with a `rule` it also trains, keeping the rule's state in `state`.
+    """
+
+    cdef fm_network net
+    cdef const fm_kernels *kernels
+    cdef Examples examples
+    cdef dict parameters, state
+    cdef object design
+    cdef int rule
+    cdef int64_t *steps
+    cdef char *block
+    cdef bint busy
+
+    def __cinit__(
+        self, design, parameters, Examples examples not None, size_t batch, rule=None, state=None
+    ):
+        cdef size_t k
+        self.design, self.examples, self.kernels = design, examples, active_kernels()
+        # Copies of the dicts keep the arrays alive.
+        self.parameters, self.state = dict(parameters), dict(state or {})
+        self.rule = -1 if rule is None else RULES[rule]
+        if rule is not None:
+            self.steps = <int64_t *>address(self.state["steps"], INT64, (1,), True)
+        self.net.max_rows, self.net.head = batch, HEADS[design.head]
+        self.net.n_layers, self.net.n_lookups = len(design.layers) + 1, len(design.lookups)
+        if not batch or self.net.n_layers < 2 or len(examples.entries) != len(design.lookups):
+            raise ValueError("the examples do not fit the network")
+        self.net.layers = <fm_layer *>zeroed(self.net.n_layers, sizeof(fm_layer))
+        self.net.lookups = <fm_lookup *>zeroed(self.net.n_lookups, sizeof(fm_lookup))
+        self.bind_input()
+        for k in range(1, self.net.n_layers):
+            self.bind_layer(self.net.layers + k, design.layers[k - 1], k - 1)
+        for k in range(self.net.n_lookups):
+            self.bind_lookup(self.net.lookups + k, design.lookups[k], k)
+        self.bind_head(self.net.layers[self.net.n_layers - 1].width)
+
+        cdef size_t size = fm_place_buffers(&self.net, rule is not None, NULL)
+        if batch > INT32_MAX // self.net.widest:
+            raise ValueError(f"a batch of {batch:,} rows is too large for layers this wide")
+        self.block = <char *>PyMem_RawCalloc(size, 1)
+        if not self.block:
+            raise MemoryError(f"no memory for a batch of {batch:,} rows ({size / 1e9:.1f} GB)")
+        fm_place_buffers(&self.net, rule is not None, self.block)
+
+    def __dealloc__(self):
+        PyMem_Free(self.net.layers)
+        PyMem_Free(self.net.lookups)
+        PyMem_RawFree(self.block)
+
+    cdef float *floats(self, dict arrays, name, tuple shape, bint to_write) except? NULL:
+        return <float *>address(arrays[name], FLOAT, shape, to_write)
+
+    cdef int bind(self, fm_tensor *tensor, name, tuple shape) except -1:
+        tensor.rate = self.design.rate(name) if self.rule >= 0 else 0
+        cdef bint learns = tensor.rate != 0
+        tensor.values = self.floats(self.parameters, name, shape, learns)
+        if learns:
+            tensor.decay = self.design.decay(name)
+            if self.rule != FM_SGD:
+                tensor.first = self.floats(self.state, f"{name}.first", shape, True)
+            if self.rule == FM_ADAM:
+                tensor.second = self.floats(self.state, f"{name}.second", shape, True)
+        return 0
+
+    cdef int bind_input(self) except -1:
+        cdef fm_layer *layer = self.net.layers
+        layer.width = self.design.n_inputs
+        if layer.width:
+            layer.dropout = self.design.input_dropout
+            if self.examples.dense is None or self.examples.dense.shape[1] != layer.width:
+                raise ValueError("the dense input does not fit the network")
+        return 0
+
+    cdef int bind_layer(self, fm_layer *layer, spec, size_t number) except -1:
+        cdef size_t inputs = (layer - 1).width
+        cdef tuple shape = (spec.width,)
+        layer.width, layer.slope, layer.dropout = spec.width, spec.slope, spec.dropout
+        layer.activation, layer.residual = ACTIVATIONS[spec.activation], spec.residual
+        layer.normalization = NORMALIZATIONS[spec.normalization]
+        if not 0 < layer.width <= INT32_MAX:
+            raise ValueError(f"layer {number} has {layer.width} units")
+        if layer.residual and (not number or inputs != layer.width):
+            raise ValueError(f"layer {number} cannot be skipped")
+        if inputs:
+            self.bind(&layer.weights, f"weights{number}", (inputs, layer.width))
+        if spec.bias:
+            self.bind(&layer.bias, f"bias{number}", shape)
+        if layer.normalization:
+            self.bind(&layer.gain, f"gain{number}", shape)
+        if layer.normalization == FM_BATCH_NORM:
+            layer.mean = self.floats(self.parameters, f"mean{number}", shape, self.rule >= 0)
+            layer.variance = self.floats(
+                self.parameters, f"variance{number}", shape, self.rule >= 0
+            )
+        return 0
+
+    cdef int bind_lookup(self, fm_lookup *lookup, spec, size_t number) except -1:
+        slots, needed, longest = self.examples.extents[number]
+        lookup.n_rows, lookup.width = len(self.parameters[spec.name]), spec.width
+        lookup.slots, lookup.offset, lookup.dropout = spec.slots, spec.offset, spec.dropout
+        lookup.layer = spec.layer + 1
+        if slots != spec.slots or not needed <= lookup.n_rows <= INT32_MAX:
+            raise ValueError(f"the entries do not fit {spec.name}")
+        if not 0 < lookup.layer < self.net.n_layers or not (
+            spec.offset < spec.offset + slots * spec.width <= self.net.layers[lookup.layer].width
+        ):
+            raise ValueError(f"{spec.name} does not fit its layer")
+        most = min(longest * self.net.max_rows, len(self.examples.entries[number][1]))
+        if most > INT32_MAX:
+            raise ValueError(f"a batch could hold {most:,} non-zeros; lower batch_size")
+        lookup.max_entries = most
+        self.bind(&lookup.table, spec.name, (lookup.n_rows, lookup.width))
+        if lookup.table.rate != 0 and self.rule != FM_GRADIENT:
+            lookup.last_step = <int64_t *>address(
+                self.state[f"{spec.name}.last_step"], INT64, (lookup.n_rows,), True
+            )
+        return 0
+
+    cdef int bind_head(self, size_t outputs) except -1:
+        targets, weights = self.examples.targets, self.design.positive_weights
+        if weights is not None:
+            self.net.positive_weights = <float *>address(weights, FLOAT, (outputs,))
+        if targets is None:
+            fits = self.rule < 0
+        elif self.net.head == FM_SOFTMAX:
+            fits = targets.ndim == 1 and self.examples.n_labels <= outputs
+        else:
+            fits = targets.shape[1:] == (outputs,)
+        if not fits:
+            raise ValueError("the targets do not fit the network")
+        return 0
+
+    cdef const int64_t *claim(self, const int64_t[::1] order) except NULL:
+        """Check that `order` lists examples, and take the buffers until `busy` is cleared."""
+        cdef size_t i, k, n = order.shape[0], size = 0
+        cdef const int64_t *starts
+        cdef fm_lookup *lookup
+        cdef bint outside = not n
+        for i in range(n):
+            outside |= <uint64_t>order[i] >= self.examples.n_rows
+        if outside:
+            raise ValueError("the rows to use are not among the examples")
+        # An example that is listed twice could make a batch longer than the whole.
+        for k in range(self.net.n_lookups):
+            lookup, starts = self.net.lookups + k, self.examples.view.entries[k].starts
+            for i in range(n):
+                if not i % self.net.max_rows:
+                    size = 0
+                size += lookup.slots if not starts else <size_t>(
+                    starts[(order[i] + 1) * lookup.slots] - starts[order[i] * lookup.slots]
+                )
+                if size > lookup.max_entries:
+                    raise ValueError("a batch repeats examples")
+        if self.busy:
+            raise RuntimeError("a runner serves one thread at a time")
+        self.busy = True
+        return &order[0]
+
+    def train(
+        self, const int64_t[::1] order not None, *, float rate=0, float rate_change=0,
+        float decay=0, float beta1=0, float beta2=0, float epsilon=0, float row_scale=1,
+        bint mean=True, uint64_t seed=0
+    ):
+        """Take a step for each batch of the listed rows; see fm_train_rows."""
+        cdef fm_training training
+        cdef fm_losses total
+        if self.rule < 0:
+            raise ValueError("this runner only predicts")
+        training.update.rule, training.update.rate, training.update.decay = self.rule, rate, decay
+        training.update.beta1, training.update.beta2 = beta1, beta2
+        training.update.epsilon, training.rate_change = epsilon, rate_change
+        training.row_scale, training.mean = row_scale, mean
+        training.seed, training.steps = seed, self.steps
+        cdef const int64_t *rows = self.claim(order)
+        with nogil:
+            total = fm_train_rows(
+                self.kernels, &self.net, &self.examples.view, rows, order.shape[0], &training
+            )
+        self.busy = False
+        return total.loss, total.penalty
+
+    def score(self, const int64_t[::1] order not None, scores=None):
+        """Write the listed rows' scores, and return their weighted sum of losses."""
+        cdef float *out = NULL
+        cdef double loss
+        if scores is not None:
+            shape = (order.shape[0], self.net.layers[self.net.n_layers - 1].width)
+            out = <float *>address(scores, FLOAT, shape, True)
+        cdef const int64_t *rows = self.claim(order)
+        with nogil:
+            loss = fm_score_rows(
+                self.kernels, &self.net, &self.examples.view, rows, order.shape[0], out
+            )
+        self.busy = False
+        return loss
+
+    def masks(self):
+        """Return the last batch's dropout masks, by "input", layer number and table name."""
+        cdef size_t k
+        cdef fm_layer *layer
+        cdef fm_lookup *lookup
+        masks = {}
+        for k in range(self.net.n_layers):
+            layer = self.net.layers + k
+            if layer.mask:
+                padded = copy_floats(layer.mask, self.net.max_rows * layer.stride)
+                masks[k - 1 if k else "input"] = padded.reshape(-1, layer.stride)[:, :layer.width]
+        for k in range(self.net.n_lookups):
+            lookup = self.net.lookups + k
+            if lookup.mask:
+                masks[self.design.lookups[k].name] = copy_floats(lookup.mask, lookup.max_entries)
+        return masks
+
+
+cdef copy_floats(const float *values, size_t n):
+    return np.frombuffer((<const char *>values)[:n * sizeof(float)], FLOAT)

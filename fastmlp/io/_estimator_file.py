@@ -1,0 +1,101 @@
+"""Saves a scikit-learn estimator's settings and fitted attributes in a model file."""
+
+import inspect
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_json
+
+
+class SavedEstimator(Saveable):
+    """Saves the attributes that end in an underscore, and those named in `_also_saved`."""
+
+    _also_saved: ClassVar[tuple[str, ...]] = ()
+
+    def _check_loaded(self) -> None:
+        """Raise ValueError if the fitted attributes disagree with each other."""
+
+    @classmethod
+    def _library_class(cls) -> type[Any]:
+        """Return the class that the file names. A subclass may take other arguments."""
+        return next(base for base in cls.__mro__ if "_saved_as" in vars(base))
+
+    @classmethod
+    def _is_fitted_name(cls, name: str) -> bool:
+        return name in cls._also_saved or (name.endswith("_") and not name.startswith("_"))
+
+    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+        tensors: Tensors = {}
+        settings = inspect.signature(self._library_class()).parameters
+        fitted = [name for name in vars(self) if self._is_fitted_name(name)]
+        if fitted:
+            self._check_loaded()
+        state = {
+            part: {name: _encode(getattr(self, name), name, tensors) for name in names}
+            for part, names in (("settings", settings), ("fitted", fitted))
+        }
+        return state, tensors
+
+    @classmethod
+    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+        loaded = cls.__new__(cls)
+        try:
+            settings = {name: _decode(value, tensors) for name, value in state["settings"].items()}
+            cls._library_class().__init__(loaded, **settings)
+            for name, value in state["fitted"].items():
+                if not cls._is_fitted_name(name):
+                    raise ValueError(f"it has the unknown part {name!r}")
+                vars(loaded)[name] = _decode(value, tensors)
+            if state["fitted"]:
+                loaded._check_loaded()
+        except (AttributeError, IndexError) as error:
+            raise ValueError(f"it is incomplete ({error})") from None
+        return loaded
+
+
+def _encode(value: Any, name: str, tensors: Tensors) -> Any:
+    """Return JSON. What JSON lacks becomes an object with one key, and arrays go to `tensors`."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple | range):
+        items = [_encode(item, f"{name}.{k}", tensors) for k, item in enumerate(value)]
+        return items if isinstance(value, list) else {"tuple": items}
+    if isinstance(value, dict):
+        return {"dict": _encode([list(pair) for pair in value.items()], name, tensors)}
+    if isinstance(value, np.random.RandomState):
+        return {"random": _encode(value.get_state(legacy=False), name, tensors)}
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "biuf":
+        transposed = value.ndim == 2 and not value.flags.c_contiguous and value.flags.f_contiguous
+        tensors[name] = value.T if transposed else value
+        return {"transposed" if transposed else "tensor": name}
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "UO":
+        tensors[name] = pack_json(_encode(value.tolist(), name, tensors))
+        return {"strings" if value.dtype.kind == "U" else "objects": name}
+    raise ValueError(
+        f"a model file holds only plain data, and {name.partition('.')[0]} holds a "
+        f"{type(value).__name__}; use pickle"
+    )
+
+
+def _decode(saved: Any, tensors: Tensors) -> Any:
+    if isinstance(saved, list):
+        return [_decode(item, tensors) for item in saved]
+    if not isinstance(saved, dict):
+        return saved
+    ((kind, body),) = saved.items()
+    if kind in ("tensor", "transposed"):
+        return tensors[body] if kind == "tensor" else tensors[body].T
+    if kind in ("strings", "objects"):
+        items = _decode(unpack_json(tensors[body]), tensors)
+        return np.array(items, str) if kind == "strings" else np.fromiter(items, object)
+    if kind == "random":
+        random = np.random.RandomState()
+        random.set_state(_decode(body, tensors))
+        return random
+    return {"float": float, "tuple": tuple, "dict": dict}[kind](_decode(body, tensors))

@@ -1,0 +1,115 @@
+"""What a network is made of, and its starting weights. csrc/kernels/network.h has the formula."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._memory import aligned_zeros
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Layer n owns ``weights{n}`` if there is something before it, ``bias{n}`` and so on."""
+
+    width: int
+    activation: str = "identity"
+    slope: float = 0  # of "relu" below zero
+    normalization: str | None = None
+    dropout: float = 0
+    residual: bool = False
+    bias: bool = True
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A table whose rows are added to a layer: sparse input, a bag or a window of embeddings."""
+
+    name: str
+    n_rows: int
+    width: int
+    layer: int = 0
+    slots: int = 1
+    offset: int = 0
+    dropout: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A network. `rates` and `decays` hold factors for single parameters; a rate of 0 freezes."""
+
+    layers: tuple[Layer, ...]
+    head: str
+    n_inputs: int = 0  # dense ones
+    input_dropout: float = 0
+    lookups: tuple[Lookup, ...] = ()
+    positive_weights: NDArray[np.float32] | None = None
+    rates: Mapping[str, float] = field(default_factory=dict)
+    decays: Mapping[str, float] = field(default_factory=dict)
+
+    def rate(self, name: str) -> float:
+        """Return the factor on a parameter's learning rate."""
+        return self.rates.get(name, 0 if name.startswith(("mean", "variance")) else 1)
+
+    def decay(self, name: str) -> float:
+        """Return the factor on a parameter's L2 penalty."""
+        return self.decays.get(name, 0 if name.startswith(("bias", "gain")) else 1)
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Return the shape of each parameter."""
+        shapes: dict[str, tuple[int, ...]] = {t.name: (t.n_rows, t.width) for t in self.lookups}
+        inputs = self.n_inputs
+        for n, layer in enumerate(self.layers):
+            if inputs:
+                shapes[f"weights{n}"] = (inputs, layer.width)
+            vectors = ["bias"] * layer.bias + ["gain"] * bool(layer.normalization)
+            vectors += ["mean", "variance"] * (layer.normalization == "batch")
+            shapes |= {f"{name}{n}": (layer.width,) for name in vectors}
+            inputs = layer.width
+        return shapes
+
+    def learned(self) -> list[str]:
+        """Return the names of the parameters that follow a gradient."""
+        return [name for name in self.shapes() if self.rate(name)]
+
+
+def uniform(shape: tuple[int, ...], bound: float, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Return weights drawn evenly from -bound to bound."""
+    values = aligned_zeros(shape)
+    rng.random(dtype=np.float32, out=values)
+    values -= 0.5
+    values *= 2 * bound
+    return values
+
+
+def _bound(layer: Layer, inputs: int, he: bool) -> float:
+    if he:
+        return math.sqrt(6 / (1 + layer.slope**2) / inputs)
+    return math.sqrt((2 if layer.activation == "logistic" else 6) / (inputs + layer.width))
+
+
+def initial_parameters(
+    design: Design, rng: np.random.Generator, rows: Mapping[str, int] | None = None, he: bool = False
+) -> Arrays:
+    """Return Glorot's or He's starting values, with only so many `rows` of the named matrices."""
+    shapes, parameters = design.shapes(), {}
+    for n, layer in enumerate(design.layers):
+        bound = 0.0
+        for name in (f"weights{n}", *(t.name for t in design.lookups if t.layer == n)):
+            if name in shapes and name not in parameters:
+                inputs, width = shapes[name]
+                bound = _bound(layer, inputs, he and layer is not design.layers[-1])
+                parameters[name] = uniform(((rows or {}).get(name, inputs), width), bound, rng)
+        if layer.bias:
+            # Unequal biases spread the units' bends over a low-dimensional input.
+            spread = 0 if layer.normalization else bound
+            parameters[f"bias{n}"] = uniform((layer.width,), spread, rng)
+        for name, value in (("gain", 1), ("mean", 0), ("variance", 1)):
+            if f"{name}{n}" in shapes:
+                parameters[f"{name}{n}"] = np.full(layer.width, value, np.float32)
+    return parameters

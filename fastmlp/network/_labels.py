@@ -1,0 +1,98 @@
+"""Class labels: finding, encoding, weighting and splitting them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import column_or_1d
+
+from fastmlp._checks import check_real
+from fastmlp.network._scoring import Rows
+
+
+def read_labels(y: Any, name: str = "y") -> NDArray[Any]:
+    """Return a vector of labels, or a matrix of 0 and 1 with a column for each label."""
+    y = y.toarray() if sparse.issparse(y) else y
+    if y.ndim == 2 and y.shape[1] > 1:
+        if y.dtype.kind not in "biuf" or ((y != 0) & (y != 1)).any():
+            raise ValueError(
+                f"Unknown label type: {name} has several columns, so it must hold only 0 and 1"
+            )
+        return np.asarray(y)
+    labels: NDArray[Any] = column_or_1d(y, warn=True)
+    if labels.dtype == object:
+        kind = isinstance(labels[0], str)
+        for row, label in enumerate(labels):
+            if label is None or isinstance(label, str) != kind:
+                raise ValueError(f"{name} has {label!r} in row {row}, after labels like {labels[0]!r}")
+    if labels.dtype.kind not in "biuU":
+        check_classification_targets(labels)
+    return labels
+
+
+def find_classes(y: NDArray[Any], given: Any = None) -> NDArray[Any]:
+    """Return the sorted classes: those `given`, or else those in `y`."""
+    if y.ndim == 2:
+        return np.arange(y.shape[1])
+    classes: NDArray[Any] = np.unique(y) if given is None else unique_labels(given)
+    if len(classes) < 2:
+        raise ValueError(f"there is only one class, {classes.tolist()}; a classifier needs two")
+    return classes
+
+
+def class_numbers(y: NDArray[Any], classes: NDArray[Any], name: str = "y") -> NDArray[np.int32]:
+    """Return each label's place among the classes."""
+    found, places = np.unique(y, return_inverse=True)
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    encoded = np.array([numbers.get(label, -1) for label in found.tolist()], np.int32)[places]
+    if encoded.min() < 0:
+        row = int(np.argmin(encoded))
+        raise ValueError(
+            f"{name} has {y[row : row + 1].tolist()[0]!r} in row {row}, which is not among the "
+            f"model's classes, {classes[:10].tolist()}{' and more' * (len(classes) > 10)}"
+        )
+    return encoded
+
+
+def _listed_weights(class_weight: Any, classes: NDArray[Any]) -> NDArray[np.float64]:
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
+    labels = classes.tolist()
+    unknown = set(class_weight) - set(labels)
+    # A fold of cross-validation may lack a class, so a spare key alone is no mistake.
+    if unknown and set(labels) - set(class_weight):
+        raise ValueError(f"class_weight has {unknown.pop()!r}, which is not among {labels[:10]}")
+    return np.array([check_real("class_weight", class_weight.get(c, 1), 0, 1e12) for c in labels])
+
+
+def class_weights(
+    class_weight: Any, classes: NDArray[Any], encoded: NDArray[Any], weights: NDArray[Any] | None
+) -> NDArray[np.float64]:
+    """Return each class's weight. For a matrix of labels, the weight of each one's positives."""
+    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        return _listed_weights(class_weight, classes)
+    if encoded.ndim == 2:
+        share = np.average(encoded, axis=0, weights=weights).astype(np.float64)
+        return np.divide(1 - share, share, out=np.ones(len(share)), where=(share > 0) & (share < 1))
+    totals = np.bincount(encoded, weights, len(classes)).astype(np.float64)
+    mean = totals.sum() / np.count_nonzero(totals)
+    return np.divide(mean, totals, out=np.ones(len(classes)), where=totals > 0)
+
+
+def hold_out(
+    rows: Rows, fraction: float, groups: NDArray[Any] | None, rng: np.random.Generator
+) -> tuple[Rows, Rows]:
+    """Split rows into training and validation. Each group gives its share, but keeps a row."""
+    order = rng.permutation(rows)
+    may_go = np.arange(len(order)) > 0
+    if groups is not None:
+        order = order[np.argsort(groups[order], kind="stable")]
+        may_go[1:] = groups[order[1:]] == groups[order[:-1]]
+    spare = np.flatnonzero(may_go)
+    wanted = min(int(np.ceil(fraction * len(rows))), len(spare))
+    held = np.zeros(len(order), bool)
+    held[spare[((np.arange(wanted) + 0.5) * len(spare) / max(wanted, 1)).astype(int)]] = True
+    return np.sort(order[~held]), np.sort(order[held])

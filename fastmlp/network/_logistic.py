@@ -1,0 +1,188 @@
+"""Logistic regression."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastmlp._checks import check_choice, check_flag, refuse
+from fastmlp._native.network import Examples
+from fastmlp.network import _settings
+from fastmlp.network._classifier import Probabilistic
+from fastmlp.network._design import Arrays, Design
+from fastmlp.network._fitting import Callbacks, Fit
+from fastmlp.network._linear import LinearClassifier
+from fastmlp.network._training import Plan
+from fastmlp.network._watch import Watch
+
+_PEER_SOLVERS = ("liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+
+
+@dataclass(repr=False, eq=False)
+class LogisticRegression(Probabilistic, LinearClassifier):
+    """Logistic regression with an L2 penalty: the network with no hidden layer.
+
+    Parameters
+    ----------
+    penalty : {"l2", None}, default="l2"
+        None is the same as ``C=inf``.
+    C : float, default=1.0
+        The objective is `C` times the summed loss, plus half the squared weights.
+    l1_ratio, dual, intercept_scaling
+        scikit-learn's arguments. Only their defaults are supported.
+    tol : float, default=1e-4
+        For L-BFGS, the gradient at which to stop. Otherwise the least improvement that counts.
+    fit_intercept : bool, default=True
+        Whether to learn a bias, which has no penalty.
+    class_weight : dict or "balanced", optional
+        Each class's weight.
+    random_state : int or RandomState, optional
+        Seeds the order of mini-batches and the validation split.
+    solver : {"lbfgs", "sgd", "adagrad", "adam"}, default="lbfgs"
+        The last three take mini-batches, and suit many rows.
+    max_iter : int, default=100
+        The most L-BFGS iterations or epochs.
+    verbose : int, default=0
+        Whether to print each iteration's loss.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit's weights.
+    n_jobs : int, optional
+        Threads. None means one, and -1 every usable core.
+    batch_size : int or "auto", default="auto"
+        Rows in a mini-batch; "auto" is 32.
+    learning_rate : {"linear", "constant", "invscaling", "adaptive"}, default="linear"
+        As in `MLPClassifier`. "linear" runs all `max_iter` epochs.
+    learning_rate_init : float or "auto", default="auto"
+        The first rate. "auto" follows the size of the features.
+    early_stopping, validation_fraction, n_iter_no_change, scoring
+        As in `MLPClassifier`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, in order.
+    coef_, intercept_ : float32 ndarray of shape (n_classes, n_features) and (n_classes,)
+        The weights. Two classes have one row, for the second.
+    n_iter_ : ndarray of shape (1,)
+        Iterations or epochs run.
+    loss_curve_, validation_loss_curve_, validation_scores_
+        As in `MLPClassifier`.
+
+    Examples
+    --------
+    >>> LogisticRegression().fit([[-1], [1]], ["no", "yes"]).predict_proba([[2]]).round(2)
+    array([[0.21, 0.79]])
+    """
+
+    penalty: str | None = "l2"
+    _: KW_ONLY
+    C: float = 1.0
+    l1_ratio: float | None = 0.0
+    dual: bool = False
+    tol: float = 1e-4
+    fit_intercept: bool = True
+    intercept_scaling: float = 1
+    class_weight: Any = None
+    random_state: Any = None
+    solver: str = "lbfgs"
+    max_iter: int = 100
+    verbose: int = 0
+    warm_start: bool = False
+    n_jobs: int | None = None
+    batch_size: int | str = "auto"
+    learning_rate: str = "linear"
+    learning_rate_init: float | str = "auto"
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: float = 10
+    scoring: Any = None
+
+    _saved_as = "LogisticRegression"
+
+    def _plan(self) -> tuple[Plan, Watch]:
+        refuse(
+            **{f"penalty={self.penalty!r}": self.penalty in ("l1", "elasticnet")},
+            **{f"solver={self.solver!r}": self.solver in _PEER_SOLVERS},
+            l1_ratio=self.l1_ratio,
+            dual=check_flag("dual", self.dual),
+            intercept_scaling=self.intercept_scaling != 1,
+        )
+        penalty = check_choice("penalty", self.penalty, ("l2", None, "deprecated"))
+        rule, momentum = _settings.solver_rule(self.solver, 0.9, True)
+        rate = self.learning_rate_init
+        return _settings.plan_and_watch(
+            self,
+            rule,
+            batch_size=_settings.batch_size(self.batch_size, 32),
+            rate=0 if rate == "auto" else _settings.check_positive("learning_rate_init", rate),
+            schedule=check_choice("learning_rate", self.learning_rate, _settings.SCHEDULES),
+            alpha=1 / _settings.check_positive("C", self.C) if penalty and math.inf != self.C else 0,
+            alpha_over="all",
+            beta1=0.9 if rule == "adam" else momentum,
+            beta2=0.999,
+        )
+
+    def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Arrays | None]:
+        """Judge the loss's curvature from the columns' mean squares."""
+        columns, width = design.shapes()["weights0"]
+        if examples.dense is None:
+            _, ids, values = examples.entries[0]
+            squares = np.bincount(ids, np.square(values, dtype=np.float64), columns)
+        else:
+            squares = np.einsum("ij,ij->j", examples.dense, examples.dense, dtype=np.float64)
+        squares = squares / examples.n_rows
+        weight = examples.n_rows if examples.weights is None else examples.weights.sum(dtype=float)
+        decay = plan.alpha / weight
+        if plan.rule == "lbfgs":
+            import os
+            k = float(os.environ.get("K", 1))
+            scales = np.sqrt(squares + k * max(width, 4) * decay + 1e-20) if k else np.ones(columns)
+            return plan, {"weights0": np.repeat(scales, width), "bias0": np.ones(width)}
+        curvature = (squares.sum() + self.fit_intercept) / 4 + decay
+        steps = {"adagrad": 0.5, "adam": 0.02}
+        if plan.rule in steps:
+            rate = steps[plan.rule] / max(1, math.sqrt(squares.max()))
+        else:
+            rate = 0.25 / max(curvature, 1e-20)
+        return replace(plan, rate=plan.rate or rate), None
+
+    def _publish(self, design: Design, parameters: Arrays) -> None:
+        super()._publish(design, parameters)
+        self.n_iter_: Any = np.array([self.n_iter_], np.int32)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        callbacks: Callbacks = None,
+    ) -> Self:
+        """Fit the weights. If this fails or is interrupted, an earlier model is kept.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Their classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight.
+        coef_init, intercept_init : array-like, optional
+            Weights to start from, such as a Naive Bayes model's ``coef_`` and ``intercept_``.
+        X_val, y_val, sample_weight_val, callbacks : optional
+            As in `MLPClassifier.fit`.
+
+        Returns
+        -------
+        self
+        """
+        given, validation = (X, y, sample_weight), (X_val, y_val, sample_weight_val)
+        self._fit_from(Fit(self, callbacks), given, coef_init, intercept_init, validation)
+        return self
