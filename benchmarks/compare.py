@@ -6,10 +6,10 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import tfidf, word2vec
+from benchmarks import mlp, tfidf, word2vec
 from benchmarks.harness import DATA
 
-SUITES = {"word2vec": word2vec, "tfidf": tfidf}
+SUITES = {"word2vec": word2vec, "tfidf": tfidf, "mlp": mlp}
 
 
 def main() -> None:

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from scipy.sparse import random as random_matrix
+from threadpoolctl import threadpool_limits
 
 from fastmlp import sparse
 from fastmlp._native import dispatch
+from fastmlp._native.network import Examples, Runner
 from fastmlp._native.word2vec import LINE_FLOATS, Model
 from fastmlp._native.words import Encoder
+from fastmlp.network._design import Design, Layer
 
 STEPS = 20_000
 
@@ -54,3 +57,26 @@ def test_sparse_product(benchmark, target, transpose, dtype, width):
     X = random_matrix(3000, 3000, 0.02, "csr", dtype, np.random.default_rng(0))
     benchmark.group = f"180,000 non-zeros times width {width}"
     assert benchmark(sparse.matmul, X, np.ones((3000, width), dtype), transpose=transpose).any()
+
+
+@pytest.mark.parametrize("kernel", [*dispatch.usable_targets(), "BLAS"])
+@pytest.mark.parametrize("shape", [(200, 300, 256), (32, 256, 256), (200, 256, 20)], ids=str)
+def test_dense_layer(benchmark, kernel, shape):
+    """Ours also gathers the rows and adds the bias."""
+    (rows, inputs, units), rng = shape, np.random.default_rng(0)
+    X, W = rng.random((rows, inputs), np.float32), rng.random((inputs, units), np.float32)
+    benchmark.group = f"{rows} x {inputs} x {units}, {2e-6 * rows * inputs * units:.1f} MFLOP"
+    if kernel == "BLAS":
+        with threadpool_limits(1):
+            assert benchmark(np.matmul, X, W, out=np.empty((rows, units), np.float32)).all()
+        return
+    dispatch.use_target(kernel)
+    design = Design((Layer(units),), "squared", inputs)
+    parameters = {"weights0": W, "bias0": np.zeros(units, np.float32)}
+    runner, scores = (
+        Runner(design, parameters, Examples(rows, X), rows),
+        np.empty((rows, units), "f"),
+    )
+    benchmark(runner.score, np.arange(rows))
+    runner.score(np.arange(rows), scores)
+    np.testing.assert_allclose(scores, X @ W, rtol=1e-4)

@@ -4,7 +4,6 @@ import argparse
 import importlib
 import json
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import DATA, Figures, in_fresh_process, peak_megabytes, side_by_side
+from benchmarks.harness import DATA, Figures, in_fresh_process, peak_megabytes, side_by_side, timed
 
 PEERS = ["scikit-learn", "scipy"]
 REUTERS = DATA / "reuters" / "train.jsonl.gz"
@@ -31,12 +30,6 @@ def read_documents(path: Path) -> list[str]:
 
     lines = (line for _, line in read_lines(path))
     return [json.loads(line)["text"] for line in lines] if path == REUTERS else list(lines)
-
-
-def timed(call: Callable[[], Any]) -> tuple[float, Any]:
-    started = time.perf_counter()
-    result = call()
-    return time.perf_counter() - started, result
 
 
 def vectorize(library: str, path: Path, options: dict[str, Any], threads: int) -> Figures:

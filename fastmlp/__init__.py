@@ -15,7 +15,19 @@ if TYPE_CHECKING:
     from fastmlp.text._tfidf import TfidfVectorizer
 
 __version__ = "0.1.0"
-__all__ = ["BernoulliNB", "Corpus", "KeyedVectors", "LogisticRegression", "MLPClassifier", "MLPRegressor", "MultinomialNB", "Perceptron", "TfidfVectorizer", "Word2Vec", "load"]
+__all__ = [
+    "BernoulliNB",
+    "Corpus",
+    "KeyedVectors",
+    "LogisticRegression",
+    "MLPClassifier",
+    "MLPRegressor",
+    "MultinomialNB",
+    "Perceptron",
+    "TfidfVectorizer",
+    "Word2Vec",
+    "load",
+]
 
 # Each name is imported on first use, so nobody waits for a part they don't need.
 _HOMES = {

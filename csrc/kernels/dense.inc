@@ -138,7 +138,7 @@ static double dense_update(const fm_layer *layer, const fm_layer *previous, size
                  height, columns);
             const size_t later = FM_MIN(i + 2 * TILE_ROWS, inputs - height);
             const update_block block = {i * width + c, height, columns, width, gradient, PANEL, later * width + c};
-            penalty += update_values(&layer->weights, block, terms);
+            penalty += update_values(&layer->weights, &block, &terms);
         }
     }
     return penalty;

@@ -110,16 +110,18 @@ static double lookup_update(const fm_lookup *lookup, const fm_layer *layer, size
             *last = FM_MAX(update->step, then);
         }
     }
-    /* About a thousand floats ahead, so that memory has time to answer. */
+    /* Some hundreds of floats ahead, so that memory has time to answer. */
     const size_t ahead = FM_MIN(16, 1 + 512 / width);
+    rule_terms row_terms = terms;
     double penalty = 0;
     for (size_t g = 1; g <= groups; g++) {
         const size_t first = lookup->group_ends[g - 1], end = lookup->group_ends[g];
+        if (gaps_matter) after_gap(&row_terms, &terms, lookup->group_gaps[g]);
         add_streams(gradient, from, first, 1, 1, 0);
         add_weighted_rows(gradient, from, first + 1, end, 0);
         const update_block block = {lookup->group_ids[g] * width, 1, width, 0, gradient, 0,
                                     lookup->group_ids[FM_MIN(g + ahead, groups)] * width};
-        penalty += update_values(&lookup->table, block, gaps_matter ? after_gap(terms, lookup->group_gaps[g]) : terms);
+        penalty += update_values(&lookup->table, &block, &row_terms);
     }
     return penalty;
 }

@@ -26,16 +26,15 @@ static void prepare_for_gaps(rule_terms *terms) {
 
 FM_INLINE float exp_negative(float x) { return vec_first(vec_exp_negative(vec_set(x))); }
 
-/* The terms for a table row last updated `gap` steps ago. It takes that many steps' weight decay,
- * and moves as far as its momentum would carry it in that many steps. */
-FM_INLINE rule_terms after_gap(rule_terms terms, float gap) {
-    terms.decay = FM_MIN(terms.decay * gap, terms.most_decay);
-    if (terms.beta1 > 0) {
-        terms.carry = exp_negative((gap - 1) * terms.log_beta1);
-        terms.reach = terms.beta1 < 1 ? 1 + terms.beta1 * (1 - terms.carry) / (1 - terms.beta1) : gap;
+/* Sets the terms for a table row last updated `gap` steps ago. It takes that many steps' weight
+ * decay, and moves as far as its momentum would carry it in that many steps. */
+FM_INLINE void after_gap(rule_terms *row, const rule_terms *step, float gap) {
+    row->decay = FM_MIN(step->decay * gap, step->most_decay);
+    if (step->beta1 > 0) {
+        row->carry = exp_negative((gap - 1) * step->log_beta1);
+        row->reach = step->beta1 < 1 ? 1 + step->beta1 * (1 - row->carry) / (1 - step->beta1) : gap;
     }
-    if (terms.rule == FM_ADAM) terms.fade *= exp_negative((gap - 1) * terms.log_beta2);
-    return terms;
+    if (step->rule == FM_ADAM) row->fade = step->beta2 * exp_negative((gap - 1) * step->log_beta2);
 }
 
 FM_INLINE vec load_some(const float *p, size_t n) {
@@ -116,20 +115,20 @@ FM_INLINE float update_by(fm_tensor t, update_block block, rule_terms terms, int
 }
 
 /* Returns the block's L2 penalty before the update. */
-FM_INLINE float update_values(const fm_tensor *t, update_block block, rule_terms terms) {
-    switch (terms.rule) {
-    case FM_GRADIENT: return update_by(*t, block, terms, FM_GRADIENT);
-    case FM_SGD: return update_by(*t, block, terms, FM_SGD);
-    case FM_MOMENTUM: return update_by(*t, block, terms, FM_MOMENTUM);
-    case FM_NESTEROV: return update_by(*t, block, terms, FM_NESTEROV);
-    case FM_ADAGRAD: return update_by(*t, block, terms, FM_ADAGRAD);
-    default: return update_by(*t, block, terms, FM_ADAM);
+static float update_values(const fm_tensor *t, const update_block *block, const rule_terms *terms) {
+    switch (terms->rule) {
+    case FM_GRADIENT: return update_by(*t, *block, *terms, FM_GRADIENT);
+    case FM_SGD: return update_by(*t, *block, *terms, FM_SGD);
+    case FM_MOMENTUM: return update_by(*t, *block, *terms, FM_MOMENTUM);
+    case FM_NESTEROV: return update_by(*t, *block, *terms, FM_NESTEROV);
+    case FM_ADAGRAD: return update_by(*t, *block, *terms, FM_ADAGRAD);
+    default: return update_by(*t, *block, *terms, FM_ADAM);
     }
 }
 
 /* Updates a whole tensor of n values, if it is there and not frozen. */
 static float update_all(const fm_tensor *t, const float *gradient, size_t n, const fm_update *update) {
     if (!t->values || t->rate == 0) return 0;
-    return update_values(t, (update_block){.rows = 1, .columns = n, .gradient = gradient},
-                         terms_for(update, t));
+    const rule_terms terms = terms_for(update, t);
+    return update_values(t, &(update_block){.rows = 1, .columns = n, .gradient = gradient}, &terms);
 }

@@ -94,7 +94,10 @@ def _bound(layer: Layer, inputs: int, he: bool) -> float:
 
 
 def initial_parameters(
-    design: Design, rng: np.random.Generator, rows: Mapping[str, int] | None = None, he: bool = False
+    design: Design,
+    rng: np.random.Generator,
+    rows: Mapping[str, int] | None = None,
+    he: bool = False,
 ) -> Arrays:
     """Return Glorot's or He's starting values, with only so many `rows` of the named matrices."""
     shapes, parameters = design.shapes(), {}

@@ -15,6 +15,7 @@ from fastmlp._native.network import Examples
 from fastmlp.io._estimator_file import SavedEstimator
 from fastmlp.network import _inputs
 from fastmlp.network._design import Arrays, Design
+from fastmlp.network._lbfgs import Coordinates
 from fastmlp.network._scoring import forward
 from fastmlp.network._training import Plan
 from fastmlp.network._watch import Watch
@@ -32,9 +33,9 @@ class NetworkEstimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
         """Check the settings, and return how to train."""
         raise NotImplementedError
 
-    def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Arrays | None]:
-        """Return the plan as the data suggest it, and any scales for L-BFGS."""
-        return plan, None
+    def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Coordinates]:
+        """Return the plan as the data suggest it, and the coordinates for L-BFGS."""
+        return plan, Coordinates()
 
     def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> NDArray[Any]:
         """Return `y` as the head takes it. If `fresh`, first learn its classes or width."""
@@ -101,7 +102,7 @@ class NetworkEstimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
             )
         return scores.astype(_inputs.result_type(X), copy=False)
 
-    def _gradient_case(self, X: Any, y: Any, sample_weight: Any, seed: int) -> dict[str, Any]:
+    def _gradient_case(self, X: Any, y: Any, sample_weight: Any, seed: int) -> Any:
         """Serve `fastmlp.reference.check_gradients`, which imports none of the package."""
         from fastmlp.network._gradient_case import gradient_case
 

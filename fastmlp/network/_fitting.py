@@ -17,7 +17,7 @@ from fastmlp.network._data import NOTHING, Given, Labelled, read_data, split_off
 from fastmlp.network._design import Arrays, Design
 from fastmlp.network._estimator import NetworkEstimator
 from fastmlp.network._inputs import used_columns
-from fastmlp.network._lbfgs import Objective, minimise
+from fastmlp.network._lbfgs import Objective, minimise, near_minimum
 from fastmlp.network._scoring import forward, total_weight
 from fastmlp.network._training import Memory, Training, check_size
 from fastmlp.network._used_rows import UsedRows
@@ -93,6 +93,8 @@ class Fit:
             self._start_from(start or (model._parameters if self.resume else None))
             if len(parts) > 1 or self.watch.restores:
                 self._validate_on(parts[1] if parts[1:] else split_off(model, self.data, seed))
+            elif getattr(model, "scoring", None) is not None:
+                raise ValueError("scoring needs early_stopping=True, or X_val and y_val")
             try:
                 finished = self._train()
             except KeyboardInterrupt:
@@ -144,16 +146,19 @@ class Fit:
 
     def _train(self) -> bool:
         design, examples = self.used.design, self.used.examples[0]
-        plan, scales = self.model._tune(self.plan, design, examples)
+        plan, coordinates = self.model._tune(self.plan, design, examples)
         work = design, self.parameters, examples, self.data.rows, plan
-        stored = vars(self.model).pop("_memory", None)
+        stored = self.model.__dict__.pop("_memory", None)
         goes_on = self.partial and stored and stored["rule"] == plan.rule
         memory = Memory(**stored) if goes_on else Memory(plan.rule)
         state, memory.arrays = dict(memory.arrays), self.used.take(memory.arrays)
         if plan.rule == "lbfgs":
-            finished = minimise(Objective(*work), plan, self.watch, scales)
+            finished = minimise(Objective(*work), plan, self.watch, coordinates)
         else:
             finished = Training(*work, memory, self.rng).run(self.watch)
+            if plan.alpha_over == "all" and len(self.watch.losses) == plan.epochs:
+                # A falling rate comes to rest wherever it is, and this objective has one minimum.
+                finished = finished and near_minimum(Objective(*work), coordinates)
         if self.partial:
             self.model._memory = vars(memory) | {"arrays": self.used.put(state, memory.arrays)}
         self._publish()

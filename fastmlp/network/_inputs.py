@@ -39,7 +39,7 @@ def finite(X: Any, name: str = "X", dtype: Any = np.float32) -> NDArray[Any]:
             return values
     at = int(np.argmin(np.isfinite(values)))
     if sparse.issparse(X):
-        row, column = np.searchsorted(X.indptr, at, "right") - 1, X.indices[at]
+        row, column = int(np.searchsorted(X.indptr, at, "right")) - 1, X.indices[at]
     else:
         row, column = divmod(at, values.size // len(values))
     found = given.flat[at]

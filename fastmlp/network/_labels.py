@@ -27,7 +27,9 @@ def read_labels(y: Any, name: str = "y") -> NDArray[Any]:
         kind = isinstance(labels[0], str)
         for row, label in enumerate(labels):
             if label is None or isinstance(label, str) != kind:
-                raise ValueError(f"{name} has {label!r} in row {row}, after labels like {labels[0]!r}")
+                raise ValueError(
+                    f"{name} has {label!r} in row {row}, after labels like {labels[0]!r}"
+                )
     if labels.dtype.kind not in "biuU":
         check_classification_targets(labels)
     return labels
@@ -79,7 +81,7 @@ def class_weights(
         return np.divide(1 - share, share, out=np.ones(len(share)), where=(share > 0) & (share < 1))
     totals = np.bincount(encoded, weights, len(classes)).astype(np.float64)
     mean = totals.sum() / np.count_nonzero(totals)
-    return np.divide(mean, totals, out=np.ones(len(classes)), where=totals > 0)
+    return np.asarray(np.divide(mean, totals, out=np.ones(len(classes)), where=totals > 0))
 
 
 def hold_out(

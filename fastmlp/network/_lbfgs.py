@@ -1,7 +1,6 @@
 """Full-batch training: SciPy's L-BFGS on the compiled gradient."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +18,11 @@ Vector = NDArray[np.float64]
 _BATCH = 384
 # Slices that a thread takes at a time.
 _TURN = 8
+# The error of the loss, as a share of it.
+_ROUNDING = 2e-6
+# Iterations that may pass with no new low in either the loss or the gradient.
+_IDLE_ITERATIONS = 20
+_FLAT = 0.02
 
 
 class Objective:
@@ -74,50 +78,84 @@ class Objective:
         return loss, gradient
 
 
-def minimise(objective: Objective, plan: Plan, watch: Watch, scales: Arrays | None = None) -> bool:
-    """Train the parameters in place. Return whether the iterations sufficed.
+class Coordinates:
+    """What the search moves in: the parameters themselves, unless a subclass knows better."""
 
-    The search sees each parameter multiplied by its `scales`, which can even out the curvature.
-    """
-    scale = objective.pack(scales) if scales else None
-    start = objective.pack(objective.parameters)
-    largest_slope, lowest = math.inf, math.inf
+    def from_parameters(self, vector: Vector) -> Vector:
+        """Return the point for these parameters."""
+        return vector
 
-    def unscaled(point: Vector) -> Vector:
-        return point if scale is None else point / scale
+    def to_parameters(self, point: Vector) -> Vector:
+        """Return the parameters at this point."""
+        return point
 
-    def evaluate(point: Vector) -> tuple[float, Vector]:
-        nonlocal largest_slope, lowest
+    def slope(self, gradient: Vector) -> Vector:
+        """Return the gradient at a point, given that of its parameters."""
+        return gradient
+
+
+def near_minimum(objective: Objective, coordinates: Coordinates) -> bool:
+    """Return whether the parameters are about as close to a minimum as mini-batches get."""
+    slope = coordinates.slope(objective(objective.pack(objective.parameters))[1])
+    return bool(np.abs(slope).max() < _FLAT)
+
+
+class _Search:
+    """Stands between SciPy and an objective that is computed in float32."""
+
+    def __init__(self, objective: Objective, coordinates: Coordinates, watch: Watch) -> None:
+        self.objective, self.coordinates, self.watch = objective, coordinates, watch
+        self.last: tuple[Vector, Vector] | None = None
+        self.loss = self.reported = self.steepest = 0.0
+        self.least_loss = self.least_slope = math.inf
+        self.idle, self.done = 0, False
+
+    def evaluate(self, point: Vector) -> tuple[float, Vector]:
         with np.errstate(over="ignore", invalid="ignore"):
-            loss, gradient = objective(unscaled(point))
-        if not (math.isfinite(loss) and np.isfinite(gradient).all()):
-            if lowest == math.inf:
+            loss, gradient = self.objective(self.coordinates.to_parameters(point))
+        steepest = max(gradient.max(), -gradient.min())
+        if not (math.isfinite(loss) and math.isfinite(steepest)):
+            if not self.last:
                 raise ValueError("the loss overflows before training starts; scale the data down")
-            return 1e10 * (1 + lowest), np.zeros_like(point)  # sends the line search back
-        largest_slope, lowest = max(gradient.max(), -gradient.min()), min(lowest, loss)
-        return loss, unscaled(gradient)
+            return 1e10 * (1 + self.loss), np.zeros_like(point)  # sends the line search back
+        slope, change = self.coordinates.slope(gradient), loss - self.loss
+        # Near the minimum, rounding hides the loss's changes long before the gradient's. Where
+        # the two agree, the change that the gradients imply is the more exact.
+        if self.last and abs(change) < _ROUNDING * 100 * loss:
+            implied = np.einsum("i,i", slope + self.last[1], point - self.last[0]) / 2
+            change = implied if abs(implied - change) < _ROUNDING * loss else change
+        self.last, self.loss, self.steepest = (point.copy(), slope), loss, steepest
+        self.reported += change
+        return self.reported, slope
 
-    converged = False
-
-    def after_iteration(intermediate_result: Any) -> None:
-        nonlocal converged
+    def after_iteration(self, point: Vector) -> None:
         # The parameters are those last evaluated, which the line search has just accepted.
-        watch.record(float(intermediate_result.fun), objective.parameters)
-        converged = largest_slope <= watch.tol or watch.asked_to_stop or watch.stalled
-        if converged:
+        watch = self.watch
+        watch.record(float(self.loss), self.objective.parameters)
+        self.idle += 1
+        if self.loss < self.least_loss or self.steepest < self.least_slope:
+            self.least_loss = min(self.least_loss, self.loss)
+            self.idle, self.least_slope = 0, min(self.least_slope, self.steepest)
+        self.done = self.steepest <= watch.tol or self.idle > _IDLE_ITERATIONS
+        self.done |= watch.asked_to_stop or watch.stalled
+        if self.done:
             raise StopIteration
 
+
+def minimise(objective: Objective, plan: Plan, watch: Watch, coordinates: Coordinates) -> bool:
+    """Train the parameters in place. Return whether the iterations sufficed."""
+    search = _Search(objective, coordinates, watch)
     result = minimize(
-        evaluate,
-        start if scale is None else start * scale,
+        search.evaluate,
+        coordinates.from_parameters(objective.pack(objective.parameters)),
         method="L-BFGS-B",
         jac=True,
-        callback=after_iteration,
-        options={"maxiter": plan.epochs, "maxfun": plan.max_evaluations, "gtol": 0, "ftol": 1e-12},
+        callback=search.after_iteration,
+        options={"maxiter": plan.epochs, "maxfun": plan.max_evaluations, "gtol": 0, "ftol": 0},
     )
-    objective.unpack(unscaled(result.x))
+    objective.unpack(coordinates.to_parameters(result.x))
     if not watch.losses:
         watch.record(float(result.fun), objective.parameters)
     watch.restore(objective.parameters)
     # A line search that fails has met the precision of float32, and more iterations cannot help.
-    return converged or result.status != 1
+    return search.done or result.status != 1

@@ -53,14 +53,20 @@ class LinearClassifier(NetworkClassifier):
 
         def start(design: Design) -> Arrays:
             columns, width = design.shapes()["weights0"]
-            arrays = self._parameters(design) if fit.resume else self._initial(design, columns, fit.rng)
+            arrays = (
+                self._parameters(design) if fit.resume else self._initial(design, columns, fit.rng)
+            )
             if coef is not None:
                 if np.shape(np.atleast_2d(coef)) != (width, columns):
-                    raise ValueError(f"coef_init has shape {np.shape(coef)}, not {(width, columns)}")
+                    raise ValueError(
+                        f"coef_init has shape {np.shape(coef)}, not {(width, columns)}"
+                    )
                 arrays["weights0"] = as_buffer(np.atleast_2d(coef).T, np.float32)
             if intercept is not None:
                 if np.shape(np.atleast_1d(intercept)) != (width,):
-                    raise ValueError(f"intercept_init has shape {np.shape(intercept)}, not {(width,)}")
+                    raise ValueError(
+                        f"intercept_init has shape {np.shape(intercept)}, not {(width,)}"
+                    )
                 arrays["bias0"] = as_buffer(intercept, np.float32)
             if not self.fit_intercept:
                 if intercept is not None:

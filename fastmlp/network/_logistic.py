@@ -12,11 +12,55 @@ from fastmlp.network import _settings
 from fastmlp.network._classifier import Probabilistic
 from fastmlp.network._design import Arrays, Design
 from fastmlp.network._fitting import Callbacks, Fit
+from fastmlp.network._lbfgs import Coordinates, Vector
 from fastmlp.network._linear import LinearClassifier
 from fastmlp.network._training import Plan
 from fastmlp.network._watch import Watch
 
 _PEER_SOLVERS = ("liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+
+
+def _moments(examples: Examples, columns: int) -> tuple[Vector, Vector]:
+    """Return each column's mean and mean square."""
+    if examples.dense is None:
+        _, ids, values = examples.entries[0]
+        numbers = np.asarray(values, np.float64)
+        sums, squares = (np.bincount(ids, part, columns) for part in (numbers, numbers**2))
+    else:
+        sums = examples.dense.sum(axis=0, dtype=np.float64)
+        squares = np.einsum("ij,ij->j", examples.dense, examples.dense, dtype=np.float64)
+    return sums / examples.n_rows, squares / examples.n_rows
+
+
+class _Standardised(Coordinates):
+    """The weights that centred and scaled columns would have. The minimum is the same model."""
+
+    def __init__(self, means: Vector, scales: Vector, width: int) -> None:
+        self.means, self.scales, self.width = means, scales[:, None], width
+
+    def _parts(self, vector: Vector) -> tuple[Vector, Vector, Vector]:
+        """Return a copy, and its weights and biases. Frozen biases are not in it."""
+        rows = vector.reshape(-1, self.width).copy()
+        return rows.reshape(-1), rows[: len(self.means)], rows[len(self.means) :]
+
+    def from_parameters(self, vector: Vector) -> Vector:
+        point, weights, biases = self._parts(vector)
+        biases += np.einsum("i,ij", self.means, weights)
+        weights *= self.scales
+        return point
+
+    def to_parameters(self, point: Vector) -> Vector:
+        vector, weights, biases = self._parts(point)
+        weights /= self.scales
+        biases -= np.einsum("i,ij", self.means, weights)
+        return vector
+
+    def slope(self, gradient: Vector) -> Vector:
+        slope, weights, biases = self._parts(gradient)
+        if len(biases):
+            weights -= self.means[:, None] * biases
+        weights /= self.scales
+        return slope
 
 
 @dataclass(repr=False, eq=False)
@@ -39,8 +83,8 @@ class LogisticRegression(Probabilistic, LinearClassifier):
         Each class's weight.
     random_state : int or RandomState, optional
         Seeds the order of mini-batches and the validation split.
-    solver : {"lbfgs", "sgd", "adagrad", "adam"}, default="lbfgs"
-        The last three take mini-batches, and suit many rows.
+    solver : {"lbfgs", "sgd", "adagrad"}, default="lbfgs"
+        The last two take mini-batches, and suit many rows.
     max_iter : int, default=100
         The most L-BFGS iterations or epochs.
     verbose : int, default=0
@@ -109,7 +153,8 @@ class LogisticRegression(Probabilistic, LinearClassifier):
             intercept_scaling=self.intercept_scaling != 1,
         )
         penalty = check_choice("penalty", self.penalty, ("l2", None, "deprecated"))
-        rule, momentum = _settings.solver_rule(self.solver, 0.9, True)
+        solver = check_choice("solver", self.solver, ("lbfgs", "sgd", "adagrad"))
+        rule, momentum = _settings.solver_rule(solver, 0.9, True)
         rate = self.learning_rate_init
         return _settings.plan_and_watch(
             self,
@@ -117,39 +162,38 @@ class LogisticRegression(Probabilistic, LinearClassifier):
             batch_size=_settings.batch_size(self.batch_size, 32),
             rate=0 if rate == "auto" else _settings.check_positive("learning_rate_init", rate),
             schedule=check_choice("learning_rate", self.learning_rate, _settings.SCHEDULES),
-            alpha=1 / _settings.check_positive("C", self.C) if penalty and math.inf != self.C else 0,
+            alpha=1 / _settings.check_positive("C", self.C)
+            if penalty and math.inf != self.C
+            else 0,
             alpha_over="all",
-            beta1=0.9 if rule == "adam" else momentum,
-            beta2=0.999,
+            beta1=momentum,
         )
 
-    def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Arrays | None]:
-        """Judge the loss's curvature from the columns' mean squares."""
+    def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Coordinates]:
+        """Judge the loss's curvature from the columns' moments."""
         columns, width = design.shapes()["weights0"]
-        if examples.dense is None:
-            _, ids, values = examples.entries[0]
-            squares = np.bincount(ids, np.square(values, dtype=np.float64), columns)
-        else:
-            squares = np.einsum("ij,ij->j", examples.dense, examples.dense, dtype=np.float64)
-        squares = squares / examples.n_rows
+        means, squares = _moments(examples, columns)
         weight = examples.n_rows if examples.weights is None else examples.weights.sum(dtype=float)
         decay = plan.alpha / weight
-        if plan.rule == "lbfgs":
-            import os
-            k = float(os.environ.get("K", 1))
-            scales = np.sqrt(squares + k * max(width, 4) * decay + 1e-20) if k else np.ones(columns)
-            return plan, {"weights0": np.repeat(scales, width), "bias0": np.ones(width)}
-        curvature = (squares.sum() + self.fit_intercept) / 4 + decay
-        steps = {"adagrad": 0.5, "adam": 0.02}
-        if plan.rule in steps:
-            rate = steps[plan.rule] / max(1, math.sqrt(squares.max()))
+        means *= self.fit_intercept
+        variances = np.maximum(squares - means**2, 1e-8 * squares)
+        # A well-fitted row adds little curvature, so the penalty counts for many times its size.
+        scales = np.sqrt(variances + 30 * max(width, 4) * decay)
+        coordinates = _Standardised(means, np.where(scales > 1e-15, scales, 1), width)
+        if plan.rule == "adagrad":
+            rate = 0.5 / max(1, math.sqrt(squares.max()))
         else:
-            rate = 0.25 / max(curvature, 1e-20)
-        return replace(plan, rate=plan.rate or rate), None
+            # The largest rate that is stable, or less if the epochs allow, for less noise.
+            steepest = (squares.sum() + self.fit_intercept) / 4 + decay + 1e-20
+            flattest = np.median(squares) / 50 + decay + 1e-20
+            batch = min(plan.batch_size, examples.n_rows)
+            steps = plan.epochs * examples.n_rows / batch
+            rate = min(min(1, batch / 20) / steepest, 6 / (steps * flattest))
+        return replace(plan, rate=plan.rate or rate), coordinates
 
     def _publish(self, design: Design, parameters: Arrays) -> None:
         super()._publish(design, parameters)
-        self.n_iter_: Any = np.array([self.n_iter_], np.int32)
+        self.n_iter_: Any = np.array([getattr(self, "n_iter_", 0)], np.int32)
 
     def fit(
         self,

@@ -30,7 +30,12 @@ _ATTRIBUTES = {
     "variance": "running_variances_",
 }
 _DEEP = 10
-_OUT_ACTIVATIONS = {"sigmoid": "logistic", "softmax": "softmax", "squared": "identity", "poisson": "exp"}
+_OUT_ACTIVATIONS = {
+    "sigmoid": "logistic",
+    "softmax": "softmax",
+    "squared": "identity",
+    "poisson": "exp",
+}
 
 
 def _takes_steps(model: "_MLP") -> bool:

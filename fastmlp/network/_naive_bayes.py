@@ -33,8 +33,12 @@ def _count(X: Any, numbers: NDArray[Any], weights: Array, n_classes: int, n_jobs
     counts = np.zeros((n_classes, X.shape[1]))
     if n_classes <= _FEW_CLASSES:
         columns = (numbers[:, None] == np.arange(n_classes)) * weights[:, None]
-        sums = matmul(X, columns, transpose=True, n_jobs=n_jobs).T if sparse.issparse(X) else columns.T @ X
-        return counts + sums
+        sums = (
+            matmul(X, columns, transpose=True, n_jobs=n_jobs).T
+            if sparse.issparse(X)
+            else columns.T @ X
+        )
+        return np.asarray(counts + sums)
     order = np.argsort(numbers, kind="stable")
     for number, rows in enumerate(np.split(order, np.bincount(numbers).cumsum()[:-1])):
         if sparse.issparse(X) and len(rows):
@@ -77,7 +81,10 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
 
     def _alpha(self) -> Any:
         alpha = np.asarray(self.alpha, np.float64)
-        if alpha.shape not in ((), (self.n_features_in_,)) or not 0 <= alpha.min() <= alpha.max() < np.inf:
+        if (
+            alpha.shape not in ((), (self.n_features_in_,))
+            or not 0 <= alpha.min() <= alpha.max() < np.inf
+        ):
             raise ValueError("alpha must be at least 0: one number, or one for each feature")
         if alpha.min() < 1e-10 and not check_flag("force_alpha", self.force_alpha):
             warn("alpha is too small and was raised to 1e-10; force_alpha=True keeps it")
@@ -87,7 +94,10 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
     def _priors(self) -> Array:
         if self.class_prior is not None:
             priors = np.asarray(self.class_prior, np.float64)
-            if priors.shape != self.classes_.shape or not 0 <= priors.min() <= priors.max() < np.inf:
+            if (
+                priors.shape != self.classes_.shape
+                or not 0 <= priors.min() <= priors.max() < np.inf
+            ):
                 raise ValueError(f"class_prior must be {len(self.classes_)} probabilities")
             return priors
         counts: Array = self.class_count_
@@ -100,13 +110,20 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
             y, weights = read_labels(y), _inputs.read_weights(sample_weight, len(y))
             if fresh:
                 self.classes_ = find_classes(y, classes)
-                self.class_count_, self.feature_count_ = 0.0, 0.0
-            elif classes is not None and not np.array_equal(find_classes(y, classes), self.classes_):
+                self.class_count_: Any = 0
+                self.feature_count_: Any = 0
+            elif classes is not None and not np.array_equal(
+                find_classes(y, classes), self.classes_
+            ):
                 raise ValueError(f"classes={classes!r} is not the same as on the first call")
             n_classes, numbers = len(self.classes_), class_numbers(y, self.classes_)
-            check_memory(32 * n_classes * X.shape[1], f"counting {n_classes} classes", "use fewer features")
+            check_memory(
+                32 * n_classes * X.shape[1], f"counting {n_classes} classes", "use fewer features"
+            )
             weights = np.ones(len(y)) if weights is None else weights
-            counts = _count(self._matrix(X, True), numbers, weights, n_classes, count_jobs(self.n_jobs))
+            counts = _count(
+                self._matrix(X, True), numbers, weights, n_classes, count_jobs(self.n_jobs)
+            )
             self.class_count_ = self.class_count_ + np.bincount(numbers, weights, n_classes)
             self.feature_count_ = np.add(counts, self.feature_count_, out=counts)
             alpha = self._alpha()
@@ -189,10 +206,13 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
         ndarray of shape (n_samples, n_classes)
         """
         check_is_fitted(self)
-        X, (weights, biases) = self._matrix(_inputs.read(self, X, reset=False), False), self._linear()
+        X, (weights, biases) = (
+            self._matrix(_inputs.read(self, X, reset=False), False),
+            self._linear(),
+        )
         if not sparse.issparse(X):
             return np.asarray(X @ weights.T + biases)
-        return matmul(X, weights.T, n_jobs=self.n_jobs) + biases
+        return np.asarray(matmul(X, weights.T, n_jobs=self.n_jobs) + biases)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the likeliest class of each row of `X`."""
@@ -251,7 +271,9 @@ class MultinomialNB(_NaiveBayes):
 
     def _features(self, values: NDArray[Any], training: bool) -> NDArray[Any]:
         if training and values.size and values.min() < 0:
-            raise ValueError(f"Negative values in data: X holds {values.min():g}, and must be counts")
+            raise ValueError(
+                f"Negative values in data: X holds {values.min():g}, and must be counts"
+            )
         return values
 
     def _totals(self, smoothed: Array, alpha: Any) -> Array:

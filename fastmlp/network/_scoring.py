@@ -1,6 +1,7 @@
 """Running a network forward, and turning its scores into probabilities."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _BATCH = 192
 def slices(design: Design, examples: Examples, n_rows: int, batch: int) -> Iterator[slice]:
     """Cut `n_rows` of these examples into runs of whole batches."""
     widths = [design.n_inputs, *(layer.width + 16 for layer in design.layers)]
-    work = sum((a + 32.0) * b for a, b in zip(widths, widths[1:], strict=False)) * (batch + 8)
+    work = sum((a + 32.0) * b for a, b in pairwise(widths)) * (batch + 8)
     for lookup, (_, ids, _) in zip(design.lookups, examples.entries, strict=True):
         work += _LOOKUP_COST * (lookup.width + 16) * batch * len(ids) / examples.n_rows
     length = batch * max(1, int(_SLICE_WORK / work))
@@ -76,6 +77,10 @@ def probabilities(scores: NDArray[Any], head: str) -> NDArray[Any]:
 
 def log_probabilities(scores: NDArray[Any], head: str) -> NDArray[Any]:
     """Return the logarithms of `probabilities`, finite even where those round to zero."""
-    if head == "sigmoid":
-        return np.asarray(special.log_expit(_two_sided(scores)))
-    return np.asarray(special.log_softmax(scores, axis=1))
+    shares = probabilities(scores, head)
+    exact = (
+        special.log_expit(_two_sided(scores))
+        if head == "sigmoid"
+        else special.log_softmax(scores, 1)
+    )
+    return np.asarray(np.log(shares, out=exact, where=shares > 1e-30))

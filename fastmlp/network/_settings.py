@@ -33,13 +33,20 @@ def hidden_widths(sizes: Any) -> list[int]:
 
 def batch_size(value: Any, auto: int) -> int:
     """Return `batch_size`, given what "auto" means."""
-    return auto if isinstance(value, str) and value == "auto" else check_integer("batch_size", value, 1)
+    return (
+        auto
+        if isinstance(value, str) and value == "auto"
+        else check_integer("batch_size", value, 1)
+    )
 
 
 def solver_rule(solver: Any, momentum: Any, nesterov: Any) -> tuple[str, float]:
     """Return the update rule for a solver, and its momentum."""
     solver = check_choice("solver", solver, ("adam", "adagrad", "sgd", "lbfgs"))
-    momentum, nesterov = check_real("momentum", momentum, 0, 1), check_flag("nesterovs_momentum", nesterov)
+    momentum, nesterov = (
+        check_real("momentum", momentum, 0, 1),
+        check_flag("nesterovs_momentum", nesterov),
+    )
     if solver == "sgd" and momentum:
         return "nesterov" if nesterov else "momentum", momentum
     return solver, 0
@@ -47,7 +54,8 @@ def solver_rule(solver: Any, momentum: Any, nesterov: Any) -> tuple[str, float]:
 
 def plan_and_watch(model: Any, rule: str, **options: Any) -> tuple[Plan, Watch]:
     """Check the settings about stopping, threads and output, and add them to `options`."""
-    verbose = bool(check_integer("verbose", model.verbose + 0, 0))
+    is_flag = isinstance(model.verbose, bool | np.bool_)
+    verbose = bool(model.verbose if is_flag else check_integer("verbose", model.verbose, 0))
     plan = Plan(
         rule,
         check_integer("max_iter", model.max_iter, 1),

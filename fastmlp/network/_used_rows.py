@@ -69,7 +69,9 @@ class UsedRows:
             n_rows = self.n_rows[table]
             if name not in whole:
                 dense = 16 * len(array) > n_rows
-                whole[name] = aligned_zeros((n_rows, *array.shape[1:]), array.dtype, huge_pages=dense)
+                whole[name] = aligned_zeros(
+                    (n_rows, *array.shape[1:]), array.dtype, huge_pages=dense
+                )
             elif not whole[name].flags.writeable:
                 whole[name] = aligned_copy(whole[name])
             whole[name][self.used[table]] = array

@@ -1,7 +1,44 @@
-"""Plain float64 NumPy twins of the compiled kernels, and the finite differences that check them.
+"""A small computation graph in float64 NumPy, and a checker of gradients.
 
-They exist to be read and tested against, and are never a fallback. The twins are private,
-because they change with the kernels.
+Every layer and loss of the compiled network is built here again from gates, to be read and tested
+against. Nothing here is ever a fallback. The kernels' own twins are private, because they change
+with the kernels.
+
+Examples
+--------
+>>> x, y, z = Node(-2), Node(5), Node(-4)
+>>> f = (x + y) * z
+>>> f.backward()
+>>> [float(value) for value in (f.value, x.gradient, y.gradient, z.gradient)]
+[-12.0, -4.0, -4.0, 3.0]
 """
 
-__all__: list[str] = []
+from fastmlp.reference._checking import check_gradients
+from fastmlp.reference._gates import Dropout, Logistic, Normalize, ReLU, Reshape, Sum, Tanh
+from fastmlp.reference._graph import Add, Gate, MatMul, Multiply, Node
+from fastmlp.reference._losses import (
+    PoissonDeviance,
+    SigmoidCrossEntropy,
+    SoftmaxCrossEntropy,
+    SquaredError,
+)
+
+__all__ = [
+    "Add",
+    "Dropout",
+    "Gate",
+    "Logistic",
+    "MatMul",
+    "Multiply",
+    "Node",
+    "Normalize",
+    "PoissonDeviance",
+    "ReLU",
+    "Reshape",
+    "SigmoidCrossEntropy",
+    "SoftmaxCrossEntropy",
+    "SquaredError",
+    "Sum",
+    "Tanh",
+    "check_gradients",
+]

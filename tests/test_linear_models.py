@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import linear_model, naive_bayes
+from sklearn.datasets import load_iris, load_wine
+from sklearn.exceptions import ConvergenceWarning
+
+from fastmlp import BernoulliNB, LogisticRegression, MultinomialNB, Perceptron
+from fastmlp.network import _scoring
+
+CORNERS = [[0, 0], [0, 1], [1, 0], [1, 1]]
+
+
+def documents(n_classes):
+    """Word counts: a few common words and many rare ones, some favouring a class."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=500)
+    means = rng.gamma(2, size=(n_classes, 300)) / np.arange(2, 302)
+    return sparse.csr_array(rng.poisson(means[y])), y, rng.uniform(0.5, 3, 500)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"C": 0.05, "class_weight": "balanced"}, {"C": 30, "fit_intercept": False}],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    "data",
+    [
+        documents(2),
+        documents(5),
+        (*load_iris(return_X_y=True), None),
+        (*load_wine(return_X_y=True), None),
+    ],
+)
+def test_converged_probabilities_agree_with_scikit_learn(data, options):
+    X, y, weights = data
+    weights = None if "class_weight" in options else weights
+    peer = linear_model.LogisticRegression(solver="newton-cg", tol=1e-9, max_iter=999, **options)
+    ours = LogisticRegression(tol=1e-9, max_iter=5000, **options).fit(X, y, weights)
+    np.testing.assert_allclose(
+        ours.predict_proba(X), peer.fit(X, y, weights).predict_proba(X), atol=2e-4
+    )
+    assert ours.coef_.shape == peer.coef_.shape
+
+
+@pytest.mark.parametrize("solver", ["sgd", "adagrad"])
+@pytest.mark.parametrize("C", [0.03, 1])
+def test_mini_batches_reach_the_same_minimum_with_rare_features(solver, C):
+    X, y, weights = documents(3)
+    exact = LogisticRegression(C=C, tol=1e-7).fit(X, y, weights)
+    ours = LogisticRegression(C=C, solver=solver, max_iter=300, random_state=0).fit(X, y, weights)
+    assert np.linalg.norm(ours.coef_ - exact.coef_) < 0.05 * np.linalg.norm(exact.coef_)
+    np.testing.assert_allclose(ours.predict_proba(X), exact.predict_proba(X), atol=0.03)
+
+
+@pytest.mark.parametrize("options", [{"solver": "sgd"}, {"max_iter": 2}])
+def test_stopping_far_from_the_minimum_warns(options):
+    with pytest.warns(ConvergenceWarning, match="scale the features"):
+        LogisticRegression(random_state=0, **options).fit(*load_wine(return_X_y=True))
+
+
+def test_threads_give_lbfgs_a_repeatable_result(monkeypatch):
+    monkeypatch.setattr(_scoring, "_SLICE_WORK", 1)
+    X, y, _ = documents(3)
+    X, y = sparse.vstack([X] * 25), np.tile(y, 25)
+    first, second, alone = (LogisticRegression(C=0.01, n_jobs=n).fit(X, y).coef_ for n in (3, 3, 1))
+    assert np.array_equal(first, second)
+    np.testing.assert_allclose(first, alone, atol=1e-3)
+
+
+@pytest.mark.parametrize("activation", ["step", "sign"])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_perceptron_learns_and_and_or_but_not_xor(activation, seed):
+    model = Perceptron(activation=activation, random_state=seed)
+    for truth in ([0, 0, 0, 1], [0, 1, 1, 1]):
+        assert model.fit(CORNERS, truth).predict(CORNERS).tolist() == truth
+        assert model.loss_curve_.index(0) == model.n_iter_ - 1
+    assert model.fit(CORNERS, [0, 1, 1, 0]).score(CORNERS, [0, 1, 1, 0]) < 1
+    assert model.n_iter_ < model.max_iter
+
+
+UNITS = {
+    "step": (lambda z: 1.0 * (z > 0), lambda output: 1, 0),
+    "sign": (lambda z: np.where(z > 0, 1, -1), lambda output: 1, -1),
+    "logistic": (lambda z: 1 / (1 + np.exp(-z)), lambda output: output * (1 - output), 0),
+    "tanh": (np.tanh, lambda output: 1 - output**2, -1),
+    "identity": (lambda z: z, lambda output: 1, -1),
+}
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("activation", UNITS)
+def test_the_perceptron_and_delta_rules(target, activation, form):
+    (unit, derivative, low), rng = UNITS[activation], np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(60, 5)), rng.integers(3, size=60), rng.uniform(0.5, 2, 60)
+    w = np.zeros((3, 6))
+    for x, label, weight in zip(np.column_stack([X, np.ones(60)]), y, weights, strict=True):
+        output, wanted = unit(w @ x), np.where(np.arange(3) == label, 1, low)
+        w += 0.05 * weight * np.outer((wanted - output) * derivative(output), x)
+    model = Perceptron(activation=activation, eta0=0.05, shuffle=False)
+    model.partial_fit(form(X), y, [0, 1, 2], weights)
+    np.testing.assert_allclose(np.column_stack([model.coef_, model.intercept_]), w, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_array.toarray])
+@pytest.mark.parametrize("n_classes", [2, 11])
+@pytest.mark.parametrize("options", [{}, {"alpha": np.linspace(0.1, 2, 300), "fit_prior": False}])
+@pytest.mark.parametrize("cls", [MultinomialNB, BernoulliNB])
+def test_naive_bayes_agrees_with_scikit_learn(cls, options, n_classes, form):
+    X, y, weights = documents(n_classes)
+    if options and cls is BernoulliNB:  # scikit-learn's takes only one alpha
+        options = options | {"alpha": 0.3, "binarize": 1}
+    peer = getattr(naive_bayes, cls.__name__)(**options).fit(X, y, weights)
+    parts = cls(**options)
+    for rows in (y == 1, y != 1):
+        parts.partial_fit(form(X[rows]), y[rows], range(n_classes), weights[rows])
+    for ours in (cls(**options).fit(form(X), y, weights), parts):
+        np.testing.assert_allclose(ours.feature_log_prob_, peer.feature_log_prob_)
+        np.testing.assert_allclose(
+            ours.predict_joint_log_proba(form(X)), peer.predict_joint_log_proba(X)
+        )
+
+
+@pytest.mark.parametrize("cls", [MultinomialNB, BernoulliNB])
+def test_no_smoothing_gives_certainty_not_nan(cls):
+    assert (
+        cls(alpha=0).fit(np.eye(2), [0, 1]).predict_proba(np.eye(2)).tolist() == np.eye(2).tolist()
+    )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("cls", [MultinomialNB, BernoulliNB])
+def test_logistic_regression_starts_from_naive_bayes(cls, n_classes):
+    X, y, _ = documents(n_classes)
+    X = X > 0
+    bayes = cls().fit(X, y)
+    start = {"coef_init": bayes.coef_, "intercept_init": bayes.intercept_}
+    still = LogisticRegression(solver="sgd", learning_rate_init=1e-12, max_iter=1).fit(
+        X, y, **start
+    )
+    np.testing.assert_allclose(still.predict_proba(X), bayes.predict_proba(X), atol=1e-4)
+    warm, cold = (
+        LogisticRegression(tol=1e-7, max_iter=999).fit(X, y, **given) for given in (start, {})
+    )
+    np.testing.assert_allclose(warm.predict_proba(X), cold.predict_proba(X), atol=1e-4)

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fastmlp import LogisticRegression, MLPClassifier, MLPRegressor, Perceptron
+from fastmlp import reference as r
+from fastmlp.network import _gradient_case
+from fastmlp.reference._optimisers import Rule
+
+rng = np.random.default_rng(0)
+A, B = rng.normal(size=(2, 4, 3))
+
+
+def test_the_known_answer():
+    x, y, z = r.Node(-2), r.Node(5), r.Node(-4)
+    f = r.Multiply()(r.Add()(x, y), z)
+    for _ in range(2):  # gradients do not pile up
+        f.backward()
+        assert (f.value, x.gradient, y.gradient, z.gradient) == (-12, -4, -4, 3)
+
+
+def test_a_node_used_twice_adds_its_gradients_and_deep_graphs_work():
+    x = r.Node([3.0])
+    y = 1 - x * x + np.ones(1) @ x
+    for _ in range(5000):
+        y = y + 0
+    y.backward()
+    assert (y.value, x.gradient) == (-5, -5)
+
+
+@pytest.mark.parametrize(
+    ("gate", "inputs"),
+    [
+        (r.Add(), (A, B[0])),
+        (r.Multiply(), (A[:, :1], B)),
+        (r.Multiply(), (2.0, B)),
+        (r.MatMul(), (A, B.T)),
+        (r.MatMul(), (A, B[0])),
+        (r.MatMul(), (A[0], B.T)),
+        (r.Sum(), (A,)),
+        (r.Reshape((-1, 6)), (A,)),
+        (r.Logistic(), (A,)),
+        (r.Tanh(), (A,)),
+        (r.ReLU(0.2), (np.append(A, 0),)),
+        (r.Dropout(B > 0, 0.3), (A,)),
+        (r.Normalize(0), (A,)),
+        (r.Normalize(1), (A,)),
+        (r.SoftmaxCrossEntropy([0, 2, 1, 2]), (A * 5,)),
+        (r.SigmoidCrossEntropy(B > 0, [1, 2, 3]), (A * 5,)),
+        (r.SquaredError(B), (A,)),
+        (r.PoissonDeviance(np.maximum(B, 0)), (A,)),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_every_gate_matches_finite_differences(gate, inputs):
+    errors = r.check_gradients(gate, *inputs)
+    assert len(errors) == len(inputs)
+    assert max(errors.values()) < 1e-6
+
+
+@pytest.mark.parametrize("factor", [1.001, 0, np.nan])
+def test_the_wrong_input_of_a_gate_is_named(factor):
+    class Faulty(r.Gate):
+        def forward(self, left, right):
+            return left * right
+
+        def backward(self, gradient, left, right):
+            return gradient * right, gradient * left * factor
+
+    with pytest.raises(AssertionError, match="gradient of right is off") as caught:
+        r.check_gradients(Faulty(), A, B)
+    assert "of left" not in str(caught.value)
+
+
+def test_a_gradient_of_the_wrong_shape_is_explained():
+    class Faulty(r.Sum):
+        def backward(self, gradient, x):
+            return gradient
+
+    with pytest.raises(ValueError, match=r"Faulty.backward gave .* shapes \[\(4, 3\)\]"):
+        r.check_gradients(Faulty(), A)
+
+
+X = sparse.random(12, 40, 0.05, "csr", random_state=0)
+Y = np.arange(12) % 3
+
+
+@pytest.mark.parametrize("form", [X, X.toarray()], ids=["sparse", "dense"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        MLPClassifier((5, 5), dropout=0.2, input_dropout=0.1, residual=True, normalization="batch"),
+        MLPClassifier((), class_weight="balanced"),
+        MLPRegressor((7,), "tanh", normalization="layer", loss="poisson"),
+        LogisticRegression(),
+        Perceptron(activation="tanh"),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_estimators_pass_and_are_left_alone(model, form):
+    before = dict(vars(model))
+    assert max(r.check_gradients(model, form, Y, sample_weight=Y + 1).values()) < 1e-3
+    assert vars(model) == before
+
+
+def test_the_wrong_parameter_of_an_estimator_is_named(monkeypatch):
+    model = MLPClassifier((5,), "tanh", learning_rate="linear", max_iter=3).fit(X, Y)
+    real, column = _gradient_case.open_step, np.unique(X.indices)[-1]
+
+    def spoiled(*arguments):
+        case = real(*arguments)
+        case.gradients["weights0"][-1, 2] += 1
+        return case
+
+    monkeypatch.setattr(_gradient_case, "open_step", spoiled)
+    with pytest.raises(
+        AssertionError, match=rf"^the gradient of coefs_\[0\] .* \[{column}, 2\].*$"
+    ):
+        r.check_gradients(model, X, Y)
+
+
+def test_what_cannot_be_checked_is_refused():
+    with pytest.raises(ValueError, match="no gradient"):
+        r.check_gradients(Perceptron(), X, Y)
+    with pytest.raises(TypeError, match="takes a Gate"):
+        r.check_gradients(np.tanh, A)
+
+
+@pytest.mark.parametrize("name", ["momentum", "nesterov", "adagrad", "adam"])
+def test_a_lazy_rule_is_the_dense_one_when_every_row_is_used(name):
+    lazy, dense = (Rule(name, A.shape, 0.1, 0.01, 0.9, 0.99) for _ in range(2))
+    ours, theirs = A.copy(), A.copy()
+    for step in range(5):
+        lazy.lazy_step(ours, B * step, np.arange(4))
+        dense.dense_step(theirs, B * step)
+    np.testing.assert_allclose(ours, theirs)
+
+
+@pytest.mark.parametrize("name", ["momentum", "nesterov"])
+def test_lazy_momentum_moves_a_rare_row_as_far_as_dense_momentum(name):
+    lazy, dense = (Rule(name, A.shape, 0.1, 0, 0.9) for _ in range(2))
+    ours, theirs = A.copy(), A.copy()
+    for step in range(400):
+        gradient = B * (step == 13)
+        lazy.lazy_step(ours, gradient, np.arange(4 if step % 13 == 0 else 0))
+        dense.dense_step(theirs, gradient)
+    np.testing.assert_allclose(ours, theirs)
