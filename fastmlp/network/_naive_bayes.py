@@ -102,7 +102,7 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
             return priors
         counts: Array = self.class_count_
         counts = counts if check_flag("fit_prior", self.fit_prior) else np.ones_like(counts)
-        return counts / counts.sum()
+        return np.asarray(counts / counts.sum())
 
     def _add(self, X: Any, y: Any, sample_weight: Any, fresh: bool, classes: Any = None) -> Self:
         with all_or_nothing(self, fresh):
