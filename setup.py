@@ -14,6 +14,7 @@ C_SOURCES = {
     "network": ["csrc/network/*.c"],
     "sparse": [],
     "tfidf": ["csrc/tfidf/*.c", "csrc/text/*.c"],
+    "tokens": [],
     "word2vec": ["csrc/train/*.c"],
     "words": ["csrc/text/*.c"],
 }

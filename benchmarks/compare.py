@@ -6,10 +6,10 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import mlp, tfidf, word2vec
+from benchmarks import mlp, text_models, tfidf, word2vec
 from benchmarks.harness import DATA
 
-SUITES = {"word2vec": word2vec, "tfidf": tfidf, "mlp": mlp}
+SUITES = {"word2vec": word2vec, "tfidf": tfidf, "mlp": mlp, "text": text_models}
 
 
 def main() -> None:
@@ -22,6 +22,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument(
+        "--peer-repeats", type=int, help="fewer runs of the slow mlp and text peers"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run here")
     for suite in SUITES.values():
         suite.add_arguments(parser)

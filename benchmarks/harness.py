@@ -1,5 +1,7 @@
 """What every comparison shares: a fresh process for each run, and the printed tables."""
 
+import argparse
+import itertools
 import multiprocessing
 import os
 import resource
@@ -42,31 +44,51 @@ def varies(values: list[float], digits: int) -> bool:
 
 
 def side_by_side(
-    title: str, ours: str, peer: str, run: Callable[[str], Figures], repeats: int
+    title: str,
+    ours: str,
+    peer: str,
+    run: Callable[[str], Figures],
+    repeats: int,
+    peer_repeats: int | None = None,
 ) -> dict[str, list[Figures]]:
-    """Run the two libraries in turn, and print the median and range of each figure."""
+    """Run the two libraries in turn, and print each figure's median (a score's mean) and range."""
     runs: dict[str, list[Figures]] = {ours: [], peer: []}
     for repeat in range(repeats):
         for library, results in runs.items():
+            if library == peer and repeat >= (peer_repeats or repeats):
+                continue
             print(f"{title}: {library}, run {repeat + 1} of {repeats}", file=sys.stderr)
             results.append(run(library))
 
     print(f"\n| {title} | {ours} | {peer} | Compared |\n|---|---|---|---|")
     for name in runs[ours][0]:
         columns = [[figures[name] for figures in results] for results in runs.values()]
-        mine, theirs = map(statistics.median, columns)
-        if name.endswith(("(s)", "(ms)")):
+        mine, theirs = map(middle := statistics.median, columns)
+        if name.endswith(("(s)", "(ms)", "(us)")):
             digits, verdict = 2, f"{theirs / mine:.1f} times as fast"
         elif name.endswith("/s)"):
             digits, verdict = 2, f"{mine / theirs:.1f} times as fast"
         elif name.endswith("(MB)"):
             digits, verdict = 0, f"{mine / theirs:.2f} times as much"
         else:
-            digits, verdict = 3, f"{mine - theirs:+.3f}"
+            mine, theirs = map(middle := statistics.mean, columns)
+            digits, verdict = 4, f"{mine - theirs:+.4f}"
         cells = [
-            f"{statistics.median(values):.{digits}f}"
+            f"{middle(values):.{digits}f}"
             + f" ({min(values):.{digits}f} to {max(values):.{digits}f})" * varies(values, digits)
             for values in columns
         ]
         print(f"| {name} | {' | '.join(cells)} | {verdict} |", flush=True)
     return runs
+
+
+def seeded_side_by_side(
+    title: str, peer: str, run: Callable[[str, int], Figures], args: argparse.Namespace
+) -> dict[str, list[Figures]]:
+    """Compare ``run(library, seed)``, with seeds from 0, each in a fresh process."""
+    seeds = {"fastmlp": itertools.count(), peer: itertools.count()}
+
+    def measure(library: str) -> Figures:
+        return in_fresh_process(run, library, next(seeds[library]))
+
+    return side_by_side(title, "fastmlp", peer, measure, args.repeats, args.peer_repeats)

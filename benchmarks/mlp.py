@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from benchmarks.harness import DATA, Figures, in_fresh_process, side_by_side, timed
+from benchmarks.harness import DATA, Figures, in_fresh_process, seeded_side_by_side, timed
 
 PEERS = ["scikit-learn", "torch"]
 EPOCHS = 10
@@ -110,7 +110,7 @@ class TorchMLP:
             return float(np.mean(self.scores(X).argmax(1).numpy() == y))
 
 
-def fit(library: str, case: str, threads: int, seed: int) -> Figures:
+def fit(case: str, threads: int, library: str, seed: int) -> Figures:
     from threadpoolctl import threadpool_limits
 
     warnings.simplefilter("ignore")
@@ -186,12 +186,8 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     peers = {case: peers for case, (_, _, peers) in CASES.items()}
     for case, libraries in (peers | dict.fromkeys(LINEAR, ("scikit-learn",))).items():
         for peer in libraries:
-            seeds = {library: iter(range(args.repeats)) for library in ("fastmlp", peer)}
-
-            def measure(library: str, case: str = case, seeds: Any = seeds) -> Figures:
-                return in_fresh_process(fit, library, case, args.threads, next(seeds[library]))
-
-            results[f"{case}, {peer}"] = side_by_side(case, "fastmlp", peer, measure, args.repeats)
+            measure = partial(fit, case, args.threads)
+            results[f"{case}, {peer}"] = seeded_side_by_side(case, peer, measure, args)
     results["scaling"] = in_fresh_process(scaling, args.threads, max(3, args.repeats))
     results["scaling"] |= in_fresh_process(lazy_and_dense_adam, args.threads)
     print("", *(f"{name}: {value:.3f}" for name, value in results["scaling"].items()), sep="\n")

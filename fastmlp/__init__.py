@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from fastmlp.network._mlp import MLPClassifier, MLPRegressor
     from fastmlp.network._naive_bayes import BernoulliNB, MultinomialNB
     from fastmlp.network._perceptron import Perceptron
+    from fastmlp.tasks._classifier import TextClassifier
+    from fastmlp.tasks._regressor import TextRegressor
+    from fastmlp.tasks._tagger import WindowTagger
     from fastmlp.text import Corpus
     from fastmlp.text._tfidf import TfidfVectorizer
 
@@ -24,7 +27,10 @@ __all__ = [
     "MLPRegressor",
     "MultinomialNB",
     "Perceptron",
+    "TextClassifier",
+    "TextRegressor",
     "TfidfVectorizer",
+    "WindowTagger",
     "Word2Vec",
     "load",
 ]
@@ -39,10 +45,13 @@ _HOMES = {
     "MLPRegressor": "network._mlp",
     "MultinomialNB": "network._naive_bayes",
     "Perceptron": "network._perceptron",
+    "TextClassifier": "tasks._classifier",
+    "TextRegressor": "tasks._regressor",
     "TfidfVectorizer": "text._tfidf",
+    "WindowTagger": "tasks._tagger",
     "Word2Vec": "embeddings",
 }
-_SUBMODULES = ("reference", "sparse")
+_SUBMODULES = ("io", "reference", "sparse")
 
 
 def __getattr__(name: str) -> Any:

@@ -48,8 +48,8 @@ def tiny_chunks(request, monkeypatch):
 
     real = _text._decompress
 
-    def cut_small(file, name):
-        data = b"".join(real(file, name))
+    def cut_small(*arguments):
+        data = b"".join(real(*arguments))
         return (data[at : at + request.param] for at in range(0, len(data), request.param))
 
     monkeypatch.setattr(_text, "_decompress", cut_small)

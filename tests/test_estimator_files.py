@@ -85,3 +85,13 @@ def test_released_files_open(model, suffix):
     expected = np.load(SAVED / "estimator-outputs-1.npz")[name]
     np.testing.assert_allclose(outputs(loaded, X), expected, atol=1e-5)
     getattr(loaded, "partial_fit", loaded.fit)(sparse.csr_array(X), Y)
+
+
+def test_a_subclass_does_not_lose_its_own_setting(tmp_path):
+    class Narrow(MLPClassifier):
+        def __init__(self, width=5):
+            super().__init__((width,))
+            self.width = width
+
+    with pytest.raises(ValueError, match="own width; use pickle"):
+        Narrow().save(tmp_path / "m")

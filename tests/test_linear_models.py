@@ -145,3 +145,11 @@ def test_logistic_regression_starts_from_naive_bayes(cls, n_classes):
         LogisticRegression(tol=1e-7, max_iter=999).fit(X, y, **given) for given in (start, {})
     )
     np.testing.assert_allclose(warm.predict_proba(X), cold.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("activation", UNITS)
+def test_every_unit_learns_at_the_default_rate(activation, form):
+    X, y = load_wine(return_X_y=True)
+    X = form(5 * (X - X.mean(axis=0)) / X.std(axis=0))
+    assert Perceptron(activation=activation).fit(X, y).score(X, y) > 0.95

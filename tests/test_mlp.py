@@ -8,9 +8,15 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import neural_network
-from sklearn.datasets import load_digits, make_classification, make_multilabel_classification
+from sklearn.datasets import (
+    load_diabetes,
+    load_digits,
+    make_classification,
+    make_multilabel_classification,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score, log_loss, recall_score
+from sklearn.preprocessing import scale
 
 from fastmlp import MLPClassifier, MLPRegressor
 from fastmlp.network import _scoring, _training
@@ -282,3 +288,10 @@ def test_prediction_from_several_threads():
     with ThreadPoolExecutor(4) as pool:
         found = np.vstack(list(pool.map(model.predict_proba, parts)))
     assert np.array_equal(found, np.tile(model.predict_proba(X), (20, 1)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lbfgs_goes_on_past_a_failed_line_search(seed):
+    rows, targets = load_diabetes(return_X_y=True)
+    model = MLPRegressor((30,), solver="lbfgs", random_state=seed).fit(scale(rows), targets * 1e4)
+    assert model.score(scale(rows), targets * 1e4) > 0.5

@@ -12,15 +12,21 @@
 
 /* Each of n values, rounded up to a multiple of 4, is 0 with chance `rate`, else 1 / (1 - rate). */
 static void draw_mask(float *mask, size_t n, float rate, uint64_t *state) {
-    const int32_t threshold = (int32_t)(rate * 65536);
-    const float kept = 1 / (1 - rate);
+    const uint16_t threshold = (uint16_t)(rate * 65536);
+    /* Chosen by its bits, since a compiler would branch between two floats. */
+    const union {
+        float value;
+        uint32_t bits;
+    } kept = {1 / (1 - rate)};
+    uint32_t chosen[4 * 64];
     uint64_t bits[64], stream = *state;
     uint16_t draws[4 * 64];
     for (size_t at = 0; at < n; at += 4 * 64) {
         const size_t count = FM_MIN(4 * 64, (n - at + 3) / 4 * 4);
         for (size_t k = 0; k < count / 4; k++) bits[k] = fm_random(&stream);
         memcpy(draws, bits, count * sizeof *draws);
-        for (size_t k = 0; k < count; k++) mask[at + k] = (float)(draws[k] >= threshold) * kept;
+        for (size_t k = 0; k < count; k++) chosen[k] = kept.bits & -(uint32_t)(draws[k] >= threshold);
+        memcpy(mask + at, chosen, count * sizeof *chosen);
     }
     *state = stream;
 }

@@ -67,3 +67,7 @@ cdef extern from "network/batches.h" nogil:
         const fm_kernels *, const fm_network *, const fm_examples *, const int64_t *, size_t,
         float *
     )
+
+
+cdef extern from "network/spans.h" nogil:
+    void fm_decode_spans(int32_t *states, float *scores, size_t n, size_t n_types)

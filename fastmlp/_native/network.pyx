@@ -314,3 +314,19 @@ cdef class Runner:
 
 cdef copy_floats(const float *values, size_t n):
     return np.frombuffer((<const char *>values)[:n * sizeof(float)], FLOAT)
+
+
+def decode_spans(float[:, ::1] scores not None, const int64_t[::1] lengths not None):
+    """Return the best valid states of sentences that lie end to end. Overwrites `scores`."""
+    cdef size_t n = scores.shape[0], n_types = scores.shape[1] // 4, at = 0, k
+    cdef int32_t[::1] states = np.zeros(n, INT32)
+    if scores.shape[1] % 4 != 1:
+        raise ValueError("the scores do not fit the states")
+    with nogil:
+        for k in range(<size_t>lengths.shape[0]):
+            if <uint64_t>lengths[k] > n - at:
+                raise ValueError("the sentences do not fit the scores")
+            if lengths[k]:
+                fm_decode_spans(&states[at], &scores[at, 0], lengths[k], n_types)
+            at += lengths[k]
+    return np.asarray(states)

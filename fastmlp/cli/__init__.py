@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from fastmlp import __version__
-from fastmlp.cli import _demo, _embed, _evaluate, _info, _similar
+from fastmlp.cli import _demo, _embed, _evaluate, _info, _predict, _similar, _train
 from fastmlp.cli._output import printable
 
 __all__ = ["main"]
@@ -17,6 +17,8 @@ __all__ = ["main"]
 _COMMANDS = {
     "embed": _embed,
     "similar": _similar,
+    "train": _train,
+    "predict": _predict,
     "evaluate": _evaluate,
     "info": _info,
     "demo": _demo,
@@ -30,7 +32,9 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a flag added later would make someone's script ambiguous.
-    parser = _Parser(prog="fastmlp", description="Fast word vectors on CPUs.", allow_abbrev=False)
+    parser = _Parser(
+        prog="fastmlp", description="Fast word vectors and text models on CPUs.", allow_abbrev=False
+    )
     parser.add_argument("--version", action="version", version=f"fastmlp {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():

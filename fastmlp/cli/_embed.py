@@ -7,7 +7,7 @@ import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from fastmlp.cli._output import show
+from fastmlp.cli._output import refuse_overwriting, show
 
 _FORMATS = {".bin": "binary", ".txt": "text", ".vec": "text", ".model": "model"}
 # Passed on only when given, so the defaults live in Word2Vec alone.
@@ -91,11 +91,7 @@ def run(args: argparse.Namespace) -> None:
     to_stdout = os.path.exists(args.output) and os.path.samestat(os.stat(args.output), os.fstat(1))
     check_writable(args.output)
     files = expand(args.inputs)
-    if os.path.isfile(args.output) and any(
-        os.path.samestat(os.stat(args.output), os.stat(0 if file == "-" else str(file)))
-        for file in files
-    ):
-        raise ValueError(f"{args.output} is one of the inputs; write the vectors elsewhere")
+    refuse_overwriting(args.output, files)
     progress = False if args.quiet else None
     model = Word2Vec(
         sg=args.sg,

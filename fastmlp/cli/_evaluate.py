@@ -1,24 +1,35 @@
-"""Score word vectors on lists of analogies or of rated word pairs."""
+"""Score a trained model on labelled data, or word vectors on analogies or rated word pairs."""
 
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from fastmlp.cli._output import show
+from fastmlp.cli import _report
+from fastmlp.cli._data import TASK_MODELS, add_data_arguments, read_data
+from fastmlp.cli._output import refuse_overwriting, show
+from fastmlp.cli._page import check_page, write_page
 from fastmlp.cli._vectors import add_vectors_argument, load_vectors
 
 if TYPE_CHECKING:
     from fastmlp.embeddings import KeyedVectors
 
+_RESTRICT_VOCAB = 300_000
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
-    add_vectors_argument(parser)
+    add_vectors_argument(parser, "MODEL", "a model from fastmlp train, or word vectors")
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="four words a line, or two words and a rating")
+    add(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="labelled data; for vectors, four words a line, or two words and a rating",
+    )
+    add_data_arguments(parser)
     add(
         "--restrict-vocab",
         type=int,
-        default=300000,
+        default=_RESTRICT_VOCAB,
         metavar="N",
         help="use only the N most frequent words (default: 300000)",
     )
@@ -56,8 +67,36 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
     return result, f"{path}: {summary} on the {scored:,} of {total:,} {kind} with known words"
 
 
+def _assess_model(args: argparse.Namespace) -> None:
+    from fastmlp import load
+    from fastmlp.tasks._assessment import assess, task_of
+
+    if args.case_sensitive or args.restrict_vocab != _RESTRICT_VOCAB:
+        raise ValueError("--case-sensitive and --restrict-vocab are for word vectors")
+    if args.report:
+        check_page(args.report)
+        refuse_overwriting(args.report, [args.vectors, *args.files])
+    model = load(args.vectors).set_params(n_jobs=-1)
+    parts = [
+        read_data(path, args, task_of(model), getattr(model, "origin_", {})) for path in args.files
+    ]
+    inputs, answers = [x for p in parts for x in p.inputs], [y for p in parts for y in p.answers]
+    result = assess(model, inputs, answers, parts[0].origin.get("label", []))
+    remarks = _report.remarks(result)
+    show(args.json, result, [*_report.lines(result), *[""] * bool(remarks), *remarks])
+    if args.report:
+        write_page(args.report, f"{args.vectors} on {', '.join(args.files)}", result, model)
+
+
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
+    from fastmlp.io._model_file import is_model_file, saved_class_name
+
+    if is_model_file(args.vectors) and saved_class_name(args.vectors) in TASK_MODELS:
+        return _assess_model(args)
+    for name in ("text", "label", "label_separator", "column", "report"):
+        if getattr(args, name):
+            raise ValueError(f"--{name.replace('_', '-')} needs a model from fastmlp train")
     vectors = load_vectors(args)
     results, lines = zip(*(_score(vectors, path, args) for path in args.files), strict=True)
     show(args.json, list(results), lines)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +11,19 @@ def printable(text: str) -> str:
     """Escape control characters, so that users' text cannot steer the terminal."""
     # The joiners are not printable, but are part of words and emoji.
     return "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)
+
+
+def refuse_overwriting(output: str, inputs: Iterable[Any]) -> None:
+    """Raise if writing `output` would replace one of the command's other files."""
+    for file in map(str, inputs):
+        if file == "-" or os.path.exists(file):
+            same = os.path.isfile(output) and os.path.samestat(
+                os.stat(output), os.stat(0 if file == "-" else file)
+            )
+        else:
+            same = os.path.realpath(file) == os.path.realpath(output)
+        if same:
+            raise ValueError(f"{output} is one of the inputs; write the result elsewhere")
 
 
 def _without_nan(value: Any) -> Any:

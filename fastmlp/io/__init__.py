@@ -1,3 +1,6 @@
-"""Reading and writing files."""
+"""Reading labelled text and tagged sentences."""
 
-__all__: list[str] = []
+from fastmlp.io._conll import read_conll
+from fastmlp.io._labeled import read_labeled
+
+__all__ = ["read_conll", "read_labeled"]

@@ -17,6 +17,9 @@ class SavedEstimator(Saveable):
     def _check_loaded(self) -> None:
         """Raise ValueError if the fitted attributes disagree with each other."""
 
+    def _saved_value(self, name: str) -> Any:
+        return getattr(self, name)
+
     @classmethod
     def _library_class(cls) -> type[Any]:
         """Return the class that the file names. A subclass may take other arguments."""
@@ -29,11 +32,15 @@ class SavedEstimator(Saveable):
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         tensors: Tensors = {}
         settings = inspect.signature(self._library_class()).parameters
+        if own := sorted(
+            (inspect.signature(type(self)).parameters.keys() - settings.keys()) & vars(self).keys()
+        ):
+            raise ValueError(f"a model file cannot hold the subclass's own {own[0]}; use pickle")
         fitted = [name for name in vars(self) if self._is_fitted_name(name)]
         if fitted:
             self._check_loaded()
         state = {
-            part: {name: _encode(getattr(self, name), name, tensors) for name in names}
+            part: {name: _encode(self._saved_value(name), name, tensors) for name in names}
             for part, names in (("settings", settings), ("fitted", fitted))
         }
         return state, tensors

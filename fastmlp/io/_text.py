@@ -44,11 +44,11 @@ _MARKS = {
 class _Replay(io.RawIOBase):
     """Gives back the bytes already read from a stream that may not seek, then the rest."""
 
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self.head, self.rest = io.BytesIO(head), rest
+    def __init__(self, head: bytes, read_rest: Callable[[int], bytes]) -> None:
+        self.head, self.read_rest = io.BytesIO(head), read_rest
 
     def read(self, size: int = -1) -> bytes:
-        return self.head.read(size) or self.rest.read(size)
+        return self.head.read(size) or self.read_rest(size)
 
 
 def name_of(source: PathLike | IO[Any]) -> str:
@@ -58,26 +58,30 @@ def name_of(source: PathLike | IO[Any]) -> str:
     return str(getattr(source, "name", "the open file"))
 
 
-def read_chunks(source: PathLike | IO[bytes]) -> Iterator[bytes]:
-    """Yield the decompressed bytes of a file, of an open file, or of standard input ("-")."""
+def read_chunks(source: PathLike | IO[bytes], eager: bool = False) -> Iterator[bytes]:
+    """Yield the decompressed bytes of a file, of an open file, or of standard input ("-").
+
+    If `eager`, a pipe's bytes come as they arrive, not in full chunks.
+    """
     if source == "-":
-        yield from _decompress(sys.stdin.buffer, name_of(source))
+        yield from _decompress(sys.stdin.buffer, name_of(source), eager)
     elif isinstance(source, str | os.PathLike):
         with open(source, "rb") as file:
-            yield from _decompress(file, name_of(source))
+            yield from _decompress(file, name_of(source), eager)
     else:
-        yield from _decompress(source, name_of(source))
+        yield from _decompress(source, name_of(source), eager)
 
 
-def _decompress(file: IO[bytes], name: str) -> Iterator[bytes]:
-    head = file.read(CHUNK_BYTES)
+def _decompress(file: IO[bytes], name: str, eager: bool) -> Iterator[bytes]:
+    read = getattr(file, "read1", file.read) if eager else file.read
+    head = read(CHUNK_BYTES)
     for magic, kind in _NOT_TEXT.items():
         if head.startswith(magic):
             raise ValueError(f"{name} is {kind}; give plain text, or gzip, bz2 or xz")
-    stream: Any = _Replay(head, file)
+    stream: Any = _Replay(head, read)
     for magic, opener in _DECOMPRESSORS.items():
         if re.match(magic, head):
-            stream = opener(stream)
+            stream = opener(_Replay(head, file.read))
     try:
         yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
@@ -137,9 +141,9 @@ def to_utf8(
 
 def cut_after(separators: bytes, chunks: Iterable[bytes], name: str, what: str) -> Iterator[bytes]:
     """Regroup text into blocks that end in a separator, the last in a line feed."""
-    rest = b""
+    rest, ends_in_line_feed = b"", False
     for chunk in chunks:
-        cut = 0
+        cut, ends_in_line_feed = 0, chunk.endswith(b"\n") if chunk else ends_in_line_feed
         for separator in separators:
             cut = max(cut, chunk.rfind(separator, cut) + 1)
         if cut:
@@ -148,21 +152,25 @@ def cut_after(separators: bytes, chunks: Iterable[bytes], name: str, what: str) 
         rest += chunk[cut:]
         if len(rest) > MAX_RUN_BYTES:
             raise ValueError(f"{name} has over {MAX_RUN_BYTES >> 20} MiB without {what}")
-    yield rest + b"\n"
+    if rest or not ends_in_line_feed:
+        yield rest + b"\n"
 
 
-def numbered_lines(chunks: Iterable[bytes], name: str) -> Iterator[tuple[int, str]]:
-    """Yield the non-blank lines of UTF-8 text with their numbers."""
-    number, after_return = 0, False
+def line_blocks(chunks: Iterable[bytes], name: str) -> Iterator[list[bytes]]:
+    """Yield the lines of UTF-8 text without their ends, as many at a time as have arrived."""
+    after_return = False
     for block in cut_after(b"\n\r", chunks, name, "a line break"):
         lines = block.splitlines()
         if after_return and block.startswith(b"\n"):
             del lines[0]
         after_return = block.endswith(b"\r")
-        for line in lines:
-            number += 1
-            if line.strip():
-                yield number, line.decode()
+        yield lines
+
+
+def numbered_lines(chunks: Iterable[bytes], name: str) -> Iterator[tuple[int, str]]:
+    """Yield the non-blank lines of UTF-8 text with their numbers."""
+    lines = enumerate(itertools.chain.from_iterable(line_blocks(chunks, name)), 1)
+    return ((number, line.decode()) for number, line in lines if line.strip())
 
 
 def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:

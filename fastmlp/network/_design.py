@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,17 @@ class Design:
     positive_weights: NDArray[np.float32] | None = None
     rates: Mapping[str, float] = field(default_factory=dict)
     decays: Mapping[str, float] = field(default_factory=dict)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what prediction needs, as a model file holds it."""
+        parts = {name: list(map(asdict, getattr(self, name))) for name in ("layers", "lookups")}
+        return {"head": self.head, **parts}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        """Undo `to_plain`."""
+        layers = tuple(Layer(**layer) for layer in plain["layers"])
+        return cls(layers, plain["head"], lookups=tuple(Lookup(**t) for t in plain["lookups"]))
 
     def rate(self, name: str) -> float:
         """Return the factor on a parameter's learning rate."""

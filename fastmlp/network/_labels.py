@@ -35,6 +35,20 @@ def read_labels(y: Any, name: str = "y") -> NDArray[Any]:
     return labels
 
 
+def label_vector(labels: list[Any], rows: Any = None, name: str = "y") -> NDArray[Any]:
+    """Return labels as an array, refusing a mixture that NumPy would turn into strings."""
+    if all(issubclass(kind, str) for kind in set(map(type, labels))):
+        return np.array(labels, object if max(map(len, set(labels))) > 100 else str)
+    for at, label in enumerate(labels):
+        usable = isinstance(label, str | int | float | np.generic) and label == label
+        if not usable or isinstance(label, str) != isinstance(labels[0], str):
+            raise ValueError(
+                f"{name} has {label!r:.40} in row {at if rows is None else rows[at]}; "
+                "labels must be all strings or all numbers"
+            )
+    return read_labels(np.array(labels), name)
+
+
 def find_classes(y: NDArray[Any], given: Any = None) -> NDArray[Any]:
     """Return the sorted classes: those `given`, or else those in `y`."""
     if y.ndim == 2:

@@ -145,17 +145,29 @@ class _Search:
 def minimise(objective: Objective, plan: Plan, watch: Watch, coordinates: Coordinates) -> bool:
     """Train the parameters in place. Return whether the iterations sufficed."""
     search = _Search(objective, coordinates, watch)
-    result = minimize(
-        search.evaluate,
-        coordinates.from_parameters(objective.pack(objective.parameters)),
-        method="L-BFGS-B",
-        jac=True,
-        callback=search.after_iteration,
-        options={"maxiter": plan.epochs, "maxfun": plan.max_evaluations, "gtol": 0, "ftol": 0},
-    )
-    objective.unpack(coordinates.to_parameters(result.x))
+    point, before = coordinates.from_parameters(objective.pack(objective.parameters)), math.inf
+    evaluations, out_of_steps = 0, False
+    # A line search can fail on a poor model of the curvature, which a new start forgets. If that
+    # gains nothing, it has met the precision of float32.
+    while not (search.done or out_of_steps):
+        left = {
+            "maxiter": plan.epochs - len(watch.losses),
+            "maxfun": plan.max_evaluations - evaluations,
+        }
+        result = minimize(
+            search.evaluate,
+            point,
+            method="L-BFGS-B",
+            jac=True,
+            callback=search.after_iteration,
+            options={"gtol": 0, "ftol": 0, **left},
+        )
+        point, evaluations = result.x, evaluations + result.nfev
+        out_of_steps = len(watch.losses) >= plan.epochs or evaluations >= plan.max_evaluations
+        search.done |= not (out_of_steps or search.least_loss < before * (1 - _ROUNDING))
+        before = search.least_loss
+    objective.unpack(coordinates.to_parameters(point))
     if not watch.losses:
-        watch.record(float(result.fun), objective.parameters)
+        watch.record(search.loss, objective.parameters)
     watch.restore(objective.parameters)
-    # A line search that fails has met the precision of float32, and more iterations cannot help.
-    return search.done or result.status != 1
+    return search.done

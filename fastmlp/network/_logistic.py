@@ -147,11 +147,15 @@ class LogisticRegression(Probabilistic, LinearClassifier):
     def _plan(self) -> tuple[Plan, Watch]:
         refuse(
             **{f"penalty={self.penalty!r}": self.penalty in ("l1", "elasticnet")},
-            **{f"solver={self.solver!r}": self.solver in _PEER_SOLVERS},
             l1_ratio=self.l1_ratio,
             dual=check_flag("dual", self.dual),
             intercept_scaling=self.intercept_scaling != 1,
         )
+        if self.solver in _PEER_SOLVERS:
+            raise NotImplementedError(
+                f"fastmlp does not support solver={self.solver!r}; the default, 'lbfgs', fits the "
+                "same model, as do 'sgd' and 'adagrad'"
+            )
         penalty = check_choice("penalty", self.penalty, ("l2", None, "deprecated"))
         solver = check_choice("solver", self.solver, ("lbfgs", "sgd", "adagrad"))
         rule, momentum = _settings.solver_rule(solver, 0.9, True)

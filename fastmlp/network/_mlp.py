@@ -12,13 +12,14 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
+from fastmlp._docs import document
 from fastmlp.network import _settings
 from fastmlp.network._classifier import NetworkClassifier, Probabilistic
 from fastmlp.network._design import Arrays, Design, Layer, initial_parameters
 from fastmlp.network._estimator import NetworkEstimator
 from fastmlp.network._fitting import Callbacks, Fit
 from fastmlp.network._inputs import design_for, finite
-from fastmlp.network._mlp_docs import document
+from fastmlp.network._mlp_docs import SHARED_DOCS
 from fastmlp.network._training import Plan
 from fastmlp.network._watch import Watch
 
@@ -200,7 +201,7 @@ class _MLP(NetworkEstimator):
         return self
 
 
-@document
+@document(SHARED_DOCS)
 @dataclass(repr=False, eq=False)
 class MLPClassifier(Probabilistic, NetworkClassifier, _MLP):
     """A multi-layer perceptron for two classes, many classes, or several labels a row.
@@ -254,7 +255,7 @@ class MLPClassifier(Probabilistic, NetworkClassifier, _MLP):
         return self
 
 
-@document
+@document(SHARED_DOCS)
 @dataclass(repr=False, eq=False)
 class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
     """A multi-layer perceptron for one or several real targets.

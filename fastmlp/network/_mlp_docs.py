@@ -1,12 +1,6 @@
 """The part of their docstrings that the two multi-layer perceptrons share."""
 
-import re
-import textwrap
-from typing import TypeVar
-
-Documented = TypeVar("Documented", bound=type)
-
-_SHARED = {
+SHARED_DOCS = {
     "parameters": """\
 hidden_layer_sizes : sequence of int, default=(100,)
     Units in each hidden layer. With none, the model is linear.
@@ -85,13 +79,3 @@ n_iter_, t_ : int
 n_layers_, n_outputs_, out_activation_, n_features_in_, feature_names_in_
     As in scikit-learn.""",
 }
-
-
-def document(cls: Documented) -> Documented:
-    """Fill in the lines ``{parameters}`` and ``{attributes}`` of a class's docstring."""
-    cls.__doc__ = re.sub(
-        r"( *)\{(parameters|attributes)\}",
-        lambda found: textwrap.indent(_SHARED[found[2]], found[1]),
-        cls.__doc__ or "",
-    )
-    return cls

@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import check_choice, check_flag, check_real, refuse
+from fastmlp._native.network import Examples
 from fastmlp.network import _settings
+from fastmlp.network._design import Design
 from fastmlp.network._fitting import Fit
+from fastmlp.network._lbfgs import Coordinates
 from fastmlp.network._linear import LinearClassifier
 from fastmlp.network._training import Plan
 from fastmlp.network._watch import Watch
@@ -47,8 +50,8 @@ class Perceptron(LinearClassifier):
         Whether each epoch has a new order.
     verbose : int, default=0
         Whether to print each epoch's error.
-    eta0 : float, default=1.0
-        The rate. The delta rule usually needs a smaller one.
+    eta0 : float or "auto", default="auto"
+        The rate. "auto" is 1 for threshold units, and otherwise small enough for the longest row.
     n_jobs : int, optional
         Threads for prediction. Training is one row after another.
     random_state : int, RandomState or None, default=0
@@ -91,7 +94,7 @@ class Perceptron(LinearClassifier):
     tol: float | None = 1e-3
     shuffle: bool = True
     verbose: int = 0
-    eta0: float = 1.0
+    eta0: float | str = "auto"
     n_jobs: int | None = None
     random_state: Any = 0
     early_stopping: bool = False
@@ -120,7 +123,7 @@ class Perceptron(LinearClassifier):
             self,
             "sgd",
             batch_size=1,
-            rate=_settings.check_positive("eta0", self.eta0),
+            rate=0 if self.eta0 == "auto" else _settings.check_positive("eta0", self.eta0),
             rate_name="eta0",
             alpha=check_real("alpha", self.alpha, 0, 1e30) if penalty else 0,
             alpha_over="row",
@@ -130,6 +133,19 @@ class Perceptron(LinearClassifier):
         )
         watch.judge = "validation score" if watch.restores else watch.judge
         return replace(plan, workers=1, rows_of_patience=_ROWS_OF_PATIENCE), watch
+
+    def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Coordinates]:
+        if plan.rate or self._unit() in ("step", "sign"):
+            return replace(plan, rate=plan.rate or 1), Coordinates()
+        if examples.dense is None:
+            starts, _, values = examples.entries[0]
+            squares = np.diff(np.append(0, np.square(values, dtype=np.float64).cumsum())[starts])
+        else:
+            squares = np.einsum("ij,ij->i", examples.dense, examples.dense, dtype=np.float64)
+        # At this rate no step overshoots its own row's target. A logistic's slope is a quarter.
+        longest = ((squares + 1) * (1 if examples.weights is None else examples.weights)).max()
+        rate = (8 if self._unit() == "logistic" else 0.5) / longest
+        return replace(plan, rate=float(rate)), Coordinates()
 
     def fit(
         self,

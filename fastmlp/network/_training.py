@@ -20,6 +20,9 @@ _BATCHES_PER_WORKER = 4
 _DIVERGED = 100
 _SAMPLE_ROWS = 64
 _SMALLEST_RATE = 1e-6
+# An epoch counts in the average about as its number to the power of one less than this.
+_RECENCY = 3
+_CACHED = 1 << 17  # floats
 
 
 class DivergenceError(FloatingPointError, ValueError):
@@ -126,9 +129,12 @@ class Training:
         batch = self.batch * mean
         self.decay = plan.alpha / {"row": 1, "batch": batch, "all": self.weight}[plan.alpha_over]
 
-    def run(self, watch: Watch) -> bool:
-        """Train until `watch` or the plan says to stop. Return whether the epochs sufficed."""
-        plan, memory = self.plan, self.memory
+    def run(self, watch: Watch, averages: Arrays | None = None) -> bool:
+        """Train until `watch` or the plan says to stop. Return whether the epochs sufficed.
+
+        `averages`, if given, are the result: the mean of the epochs' weights, the later the more.
+        """
+        plan, memory, result = self.plan, self.memory, averages or self.parameters
         if not memory.epochs:
             memory.untrained_loss = self._sample_loss()
         if not math.isfinite(memory.untrained_loss):
@@ -138,19 +144,36 @@ class Training:
         watch.patience = max(watch.patience, plan.rows_of_patience // len(self.rows))
         for epoch in range(plan.epochs):
             loss = self._run_epoch(epoch)
-            watch.record(loss, self.parameters)
+            if averages:
+                self._average(averages, _RECENCY / (epoch + _RECENCY))
+            watch.record(loss, result)
             if watch.stalled and plan.schedule == "adaptive" and self._rate(0) > _SMALLEST_RATE:
                 memory.slowdown, watch.epochs_stalled = memory.slowdown * 5, 0
             if watch.stalled or watch.asked_to_stop or loss <= plan.good_enough:
                 finished = True
                 break
-        watch.restore(self.parameters)
+        watch.restore(result)
         # An epoch's loss comes before its last step.
         self._check(self._sample_loss())
         for array in self.parameters.values():
             if not np.isfinite([array.min(), array.max()]).all():
                 self._check(math.nan)
         return finished
+
+    def _average(self, averages: Arrays, weight: float) -> None:
+        def move(_: int, part: tuple[str, int]) -> None:
+            name, piece = part[0], slice(part[1], part[1] + _CACHED)
+            mean, latest = (
+                averages[name].reshape(-1)[piece],
+                self.parameters[name].reshape(-1)[piece],
+            )
+            mean -= latest
+            mean *= 1 - weight
+            mean += latest
+
+        names = self.design.learned()
+        parts = ((name, at) for name in names for at in range(0, averages[name].size, _CACHED))
+        run_slices(move, parts, len(self.runners))
 
     def _sample_loss(self) -> float:
         sample = np.ascontiguousarray(self.rows[:: len(self.rows) // _SAMPLE_ROWS + 1])

@@ -19,6 +19,8 @@ class Watch:
     tol: float = 0
     patience: float = math.inf
     verbose: bool = False
+    least_epochs: int = 1  # earlier ones are not judged
+    keeps_weights: bool = True
     validate: Callable[[], tuple[float, float]] | None = None  # gives the loss and the score
     after_epoch: Callable[[], bool] = lambda: False  # True ends training
 
@@ -50,9 +52,9 @@ class Watch:
             self.validation_scores.append(figures["validation score"])
         self.losses.append(loss)
         if self.verbose:
-            listed = ", ".join(f"{name} = {value:.8f}" for name, value in figures.items())
+            listed = ", ".join(f"{n} = {v:.8f}" for n, v in figures.items() if not math.isnan(v))
             print(f"Iteration {len(self.losses)}, {listed}", flush=True)
-        if self.judge:
+        if self.judge and len(self.losses) >= self.least_epochs:
             badness = figures[self.judge] * (-1 if self.judge == "validation score" else 1)
             if math.isnan(badness):
                 raise ValueError(f"the {self.judge} is nan, so it cannot choose when to stop")
@@ -63,7 +65,7 @@ class Watch:
         self.asked_to_stop = self.after_epoch()
 
     def _remember(self, parameters: Arrays) -> None:
-        for name, array in parameters.items() if self.restores else ():
+        for name, array in parameters.items() if self.restores and self.keeps_weights else ():
             if name in self._best_parameters:
                 self._best_parameters[name][...] = array
             else:

@@ -16,6 +16,11 @@ from fastmlp.text._tfidf.analysis import Analysis
 from fastmlp.text._tfidf.terms import Ids, Terms, column_of_each_id, in_order
 
 Counts = NDArray[np.int64]
+Weigh = Callable[[Rows, NDArray[np.int32], NDArray[Any]], None]
+
+
+class NoTermsError(ValueError):
+    """Counting, or pruning, left no terms."""
 
 
 class Counted(NamedTuple):
@@ -47,7 +52,7 @@ class Pruning(NamedTuple):
             raise ValueError(f"max_df corresponds to < documents than min_df: {high:g} and {low:g}")
         ids = np.flatnonzero((low <= frequencies) & (frequencies <= high)).astype(np.uint32)
         if not len(ids):
-            raise ValueError(
+            raise NoTermsError(
                 f"After pruning, no terms remain: none of the {len(frequencies):,} is in {low:g} "
                 f"to {high:g} of the {n:,} documents. Lower min_df or raise max_df"
             )
@@ -82,7 +87,7 @@ def learn_terms(
 
     run_slices(count, analysis.batches(documents), workers, collect)
     if not any(len(counter.terms) for counter in counters.values()):
-        raise ValueError(
+        raise NoTermsError(
             f"empty vocabulary: the {n_documents:,} documents hold no terms, or only stop words"
         )
 
@@ -144,14 +149,10 @@ def fit_terms(
     return Counted(terms, frequencies, n_documents, batches)
 
 
-def to_matrix(
-    batches: list[Rows],
-    n_columns: int,
-    dtype: Any,
-    workers: int,
-    weigh: Callable[[Rows, NDArray[np.int32], NDArray[Any]], None],
-) -> Any:
-    """Return the CSR matrix whose columns and values `weigh` writes for each batch."""
+def to_arrays(
+    batches: list[Rows], dtype: Any, workers: int, weigh: Weigh
+) -> tuple[Counts, NDArray[np.int32], NDArray[Any]]:
+    """Return the rows' starts, and the columns and values that `weigh` writes for each batch."""
     starts, parts, size = [np.zeros(1, np.int64)], [], 0
     for rows in batches:
         starts.append(size + rows.ends())
@@ -159,8 +160,13 @@ def to_matrix(
         size += rows.n_entries
     columns, values = np.empty(size, np.int32), np.empty(size, dtype)
     run_slices(lambda _, part: weigh(part[0], columns[part[1]], values[part[1]]), parts, workers)
+    return np.concatenate(starts), columns, values
 
-    indptr = np.concatenate(starts).astype(np.int32 if size < 1 << 31 else np.int64)
+
+def to_matrix(batches: list[Rows], n_columns: int, dtype: Any, workers: int, weigh: Weigh) -> Any:
+    """Return `to_arrays` as a CSR matrix."""
+    starts, columns, values = to_arrays(batches, dtype, workers, weigh)
+    indptr = starts.astype(np.int32 if len(values) < 1 << 31 else np.int64)
     as_array = get_config().get("sparse_interface") == "sparray"
     matrix = (sparse.csr_array if as_array else sparse.csr_matrix)(
         (values, columns, indptr), shape=(len(indptr) - 1, n_columns)

@@ -1,0 +1,118 @@
+"""An assessment as one HTML page that needs no other file."""
+
+import io
+from html import escape
+from importlib.util import find_spec
+from typing import Any
+
+from fastmlp.cli._report import Table, cell, remarks, tables
+
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff;
+       max-width: 66rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.5rem; overflow-wrap: anywhere } h2 { font-size: 1.1rem; margin: 2rem 0 .5rem }
+section { overflow-x: auto } svg { max-width: 100%; height: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .25rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid #dde2e8 }
+.number { text-align: right }
+.remark { background: #fff4dc; border-left: 4px solid #d98e04; padding: .5rem .8rem }
+.matrix { font-size: 12px } .matrix th { font-weight: 400; border: 0; padding: .2rem; text-align: right }
+.matrix td { min-width: 1.2rem; padding: .2rem; text-align: center; border: 1px solid #eef1f4 }
+.matrix thead th { vertical-align: bottom; text-align: center }
+.matrix thead span { writing-mode: vertical-rl; transform: rotate(180deg); white-space: nowrap }
+"""
+
+
+def check_page(path: str) -> None:
+    """Raise whatever would stop the page from being written, before the long work."""
+    from fastmlp.io._replace import check_writable
+
+    if not find_spec("matplotlib"):
+        raise ModuleNotFoundError("--report needs matplotlib: pip install 'fastmlp[plot]'")
+    check_writable(path)
+
+
+def _text(value: Any) -> str:
+    return escape(cell(value))
+
+
+def _section(title: str, body: str) -> str:
+    return f"<h2>{_text(title)}</h2>\n<section>{body}</section>"
+
+
+def _table(table: Table) -> str:
+    styles = {
+        name: "" if isinstance(value, str) else ' class="number"'
+        for name, value in table.rows[0].items()
+    }
+    rows = ["".join(f"<th{style}>{_text(name)}</th>" for name, style in styles.items())]
+    rows += (
+        "".join(
+            f"<td{styles[name]}>{escape(cell(value, name))}</td>" for name, value in row.items()
+        )
+        for row in table.rows
+    )
+    return _section(
+        table.title, "<table>" + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
+    )
+
+
+def _matrix(matrix: dict[str, Any]) -> str:
+    labels = [_text(label[:40]) for label in matrix["labels"]]
+    head = "".join(f"<th><span>{label}</span></th>" for label in labels)
+    rows = []
+    for row, counts in enumerate(matrix["counts"]):
+        cells = []
+        for column, count in enumerate(counts):
+            colour = "47, 125, 200" if row == column else "222, 84, 52"
+            shade = 0.65 * (count / max(sum(counts), 1)) ** 0.5
+            cells.append(f'<td style="background: rgba({colour}, {shade:.2f})">{count or ""}</td>')
+        rows.append(f"<tr><th>{labels[row]}</th>{''.join(cells)}</tr>\n")
+    note = "Rows are true labels, and columns predicted ones."
+    if matrix["labels_left_out"]:
+        note += f" These are the most confused; {matrix['labels_left_out']:,} more are left out."
+    body = f'<table class="matrix"><thead><tr><th></th>{head}</tr></thead>{"".join(rows)}</table>'
+    return _section("Confusion matrix", f"<p>{note}</p>{body}")
+
+
+def _curves(curves: dict[str, list[float]]) -> str:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(6.5, 3), layout="constrained")
+    axes = figure.subplots()
+    for name, losses in curves.items():
+        axes.plot(range(1, len(losses) + 1), losses, marker=".", label=name)
+    axes.set(xlabel="epoch", ylabel="loss")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    drawing = io.StringIO()
+    figure.savefig(
+        drawing, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    )
+    note = "<p>The training loss is measured with dropout, so it can be the higher of the two.</p>"
+    return _section(
+        "Loss", note * (len(curves) > 1) + "<svg" + drawing.getvalue().partition("<svg")[2]
+    )
+
+
+def write_page(path: str, title: str, result: dict[str, Any], model: Any) -> None:
+    """Write the page, with this model's loss curves."""
+    from fastmlp.io._replace import replacing
+
+    curves = {"training": model.loss_curve_, "validation": model.validation_loss_curve_}
+    scores, *details = tables(result)
+    parts = [
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{_text(title)}</title>\n<style>{_STYLE}</style>\n<h1>{_text(title)}</h1>",
+        *(f'<p class="remark">{_text(remark)}</p>' for remark in remarks(result)),
+        _table(scores),
+        _curves({name: losses for name, losses in curves.items() if losses}),
+        *([_matrix(result["matrix"])] if "matrix" in result else []),
+        *map(_table, reversed(details)),
+        "</html>\n",
+    ]
+    with replacing(path) as temporary:
+        temporary.write_text("\n".join(parts), "utf-8")

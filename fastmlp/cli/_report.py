@@ -1,0 +1,71 @@
+"""An assessment as tables, for the terminal and for the page."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from fastmlp.cli._output import printable
+
+
+class Table(NamedTuple):
+    """A title, and rows of values by column name."""
+
+    title: str
+    rows: list[dict[str, Any]]
+
+
+def cell(value: Any, column: str = "") -> str:
+    """Return a value as it is shown. Errors are in the targets' units, so of any size."""
+    if isinstance(value, float):
+        return (
+            f"{value:,.{4 if value < 1e4 else 9}g}"
+            if column in ("RMSE", "MAE")
+            else f"{value:z.3f}"
+        )
+    return f"{value:,}" if isinstance(value, int) else printable(" ".join(str(value).split()))
+
+
+def tables(result: dict[str, Any], most_classes: int | None = None) -> Iterator[Table]:
+    """Yield the tables that have any rows. The scores come first."""
+    unit = "sentences" if result["task"] == "tag" else "texts"
+    methods = {"fastmlp": result["scores"], **result.get("baselines", {})}
+    title = f"Scores on {result['rows']:,} {'held-out ' * ('baselines' in result)}{unit}"
+    yield Table(title, [{"method": name, **scores} for name, scores in methods.items()])
+    classes, title = result.get("classes", []), "By class"
+    if most_classes and len(classes) > most_classes:
+        title = (
+            f"The {most_classes} weakest of {len(classes)} classes (--json and --report have all)"
+        )
+        classes = sorted(classes, key=lambda row: (row["f1"], -row["support"]))[:most_classes]
+    worst = "Largest errors" if result["task"] == "regress" else "Most confident mistakes"
+    for table in (
+        Table(title, classes),
+        Table("By target", result.get("targets", [])),
+        Table("Commonest confusions", result.get("confusions", [])),
+        Table(worst, result["mistakes"]),
+    ):
+        if table.rows:
+            yield table
+
+
+def remarks(result: dict[str, Any]) -> list[str]:
+    """Return what the reader should not miss."""
+    unknown = result.get("unknown_labels", [])
+    listed = f"{', '.join(unknown[:10])}{' and more' * (len(unknown) > 10)}"
+    return [
+        *result.get("verdicts", []),
+        *[f"The model was not trained on: {listed}."] * bool(unknown),
+    ]
+
+
+def lines(result: dict[str, Any]) -> Iterator[str]:
+    """Yield the report for a terminal."""
+    for number, (title, rows) in enumerate(tables(result, most_classes=100)):
+        columns = []
+        for name, value in rows[0].items():
+            cells = [name, *(cell(row[name], name) for row in rows)]
+            cells = [text if len(text) <= 70 else text[:67] + "..." for text in cells]
+            align = str.ljust if isinstance(value, str) else str.rjust
+            columns.append([align(text, max(map(len, cells))) for text in cells])
+        yield from [""] * bool(number)
+        yield title
+        yield from ("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))

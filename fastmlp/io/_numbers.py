@@ -1,0 +1,58 @@
+"""Numbers as spreadsheets write them, in either convention."""
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+
+def _convention(point: str, groups: str) -> re.Pattern[str]:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups} '\u00a0\u202f][0-9]{{3}})+)"
+    return re.compile(
+        rf"[-+\u2212]?(?:{whole}(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    )
+
+
+_CONVENTIONS = {".": _convention(".", ","), ",": _convention(",", ".")}
+
+
+def is_number(value: Any) -> bool:
+    """Return whether a value is a number, or could be read as one."""
+    if isinstance(value, str):
+        return any(pattern.fullmatch(value.strip()) for pattern in _CONVENTIONS.values())
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _read(value: Any, point: str) -> float:
+    """Return the value, or NaN if it is not a number with this decimal mark."""
+    if isinstance(value, str):
+        if not _CONVENTIONS[point].fullmatch(value := value.strip().replace("\u2212", "-")):
+            return math.nan
+        value = re.sub(rf"[^-+0-9eE{point}]", "", value).replace(",", ".")
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def read_numbers(column: Sequence[Any], place: Callable[[int], str]) -> list[float]:
+    """Return a column's values. The column as a whole decides what a comma means."""
+    points = [_read(value, ".") for value in column]
+    has_comma = [isinstance(value, str) and "," in value for value in column]
+    readings = [points, [_read(value, ",") for value in column]] if any(has_comma) else [points]
+    whole = [reading for reading in readings if all(map(math.isfinite, reading))]
+    if len(whole) == 2:
+        row = has_comma.index(True)
+        raise ValueError(
+            f"{place(row)}: {column[row]!r} could be {whole[0][row]:g} or {whole[1][row]:g}; "
+            "write the numbers without thousands separators, and with a decimal point"
+        )
+    if whole:
+        return whole[0]
+    row = max([*map(math.isfinite, reading)].index(False) for reading in readings)
+    readable = any(math.isfinite(reading[row]) for reading in readings)
+    problem = (
+        "has another decimal mark than the rows before" if readable else "is not a finite number"
+    )
+    raise ValueError(f"{place(row)}: {column[row]!r:.60} {problem}")

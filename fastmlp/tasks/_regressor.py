@@ -1,0 +1,139 @@
+"""The text regressor."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from fastmlp._checks import check_integer
+from fastmlp._docs import document
+from fastmlp.io._numbers import read_numbers
+from fastmlp.network._inputs import finite
+from fastmlp.tasks._text_model import SHARED_DOCS, TextModel
+from fastmlp.tasks._text_training import Targets
+
+
+def _numbers(y: Any) -> NDArray[np.float64]:
+    """Return targets as numbers. They may be strings, as `read_labeled` gives them."""
+    try:
+        given = np.asarray(y)
+    except ValueError:
+        raise ValueError("y must have the same number of targets in every row") from None
+    if given.ndim not in (1, 2) or not given.size:
+        raise ValueError(
+            f"y must have a number or a row of them for each text, not shape {given.shape}"
+        )
+    table = given.reshape(len(given), -1)
+    if table.dtype.kind not in "biuf":
+        table = np.transpose(
+            [read_numbers(column, "y, row {}".format) for column in table.T.tolist()]
+        )
+    return finite(table, "y", np.float64).reshape(given.shape)
+
+
+@document(SHARED_DOCS)
+@dataclass(repr=False, eq=False)
+class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
+    """Predicts numbers from raw text.
+
+    In `fit`, `y` has a number for each text, or a row of them. They may be of any size, since each
+    target is standardised inside the model.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> texts, prices = ["small flat", "small room", "large house", "large villa"], [1e5, 1e5, 9e5, 9e5]
+    >>> small, large = TextRegressor(random_state=0).fit(texts, prices).predict(["small", "large"])
+    >>> bool(small < 5e5 < large)
+    True
+    """
+
+    _saved_as = "TextRegressor"
+    _also_saved = (*TextModel._also_saved, "_means", "_deviations", "_one_column")  # type: ignore[assignment]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> Targets:
+        values = _numbers(y)
+        self._one_column, values = values.ndim == 1, values.reshape(len(values), -1)
+        size = np.abs(values).max(axis=0) + 1e-300  # so that no square overflows
+        self._means = size * np.average(values / size, axis=0, weights=weights)
+        centred = values / size - self._means / size
+        spread = np.sqrt(np.average(centred**2, axis=0, weights=weights))
+        if not (values != values[0]).any():
+            raise ValueError("every text has the same target, so there is nothing to learn")
+        self._deviations = size * spread
+        scaled = np.ascontiguousarray(centred / np.where(spread > 1e-15, spread, 1), np.float32)
+        return Targets(
+            "squared",
+            scaled.shape[1],
+            scaled,
+            None if weights is None else weights.astype(np.float32),
+        )
+
+    def _values(self, texts: Any) -> NDArray[np.float64]:
+        return np.asarray(self._scores(texts) * self._deviations + self._means)
+
+    def predict(self, texts: Any) -> NDArray[np.float64]:
+        """Predict each text's targets.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts.
+
+        Returns
+        -------
+        ndarray of shape (n_texts,) or (n_texts, n_targets)
+            In the shape of the `y` that was fitted.
+        """
+        values = self._values(texts)
+        return values[:, 0] if self._one_column else values
+
+    def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², averaged over the targets.
+
+        Parameters
+        ----------
+        texts, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        float
+        """
+        return float(super().score(texts, _numbers(y), sample_weight))
+
+    def explain(self, text: str, target: int = 0, top: int = 10) -> list[tuple[str, float]]:
+        """Find the words that moved a prediction most.
+
+        Parameters
+        ----------
+        text : str
+            One text.
+        target : int, default=0
+            Which target, if there are several.
+        top : int, default=10
+            How many words, at most.
+
+        Returns
+        -------
+        list of (str, float)
+            Each word, and how much higher the prediction is with it than without. The largest
+            change comes first.
+        """
+        column = check_integer("target", target, 0, self._values([text]).shape[1] - 1)
+        return self._explain(text, lambda texts: self._values(texts)[:, column], top)

@@ -1,0 +1,140 @@
+"""Tags that mark spans, in any of the usual schemes: IOB1, IOB2, IOE, BIOES and BILOU."""
+
+import operator
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Found = tuple[str, int, int]  # type, first token, and one past the last
+
+_BEGIN, _INSIDE, _END, _SINGLE = range(4)  # as in csrc/network/spans.h
+_SPAN_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?", re.DOTALL)
+
+
+@lru_cache(maxsize=4096)
+def _parts(tag: Any) -> tuple[str, str]:
+    """Return a tag's prefix and type. Anything that marks no span counts as outside."""
+    match = _SPAN_TAG.fullmatch(tag) if isinstance(tag, str) else None
+    return (match[1], match[2] or "") if match else ("O", "")
+
+
+def marks_spans(tags: Iterable[Any]) -> bool:
+    """Return whether these distinct tags are a span scheme's."""
+    inside = [tag for tag in tags if tag != "O"]
+    typed = any(_parts(tag)[1] for tag in inside) or {"B", "I"} <= set(inside)
+    return typed and all(_parts(tag)[0] != "O" for tag in inside)
+
+
+def spans_in(tags: Sequence[Any]) -> Iterator[Found]:
+    """Yield a sentence's spans as conlleval and seqeval find them: an orphan tag starts one."""
+    kind, start = None, 0
+    for at, (prefix, own) in enumerate(map(_parts, tags)):
+        if kind is not None and (prefix in "OBSU" or own != kind):
+            yield kind, start, at
+            kind = None
+        if kind is None and prefix != "O":
+            kind, start = own, at
+        if kind is not None and prefix in "ELSU":
+            yield kind, start, at + 1
+            kind = None
+    if kind is not None:
+        yield kind, start, len(tags)
+
+
+def span_counts(
+    truth: Sequence[Sequence[Any]], found: Sequence[Sequence[Any]]
+) -> list[Counter[str]]:
+    """Return how many spans of each type are right, were found, and are true."""
+    right, given, true = counts = [Counter[str]() for _ in range(3)]
+    for true_tags, found_tags in zip(truth, found, strict=True):
+        wanted, got = set(spans_in(true_tags)), set(spans_in(found_tags))
+        for counter, spans in ((right, wanted & got), (given, got), (true, wanted)):
+            counter.update(kind for kind, _, _ in spans)
+    return counts
+
+
+def _contexts(states: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[Any]:
+    """Add to each state whether its span touches one of the same type, before it and after."""
+    kinds, roles = np.divmod(states - 1, 4)
+    touches = np.append(False, (kinds[1:] == kinds[:-1]) & np.isin(roles[1:], (_BEGIN, _SINGLE)))
+    touches[lengths.cumsum()[lengths.cumsum() < len(states)]] = False
+    return np.asarray(4 * states + 2 * touches + np.append(touches[1:], False))
+
+
+class SpanScheme:
+    """The network marks both ends of a span, whatever the data do, since that is easier to learn.
+
+    `spelling` has the data's own tag for each state in each of its contexts.
+    """
+
+    def __init__(self, types: list[str], spelling: list[str]) -> None:
+        self.types, self.spelling = types, np.array(spelling, object)
+        if len(spelling) != 4 * (1 + 4 * len(types)):
+            raise ValueError("the tags do not fit the span types")
+
+    @classmethod
+    def learn(cls, tags: list[list[str]]) -> "SpanScheme":
+        """Find the types, and which prefix the data use where."""
+        flat = [tag for own in tags for tag in own]
+        types = sorted({_parts(tag)[1] for tag in set(flat) - {"O"}})
+        scheme = cls(types, ["O"] * 4 * (1 + 4 * len(types)))
+        contexts = _contexts(scheme.states(tags), np.array(list(map(len, tags)))).tolist()
+        votes: Counter[tuple[int, str]] = Counter()
+        for (context, tag), count in Counter(zip(contexts, flat, strict=True)).items():
+            if context >= 4:
+                votes[(context - 4) % 16, tag[:2]] += count
+
+        def prefix(place: int) -> str:
+            # Where the data show no such place, one with the same role stands in.
+            near = max(
+                votes,
+                key=lambda v: (
+                    v[0] == place,
+                    v[0] // 4 == place // 4,
+                    v[0] // 4 in _ALIKE[place // 4],
+                    votes[v],
+                ),
+            )
+            return near[1]
+
+        for at in range(4, len(scheme.spelling)):
+            start, kind = prefix((at - 4) % 16), types[(at - 4) // 16]
+            scheme.spelling[at] = start.ljust(2, "-") + kind if kind else start[0]
+        return scheme
+
+    def states(self, tags: list[list[str]]) -> NDArray[np.int32]:
+        """Return each token's state. Spans of an unknown type count as outside."""
+        states, offset = np.zeros(sum(map(len, tags)), np.int32), 0
+        firsts = {kind: 1 + 4 * number for number, kind in enumerate(self.types)}
+        for own in tags:
+            for kind, start, end in spans_in(own):
+                if first := firsts.get(kind):
+                    states[offset + start : offset + end] = first + _INSIDE
+                    states[offset + end - 1] = first + _END
+                    states[offset + start] = first + (_BEGIN if end - start > 1 else _SINGLE)
+            offset += len(own)
+        return states
+
+    def tags(self, states: NDArray[np.int32], lengths: NDArray[np.int64]) -> NDArray[Any]:
+        """Return the tags for a valid sequence of states."""
+        return np.asarray(self.spelling[_contexts(states, lengths)])
+
+
+# For each role, the one whose prefix IOB gives it too.
+_ALIKE = ((_SINGLE,), (_END,), (_INSIDE,), (_BEGIN,))
+
+
+def tagging_scores(truth: list[list[Any]], found: list[list[Any]], spans: bool) -> dict[str, float]:
+    """Return the token accuracy and, for `spans`, their precision, recall and F1."""
+    hits = sum(sum(map(operator.eq, *pair)) for pair in zip(truth, found, strict=True))
+    scores = {"accuracy": float(hits / sum(map(len, truth)))}
+    if spans:
+        right, given, true = (counter.total() for counter in span_counts(truth, found))
+        scores |= {"precision": right / max(given, 1), "recall": right / max(true, 1)}
+        scores["f1"] = 2 * right / max(given + true, 1)
+    return scores

@@ -1,0 +1,52 @@
+"""Pretrained word vectors, made ready to start a table."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp.embeddings._opening import open_vectors
+from fastmlp.text._tfidf.analysis import compose
+
+# Stands in a model file for vectors that were given as an object. The model has its own copy.
+NOT_SAVED = "<vectors given as an object>"
+
+
+def fold(word: str) -> str:
+    """Return a word as the tables know it."""
+    return str(compose(word.lower()))
+
+
+def pretrained(
+    given: Any, needed: Iterable[str], size: int
+) -> tuple[list[str], NDArray[np.float32]]:
+    """Return the `needed` words that have vectors, then others up to `size` weights, and theirs.
+
+    The vectors are centred, and scaled to a mean square length of 1. Where spellings differ only
+    in case, the first counts.
+    """
+    if isinstance(given, str) and given == NOT_SAVED:
+        raise ValueError("the pretrained vectors were not saved; set embeddings= again to refit")
+    vectors = (
+        open_vectors(given) if isinstance(given, str | os.PathLike) else getattr(given, "wv", given)
+    )
+    if not hasattr(vectors, "index_to_key"):
+        raise TypeError(f"embeddings must be KeyedVectors or a path, not {type(given).__name__}")
+    rows: dict[str, int] = {}
+    for row, key in enumerate(vectors.index_to_key):
+        rows.setdefault(fold(str(key)), row)
+    words = dict.fromkeys(word for word in needed if word in rows)
+    if not words:
+        raise ValueError(f"none of the texts' words is among the {len(rows):,} pretrained vectors")
+    for word in rows:
+        if len(words) * vectors.vector_size >= size:
+            break
+        words[word] = None
+    matrix = np.array(vectors.vectors[[rows[word] for word in words]], np.float32)
+    if not np.isfinite(matrix).all():
+        raise ValueError("the pretrained vectors hold NaN or infinity")
+    matrix -= matrix.mean(axis=0) * (len(matrix) > 1)
+    matrix /= np.sqrt(np.einsum("ij,ij", matrix, matrix, dtype=np.float64) / len(matrix)) or 1
+    return list(words), matrix
