@@ -3,6 +3,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fastmlp._native import dispatch
+from fastmlp.cli import main
 
 settings.register_profile(
     "seeded",
@@ -53,3 +54,48 @@ def tiny_chunks(request, monkeypatch):
         return (data[at : at + request.param] for at in range(0, len(data), request.param))
 
     monkeypatch.setattr(_text, "_decompress", cut_small)
+
+
+@pytest.fixture(scope="session")
+def tickets():
+    """Texts and their topics. Each has two words of its topic among words that say nothing."""
+    rng = np.random.default_rng(0)
+    topics = {
+        "billing": ["invoice", "refund", "charged", "payment"],
+        "login": ["password", "locked", "account", "username"],
+        "shipping": ["parcel", "courier", "delayed", "tracking"],
+    }
+    filler = ["please", "help", "with", "the", "my", "today", "again", "thanks", "hello", "about"]
+    labels = rng.choice(list(topics), 400).tolist()
+    words = ([*rng.choice(topics[label], 2), *rng.choice(filler, 5)] for label in labels)
+    return [" ".join(rng.permutation(own)) for own in words], labels
+
+
+@pytest.fixture(scope="session")
+def tagged():
+    """Sentences with IOB2 tags. The names are made up, so only context and shape tell them."""
+    rng, sentences, tags = np.random.default_rng(0), [], []
+    for _ in range(300):
+        tokens, own = [], []
+        for cue, kind in rng.permutation([("met", "PER"), ("in", "LOC")])[: rng.integers(1, 3)]:
+            names = [
+                "".join(rng.choice(list("aeioklmnst"), 5)).title()
+                for _ in range(rng.integers(1, 3))
+            ]
+            tokens += ["we", str(cue), *names, ","]
+            own += ["O", "O", f"B-{kind}", *[f"I-{kind}"] * (len(names) - 1), "O"]
+        sentences.append([*tokens[:-1], "."])
+        tags.append(own)
+    return sentences, tags
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run a command in a scratch folder, and return its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -7,20 +7,8 @@ import pytest
 
 import fastmlp
 from fastmlp._native.dispatch import usable_targets
-from fastmlp.cli import main
 
 SMALL = ["--vector-size", 20, "--sample", 0, "--workers", 1]
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        status = main([str(argument) for argument in arguments])
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def python(*arguments, stdin=b"", **environment):
@@ -114,6 +102,7 @@ def test_demo_learns(run):
     result = json.loads(run("demo", "--json")[1])
     assert result["tokens"] > 200_000
     assert {"day", "year"} & set(result["neighbours"]["month"])
+    assert result["classifier"]["accuracy"] > result["classifier"]["majority"] + 0.3
 
 
 def test_imports_are_lazy():

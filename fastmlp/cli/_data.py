@@ -102,8 +102,8 @@ def _class_labels(file: "LabeledFile") -> list[Any]:
         for own, place, value in zip(labels, file.places, column, strict=True):
             if (mark := marks.get(str(value).lower())) is None:
                 raise ValueError(
-                    f"{place}: {name!r} is {value!r:.40}, and several label columns must hold 0 or 1; "
-                    "train a model for each column"
+                    f"{place}: {name!r} is {value!r:.40}, and several label columns must hold "
+                    "0 or 1; train a model for each column"
                 )
             own += [name] * mark
     return labels

@@ -73,7 +73,8 @@ def _classify(passages: list[tuple[str, str]]) -> tuple[dict[str, Any], list[str
     result = {"accuracy": accuracy, "majority": majority, "seconds": seconds, "guesses": guesses}
     return result, [
         f"Learned in {seconds:.1f} s which of {len(model.classes_)} packages a passage is from: "
-        f"{accuracy:.0%} of {len(held[0]):,} new ones are right, against {majority:.0%} for the commonest.",
+        f"{accuracy:.0%} of {len(held[0]):,} new ones are right, "
+        f"against {majority:.0%} for the commonest.",
         "",
         *(f"{label:>15}:  {text}" for text, label in guesses.items()),
     ]

@@ -13,10 +13,12 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff;
 h1 { font-size: 1.5rem; overflow-wrap: anywhere } h2 { font-size: 1.1rem; margin: 2rem 0 .5rem }
 section { overflow-x: auto } svg { max-width: 100%; height: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .7rem; text-align: left; vertical-align: top; border-bottom: 1px solid #dde2e8 }
+th, td { padding: .25rem .7rem; text-align: left; vertical-align: top;
+         border-bottom: 1px solid #dde2e8 }
 .number { text-align: right }
 .remark { background: #fff4dc; border-left: 4px solid #d98e04; padding: .5rem .8rem }
-.matrix { font-size: 12px } .matrix th { font-weight: 400; border: 0; padding: .2rem; text-align: right }
+.matrix { font-size: 12px }
+.matrix th { font-weight: 400; border: 0; padding: .2rem; text-align: right }
 .matrix td { min-width: 1.2rem; padding: .2rem; text-align: center; border: 1px solid #eef1f4 }
 .matrix thead th { vertical-align: bottom; text-align: center }
 .matrix thead span { writing-mode: vertical-rl; transform: rotate(180deg); white-space: nowrap }

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--format",
         choices=["lines", "table", "conll"],
-        help="a text on each line; CSV, TSV or JSON Lines; or a token on each line (default: by the file)",
+        help="a text a line; CSV, TSV or JSON Lines; or a token a line (default: by the file)",
     )
     add_text_argument(parser)
     add(

@@ -62,13 +62,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-refit", action="store_true", help="save the scored model, not one trained on all rows"
     )
     for name, (flag, options) in _SETTINGS.items():
-        add(
-            flag,
-            dest=name,
-            default=None,
-            **options,
-            **({"metavar": "N"} if "type" in options else {}),
-        )
+        shown: dict[str, Any] = {"metavar": "N"} if "type" in options else {}
+        add(flag, dest=name, default=None, **options, **shown)
     add(
         "--seed",
         type=int,
@@ -138,7 +133,7 @@ def _score(model: Any, train: Any, test: Any, names: list[str]) -> dict[str, Any
     from fastmlp.tasks._assessment import assess, scores_of
     from fastmlp.tasks._baselines import baselines, verdicts
 
-    result = assess(model, *test, names)
+    result = assess(model, test[0], test[1], names)
     inputs, answers = (part[:: len(part) // _TRAINING_SAMPLE + 1] for part in train)
     own, simple = scores_of(model, answers, model.predict(inputs)), baselines(model, train, test)
     found = verdicts(result["scores"], own, simple, result["rows"])
@@ -182,7 +177,8 @@ def run(args: argparse.Namespace) -> None:
     seconds = time.perf_counter() - started
 
     result |= {"output": args.output, "trained_on": len(train[0]), "seconds": seconds}
-    saved = f"Saved {args.output}, trained {'again ' * (model is not scored)}on {len(train[0]):,} of them"
+    again = "again " * (model is not scored)
+    saved = f"Saved {args.output}, trained {again}on {len(train[0]):,} of them"
     body = [*_report.lines(result), "", *_report.remarks(result)] if test[0] else []
     show(
         args.json,

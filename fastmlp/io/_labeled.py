@@ -77,7 +77,7 @@ def _folder_records(folder: Path, encoding: str) -> Iterator[Record]:
 def records(
     lines: Lines, text: Choice, label: Choice, labelled: bool = True
 ) -> tuple[list[str], list[str], Iterator[Record]]:
-    """Return the text and label columns' names, and the records. Those not `labelled` are streamed."""
+    """Return the text and label columns' names, and the records: streamed, if not `labelled`."""
     kind = format_of(lines, 50 if labelled else 1)
     rows: Iterator[tuple[str, list[Any]]]
     if kind == "fasttext":

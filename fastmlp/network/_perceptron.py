@@ -139,7 +139,7 @@ class Perceptron(LinearClassifier):
             return replace(plan, rate=plan.rate or 1), Coordinates()
         if examples.dense is None:
             starts, _, values = examples.entries[0]
-            squares = np.diff(np.append(0, np.square(values, dtype=np.float64).cumsum())[starts])
+            squares = np.diff(np.append(0, (np.asarray(values, np.float64) ** 2).cumsum())[starts])
         else:
             squares = np.einsum("ij,ij->i", examples.dense, examples.dense, dtype=np.float64)
         # At this rate no step overshoots its own row's target. A logistic's slope is a quarter.

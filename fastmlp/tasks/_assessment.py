@@ -127,7 +127,8 @@ def _classification(model: Any, texts: list[str], truth: list[Any]) -> Assessmen
 
 
 def _tagging(model: Any, sentences: list[list[str]], truth: list[list[str]]) -> Assessment:
-    given, sure = [], []
+    given: list[str] = []
+    sure: list[float] = []
     for tags, scores, chosen in model._tag(sentences, keep_scores=True):
         given += map(str, tags)
         sure += special.softmax(scores, axis=1)[np.arange(len(tags)), chosen].tolist()

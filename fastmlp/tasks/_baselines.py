@@ -92,9 +92,15 @@ def verdicts(held_out: Scores, training: Scores, simple: dict[str, Scores], rows
         f"{name} ({own[metric]:.3f})" for name, own in simple.items() if own[metric] >= score
     ]:
         found.append(f"The model's {metric} of {score:.3f} does not beat: {', '.join(unbeaten)}.")
+    # Two standard errors of a share, at their largest.
+    blind = max(own[metric] for name, own in simple.items() if name != "Naive Bayes")
+    if 0 < score - blind < rows**-0.5:
+        found.append(
+            f"The model does not clearly beat a guess: its lead of {score - blind:.3f} may be chance."
+        )
     if training[metric] - score > _OVERFIT_GAP:
         found.append(
-            f"The model overfits: its {metric} is {training[metric]:.3f} on rows that it trained on, "
+            f"The model overfits: its {metric} is {training[metric]:.3f} on its training rows, "
             f"and {score:.3f} on new ones. More labelled data would help most."
         )
     if rows < 100:

@@ -65,9 +65,9 @@ def calibrate(
         trust = np.clip((agreement + doubt) / (size + doubt), _LEAST, _MOST)
     else:
         best = optimize.minimize_scalar(
-            lambda log: loss(np.exp(log)) + _DOUBT * log**2 / len(scores),
-            bounds=np.log([_LEAST, _MOST]),
+            lambda trust: loss(trust) + _DOUBT / 2 * (trust - 1) ** 2 / len(scores),
+            bounds=(_LEAST, _MOST),
             options={"xatol": 0.01},
         )
-        trust = np.full(scores.shape[1], np.exp(best.x))
+        trust = np.full(scores.shape[1], best.x)
     return trust.astype(np.float32), loss(trust)

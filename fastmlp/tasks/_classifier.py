@@ -25,6 +25,7 @@ from fastmlp.tasks._text_model import SHARED_DOCS, TextModel
 from fastmlp.tasks._text_training import Targets, TextTraining
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_SIDES = np.array([-0.5, 0.5])
 _THRESHOLDS = np.array([0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2])
 
 
@@ -150,7 +151,7 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
     def _class_scores(self, texts: Any) -> NDArray[np.float64]:
         """Return a score for each class, as softmax or, with several labels, sigmoid takes it."""
         scores = self._scores(texts)
-        return np.hstack([-scores, scores]) / 2 if scores.shape[1] < len(self.classes_) else scores
+        return scores * _SIDES if scores.shape[1] < len(self.classes_) else scores
 
     def predict(self, texts: Any) -> Any:
         """Label texts.

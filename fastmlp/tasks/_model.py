@@ -59,7 +59,7 @@ class TaskModel(SavedEstimator, BaseEstimator):  # type: ignore[misc]
     def _keep(self, reader: Any, features: Any, design: Design, parameters: Any) -> None:
         self._features = features
         self._network = {"design": design.to_plain(), "parameters": parameters}
-        vars(self)["_ready"] = reader, design
+        self.__dict__["_ready"] = reader, design
 
     def _frozen(self) -> bool:
         frozen = check_flag("freeze_embeddings", self.freeze_embeddings)

@@ -21,7 +21,8 @@ def _pieces(chunk: str, words: Container[str]) -> list[str]:
         return [chunk]
     if len(parts := [part for part in _BREAK.split(chunk) if part]) > 1:
         return [piece for part in parts for piece in _pieces(part, words)]
-    before, after = [], []
+    before: list[str] = []
+    after: list[str] = []
     while len(chunk) > 1 and len(before) + len(after) < _LONGEST_PEELED and chunk not in words:
         clitic = _CLITIC.search(chunk[-3:])
         if _comes_off(chunk[-1], chunk[-2:], words):

@@ -52,7 +52,8 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
 
     Examples
     --------
-    >>> texts, prices = ["small flat", "small room", "large house", "large villa"], [1e5, 1e5, 9e5, 9e5]
+    >>> texts = ["small flat", "small room", "large house", "large villa"]
+    >>> prices = [1e5, 1e5, 9e5, 9e5]
     >>> small, large = TextRegressor(random_state=0).fit(texts, prices).predict(["small", "large"])
     >>> bool(small < 5e5 < large)
     True

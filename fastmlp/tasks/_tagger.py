@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from fastmlp._cores import count_jobs
 from fastmlp._native.network import Examples, decode_spans
+from fastmlp._native.tokens import number_tokens
 from fastmlp.network._design import Design
 from fastmlp.network._fitting import all_or_nothing
 from fastmlp.network._labels import class_numbers, label_vector
@@ -48,23 +49,14 @@ def _read(rows: Any, name: str) -> Sentences:
     return [row if type(row) is list else list(row) for row in rows]
 
 
-def _read_sentences(sentences: Any) -> Sentences:
-    sentences = _read(sentences, "sentences")
-    if not all(issubclass(kind, str) for kind in set(map(type, chain.from_iterable(sentences)))):
-        for number, sentence in enumerate(sentences):
-            for token in (token for token in sentence if not isinstance(token, str)):
-                raise ValueError(f"sentence {number} has the token {token!r:.40}, not a string")
-    return sentences  # type: ignore[no-any-return]
-
-
 def _read_tagged(sentences: Any, tags: Any) -> tuple[Sentences, Sentences]:
-    sentences, tags = _read_sentences(sentences), _read(tags, "tags")
+    sentences, tags = _read(sentences, "sentences"), _read(tags, "tags")
     if len(sentences) != len(tags):
         raise ValueError(f"there are {len(sentences):,} sentences and {len(tags):,} lists of tags")
     for number, (tokens, own) in enumerate(zip(sentences, tags, strict=True)):
         if len(tokens) != len(own):
             raise ValueError(f"sentence {number} has {len(tokens)} tokens and {len(own)} tags")
-    if not any(sentences):
+    if not number_tokens(sentences, 0)[0]:
         raise ValueError("there are no tokens")
     return sentences, tags
 
@@ -265,7 +257,7 @@ class WindowTagger(TaskModel):
         for start, end in pairwise([0, *cuts, len(sentences)]):
             if not lengths[start:end].any():
                 continue
-            rows, kinds = lexicon.look_up(sentences[start:end])
+            rows, kinds = lexicon.look_up(sentences[start:end], start)
             kinds = kinds.take(windows(lengths[start:end], design.lookups[0].slots // 2))
             scores = network.window_scores(
                 design, self._network["parameters"], rows, kinds, workers
@@ -290,7 +282,7 @@ class WindowTagger(TaskModel):
         list of list
             A tag for each token.
         """
-        sentences = _read_sentences(sentences)
+        sentences = _read(sentences, "sentences")
         flat = list(chain.from_iterable(part[0] for part in self._tag(sentences)))
         return [flat[a:b] for a, b in pairwise([0, *_lengths(sentences).cumsum().tolist()])]
 

@@ -38,16 +38,21 @@ class Block:
 
     def weigh(self, counts: list[Rows], workers: int) -> Entries:
         """Return counts as entries. This uses them up."""
+        return counting.to_arrays(counts, np.float32, workers, self._write)
+
+    def _write(self, rows: Rows, ids: NDArray[np.int32], values: NDArray[Any]) -> None:
         sublinear, norm = self.options["sublinear_tf"], self.options["norm"]
-        return counting.to_arrays(
-            counts,
-            np.float32,
-            workers,
-            lambda rows, ids, values: rows.weigh(ids, values, self.weights, False, sublinear, norm),
-        )
+        rows.weigh(ids, values, self.weights, False, sublinear, norm)
 
     def entries(self, texts: list[str], workers: int) -> Entries:
         """Return the texts' entries, without the checks that slow the vectorizer on one text."""
+        if len(texts) == 1:  # dividing the work would take longer than doing it
+            rows = counting.count_batch(
+                self._analysis, next(self._analysis.batches(texts)), self.terms
+            )
+            ids, values = np.empty(rows.n_entries, np.int32), np.empty(rows.n_entries, np.float32)
+            self._write(rows, ids, values)
+            return np.array([0, len(ids)], np.int64), ids, values
         counts: list[Rows] = []
         counting.count_terms(self._analysis, texts, self.terms, workers, counts.append)
         return self.weigh(counts, workers)

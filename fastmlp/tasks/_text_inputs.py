@@ -15,8 +15,8 @@ from fastmlp.tasks._terms import Block, Entries
 from fastmlp.tasks._vectors import pretrained
 from fastmlp.text._tfidf.terms import Terms
 
-# Character n-grams take some 30 bytes of memory for each character of the texts.
-_MAX_CHARACTERS = 60_000_000
+# Character n-grams take over 100 bytes of memory for each character of the texts.
+_MAX_CHARACTERS = 20_000_000
 # With more outputs than this, a path from each term straight to them costs too many terms.
 _MAX_DIRECT_OUTPUTS = 256
 
@@ -47,10 +47,8 @@ def _is_unspaced(texts: list[str]) -> bool:
     """Return whether the texts are in a script without spaces, such as Chinese or Thai."""
     sample = " ".join(text[:200] for text in texts[:: len(texts) // 500 + 1])
     return (
-        (2 * sum(map(str.isascii, sample)) < len(sample)
-        and len(sample) > 9 * len(sample.split()))
-        or (sum("\u3040" <= c <= "\u9fff" for c in sample) > len(sample) / 4)
-    )
+        2 * sum(map(str.isascii, sample)) < len(sample) and len(sample) > 9 * len(sample.split())
+    ) or (sum("\u3040" <= c <= "\u9fff" for c in sample) > len(sample) / 4)
 
 
 @dataclass
@@ -69,8 +67,8 @@ class TfidfInput:
     def __init__(
         self, model: Any, texts: list[str], layers: tuple[Layer, ...], workers: int
     ) -> None:
-        if model.embeddings is not None:
-            raise ValueError("embeddings= needs features='embeddings'")
+        if model.embeddings is not None or (model.pooling, model.vector_size) != ("mean", 100):
+            raise ValueError("embeddings, pooling and vector_size need features='embeddings'")
         self.layers, self.paths = layers, {"hidden": 0, "direct": len(layers) - 1}
         if len(layers) == 1 or layers[-1].width > _MAX_DIRECT_OUTPUTS:
             del self.paths["hidden" if len(layers) == 1 else "direct"]
@@ -100,8 +98,14 @@ class TfidfInput:
         if not self.blocks:
             raise _no_terms(len(texts))
 
+    def suitable_dropout(self) -> float:
+        """Return a share that leaves a text some thirty terms, and is less on much data."""
+        n_texts = len(self.entries[0][0]) - 1
+        terms = sum(len(ids) for _, ids, _ in self.entries) / n_texts
+        return float(np.clip(1 - 30 / terms, 0.3, 0.8) * min(1, (20_000 / n_texts) ** 0.2))
+
     def start(self, head: str, dropout: float, groups: Any, rng: np.random.Generator) -> Start:
-        """`groups` is a sparse matrix with the classes of the rows that will be trained on."""
+        """Return a fresh network. `groups` has the classes of the rows that it will train on."""
         blocks, entries, tables = [], [], []
         for block, own in zip(self.blocks, self.entries, strict=True):
             scales = _telling(own, len(block.terms), groups)
@@ -198,6 +202,10 @@ class EmbeddingInput:
                 0.5 if self.frozen else 0.15
             )
 
+    def suitable_dropout(self) -> float:
+        """Return less for frozen vectors, which cannot overfit."""
+        return 0.1 if self.frozen else 0.3
+
     def start(self, head: str, dropout: float, groups: Any, rng: np.random.Generator) -> Start:
         """Return a fresh network."""
         table = Lookup("word_vectors", len(self.block.terms), self.layers[0].width, dropout=dropout)
@@ -210,9 +218,10 @@ class EmbeddingInput:
 
 
 def _whitened(vectors: NDArray[np.float32], entries: Entries, n_terms: int) -> NDArray[np.float32]:
-    """Return vectors that pool to uncorrelated elements of about size 1, common words counting less.
+    """Return vectors that pool to uncorrelated elements of about size 1.
 
-    Pooled as they come, texts all look much alike, and a network is slow to tell them apart.
+    Common words count less. Pooled as they come, texts all look much alike, and a network is slow
+    to tell them apart.
     """
     starts, ids, values = entries
     texts = sparse.csr_array((values, ids, starts), (len(starts) - 1, n_terms))

@@ -122,7 +122,7 @@ class TextModel(TaskModel):
         return list(map(Block.from_plain, self._features))
 
     def fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the terms and the network. If this fails or is interrupted, an earlier model is kept.
+        """Train. If this fails or is interrupted, an earlier model is kept.
 
         Parameters
         ----------
@@ -175,8 +175,9 @@ class TextModel(TaskModel):
     def _explain(
         self, text: str, measure: Callable[[list[str]], NDArray[Any]], top: int
     ) -> list[tuple[str, float]]:
-        """Return the words whose removal changes `measure` most, with the change that each makes."""
-        top, places = check_integer("top", top, 1), {}
+        """Return the words whose removal changes `measure` most, each with its change."""
+        top = check_integer("top", top, 1)
+        places: dict[str, list[Place]] = {}
         for start, end in word_places(text):
             places.setdefault(fold(text[start:end]), []).append((start, end))
         words, most = list(places), max(top, _EXPLAIN_CHARACTERS // (len(text) + 1))

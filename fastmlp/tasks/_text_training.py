@@ -72,12 +72,10 @@ class TextTraining:
         self.tfidf = check_choice("features", model.features, ("tfidf", "embeddings")) == "tfidf"
         self.prior = prior_scores(targets.head, targets.values, targets.weights, targets.width)
         self.plan, layers = self._plan(), self._layers()
-        self.dropout = self._share(
-            "input_dropout", 0.8 if self.tfidf else 0.1 if model._frozen() else 0.3
-        )
         self.input = (TfidfInput if self.tfidf else EmbeddingInput)(
             model, texts, layers, self.plan.workers
         )
+        self.dropout = self._share("input_dropout", self.input.suitable_dropout())
         self.trust = np.ones(targets.width, np.float32)
         self.held, self.held_scores = self.rows[:0], np.zeros((0, targets.width), np.float32)
 
@@ -113,7 +111,7 @@ class TextTraining:
             alpha=check_real("alpha", model.alpha, 0, 1e30),
             beta1=0 if self.tfidf else 0.9,
             beta2=0.999,
-            # So large that rare terms take plain gradient steps, and do not learn their rows by heart.
+            # So large that a rare term takes plain gradient steps, and memorises less.
             epsilon=float(np.clip(variance / 2, 0.03, 0.1)) if self.tfidf else 1e-6,
             workers=count_jobs(model.n_jobs),
             progress=None if verbose else False,

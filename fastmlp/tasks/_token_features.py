@@ -1,16 +1,15 @@
 """What the tagger knows of a token, and the windows that it reads them through."""
 
-import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._native.tokens import N_KEYS, token_keys
+from fastmlp._native.tokens import N_KEYS, number_tokens, token_keys
+from fastmlp.text._tfidf.analysis import compose
 
 Ids = NDArray[np.int32]
 Keys = NDArray[np.uint64]
@@ -24,10 +23,7 @@ MAX_WORDS = 200_000
 
 def keys_of(tokens: list[str]) -> Keys:
     """Return a row for each token: its word, its word as pretrained vectors have it, its traits."""
-    composed = [
-        str(token if token.isascii() else unicodedata.normalize("NFC", token)) for token in tokens
-    ]
-    return token_keys(composed, list(map(str.lower, composed)))
+    return token_keys(tokens, compose)
 
 
 def _commonest(keys: Keys, counts: NDArray[np.int64], least: int) -> Keys:
@@ -65,20 +61,19 @@ class Lexicon:
     def __contains__(self, token: str) -> bool:
         return keys_of([token]).item(0) in self._word_set
 
-    def look_up(self, sentences: list[list[str]]) -> tuple[Ids, NDArray[np.intp]]:
+    def look_up(self, sentences: list[list[str]], first: int = 0) -> tuple[Ids, NDArray[np.intp]]:
         """Return the table rows of each distinct token, and which of those each token is.
 
-        Both end with the padding.
+        Both end with the padding. `first` is the first sentence's number, for messages.
         """
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        kinds = np.fromiter(map(numbers.__getitem__, chain.from_iterable(sentences)), np.intp)
-        keys, rows = keys_of(list(numbers)), np.full((len(numbers) + 1, N_KEYS), PADDING, np.int32)
+        tokens, kinds = number_tokens(sentences, first)
+        keys, rows = keys_of(tokens), np.full((len(tokens) + 1, N_KEYS), PADDING, np.int32)
         rows[:-1, 0], rows[:-1, 1] = (
             _rows_in(self.words, keys[:, 0]),
             _rows_in(self.vectors, keys[:, 1]),
         )
         rows[:-1, 2:] = _rows_in(self.traits, keys[:, 2:])
-        return rows, np.append(kinds, len(numbers))
+        return rows, kinds
 
     def rows(self, sentences: list[list[str]]) -> Ids:
         """Return each token's table rows, then the padding's."""

@@ -112,6 +112,13 @@ def learn_terms(
     return Counted(Terms(table, kept), frequencies[kept], n_documents, rows)
 
 
+def count_batch(analysis: Analysis, batch: Documents, terms: Terms) -> Rows:
+    """Count the known terms of one batch."""
+    rows = analysis.counter(terms.table).count(batch)
+    rows.to_columns(terms.columns)
+    return rows
+
+
 def count_terms(
     analysis: Analysis,
     documents: Iterable[Any],
@@ -120,13 +127,8 @@ def count_terms(
     collect: Callable[[Rows], object],
 ) -> None:
     """Count known terms, passing each batch's rows to `collect` in order."""
-
-    def count(worker: int, batch: Documents) -> Rows:
-        rows = analysis.counter(terms.table).count(batch)
-        rows.to_columns(terms.columns)
-        return rows
-
-    run_slices(count, analysis.batches(documents), workers, collect)
+    batches = analysis.batches(documents)
+    run_slices(lambda _, batch: count_batch(analysis, batch, terms), batches, workers, collect)
 
 
 def fit_terms(

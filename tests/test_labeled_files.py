@@ -1,0 +1,174 @@
+import csv
+import gzip
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastmlp.io import read_conll, read_labeled
+
+TEXTS = ["Late, again", 'He said "no";\n\nthen left', "Très bien"]
+LABELS = ["NA", "007", "NA"]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="data.csv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+def table(separator=",", header=("text", "label"), above=(), texts=TEXTS, labels=LABELS):
+    out = io.StringIO()
+    rows = [*above, *[header] * bool(header), *zip(texts, labels, strict=True)]
+    csv.writer(out, delimiter=separator).writerows(rows)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table(),
+        table(";"),
+        table("\t"),
+        table("|", ("Review ", "Category")),
+        table(header=("message", "outcome")),
+        table(header=("what they wrote", "outcome")),
+        table(header=()),
+        table(above=[("Tickets, March", ""), ("", "")]) + ",\r\n\r\n",
+        table(";", above=[("Tickets",), ("Exported", "today")]),
+        "sep=;\n" + table(";"),
+        table().replace("\r\n", "\n").replace("\n", "\r\n"),
+        table().encode("utf-8-sig"),
+        table("\t").encode("utf-16"),
+        gzip.compress(table().encode()),
+        '{"id": 1, "text": "Late, again", "label": "NA"}\n\n{"text": "He said \\"no\\";\\n\\nthen left",'
+        ' "label": "007"}\n{"label": "NA", "text": "Très bien"}',
+    ],
+    ids=range(15),
+)
+def test_as_people_save_it(write, content):
+    assert read_labeled(write(content)) == (TEXTS, LABELS)
+
+
+@given(
+    st.lists(
+        st.text(st.sampled_from(list('ab ,;\t|"\n猫')), max_size=12).map(str.strip),
+        min_size=1,
+        max_size=6,
+    ),
+    st.sampled_from(",;\t"),
+)
+def test_whatever_a_spreadsheet_writes_comes_back(tmp_path, texts, separator):
+    labels = [f"c{n}" for n in range(len(texts))]
+    (tmp_path / "t").write_bytes(table(separator, texts=texts, labels=labels).encode())
+    assert read_labeled(tmp_path / "t") == (texts, labels)
+
+
+def test_in_small_chunks(write, tiny_chunks):
+    assert read_labeled(write(table())) == (TEXTS, LABELS)
+
+
+def test_quotes_in_raw_tsv_swallow_no_rows(write):
+    path = write('ham\t"Hi there\nspam\tWin 5" now\nham\tsee you"\nham\tok then\n', "sms.tsv")
+    assert read_labeled(path) == (
+        ['"Hi there', 'Win 5" now', 'see you"', "ok then"],
+        ["ham", "spam", "ham", "ham"],
+    )
+
+
+def test_choosing_columns(write):
+    path = write("id;subject;body;low;high\n1;Hi;there;1.234,5;2\n2;So;long;0,5;3\n")
+    assert read_labeled(path, ["subject", "BODY"], -1) == (["Hi\nthere", "So\nlong"], ["2", "3"])
+    assert read_labeled(path, label=["low", "high"], numeric=True)[1] == [[1234.5, 2], [0.5, 3]]
+    assert read_labeled(path, label="low")[1] == ["1.234,5", "0,5"]
+    with pytest.raises(
+        ValueError, match="holds the label. Its columns are 'id', 'subject', 'body'"
+    ):
+        read_labeled(path)
+    with pytest.raises(ValueError, match="no columns called 'topic'"):
+        read_labeled(path, label="topic")
+
+
+def test_several_labels(write):
+    expected = ["one two", "three"], [["a", "b"], ["c"]]
+    assert (
+        read_labeled(write("__label__a one __label__b two\n\nthree __label__c", "t.txt"))
+        == expected
+    )
+    assert (
+        read_labeled(
+            write('[{"text": "one two", "tags": ["a", "b"]},\n{"text": "three", "tags": "c"}]')
+        )
+        == expected
+    )
+    assert read_labeled(write("text,tags\none two,a | b\nthree,c"), label_separator="|") == expected
+    assert read_labeled(write("__label__007 one, two\n__label__b 3", "t.txt")) == (
+        ["one, two", "3"],
+        ["007", "b"],
+    )
+
+
+def test_a_folder_for_each_class(write, tmp_path):
+    write("one\r\ntwo\r\n".encode("utf-16"), "007/a.txt")
+    write(gzip.compress(b"three"), "NA/deep/b.txt.gz")
+    write(b"\0\1", "NA/.DS_Store")
+    write("about", "README")
+    with pytest.warns(UserWarning, match="skipped .*README"):
+        assert read_labeled(tmp_path) == (["one\ntwo", "three"], ["007", "NA"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("text,label\n", "no rows"),
+        ("text,label\na,x\nb,\n", "line 3: the label is missing"),
+        ('text,label\n"a\nb",x\nc, d,y\n', "line 4: it has 3 cells"),
+        ('text,label\na,x\n"b,y\nc,z\n', "line 3: a quoted cell is not closed"),
+        ("text,label\ncafé,x\n".encode("latin-1"), "line 2: byte 0xe9"),
+        ('{"text": "a", "label": 1}\n{"text": "b"}', "line 2: the label is missing"),
+        ('{"text": "a", "label": 1}\n{"text": null, "label": 1}', "line 2: 'text' is None"),
+        ('{"text": "a", "label": 1}\n{"text": ', "line 2: not valid JSON"),
+        ('{"text": "a", "label": 1}\n' + "[" * 100_000, "line 2: not valid JSON"),
+        ("__label__a one\ntwo\n", "line 2: the label is missing"),
+        ("just some\nplain lines\n", "not clear which column"),
+    ],
+    ids=range(12),
+)
+def test_no_row_is_dropped(write, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_labeled(write(content, "data.txt"))
+
+
+def test_column_files(write):
+    path = write(
+        "-DOCSTART- -X- O\n\n# SYM B-NP\n5\u00a0000 CD I-NP \r\n \n\n\n# id = 2\nGo\tVB\tO"
+    )
+    assert read_conll(path) == ([["#", "5\u00a0000"], ["Go"]], [["B-NP", "I-NP"], ["O"]])
+    assert read_conll(path, 1)[1] == [["SYM", "CD"], ["VB"]]
+    with pytest.raises(ValueError, match="column must be 1 to 2"):
+        read_conll(path, 3)
+    with pytest.raises(ValueError, match="line 3: it has 1 columns"):
+        read_conll(write("a O\nb O\nc\n"))
+
+
+def test_conll_u(write):
+    rows = [
+        ("1-2", "don't", "_"),
+        ("1", "do", "AUX"),
+        ("2", "n't", "PART"),
+        ("2.1", "go", "X"),
+        ("3", "5 000", "NUM"),
+        ("4", "#", "SYM"),
+    ]
+    path = write(
+        "# text = x\n"
+        + "".join(f"{n}\t{w}\t_\t{t}\t{t.lower()}\t_\t0\t_\t_\t_\n" for n, w, t in rows)
+    )
+    assert read_conll(path) == ([["do", "n't", "5 000", "#"]], [["AUX", "PART", "NUM", "SYM"]])
+    assert read_conll(path, "xpos") == read_conll(path, 4) != read_conll(path, 3)

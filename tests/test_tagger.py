@@ -1,0 +1,219 @@
+import pickle
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from seqeval.metrics import accuracy_score, f1_score, precision_score, recall_score
+from seqeval.metrics.sequence_labeling import get_entities
+
+import fastmlp
+from fastmlp import WindowTagger, Word2Vec
+from fastmlp._native.network import decode_spans
+from fastmlp.network._scoring import forward
+from fastmlp.tasks import _tagger
+from fastmlp.tasks._raw_text import sentences_in
+from fastmlp.tasks._spans import SpanScheme, marks_spans, spans_in, tagging_scores
+from fastmlp.tasks._token_features import PADDING, UNKNOWN, keys_of, windows
+
+
+def small(**options):
+    return WindowTagger(
+        **{
+            "hidden_layer_sizes": (24,),
+            "vector_size": 8,
+            "max_iter": 8,
+            "random_state": 0,
+            **options,
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def model(tagged):
+    return small().fit(
+        tagged[0][:250], tagged[1][:250], X_val=tagged[0][250:], y_val=tagged[1][250:]
+    )
+
+
+def test_it_tags_names_that_it_has_never_seen(model, tagged):
+    assert model.score(tagged[0][250:], tagged[1][250:]) > 0.95
+    assert model.validation_loss_curve_[-1] < model.validation_loss_curve_[0] / 2
+    assert model.predict([[], ["we"], []]) == [[], ["O"], []]
+    assert model.predict([]) == []
+
+
+def test_padding_and_unknown_vectors_are_trained(model, tagged):
+    still = small(learning_rate_init=1e-20).fit(tagged[0][:250], tagged[1][:250])
+    moved = np.abs(model._network["parameters"]["words"] - still._network["parameters"]["words"])
+    assert moved[[PADDING, UNKNOWN]].max(axis=1).min() > 0.05
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"window": 0}, {"hidden_layer_sizes": ()}, {"hidden_layer_sizes": (5, 3), "window": 3}],
+    ids=str,
+)
+def test_the_quick_scores_are_the_networks(tagged, options, monkeypatch):
+    vectors = Word2Vec(tagged[0], vector_size=5, min_count=1, workers=1).wv
+    model = small(max_iter=1, embeddings=vectors, **options).fit(*tagged)
+    (lexicon, _), design = model._ready
+    expected = forward(
+        design, model._network["parameters"], model._examples(lexicon, design, tagged[0], None)
+    )[0]
+    monkeypatch.setattr(_tagger, "_TOKENS_AT_ONCE", 100)
+    found = np.vstack([scores for _, scores, _ in model._tag(tagged[0], keep_scores=True)])
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_pretrained_vectors_tell_unseen_words_apart(sentences, frozen):
+    names = {
+        f"{t}{n}": "".join(np.random.default_rng([ord(t), n]).choice(list("klmnopqrs"), 7))
+        for t in "abcd"
+        for n in range(25)
+    }
+    vectors = Word2Vec(
+        [[names[w] for w in s] for s in sentences], vector_size=12, sg=1, sample=0, workers=1
+    ).wv
+    seen, unseen = (
+        [[names[f"{t}{n}"]] for t in "abcd" for n in part] for part in (range(15), range(15, 25))
+    )
+    model = small(embeddings=vectors, freeze_embeddings=frozen, max_iter=60)
+    model.fit(seen, [[t] for t in "abcd" for _ in range(15)])
+    assert model.score(unseen, [[t] for t in "abcd" for _ in range(10)]) > 0.9
+    assert model._network["parameters"]["vectors"][UNKNOWN].any() <= (not frozen)
+
+
+def test_windows_stop_at_the_sentence():
+    assert windows(np.array([2, 0, 1]), 1).tolist() == [[-1, 0, 1], [0, 1, -1], [-1, 2, -1]]
+
+
+def test_what_tokens_share():
+    def shared(a, b):
+        return np.flatnonzero(np.equal(*keys_of([a, b]))).tolist()
+
+    assert shared("Walking", "talking") == [6, 7, 8, 9]
+    assert shared("Walking", "Walked") == [2, 3, 4, 5]
+    assert shared("1984", "2031") == [0, *range(2, 10)]
+    assert shared("Résumé", "Re\u0301sume\u0301") == list(range(10))
+
+
+def is_valid(states):
+    open_type = None
+    for state in states:
+        kind, role = divmod(state - 1, 4) if state else (None, 3)
+        if (role in (1, 2)) != (open_type is not None) or open_type not in (None, kind):
+            return False
+        open_type = kind if role in (0, 1) else None
+    return open_type is None
+
+
+@given(st.lists(st.integers(0, 4), max_size=3), st.integers(0, 999))
+def test_viterbi_finds_the_best_valid_sequence(lengths, seed):
+    scores = np.random.default_rng(seed).normal(size=(sum(lengths), 9)).astype(np.float32)
+    found = decode_spans(scores.copy(), np.array(lengths, np.int64))
+    for end, n in zip(np.cumsum(lengths, dtype=int), lengths, strict=True):
+        own, valid = scores[end - n : end], filter(is_valid, product(range(9), repeat=n))
+        assert tuple(found[end - n : end]) == max(valid, key=lambda path: own[range(n), path].sum())
+
+
+def test_viterbi_survives_scores_that_are_not_numbers():
+    assert is_valid(decode_spans(np.full((5, 9), np.nan, np.float32), np.array([5])))
+    with pytest.raises(ValueError, match="do not fit"):
+        decode_spans(np.zeros((5, 9), np.float32), np.array([3, 3]))
+
+
+TAGS = st.sampled_from(["O", "O", *(f"{p}-{t}" for p in "BIES" for t in ("X", "a-b"))])
+
+
+@given(st.lists(st.lists(st.tuples(TAGS, TAGS), min_size=1, max_size=8), min_size=1, max_size=5))
+def test_spans_and_scores_agree_with_seqeval(pairs):
+    truth, found = ([[pair[n] for pair in own] for own in pairs] for n in (0, 1))
+    assert [(k, a, b - 1) for k, a, b in spans_in(truth[0])] == get_entities(truth[0])
+    expected = [f(truth, found, zero_division=0) for f in (precision_score, recall_score, f1_score)]
+    assert list(tagging_scores(truth, found, True).values()) == pytest.approx(
+        [accuracy_score(truth, found), *expected]
+    )
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        "B-X I-X I-X B-X O B-Y B-X",
+        "I-X I-X I-X B-X O I-Y I-X",
+        "I-X I-X E-X E-X O E-Y E-X",
+        "B-X I-X E-X S-X O S-Y S-X",
+        "B_X I_X L_X U_X O U_Y U_X",
+        "B I I B O B O",
+    ],
+)
+def test_each_scheme_is_written_back_as_it_came(tags):
+    rows = [tags.split()] * 2
+    scheme = SpanScheme.learn(rows)
+    assert marks_spans(set(rows[0]))
+    assert is_valid(states := scheme.states(rows))
+    assert scheme.tags(states, np.array([7, 7])).tolist() == rows[0] * 2
+
+
+def test_other_tags_mark_no_spans():
+    assert not any(map(marks_spans, [{"NN", "IN", "-LRB-"}, {"S", "E"}, {0, 1}, {"B-X", "NN"}]))
+    model = small(max_iter=60).fit([["a", "cat"], ["the", "dog"]], [[1, 2]] * 2)
+    assert model.evaluate([["the", "cat"]], [[1, 99]]) == {"accuracy": 0.5}
+    assert model.extract("a dog") == [("a", 1, 0, 1), ("dog", 2, 2, 5)]
+
+
+def test_extract_gives_character_offsets(model):
+    text = "😀 we met Nalie  Kosto, we in Mista.\n\nwe met Tomas."
+    spans = model.extract(text)
+    assert [(span.label, span.text) for span in spans] == [
+        ("PER", "Nalie  Kosto"),
+        ("LOC", "Mista"),
+        ("PER", "Tomas"),
+    ]
+    assert all(text[span.start : span.end] == span.text for span in spans)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (set(), "( Mr | . || Lee's | ) paid | $5,000.50 | , | twice | . || Done"),
+        ({"Mr.", "'s", "$"}, "( Mr. | Lee | 's | ) paid | $ | 5,000.50 | , | twice | . || Done"),
+    ],
+)
+def test_raw_text_is_cut_as_the_data_were(words, expected):
+    text = "(Mr. Lee's) paid $5,000.50,twice. Done"
+    found = [[text[a:b] for a, b in places] for places in sentences_in(text, words)]
+    assert found == [part.replace("|", " ").split() for part in expected.split("||")]
+
+
+@given(st.text(st.sampled_from(list("aB1 .,'\n$(猫\u0301’t")), max_size=30))
+def test_every_character_but_spaces_is_in_one_token(text):
+    tokens = [text[a:b] for places in sentences_in(text, {"'t", "a."}) for a, b in places]
+    assert all(tokens)
+    assert "".join(tokens) == "".join(text.split())
+
+
+def test_it_saves(model, tagged, tmp_path):
+    model.save(tmp_path / "m")
+    for copy in (fastmlp.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
+        assert copy.predict(tagged[0]) == model.predict(tagged[0])
+
+
+@pytest.mark.parametrize(
+    ("sentences", "tags", "message"),
+    [
+        (["a b"], [["O", "O"]], "extract takes raw text"),
+        ([["a"], ["b", None]], [["O"], ["O", "B-X"]], "sentence 1 has the token None"),
+        ([["a", "b"]], [["O"]], "sentence 0 has 2 tokens and 1 tags"),
+        ([["a"]], [], "1 sentences and 0"),
+        ([[]], [[]], "no tokens"),
+        ([["a", "b"]], [["O", "O"]], "needs two"),
+        ([["a"], ["b"]], [["O"], [None]], "None in row 1"),
+    ],
+)
+def test_bad_input_keeps_the_model(model, sentences, tags, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(sentences, tags)
+    assert model.predict([["we", "met", "Nalie"]]) == [["O", "O", "B-PER"]]
