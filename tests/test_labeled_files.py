@@ -46,7 +46,8 @@ def table(separator=",", header=("text", "label"), above=(), texts=TEXTS, labels
         table().encode("utf-8-sig"),
         table("\t").encode("utf-16"),
         gzip.compress(table().encode()),
-        '{"id": 1, "text": "Late, again", "label": "NA"}\n\n{"text": "He said \\"no\\";\\n\\nthen left",'
+        '{"id": 1, "text": "Late, again", "label": "NA"}\n\n'
+        '{"text": "He said \\"no\\";\\n\\nthen left",'
         ' "label": "007"}\n{"label": "NA", "text": "Très bien"}',
     ],
     ids=range(15),
@@ -87,7 +88,7 @@ def test_choosing_columns(write):
     assert read_labeled(path, label=["low", "high"], numeric=True)[1] == [[1234.5, 2], [0.5, 3]]
     assert read_labeled(path, label="low")[1] == ["1.234,5", "0,5"]
     with pytest.raises(
-        ValueError, match="holds the label. Its columns are 'id', 'subject', 'body'"
+        ValueError, match=r"holds the label\. Its columns are 'id', 'subject', 'body'"
     ):
         read_labeled(path)
     with pytest.raises(ValueError, match="no columns called 'topic'"):
@@ -172,3 +173,14 @@ def test_conll_u(write):
     )
     assert read_conll(path) == ([["do", "n't", "5 000", "#"]], [["AUX", "PART", "NUM", "SYM"]])
     assert read_conll(path, "xpos") == read_conll(path, 4) != read_conll(path, 3)
+
+
+def test_money(write):
+    assert read_labeled(write("text;price\na b ;1 200,50 €\nc;-3"), numeric=True) == (
+        ["a b", "c"],
+        [1200.5, -3],
+    )
+    with pytest.raises(ValueError, match=r"line 3: the column mixes \$ and £"):
+        read_labeled(write("text,price\na,$1\nb,£2"), numeric=True)
+    with pytest.warns(UserWarning, match="line 3: .* total"):
+        read_labeled(write("text,price\na,1\nTotal,1"), numeric=True)

@@ -111,7 +111,7 @@ def records(
                 raise ValueError(
                     f"{lines.name}, {place}: {names[n]!r} is {cells[n]!r:.40}, not text"
                 )
-        joined = "\n".join(cells[n] for n in texts)
+        joined = "\n".join(cells[n].strip() for n in texts)
         return f"{lines.name}, {place}", joined, [cells[n] for n in labels]
 
     text_names, label_names = ([names[n] for n in chosen] for chosen in (texts, labels))
@@ -164,6 +164,8 @@ class LabeledFile:
                     raise ValueError(f"{place}: it has {len(values)} targets, unlike the first row")
             columns = [list(column) for column in zip(*columns[0], strict=True)]
         if numeric:
+            if re.fullmatch(r"(?i)(grand )?totals?:?|sum", self.texts[-1]):
+                warn(f"{self.places[-1]}: this row is read as data; remove it if it is a total")
             columns = [read_numbers(column, self.places.__getitem__) for column in columns]
         return columns[0] if len(columns) == 1 else list(map(list, zip(*columns, strict=True)))
 

@@ -14,20 +14,25 @@ def _convention(point: str, groups: str) -> re.Pattern[str]:
     )
 
 
+_CURRENCY = re.compile("[$€£¥₹]")
 _CONVENTIONS = {".": _convention(".", ","), ",": _convention(",", ".")}
+
+
+def _bare(value: str) -> str:
+    return _CURRENCY.sub("", value, count=1).strip().replace("\u2212", "-")
 
 
 def is_number(value: Any) -> bool:
     """Return whether a value is a number, or could be read as one."""
     if isinstance(value, str):
-        return any(pattern.fullmatch(value.strip()) for pattern in _CONVENTIONS.values())
+        return any(pattern.fullmatch(_bare(value)) for pattern in _CONVENTIONS.values())
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def _read(value: Any, point: str) -> float:
     """Return the value, or NaN if it is not a number with this decimal mark."""
     if isinstance(value, str):
-        if not _CONVENTIONS[point].fullmatch(value := value.strip().replace("\u2212", "-")):
+        if not _CONVENTIONS[point].fullmatch(value := _bare(value)):
             return math.nan
         value = re.sub(rf"[^-+0-9eE{point}]", "", value).replace(",", ".")
     try:
@@ -38,6 +43,12 @@ def _read(value: Any, point: str) -> float:
 
 def read_numbers(column: Sequence[Any], place: Callable[[int], str]) -> list[float]:
     """Return a column's values. The column as a whole decides what a comma means."""
+    signs = ((row, _CURRENCY.search(v)) for row, v in enumerate(column) if isinstance(v, str))
+    currencies = {found[0]: row for row, found in signs if found}
+    if len(currencies) > 1:
+        raise ValueError(
+            f"{place(max(currencies.values()))}: the column mixes {' and '.join(currencies)}"
+        )
     points = [_read(value, ".") for value in column]
     has_comma = [isinstance(value, str) and "," in value for value in column]
     readings = [points, [_read(value, ",") for value in column]] if any(has_comma) else [points]

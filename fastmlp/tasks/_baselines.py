@@ -96,7 +96,7 @@ def verdicts(held_out: Scores, training: Scores, simple: dict[str, Scores], rows
     blind = max(own[metric] for name, own in simple.items() if name != "Naive Bayes")
     if 0 < score - blind < rows**-0.5:
         found.append(
-            f"The model does not clearly beat a guess: its lead of {score - blind:.3f} may be chance."
+            f"The model does not clearly beat a guess: a lead of {score - blind:.3f} may be luck."
         )
     if training[metric] - score > _OVERFIT_GAP:
         found.append(
