@@ -106,14 +106,14 @@ def test_tagging(run, tagged):
         for pair in zip(*tagged, strict=True)
     )
     Path("t.txt").write_text("\n".join(blocks))
-    Path("new.txt").write_text("we met Nalie Kosto.\n")
+    Path("new.txt").write_text("we met Nalie Kosto.\n\nwe in Mista Tomas.\n")
     assert "every token has the tag 'X'" in run("train", "t.txt", "-o", "m")[2]
     result = as_json(
         run, "train", "t.txt", "-o", "m", "--column", 1, "--hidden", 24, "--report", "r.html", *FAST
     )
     assert result["scores"]["span F1"] > 0.9 > result["baselines"]["Naive Bayes"]["span F1"]
     assert as_json(run, "evaluate", "m", "t.txt")["scores"]["span F1"] > 0.9
-    assert run("predict", "m", "new.txt")[1] == "PER: Nalie Kosto\n"
+    assert run("predict", "m", "new.txt")[1] == "PER: Nalie Kosto\n\nLOC: Mista Tomas\n"
     assert [row["tokens"] for row in as_json(run, "predict", "m", "t.txt")] == tagged[0]
 
 
@@ -183,3 +183,24 @@ def test_predict_answers_each_line_of_a_pipe_as_it_comes(tmp_path, tickets):
             assert process.stdout.readline() == label
         guard.cancel()
         assert process.communicate()[0] == b""
+
+
+def test_predict_answers_every_row(run, tickets):
+    fastmlp.TextClassifier(max_iter=2).fit(*tickets).save("m")
+    for content in (
+        'text\nlost card\n""\nrate\n',
+        "lost my card\nrate\nlink\n",
+        "id,text\n1,a\n,\n3,b\n",
+    ):
+        Path("new.csv").write_text(content)
+        assert len(run("predict", "m", "new.csv")[1].splitlines()) == 3
+
+
+def test_labels_as_other_tools_save_them(run, tickets):
+    numbers = np.unique(tickets[1], return_inverse=True)[1]
+    write_table("t.csv", ["text", "label"], tickets[0], np.eye(3, dtype=int)[numbers].tolist())
+    assert as_json(run, "train", "t.csv", "-o", "m", *FAST)["scores"]["micro-F1"] > 0.95
+    write_table("e.csv", ["text", "label"], tickets[0], numbers * 1.0)
+    assert as_json(run, "evaluate", "m", "e.csv")["scores"]["micro-F1"] > 0.95
+    write_table("e.csv", ["text", "label"], *tickets)
+    assert "none of these labels" in run("evaluate", "m", "e.csv")[2]

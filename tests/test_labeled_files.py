@@ -37,7 +37,8 @@ def table(separator=",", header=("text", "label"), above=(), texts=TEXTS, labels
         table("\t"),
         table("|", ("Review ", "Category")),
         table(header=("message", "outcome")),
-        table(header=("what they wrote", "outcome")),
+        table(header=("note", "outcome")),
+        table(texts=TEXTS[:1], labels=LABELS[:1]) + table(texts=TEXTS[1:], labels=LABELS[1:]),
         table(header=()),
         table(above=[("Tickets, March", ""), ("", "")]) + ",\r\n\r\n",
         table(";", above=[("Tickets",), ("Exported", "today")]),
@@ -50,7 +51,7 @@ def table(separator=",", header=("text", "label"), above=(), texts=TEXTS, labels
         '{"text": "He said \\"no\\";\\n\\nthen left",'
         ' "label": "007"}\n{"label": "NA", "text": "Très bien"}',
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_as_people_save_it(write, content):
     assert read_labeled(write(content)) == (TEXTS, LABELS)
@@ -93,6 +94,10 @@ def test_choosing_columns(write):
         read_labeled(path)
     with pytest.raises(ValueError, match="no columns called 'topic'"):
         read_labeled(path, label="topic")
+
+
+def test_columns_called_0_and_1(write):
+    assert read_labeled(write("text,0,1\na,0,1\nb,1,0"), label="0,1")[1] == [["0", "1"], ["1", "0"]]
 
 
 def test_several_labels(write):
@@ -184,3 +189,45 @@ def test_money(write):
         read_labeled(write("text,price\na,$1\nb,£2"), numeric=True)
     with pytest.warns(UserWarning, match="line 3: .* total"):
         read_labeled(write("text,price\na,1\nTotal,1"), numeric=True)
+
+
+@pytest.mark.parametrize("row", [0, 2])
+@pytest.mark.parametrize("odd", [("how do I pay my bill", "question"), ("Question", "a")])
+def test_a_label_that_is_a_column_name_makes_no_header(write, row, odd):
+    rows = [(f"text number {n}", "ab"[n % 2]) for n in range(6)] + [
+        ("what is this for", "question")
+    ]
+    rows.insert(row, odd)
+    texts, labels = map(list, zip(*rows, strict=True))
+    assert read_labeled(write(table(header=(), texts=texts, labels=labels))) == (texts, labels)
+
+
+@pytest.mark.parametrize(
+    ("first", "count", "guess"),
+    [
+        ("Close my account,close", 3, "below line 1"),
+        ("Please close my account now,close", 4, "no header"),
+    ],
+)
+def test_a_guessed_header_is_reported(write, first, count, guess):
+    with pytest.warns(UserWarning, match=guess):
+        assert len(read_labeled(write(first + "\n" + table(header=())))[0]) == count
+
+
+def test_lists_from_pandas_and_grouped_thousands(write):
+    assert read_labeled(write("""text,label\na,"['x', ""it's""]"\nb,[]"""))[1] == [
+        ["x", "it's"],
+        [],
+    ]
+    assert read_labeled(write("text,label\na,250.000\nb,1.250.000"), numeric=True)[1] == [
+        250e3,
+        1250e3,
+    ]
+    with pytest.raises(ValueError, match=r"could be 1\.811 or 1811"):
+        read_labeled(write("text;label\na;888\nb;1.811"), numeric=True)
+
+
+def test_numbered_tokens_and_a_header_line(write):
+    assert read_conll(write("1 EU B-ORG\n2 says O\n")) == read_conll(
+        write("word tag\nEU B-ORG\nsays O\n")
+    )

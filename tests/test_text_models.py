@@ -172,6 +172,17 @@ def test_scripts_without_spaces_and_texts_without_words():
         ]
 
 
+def test_embeddings_of_a_script_without_spaces():
+    texts = ["我的卡丢了", "我要转账给他", "卡被偷了", "转账手续费"] * 20
+    model = TextClassifier("embeddings", random_state=0).fit(texts, list("ctct") * 20)
+    assert model.predict(["我的卡", "转账"]).tolist() == ["c", "t"]
+
+
+def test_prices_are_never_negative(tickets):
+    prices = [10 ** (2 * TOPICS.index(label)) for label in tickets[1]]
+    assert TextRegressor(random_state=0).fit(tickets[0], prices).predict(tickets[0]).min() >= 1
+
+
 def test_size_is_bounded(tickets, monkeypatch):
     assert TextClassifier(max_features=50).fit(*tickets).n_terms_ == 50
     monkeypatch.setattr(_text_inputs, "MAX_WEIGHTS", 7000)

@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -61,6 +62,9 @@ def _infer(file: "LabeledFile") -> str:
     }
     spelled = {str(value).lower() for value in values}
     is_code = any(len(text) > 1 and text[0] == "0" and text[1].isdigit() for text in spelled)
+    is_code |= len(values) <= _FEW_CLASSES and any(
+        t.endswith("0") and t[:-1] in spelled and "." in t for t in spelled
+    )
     if not all(map(is_number, values)):
         words = sorted(str(value) for value in values if not is_number(value))
         if len(values) > _FEW_CLASSES and 10 * len(words) < len(values):
@@ -85,8 +89,22 @@ def _infer(file: "LabeledFile") -> str:
 
 def _class_labels(file: "LabeledFile") -> list[Any]:
     """Return the one label column, or read several as a yes or no for each of their names."""
+    from fastmlp._checks import warn
+    from fastmlp.tasks._classifier import is_label_matrix
+
     if len(file.columns) == 1:
-        return file.columns[0]
+        (column,) = file.columns
+        if isinstance(column[0], list):
+            marked = [[{"0": 0, "1": 1}.get(item, item) for item in own] for own in column]
+            if is_label_matrix(marked):
+                return [[n for n, mark in enumerate(own) if mark] for own in marked]
+            return column
+        seen = set(map(str, column))
+        for label, mark in product(sorted(seen), "|;,"):
+            if mark in label and {part.strip() for part in label.split(mark)} <= seen:
+                warn(f"{label!r:.60} is one label; to split it, give --label-separator '{mark}'")
+                break
+        return column
     marks = {
         "1": True,
         "1.0": True,
@@ -98,14 +116,14 @@ def _class_labels(file: "LabeledFile") -> list[Any]:
         "no": False,
     }
     labels: list[list[str]] = [[] for _ in file.texts]
-    for name, column in zip(file.names, file.columns, strict=True):
+    for name, column in zip(file.header.labels, file.columns, strict=True):
         for own, place, value in zip(labels, file.places, column, strict=True):
-            if (mark := marks.get(str(value).lower())) is None:
+            if (given := marks.get(str(value).lower())) is None:
                 raise ValueError(
                     f"{place}: {name!r} is {value!r:.40}, and several label columns must hold "
                     "0 or 1; train a model for each column"
                 )
-            own += [name] * mark
+            own += [name] * given
     return labels
 
 
@@ -128,13 +146,15 @@ def read_data(
     ):
         task = "tag"
     if task == "tag":
-        if tabular or not isinstance(source, Lines):
+        if tabular or not isinstance(source, Lines) or source.suffix in (".csv", ".json", ".jsonl"):
             raise ValueError(
                 "tagging takes one CoNLL file, and --column rather than --text or --label"
             )
         column = args.column or origin.get("column", "-1")
         found = all_sentences(source, int(column) if column.lstrip("-").isdecimal() else column)
         return Data(task, *found, {"column": column})
+    if isinstance(source, Lines) and source.suffix in (".conll", ".conllu"):
+        raise ValueError(f"{path} holds tagged sentences, which only a tagger takes")
     if args.column:
         raise ValueError("--column is for CoNLL files; use --label")
     separator = args.label_separator or origin.get("separator")
@@ -148,5 +168,5 @@ def read_data(
         task,
         file.texts,
         answers,
-        {"text": file.text_names, "label": file.names, "separator": separator},
+        {"text": file.header.texts, "label": file.header.labels, "separator": separator},
     )

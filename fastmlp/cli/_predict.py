@@ -51,10 +51,12 @@ def _format(lines: "Lines", args: argparse.Namespace, tags: bool) -> str:
     from fastmlp.io._conll import looks_tagged
     from fastmlp.io._labeled import format_of
 
+    if args.text and args.format in ("lines", "conll"):
+        raise ValueError(f"--text names a table's column, and --format is {args.format}")
     if args.format:
         return str(args.format)
     # Looking far ahead would hold up a pipe.
-    if tags and lines.name != "standard input" and looks_tagged(lines):
+    if tags and not args.text and lines.name != "standard input" and looks_tagged(lines):
         return "conll"
     return (
         "table"
@@ -70,7 +72,7 @@ def _texts(lines: "Lines", kind: str, args: argparse.Namespace, model: Any) -> I
 
     trained_on = getattr(model, "origin_", {}).get("text", ())
     if kind == "table":
-        found = records(lines, args.text or IfPresent(trained_on), None, labelled=False)[2]
+        found = records(lines, args.text or IfPresent(trained_on), None, labelled=False)[1]
         return _batches(text for _, text, _ in found)
     first = "".join(lines.peek(1)).replace(";", ",").replace("\t", ",").replace('"', "")
     if not args.format and {"text", *trained_on} & set(first.split(",")):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from fastmlp.io._numbers import is_number
+
 Choice = str | int | Sequence[str | int] | None
 
 # Each has a first choice, then names that are as good as each other.
@@ -99,7 +101,13 @@ class Columns:
         ]
         if not texts:
             others = [n for n in free if not self._by_name(_LABEL_NAMES, [n])]
-            texts = self._by_name(_TEXT_NAMES, free)
+            # A column of numbers called "sentence" only counts them.
+            worded = [
+                n
+                for n in free
+                if not self.sample or not all(is_number(row[n]) for row in self.sample)
+            ]
+            texts = self._by_name(_TEXT_NAMES, worded)
             texts = texts or (others if len(others) == 1 else list(filter(self._is_prose, others)))
             if len(texts) != 1:
                 raise self._error("it is not clear which column holds the text", "text")

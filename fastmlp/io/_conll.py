@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 from fastmlp.io._lines import Lines
 from fastmlp.io._text import PathLike
 
 _FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
+_HEADER_NAMES = {"id", "word", "token", "pos", "chunk", "ner", "tag", "label"}
 _SAMPLE_LINES = 1000
 
 
@@ -31,6 +33,13 @@ def _layout(lines: Lines) -> tuple[int, bool, float]:
     return width, width == len(_FIELDS) and numbered, count / max(len(rows), 1)
 
 
+def _is_numbered(lines: Lines) -> bool:
+    """Return whether the first column counts each sentence's tokens."""
+    head = [line for line in lines.peek(_SAMPLE_LINES) if not _is_blank(line)]
+    firsts = [_fields(line)[0] for line in head if not line.startswith("#")]
+    return all(map(str.isdecimal, firsts)) and ("1", "2") in pairwise(firsts)
+
+
 def looks_tagged(lines: Lines) -> bool:
     """Return whether a file has a token on each line, and gaps between sentences."""
     if lines.suffix in (*_SUFFIXES, ".csv", ".json", ".jsonl"):
@@ -38,7 +47,10 @@ def looks_tagged(lines: Lines) -> bool:
     (width, universal, share), head = _layout(lines), lines.peek(_SAMPLE_LINES)
     filled = [line for line in head if not _is_blank(line)]
     single = sum(len(line.split()) == width and "__label__" not in line for line in filled)
-    gaps = "\n\n" in "\n".join(line.strip() for line in head).strip()
+    breaks = sum(bool(line.strip()) and not after.strip() for line, after in pairwise(head))
+    gaps = 0 < 3 * breaks <= len(filled) and any(
+        after.strip() and not line.strip() for line, after in pairwise(head)
+    )
     return universal or (gaps and width > 1 and share > 0.9 and single > 0.8 * len(filled))
 
 
@@ -63,6 +75,7 @@ def tagged_sentences(
     if not width:
         raise ValueError(f"{lines.name} is empty")
     field = 0 if column is None else _tag_field(column, width, universal, lines.name)
+    token = int(universal or (width > 2 and _is_numbered(lines)))
     tokens: list[str] = []
     tags: list[str] = []
     for number, line in enumerate(lines, 1):
@@ -74,8 +87,11 @@ def tagged_sentences(
         fields = _fields(line)
         # In a column file, "#" is a token, unless the line cannot be one.
         if line.startswith("#") and (
-            universal or (not tokens and (len(fields) != width or re.match(r"# \S+ = ", line)))
+            universal
+            or (not tokens and (len(fields) != width or re.match(r"# (\S+ = |id )", line)))
         ):
+            continue
+        if number == 1 and width > 1 and {name.lower() for name in fields} <= _HEADER_NAMES:
             continue
         if len(fields) != width:
             raise ValueError(
@@ -85,7 +101,7 @@ def tagged_sentences(
             continue
         if not fields[field]:
             raise ValueError(f"{lines.name}, line {number}: the tag is missing")
-        tokens.append(fields[universal])
+        tokens.append(fields[token])
         tags.append(fields[field])
     if tokens:
         yield tokens, tags

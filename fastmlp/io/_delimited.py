@@ -6,17 +6,18 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
+from fastmlp._checks import warn
+from fastmlp.io._header import TITLE_ROWS, find_header, names_in
 from fastmlp.io._lines import Lines
-from fastmlp.io._numbers import is_number
 from fastmlp.io._text import MAX_RUN_BYTES
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
-_SAMPLE_LINES, _TITLE_ROWS = 2000, 20
+_SAMPLE_LINES = 2000
 
 
 def _split(lines: Iterable[str], separator: str, quoted: bool, name: str) -> Iterator[Row]:
-    """Yield the rows that hold anything."""
+    """Yield the rows, without blank lines."""
     # The limit belongs to the process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
     reader = csv.reader(
@@ -29,7 +30,7 @@ def _split(lines: Iterable[str], separator: str, quoted: bool, name: str) -> Ite
     number = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if cells:
                 yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:
@@ -39,11 +40,15 @@ def _split(lines: Iterable[str], separator: str, quoted: bool, name: str) -> Ite
         ) from None
 
 
+def _holds_anything(row: Row) -> bool:
+    return any(map(str.strip, row[1]))
+
+
 def _try_split(sample: list[str], separator: str, quoted: bool) -> tuple[list[Row], bool]:
     """Return the rows up to any fault, and whether there was none."""
     rows: list[Row] = []
     try:
-        rows.extend(_split(sample, separator, quoted, ""))
+        rows.extend(filter(_holds_anything, _split(sample, separator, quoted, "")))
     except ValueError:
         return rows, False
     return rows, True
@@ -64,7 +69,7 @@ def _choose_separator(sample: list[str], suffix: str, names: Collection[str]) ->
         width, agreeing = max(
             Counter(len(c) for _, c in rows).items(), key=lambda p: p[::-1], default=(1, 0)
         )
-        named = any(len(c) > 1 and _names_in(c, names) for _, c in rows[:_TITLE_ROWS])
+        named = any(len(c) > 1 and names_in(c, names) for _, c in rows[:TITLE_ROWS])
         share = round(agreeing / max(len(rows), 1), 1) if width > 1 else 0
         return (
             named,
@@ -74,21 +79,6 @@ def _choose_separator(sample: list[str], suffix: str, names: Collection[str]) ->
         )
 
     return max(",\t;|", key=evidence)
-
-
-def _names_in(cells: list[str], names: Collection[str]) -> int:
-    return sum(cell.strip().casefold() in names for cell in cells)
-
-
-def _is_header(first: list[str], rest: list[list[str]]) -> bool:
-    """Judge a first row that holds no known name, by whether it looks like the rows below."""
-    columns = [[cells[n].strip() for cells in rest if n < len(cells)] for n in range(len(first))]
-    for cell, column in zip(map(str.strip, first), columns, strict=True):
-        if cell and (cell in column or len(cell.split()) > 5):
-            return False
-        if is_number(cell) and all(map(is_number, column)):
-            return False
-    return True
 
 
 class Delimited:
@@ -103,27 +93,28 @@ class Delimited:
         declared = re.fullmatch(r'"?sep=(.)"?', sample[0]) if sample else None
         self.separator = declared[1] if declared else _choose_separator(sample, lines.suffix, names)
         quoted = _is_quoted(sample if streaming else lines.peek(), self.separator)
-        rows = islice(_split(lines, self.separator, quoted, self.name), bool(declared), None)
+        every = islice(_split(lines, self.separator, quoted, self.name), bool(declared), None)
+        # Rows of empty cells are texts to predict, and whoever counts lines needs their answers.
+        rows = (row for row in every if streaming or _holds_anything(row))
         head = list(islice(rows, 500))
-        if not head:
+        filled = list(filter(_holds_anything, head))
+        if not filled:
             raise ValueError(f"{self.name} is empty")
-
-        cells = [row for _, row in head]
-        filled = [sum(bool(cell.strip()) for cell in row) for row in cells]
-        # A title fills one cell, where the rows of the table fill more.
-        start = next((n for n, count in enumerate(filled[:_TITLE_ROWS]) if count > 1), 0)
-        known = [
-            _names_in(row, names) * (filled[n] > 1 or n == start)
-            for n, row in enumerate(cells[:_TITLE_ROWS])
-        ]
-        named = max(known) > 0 and not _recurs(known.index(max(known)), cells)
-        start = known.index(max(known)) if named else start
-        if named or _is_header(cells[start], cells[start + 1 :]):
-            self.columns, head = [cell.strip() for cell in cells[start]], head[start + 1 :]
-        else:
-            width = Counter(map(len, cells)).most_common(1)[0][0]
+        place, certain = find_header([cells for _, cells in filled], names)
+        number, header = (0, None) if place is None else filled[place]
+        if header is None:
+            width = Counter(len(cells) for _, cells in filled).most_common(1)[0][0]
             self.columns = [str(n + 1) for n in range(width)]
-        self.rows = map(self._fit, chain(head, rows))
+        else:
+            self.columns = [cell.strip() for cell in header]
+        if not certain:
+            guess = f"the data to start below line {number}" if header else "it to have no header"
+            warn(f"{self.name}: took {guess}; to be sure, call two columns 'text' and 'label'")
+        # Files that were joined repeat their header.
+        data = (
+            row for row in chain(head, rows) if row[0] > number and (row[1] != header or streaming)
+        )
+        self.rows = map(self._fit, data)
 
     def _fit(self, row: Row) -> Row:
         (number, cells), width = row, len(self.columns)
@@ -132,18 +123,9 @@ class Delimited:
         if width == 1:  # nothing needed quotes
             return number, [self.separator.join(cells)]
         needed = max(n + 1 for n, name in enumerate(self.columns) if name or not n)
-        if len(cells) < needed or any(map(str.strip, cells[width:])):
+        if (len(cells) < needed and _holds_anything(row)) or any(map(str.strip, cells[width:])):
             raise ValueError(
                 f"{self.name}, line {number}: it has {len(cells)} cells, and the table has {width} "
                 f"columns. A cell that holds {self.separator!r} or a line break needs quotes"
             )
         return number, (cells + [""] * width)[:width]
-
-
-def _recurs(n: int, rows: list[list[str]]) -> bool:
-    """Return whether row n is data whose label, such as "question", is also a column's name."""
-    others = [row for row in rows if row != rows[n]]
-    return any(
-        cell.strip() and sum(row[k : k + 1] == [cell] for row in others) > 1
-        for k, cell in enumerate(rows[n])
-    ) and any(len(cell.split()) > 2 for cell in rows[n])

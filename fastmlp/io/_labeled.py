@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastmlp._checks import warn
 from fastmlp.io._columns import Choice, Columns, header_names, is_given
@@ -20,7 +20,17 @@ Record = tuple[str, str, list[Any]]  # its place, its text, and a value for each
 
 _PREFIX = "__label__"
 _LABEL = re.compile(rf"(?<!\S){_PREFIX}(\S*)\s*")
+_PRINTED_ITEM = r"""'[^'\\]+'|"[^"\\]+"|-?\d+(?:\.\d+)?"""
+_PRINTED_LIST = re.compile(rf"\[(?:(?:{_PRINTED_ITEM})(?:, ?(?:{_PRINTED_ITEM}))*)?\]")
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
+
+
+class Header(NamedTuple):
+    """The columns in use."""
+
+    texts: list[str]
+    labels: list[str]
+    semicolons: bool = False  # they separate cells where a point groups thousands
 
 
 def without_labels(line: str) -> str:
@@ -34,6 +44,8 @@ def format_of(lines: Lines, count: int = 50) -> str:
     if head and (re.match(r'\[?\s*\{\s*("|$)|\[$', head[0]) or lines.suffix in (".json", ".jsonl")):
         return "json"
     marked = [bool(_LABEL.search(line)) for line in head]
+    if lines.suffix == ".csv" and head and "," in head[0].split()[0]:
+        return "table"
     if any(marked[:1]) or (any(marked) and lines.suffix not in (".csv", ".tsv")):
         return "fasttext"
     return "table"
@@ -76,21 +88,17 @@ def _folder_records(folder: Path, encoding: str) -> Iterator[Record]:
 
 def records(
     lines: Lines, text: Choice, label: Choice, labelled: bool = True
-) -> tuple[list[str], list[str], Iterator[Record]]:
-    """Return the text and label columns' names, and the records: streamed, if not `labelled`."""
+) -> tuple[Header, Iterator[Record]]:
+    """Return the columns chosen, and the records: streamed, if not `labelled`."""
     kind = format_of(lines, 50 if labelled else 1)
     rows: Iterator[tuple[str, list[Any]]]
     if kind == "fasttext":
         if is_given(text) or is_given(label):
             raise ValueError(f"{lines.name} holds fastText lines, which have no columns to choose")
-        return (
-            [],
-            ["label"],
-            (
-                (f"{lines.name}, line {n}", without_labels(line), [_LABEL.findall(line) or None])
-                for n, line in enumerate(lines, 1)
-                if line.strip()
-            ),
+        return Header([], ["label"]), (
+            (f"{lines.name}, line {n}", without_labels(line), [_LABEL.findall(line) or None])
+            for n, line in enumerate(lines, 1)
+            if line.strip()
         )
     if kind == "json":
         objects = _json_objects(lines)
@@ -108,14 +116,15 @@ def records(
     def record(place: str, cells: list[Any]) -> Record:
         for n in texts:
             if not isinstance(cells[n], str):
-                raise ValueError(
-                    f"{lines.name}, {place}: {names[n]!r} is {cells[n]!r:.40}, not text"
-                )
+                hint = "; from pandas, save with orient='records'" * isinstance(cells[n], dict)
+                found = f"{names[n]!r} is {cells[n]!r:.40}"
+                raise ValueError(f"{lines.name}, {place}: {found}, not text{hint}")
         joined = "\n".join(cells[n].strip() for n in texts)
         return f"{lines.name}, {place}", joined, [cells[n] for n in labels]
 
     text_names, label_names = ([names[n] for n in chosen] for chosen in (texts, labels))
-    return text_names, label_names, (record(*row) for row in chain(head, rows))
+    header = Header(text_names, label_names, kind == "table" and table.separator == ";")
+    return header, (record(*row) for row in chain(head, rows))
 
 
 @dataclass
@@ -124,8 +133,7 @@ class LabeledFile:
 
     texts: list[str]
     places: list[str]
-    text_names: list[str]
-    names: list[str]
+    header: Header
     columns: list[list[Any]]
 
     @classmethod
@@ -135,12 +143,12 @@ class LabeledFile:
         """Read an open file, or a folder."""
         fasttext = isinstance(source, Lines) and format_of(source) == "fasttext"
         if isinstance(source, Lines):
-            text_names, names, found = records(source, text, label)
+            header, found = records(source, text, label)
         elif is_given(text) or is_given(label):
             raise ValueError(f"{source} is a folder, which has no columns to choose")
         else:
-            text_names, names, found = [], ["label"], _folder_records(source, encoding)
-        file = cls([], [], text_names, names, [[] for _ in names])
+            header, found = Header([], ["label"]), _folder_records(source, encoding)
+        file = cls([], [], header, [[] for _ in header.labels])
         for place, document, values in found:
             file.places.append(place)
             file.texts.append(document)
@@ -149,6 +157,7 @@ class LabeledFile:
         if not file.texts:
             raise ValueError(f"{source} has no folders with a file for each text")
         for column in file.columns:
+            column[:] = _printed_lists(column) or column
             if fasttext and all(len(labels) == 1 for labels in column):
                 column[:] = [labels[0] for labels in column]
             elif any(isinstance(value, list) for value in column):
@@ -166,8 +175,21 @@ class LabeledFile:
         if numeric:
             if re.fullmatch(r"(?i)(grand )?totals?:?|sum", self.texts[-1]):
                 warn(f"{self.places[-1]}: this row is read as data; remove it if it is a total")
-            columns = [read_numbers(column, self.places.__getitem__) for column in columns]
+            columns = [
+                read_numbers(column, self.places.__getitem__, self.header.semicolons)
+                for column in columns
+            ]
         return columns[0] if len(columns) == 1 else list(map(list, zip(*columns, strict=True)))
+
+
+def _printed_lists(column: list[Any]) -> list[Any] | None:
+    """Return the lists, if every cell holds one as pandas saves it."""
+    if not all(isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell) for cell in column):
+        return None
+    return [
+        [item[1:-1] if item[0] in "'\"" else item for item in re.findall(_PRINTED_ITEM, cell)]
+        for cell in column
+    ]
 
 
 def _label(value: Any, place: str, separator: str | None) -> Any:

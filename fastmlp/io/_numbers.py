@@ -41,7 +41,9 @@ def _read(value: Any, point: str) -> float:
         return math.nan
 
 
-def read_numbers(column: Sequence[Any], place: Callable[[int], str]) -> list[float]:
+def read_numbers(
+    column: Sequence[Any], place: Callable[[int], str], points_may_group: bool = False
+) -> list[float]:
     """Return a column's values. The column as a whole decides what a comma means."""
     signs = ((row, _CURRENCY.search(v)) for row, v in enumerate(column) if isinstance(v, str))
     currencies = {found[0]: row for row, found in signs if found}
@@ -50,14 +52,16 @@ def read_numbers(column: Sequence[Any], place: Callable[[int], str]) -> list[flo
             f"{place(max(currencies.values()))}: the column mixes {' and '.join(currencies)}"
         )
     points = [_read(value, ".") for value in column]
-    has_comma = [isinstance(value, str) and "," in value for value in column]
-    readings = [points, [_read(value, ",") for value in column]] if any(has_comma) else [points]
+    marks = [len(re.findall("[.,]", value)) if isinstance(value, str) else 0 for value in column]
+    has_comma = any(isinstance(value, str) and "," in value for value in column)
+    both = has_comma or max(marks) > (0 if points_may_group else 1)
+    readings = [points, [_read(value, ",") for value in column]] if both else [points]
     whole = [reading for reading in readings if all(map(math.isfinite, reading))]
     if len(whole) == 2:
-        row = has_comma.index(True)
+        row = marks.index(max(marks))
         raise ValueError(
             f"{place(row)}: {column[row]!r} could be {whole[0][row]:g} or {whole[1][row]:g}; "
-            "write the numbers without thousands separators, and with a decimal point"
+            "leave out thousands separators, or give some number another count of decimals"
         )
     if whole:
         return whole[0]

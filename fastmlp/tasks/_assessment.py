@@ -91,10 +91,29 @@ def _confusions(pairs: Counter[tuple[str, str]]) -> Assessment:
     }
 
 
+def _as_the_model_spells(model: Any, truth: list[Any]) -> list[Any]:
+    """Match 1.0 to 1 and TRUE to True, since tools save the same label differently."""
+
+    def loosely(label: str) -> str:
+        return label.lower() if label.lower() in ("true", "false") else label.removesuffix(".0")
+
+    known = {str(label) for label in model.classes_.tolist()}
+    spellings = {loosely(label): label for label in known} | {label: label for label in known}
+    sets = [
+        {spellings.get(x) or spellings.get(loosely(x), x) for x in own} for own in label_sets(truth)
+    ]
+    if any(sets) and known.isdisjoint(found := set().union(*sets)):
+        raise ValueError(
+            f"the model has none of these labels: {min(found)!r:.40} is not like {min(known)!r:.40}"
+        )
+    return list(map(sorted, sets))
+
+
 def _classification(model: Any, texts: list[str], truth: list[Any]) -> Assessment:
+    truth = _as_the_model_spells(model, truth)
     answers, shares = model._answers(scores := model._class_scores(texts)), model._shares(scores)
     if model._form == "matrix":
-        answers = [np.flatnonzero(row).tolist() for row in answers]
+        answers = [model.classes_[row > 0].tolist() for row in answers]
     wanted, found = label_sets(truth), label_sets(answers)
     columns = {str(label): n for n, label in enumerate(model.classes_.tolist())}
     pairs, mistakes = Counter[tuple[str, str]](), []

@@ -9,7 +9,7 @@ from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fastmlp._checks import check_integer
+from fastmlp._checks import check_integer, warn
 from fastmlp._docs import document
 from fastmlp._memory import check_memory
 from fastmlp.network._inputs import read_weights
@@ -29,7 +29,7 @@ _SIDES = np.array([-0.5, 0.5])
 _THRESHOLDS = np.array([0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2])
 
 
-def _is_matrix(y: Any) -> bool:
+def is_label_matrix(y: Any) -> bool:
     """Return whether `y` has a column of 0 and 1 for each label, rather than labels."""
     if hasattr(y, "shape"):
         return len(y.shape) == 2 and y.shape[1] > 1
@@ -85,14 +85,20 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
 
     def _encode(self, y: Any) -> NDArray[Any]:
         """Learn the classes and the form of `y`. Return class numbers, or a matrix of 0 and 1."""
-        if _is_matrix(y):
+        if is_label_matrix(y):
             matrix = read_labels(y if sparse.issparse(y) else np.asarray(y))
             self._form, self.classes_ = "matrix", find_classes(matrix)
+            if hasattr(y, "columns"):
+                self.classes_ = label_vector(list(y.columns), name="y's header")
             return np.ascontiguousarray(matrix, np.float32)
         y = np.asarray(y).reshape(-1).tolist() if hasattr(y, "shape") else y
         if not isinstance(y[0], _COLLECTIONS):
             labels = label_vector(y)
             self._form, self.classes_ = "single", find_classes(labels)
+            if len(labels) > 20 and 10 * len(self.classes_) > 9 * len(labels):
+                warn(
+                    f"nearly every text has its own label ({len(self.classes_):,}); are they classes?"
+                )
             return class_numbers(labels, self.classes_)
         for row, own in enumerate(y):
             if not isinstance(own, _COLLECTIONS):

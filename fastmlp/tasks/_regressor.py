@@ -40,7 +40,7 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
     """Predicts numbers from raw text.
 
     In `fit`, `y` has a number for each text, or a row of them. They may be of any size, since each
-    target is standardised inside the model.
+    target is standardised inside the model. Predictions stay within the training targets' range.
 
     Parameters
     ----------
@@ -60,7 +60,7 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
     """
 
     _saved_as = "TextRegressor"
-    _also_saved = (*TextModel._also_saved, "_means", "_deviations", "_one_column")  # type: ignore[assignment]
+    _also_saved = (*TextModel._also_saved, "_means", "_deviations", "_one_column", "_range")  # type: ignore[assignment]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,6 +76,7 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
         spread = np.sqrt(np.average(centred**2, axis=0, weights=weights))
         if not (values != values[0]).any():
             raise ValueError("every text has the same target, so there is nothing to learn")
+        self._range = np.array([values.min(axis=0), values.max(axis=0)])
         self._deviations = size * spread
         scaled = np.ascontiguousarray(centred / np.where(spread > 1e-15, spread, 1), np.float32)
         return Targets(
@@ -85,8 +86,11 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
             None if weights is None else weights.astype(np.float32),
         )
 
-    def _values(self, texts: Any) -> NDArray[np.float64]:
+    def _unclipped(self, texts: Any) -> NDArray[np.float64]:
         return np.asarray(self._scores(texts) * self._deviations + self._means)
+
+    def _values(self, texts: Any) -> NDArray[np.float64]:
+        return self._unclipped(texts).clip(self._range[0], self._range[1])
 
     def predict(self, texts: Any) -> NDArray[np.float64]:
         """Predict each text's targets.
@@ -137,4 +141,4 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
             change comes first.
         """
         column = check_integer("target", target, 0, self._values([text]).shape[1] - 1)
-        return self._explain(text, lambda texts: self._values(texts)[:, column], top)
+        return self._explain(text, lambda texts: self._unclipped(texts)[:, column], top)

@@ -16,9 +16,6 @@ from fastmlp._native.tokens import number_tokens
 from fastmlp.network._design import Design
 from fastmlp.network._fitting import all_or_nothing
 from fastmlp.network._labels import class_numbers, label_vector
-from fastmlp.network._scoring import forward
-from fastmlp.network._training import Memory, Training, check_size
-from fastmlp.network._watch import Watch
 from fastmlp.tasks import _tagger_network as network
 from fastmlp.tasks._model import MAX_WEIGHTS, TaskModel, as_rows
 from fastmlp.tasks._raw_text import sentences_in
@@ -166,51 +163,32 @@ class WindowTagger(TaskModel):
         """
         sentences, tags = _read_tagged(sentences, tags)
         held = None if X_val is None and y_val is None else _read_tagged(X_val, y_val)
-        lengths, tokens = _lengths(sentences), Counter(chain.from_iterable(sentences))
+        lengths = _lengths(sentences)
         plan = network.plan_for(self, int(lengths.sum()))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(1 << 31))
         with all_or_nothing(self, fresh=True):
             scheme, labels = self._learn_tags(tags, lengths)
-            known, vectors = np.zeros(0, np.uint64), None
-            if self.embeddings is not None:
-                listed, vectors = pretrained(self.embeddings, map(fold, tokens), MAX_WEIGHTS)
-                known, order = np.unique(keys_of(listed)[:, 1], return_index=True)
-                vectors = vectors[order]
-            lexicon = Lexicon.learn(tokens, known)
+            lexicon, vectors = self._learn_lexicon(sentences)
             n_outputs = 1 + 4 * len(scheme.types) if scheme else len(self.classes_)
             design, parameters = network.build(self, lexicon, vectors, n_outputs, rng)
-            check_size(design, plan, "use narrower layers")
             examples = self._examples(lexicon, design, sentences, labels)
-            ids = examples.entries[0][1]
-            words = np.append(ids[self.window :: 2 * self.window + 1], 0)
-            places = windows(lengths, self.window)
-
-            def hide() -> bool:
-                network.hide_rare_words(ids, words, places, rng)
-                return False
-
-            hide()
-            watch = Watch(verbose=plan.progress is None, after_epoch=hide)
-            if held:
-                known_rows, held_examples = self._held(lexicon, scheme, design, *held)
-                watch.validate = lambda: (
-                    forward(design, parameters, held_examples, known_rows, plan.workers)[1]
-                    / len(known_rows),
-                    np.nan,
-                )
-            rows = np.arange(examples.n_rows, dtype=np.int64)
-            Training(design, parameters, examples, rows, plan, Memory(plan.rule), rng).run(watch)
-            self.loss_curve_, self.validation_loss_curve_ = (
-                watch.losses,
-                watch.validation_losses or None,
-            )
-            self.n_iter_ = len(watch.losses)
-            features = {
-                "lexicon": astuple(lexicon),
-                "spelling": scheme and scheme.spelling.tolist(),
-            }
+            validation = self._held(lexicon, scheme, design, *held) if held else None
+            watch = network.train(design, parameters, examples, lengths, validation, plan, rng)
+            self.n_iter_, self.loss_curve_ = len(watch.losses), watch.losses
+            self.validation_loss_curve_ = watch.validation_losses or None
+            spelling = scheme.spelling.tolist() if scheme else None
+            features = {"lexicon": astuple(lexicon), "spelling": spelling}
             self._keep((lexicon, scheme), features, design, parameters)
         return self
+
+    def _learn_lexicon(self, sentences: Sentences) -> tuple[Lexicon, NDArray[np.float32] | None]:
+        """Return the lexicon, and any pretrained vectors in its order."""
+        tokens = Counter(chain.from_iterable(sentences))
+        if self.embeddings is None:
+            return Lexicon.learn(tokens, np.zeros(0, np.uint64)), None
+        words, vectors = pretrained(self.embeddings, map(fold, tokens), MAX_WEIGHTS)
+        keys, order = np.unique(keys_of(words)[:, 1], return_index=True)
+        return Lexicon.learn(tokens, keys), vectors[order]
 
     def _learn_tags(
         self, tags: Sentences, lengths: NDArray[np.int64]
@@ -342,7 +320,11 @@ class WindowTagger(TaskModel):
         tags = self.predict([[texts[n][a:b] for a, b in places] for n, places in sentences])
         spans: list[list[Span]] = [[] for _ in texts]
         for (n, places), own in zip(sentences, tags, strict=True):
-            found = spans_in(own) if scheme else ((tag, at, at + 1) for at, tag in enumerate(own))
+            found = (
+                spans_in(own)
+                if scheme
+                else ((tag, at, at + 1) for at, tag in enumerate(own) if tag != "O")
+            )
             for label, first, last in found:
                 start, end = places[first][0], places[last - 1][1]
                 spans[n].append(Span(texts[n][start:end], label, start, end))

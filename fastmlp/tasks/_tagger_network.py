@@ -13,9 +13,18 @@ from fastmlp._native.network import Examples
 from fastmlp.network import _settings
 from fastmlp.network._design import Arrays, Design, Layer, Lookup, initial_parameters, uniform
 from fastmlp.network._scoring import forward
-from fastmlp.network._training import Plan
+from fastmlp.network._training import Memory, Plan, Training, check_size
+from fastmlp.network._watch import Watch
 from fastmlp.tasks._model import is_auto
-from fastmlp.tasks._token_features import N_SPECIAL, N_TRAITS, UNKNOWN, Ids, Lexicon
+from fastmlp.tasks._token_features import (
+    N_SPECIAL,
+    N_TRAITS,
+    PADDING,
+    UNKNOWN,
+    Ids,
+    Lexicon,
+    windows,
+)
 
 _TRAIT_SIZE = 32
 
@@ -70,13 +79,37 @@ def window_entries(design: Design, rows: Ids, places: NDArray[np.intp]) -> list[
     return list(entries.values())
 
 
-def hide_rare_words(
-    ids: Ids, words: Ids, places: NDArray[np.intp], rng: np.random.Generator
-) -> None:
-    """Rewrite the word table's `ids` with some rare words unknown, so that that vector learns."""
-    chance = 1 / (1 + np.bincount(words)[words])
-    hidden = (rng.random(len(words)) < chance) & (words >= N_SPECIAL)
-    ids[:] = np.where(hidden, UNKNOWN, words).take(places).reshape(-1)
+def train(
+    design: Design,
+    parameters: Arrays,
+    examples: Examples,
+    lengths: NDArray[np.int64],
+    validation: tuple[NDArray[np.int64], Examples] | None,
+    plan: Plan,
+    rng: np.random.Generator,
+) -> Watch:
+    """Train in place on the windows of sentences of these `lengths`, and return the curves."""
+    check_size(design, plan, "use narrower layers")
+    ids, slots = examples.entries[0][1], design.lookups[0].slots
+    words, places = np.append(ids[slots // 2 :: slots], PADDING), windows(lengths, slots // 2)
+    chance = (words >= N_SPECIAL) / (1 + np.bincount(words)[words])
+
+    def hide_rare_words() -> bool:
+        """Make some words unknown for an epoch, so that the unknown word's vector learns."""
+        ids[:] = np.where(rng.random(len(words)) < chance, UNKNOWN, words).take(places).reshape(-1)
+        return False
+
+    hide_rare_words()
+    watch = Watch(verbose=plan.progress is None, after_epoch=hide_rare_words)
+    if validation:
+        rows, held = validation
+        watch.validate = lambda: (
+            forward(design, parameters, held, rows, plan.workers)[1] / len(rows),
+            np.nan,
+        )
+    every = np.arange(examples.n_rows, dtype=np.int64)
+    Training(design, parameters, examples, every, plan, Memory(plan.rule), rng).run(watch)
+    return watch
 
 
 def plan_for(model: Any, n_tokens: int) -> Plan:

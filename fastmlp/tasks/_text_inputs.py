@@ -46,9 +46,11 @@ def _most_terms(model: Any, width: int) -> int:
 def _is_unspaced(texts: list[str]) -> bool:
     """Return whether the texts are in a script without spaces, such as Chinese or Thai."""
     sample = " ".join(text[:200] for text in texts[:: len(texts) // 500 + 1])
-    return (
-        2 * sum(map(str.isascii, sample)) < len(sample) and len(sample) > 9 * len(sample.split())
-    ) or (sum("\u3040" <= c <= "\u9fff" for c in sample) > len(sample) / 4)
+    ideographs = sum("\u3040" <= c <= "\u9fff" for c in sample)
+    long_runs = len(sample) > 13 * len(sample.split())
+    return 4 * ideographs > len(sample) or (
+        long_runs and 2 * sum(map(str.isascii, sample)) < len(sample)
+    )
 
 
 @dataclass
@@ -170,9 +172,10 @@ class EmbeddingInput:
             raise ValueError("char_ngrams needs features='tfidf'")
         mean = check_choice("pooling", model.pooling, ("mean", "sum")) == "mean"
         lengths = _ngrams("word_ngrams", model.word_ngrams, (1, 1)) or (1, 1)
+        unspaced = is_auto(model.word_ngrams) and _is_unspaced(texts)  # characters stand for words
         options = {
-            "analyzer": "word",
-            "ngram_range": lengths,
+            "analyzer": "char_wb" if unspaced else "word",
+            "ngram_range": (1, 2) if unspaced else lengths,
             "sublinear_tf": False,
             "norm": "l1" if mean else None,
         }
