@@ -4,7 +4,13 @@
 
 /* For functions whose size arguments must become constants at each call. */
 #define FM_INLINE static inline __attribute__((always_inline))
+/* For loops of a few turns. Given a count, Clang would unroll before it knows how many. */
+#if defined(__clang__)
+#define FM_UNROLL _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
 #define FM_UNROLL _Pragma("GCC unroll 16")
+#endif
 #define FM_LIKELY(x) __builtin_expect(!!(x), 1)
 #define FM_PREFETCH(address) __builtin_prefetch(address)
 #define FM_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)

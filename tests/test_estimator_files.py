@@ -95,3 +95,20 @@ def test_a_subclass_does_not_lose_its_own_setting(tmp_path):
 
     with pytest.raises(ValueError, match="own width; use pickle"):
         Narrow().save(tmp_path / "m")
+
+
+@pytest.mark.parametrize("suffix", [".model", ".pickle"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_released_text_models_open(suffix):
+    def opened(name):
+        path = SAVED / f"{name}-1{suffix}"
+        return pickle.loads(path.read_bytes()) if suffix == ".pickle" else fastmlp.load(path)
+
+    texts, expected = ["Lost my café card", "send 50 abroad"], np.load(SAVED / "text-outputs-1.npz")
+    classifier, tagger = opened("textclassifier"), opened("windowtagger")
+    assert classifier.predict(texts) == [["card"], ["transfer"]]
+    np.testing.assert_allclose(classifier.predict_proba(texts), expected["classifier"], atol=1e-5)
+    np.testing.assert_allclose(opened("textregressor").predict(texts), expected["regressor"], 1e-5)
+    assert tagger.extract("we met Zoë Lane") == [("Zoë Lane", "PER", 7, 15)]
+    ((_, scores, _),) = tagger._tag([["We", "met", "Chloë", "in", "1999"]], keep_scores=True)
+    np.testing.assert_allclose(scores, expected["tagger"], atol=1e-4)

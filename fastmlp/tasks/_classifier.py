@@ -96,9 +96,7 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
             labels = label_vector(y)
             self._form, self.classes_ = "single", find_classes(labels)
             if len(labels) > 20 and 10 * len(self.classes_) > 9 * len(labels):
-                warn(
-                    f"nearly every text has its own label ({len(self.classes_):,}); are they classes?"
-                )
+                warn("nearly every text has a label of its own; are those really classes?")
             return class_numbers(labels, self.classes_)
         for row, own in enumerate(y):
             if not isinstance(own, _COLLECTIONS):

@@ -141,7 +141,7 @@ class TextTraining:
             self.watch.judge, self.watch.patience = "validation loss", patience
             self.watch.tol = _PROGRESS
             # Few rows cannot tell the early epochs apart, and too many do less harm than too few.
-            self.watch.least_epochs = min(self.plan.epochs, 1000 // len(self.held), 12)
+            self.watch.least_epochs = min(self.plan.epochs, 6000 // len(self.held), 12)
         refit &= len(self.held) > _SHARE_WORTH_REFITTING * len(self.rows)
         self.watch.keeps_weights = not refit
         self.network = self._train(rest, self.plan, self.watch, validate=bool(len(self.held)))
