@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._memory import aligned_zeros
+from fastmlp._memory import aligned_zeros, check_memory
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -91,6 +91,7 @@ class Design:
 
 def uniform(shape: tuple[int, ...], bound: float, rng: np.random.Generator) -> NDArray[np.float32]:
     """Return weights drawn evenly from -bound to bound."""
+    check_memory(8 * math.prod(shape), f"training {shape} weights", "use narrower layers")
     values = aligned_zeros(shape)
     rng.random(dtype=np.float32, out=values)
     values -= 0.5

@@ -110,6 +110,7 @@ class _MLP(NetworkEstimator):
             beta2=beta2,
             epsilon=_settings.check_positive("epsilon", self.epsilon),
             shuffle=check_flag("shuffle", self.shuffle),
+            short_batch_in_full=True,  # as in scikit-learn
             max_evaluations=check_integer("max_fun", self.max_fun, 1),
         )
 

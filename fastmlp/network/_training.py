@@ -51,6 +51,7 @@ class Plan:
     epsilon: float = 1e-8
     shuffle: bool = True
     relative_weights: bool = True  # else a row's weight multiplies its step
+    short_batch_in_full: bool = False  # whether a last, short batch steps as far as the others
     good_enough: float = -math.inf  # an epoch with this loss is the last
     rows_of_patience: int = 0  # the least that must pass without progress
     max_evaluations: int = 15000
@@ -228,7 +229,8 @@ class Training:
                 beta1=plan.beta1,
                 beta2=plan.beta2,
                 epsilon=plan.epsilon,
-                row_scale=self.row_scale,
+                row_scale=self.row_scale / (1 if plan.short_batch_in_full else self.batch),
+                mean=plan.short_batch_in_full,
                 seed=seed + batch,
             )
 
