@@ -18,6 +18,7 @@ from fastmlp.io._text import PathLike
 Tensors = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
+_PLACEHOLDER = "placeholder"
 
 
 class Saveable:
@@ -43,6 +44,8 @@ class Saveable:
         state, tensors = self._to_saved()
         # safetensors writes a view's underlying memory, not its elements.
         tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+        # Older versions of safetensors write a broken header if there is no tensor.
+        tensors = tensors or {_PLACEHOLDER: np.zeros(1, np.uint8)}
         description = json.dumps(
             {"format_version": FORMAT_VERSION, "class": self._saved_as, "state": state},
             allow_nan=False,
@@ -84,6 +87,7 @@ class Saveable:
             tensors = {name: file.get_tensor(name) for name in names}
             if metadata["checksum"] != _checksum(metadata["fastmlp"], tensors):
                 raise ValueError("it is damaged (the checksum does not match)")
+            tensors.pop(_PLACEHOLDER, None)
             return cls._from_saved(description["state"], tensors)
 
 
