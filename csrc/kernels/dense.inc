@@ -46,7 +46,8 @@ static void tile(float *out, size_t stride, left_operand a, const float *panel, 
 static void pack(float *panel, const float *b, size_t stride, size_t depth, size_t columns) {
     for (size_t p = 0; p < depth; p++, b += stride, panel += PANEL) {
         vec_store(panel, load_some(b, columns));
-        if (columns > VEC_WIDTH) vec_store(panel + VEC_WIDTH, load_some(b + VEC_WIDTH, columns - VEC_WIDTH));
+        if (columns > VEC_WIDTH)
+            vec_store(panel + VEC_WIDTH, load_some(b + VEC_WIDTH, columns - VEC_WIDTH));
     }
 }
 
@@ -58,10 +59,12 @@ static void pack_transposed(float *panel, const float *b, size_t depth, size_t c
             vec square[VEC_WIDTH];
             FM_UNROLL for (size_t k = 0; k < VEC_WIDTH; k++) square[k] = vec_load(b + (c + k) * depth + p);
             vec_transpose(square);
-            FM_UNROLL for (size_t k = 0; k < VEC_WIDTH; k++) vec_store(panel + (p + k) * PANEL + c, square[k]);
+            FM_UNROLL for (size_t k = 0; k < VEC_WIDTH; k++)
+                vec_store(panel + (p + k) * PANEL + c, square[k]);
         }
         for (; p < depth; p++)
-            for (size_t k = c; k < c + VEC_WIDTH; k++) panel[p * PANEL + k] = k < columns ? b[k * depth + p] : 0;
+            for (size_t k = c; k < c + VEC_WIDTH; k++)
+                panel[p * PANEL + k] = k < columns ? b[k * depth + p] : 0;
     }
 }
 
@@ -102,7 +105,8 @@ static void dense_forward(const fm_layer *layer, const fm_layer *previous, size_
 }
 
 /* previous->delta = or += layer->delta . weights^T */
-static void dense_backward(const fm_layer *layer, const fm_layer *previous, size_t rows, float *panel, int add) {
+static void dense_backward(const fm_layer *layer, const fm_layer *previous, size_t rows, float *panel,
+                           int add) {
     const size_t depth = layer->width, width = previous->width;
     for (size_t c = 0; c < width; c += PANEL) {
         pack_transposed(panel, layer->weights.values + c * depth, depth, FM_MIN(PANEL, width - c));
@@ -137,7 +141,8 @@ static double dense_update(const fm_layer *layer, const fm_layer *previous, size
             tile(gradient, PANEL, (left_operand){previous->out + i, 1, previous->stride}, panel, rows, 0,
                  height, columns);
             const size_t later = FM_MIN(i + 2 * TILE_ROWS, inputs - height);
-            const update_block block = {i * width + c, height, columns, width, gradient, PANEL, later * width + c};
+            const update_block block = {i * width + c, height, columns, width, gradient, PANEL,
+                                        later * width + c};
             penalty += update_values(&layer->weights, &block, &terms);
         }
     }

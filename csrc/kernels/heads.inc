@@ -14,7 +14,8 @@ static double softmax_loss(float *delta, const float *scores, size_t width, size
     for (size_t c = 0; c < padded; c += VEC_WIDTH) sums = vec_add(sums, vec_load(delta + c));
     const double others = vec_sum(sums);
     const float share = (float)(factor / (own + others));
-    for (size_t c = 0; c < padded; c += VEC_WIDTH) vec_store(delta + c, vec_mul(vec_load(delta + c), vec_set(share)));
+    for (size_t c = 0; c < padded; c += VEC_WIDTH)
+        vec_store(delta + c, vec_mul(vec_load(delta + c), vec_set(share)));
     delta[label] = -(float)others * share;
     return log(own + others) + ((double)top - scores[label]);
 }
@@ -23,7 +24,8 @@ static double softmax_loss(float *delta, const float *scores, size_t width, size
 FM_INLINE vec vec_log1p_small(vec x) {
     const vec s = vec_div(x, vec_add(x, vec_set(2))), square = vec_mul(s, s);
     vec series = vec_set(2.0f / 15);
-    FM_UNROLL for (int power = 13; power > 0; power -= 2) series = vec_fma(series, square, vec_set(2.0f / (float)power));
+    FM_UNROLL for (int power = 13; power > 0; power -= 2)
+        series = vec_fma(series, square, vec_set(2.0f / (float)power));
     return vec_mul(series, s);
 }
 
@@ -52,7 +54,8 @@ static double squared_loss(float *delta, const float *scores, const float *targe
                            float factor) {
     vec squares = vec_set(0);
     EACH_VECTOR(c, layer) {
-        const vec error = vec_mul(vec_sub(vec_load(scores + c), vec_load(targets + c)), lanes_inside(layer, c));
+        const vec error =
+            vec_mul(vec_sub(vec_load(scores + c), vec_load(targets + c)), lanes_inside(layer, c));
         squares = vec_fma(error, error, squares);
         vec_store(delta + c, vec_mul(error, vec_set(factor)));
     }
@@ -79,10 +82,17 @@ static double network_loss(const fm_network *net, size_t rows, float scale) {
         const float factor = scale * net->row_weights[i];
         double loss;
         switch (net->head) {
-        case FM_SOFTMAX: loss = softmax_loss(delta, scores, last->width, (size_t)net->labels[i], factor); break;
-        case FM_SIGMOID: loss = sigmoid_loss(delta, scores, targets, last, net->positive_weights, factor); break;
-        case FM_SQUARED: loss = squared_loss(delta, scores, targets, last, factor); break;
-        default: loss = poisson_loss(delta, scores, targets, last->width, factor);
+        case FM_SOFTMAX:
+            loss = softmax_loss(delta, scores, last->width, (size_t)net->labels[i], factor);
+            break;
+        case FM_SIGMOID:
+            loss = sigmoid_loss(delta, scores, targets, last, net->positive_weights, factor);
+            break;
+        case FM_SQUARED:
+            loss = squared_loss(delta, scores, targets, last, factor);
+            break;
+        default:
+            loss = poisson_loss(delta, scores, targets, last->width, factor);
         }
         total += net->row_weights[i] * loss;
     }

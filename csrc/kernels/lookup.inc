@@ -26,7 +26,8 @@ FM_INLINE void add_streams(float *restrict out, weighted_rows from, size_t p, si
         FM_UNROLL for (size_t k = 0; k < count; k++) if (fetch) FM_PREFETCH(upcoming[k] + c);
         FM_UNROLL for (size_t at = 0; at < FM_LINE_FLOATS; at += VEC_WIDTH) {
             vec sum = fresh ? vec_set(0) : vec_load(out + c + at);
-            FM_UNROLL for (size_t k = 0; k < count; k++) sum = vec_fma(values[k], vec_load(rows[k] + c + at), sum);
+            FM_UNROLL for (size_t k = 0; k < count; k++)
+                sum = vec_fma(values[k], vec_load(rows[k] + c + at), sum);
             vec_store(out + c + at, sum);
         }
     }
@@ -100,7 +101,8 @@ static double lookup_update(const fm_lookup *lookup, const fm_layer *layer, size
     const weighted_rows from = {layer->delta + lookup->offset, 1, width,
                                 lookup->group_places, lookup->group_values, lookup->group_ends[groups]};
     rule_terms terms = terms_for(update, &lookup->table);
-    const int gaps_matter = terms.rule != FM_GRADIENT && (terms.rule == FM_ADAM || terms.beta1 > 0 || terms.decay > 0);
+    const int gaps_matter =
+        terms.rule != FM_GRADIENT && (terms.rule == FM_ADAM || terms.beta1 > 0 || terms.decay > 0);
     if (gaps_matter) {
         prepare_for_gaps(&terms);
         for (size_t g = 1; g <= groups; g++) {

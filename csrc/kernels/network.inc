@@ -18,7 +18,8 @@ FM_INLINE vec activate(vec x, int activation, float slope) {
         return vec_div(vec_if_greater(x, zero, one, small), vec_add(one, small));
     case FM_TANH:
         small = vec_exp_negative(vec_add(minus_size, minus_size));
-        return vec_div(vec_if_greater(x, zero, vec_sub(one, small), vec_sub(small, one)), vec_add(one, small));
+        return vec_div(vec_if_greater(x, zero, vec_sub(one, small), vec_sub(small, one)),
+                       vec_add(one, small));
     case FM_RELU: return vec_if_greater(x, zero, x, vec_mul(x, vec_set(slope)));
     case FM_STEP: return vec_add(vec_if_greater(x, zero, one, zero), nan_if_not_finite);
     case FM_SIGN: return vec_add(vec_if_greater(x, zero, one, vec_set(-1)), nan_if_not_finite);
@@ -75,7 +76,8 @@ static void network_forward(const fm_network *net, size_t rows, const fm_update 
 }
 
 /* Takes delta from the layer's output back to before its gain, and updates the gain and bias. */
-static void unfinish_layer(const fm_network *net, const fm_layer *shared, size_t rows, const fm_update *update) {
+static void unfinish_layer(const fm_network *net, const fm_layer *shared, size_t rows,
+                           const fm_update *update) {
     const fm_layer layer = *shared;
     const float *gain = layer.normalization ? padded(net, 1, &layer, layer.gain.values) : NULL;
     float *bias_gradient = net->vectors + 2 * net->widest, *gain_gradient = net->vectors + 3 * net->widest;
@@ -89,7 +91,8 @@ static void unfinish_layer(const fm_network *net, const fm_layer *shared, size_t
         if (layer.mask) delta = vec_mul(delta, vec_load(layer.mask + row + c));
         vec_store(bias_gradient + c, vec_add(vec_load(bias_gradient + c), delta));
         if (gain) {
-            vec_store(gain_gradient + c, vec_fma(delta, vec_load(layer.normed + row + c), vec_load(gain_gradient + c)));
+            vec_store(gain_gradient + c,
+                      vec_fma(delta, vec_load(layer.normed + row + c), vec_load(gain_gradient + c)));
             delta = vec_mul(delta, vec_load(gain + c));
         }
         vec_store(layer.delta + row + c, delta);

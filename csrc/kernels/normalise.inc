@@ -15,7 +15,8 @@ FM_INLINE vec lanes_inside(const fm_layer *layer, size_t c) {
 /* One row has no spread, so it is normalised as in prediction, by the running statistics. */
 FM_INLINE int uses_own_statistics(const fm_update *update, size_t rows) { return update && rows > 1; }
 
-static void batch_norm_forward(const fm_layer *layer, size_t rows, size_t full_rows, const fm_update *update) {
+static void batch_norm_forward(const fm_layer *layer, size_t rows, size_t full_rows,
+                               const fm_update *update) {
     float *x = layer->normed;
     const size_t stride = layer->stride;
     EACH_VECTOR(c, layer) {
@@ -37,7 +38,8 @@ static void batch_norm_forward(const fm_layer *layer, size_t rows, size_t full_r
             const vec weight = vec_set(momentum * (float)rows / (float)full_rows);
             if (update->rule != FM_GRADIENT) {
                 store_some(layer->mean + c, vec_fma(weight, vec_sub(mean, old_mean), old_mean), n);
-                store_some(layer->variance + c, vec_fma(weight, vec_sub(unbiased, old_variance), old_variance), n);
+                store_some(layer->variance + c,
+                           vec_fma(weight, vec_sub(unbiased, old_variance), old_variance), n);
             }
         }
         const vec shrink = vec_div(vec_set(1), vec_sqrt(vec_add(variance, vec_set(NORM_EPSILON))));
@@ -81,7 +83,8 @@ static void layer_norm_forward(const fm_layer *layer, size_t rows) {
             vec_store(x + c, centred);
             squares = vec_fma(centred, centred, squares);
         }
-        const float shrink = layer->shrink[i] = 1 / sqrtf(vec_sum(squares) / (float)layer->width + NORM_EPSILON);
+        const float shrink = layer->shrink[i] =
+            1 / sqrtf(vec_sum(squares) / (float)layer->width + NORM_EPSILON);
         EACH_VECTOR(c, layer) vec_store(x + c, vec_mul(vec_load(x + c), vec_set(shrink)));
     }
 }
@@ -94,7 +97,8 @@ static void layer_norm_backward(const fm_layer *layer, size_t rows) {
         EACH_VECTOR(c, layer) sum = vec_add(sum, vec_load(delta + c));
         const vec mean = vec_set(vec_sum(sum) / (float)layer->width);
         const vec mean_product = vec_set(dot(delta, normed, layer->width) / (float)layer->width);
-        EACH_VECTOR(c, layer) unnormalise(delta + c, normed + c, vec_set(layer->shrink[i]), mean, mean_product);
+        EACH_VECTOR(c, layer)
+            unnormalise(delta + c, normed + c, vec_set(layer->shrink[i]), mean, mean_product);
     }
 }
 

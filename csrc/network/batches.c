@@ -47,7 +47,8 @@ static void gather_entries(const fm_lookup *lookup, const fm_entries *from, cons
     const size_t slots = lookup->slots;
     uint32_t total = 0;
     for (size_t i = 0; i < rows; i++) {
-        const size_t first = (size_t)order[i] * slots, next = (size_t)order[FM_MIN(i + AHEAD, listed - 1)] * slots;
+        const size_t first = (size_t)order[i] * slots;
+        const size_t next = (size_t)order[FM_MIN(i + AHEAD, listed - 1)] * slots;
         const size_t later = from->starts ? (size_t)from->starts[next] : next;
         FM_PREFETCH(from->ids + later);
         if (from->values) FM_PREFETCH(from->values + later);
@@ -76,7 +77,8 @@ static void gather(const fm_network *net, const fm_examples *examples, const int
         net->row_weights[i] = examples->weights ? examples->weights[row] : 1;
         if (examples->labels) net->labels[i] = examples->labels[row];
         if (examples->targets)
-            memcpy(net->targets + i * last->stride, examples->targets + row * last->width, last->width * sizeof(float));
+            memcpy(net->targets + i * last->stride, examples->targets + row * last->width,
+                   last->width * sizeof(float));
     }
 }
 
@@ -144,7 +146,8 @@ double fm_score_rows(const fm_kernels *kernels, const fm_network *net, const fm_
         gather(net, examples, order + at, rows, n - at);
         kernels->network.forward(net, rows, NULL);
         for (size_t i = 0; scores && i < rows; i++)
-            memcpy(scores + (at + i) * last->width, last->out + i * last->stride, last->width * sizeof(float));
+            memcpy(scores + (at + i) * last->width, last->out + i * last->stride,
+                   last->width * sizeof(float));
         if (examples->labels || examples->targets) total += kernels->network.loss(net, rows, 1);
     }
     fm_set_float_mode(mode);

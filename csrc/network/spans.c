@@ -36,7 +36,8 @@ void fm_decode_spans(int32_t *states, float *scores, size_t n, size_t n_types) {
     for (size_t i = n; i-- > 0;) {
         const size_t role = state ? (state - 1) % 4 : FM_SINGLE;
         const float *totals = scores + i * width;
-        state = role == FM_INSIDE || role == FM_END ? best_open(totals, state - role) : best_closed(totals, n_types);
+        state = role == FM_INSIDE || role == FM_END ? best_open(totals, state - role)
+                                                    : best_closed(totals, n_types);
         states[i] = (int32_t)state;
     }
 }

@@ -30,7 +30,7 @@ def check_page(path: str) -> None:
     from fastmlp.io._replace import check_writable
 
     if not find_spec("matplotlib"):
-        raise ModuleNotFoundError("--report needs matplotlib: pip install 'fastmlp[plot]'")
+        raise ModuleNotFoundError("--report needs the plot extra, or pip install matplotlib")
     check_writable(path)
 
 
