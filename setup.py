@@ -12,9 +12,11 @@ HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", rec
 C_SOURCES = {
     "dispatch": ["csrc/kernels/*.c"],
     "network": ["csrc/network/*.c"],
+    "phrases": ["csrc/text/pairs.c", "csrc/text/words.c", "csrc/text/buffer.c"],
     "sparse": [],
     "tfidf": ["csrc/tfidf/*.c", "csrc/text/*.c"],
     "tokens": [],
+    "vector_rows": ["csrc/files/*.c"],
     "word2vec": ["csrc/train/*.c"],
     "words": ["csrc/text/*.c"],
 }

@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     import os
 
     from fastmlp.embeddings import KeyedVectors, Word2Vec
+    from fastmlp.embeddings._building import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
+    from fastmlp.embeddings._callbacks import CallbackAny2Vec
+    from fastmlp.embeddings._joining import FrozenPhrases, Phraser
+    from fastmlp.embeddings._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
     from fastmlp.network._logistic import LogisticRegression
     from fastmlp.network._mlp import MLPClassifier, MLPRegressor
     from fastmlp.network._naive_bayes import BernoulliNB, MultinomialNB
@@ -15,41 +19,67 @@ if TYPE_CHECKING:
     from fastmlp.tasks._regressor import TextRegressor
     from fastmlp.tasks._tagger import WindowTagger
     from fastmlp.text import Corpus
+    from fastmlp.text._preprocess import simple_preprocess
+    from fastmlp.text._sentences import LineSentence, PathLineSentences, Text8Corpus
     from fastmlp.text._tfidf import TfidfVectorizer
 
 __version__ = "0.1.0"
 __all__ = [
+    "ENGLISH_CONNECTOR_WORDS",
+    "RULE_DEFAULT",
+    "RULE_DISCARD",
+    "RULE_KEEP",
     "BernoulliNB",
+    "CallbackAny2Vec",
     "Corpus",
+    "FrozenPhrases",
     "KeyedVectors",
+    "LineSentence",
     "LogisticRegression",
     "MLPClassifier",
     "MLPRegressor",
     "MultinomialNB",
+    "PathLineSentences",
     "Perceptron",
+    "Phraser",
+    "Phrases",
+    "Text8Corpus",
     "TextClassifier",
     "TextRegressor",
     "TfidfVectorizer",
     "WindowTagger",
     "Word2Vec",
     "load",
+    "simple_preprocess",
 ]
 
 # Each name is imported on first use, so nobody waits for a part they don't need.
 _HOMES = {
     "BernoulliNB": "network._naive_bayes",
+    "CallbackAny2Vec": "embeddings._callbacks",
     "Corpus": "text",
+    "ENGLISH_CONNECTOR_WORDS": "embeddings._phrases",
+    "FrozenPhrases": "embeddings._joining",
     "KeyedVectors": "embeddings",
+    "LineSentence": "text._sentences",
     "LogisticRegression": "network._logistic",
     "MLPClassifier": "network._mlp",
     "MLPRegressor": "network._mlp",
     "MultinomialNB": "network._naive_bayes",
+    "PathLineSentences": "text._sentences",
     "Perceptron": "network._perceptron",
+    "Phraser": "embeddings._joining",
+    "Phrases": "embeddings._phrases",
+    "RULE_DEFAULT": "embeddings._building",
+    "RULE_DISCARD": "embeddings._building",
+    "RULE_KEEP": "embeddings._building",
+    "Text8Corpus": "text._sentences",
     "TextClassifier": "tasks._classifier",
     "TextRegressor": "tasks._regressor",
     "TfidfVectorizer": "text._tfidf",
     "WindowTagger": "tasks._tagger",
     "Word2Vec": "embeddings",
+    "simple_preprocess": "text._preprocess",
 }
 _SUBMODULES = ("io", "reference", "sparse")
 
@@ -66,13 +96,15 @@ def __dir__() -> list[str]:
     return sorted([*__all__, *_SUBMODULES, "__version__"])
 
 
-def load(path: "str | os.PathLike[str]") -> Any:
+def load(path: "str | os.PathLike[str]", mmap: str | None = None) -> Any:
     """Open a model file, whichever class saved it.
 
     Parameters
     ----------
     path : str or path-like
         A file written by a model's ``save``.
+    mmap : {None, "r", "c"}, default=None
+        For `KeyedVectors` and `Word2Vec`: map the vectors rather than copy them.
 
     Returns
     -------
@@ -84,9 +116,13 @@ def load(path: "str | os.PathLike[str]") -> Any:
     ValueError
         If the file is not a model file, is damaged, or is from a newer release.
     """
-    from fastmlp.io._model_file import saved_class_name
+    from fastmlp.io._model_file import Mappable, saved_class_name
 
     name = saved_class_name(path)
     if name not in _HOMES or not hasattr(found := __getattr__(name), "load"):
         raise ValueError(f"{path} holds a {name!r}, which this release lacks; upgrade fastmlp")
-    return found.load(path)
+    if mmap is None:
+        return found.load(path)
+    if not issubclass(found, Mappable):
+        raise ValueError(f"{path} holds a {name}, which cannot be mapped; leave mmap=None")
+    return found.load(path, mmap)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fastmlp import Corpus, Word2Vec
-from fastmlp.embeddings import _training
+from fastmlp.embeddings import _run, _training
 
 SMALL = {"vector_size": 20, "sample": 0, "workers": 1}
 MODES = {
@@ -17,6 +17,12 @@ MODES = {
     "CBOW": {},
     "classic CBOW": {"shared_negatives": False},
     "CBOW sum": {"cbow_mean": 0},
+    "skip-gram tree": {"sg": 1, "hs": 1, "negative": 0},
+    "CBOW tree": {"hs": 1, "negative": 0},
+    "skip-gram tree and noise": {"sg": 1, "hs": 1},
+    "CBOW tree and noise": {"hs": 1},
+    "skip-gram softmax": {"sg": 1, "loss": "softmax"},
+    "CBOW softmax": {"loss": "softmax"},
 }
 each_mode = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 
@@ -31,19 +37,16 @@ def assert_same(first, second):
     assert first.wv.index_to_key == second.wv.index_to_key
     assert first.wv.vectors.tobytes() == second.wv.vectors.tobytes()
     assert first._outputs.tobytes() == second._outputs.tobytes()
+    assert first._nodes.tobytes() == second._nodes.tobytes()
     assert first.loss_history == second.loss_history
 
 
 def finished_training(model, source):
     """Train for the model's epochs, and return the training's own counters."""
-    corpus, wv = Corpus(source), model.wv
-    model.build_vocab(corpus)
-    weights = (wv.vectors, model._outputs)
-    training = _training.Training(
-        _training.Settings.of(model), corpus, wv.index_to_key, wv._counts, weights
-    )
-    training.run(0, lambda tokens, note: None)
-    return training
+    model.build_vocab(source)
+    run = _run.Run(model, _training.Settings.of(model), Corpus(source), ())
+    run.train()
+    return run.total
 
 
 @each_mode
@@ -127,7 +130,7 @@ def test_every_pair_is_trained_once_across_slices(shared, window):
         2 * max(0, n - d) for n in lengths for d in range(1, window + 1)
     )
     # Nothing is learnt at this rate, so each score costs ln 2, and 1 negative in 50 is skipped.
-    assert training.losses[0] == pytest.approx((1 + 5 * 49 / 50) * math.log(2), rel=0.005)
+    assert training.mean_loss == pytest.approx((1 + 5 * 49 / 50) * math.log(2), rel=0.005)
 
 
 def test_windows_shrink_uniformly():
@@ -255,7 +258,7 @@ def test_ctrl_c_stops_training_and_keeps_its_progress(sentences, monkeypatch, wo
 
     model = Word2Vec(**SMALL | {"workers": workers})
     model.build_vocab(sentences)
-    monkeypatch.setattr("fastmlp.embeddings._word2vec.progress_bar", interrupt_in_third_epoch)
+    monkeypatch.setattr("fastmlp.embeddings._run.progress_bar", interrupt_in_third_epoch)
     with pytest.raises(KeyboardInterrupt):
         model.train(sentences, epochs=10**6)
     assert len(model.loss_history) == 2
@@ -313,9 +316,10 @@ def test_calls_out_of_order(sentences):
         ("seed", -1),
         ("workers", 0),
         ("sg", 2),
-        ("hs", 1),
+        ("hs", 2),
+        ("loss", "hinge"),
         ("max_vocab_size", 10),
-        ("sorted_vocab", 0),
+        ("null_word", 1),
         ("callbacks", [object()]),
     ],
 )

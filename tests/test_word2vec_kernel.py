@@ -1,5 +1,7 @@
 """The references against finite differences, and the compiled step against the references."""
 
+import heapq
+import itertools
 from functools import partial
 
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmlp._native.word2vec import LINE_FLOATS, Model, Noise
+from fastmlp._native.word2vec import LINE_FLOATS, Model, Noise, build_tree, tree_depth
 from fastmlp.reference import _word2vec as reference
 from fastmlp.reference._differences import numerical_gradient
 
@@ -17,14 +19,23 @@ REFERENCES = {
     "cbow_sum": partial(reference.cbow, mean=False),
 }
 STEP_POWERS = {"skip_gram": 0, "cbow_mean": 0.5, "cbow_sum": -0.5}
+RATE = 0.02
 each_objective = pytest.mark.parametrize("objective", REFERENCES)
 
 
+LOSSES = {
+    # A repeated negative, and a negative that is the centre word.
+    "sampled": partial(reference.negative_sampling, centre=2, negatives=[3, 3, 2, 0]),
+    "tree": partial(reference.yes_or_no, answers=[(4, 0), (1, 1), (0, 1)]),
+    "softmax": partial(reference.full_softmax, centre=2),
+}
+
+
 @each_objective
-def test_reference_gradients_match_finite_differences(objective):
+@pytest.mark.parametrize("loss", LOSSES)
+def test_reference_gradients_match_finite_differences(objective, loss):
     inputs, outputs = np.random.default_rng(0).normal(size=(2, 6, 5))
-    # A repeated context word, a repeated negative, and a negative that is the centre word.
-    run = partial(REFERENCES[objective], inputs, outputs, [0, 1, 1, 2], 2, [3, 3, 2, 0])
+    run = partial(REFERENCES[objective], inputs, outputs, [0, 1, 1, 2], LOSSES[loss])
     _, d_inputs, d_outputs = run()
     for matrix, gradient in ((inputs, d_inputs), (outputs, d_outputs)):
         assert np.abs(gradient).max() > 0.1
@@ -33,34 +44,78 @@ def test_reference_gradients_match_finite_differences(objective):
         )
 
 
-def test_reference_loss_has_a_known_answer():
-    inputs, outputs = np.array([[1.0, 2.0]]), np.array([[0.5, 0.25], [-1.0, 1.5]])
-    loss, _, _ = reference.skip_gram(inputs, outputs, [0], 0, [1])
-    assert loss == pytest.approx(np.log(1 + np.exp(-1)) + np.log(1 + np.exp(2)))
+def test_reference_losses_have_known_answers():
+    hidden, outputs = np.array([1.0, 2.0]), np.array([[0.5, 0.25], [-1.0, 1.5]])
+    sampled = reference.negative_sampling(hidden, outputs, 0, [1])[0]
+    assert sampled == pytest.approx(np.log(1 + np.exp(-1)) + np.log(1 + np.exp(2)))
+    assert reference.full_softmax(hidden, outputs, 0)[0] == pytest.approx(np.log(1 + np.e))
 
 
-def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, seed=0):
+def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, seed=0, **more):
+    """`more` may ask for paths up to a `depth`, the `softmax`, or rows that are partly `frozen`."""
     rng = np.random.default_rng(seed)
-    weights = np.zeros((2, n_rows, -(-dim // LINE_FLOATS) * LINE_FLOATS), np.float32)
-    weights[..., :dim] = rng.normal(size=(2, n_rows, dim)) * scale / dim**0.25
+    weights = np.zeros((3, n_rows, -(-dim // LINE_FLOATS) * LINE_FLOATS), np.float32)
+    weights[..., :dim] = rng.normal(size=(3, n_rows, dim)) * scale / dim**0.25
     words = rng.integers(n_rows, size=2 * radius + 3, dtype=np.uint32)
     negatives = rng.integers(n_rows, size=(n_steps, n_negatives), dtype=np.uint32)
     centres = rng.integers(len(words), size=n_steps)
     steps = [(c, max(0, c - radius), min(len(words), c + radius + 1)) for c in centres]
+    depths = np.maximum(0, more.get("depth", 0) - np.arange(n_steps) % 3)
+    paths = [[(node, rng.integers(2)) for node in rng.permutation(n_rows)[:n]] for n in depths]
+    freedom = rng.choice(np.float32([0, 0.5, 1]), n_rows) if more.get("frozen") else None
 
-    rate, expected_loss = 0.02, 0.0
-    expected = weights[..., :dim].astype(float)
-    for (centre, begin, end), noise in zip(steps, negatives, strict=True):
-        context = [words[at] for at in range(begin, end) if at != centre]
-        loss, *gradients = REFERENCES[objective](*expected, context, words[centre], noise)
-        expected -= rate * len(context) ** STEP_POWERS[objective] * np.array(gradients)
-        expected_loss += loss
+    expected, expected_loss = weights[..., :dim].astype(float), 0.0
+    for (at, begin, end), noise, path in zip(steps, negatives, paths, strict=True):
+        context, centre = [words[k] for k in range(begin, end) if k != at], words[at]
+        losses = [(2, partial(reference.yes_or_no, answers=path))]
+        if n_negatives:
+            losses += [(1, partial(reference.negative_sampling, centre=centre, negatives=noise))]
+        if more.get("softmax"):
+            losses += [(1, partial(reference.full_softmax, centre=centre))]
+        gradients = np.zeros_like(expected)
+        for matrix, loss in losses:
+            value, d_inputs, gradients[matrix] = REFERENCES[objective](
+                expected[0], expected[matrix], context, loss
+            )
+            gradients[0] += d_inputs if freedom is None else d_inputs * freedom[:, None]
+            expected_loss += value
+        expected -= RATE * len(context) ** STEP_POWERS[objective] * gradients
 
-    model = Model(*weights, dim, n_negatives, objective)
-    loss = model.take_steps(words, np.array(steps, np.uint32), negatives, rate)
+    model = Model(
+        *weights[:2],
+        dim,
+        n_negatives,
+        objective,
+        nodes=weights[2] if "depth" in more else None,
+        freedom=freedom,
+        softmax_words=n_rows * more.get("softmax", 0),
+    )
+    loss = model.take_steps(words, np.array(steps, np.uint32), negatives, RATE, paths)
     assert loss == pytest.approx(expected_loss, rel=2e-5, abs=1e-5)
     np.testing.assert_allclose(weights[..., :dim], expected, rtol=2e-5, atol=1e-5 * scale)
     assert not weights[..., dim:].any()
+
+
+@each_objective
+@pytest.mark.parametrize("dim", [1, 17, 100])
+@pytest.mark.parametrize(
+    ("depth", "n_negatives"), [(0, 0), (2, 0), (6, 0), (13, 0), (26, 0), (9, 4), (5, 7)]
+)
+def test_tree_step_matches_reference(target, objective, dim, depth, n_negatives):
+    compare(objective, dim, n_negatives, radius=4, n_rows=27, depth=depth)
+
+
+@each_objective
+@pytest.mark.parametrize("dim", [1, 17, 100])
+@pytest.mark.parametrize("n_rows", [1, 2, 6, 7, 16, 47, 301])
+def test_softmax_step_matches_reference(target, objective, dim, n_rows):
+    compare(objective, dim, 0, radius=8, n_rows=n_rows, softmax=True)
+
+
+@each_objective
+@pytest.mark.parametrize(("n_negatives", "loss"), [(7, {}), (0, {"depth": 5}), (0, {"softmax": 1})])
+def test_frozen_rows_take_their_share_of_the_step(target, objective, n_negatives, loss):
+    compare(objective, 19, n_negatives, radius=5, n_rows=8, frozen=True, **loss)
 
 
 @each_objective
@@ -92,6 +147,7 @@ def test_loss_stays_true_over_a_long_batch(target, objective):
 @each_objective
 def test_huge_scores_are_stable(target, objective):
     compare(objective, 16, 5, radius=2, n_rows=30, n_steps=1, scale=40)
+    compare(objective, 16, 0, radius=2, n_rows=30, n_steps=1, scale=40, softmax=True)
 
 
 def test_cbow_takes_any_window(target):
@@ -126,3 +182,27 @@ def test_noise_follows_its_weights():
     share = weights / weights.sum()
     counts = np.bincount(Noise(weights).draw(400_001, seed=3), minlength=len(weights))
     assert np.all(np.abs(counts - 400_001 * share) <= 4 * np.sqrt(400_001 * share))
+
+
+@given(st.lists(st.integers(1, 50) | st.integers(1, 2**40), min_size=1, max_size=40))
+def test_the_tree_is_an_optimal_prefix_code(counts):
+    tree, n, codes = build_tree(counts), len(counts), []
+    for link in tree[:n].tolist():
+        codes.append("")
+        while link != 0xFFFFFFFF:
+            codes[-1], link = str(link % 2) + codes[-1], int(tree[n + link // 2])
+    assert not any(a.startswith(b) for a, b in itertools.permutations(codes, 2))
+    assert tree_depth(tree, n) == max(map(len, codes))
+    heap, least = sorted(counts), 0
+    while len(heap) > 1:
+        least += (joined := heapq.heappop(heap) + heapq.heappop(heap))
+        heapq.heappush(heap, joined)
+    assert sum(count * len(code) for count, code in zip(counts, codes, strict=True)) == least
+
+
+@pytest.mark.parametrize(("at", "link"), [(0, 6), (4, 0), (5, 2), (6, 0xFFFFFFFF)])
+def test_a_broken_tree_is_refused(at, link):
+    tree = build_tree([5, 3, 2, 1])
+    tree[at] = link
+    with pytest.raises(ValueError, match="tree"):
+        tree_depth(tree, 4)

@@ -1,25 +1,5 @@
 /* The losses. Each returns one row's loss, and writes `factor` times its gradient to `delta`. */
 
-static double softmax_loss(float *delta, const float *scores, size_t width, size_t label, float factor) {
-    const size_t padded = (width + VEC_WIDTH - 1) / VEC_WIDTH * VEC_WIDTH;
-    float top = scores[0];
-    for (size_t c = 1; c < width; c++) top = FM_MAX(top, scores[c]);
-    for (size_t c = 0; c < padded; c += VEC_WIDTH)
-        vec_store(delta + c, vec_exp_negative(vec_sub(vec_load(scores + c), vec_set(top))));
-    for (size_t c = width; c < padded; c++) delta[c] = 0;
-    /* The label's own term is kept apart, so that a small loss keeps its precision. */
-    const double own = delta[label];
-    delta[label] = 0;
-    vec sums = vec_set(0);
-    for (size_t c = 0; c < padded; c += VEC_WIDTH) sums = vec_add(sums, vec_load(delta + c));
-    const double others = vec_sum(sums);
-    const float share = (float)(factor / (own + others));
-    for (size_t c = 0; c < padded; c += VEC_WIDTH)
-        vec_store(delta + c, vec_mul(vec_load(delta + c), vec_set(share)));
-    delta[label] = -(float)others * share;
-    return log(own + others) + ((double)top - scores[label]);
-}
-
 /* log(1 + x) for 0 <= x <= 1, as 2 atanh(x / (2 + x)). */
 FM_INLINE vec vec_log1p_small(vec x) {
     const vec s = vec_div(x, vec_add(x, vec_set(2))), square = vec_mul(s, s);

@@ -1,4 +1,4 @@
-/* The sigmoid and its loss, a vector at a time. */
+/* The sigmoid, the softmax and their losses, a vector at a time. */
 #include <math.h>
 
 /* e^x for x <= 0, within a few units in the last place, and exactly 1 at 0. */
@@ -52,4 +52,36 @@ FM_INLINE vec sigmoid_with_loss(softplus_sum *sum, vec x) {
     sum->product = vec_mul(sum->product, denominator);
     sum->pending++;
     return vec_div(vec_if_greater(x, zero, one, small), denominator);
+}
+
+FM_INLINE float largest(const float *values, size_t n) {
+    vec tops = vec_set(values[0]);
+    size_t c = 0;
+    for (; c + VEC_WIDTH <= n; c += VEC_WIDTH) tops = vec_max(tops, vec_load(values + c));
+    float lanes[VEC_WIDTH], top = values[0];
+    vec_store(lanes, tops);
+    for (int k = 0; k < VEC_WIDTH; k++) top = FM_MAX(top, lanes[k]);
+    for (; c < n; c++) top = FM_MAX(top, values[c]);
+    return top;
+}
+
+/* Returns -log softmax(scores)[label], and writes `factor` times its gradient to `delta`, which may
+ * be `scores`. Both are padded to whole vectors. */
+static double softmax_loss(float *delta, const float *scores, size_t width, size_t label, float factor) {
+    const size_t padded = (width + VEC_WIDTH - 1) / VEC_WIDTH * VEC_WIDTH;
+    const float labelled = scores[label], top = largest(scores, width);
+    for (size_t c = 0; c < padded; c += VEC_WIDTH)
+        vec_store(delta + c, vec_exp_negative(vec_sub(vec_load(scores + c), vec_set(top))));
+    for (size_t c = width; c < padded; c++) delta[c] = 0;
+    /* The label's own term is kept apart, so that a small loss keeps its precision. */
+    const double own = delta[label];
+    delta[label] = 0;
+    vec sums = vec_set(0);
+    for (size_t c = 0; c < padded; c += VEC_WIDTH) sums = vec_add(sums, vec_load(delta + c));
+    const double others = vec_sum(sums);
+    const float share = (float)(factor / (own + others));
+    for (size_t c = 0; c < padded; c += VEC_WIDTH)
+        vec_store(delta + c, vec_mul(vec_load(delta + c), vec_set(share)));
+    delta[label] = -(float)others * share;
+    return log(own + others) + ((double)top - labelled);
 }

@@ -1,4 +1,4 @@
-/* Word2Vec steps with negative sampling. All random choices are inputs. */
+/* Word2Vec steps. All random choices are inputs. */
 #ifndef FM_KERNELS_WORD2VEC_H
 #define FM_KERNELS_WORD2VEC_H
 
@@ -14,10 +14,14 @@
 
 typedef enum { FM_SKIP_GRAM, FM_CBOW_MEAN, FM_CBOW_SUM } fm_w2v_objective;
 
+/* The loss is the sum of those that are present: negative sampling, the tree's, the full softmax. */
 typedef struct {
     float *inputs, *outputs; /* (words, stride), in whole cache lines, zero past dim */
+    float *nodes;            /* the same for hierarchical softmax, or NULL */
+    const float *freedom;    /* the share of its step that each input row takes, or NULL for all */
     size_t dim, stride;
-    size_t negatives; /* per step */
+    size_t negatives;     /* per step, or 0 */
+    size_t softmax_words; /* the output rows in the full softmax, or 0 */
     fm_w2v_objective objective;
 } fm_w2v_model;
 
@@ -26,12 +30,21 @@ typedef struct {
     uint32_t centre, begin, end;
 } fm_w2v_step;
 
+/* Each step's way through the tree. A link is 2 * a node's row + its turn, and no node repeats. */
+typedef struct {
+    uint32_t *links; /* (n_steps, room) */
+    uint32_t *lengths;
+    size_t room; /* at least 1 */
+} fm_w2v_paths;
+
 typedef struct {
     const uint32_t *words; /* row numbers */
     size_t n_words;
     const fm_w2v_step *steps;
     size_t n_steps;
     const uint32_t *negatives; /* (n_steps, model.negatives); the centre word itself is skipped */
+    fm_w2v_paths paths;
+    uint32_t first_output; /* of the full softmax's rows, which hold every centre word */
     /* Every row moves by -step times its gradient. Skip-gram's step is the rate. With m context
      * words, CBOW's is rate * sqrt(m) for the mean and rate / sqrt(m) for the sum, so that one
      * rate suits windows of any size. */
@@ -42,11 +55,17 @@ static inline size_t fm_w2v_padded_outputs(const fm_w2v_model *model) {
     return (model->negatives + 2) / 2 * 2;
 }
 
+/* Room for whole blocks and whole vectors of scores. */
+static inline size_t fm_w2v_padded_words(const fm_w2v_model *model) {
+    return (model->softmax_words / FM_LINE_FLOATS + 2) * FM_LINE_FLOATS;
+}
+
 /* The scratch space that w2v_steps needs, best aligned to a cache line. */
 static inline size_t fm_w2v_scratch_bytes(const fm_w2v_model *model) {
     size_t outputs = fm_w2v_padded_outputs(model);
-    size_t rows = FM_W2V_MAX_CONTEXT + 2 + outputs;
-    return rows * model->stride * sizeof(float) + outputs * sizeof(float *);
+    size_t rows = 2 * FM_W2V_MAX_CONTEXT + 1 + outputs;
+    size_t floats = rows * model->stride + FM_W2V_MAX_CONTEXT * fm_w2v_padded_words(model);
+    return floats * sizeof(float) + outputs * sizeof(float *);
 }
 
 #endif

@@ -24,3 +24,23 @@ int fm_encode_lines(fm_ids *ids, fm_words *words, fm_tokenizer *tokenizer, const
     }
     return 0;
 }
+
+int fm_encode_integers(fm_ids *ids, fm_words *words, const int64_t *values, size_t count,
+                       int ends_sentence) {
+    enum { AT_ONCE = 256, SPACING = 16 };
+    uint8_t text[AT_ONCE * SPACING];
+    uint32_t edges[2 * AT_ONCE];
+    do {
+        const uint32_t n = count < AT_ONCE ? (uint32_t)count : AT_ONCE;
+        for (uint32_t i = 0; i < n; i++) {
+            fm_integer_word(memset(text + i * SPACING, 0, SPACING), values[i]);
+            edges[2 * i] = i * SPACING;
+            edges[2 * i + 1] = i * SPACING + FM_INTEGER_BYTES;
+        }
+        const fm_tokens tokens = {text, n * SPACING, edges, n};
+        values += n;
+        count -= n;
+        if (fm_encode_tokens(ids, words, &tokens, ends_sentence && !count)) return -1;
+    } while (count);
+    return 0;
+}

@@ -34,3 +34,13 @@ void fm_merge_due(fm_hot_rows *hot) {
     }
     hot->n_due = 0;
 }
+
+void fm_merge_first(fm_hot_rows *hot, uint32_t n) {
+    for (hot->n_due = 0; hot->n_due < n; hot->n_due++) hot->due[hot->n_due] = hot->n_due;
+    fm_merge_due(hot);
+}
+
+void fm_merge_by_level(fm_hot_rows *hot) {
+    const uint32_t calls = ++hot->uses[hot->count];
+    fm_merge_first(hot, (uint32_t)FM_MIN((uint64_t)4 * (calls & -calls), hot->count));
+}

@@ -25,10 +25,21 @@ static inline uint32_t fm_own_row(const fm_hot_rows *hot, uint32_t row) {
     return row + (hot->offset & -(uint32_t)(row < hot->count));
 }
 
+static inline uint32_t fm_shared_row(const fm_hot_rows *hot, uint32_t own_row) {
+    return own_row - (hot->offset & -(uint32_t)(own_row >= hot->offset));
+}
+
 /* Counts one use of each row, given as fm_own_row returns it. */
 void fm_count_uses(fm_hot_rows *hot, const uint32_t *own_rows, size_t n);
 
 /* Merges the rows that have been used enough. */
 void fm_merge_due(fm_hot_rows *hot);
+
+/* Merges the first n rows, however little they were used. */
+void fm_merge_first(fm_hot_rows *hot, uint32_t n);
+
+/* For a tree's nodes, whose uses need no counting: each level is met half as often as the one above
+ * it, so it is merged at every second call that merges that one. */
+void fm_merge_by_level(fm_hot_rows *hot);
 
 #endif

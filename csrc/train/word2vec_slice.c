@@ -5,6 +5,7 @@
 #include "compiler.h"
 #include "simd/denormals.h"
 #include "text/ids.h"
+#include "train/tree.h"
 
 /* A prime, so that each set serves equally often. */
 #define REUSE_LAG 13
@@ -20,8 +21,9 @@ typedef struct {
     fm_w2v_step steps[FM_W2V_MAX_BATCH];
     size_t n_steps;
     uint32_t *negatives;
+    fm_w2v_paths paths;
     void *scratch;
-    fm_hot_rows hot_inputs, hot_outputs;
+    fm_hot_rows hot_inputs, hot_outputs, hot_nodes;
     uint32_t counted; /* the words before this position have had their uses counted */
     fm_w2v_result result;
 } planner;
@@ -70,23 +72,55 @@ static void choose_negatives(planner *p) {
     }
 }
 
+/* Every step climbs one level at a time, so that the lookups of different steps overlap. */
+static void find_paths(planner *p) {
+    const uint32_t *tree = p->settings->tree, *parents = tree + p->settings->n_rows;
+    const fm_hot_rows hot = p->hot_nodes;
+    const fm_w2v_paths paths = p->paths;
+    uint32_t climbers[FM_W2V_MAX_BATCH], links[FM_W2V_MAX_BATCH], n = 0;
+    for (uint32_t s = 0; s < p->n_steps; s++) {
+        paths.lengths[climbers[n] = s] = 0;
+        links[n] = tree[fm_shared_row(&hot, p->words[p->steps[s].centre])];
+        n += links[n] != FM_NO_PARENT;
+    }
+    for (uint32_t level = 0, climbing = n; climbing; level++, climbing = n) {
+        n = 0;
+        for (uint32_t i = 0; i < climbing; i++) {
+            const uint32_t s = climbers[i], link = links[i];
+            paths.links[s * paths.room + level] = 2 * fm_own_row(&hot, link / 2) + link % 2;
+            paths.lengths[climbers[n] = s] = level + 1;
+            links[n] = parents[link / 2];
+            n += link / 2 != 0;
+        }
+    }
+}
+
+static void merge_hot_rows(planner *p) {
+    const fm_w2v_model *model = &p->settings->model;
+    const uint32_t reached = p->steps[p->n_steps - 1].centre + 1;
+    fm_count_uses(&p->hot_inputs, p->words + p->counted, reached - p->counted);
+    fm_merge_due(&p->hot_inputs);
+    if (model->negatives) {
+        fm_count_uses(&p->hot_outputs, p->words + p->counted, reached - p->counted);
+        fm_count_uses(&p->hot_outputs, p->negatives, p->n_steps * model->negatives);
+        fm_merge_due(&p->hot_outputs);
+    }
+    if (model->nodes) fm_merge_by_level(&p->hot_nodes);
+    if (model->softmax_words) fm_merge_first(&p->hot_outputs, p->hot_outputs.count);
+    p->counted = reached;
+}
+
 static void run_batch(planner *p) {
     const fm_w2v_settings *settings = p->settings;
-    const size_t n_negatives = p->n_steps * settings->model.negatives;
-    choose_negatives(p);
+    if (settings->model.negatives) choose_negatives(p);
+    if (settings->model.nodes) find_paths(p);
 
     double done = (p->steps[p->n_steps / 2].centre - p->begin + 0.5) / (p->end - p->begin);
     double rate = p->slice->first_rate + done * (p->slice->last_rate - p->slice->first_rate);
-    fm_w2v_batch batch = {p->words, p->n_words, p->steps, p->n_steps, p->negatives, (float)rate};
+    const fm_w2v_batch batch = {p->words, p->n_words, p->steps, p->n_steps, p->negatives,
+                                p->paths, fm_own_row(&p->hot_outputs, 0), (float)rate};
     p->result.loss += p->kernels->w2v_steps(&settings->model, &batch, p->scratch);
-
-    const uint32_t reached = p->steps[p->n_steps - 1].centre + 1;
-    fm_count_uses(&p->hot_inputs, p->words + p->counted, reached - p->counted);
-    fm_count_uses(&p->hot_outputs, p->words + p->counted, reached - p->counted);
-    fm_count_uses(&p->hot_outputs, p->negatives, n_negatives);
-    fm_merge_due(&p->hot_inputs);
-    fm_merge_due(&p->hot_outputs);
-    p->counted = reached;
+    merge_hot_rows(p);
     p->n_steps = 0;
 }
 
@@ -148,11 +182,15 @@ int fm_w2v_train_slice(fm_w2v_result *result, const fm_kernels *kernels,
     p.random = slice->seed;
     p.hot_inputs = slice->hot_inputs;
     p.hot_outputs = slice->hot_outputs;
+    p.hot_nodes = slice->hot_nodes;
     p.words = slice->ids;
     p.sentence_ends = malloc((slice->n_ids + 1) * sizeof(uint32_t));
-    p.negatives = malloc(settings->batch_steps * settings->model.negatives * sizeof(uint32_t));
+    p.negatives = malloc((settings->batch_steps * settings->model.negatives + 1) * sizeof(uint32_t));
+    uint32_t lengths[FM_W2V_MAX_BATCH];
+    p.paths = (fm_w2v_paths){NULL, lengths, FM_MAX(settings->tree_depth, 1)};
+    p.paths.links = calloc(settings->batch_steps * p.paths.room, sizeof(uint32_t));
     char *scratch = malloc(fm_w2v_scratch_bytes(&settings->model) + line);
-    const int allocated = p.sentence_ends && p.negatives && scratch;
+    const int allocated = p.sentence_ends && p.negatives && p.paths.links && scratch;
     if (allocated) {
         p.scratch = scratch + (line - (uintptr_t)scratch % line);
         uint64_t mode = fm_flush_denormals();
@@ -162,6 +200,7 @@ int fm_w2v_train_slice(fm_w2v_result *result, const fm_kernels *kernels,
     }
     free(p.sentence_ends);
     free(p.negatives);
+    free(p.paths.links);
     free(scratch);
     return allocated ? 0 : -1;
 }

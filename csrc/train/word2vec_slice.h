@@ -1,5 +1,5 @@
 /* Trains Word2Vec on one slice of an encoded corpus: subsamples it, forms windows, draws
- * negatives, and hands the steps to a kernel in batches. */
+ * negatives, looks up paths in the tree, and hands the steps to a kernel in batches. */
 #ifndef FM_WORD2VEC_SLICE_H
 #define FM_WORD2VEC_SLICE_H
 
@@ -19,6 +19,8 @@ typedef struct {
     const fm_w2v_entry *entries; /* ids past the last entry have no row */
     size_t n_entries;
     const fm_alias *noise;
+    const uint32_t *tree; /* see tree.h */
+    uint32_t tree_depth;
     uint32_t n_rows;
     uint32_t window;
     int shrink_windows;
@@ -33,7 +35,8 @@ typedef struct {
     size_t begin, end; /* the centre words; the ids on either side serve only as context */
     double first_rate, last_rate;
     uint64_t seed;
-    fm_hot_rows hot_inputs, hot_outputs; /* the thread's own, alike in count and offset */
+    /* The thread's own, alike in count and offset. The full softmax has none or every row. */
+    fm_hot_rows hot_inputs, hot_outputs, hot_nodes;
 } fm_w2v_slice;
 
 typedef struct {

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -10,14 +12,21 @@ class Noise:
     def __init__(self, weights: ArrayLike) -> None: ...
     def draw(self, count: int, seed: int) -> NDArray[np.uint32]: ...
 
+def build_tree(counts: ArrayLike) -> NDArray[np.uint32]: ...
+def tree_depth(tree: NDArray[np.uint32], n_words: int) -> int: ...
+
 class Model:
     def __init__(
         self,
         inputs: NDArray[np.float32],
-        outputs: NDArray[np.float32],
+        outputs: NDArray[np.float32] | None,
         dim: int,
         negatives: int,
         objective: str,
+        *,
+        nodes: NDArray[np.float32] | None = None,
+        freedom: NDArray[np.float32] | None = None,
+        softmax_words: int = 0,
     ) -> None: ...
     def take_steps(
         self,
@@ -25,6 +34,7 @@ class Model:
         steps: NDArray[np.uint32],
         negatives: NDArray[np.uint32],
         rate: float,
+        paths: Sequence[Sequence[tuple[int, int]]] = (),
     ) -> float: ...
 
 class Trainer:
@@ -32,6 +42,7 @@ class Trainer:
         self,
         model: Model,
         noise: Noise,
+        tree: ArrayLike,
         rows: ArrayLike,
         keep: ArrayLike,
         *,
@@ -44,6 +55,7 @@ class Trainer:
         uses_per_merge: int,
         batch_steps: int,
     ) -> None: ...
+    def merge_hot_rows(self) -> None: ...
     def train(
         self,
         worker: int,

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
+from .buffers cimport address
 from .dispatch cimport active_kernels, fm_kernels
 
 
@@ -19,16 +20,24 @@ cdef extern from "train/word2vec_slice.h" nogil:
     ctypedef struct fm_w2v_model:
         float *inputs
         float *outputs
-        size_t dim, stride, negatives
+        float *nodes
+        const float *freedom
+        size_t dim, stride, negatives, softmax_words
         fm_w2v_objective objective
     ctypedef struct fm_w2v_step:
         uint32_t centre, begin, end
+    ctypedef struct fm_w2v_paths:
+        uint32_t *links
+        uint32_t *lengths
+        size_t room
     ctypedef struct fm_w2v_batch:
         const uint32_t *words
         size_t n_words
         const fm_w2v_step *steps
         size_t n_steps
         const uint32_t *negatives
+        fm_w2v_paths paths
+        uint32_t first_output
         float rate
     size_t fm_w2v_scratch_bytes(const fm_w2v_model *model)
     ctypedef struct w2v_kernels "fm_kernels":
@@ -46,6 +55,7 @@ cdef extern from "train/word2vec_slice.h" nogil:
         uint32_t *uses
         uint32_t *due
         uint32_t n_due
+    void fm_merge_first(fm_hot_rows *hot, uint32_t n)
 
     ctypedef struct fm_w2v_entry:
         pass
@@ -54,7 +64,8 @@ cdef extern from "train/word2vec_slice.h" nogil:
         const fm_w2v_entry *entries
         size_t n_entries
         const fm_alias *noise
-        uint32_t n_rows, window
+        const uint32_t *tree
+        uint32_t tree_depth, n_rows, window
         bint shrink_windows
         uint32_t step_context
         size_t noise_uses, batch_steps
@@ -63,7 +74,7 @@ cdef extern from "train/word2vec_slice.h" nogil:
         size_t n_ids, begin, end
         double first_rate, last_rate
         uint64_t seed
-        fm_hot_rows hot_inputs, hot_outputs
+        fm_hot_rows hot_inputs, hot_outputs, hot_nodes
     ctypedef struct fm_w2v_result:
         double loss
         uint64_t examples, words
@@ -71,11 +82,17 @@ cdef extern from "train/word2vec_slice.h" nogil:
         fm_w2v_result *, const fm_kernels *, const fm_w2v_settings *, const fm_w2v_slice *
     )
 
+cdef extern from "train/tree.h" nogil:
+    void fm_tree_build(uint32_t *, const double *counts, const uint32_t *, double *, uint32_t n)
+    int64_t fm_tree_depth(const uint32_t *tree, uint32_t *depths, uint32_t n)
+
 
 LINE_FLOATS = FM_LINE_FLOATS
 MAX_CONTEXT = FM_W2V_MAX_CONTEXT
 MAX_BATCH = FM_W2V_MAX_BATCH
 ALWAYS_KEEP = 1 << 31
+# 64-bit counts give a Huffman tree of at most 91 levels.
+MAX_TREE_DEPTH = 128
 OBJECTIVES = {"skip_gram": FM_SKIP_GRAM, "cbow_mean": FM_CBOW_MEAN, "cbow_sum": FM_CBOW_SUM}
 
 
@@ -101,29 +118,65 @@ cdef class Noise:
         return np.asarray(draws)
 
 
-cdef class Model:
-    """Padded input and output rows, and the objective that trains them in place."""
+def build_tree(counts):
+    """Return the links of the Huffman tree for these counts (see csrc/train/tree.h)."""
+    cdef const double[::1] sizes = np.ascontiguousarray(counts, np.float64)
+    cdef size_t n = sizes.shape[0]
+    if not (0 < n < 1 << 31 and np.min(sizes) >= 1):
+        raise ValueError("a tree needs words, each with a count of at least 1")
+    cdef uint32_t[::1] order = np.argsort(sizes, kind="stable").astype(np.uint32)
+    cdef uint32_t[::1] tree = np.empty(2 * n - 1, np.uint32)
+    cdef double[::1] weights = np.empty(n)
+    fm_tree_build(&tree[0], &sizes[0], &order[0], &weights[0], n)
+    return np.asarray(tree)
 
-    cdef float[:, ::1] inputs, outputs
+
+def tree_depth(const uint32_t[::1] tree not None, size_t n_words):
+    """Return the longest path of a tree over this many words, having checked that it is one."""
+    cdef uint32_t[::1] depths = np.empty(n_words, np.uint32)
+    cdef int64_t depth = -1
+    if 0 < n_words < 1 << 31 and <size_t>tree.shape[0] == 2 * n_words - 1:
+        depth = fm_tree_depth(&tree[0], &depths[0], n_words)
+    if not 0 <= depth <= MAX_TREE_DEPTH:
+        raise ValueError("the tree of hierarchical softmax does not fit the vocabulary")
+    return depth
+
+
+cdef class Model:
+    """Padded rows, and the objective and losses that train them in place."""
+
+    cdef object owners
+    cdef size_t n_rows
     cdef fm_w2v_model model
 
     def __cinit__(
         self,
-        float[:, ::1] inputs not None,
-        float[:, ::1] outputs not None,
+        inputs,
+        outputs,
         size_t dim,
         uint32_t negatives,
         str objective,
+        *,
+        nodes=None,
+        freedom=None,
+        size_t softmax_words=0,
     ):
-        cdef size_t stride = inputs.shape[1]
-        if inputs.shape[0] != outputs.shape[0] or inputs.shape[1] != outputs.shape[1]:
-            raise ValueError("input and output rows differ in shape")
-        if not inputs.shape[0] or stride % FM_LINE_FLOATS or not 0 < dim <= stride or not negatives:
-            raise ValueError(f"needs a negative, and rows padded to {FM_LINE_FLOATS} floats")
-        self.inputs, self.outputs = inputs, outputs
+        self.n_rows, stride = shape = inputs.shape
+        if not self.n_rows or stride % FM_LINE_FLOATS or not 0 < dim <= stride:
+            raise ValueError(f"needs rows padded to {FM_LINE_FLOATS} floats")
+        if not (negatives or softmax_words or nodes is not None) or softmax_words > self.n_rows:
+            raise ValueError("needs a loss that fits the rows")
+        self.owners = inputs, outputs, nodes, freedom
         self.model = fm_w2v_model(
-            &inputs[0, 0], &outputs[0, 0], dim, stride, negatives, OBJECTIVES[objective]
+            <float *>address(inputs, np.float32, shape, True), NULL, NULL, NULL,
+            dim, stride, negatives, softmax_words, OBJECTIVES[objective],
         )
+        if negatives or softmax_words:
+            self.model.outputs = <float *>address(outputs, np.float32, shape, True)
+        if nodes is not None:
+            self.model.nodes = <float *>address(nodes, np.float32, shape, True)
+        if freedom is not None:
+            self.model.freedom = <float *>address(freedom, np.float32, shape[:1])
 
     def take_steps(
         self,
@@ -131,13 +184,24 @@ cdef class Model:
         const uint32_t[:, ::1] steps not None,
         const uint32_t[:, ::1] negatives not None,
         float rate,
+        paths=(),
     ):
-        """Run the kernel on given (centre, begin, end) steps and negatives. Return the loss."""
+        """Run the kernel on given (centre, begin, end) steps, and return the loss.
+
+        Each step has a row of negatives, and with a tree a path of (node, turn).
+        """
         if steps.shape[1] != 3 or np.shape(negatives) != (len(steps), self.model.negatives):
             raise ValueError("needs three positions and a row of negatives for each step")
+        if self.model.nodes and len(paths) != len(steps):
+            raise ValueError("needs a path for each step")
+        cdef uint32_t[::1] lengths = np.array([*map(len, paths), 1], np.uint32)
+        cdef uint32_t[:, ::1] links = np.zeros((len(lengths), np.max(lengths)), np.uint32)
+        for row, path in zip(np.asarray(links), paths):
+            row[:len(path)] = [2 * node + turn for node, turn in path]
         centre, begin, end = np.asarray(steps, np.int64).T
         sizes = end - begin - ((begin <= centre) & (centre < end))
-        if max(np.max(words), np.max(negatives)) >= self.inputs.shape[0]:
+        last_row = max(np.max(words), np.max(negatives, initial=0), np.max(links) // 2)
+        if last_row >= (self.model.softmax_words or self.n_rows):
             raise ValueError("a word has no row")
         if max(centre.max() + 1, end.max()) > len(words) or sizes.min() < 1:
             raise ValueError("a step is empty or outside the words")
@@ -146,7 +210,7 @@ cdef class Model:
         cdef uint8_t[::1] scratch = np.empty(fm_w2v_scratch_bytes(&self.model), np.uint8)
         cdef fm_w2v_batch batch = fm_w2v_batch(
             &words[0], words.shape[0], <const fm_w2v_step *>&steps[0, 0], steps.shape[0],
-            &negatives[0, 0], rate,
+            &negatives[0, 0], fm_w2v_paths(&links[0, 0], &lengths[0], links.shape[1]), 0, rate,
         )
         return (<const w2v_kernels *>active_kernels()).w2v_steps(&self.model, &batch, &scratch[0])
 
@@ -167,6 +231,7 @@ cdef class Trainer:
         self,
         Model model not None,
         Noise noise not None,
+        tree,
         rows,
         keep,
         *,
@@ -181,7 +246,7 @@ cdef class Trainer:
     ):
         cdef uint32_t[:, ::1] entries = np.column_stack([rows, keep]).astype(np.uint32)
         cdef size_t n_rows = noise.cells.shape[0], n_copies = 2 * <size_t>workers * hot_rows
-        if not n_rows + n_copies == <size_t>model.inputs.shape[0] < 0xFFFFFFFFU:
+        if not n_rows + n_copies == model.n_rows < 1U << 31:
             raise ValueError("the model's rows do not fit the vocabulary and the workers")
         if np.max(entries[:, 0]) >= n_rows or hot_rows > n_rows:
             raise ValueError("a word has no row")
@@ -189,13 +254,17 @@ cdef class Trainer:
             raise ValueError("the window and the counts of uses must be positive")
         if not (0 < step_context <= FM_W2V_MAX_CONTEXT and 0 < batch_steps <= FM_W2V_MAX_BATCH):
             raise ValueError("a step or a batch is empty or too large")
-        self.owners = (model, noise, entries)
+        if model.model.softmax_words and (model.model.softmax_words != n_rows or hot_rows % n_rows):
+            raise ValueError("the full softmax spans every word, and has copies of all or none")
+        cdef uint32_t[::1] links = np.array(tree if model.model.nodes else [0], np.uint32)
+        self.owners = (model, noise, entries, links)
         self.hot_rows, self.uses_per_merge = hot_rows, uses_per_merge
-        self.tallies = np.zeros((workers, 4, hot_rows + FM_LINE_FLOATS), np.uint32)
+        self.tallies = np.zeros((workers, 6, hot_rows + FM_LINE_FLOATS), np.uint32)
         self.settings = fm_w2v_settings(
             model.model, <fm_w2v_entry *>&entries[0, 0], entries.shape[0],
-            <fm_alias *>&noise.cells[0, 0], n_rows, window, shrink_windows, step_context,
-            noise_uses, batch_steps,
+            <fm_alias *>&noise.cells[0, 0], &links[0],
+            tree_depth(links, n_rows) if model.model.nodes else 0,
+            n_rows, window, shrink_windows, step_context, noise_uses, batch_steps,
         )
 
     cdef fm_hot_rows hot(self, size_t worker, float *matrix, size_t tally):
@@ -204,6 +273,18 @@ cdef class Trainer:
             self.settings.n_rows + 2 * worker * self.hot_rows, self.uses_per_merge,
             &self.tallies[worker, tally, 0], &self.tallies[worker, tally + 1, 0], 0,
         )
+
+    def merge_hot_rows(self):
+        """Add every worker's changes to the shared rows, and renew its copies. None may be busy."""
+        cdef fm_w2v_model *model = &self.settings.model
+        cdef float **matrices = [model.inputs, model.outputs, model.nodes]
+        cdef fm_hot_rows hot
+        cdef size_t workers = self.tallies.shape[0], turn, k
+        for turn in range(2 * workers):  # the second round hands out what the first gathered
+            for k in range(3):
+                if matrices[k]:
+                    hot = self.hot(turn % workers, matrices[k], 2 * k)
+                    fm_merge_first(&hot, hot.count)
 
     def train(
         self,
@@ -224,6 +305,7 @@ cdef class Trainer:
             &ids[0], ids.shape[0], begin, end, first_rate, last_rate, seed,
             self.hot(worker, self.settings.model.inputs, 0),
             self.hot(worker, self.settings.model.outputs, 2),
+            self.hot(worker, self.settings.model.nodes, 4),
         )
         cdef fm_w2v_result result
         cdef int failed

@@ -30,7 +30,7 @@ cdef extern from "text/words.h" nogil:
 
     ctypedef struct fm_words:
         size_t n_words
-        fm_buffer counts
+        fm_buffer bytes, offsets, counts
     uint32_t FM_NO_WORD
     int fm_words_init(fm_words *words, uint64_t seed)
     void fm_words_free(fm_words *words)

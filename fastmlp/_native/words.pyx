@@ -6,6 +6,7 @@ import os
 import numpy as np
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 
@@ -18,6 +19,11 @@ cdef extern from "text/ids.h" nogil:
         fm_buffer buffer
         size_t count
     uint32_t FM_SENTENCE_END
+    enum:
+        FM_INTEGER_TAG
+        FM_INTEGER_BYTES
+    void fm_integer_word(uint8_t *word, int64_t value)
+    int fm_encode_integers(fm_ids *, fm_words *, const int64_t *values, size_t count, bint ends)
     int fm_encode_tokens(fm_ids *ids, fm_words *words, const fm_tokens *tokens, bint ends)
     int fm_encode_lines(
         fm_ids *ids, fm_words *words, fm_tokenizer *tokenizer, const uint8_t *text, size_t size
@@ -27,9 +33,6 @@ cdef extern from "text/ids.h" nogil:
 SENTENCE_END = FM_SENTENCE_END
 NO_WORD = FM_NO_WORD
 
-# An integer key is stored as this byte, which UTF-8 never uses, and then eight bytes that sort
-# as the numbers do.
-cdef uint8_t INTEGER_TAG = 0xFF
 cdef uint64_t SIGN_BIT = 1ULL << 63
 
 
@@ -73,9 +76,8 @@ cdef class TokenList:
         return self.append(<const char *>encoded, len(encoded))
 
     cdef int extend(self, keys) except -1:
-        cdef uint8_t tagged[9]
-        cdef long long value
-        cdef int i
+        cdef uint8_t tagged[FM_INTEGER_BYTES]
+        cdef int64_t value
         for key in keys:
             if isinstance(key, str):
                 self.append_text(key)
@@ -87,10 +89,8 @@ cdef class TokenList:
                     f"a token must be a str or a 64-bit integer, not the {type(key).__name__} "
                     f"{key!r:.40}"
                 ) from None
-            tagged[0] = INTEGER_TAG
-            for i in range(8):
-                tagged[8 - i] = <uint8_t>((<uint64_t>value ^ SIGN_BIT) >> 8 * i)
-            self.append(tagged, 9)
+            fm_integer_word(tagged, value)
+            self.append(tagged, FM_INTEGER_BYTES)
         return 0
 
 
@@ -111,6 +111,41 @@ cdef class WordTable:
         """Return how often each word was added."""
         return copy_to_array(self.table.counts.data, self.table.n_words, np.int64)
 
+    def to_arrays(self):
+        """Return the words' bytes, the offset of each and of their end, and their counts."""
+        offsets = copy_to_array(self.table.offsets.data, self.table.n_words + 1, np.int64)
+        text = copy_to_array(self.table.bytes.data, offsets[self.table.n_words], np.uint8)
+        return text, offsets, self.counts()
+
+    def add_arrays(
+        self,
+        const uint8_t[::1] text not None,
+        const int64_t[::1] offsets not None,
+        const int64_t[::1] counts not None,
+    ):
+        """Add the words and counts that `to_arrays` gave. Return their ids."""
+        cdef size_t n = counts.shape[0]
+        lengths = np.diff(offsets)
+        if not (
+            <size_t>offsets.shape[0] == n + 1 and offsets[0] == 0 and offsets[n] == text.shape[0]
+            and np.min(offsets) == 0 and np.min(counts, initial=0) >= 0
+            and 0 <= lengths.min(initial=0) <= lengths.max(initial=0) <= FM_MAX_TEXT_BYTES
+        ):
+            raise ValueError("the words' bytes, offsets and counts do not agree")
+        cdef fm_words other
+        other.n_words = n
+        other.bytes.data, other.offsets.data = <void *>&text[0], <void *>&offsets[0]
+        other.counts.data = <void *>&counts[0]
+        cdef uint32_t[::1] ids = np.empty(n, np.uint32), everyone = np.arange(n, dtype=np.uint32)
+        if n and fm_words_merge(&ids[0], &self.table, &other, &everyone[0], n):
+            raise MemoryError
+        return np.asarray(ids)
+
+    def count_of(self, key):
+        """Return how often one key was added."""
+        cdef uint32_t found = self.find([key])[0]
+        return 0 if found == FM_NO_WORD else (<uint64_t *>self.table.counts.data)[found]
+
     def keys(self, const uint32_t[::1] ids not None):
         """Return the str or int that each id stands for."""
         cdef size_t length
@@ -121,9 +156,9 @@ cdef class WordTable:
         keys = []
         for i in range(ids.shape[0]):
             word = fm_word(&self.table, ids[i], &length)
-            if length == 9 and word[0] == INTEGER_TAG:
+            if length == FM_INTEGER_BYTES and word[0] == FM_INTEGER_TAG:
                 bits = 0
-                for k in range(1, 9):
+                for k in range(1, FM_INTEGER_BYTES):
                     bits = bits << 8 | word[k]
                 keys.append(<long long>(bits ^ SIGN_BIT))
             else:
@@ -224,6 +259,22 @@ cdef class Encoder:
         self.tokens.tokens.size = self.tokens.tokens.count = 0
         self.tokens.extend(keys)
         if fm_encode_tokens(&self.ids, &self.words.table, &self.tokens.tokens, True):
+            raise MemoryError
+
+    def add_integers(self, const int64_t[::1] values not None, const int64_t[::1] ends not None):
+        """Encode integers, ending a sentence before each of the positions in `ends`."""
+        cdef Py_ssize_t k, at = 0, stop, n_ends = ends.shape[0]
+        cdef int failed = 0
+        if np.any(np.diff(ends, prepend=0, append=len(values)) < 0):
+            raise ValueError("the ends must rise, and lie among the values")
+        with nogil:
+            for k in range(n_ends + 1):
+                stop = ends[k] if k < n_ends else values.shape[0]
+                failed |= fm_encode_integers(
+                    &self.ids, &self.words.table, &values[at], stop - at, k < n_ends
+                )
+                at = stop
+        if failed:
             raise MemoryError
 
     def take(self):

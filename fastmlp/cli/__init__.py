@@ -53,7 +53,7 @@ def _report(message: object) -> None:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}"
-    if isinstance(error, KeyError):
+    if type(error) is KeyError:
         return str(error.args[0])
     if isinstance(error, MemoryError):
         return str(error) or "out of memory"

@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _output_format(args: argparse.Namespace) -> str:
-    from fastmlp.io._vector_files import COMPRESSORS
+    from fastmlp.io._vector_writing import COMPRESSORS
 
     path = Path(args.output)
     compressed = path.suffix in COMPRESSORS

@@ -11,10 +11,12 @@ from fastmlp.io._evaluation_files import Analogies, Pairs
 _SCORES_AT_ONCE = 1 << 23
 
 
-def unit_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+def unit_rows(vectors: NDArray[Any]) -> NDArray[np.float32]:
     """Scale the last axis to length one. Zero vectors stay zero."""
-    norms = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return (vectors / np.where(norms == 0, 1, norms)).astype(np.float32, copy=False)
+    rows = np.asarray(vectors, np.float32)
+    norms = np.sqrt(np.einsum("...i,...i", rows, rows))[..., None]
+    unit: NDArray[np.float32] = rows / np.maximum(norms, np.finfo(np.float32).tiny)
+    return unit
 
 
 class Scorer:

@@ -1,254 +1,58 @@
 """Word vectors, usable without the model that trained them."""
 
-import numbers
-from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike
 
-from fastmlp._checks import check_integer, refuse, warn
-from fastmlp.embeddings._evaluation import Scorer, unit_rows
+from fastmlp._checks import check_integer, check_real, refuse, warn
+from fastmlp.embeddings._evaluation import Scorer
+from fastmlp.embeddings._neighbours import Neighbours
+from fastmlp.embeddings._old_names import VECTORS, explain_missing
+from fastmlp.embeddings._store import check_dtype
 from fastmlp.io._evaluation_files import EvaluationList
-from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_keys
+from fastmlp.io._model_file import Mappable, Tensors, pack_json, unpack_json, unpack_keys
 from fastmlp.io._text import PathLike
-from fastmlp.io._vector_files import read_vectors, write_vectors
+from fastmlp.io._vector_files import read_counts, read_vectors
+from fastmlp.io._vector_writing import write_counts, write_vectors
 
-Key = str | int
 
-
-class KeyedVectors(Saveable):
+@explain_missing(VECTORS)
+class KeyedVectors(Neighbours, Mappable):
     """A vector for each key, where keys are words or integers.
 
-    ``wv[key]`` gives a read-only vector and ``wv[keys]`` a matrix; ``in`` and ``len`` work. An
-    integer means a position only where every key is a string.
+    ``wv[key]`` gives a read-only vector and ``wv[keys]`` a matrix, and both can be assigned to;
+    ``in`` and ``len`` work. An integer means a position only where every key is a string.
 
     Parameters
     ----------
     vector_size : int
         The length of each vector.
+    count : int
+        Accepted, and without effect: adding keys one at a time is quick without it.
+    dtype : {float32, float16, float64}, default=float32
+        How the vectors are stored.
 
     Attributes
     ----------
-    vectors : ndarray of shape (n_keys, vector_size), float32
+    vectors : ndarray of shape (n_keys, vector_size)
         After editing it in place, call ``fill_norms(force=True)``.
     index_to_key : list
-        The keys, most frequent first.
+        The keys, most frequent first, then any that were added.
     key_to_index : dict
         Each key's row.
+    expandos : dict
+        An array for each attribute, such as "count".
+    vectors_lockf : ndarray of shape (1,) or (n_keys,)
+        The share of each training step that a vector takes: 0 freezes it.
     vector_size : int
         As given.
     """
 
     _saved_as = "KeyedVectors"
 
-    def __init__(self, vector_size: int) -> None:
-        self.vector_size = check_integer("vector_size", vector_size, 1)
-        self._fill([], np.zeros((0, self.vector_size), np.float32))
-
-    def _fill(
-        self,
-        keys: Sequence[Key],
-        vectors: NDArray[np.float32],
-        counts: NDArray[np.int64] | None = None,
-    ) -> Self:
-        self.index_to_key = list(keys)
-        self.key_to_index = dict(zip(keys, range(len(keys)), strict=True))
-        self.vectors = vectors
-        self._counts = counts
-        self._has_integer_keys = int in set(map(type, keys))
-        return self
-
-    @property
-    def vectors(self) -> NDArray[np.float32]:
-        """The matrix with a row for each key."""
-        return self._vectors
-
-    @vectors.setter
-    def vectors(self, vectors: NDArray[np.float32]) -> None:
-        self._vectors = vectors
-        self._norms: NDArray[np.float32] | None = None
-
-    def _check_shape(self) -> None:
-        shape = (len(self), self.vector_size)
-        if np.shape(self.vectors) != shape:
-            raise ValueError(f"the vectors have shape {np.shape(self.vectors)}, not {shape}")
-
-    def _find(self, key: Any) -> int | None:
-        if isinstance(key, numbers.Integral) and not self._has_integer_keys:
-            return int(key) if 0 <= int(key) < len(self) else None
-        return self.key_to_index.get(key)
-
-    def __len__(self) -> int:
-        return len(self.index_to_key)
-
-    def __contains__(self, key: object) -> bool:
-        return self._find(key) is not None
-
-    def __iter__(self) -> Iterator[Key]:
-        raise TypeError("iterate over index_to_key for the keys, or vectors for the vectors")
-
-    def __getitem__(self, keys: Key | Iterable[Key]) -> NDArray[np.float32]:
-        if isinstance(keys, str) or not isinstance(keys, Iterable):
-            return self.get_vector(keys)
-        return self.vectors[[self.get_index(key) for key in keys]]
-
     def __repr__(self) -> str:
         return f"<KeyedVectors: {len(self):,} keys, vector_size={self.vector_size}>"
-
-    def get_index(self, key: Key, default: int | None = None) -> int:
-        """Return the row of a key.
-
-        Parameters
-        ----------
-        key : str or int
-            The key.
-        default : int, optional
-            Returned for an unknown key, in place of raising KeyError.
-
-        Returns
-        -------
-        int
-        """
-        row = self._find(key)
-        if row is not None:
-            return row
-        if default is not None:
-            return default
-        raise KeyError(f"{key!r} is not in the vocabulary")
-
-    def get_vector(self, key: Key, norm: bool = False) -> NDArray[np.float32]:
-        """Return the vector of a key, read-only.
-
-        Parameters
-        ----------
-        key : str or int
-            The key.
-        norm : bool, default=False
-            Whether to scale the vector to length one.
-
-        Returns
-        -------
-        ndarray of shape (vector_size,)
-        """
-        vector: NDArray[np.float32] = self.vectors[self.get_index(key)]
-        vector = unit_rows(vector) if norm else vector
-        vector.flags.writeable = False
-        return vector
-
-    def get_vecattr(self, key: Key, attr: str) -> int:
-        """Return how often a key occurred in the corpus.
-
-        Parameters
-        ----------
-        key : str or int
-            The key.
-        attr : {"count"}
-            The attribute.
-
-        Returns
-        -------
-        int
-        """
-        if attr != "count" or self._counts is None:
-            raise KeyError(f"these vectors have no attribute {attr!r}")
-        return int(self._counts[self.get_index(key)])
-
-    def fill_norms(self, force: bool = False) -> None:
-        """Compute the vector lengths that `most_similar` keeps between calls.
-
-        Parameters
-        ----------
-        force : bool, default=False
-            Compute them again, as is needed after editing `vectors` in place.
-        """
-        if force or self._norms is None:
-            self._check_shape()
-            self._norms = np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))
-            self._norms[self._norms == 0] = 1
-
-    def similarity(self, w1: Key, w2: Key) -> float:
-        """Return the cosine of two keys' vectors.
-
-        Parameters
-        ----------
-        w1, w2 : str or int
-            The keys.
-
-        Returns
-        -------
-        float
-        """
-        return float(self.get_vector(w1, norm=True) @ self.get_vector(w2, norm=True))
-
-    def most_similar(
-        self,
-        positive: Any = None,
-        negative: Any = None,
-        topn: int | None = 10,
-        clip_start: int = 0,
-        clip_end: int | None = None,
-        restrict_vocab: int | None = None,
-        indexer: None = None,
-    ) -> Any:
-        """Find the keys nearest by cosine to a sum of vectors, leaving out the keys given.
-
-        Parameters
-        ----------
-        positive, negative : key, vector, or list
-            What is added and subtracted. A list holds keys, vectors, or ``(either, weight)``.
-            A key counts as its vector at length one.
-        topn : int or None, default=10
-            How many to return. None gives every cosine, as an array.
-        clip_start, clip_end : int, optional
-            Search only these rows.
-        restrict_vocab : int, optional
-            Search only this many of the most frequent keys.
-        indexer : None
-            Not supported: the search is exact.
-
-        Returns
-        -------
-        list of (key, float)
-            Nearest first.
-        """
-        refuse(indexer=indexer is not None)
-        query, given = self._query(positive, negative)
-        if restrict_vocab is not None:
-            clip_start, clip_end = 0, check_integer("restrict_vocab", restrict_vocab, 1)
-        rows = slice(check_integer("clip_start", clip_start, 0), clip_end)
-        self.fill_norms()
-        assert self._norms is not None
-        cosines = self.vectors[rows] @ query / self._norms[rows]
-        if topn is None:
-            return cosines
-        count = min(check_integer("topn", topn, 0) + len(given), len(cosines))
-        best = np.argpartition(-cosines, count - 1)[:count] if count else np.arange(0)
-        return [
-            (self.index_to_key[clip_start + row], float(cosines[row]))
-            for row in best[np.lexsort((best, -cosines[best]))].tolist()
-            if clip_start + row not in given
-        ][:topn]
-
-    def _query(self, positive: Any, negative: Any) -> tuple[NDArray[np.float32], set[int]]:
-        """Return the unit vector to search for, and the rows of the keys in it."""
-        terms, given = [], set()
-        for items, sign in ((positive, 1.0), (negative, -1.0)):
-            if items is None:
-                continue
-            if isinstance(items, str | numbers.Integral) or _is_vector(items):
-                items = [items]
-            for entry in items:
-                item, weight = entry if isinstance(entry, tuple | list) else (entry, sign)
-                if not isinstance(item, np.ndarray):
-                    given.add(self.get_index(item))
-                    item = self.get_vector(item, norm=True)
-                elif item.shape != (self.vector_size,) or not np.isfinite(item).all():
-                    raise ValueError(f"a query vector must be {self.vector_size} finite numbers")
-                terms.append(weight * item)
-        if not terms:
-            raise ValueError("most_similar needs at least one key or vector")
-        return unit_rows(np.sum(terms, axis=0, dtype=np.float32)), given
 
     def _scorer(self, restrict_vocab: int, case_insensitive: bool) -> Scorer:
         top = slice(check_integer("restrict_vocab", restrict_vocab, 1))
@@ -260,6 +64,7 @@ class KeyedVectors(Saveable):
         restrict_vocab: int = 300000,
         case_insensitive: bool = True,
         dummy4unknown: bool = False,
+        similarity_function: str = "most_similar",
         *,
         encoding: str = "utf-8",
     ) -> tuple[float, list[dict[str, Any]]]:
@@ -275,6 +80,8 @@ class KeyedVectors(Saveable):
             Match a word to the most frequent key that differs from it only in case.
         dummy4unknown : bool, default=False
             Count a question with an unknown word as wrong, rather than skipping it.
+        similarity_function : {"most_similar"}
+            Any other is refused.
         encoding : str, default="utf-8"
             The file's encoding.
 
@@ -285,6 +92,7 @@ class KeyedVectors(Saveable):
         sections : list of dict
             ``section``, ``correct`` and ``incorrect`` for each section, then for the total.
         """
+        refuse(similarity_function=similarity_function != "most_similar")
         scorer = self._scorer(restrict_vocab, case_insensitive)
         file = EvaluationList(analogies, encoding)
         return scorer.analogies(file.name, file.analogies(), dummy4unknown)
@@ -330,10 +138,13 @@ class KeyedVectors(Saveable):
     def save_word2vec_format(
         self,
         fname: PathLike,
-        fvocab: None = None,
+        fvocab: PathLike | None = None,
         binary: bool = False,
-        *,
+        total_vec: int | None = None,
         write_header: bool = True,
+        prefix: str = "",
+        append: bool = False,
+        sort_attr: str = "count",
     ) -> None:
         """Write the vectors in the format that word2vec.c, gensim and most tools read.
 
@@ -341,18 +152,31 @@ class KeyedVectors(Saveable):
         ----------
         fname : path
             Where to write. A name that ends in .gz, .bz2 or .xz is compressed.
-        fvocab : None
-            Not supported: ``save`` keeps the counts.
+        fvocab : path, optional
+            Where to write each key and its count.
         binary : bool, default=False
             Whether to write the binary format, rather than text.
         write_header : bool, default=True
             If False, text has no first line of sizes, as in GloVe's files.
+        prefix : str, default=""
+            Written before each key.
+        total_vec, append, sort_attr
+            Refused unless left at their defaults. Rows are written in their stored order.
         """
-        refuse(fvocab=fvocab is not None)
+        refuse(
+            total_vec=total_vec not in (None, len(self)),
+            append=append,
+            sort_attr=sort_attr != "count",
+        )
         if binary and not write_header:
             raise ValueError("the binary format needs its header; leave write_header=True")
         self._check_shape()
-        write_vectors(fname, self.index_to_key, self.vectors, binary, write_header)
+        if fvocab is not None and "count" not in self.expandos:
+            raise ValueError("these vectors have no counts to write to fvocab")
+        keys = [f"{prefix}{key}" for key in self.index_to_key]
+        write_vectors(fname, keys, self.vectors, binary, write_header)
+        if fvocab is not None:
+            write_counts(fvocab, keys, self.expandos["count"].tolist())
         if self._has_integer_keys:
             warn("integer keys load from this format as strings: wv['7'], not wv[7]")
 
@@ -360,12 +184,12 @@ class KeyedVectors(Saveable):
     def load_word2vec_format(
         cls,
         fname: PathLike,
-        fvocab: None = None,
+        fvocab: PathLike | None = None,
         binary: bool | None = None,
         encoding: str = "utf-8",
         unicode_errors: str = "strict",
         limit: int | None = None,
-        *,
+        datatype: DTypeLike = np.float32,
         no_header: bool | None = None,
     ) -> Self:
         """Read word2vec text or binary, GloVe or fastText ``.vec`` vectors, compressed or not.
@@ -374,8 +198,8 @@ class KeyedVectors(Saveable):
         ----------
         fname : path
             The file.
-        fvocab : None
-            Not supported.
+        fvocab : path, optional
+            A file with a key and its count on each line.
         binary, no_header : bool, optional
             Never needed: the format is told from the content.
         encoding : str, default="utf-8"
@@ -384,35 +208,99 @@ class KeyedVectors(Saveable):
             What to do with bytes that are invalid in that encoding.
         limit : int, optional
             Read only this many rows.
+        datatype : {float32, float16, float64}, default=float32
+            How to store the numbers, which are read as float32.
 
         Returns
         -------
         KeyedVectors
         """
-        refuse(fvocab=fvocab is not None)
+        kind = check_dtype("datatype", datatype)
         if limit is not None:
             limit = check_integer("limit", limit, 1)
         keys, vectors = read_vectors(fname, encoding, unicode_errors, limit)
-        return cls(vectors.shape[1])._fill(keys, vectors)
+        counts = None if fvocab is None else read_counts(fvocab, keys, encoding)
+        return cls(vectors.shape[1])._fill(keys, vectors.astype(kind, copy=False), counts)
+
+    def intersect_word2vec_format(
+        self,
+        fname: PathLike,
+        lockf: float = 0.0,
+        binary: bool | None = None,
+        encoding: str = "utf-8",
+        unicode_errors: str = "strict",
+    ) -> None:
+        """Take a file's vectors for the keys that are both there and here.
+
+        Parameters
+        ----------
+        fname, binary, encoding, unicode_errors
+            As in `load_word2vec_format`.
+        lockf : float, default=0
+            What `vectors_lockf` becomes for those keys: 0 freezes them, and 1 lets them train.
+        """
+        lockf = check_real("lockf", lockf, 0)
+        rows = self._take(self.load_word2vec_format(fname, None, binary, encoding, unicode_errors))
+        self._set_freedom(rows, lockf)
+
+    def _take(self, other: Any) -> list[int]:
+        """Copy another's vectors for the keys in both. Return their rows here."""
+        if other.vector_size != self.vector_size:
+            raise ValueError(
+                f"the pretrained vectors have size {other.vector_size}, and vector_size is "
+                f"{self.vector_size}"
+            )
+        # A word2vec file gives integer keys back as strings.
+        theirs = other.key_to_index
+        found = {key: theirs.get(key, theirs.get(str(key))) for key in self.index_to_key}
+        found = {key: row for key, row in found.items() if row is not None}
+        if not found:
+            raise ValueError(
+                f"none of the {len(self):,} keys here is among the {len(theirs):,} pretrained "
+                "vectors; was build_vocab called?"
+            )
+        return self._put(list(found), other.vectors[list(found.values())], replace=True)
+
+    def _freedom(self) -> Any:
+        """Return `vectors_lockf` with a value for each key."""
+        given = np.asarray(self.vectors_lockf, np.float32)
+        if given.shape not in ((1,), (len(self),)) or not np.all((given >= 0) & (given < np.inf)):
+            raise ValueError(
+                f"vectors_lockf must hold 1 or {len(self):,} numbers, finite and not negative"
+            )
+        return np.broadcast_to(given, len(self))
+
+    def _set_freedom(self, rows: list[int], share: float) -> None:
+        self.vectors_lockf = self._freedom().copy()
+        self.vectors_lockf[rows] = share
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         self._check_shape()
         tensors: Tensors = {"keys": pack_json(self.index_to_key), "vectors": self.vectors}
-        if self._counts is not None:
-            tensors["counts"] = self._counts
+        if np.any(self._freedom() != 1):
+            tensors["lockf"] = self._freedom()
+        for name, column in self.expandos.items():
+            if column.dtype.kind in "biuf":
+                tensors["counts" if name == "count" else f"numbers.{name}"] = column
+            elif all(isinstance(value, str | int | float | None) for value in column):
+                tensors[f"values.{name}"] = pack_json(column.tolist())
+            else:
+                raise ValueError(f"the attribute {name!r} is not numbers or strings; use pickle")
         return {}, tensors
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         keys, vectors = unpack_keys(tensors["keys"]), tensors["vectors"]
-        counts = tensors.get("counts")
-        if vectors.ndim != 2 or (counts is not None and counts.shape != (len(keys),)):
-            raise ValueError("its keys, counts and vectors do not agree in shape")
-        loaded = cls(vectors.shape[1])._fill(keys, vectors, counts)
+        if vectors.ndim != 2:
+            raise ValueError("its vectors are not a matrix")
+        loaded = cls(vectors.shape[1], 0, vectors.dtype)._fill(keys, vectors)
+        for tensor, column in tensors.items():
+            kind, _, name = ("numbers.count" if tensor == "counts" else tensor).partition(".")
+            if kind in ("numbers", "values"):
+                values = np.fromiter(unpack_json(column), object) if kind == "values" else column
+                if values.shape != (len(keys),):
+                    raise ValueError(f"its keys and their {name!r} do not agree in number")
+                loaded.expandos[name] = np.array(values)
+        loaded.vectors_lockf = np.array(tensors.get("lockf", loaded.vectors_lockf))
         loaded._check_shape()
         return loaded
-
-
-def _is_vector(item: object) -> bool:
-    """Tell a vector from an array of keys."""
-    return isinstance(item, np.ndarray) and item.ndim == 1 and item.dtype.kind == "f"

@@ -16,7 +16,9 @@ _HOT_ROWS = 256
 # Uses of a hot row, over all threads, that may pass unmerged at alpha=0.025 and window=5.
 _UNMERGED_USES = 32
 # With batches any shorter, merging costs as much as sharing the rows does.
-_MIN_BATCH = 32
+_MIN_BATCH, _MIN_CROWDED_BATCH = 32, 8
+# The top of the tree can wait this many times longer than a word's row, at no cost in scores.
+_ROOT_PATIENCE = 3
 
 
 def keep_probabilities(counts: NDArray[np.int64], sample: float) -> NDArray[np.float64]:
@@ -33,11 +35,12 @@ def rate_per_alpha(settings: Settings) -> float:
     """Return the kernel's rate for an alpha of one.
 
     CBOW at gensim's pace stops well short in the default five epochs, so short runs go up to
-    twice as fast. Long runs overfit when they do.
+    twice as fast. Long runs overfit when they do, and so does the tree.
     """
     if settings.sg:
         return 1.0
-    return min(2.0, max(1.0, math.sqrt(0.5 / (settings.alpha * settings.epochs))))
+    most = 1.2 if settings.hs else 2.0
+    return min(most, max(1.0, math.sqrt(0.5 / (settings.alpha * settings.epochs))))
 
 
 def _boldness(settings: Settings) -> float:
@@ -60,7 +63,9 @@ def plan_sharing(settings: Settings) -> Sharing:
     """
     if not settings.shared_negatives:
         return Sharing(1, 1)
-    step_context = max(1, int(MAX_CONTEXT / _boldness(settings) / max(1, settings.negative / 32)))
+    step_context = max(
+        1, int(MAX_CONTEXT / _boldness(settings) / max(1, settings.noise_words / 32))
+    )
     return Sharing(step_context, 1 if settings.sg else _CBOW_NOISE_USES)
 
 
@@ -87,8 +92,12 @@ def plan_merging(
     """
     strength = _boldness(settings) * max(1, reach / 5)
     uses = int(_UNMERGED_USES / (workers * strength))
-    busiest = (kept / kept.sum() + settings.negative * noise / noise.sum()).max()
+    busiest = (kept / kept.sum() + settings.noise_words * noise / noise.sum()).max()
     batch = min(int(uses / busiest), MAX_BATCH)
-    if workers == 1 or uses < 2 or batch < _MIN_BATCH:
+    if settings.hs:  # every step uses the root
+        batch = min(batch, _ROOT_PATIENCE * uses)
+    # Where every step writes the same rows, sharing them is slow enough to justify short batches.
+    shortest = _MIN_CROWDED_BATCH if settings.hs or settings.loss else _MIN_BATCH
+    if workers == 1 or uses < 2 or batch < shortest:
         return Merging(0, 1, MAX_BATCH)
-    return Merging(min(_HOT_ROWS, len(kept)), uses, batch)
+    return Merging(len(kept) if settings.loss else min(_HOT_ROWS, len(kept)), uses, batch)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from fastmlp._checks import check_flag, check_integer, check_real, refuse
+from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._cores import count_workers
 from fastmlp.io._text import check_encoding
 
@@ -19,17 +19,20 @@ class Settings:
     vector_size: int
     alpha: float
     min_alpha: float
-    window: int
+    window: int | None
     min_count: int
     max_final_vocab: int | None
     sample: float
     seed: int
     workers: int | None
     sg: int
+    hs: int
+    loss: str | None
     negative: int
     ns_exponent: float
     cbow_mean: int
     epochs: int
+    sorted_vocab: int
     shrink_windows: bool
     shared_negatives: bool
     tokenize: bool
@@ -39,13 +42,11 @@ class Settings:
     @classmethod
     def of(cls, model: Any, **overrides: Any) -> Self:
         """Check a model's attributes, with any overrides that are not None."""
-        refuse(hs=model.hs)
         given = {field.name: getattr(model, field.name) for field in fields(cls)}
         given |= {name: value for name, value in overrides.items() if value is not None}
         for name, low, high in (
             ("vector_size", 1, MAX_VECTOR_SIZE),
-            ("window", 1, MAX_WINDOW),
-            ("negative", 1, MAX_NEGATIVE),
+            ("negative", 0, MAX_NEGATIVE),
             ("min_count", 0, None),
             ("seed", 0, None),
             ("epochs", 1, None),
@@ -58,13 +59,31 @@ class Settings:
         given["ns_exponent"] = check_real("ns_exponent", given["ns_exponent"], -10, 10)
         for name in ("shrink_windows", "shared_negatives", "tokenize"):
             given[name] = check_flag(name, given[name])
-        for name in ("sg", "cbow_mean"):
+        for name in ("sg", "hs", "cbow_mean", "sorted_vocab"):
             given[name] = int(check_flag(name, given[name]))
-        if given["max_final_vocab"] is not None:
-            given["max_final_vocab"] = check_integer("max_final_vocab", given["max_final_vocab"], 1)
+        for name, high in (("max_final_vocab", None), ("window", MAX_WINDOW)):
+            if given[name] is not None:
+                given[name] = check_integer(name, given[name], 1, high)
+        if check_choice("loss", given["loss"], (None, "softmax")):
+            if given["hs"] or given["negative"] not in (0, 5):
+                raise ValueError(
+                    "loss='softmax' takes the place of hs and negative; leave them out"
+                )
+        elif not given["hs"] and not given["negative"]:
+            raise ValueError("negative=0 needs hs=1 or loss='softmax', or nothing is learnt")
         if given["workers"] is not None:
             given["workers"] = -1 if given["workers"] == -1 else count_workers(given["workers"])
         if not isinstance(given["comment"], str | None):
             raise TypeError(f"comment must be a str, not {given['comment']!r:.60}")
         check_encoding(given["encoding"])
         return cls(**given)
+
+    @property
+    def noise_words(self) -> int:
+        """The negatives that are really drawn."""
+        return 0 if self.loss else self.negative
+
+    @property
+    def matrices(self) -> tuple[str, ...]:
+        """The names of the weight matrices that these losses train."""
+        return ("inputs",) + ("outputs",) * bool(self.loss or self.negative) + ("nodes",) * self.hs

@@ -18,15 +18,8 @@ class WorkingCopy:
         self.rows = aligned_zeros((n_rows + 2 * workers * hot_rows, stride))
         self.shared = self.rows[:n_rows, :dim]
         self.shared[:] = matrix
-        self._hot = self.rows[n_rows:].reshape(workers, 2, hot_rows, stride)[..., :dim]
-        self._hot[:] = matrix[:hot_rows]
+        self.rows[n_rows:].reshape(2 * workers, hot_rows, stride)[:] = self.rows[:hot_rows]
 
     def largest(self) -> float:
         """Return the largest magnitude, or NaN if there is one."""
         return float(np.maximum(self.rows.max(), -self.rows.min()))
-
-    def copy_to(self, matrix: Matrix) -> None:
-        """Write the weights out, with the changes that workers have not merged yet."""
-        matrix[:] = self.shared
-        for own, base in self._hot:
-            matrix[: len(own)] += own - base

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from fastmlp._checks import check_choice
 from fastmlp.io._replace import replacing
 from fastmlp.io._text import PathLike
 
@@ -19,6 +21,11 @@ Tensors = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
 _PLACEHOLDER = "placeholder"
+_DTYPES = {
+    "BOOL": np.dtype(bool),
+    **{f"{kind}{8 * n}": np.dtype(f"<{kind.lower()}{n}") for kind in "IU" for n in (1, 2, 4, 8)},
+    **{f"F{8 * n}": np.dtype(f"<f{n}") for n in (2, 4, 8)},
+}
 
 
 class Saveable:
@@ -77,6 +84,10 @@ class Saveable:
         ValueError
             If the file is damaged, holds another class, or is from a newer release.
         """
+        return cls._load(path, None)
+
+    @classmethod
+    def _load(cls, path: PathLike, mmap: str | None) -> Self:
         with _open(path) as (file, description):
             if description["class"] != cls._saved_as:
                 raise ValueError(
@@ -84,11 +95,70 @@ class Saveable:
                     "fastmlp.load opens any class"
                 )
             names, metadata = file.keys(), file.metadata()
-            tensors = {name: file.get_tensor(name) for name in names}
-            if metadata["checksum"] != _checksum(metadata["fastmlp"], tensors):
+            tensors = _map(path, mmap) if mmap else {name: file.get_tensor(name) for name in names}
+            if not mmap and metadata["checksum"] != _checksum(metadata["fastmlp"], tensors):
                 raise ValueError("it is damaged (the checksum does not match)")
             tensors.pop(_PLACEHOLDER, None)
             return cls._from_saved(description["state"], tensors)
+
+
+class Mappable(Saveable):
+    """Lets ``load`` leave large arrays in the file."""
+
+    @classmethod
+    def load(cls, path: PathLike, mmap: str | None = None) -> Self:
+        """Open a file written by ``save``. Nothing in the file is run as code.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The model file.
+        mmap : {None, "r", "c"}, default=None
+            "r" maps the vectors read-only, so they are not copied and processes share them. "c"
+            also allows changes, which stay in memory. Both check the file's structure and size,
+            and skip its checksum.
+
+        Returns
+        -------
+        object
+            An instance of this class.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, holds another class, or is from a newer release.
+        """
+        return cls._load(path, check_choice("mmap", mmap, (None, "r", "c")))
+
+
+def _map(path: PathLike, mode: Any) -> Tensors:
+    """Map the tensors of a file whose header safetensors has checked. Its own reader copies."""
+    with open(path, "rb") as file:
+        size = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(size))
+        data = np.memmap(file, np.uint8, mode)[8 + size :]
+    del header["__metadata__"]
+    return {
+        name: data[slice(*entry["data_offsets"])]
+        .view(_DTYPES[entry["dtype"]])
+        .reshape(entry["shape"])
+        for name, entry in header.items()
+    }
+
+
+def foreign_model(head: bytes) -> str | None:
+    """Say how to get vectors out of a peer's model file, if these bytes begin one."""
+    if head.startswith(b"\xba\x16\x4f\x2f"):
+        return (
+            "a fastText model. Give the .vec file that fastText wrote beside it, or in gensim run "
+            "load_facebook_vectors(path).save_word2vec_format(new_path)"
+        )
+    if re.match(rb"\x80[\x02-\x05]", head):
+        return (
+            "a pickle, as gensim's save writes. In gensim, load it and export its vectors (the "
+            "model's wv) with save_word2vec_format(new_path, binary=True)"
+        )
+    return None
 
 
 def begins_as_model(head: bytes) -> bool:
@@ -115,11 +185,13 @@ def _open(path: PathLike) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Yield the open file and its description, turning any fault into an error that names it."""
     name = os.fspath(path)
     if not is_model_file(path):
-        with open(path, "rb"):  # raises if it is missing or unreadable
-            raise ValueError(
-                f"{name} is not a fastmlp model file, or is compressed. From gensim, export with "
-                "wv.save_word2vec_format, and read that with KeyedVectors.load_word2vec_format"
-            )
+        with open(path, "rb") as other:  # raises if it is missing or unreadable
+            foreign = os.path.isfile(path) and foreign_model(other.read(10))
+        what = f"; it is {foreign}" if foreign else ", or is compressed"
+        raise ValueError(
+            f"{name} is not a fastmlp model file{what}. KeyedVectors.load_word2vec_format reads "
+            "vector files"
+        )
     try:
         with safe_open(name, framework="np") as file:
             metadata = file.metadata() or {}

@@ -156,15 +156,19 @@ def cut_after(separators: bytes, chunks: Iterable[bytes], name: str, what: str) 
         yield rest + b"\n"
 
 
+def unify_line_ends(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Turn each CRLF and each lone CR into a line feed."""
+    after_return = False
+    for chunk in filter(None, chunks):
+        text = chunk.removeprefix(b"\n") if after_return else chunk
+        after_return = chunk.endswith(b"\r")
+        yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
 def line_blocks(chunks: Iterable[bytes], name: str) -> Iterator[list[bytes]]:
     """Yield the lines of UTF-8 text without their ends, as many at a time as have arrived."""
-    after_return = False
-    for block in cut_after(b"\n\r", chunks, name, "a line break"):
-        lines = block.splitlines()
-        if after_return and block.startswith(b"\n"):
-            del lines[0]
-        after_return = block.endswith(b"\r")
-        yield lines
+    for block in cut_after(b"\n", unify_line_ends(chunks), name, "a line break"):
+        yield block.splitlines()
 
 
 def numbered_lines(chunks: Iterable[bytes], name: str) -> Iterator[tuple[int, str]]:

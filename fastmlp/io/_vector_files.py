@@ -1,65 +1,83 @@
-"""Vector files in the word2vec text and binary formats, and GloVe's headerless text."""
+"""Reads vector files: the word2vec text and binary formats, and GloVe's headerless text."""
 
-import bz2
-import gzip
 import itertools
-import lzma
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+import sys
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import warn
-from fastmlp.io._model_file import begins_as_model
-from fastmlp.io._replace import replacing
+from fastmlp._cores import count_workers
+from fastmlp._native.vector_rows import Rows
+from fastmlp._threads import run_slices
+from fastmlp.io._model_file import begins_as_model, foreign_model
 from fastmlp.io._text import (
     MAX_RUN_BYTES,
     PathLike,
     check_encoding,
+    cut_after,
     name_of,
-    numbered_lines,
     read_chunks,
+    read_lines,
     to_utf8,
+    unify_line_ends,
 )
 
-# A key, and its numbers as little-endian float32.
-Rows = Iterator[tuple[str, bytes]]
-
-COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _HEADER = r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s*"
 _NUMBER = re.compile(rb"[-+]?([0-9.,]+(e[-+]?[0-9]+)?|nan|inf)", re.IGNORECASE)
 # A key may hold spaces, but one that ends like this has swallowed a coordinate.
 _ENDS_IN_COORDINATE = re.compile(r"[ \t]-?[0-9]+\.[0-9]{3,}(e[-+]?[0-9]+)?$")
 _ENDS_IN_NUMBER = re.compile(r"[ \t]-?[0-9]+(\.[0-9]*)?$")
+# More threads than this would wait for the one that reads the file.
+_MAX_PARSERS = 4
 
 
-def write_vectors(
-    path: PathLike,
-    keys: Sequence[str | int],
-    vectors: NDArray[np.float32],
-    binary: bool,
-    header: bool = True,
-) -> None:
-    """Write a word2vec file, compressed if its name ends in .gz, .bz2 or .xz."""
-    forbidden = re.compile(r"[ \n]" if binary else r"[\r\n]|\s\Z|\A\Z", re.ASCII)
-    numbers = b" ".join([b"%.9g"] * vectors.shape[1]) + b"\n"  # nine digits round-trip a float32
-    opener = COMPRESSORS.get(Path(path).suffix, open)
-    with replacing(path) as temporary, opener(temporary, "wb") as file:
-        if header:
-            file.write(b"%d %d\n" % vectors.shape)
-        for key, row in zip(map(str, keys), vectors.astype("<f4", copy=False), strict=True):
-            if forbidden.search(key):
-                raise ValueError(
-                    f"the key {key!r:.60} would not survive the word2vec "
-                    f"{'binary' if binary else 'text'} format, because of its spaces or line "
-                    "breaks; save() keeps any key"
-                )
-            file.write(
-                key.encode() + b" " + (row.tobytes() if binary else numbers % (*row.tolist(),))
+class _Reader:
+    """Gathers rows. Its memory grows with the rows found, whatever the header claims."""
+
+    def __init__(self, name: str, limit: int | None) -> None:
+        self.name, self.limit = name, min(limit or sys.maxsize, sys.maxsize)
+        self.promised: int | None = None
+        self.dim = 0
+        self.keys: list[str] = []
+        self.numbers = bytearray()
+
+    @property
+    def wanted(self) -> int:
+        return self.limit - len(self.keys)
+
+    def expect(self, promised: int | None, dim: int) -> None:
+        if not 0 < dim <= MAX_RUN_BYTES // 4:
+            raise ValueError(
+                f"{self.name} is not a vector file: its first line gives {dim} dimensions"
             )
+        self.promised, self.dim = promised, dim
+
+    def add(self, keys: list[str], numbers: NDArray[np.float32]) -> None:
+        if not np.isfinite(numbers).all():
+            row = int(np.isfinite(numbers).all(axis=1).argmin())
+            raise ValueError(
+                f"{self.name}, row {len(self.keys) + row + 1} ({keys[row]!r:.60}): holds nan or "
+                "infinity"
+            )
+        self.keys += keys
+        self.numbers += numbers.reshape(-1).data
+
+    def finish(self) -> tuple[list[str], NDArray[np.float32]]:
+        keys, promised = self.keys, self.promised
+        if promised not in (None, len(keys)) and (self.wanted or len(keys) > (promised or 0)):
+            raise ValueError(
+                f"{self.name} ends after row {len(keys):,}, but its header promises {promised:,}"
+            )
+        vectors = np.frombuffer(self.numbers, np.float32).reshape(-1, self.dim)
+        if repeats := len(keys) - len(set(keys)):
+            warn(f"{self.name} repeats a key in {repeats:,} rows; the first of each is kept")
+            first = {key: row for row, key in reversed(list(enumerate(keys)))}
+            return list(dict.fromkeys(keys)), vectors[sorted(first.values())]
+        return keys, vectors
 
 
 def read_vectors(
@@ -67,47 +85,22 @@ def read_vectors(
 ) -> tuple[list[str], NDArray[np.float32]]:
     """Return the keys and vectors of a file whose format is told from its content."""
     name, encoding = name_of(path), check_encoding(encoding, errors)
-    chunks = read_chunks(path)
+    reader, chunks = _Reader(name, limit), read_chunks(path)
     head = next(chunks, b"")
     first_line, _, body = head.partition(b"\n")
     header = re.fullmatch(_HEADER.encode(), first_line)
-    count: int | None
     if header and _is_binary(body, int(header[2])):
-        count, dim = int(header[1]), int(header[2])
-        rows = _binary_rows(itertools.chain([body], chunks), name, dim, encoding, errors)
+        reader.expect(int(header[1]), int(header[2]))
+        _read_binary(reader, itertools.chain([body], chunks), encoding, errors)
     elif begins_as_model(head):
         raise ValueError(
             f"{name} is a model file, which fastmlp.load opens, uncompressed and by path"
         )
-    elif head.startswith((b"\x80", b"\xba\x16\x4f\x2f")):
-        raise ValueError(
-            f"{name} is a gensim pickle or a fastText model; give the file that gensim's "
-            "wv.save_word2vec_format writes, or fastText's .vec"
-        )
+    elif foreign := foreign_model(head):
+        raise ValueError(f"{name} is {foreign}")
     else:
-        text = to_utf8(itertools.chain([head], chunks), name, encoding, errors)
-        count, dim, rows = _open_text(text, name)
-    if not 0 < dim <= MAX_RUN_BYTES // 4:
-        raise ValueError(f"{name} is not a vector file: its first line gives {dim} dimensions")
-
-    # Memory grows with the rows found, whatever the header claims.
-    keys: dict[str, None] = {}
-    data, n_rows = bytearray(), 0
-    for key, numbers in itertools.islice(rows, limit):
-        n_rows += 1
-        if key not in keys:
-            keys[key] = None
-            data += numbers
-    if count is not None and n_rows != count and (n_rows != limit or n_rows > count):
-        raise ValueError(f"{name} ends after row {n_rows:,}, but its header promises {count:,}")
-    vectors = np.frombuffer(data, "<f4").reshape(-1, dim)
-    finite = np.isfinite(vectors).all(axis=1)
-    if not finite.all():
-        row = int(finite.argmin())
-        raise ValueError(f"{name}, row {row + 1} ({list(keys)[row]!r:.60}): holds nan or infinity")
-    if n_rows > len(keys):
-        warn(f"{name} repeats a key in {n_rows - len(keys):,} rows; the first of each is kept")
-    return list(keys), vectors
+        _read_text(reader, to_utf8(itertools.chain([head], chunks), name, encoding, errors))
+    return reader.finish()
 
 
 def _is_binary(body: bytes, dim: int) -> bool:
@@ -119,31 +112,35 @@ def _is_binary(body: bytes, dim: int) -> bool:
     return re.search(rb"[\0-\x08\x0e-\x1f]", body[:4096]) is not None
 
 
-def _binary_rows(chunks: Iterator[bytes], name: str, dim: int, encoding: str, errors: str) -> Rows:
-    data, row, damaged = b"", 0, 0
+def _read_binary(reader: _Reader, chunks: Iterator[bytes], encoding: str, errors: str) -> None:
+    rest, damaged = b"", 0
     for chunk in chunks:
-        data, at = data + chunk, 0
-        while 0 <= (space := data.find(b" ", at)) < len(data) - 4 * dim:
-            key = data[at:space].lstrip(b"\n")  # word2vec.c ends each row with a line feed
-            at, row = space + 1 + 4 * dim, row + 1
+        rest += chunk
+        rows = Rows(rest, reader.dim, True, reader.wanted)
+        rest, keys = rest[rows.used :], []
+        for key in rows.keys.split(b" ")[:-1]:
             try:
-                text = key.decode(encoding, errors)
+                keys.append(key.decode(encoding, errors))
             except UnicodeDecodeError as error:
                 # word2vec.c cuts long words at a byte count, in mid-character.
                 if error.reason != "unexpected end of data":
                     raise ValueError(
-                        f"{name}, row {row}: the key is not valid {encoding}; the header's "
-                        "dimension is wrong, or the file needs encoding= or --encoding"
+                        f"{reader.name}, row {len(reader.keys) + len(keys) + 1}: the key is not "
+                        f"valid {encoding}; the header's dimension is wrong, or the file needs "
+                        "encoding= or --encoding"
                     ) from None
-                text, damaged = key.decode(encoding, "replace"), damaged + 1
-            yield text, data[space + 1 : at]
-        data = data[at:]
-        if len(data) > 2 * MAX_RUN_BYTES:
+                keys.append(key.decode(encoding, "replace"))
+                damaged += 1
+        reader.add(keys, rows.numbers)
+        if not reader.wanted or len(rest) > 2 * MAX_RUN_BYTES:
             break
-    if data.strip():
-        raise ValueError(f"{name}, row {row + 1}: cut short, or the header's dimension is wrong")
+    if reader.wanted and rest.strip():
+        raise ValueError(
+            f"{reader.name}, row {len(reader.keys) + 1}: cut short, or the header's dimension is "
+            "wrong"
+        )
     if damaged:
-        warn(f"{name}: {damaged:,} keys were cut in mid-character, and now end in U+FFFD")
+        warn(f"{reader.name}: {damaged:,} keys were cut in mid-character, and now end in U+FFFD")
 
 
 def _ending_checked(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
@@ -155,39 +152,83 @@ def _ending_checked(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
         warn(f"{name} does not end in a line break, so its last number may be cut short")
 
 
-def _open_text(chunks: Iterator[bytes], name: str) -> tuple[int | None, int, Rows]:
-    """Return the promised row count, if any, the dimension and the rows."""
-    lines = numbered_lines(_ending_checked(chunks, name), name)
-    first = next(lines, None)
-    if first is None:
-        raise ValueError(f"{name} is empty")
-    if header := re.fullmatch(_HEADER, first[1]):
-        return int(header[1]), int(header[2]), _text_rows(lines, name, int(header[2]))
-    fields = first[1].encode().split()[1:]
-    dim = len(list(itertools.takewhile(_NUMBER.fullmatch, reversed(fields))))
-    return None, dim, _text_rows(itertools.chain([first], lines), name, dim)
+def _after_header(reader: _Reader, blocks: Iterator[bytes]) -> tuple[int, Iterator[bytes]]:
+    """Learn the sizes from the first line. Return the next line's number, and the text from it."""
+    line = 1
+    for block in blocks:
+        if block.strip():
+            start = block.rfind(b"\n", 0, len(block) - len(block.lstrip())) + 1
+            end = block.index(b"\n", start)
+            if header := re.fullmatch(_HEADER.encode(), block[start:end]):
+                reader.expect(int(header[1]), int(header[2]))
+                block, line = block[end:], line + block.count(b"\n", 0, end)
+            else:
+                fields = reversed(block[start:end].split()[1:])
+                reader.expect(None, len(list(itertools.takewhile(_NUMBER.fullmatch, fields))))
+            return line, itertools.chain([block], blocks)
+        line += block.count(b"\n")
+    raise ValueError(f"{reader.name} is empty")
 
 
-def _text_rows(lines: Iterator[tuple[int, str]], name: str, dim: int) -> Rows:
-    doubtful, n_rows = [], 0
-    for number, line in lines:
-        # Split as bytes: a key may be or end in a no-break space, which str would strip.
-        raw_key, *fields = line.encode().rsplit(None, dim)
-        key = raw_key.decode()
-        try:
-            if len(fields) < dim or _ENDS_IN_COORDINATE.search(key):
-                raise ValueError(f"it has {len(line.split())} fields")
-            with np.errstate(over="ignore"):
-                numbers = np.array(fields, "<f4").tobytes()
-        except ValueError as error:
-            raise ValueError(
-                f"{name}, line {number}: expected a key and {dim} numbers, but {error!s:.100}"
-            ) from None
-        n_rows += 1
-        if _ENDS_IN_NUMBER.search(key):
-            doubtful.append(f"line {number}: the key {key!r:.60} ends in a number")
-        yield key, numbers
-    if len(doubtful) == n_rows > 1:
-        raise ValueError(f"{name}, {doubtful[0]}, as all do: rows have more than {dim} numbers")
+def _read_text(reader: _Reader, chunks: Iterator[bytes]) -> None:
+    name, doubtful = reader.name, []
+    chunks = unify_line_ends(_ending_checked(chunks, name))
+    line, blocks = _after_header(reader, cut_after(b"\n", chunks, name, "a line break"))
+
+    def unexpected(number: int, found: str) -> ValueError:
+        return ValueError(
+            f"{name}, line {number}: expected a key and {reader.dim} numbers, but {found}"
+        )
+
+    def parse(worker: int, block: bytes) -> tuple[bytes, Rows]:
+        return block, Rows(block, reader.dim, False, reader.wanted)
+
+    def collect(parsed: tuple[bytes, Rows]) -> None:
+        nonlocal line
+        block, rows = parsed
+        keys = rows.keys.decode().split("\n")[:-1]
+        if re.search(rb"[ \t]", rows.keys):
+            for key, at in zip(keys, rows.lines.tolist(), strict=True):
+                if _ENDS_IN_COORDINATE.search(key):
+                    raise unexpected(line + at, f"it has {len(key.split()) + reader.dim} fields")
+                if _ENDS_IN_NUMBER.search(key):
+                    doubtful.append(f"line {line + at}: the key {key!r:.60} ends in a number")
+        reader.add(keys, rows.numbers)
+        line += rows.n_lines
+        if reader.wanted and rows.used < len(block):
+            raise unexpected(line, _fault(block[rows.used :].partition(b"\n")[0], reader.dim))
+
+    def while_wanted() -> Iterator[bytes]:
+        while reader.wanted and (block := next(blocks, None)):
+            yield block
+
+    # With a limit, nothing is read ahead: what lies past it need not be whole.
+    workers = min(count_workers(None), _MAX_PARSERS) if reader.limit == sys.maxsize else 1
+    run_slices(parse, while_wanted(), workers, collect)
+    if len(doubtful) == len(reader.keys) > 1:
+        raise ValueError(
+            f"{name}, {doubtful[0]}, as all do: rows have more than {reader.dim} numbers"
+        )
     if doubtful:
-        warn(f"{name}, {doubtful[0]}; check that the row does not have more than {dim} numbers")
+        warn(f"{name}, {doubtful[0]}; check that the row has no more than {reader.dim} numbers")
+
+
+def _fault(line: bytes, dim: int) -> str:
+    fields = line.split()
+    for field in fields[-dim:] if len(fields) > dim else ():
+        if not len(Rows(b"key " + field + b"\n", 1, False, 1).numbers):
+            return f"found {field.decode()!r:.60}"
+    return f"it has {len(fields)} fields"
+
+
+def read_counts(path: PathLike, keys: Sequence[str], encoding: str) -> NDArray[np.int64]:
+    """Return the count of each key, from a file with a key and its count on each line."""
+    counts: dict[str, int] = {}
+    for number, line in read_lines(path, encoding):
+        if not (found := re.fullmatch(r"(.*)[ \t]([0-9]{1,18})", line.rstrip(" \t"))):
+            raise ValueError(f"{os.fspath(path)}, line {number}: expected a key and its count")
+        counts.setdefault(found[1].rstrip(" \t"), int(found[2]))
+    try:
+        return np.array([counts[key] for key in keys], np.int64)
+    except KeyError as error:
+        raise ValueError(f"{os.fspath(path)} has no count for {error!s:.60}") from None

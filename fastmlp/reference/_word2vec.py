@@ -1,58 +1,70 @@
-"""Skip-gram and CBOW with negative sampling.
+"""Skip-gram and CBOW, and their three losses.
 
-Both score a hidden vector against the output vector of the centre word, which should score high,
-and those of some noise words, which should score low. Each function returns the loss and its
-gradients with respect to the whole input and output matrices.
+A loss scores a hidden vector against output vectors, and returns its value and its gradients by
+the hidden vector and by the whole output matrix. Skip-gram and CBOW make the hidden vectors, and
+return the value and the gradients by the whole input and output matrices.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from fastmlp.reference._differences import Array
 
+Result = tuple[float, Array, Array]
+Loss = Callable[[Array, Array], Result]
 
-def negative_sampling(
-    hidden: Array, outputs: Array, centre: int, negatives: Sequence[int]
-) -> tuple[float, Array, Array]:
-    """Return -log sigmoid(centre's score) - sum of log sigmoid(-noise score), and its gradients."""
+
+def yes_or_no(hidden: Array, outputs: Array, answers: Iterable[tuple[int, int]]) -> Result:
+    """Sum the logistic loss over (row, answer), where sigmoid(score) is the chance of a 1.
+
+    This is hierarchical softmax, given the nodes above the centre word and their turns.
+    """
     loss, d_hidden, d_outputs = 0.0, np.zeros_like(hidden), np.zeros_like(outputs)
-    labelled = [(centre, 1)] + [(word, 0) for word in negatives if word != centre]
-    for word, label in labelled:
-        score = hidden @ outputs[word]
-        loss += np.logaddexp(0, -score if label else score)
-        d_score = np.exp(-np.logaddexp(0, -score)) - label
-        d_hidden += d_score * outputs[word]
-        d_outputs[word] += d_score * hidden
+    for row, answer in answers:
+        score = hidden @ outputs[row]
+        loss += np.logaddexp(0, -score if answer else score)
+        d_score = np.exp(-np.logaddexp(0, -score)) - answer
+        d_hidden += d_score * outputs[row]
+        d_outputs[row] += d_score * hidden
     return float(loss), d_hidden, d_outputs
 
 
-def skip_gram(
-    inputs: Array, outputs: Array, context: Sequence[int], centre: int, negatives: Sequence[int]
-) -> tuple[float, Array, Array]:
-    """Let each context word's input vector predict the centre word, against the same negatives."""
-    loss, d_inputs, d_outputs = 0.0, np.zeros_like(inputs), np.zeros_like(outputs)
+def negative_sampling(
+    hidden: Array, outputs: Array, centre: int, negatives: Sequence[int]
+) -> Result:
+    """Ask for a high score from the centre word, and a low one from each noise word."""
+    answers = [(centre, 1)] + [(word, 0) for word in negatives if word != centre]
+    return yes_or_no(hidden, outputs, answers)
+
+
+def full_softmax(hidden: Array, outputs: Array, centre: int) -> Result:
+    """Return -log of the centre word's probability among all words."""
+    scores = outputs @ hidden
+    log_chances = scores - np.logaddexp.reduce(scores)
+    d_scores = np.exp(log_chances)
+    d_scores[centre] -= 1
+    return float(-log_chances[centre]), d_scores @ outputs, np.outer(d_scores, hidden)
+
+
+def skip_gram(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss) -> Result:
+    """Let each context word's input vector predict the centre word."""
+    total, d_inputs, d_outputs = 0.0, np.zeros_like(inputs), np.zeros_like(outputs)
     for word in context:
-        pair_loss, d_hidden, d_pair = negative_sampling(inputs[word], outputs, centre, negatives)
-        loss += pair_loss
+        pair_loss, d_hidden, d_pair = loss(inputs[word], outputs)
+        total += pair_loss
         d_inputs[word] += d_hidden
         d_outputs += d_pair
-    return loss, d_inputs, d_outputs
+    return total, d_inputs, d_outputs
 
 
 def cbow(
-    inputs: Array,
-    outputs: Array,
-    context: Sequence[int],
-    centre: int,
-    negatives: Sequence[int],
-    mean: bool = True,
-) -> tuple[float, Array, Array]:
+    inputs: Array, outputs: Array, context: Sequence[int], loss: Loss, mean: bool = True
+) -> Result:
     """Let the mean, or the sum, of the context's input vectors predict the centre word."""
     share = 1 / len(context) if mean else 1.0
-    hidden = share * inputs[list(context)].sum(axis=0)
-    loss, d_hidden, d_outputs = negative_sampling(hidden, outputs, centre, negatives)
+    total, d_hidden, d_outputs = loss(share * inputs[list(context)].sum(axis=0), outputs)
     d_inputs = np.zeros_like(inputs)
     for word in context:
         d_inputs[word] += share * d_hidden
-    return loss, d_inputs, d_outputs
+    return total, d_inputs, d_outputs

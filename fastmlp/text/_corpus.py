@@ -1,25 +1,27 @@
 """The encoded corpus."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, NoReturn, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from fastmlp._checks import check_flag, check_integer
 from fastmlp._cores import count_workers
-from fastmlp._native.words import NO_WORD, SENTENCE_END
+from fastmlp._native.words import SENTENCE_END
 from fastmlp._progress import progress_bar
 from fastmlp.io._text import PathLike, check_encoding
 from fastmlp.text._encoding import CorpusEncoder
 from fastmlp.text._id_file import IdFile
+from fastmlp.text._integers import IntegerSequences, holds_walks
+from fastmlp.text._sentences import reads_plain_text
 from fastmlp.text._sources import as_files, text_blocks
 
 Source = PathLike | IO[Any] | Iterable[Any]
 
 # Each reading thread holds a word table, and one thread reads the file for all of them.
 _MAX_READERS = 8
-_ITERATION_IDS = 1 << 16
+_ITERATION_IDS = _ITERATION_WORDS = 1 << 16
 
 
 class Corpus:
@@ -31,7 +33,10 @@ class Corpus:
         A path is a text file with a sentence on each line (plain, gzip, bz2 or xz), a folder of
         such files, or ``"-"`` for standard input. A sentence is a sequence of str or int tokens,
         or a str, which is split as a line is. A list of str is a list of paths if its items name
-        files.
+        files. A 2-D array of integers has a sequence in each row.
+    offsets : array-like of int, optional
+        Makes `source` a flat array of integers, in which sequence i is
+        ``source[offsets[i]:offsets[i + 1]]``.
     tokenize : bool, default=False
         If False, text is split as ``str.split()`` does. If True, it is lower-cased and cut into
         runs of letters, numbers, underscores and combining marks.
@@ -71,6 +76,7 @@ class Corpus:
         self,
         source: Source,
         *,
+        offsets: ArrayLike | None = None,
         tokenize: bool = False,
         encoding: str = "utf-8",
         errors: str = "strict",
@@ -81,23 +87,33 @@ class Corpus:
         self.tokenize = check_flag("tokenize", tokenize)
         check_encoding(encoding, errors)
         readers = min(count_workers(workers), _MAX_READERS)
-        files = as_files(source)
         self._ids = IdFile(cache_dir)
         try:
             with progress_bar(progress, "reading") as advance:
                 encoder = CorpusEncoder(self._ids, self.tokenize, readers, advance)
-                if files is None:
-                    encoder.add_sentences(source)  # type: ignore[arg-type]
-                else:
-                    encoder.add_text(text_blocks(files, encoding, errors))
+                self._encode(encoder, source, offsets, encoding, errors)
                 self._vocabulary = encoder.finish()
         except BaseException:
             self.close()
             raise
         self._longest_sentence = encoder.longest_sentence
         self.n_sentences = encoder.n_sentences
-        self.n_words = len(self._vocabulary.words)
+        self.n_words = len(self._vocabulary)
         self.n_tokens = int(self._vocabulary.counts.sum())
+
+    def _encode(
+        self, encoder: CorpusEncoder, source: Any, offsets: Any, encoding: str, errors: str
+    ) -> None:
+        if offsets is not None or holds_walks(source):
+            if self.tokenize:
+                raise TypeError("tokenize=True takes raw text, not integers")
+            encoder.add_integers(IntegerSequences(source, offsets))
+        elif reads_plain_text(source):
+            encoder.add_text(source._blocks(encoding, errors), source.max_sentence_length)
+        elif files := as_files(source):
+            encoder.add_text(text_blocks(files, encoding, errors))
+        else:
+            encoder.add_sentences(source)
 
     def most_common(self, n: int | None = None) -> list[tuple[str | int, int]]:
         """List words with their counts: most frequent first, ties in order of appearance.
@@ -111,29 +127,24 @@ class Corpus:
         -------
         list of (word, int)
         """
-        top = slice(None if n is None else check_integer("n", n, 0))
-        return list(zip(self._words(top), self._vocabulary.counts[top].tolist(), strict=True))
+        return self._vocabulary.most_common(None if n is None else check_integer("n", n, 0))
 
     def close(self) -> None:
         """Free the disk space now, rather than when the corpus is garbage-collected."""
         self._ids.close()
 
-    def _words(self, ranks: slice | NDArray[np.uint32]) -> list[str | int]:
-        return self._vocabulary.words.keys(self._vocabulary.by_rank[ranks])
-
-    def _find(self, keys: Sequence[str | int]) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
-        """Return the positions of the keys that occur in the corpus, and their ranks."""
-        ids = self._vocabulary.words.find(keys)
-        found = np.flatnonzero(ids != NO_WORD)
-        return found, self._vocabulary.ranks[ids[found]]
-
     def __iter__(self) -> Iterator[list[str | int]]:
         """Yield each non-empty sentence as a list of tokens."""
         sentence: list[str | int] = []
+        # The frequent words are made once, with their hashes.
+        common = np.array(self._vocabulary.words(slice(_ITERATION_WORDS)), object)
         for start in range(0, self._ids.size, _ITERATION_IDS):
             ids = self._ids.read(start, start + _ITERATION_IDS)
             is_end = ids == SENTENCE_END
-            tokens, begin = self._words(ids[~is_end]), 0
+            ranks = ids[~is_end]
+            words, rare = common.take(ranks, mode="clip"), ranks >= len(common)
+            words[rare] = np.array(self._vocabulary.words(ranks[rare]), object)
+            tokens, begin = words.tolist(), 0
             for markers, position in enumerate(np.flatnonzero(is_end).tolist()):
                 yield sentence + tokens[begin : position - markers]
                 sentence, begin = [], position - markers

@@ -9,22 +9,14 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmlp._native.words import SENTENCE_END, Encoder, WordTable
 from fastmlp._threads import run_slices
 from fastmlp.text._id_file import IdFile, Ids
+from fastmlp.text._integers import Block, IntegerSequences
+from fastmlp.text._vocabulary import Vocabulary
 
 _BLOCK_IDS = 1 << 17
-
-
-class Vocabulary(NamedTuple):
-    """Every distinct word of a corpus."""
-
-    words: WordTable
-    by_rank: Ids  # rank -> id in `words`
-    ranks: Ids  # id in `words` -> rank
-    counts: NDArray[np.int64]  # by rank
 
 
 class _Block(NamedTuple):
@@ -47,15 +39,28 @@ class CorpusEncoder:
         self.blocks: list[_Block] = []
         self.n_sentences = self.longest_sentence = 0
         self.last_end = -1  # position of the latest sentence marker
+        self.most_tokens: int | None = None
 
-    def add_text(self, blocks: Iterable[bytes]) -> None:
-        """Encode blocks of UTF-8 on every thread."""
+    def add_text(self, blocks: Iterable[bytes], most_tokens: int | None = None) -> None:
+        """Encode blocks of UTF-8 on every thread, cutting sentences after `most_tokens`."""
+        self.most_tokens = most_tokens
 
         def encode(worker: int, block: bytes) -> tuple[Ids, WordTable, int]:
             self.encoders[worker].add_lines(block)
             return _drain(self.encoders[worker])
 
         run_slices(encode, blocks, len(self.encoders), lambda encoded: self._store(*encoded))
+
+    def add_integers(self, sequences: IntegerSequences) -> None:
+        """Encode arrays on every thread."""
+
+        def encode(worker: int, block: Block) -> tuple[Ids, WordTable, int]:
+            self.encoders[worker].add_integers(*block)
+            return _drain(self.encoders[worker])
+
+        blocks = sequences.blocks()
+        run_slices(encode, blocks, len(self.encoders), lambda encoded: self._store(*encoded))
+        self.n_sentences = len(sequences)
 
     def add_sentences(self, sentences: Iterable[Any]) -> None:
         """Encode strings, or sequences of tokens, on this thread: they are Python objects."""
@@ -87,6 +92,8 @@ class CorpusEncoder:
         start = self.ids.size
         if len(ids) and ids[0] == SENTENCE_END and self.last_end == start - 1:
             ids = ids[1:]  # it would end an empty sentence
+        if self.most_tokens:
+            ids = _cut(ids, start - self.last_end - 1, self.most_tokens)
         ends = start + np.flatnonzero(ids == SENTENCE_END)
         if len(ends):
             lengths = np.diff(ends, prepend=self.last_end) - 1
@@ -109,13 +116,10 @@ class CorpusEncoder:
             merged_ids[table][done[table] : size] = words.merge(table, new)
             done[table] = size
 
-        counts = words.counts()
-        by_rank = np.argsort(-counts, kind="stable").astype(np.uint32)
-        ranks = np.empty_like(by_rank)
-        ranks[by_rank] = np.arange(len(ranks), dtype=np.uint32)
+        vocabulary = Vocabulary(words, words.counts())
         # The marker is above every id, so clipping sends it to the entry added here.
         renumbering = {
-            table: np.append(ranks[ids], np.uint32(SENTENCE_END))
+            table: np.append(vocabulary.ranks[ids], np.uint32(SENTENCE_END))
             for table, ids in merged_ids.items()
         }
 
@@ -124,7 +128,15 @@ class CorpusEncoder:
             self.ids.write(block.start, renumbering[block.table].take(ids, mode="clip"))
 
         run_slices(renumber, self.blocks, len(self.encoders))
-        return Vocabulary(words, by_rank, ranks, counts[by_rank])
+        return vocabulary
+
+
+def _cut(ids: Ids, begun: int, most: int) -> Ids:
+    """Put markers into sentences of more than `most` tokens. The first has `begun` already."""
+    edges = np.concatenate([[-1 - begun], np.flatnonzero(ids == SENTENCE_END), [len(ids)]])
+    long = np.flatnonzero(np.diff(edges) - 1 > most).tolist()
+    cuts = [np.arange(edges[k] + 1 + most, edges[k + 1], most) for k in long]
+    return np.insert(ids, np.concatenate(cuts), SENTENCE_END) if cuts else ids
 
 
 def _drain(encoder: Encoder) -> tuple[Ids, WordTable, int]:

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from fastmlp.io._text import CHUNK_BYTES, PathLike, cut_after, name_of, read_chunks, to_utf8
+from fastmlp.io._text import (
+    CHUNK_BYTES,
+    PathLike,
+    cut_after,
+    name_of,
+    read_chunks,
+    to_utf8,
+    unify_line_ends,
+)
 
 File = PathLike | IO[Any]
 
@@ -88,16 +96,28 @@ def is_single_use(source: object) -> bool:
     return isinstance(source, Iterator) or _is_file_like(source)
 
 
-def text_blocks(files: Files, encoding: str, errors: str) -> Iterator[bytes]:
-    """Yield UTF-8 blocks that end between tokens, with a line feed after each sentence."""
+def text_blocks(
+    files: Files, encoding: str, errors: str, limit: int | None = None
+) -> Iterator[bytes]:
+    """Yield UTF-8 blocks that end between tokens, with a line feed after each sentence.
+
+    With a `limit`, only that many lines of each file are read.
+    """
     for file in files:
         name = name_of(file)
         if isinstance(file, str | os.PathLike) or isinstance(file.read(0), bytes):
             chunks = to_utf8(read_chunks(file), name, encoding, errors)
         else:
             chunks = _read_text(file, name)
-        for block in cut_after(b" \n\r\t", chunks, name, "a space or a line break"):
-            yield block.replace(b"\r", b"\n")
+        blocks = cut_after(b" \n\t", unify_line_ends(chunks), name, "a space or a line break")
+        yield from blocks if limit is None else _first_lines(blocks, limit)
+
+
+def _first_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    while count > 0 and (block := next(blocks, None)):
+        *lines, rest = block.split(b"\n", count)
+        count -= len(lines)
+        yield block if count else block[: len(block) - len(rest)]
 
 
 def _read_text(file: IO[str], name: str) -> Iterator[bytes]:

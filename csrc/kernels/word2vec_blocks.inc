@@ -1,0 +1,116 @@
+/* A Word2Vec step's products, for m hidden rows and a block of output rows:
+ *
+ *     scores = hidden . outputs^T                (m, BLOCK)
+ *     moves  = -rate * the loss's gradient by the scores
+ *     hidden += moves . outputs;  outputs += moves^T . hidden
+ *
+ * Values are read from copies wherever a repeated word could change them in mid-step, so a step is
+ * exactly one gradient step. */
+#include <string.h>
+
+#define BLOCK FM_W2V_BLOCK
+#define MAX_SCORES (FM_W2V_MAX_CONTEXT * BLOCK)
+#define SCORES_ROOM (MAX_SCORES + 2 * BLOCK + VEC_WIDTH)
+
+typedef struct {
+    size_t width, stride; /* width: dim rounded up to whole vectors */
+    float *hidden;        /* (FM_W2V_MAX_CONTEXT, stride) */
+    float *hidden_targets[FM_W2V_MAX_CONTEXT]; /* where each hidden row's move is added */
+    float *hidden_moves; /* (FM_W2V_MAX_CONTEXT, stride), for moves that must be scaled first */
+    size_t n_outputs;    /* rounded up to an even number */
+    float **outputs;
+    float *blank; /* a zero row, in place of a skipped or padding output */
+    float *output_copies;
+    float *all_scores;                /* the full softmax's */
+    const float *upcoming[BLOCK + 1]; /* rows to prefetch */
+    softplus_sum loss;
+    size_t blank_scores; /* zero scores that entered the loss only as padding */
+} w2v_work;
+
+FM_INLINE void copy_row(float *to, const float *from, size_t width) {
+    _Pragma("GCC unroll 4") for (size_t c = 0; c < width; c += VEC_WIDTH)
+        vec_store(to + c, vec_load_once(from + c));
+}
+
+/* scores (2, BLOCK) = `rows` (1 or 2) hidden rows . `cols` output rows, zero elsewhere. */
+FM_INLINE void score_tile(float *scores, const float *hidden, float *const *outputs, size_t width,
+                          size_t stride, int rows, int cols) {
+    vec sums[2 * BLOCK];
+    FM_UNROLL for (int k = 0; k < 2 * BLOCK; k++) sums[k] = vec_set(0);
+    for (size_t c = 0; c < width; c += VEC_WIDTH) {
+        vec first = vec_load_once(hidden + c);
+        vec second = rows == 2 ? vec_load_once(hidden + stride + c) : first;
+        FM_UNROLL for (int j = 0; j < cols; j++) {
+            vec output = rows == 2 ? vec_load_once(outputs[j] + c) : vec_load(outputs[j] + c);
+            sums[j] = vec_fma(first, output, sums[j]);
+            if (rows == 2) sums[BLOCK + j] = vec_fma(second, output, sums[BLOCK + j]);
+        }
+    }
+    FM_UNROLL for (int k = 0; k < 2 * BLOCK; k += 4)
+        vec_store_sums(scores + k, sums[k], sums[k + 1], sums[k + 2], sums[k + 3]);
+}
+
+/* scores (m, BLOCK), and zeros up to a whole vector past them. */
+FM_INLINE void score_block(float *scores, const w2v_work *w, float *const *outputs, size_t m, int cols) {
+    size_t i = 0;
+    for (; i + 2 <= m; i += 2)
+        score_tile(scores + i * BLOCK, w->hidden + i * w->stride, outputs, w->width, w->stride, 2, cols);
+    if (i < m)
+        score_tile(scores + i * BLOCK, w->hidden + i * w->stride, outputs, w->width, w->stride, 1, cols);
+    vec_store(scores + (m + 1) / 2 * 2 * BLOCK, vec_set(0));
+}
+
+/* Both backward products in one pass over the columns. moves: (m, BLOCK). Outputs are read from
+ * `outputs`, and their moves added to `targets`. */
+FM_INLINE void apply_moves(const w2v_work *w, const float *moves, float *const *outputs,
+                           float *const *targets, size_t m, int cols) {
+    const size_t width = w->width, stride = w->stride;
+    const float *const hidden_rows = w->hidden;
+    for (size_t c = 0; c < width; c += VEC_WIDTH) {
+        /* Spread over the loop: a burst of prefetches would stall on the miss buffers. */
+        if (c % FM_LINE_FLOATS == 0) {
+            FM_UNROLL for (int j = 0; j <= BLOCK; j++) FM_PREFETCH_TO_WRITE(w->upcoming[j] + c);
+        }
+        vec output[BLOCK], output_move[BLOCK];
+        FM_UNROLL for (int j = 0; j < cols; j++) {
+            output[j] = vec_load(outputs[j] + c);
+            output_move[j] = vec_set(0);
+        }
+        for (size_t i = 0; i < m; i++) {
+            float *target = w->hidden_targets[i] + c;
+            vec hidden = vec_load(hidden_rows + i * stride + c), moved = vec_load(target);
+            FM_UNROLL for (int j = 0; j < cols; j++) {
+                vec move = vec_set(moves[i * BLOCK + j]);
+                moved = vec_fma(move, output[j], moved);
+                output_move[j] = vec_fma(move, hidden, output_move[j]);
+            }
+            vec_store(target, moved);
+        }
+        FM_UNROLL for (int j = 0; j < cols; j++)
+            vec_store(targets[j] + c, vec_add(vec_load(targets[j] + c), output_move[j]));
+    }
+}
+
+/* A row for each pattern of answers: -1 where the answer is yes, else 1. It repeats, so that any
+ * vector of a block's scores finds its signs in one load. */
+#define SIGN(answers, j) ((answers) >> (j) & 1 ? -1.0f : 1.0f)
+#define SIGNS(a) SIGN(a, 0), SIGN(a, 1), SIGN(a, 2), SIGN(a, 3), SIGN(a, 4), SIGN(a, 5)
+#define SIGNS_1(a) {SIGNS(a), SIGNS(a), SIGNS(a), SIGNS(a)}
+#define SIGNS_4(a) SIGNS_1(a), SIGNS_1(a + 1), SIGNS_1(a + 2), SIGNS_1(a + 3)
+#define SIGNS_16(a) SIGNS_4(a), SIGNS_4(a + 4), SIGNS_4(a + 8), SIGNS_4(a + 12)
+static const float block_signs[1 << BLOCK][4 * BLOCK] = {SIGNS_16(0), SIGNS_16(16), SIGNS_16(32), SIGNS_16(48)};
+
+/* Turns a block's scores into moves. Each output is a yes-or-no question, with the loss
+ * softplus(sign * score), and bit j of `answers` is output j's. */
+FM_INLINE void logistic_moves(float *scores, w2v_work *w, unsigned answers, float rate, size_t m) {
+    if (w->loss.pending > SOFTPLUS_MAX_PENDING - MAX_SCORES / VEC_WIDTH) softplus_total(&w->loss);
+    softplus_sum loss = w->loss;
+    uint32_t k = 0;
+    for (; k < m * BLOCK; k += VEC_WIDTH) {
+        vec sign = vec_load(block_signs[answers] + k % BLOCK);
+        vec slope = sigmoid_with_loss(&loss, vec_mul(sign, vec_load(scores + k)));
+        vec_store(scores + k, vec_mul(vec_mul(sign, vec_set(-rate)), slope));
+    }
+    w->loss = loss;
+    w->blank_scores += k;
+}

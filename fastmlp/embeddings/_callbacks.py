@@ -1,0 +1,38 @@
+"""Code that runs between epochs."""
+
+from collections.abc import Iterable
+from typing import Any
+
+_EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
+
+
+class CallbackAny2Vec:
+    """A base for the objects in `callbacks`. Override any of its methods.
+
+    Each is given the model, whose vectors are up to date. It may read, score, save or edit them,
+    and change `alpha`, `min_alpha` or ``wv.vectors_lockf``. An exception that it raises ends the
+    training, and the model keeps what it has learnt.
+    """
+
+    def on_train_begin(self, model: Any) -> None:
+        """Run before the first epoch."""
+
+    def on_epoch_begin(self, model: Any) -> None:
+        """Run before each epoch."""
+
+    def on_epoch_end(self, model: Any) -> None:
+        """Run after each epoch."""
+
+    def on_train_end(self, model: Any) -> None:
+        """Run after the last epoch."""
+
+
+def check_callbacks(callbacks: Any) -> list[Any]:
+    """Return the callbacks as a list. Any object with one of the four methods will do."""
+    if callbacks is not None and not isinstance(callbacks, Iterable):
+        raise TypeError(f"callbacks must be a list, not {callbacks!r:.60}")
+    listed = list(callbacks or ())
+    for callback in listed:
+        if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
+            raise TypeError(f"callbacks must be CallbackAny2Vec objects, not {callback!r:.60}")
+    return listed

@@ -1,0 +1,131 @@
+"""Joins known phrases in sentences."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from fastmlp._native.phrases import join_phrases
+from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_json
+
+Scores = dict[str, float]
+# For a phrase that can be cut in several places: the score of each (first, last) that makes it.
+Splits = dict[str, dict[tuple[str, str], float]]
+
+
+class Joining(Saveable):
+    """What Phrases and FrozenPhrases do with their phrases."""
+
+    threshold: float
+    delimiter: str
+    connector_words: frozenset[str]
+
+    def _phrases(self) -> tuple[Scores, Splits]:
+        raise NotImplementedError
+
+    def _join(self, tokens: Any, found: list[tuple[int, float]] | None = None) -> list[str]:
+        if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
+            raise TypeError(f"a sentence must be a list of tokens, not {tokens!r:.60}")
+        return join_phrases(
+            tokens if type(tokens) is list else list(tokens),
+            *self._phrases(),
+            frozenset(self.connector_words),
+            self.delimiter,
+            self.threshold,
+            found,
+        )
+
+    def __getitem__(self, sentence: Iterable[Any]) -> Any:
+        """Join the phrases of a list of tokens or, as they are read, of each list in a corpus."""
+        if isinstance(sentence, str | bytes) or not isinstance(sentence, Iterable):
+            return self._join(sentence)
+        items = iter(sentence)
+        head = list(itertools.islice(items, 1))
+        # Starting some iterables again would be slow, or lose what was just read.
+        whole = sentence if isinstance(sentence, list) else itertools.chain(head, items)
+        if not head or isinstance(head[0], str):
+            return self._join(whole)
+        if items is sentence:
+            return map(self._join, whole)
+        return JoinedSentences(self, sentence)
+
+    def analyze_sentence(self, sentence: Iterable[str]) -> Iterator[tuple[str, float | None]]:
+        """Yield each token of ``self[sentence]`` with its score: None unless it is a phrase."""
+        found: list[tuple[int, float]] = []
+        tokens, scores = self._join(sentence, found), dict(found)
+        return ((token, scores.get(at)) for at, token in enumerate(tokens))
+
+    def find_phrases(self, sentences: Iterable[Iterable[str]]) -> Scores:
+        """Return the phrases that occur in these lists of tokens, with their scores."""
+        scored = itertools.chain.from_iterable(map(self.analyze_sentence, sentences))
+        return {token: score for token, score in scored if score is not None}
+
+
+class JoinedSentences:
+    """A corpus with its phrases joined. It can be read as often as the corpus can."""
+
+    def __init__(self, phrases: Joining, sentences: Any) -> None:
+        self.phrases, self.sentences = phrases, sentences
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return map(self.phrases._join, self.sentences)
+
+    def __len__(self) -> int:
+        return len(self.sentences)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return self.phrases[self.sentences[index]]
+
+
+class FrozenPhrases(Joining):
+    """The phrases that a `Phrases` has found, without its counts: small, and quick to save.
+
+    It joins phrases exactly as that model did.
+
+    Parameters
+    ----------
+    phrases_model : Phrases
+        The model.
+
+    Attributes
+    ----------
+    phrasegrams : dict
+        Each phrase's score. Delete a phrase, or add one with a score above `threshold`.
+    threshold, min_count, delimiter, connector_words
+        As in the model.
+    """
+
+    _saved_as = "FrozenPhrases"
+
+    def __init__(self, phrases_model: Any) -> None:
+        if not isinstance(phrases_model, Joining):
+            raise TypeError(f"expected a fastmlp Phrases, not {phrases_model!r:.60}")
+        scores, self._splits = phrases_model._phrases()
+        self.phrasegrams = dict(scores)
+        self.threshold, self.delimiter = phrases_model.threshold, phrases_model.delimiter
+        self.connector_words = frozenset(phrases_model.connector_words)
+        self.min_count: int = phrases_model.min_count  # type: ignore[attr-defined]
+
+    def _phrases(self) -> tuple[Scores, Splits]:
+        return self.phrasegrams, self._splits
+
+    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+        splits = [[phrase, list(ways.items())] for phrase, ways in self._splits.items()]
+        scores = {phrase: float(score) for phrase, score in self.phrasegrams.items()}
+        state = {name: getattr(self, name) for name in ("threshold", "min_count", "delimiter")}
+        return state, {"phrases": pack_json([scores, splits, sorted(self.connector_words)])}
+
+    @classmethod
+    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+        frozen = cls.__new__(cls)
+        frozen.phrasegrams, splits, connectors = unpack_json(tensors["phrases"])
+        frozen._splits = {phrase: {tuple(ends): s for ends, s in ways} for phrase, ways in splits}
+        frozen.connector_words = frozenset(connectors)
+        frozen.threshold, frozen.min_count = state["threshold"], state["min_count"]
+        frozen.delimiter = state["delimiter"]
+        return frozen
+
+    def __repr__(self) -> str:
+        return f"<FrozenPhrases: {len(self.phrasegrams):,} phrases, threshold={self.threshold}>"
+
+
+Phraser = FrozenPhrases

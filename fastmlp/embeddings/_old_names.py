@@ -1,0 +1,67 @@
+"""Errors that say what to write in place of gensim 3's names, and of those that fastmlp lacks."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+VECTORS = {
+    "vocab": "key_to_index, or get_vecattr(key, 'count')",
+    "index2word": "index_to_key",
+    "index2entity": "index_to_key",
+    "syn0": "vectors",
+    "syn0norm": "get_normed_vectors()",
+    "vectors_norm": "get_normed_vectors()",
+    "word_vec": "get_vector",
+    "words_closer_than": "closer_than",
+    "accuracy": "evaluate_word_analogies",
+    "add": "add_vectors",
+}
+MODEL = {
+    "iter": "epochs",
+    "size": "vector_size",
+    "score": "evaluate_loss",
+    "vocab": "wv.key_to_index",
+    "syn0": "wv.vectors",
+    "load_word2vec_format": "KeyedVectors.load_word2vec_format",
+    **{
+        name: f"wv.{name}"
+        for name in (
+            "most_similar",
+            "most_similar_cosmul",
+            "similar_by_word",
+            "similar_by_vector",
+            "similarity",
+            "n_similarity",
+            "doesnt_match",
+            "evaluate_word_pairs",
+            "save_word2vec_format",
+            "intersect_word2vec_format",
+        )
+    },
+}
+_ARGUMENTS = {"size": "vector_size", "iter": "epochs", "common_terms": "connector_words"}
+
+
+def refuse_arguments(function: str, given: Mapping[str, object], **renamed: str) -> None:
+    """Raise for the first of these unknown keyword arguments."""
+    for name in given:
+        new = (_ARGUMENTS | renamed).get(name)
+        hint = f": that is gensim 3's name for {new}=" if new else ""
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{hint}")
+
+
+def explain_missing(advice: Mapping[str, str]) -> Callable[[Class], Class]:
+    """Return a decorator that makes a class's missing attributes name their replacements."""
+
+    def missing(self: Any, name: str) -> NoReturn:
+        hint = f"; use {advice[name]}" if name in advice else ""
+        message = f"{type(self).__name__!r} object has no attribute {name!r}{hint}"
+        raise AttributeError(message, name=name, obj=self)
+
+    def decorate(cls: Class) -> Class:
+        # Set here, out of a type checker's sight, which would take every name to exist.
+        cls.__getattr__ = missing  # type: ignore[attr-defined]
+        return cls
+
+    return decorate

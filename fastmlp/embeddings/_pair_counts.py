@@ -1,0 +1,82 @@
+"""The counts that Phrases keeps."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from fastmlp._checks import warn
+from fastmlp._native.phrases import MAX_PHRASE_BYTES, count_pairs
+from fastmlp._native.words import SENTENCE_END, WordTable
+from fastmlp.io._model_file import Tensors
+from fastmlp.text._corpus import Corpus
+
+_BLOCK = 1 << 14
+_ARRAYS = ("bytes", "offsets", "counts")
+
+
+class PairCounts(Mapping[str, int]):
+    """A read-only dict of how often each word and each joined pair occurred."""
+
+    def __init__(self) -> None:
+        self.table = WordTable()
+
+    def add(self, corpus: Corpus, delimiter: str, connectors: frozenset[str], most: int) -> None:
+        """Count a corpus, keeping at most `most` entries. A failure changes nothing."""
+        vocabulary, words = corpus._vocabulary, WordTable()
+        words.merge(vocabulary.table, vocabulary.by_rank)  # so that an id is a rank
+        if np.any(words.prefixes(np.arange(len(words), dtype=np.uint32)) >> 8 == 0xFF):
+            raise TypeError("phrases are made of str tokens, and this corpus has integers")
+        is_connector = np.zeros(len(words), np.uint8)
+        is_connector[vocabulary.find(list(connectors))[1]] = 1
+
+        table, forgotten = _pruned(self.table, 0), 0
+        table.merge(words, np.flatnonzero(is_connector == 0).astype(np.uint32))
+        for start in range(0, corpus._ids.size, _BLOCK):
+            # A pair that ends in this block may begin before it, at the last full word there.
+            lead = min(start, MAX_PHRASE_BYTES)
+            ids = corpus._ids.read(start - lead, start + _BLOCK)
+            while lead and ids[lead - 1] != SENTENCE_END and is_connector[ids[lead - 1]]:
+                lead -= 1
+            count_pairs(table, words, is_connector, delimiter.encode(), ids[max(0, lead - 1) :])
+            if len(table) > most:
+                forgotten = max(forgotten, least := _floor(table, most))
+                table = _pruned(table, least + 1)
+        self.table = table
+        if forgotten:
+            warn(
+                f"there are over max_vocab_size={most:,} distinct words and pairs, so those seen "
+                f"up to {forgotten:,} times were forgotten on the way, and some counts are too low"
+            )
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __iter__(self) -> Iterator[str]:
+        table = self.table
+        for start in range(0, len(table), _BLOCK):
+            ids = np.arange(start, min(start + _BLOCK, len(table)), dtype=np.uint32)
+            yield from map(str, table.keys(ids))
+
+    def __getitem__(self, key: str) -> int:
+        if not (isinstance(key, str) and (count := self.table.count_of(key))):
+            raise KeyError(key)
+        return count
+
+    def __getstate__(self) -> Tensors:
+        return dict(zip(_ARRAYS, self.table.to_arrays(), strict=True))
+
+    def __setstate__(self, arrays: Tensors) -> None:
+        self.table = WordTable()
+        self.table.add_arrays(*(arrays[name] for name in _ARRAYS))
+
+
+def _floor(table: WordTable, most: int) -> int:
+    """Return the count up to which entries must go, to leave room for a quarter more."""
+    counts, kept = table.counts(), most * 3 // 4
+    return int(np.partition(counts, -kept - 1)[-kept - 1])
+
+
+def _pruned(table: WordTable, least: int) -> WordTable:
+    kept = WordTable()
+    kept.merge(table, np.flatnonzero(table.counts() >= least).astype(np.uint32))
+    return kept

@@ -1,0 +1,98 @@
+"""gensim's readers of sentences. A Corpus reads their files directly, making no Python strings."""
+
+from collections.abc import Iterator
+
+from fastmlp._checks import check_integer
+from fastmlp.io._text import PathLike, check_encoding
+from fastmlp.text._sources import File, Files, expand, text_blocks
+
+
+class LineSentence:
+    """The sentences of a text file, one on each line, with spaces between tokens.
+
+    It can be iterated any number of times, and yields lists of tokens.
+
+    Parameters
+    ----------
+    source : path or open file
+        Plain, gzip, bz2 or xz. An open file is read from its start, if it can seek.
+    max_sentence_length : int, default=10000
+        A longer line is cut into sentences of this many tokens.
+    limit : int, optional
+        Read only this many lines.
+    encoding : str, default="utf-8"
+        The encoding, if there is no byte order mark.
+    """
+
+    def __init__(
+        self,
+        source: File,
+        max_sentence_length: int = 10000,
+        limit: int | None = None,
+        *,
+        encoding: str = "utf-8",
+    ) -> None:
+        self.source, self.encoding = source, encoding
+        self.max_sentence_length = check_integer("max_sentence_length", max_sentence_length, 1)
+        self.limit = None if limit is None else check_integer("limit", limit, 0)
+        check_encoding(encoding)
+
+    def _files(self) -> Files:
+        if getattr(self.source, "seekable", bool)():
+            self.source.seek(0)  # type: ignore[union-attr]
+        return expand([self.source])
+
+    def _blocks(self, encoding: str = "utf-8", errors: str = "strict") -> Iterator[bytes]:
+        """Yield the text as `text_blocks` does. An encoding named here beats the caller's."""
+        chosen = encoding if self.encoding == "utf-8" else self.encoding
+        return text_blocks(self._files(), chosen, errors, self.limit)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        most, tokens = self.max_sentence_length, []
+        for block in self._blocks():
+            *lines, unfinished = block.decode().split("\n")
+            for line in lines:
+                tokens += line.split()
+                yield from (tokens[at : at + most] for at in range(0, len(tokens), most))
+                tokens = []
+            tokens += unfinished.split()
+            whole = len(tokens) - len(tokens) % most
+            yield from (tokens[at : at + most] for at in range(0, whole, most))
+            del tokens[:whole]
+
+
+class PathLineSentences(LineSentence):
+    """The sentences of every file in a folder and its subfolders, in order of name.
+
+    Hidden files are left out. The arguments are those of `LineSentence`, and `limit` applies to
+    each file.
+    """
+
+
+class Text8Corpus(LineSentence):
+    """A file's tokens in sentences of one length, whatever its line breaks.
+
+    Parameters
+    ----------
+    fname : path
+        Plain, gzip, bz2 or xz.
+    max_sentence_length : int, default=10000
+        The tokens in each sentence but the last.
+    encoding : str, default="utf-8"
+        The encoding, if there is no byte order mark.
+    """
+
+    def __init__(
+        self, fname: PathLike, max_sentence_length: int = 10000, *, encoding: str = "utf-8"
+    ) -> None:
+        super().__init__(fname, max_sentence_length, encoding=encoding)
+
+    def _blocks(self, encoding: str = "utf-8", errors: str = "strict") -> Iterator[bytes]:
+        for block in super()._blocks(encoding, errors):
+            yield block.replace(b"\n", b" ")
+        yield b"\n"
+
+
+def reads_plain_text(source: object) -> bool:
+    """Return whether this is one of these readers, and no subclass has changed what it yields."""
+    return getattr(type(source), "__iter__", None) is LineSentence.__iter__
