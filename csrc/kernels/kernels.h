@@ -14,7 +14,7 @@ typedef struct {
     fm_network_kernels network;
 } fm_kernels;
 
-#define FM_MAX_TARGETS 2
+#define FM_MAX_TARGETS 3
 
 /* Lists the targets that this CPU and OS can run, slowest first. Returns how many. */
 size_t fm_usable_targets(const fm_kernels *targets[FM_MAX_TARGETS]);
