@@ -41,6 +41,55 @@ def test_vectors_and_lists_through_pipes(text_file, tmp_path):
     assert b"Spearman 1.000" in done.stdout
 
 
+ROYALS = "man 1 0 0\nwoman 1 1 0\nking 1 0 1\nqueen 1 1 1\n$x$<b> -1 0 0\n- 0 1 0\n"
+
+
+@pytest.mark.parametrize("query", [["king", "-", "man", "+", "woman"], ["king - man + woman"]])
+def test_analogies(run, tmp_path, query):
+    (tmp_path / "v.txt").write_text(ROYALS)
+    expected = fastmlp.KeyedVectors.load_word2vec_format("v.txt").most_similar(
+        ["king", "woman"], ["man"]
+    )
+    found = json.loads(run("similar", "v.txt", *query, "--json")[1])
+    assert [tuple(row.values()) for row in found] == expected
+    assert run("similar", "v.txt", "-", "-n", 1)[1] == "0.7071  woman\n"
+    assert "must follow" in run("similar", "v.txt", "king", "-")[2]
+
+
+def test_plot(run, tmp_path):
+    (tmp_path / "v.txt").write_text(ROYALS)
+    assert run("similar", "v.txt", "king", "--plot", "near.svg")[::2] == (0, "")
+    assert ">$x$&lt;b&gt;<" in (tmp_path / "near.svg").read_text()
+    assert run("similar", "v.txt", "king", "-n", 0, "--plot", "near.png")[::2] == (0, "")
+    assert (tmp_path / "near.png").read_bytes().startswith(b"\x89PNG")
+    assert ".svg" in run("similar", "v.txt", "king", "--plot", "near.doc")[2]
+
+
+def test_convert_through_every_format(run, tmp_path):
+    (tmp_path / "v.txt").write_text(ROYALS)
+    for step in (
+        "v.txt v.bin.gz",
+        "v.bin.gz -o v.model",
+        "v.model v.vec",
+        "v.vec g --format glove",
+    ):
+        assert run("convert", *step.split())[::2] == (0, "")
+    assert (tmp_path / "g").read_text() == ROYALS
+    run("convert", "v.model", "two.txt", "--limit", 2)
+    assert (tmp_path / "two.txt").read_text() == "2 3\nman 1 0 0\nwoman 1 1 0\n"
+    assert "one of the inputs" in run("convert", "v.txt", "v.txt")[2]
+
+
+def test_embed_with_phrases(run, text_file):
+    text_file.write_text(text_file.read_text() + "New York\nBank of England\n" * 9)
+    options = ["--phrases", "--connector-words", "english", "--save-phrases", "p.model"]
+    assert run("embed", text_file, "-o", "v.model", "--tokenize", "--hs", *options, *SMALL)[0] == 0
+    model = fastmlp.load("v.model")
+    assert {"new_york", "bank_of_england"} <= set(model.wv.index_to_key)
+    assert (model.hs, model.tokenize) == (1, True)
+    assert fastmlp.load("p.model")[["in", "new", "york"]] == ["in", "new_york"]
+
+
 def test_evaluate(run, tmp_path):
     (tmp_path / "v.txt").write_text("man 1 0 0\nwoman 1 1 0\nking 1 0 1\nqueen 1 1 1\nx -1 0 0\n")
     (tmp_path / "q.txt").write_text(": royal\nman woman king queen\na b c d\n")
@@ -61,6 +110,7 @@ def test_evaluate(run, tmp_path):
         ("embed text.txt -o v.bin --min-count 99999", "min_count=99999"),
         ("embed text.txt -o v.bin --alpha 100", "alpha=100"),
         ("embed text.txt -o v.bin --window 0", "window"),
+        ("embed text.txt -o v.bin --phrase-threshold 3", "needs --phrases"),
         ("similar text.txt a1", "not a vector file"),
         ("evaluate missing.bin text.txt", "missing.bin: No such file"),
     ],
@@ -83,7 +133,7 @@ def test_bad_usage_is_one_line(run, capsys):
 def test_words_cannot_steer_the_terminal(run, tmp_path):
     (tmp_path / "v.txt").write_text("a 1 0\n\x1b[2Jé 1 1\n", "utf-8")
     assert run("similar", "v.txt", "a")[1] == "0.7071  \\x1b[2Jé\n"
-    assert "but 'a' is" in run("similar", "v.txt", "A")[2]
+    assert "did you mean 'a'?" in run("similar", "v.txt", "A")[2]
 
 
 @pytest.mark.parametrize("name", usable_targets())

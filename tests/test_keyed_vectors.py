@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from fastmlp import KeyedVectors
+from fastmlp.embeddings import _neighbours, _spelling
 
 ROWS = {
     "man": [1, 0, 0],
@@ -104,3 +105,45 @@ def test_a_broken_pair_is_placed(wv, tmp_path, tiny_chunks):
     path.write_bytes(b"man\twoman\t7\r\n" * 9 + b"man\tqueen\thigh\r\n")
     with pytest.raises(ValueError, match="pairs, line 10"):
         wv.evaluate_word_pairs(path)
+
+
+@pytest.mark.parametrize("topn", [0, 1, 7, 500])
+@pytest.mark.parametrize("restrict_vocab", [None, 40])
+def test_a_batch_equals_a_loop(monkeypatch, topn, restrict_vocab):
+    monkeypatch.setattr(_neighbours, "_TILE_ROWS", 16)
+    monkeypatch.setattr(_neighbours, "_TILE_QUERIES", 3)
+    wv = KeyedVectors(9)
+    wv.add_vectors([f"w{n}" for n in range(101)], np.random.default_rng(0).normal(size=(101, 9)))
+    queries = [*wv.index_to_key[::9], wv["w3"], ["w1", ("w2", -1)]]
+    batch = wv.most_similar_batch(queries, topn, restrict_vocab)
+    for query, found in zip(queries, batch, strict=True):
+        alone = wv.most_similar(query, topn=topn, restrict_vocab=restrict_vocab)
+        assert [key for key, _ in found] == [key for key, _ in alone]
+        assert dict(found) == pytest.approx(dict(alone), abs=1e-6)
+
+
+def test_near_spellings_are_sought_only_when_shown(wv, monkeypatch):
+    with pytest.raises(KeyError, match="did you mean 'queen'"):
+        wv["qeuen"]
+    monkeypatch.setattr(_spelling, "_near_keys", lambda *_: pytest.fail("sought"))
+    with pytest.raises(KeyError):
+        wv["qeuen"]
+
+
+@pytest.mark.parametrize("vectors", [[[1, 2]], [[1, 2, np.nan]], [[1, 2, 3]] * 2])
+def test_bad_vectors_are_not_added(wv, vectors):
+    with pytest.raises(ValueError, match=r"shape|nan|finite"):
+        wv.add_vectors(["pear"], vectors)
+    assert (wv.index_to_key, len(wv.vectors)) == (list(ROWS), len(ROWS))
+
+
+def test_mapped_vectors_stay_in_the_file(wv, tmp_path):
+    wv.save(path := tmp_path / "wv")
+    mapped = KeyedVectors.load(path, mmap="r")
+    assert isinstance(mapped.vectors, np.memmap)
+    assert mapped.most_similar("queen") == wv.most_similar("queen")
+    KeyedVectors.load(path, mmap="c")["king"] = [9, 9, 9]
+    assert KeyedVectors.load(path)["king"].tolist() == ROWS["king"]
+    (tmp_path / "cut").write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(ValueError, match="cut short"):
+        KeyedVectors.load(tmp_path / "cut", mmap="r")

@@ -3,8 +3,11 @@ import struct
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fastmlp import KeyedVectors
+from fastmlp._native.vector_rows import Rows
 
 load = KeyedVectors.load_word2vec_format
 
@@ -113,3 +116,19 @@ def test_doubtful_files_warn(path):
     path.write_bytes(b"1 1\n" + binary_row("é猫".encode()[:-1], 1))
     with pytest.warns(UserWarning, match="mid-character"):
         assert load(path).index_to_key == ["é\ufffd"]
+
+
+@given(st.floats(-3e38, 3e38), st.sampled_from(["{!r}", "{:.6f}", "{:.9g}", "{:+.3E}", "{:.25e}"]))
+def test_numbers_are_parsed_as_python_does(value, form):
+    text = form.format(value)
+    assert Rows(f"key {text}\n".encode(), 1, False, 1).numbers.tolist() == [
+        [np.float32(float(text))]
+    ]
+
+
+@pytest.mark.parametrize("row", [b"\xe9t\xe9 1 2\n", binary_row(b"\xe9t\xe9", 1, 2)])
+def test_other_encodings(path, row):
+    path.write_bytes(b"1 2\n" + row)
+    assert load(path, encoding="latin-1")["été"].tolist() == [1, 2]
+    with pytest.raises(ValueError, match="encoding"):
+        load(path)

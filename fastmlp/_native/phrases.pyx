@@ -75,7 +75,7 @@ def split_pairs(WordTable table not None, bytes delimiter not None, uint64_t lea
                 edges[4 * n], edges[4 * n + 1] = 0, at
                 edges[4 * n + 2], edges[4 * n + 3] = at + width, length
                 n += 1
-        tokens = fm_tokens(entry, length, edges, 2 * n)
+        tokens = fm_tokens(entry, length, &edges[0], 2 * n)  # Cython would copy a bare array
         fm_words_find(parts, &table.table, &tokens)
         for i in range(n):
             for j in range(i, n if gaps else i + 1):

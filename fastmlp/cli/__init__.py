@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from fastmlp import __version__
-from fastmlp.cli import _demo, _embed, _evaluate, _info, _predict, _similar, _train
+from fastmlp.cli import _convert, _demo, _embed, _evaluate, _info, _predict, _similar, _train
 from fastmlp.cli._output import printable
 
 __all__ = ["main"]
@@ -20,6 +20,7 @@ _COMMANDS = {
     "train": _train,
     "predict": _predict,
     "evaluate": _evaluate,
+    "convert": _convert,
     "info": _info,
     "demo": _demo,
 }

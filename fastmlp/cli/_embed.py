@@ -1,15 +1,16 @@
 """Train word vectors on text."""
 
 import argparse
-import os
-import sys
 import time
-from contextlib import redirect_stdout
-from pathlib import Path
+from functools import partial
+from typing import TYPE_CHECKING
 
-from fastmlp.cli._output import refuse_overwriting, show
+from fastmlp.cli._output import refuse_overwriting
+from fastmlp.cli._vectors import VectorOutput
 
-_FORMATS = {".bin": "binary", ".txt": "text", ".vec": "text", ".model": "model"}
+if TYPE_CHECKING:
+    from fastmlp.embeddings._phrases import Phrases
+
 # Passed on only when given, so the defaults live in Word2Vec alone.
 _SETTINGS = {
     "vector_size": (int, "length of each vector (default: 100)"),
@@ -36,15 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="files with a sentence on each line (plain, gzip, bz2, xz), folders, or - for stdin",
     )
-    add(
-        "-o",
-        "--output",
-        required=True,
-        metavar="FILE",
-        help=".bin for word2vec binary, .txt or .vec for word2vec text, .model for the whole model",
-    )
-    add("--format", choices=["binary", "text", "model"], help="for an output with another name")
+    add("-o", "--output", required=True, metavar="FILE", help=VectorOutput.HELP)
+    VectorOutput.add_format_argument(parser)
     add("--sg", action="store_true", help="train skip-gram, not CBOW")
+    add("--hs", action="store_true", help="add hierarchical softmax; alone with --negative 0")
+    add("--loss", choices=["softmax"], help="train the exact softmax, for small vocabularies")
     add("--tokenize", action="store_true", help="take raw text: lower-case it, drop punctuation")
     for name, (kind, text) in _SETTINGS.items():
         add("--" + name.replace("_", "-"), type=kind, metavar="N", help=text)
@@ -58,21 +55,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--cache-dir", metavar="DIR", help="for the encoded text (default: the temporary folder)")
     add("-q", "--quiet", action="store_true", help="show no progress bars")
+    _add_phrase_arguments(parser)
 
 
-def _output_format(args: argparse.Namespace) -> str:
-    from fastmlp.io._vector_writing import COMPRESSORS
+def _add_phrase_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("phrases").add_argument
+    add("--phrases", action="store_true", help="first join pairs such as new_york")
+    add("--phrase-threshold", type=float, metavar="N", help="default: 10, or 0.5 for npmi")
+    add("--phrase-scoring", choices=["default", "npmi"])
+    add("--connector-words", metavar="LIST", help="'english', or words with commas between")
+    add("--save-phrases", metavar="FILE", help="write the phrases, to join them in other text")
 
-    path = Path(args.output)
-    compressed = path.suffix in COMPRESSORS
-    chosen: str | None = args.format or _FORMATS.get(
-        (path.with_suffix("") if compressed else path).suffix.lower()
+
+def _new_phrases(args: argparse.Namespace, min_count: int) -> "Phrases | None":
+    from fastmlp.embeddings._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
+
+    if not args.phrases:
+        for name in ("phrase_threshold", "phrase_scoring", "connector_words", "save_phrases"):
+            if getattr(args, name) is not None:
+                raise ValueError(f"--{name.replace('_', '-')} needs --phrases")
+        return None
+    usual = 0.5 if args.phrase_scoring == "npmi" else 10.0
+    listed = (args.connector_words or "").replace(",", " ").split()
+    return Phrases(
+        min_count=max(1, min_count),
+        threshold=usual if args.phrase_threshold is None else args.phrase_threshold,
+        scoring=args.phrase_scoring or "default",
+        connector_words=ENGLISH_CONNECTOR_WORDS if listed == ["english"] else listed,
     )
-    if chosen is None:
-        raise ValueError(f"end {args.output} in {', '.join(_FORMATS)}, or give --format")
-    if compressed and chosen == "model":
-        raise ValueError(f"a model file cannot be compressed; drop the {path.suffix}")
-    return chosen
 
 
 def run(args: argparse.Namespace) -> None:
@@ -85,62 +95,55 @@ def run(args: argparse.Namespace) -> None:
     from fastmlp.text._sources import expand
 
     # Whatever can be refused is refused before the long work.
-    if args.output == "-":
-        args.output = "/dev/stdout"
-    output_format = _output_format(args)
-    to_stdout = os.path.exists(args.output) and os.path.samestat(os.stat(args.output), os.fstat(1))
-    check_writable(args.output)
-    files = expand(args.inputs)
-    refuse_overwriting(args.output, files)
+    output, files = VectorOutput(args.output, args.format), expand(args.inputs)
+    refuse_overwriting(output.path, files)
+    if args.save_phrases:
+        check_writable(args.save_phrases)
+        refuse_overwriting(args.save_phrases, [*files, output.path])
     progress = False if args.quiet else None
     model = Word2Vec(
         sg=args.sg,
+        hs=args.hs,
+        loss=args.loss,
         shared_negatives=not args.no_shared_negatives,
         encoding=args.encoding,
         progress=progress,
         **{name: value for name in _SETTINGS if (value := getattr(args, name)) is not None},
     )
+    phrases = _new_phrases(args, model.min_count)
 
     started = time.perf_counter()
-    corpus = Corpus(
-        files,
-        tokenize=args.tokenize,
-        encoding=args.encoding,
-        errors=args.errors,
-        workers=args.workers,
-        cache_dir=args.cache_dir,
-        progress=progress,
-    )
+    read = partial(Corpus, workers=args.workers, cache_dir=args.cache_dir, progress=progress)
+    corpus = read(files, tokenize=args.tokenize, encoding=args.encoding, errors=args.errors)
+    facts: dict[str, object] = {"tokens": corpus.n_tokens, "sentences": corpus.n_sentences}
+    lines = [f"Read {corpus.n_tokens:,} tokens in {time.perf_counter() - started:.1f} s"]
+    if phrases is not None:
+        phrases.add_vocab(corpus)
+        frozen, phrases = phrases.freeze(), None
+        corpus = read(map(frozen.__getitem__, corpus))
+        facts["phrases"] = len(frozen.phrasegrams)
+        lines.append(f"Found {len(frozen.phrasegrams):,} phrases")
     model.build_vocab(corpus)
-    read = time.perf_counter()
+    built = time.perf_counter()
     _, tokens = model.train(corpus)
-    seconds = time.perf_counter() - read
-    if output_format == "model":
-        model.save(args.output)
-    else:
-        model.wv.save_word2vec_format(args.output, binary=output_format == "binary")
+    seconds = time.perf_counter() - built
+    model.tokenize = args.tokenize
+    output.write(model)
+    if args.save_phrases:
+        frozen.save(args.save_phrases)
 
     workers = count_workers(args.workers)
-    result = {
-        "output": args.output,
-        "format": output_format,
-        "tokens": corpus.n_tokens,
-        "sentences": corpus.n_sentences,
-        "words": len(model.wv),
-        "vector_size": model.vector_size,
+    facts |= {
         "loss_history": model.loss_history,
-        "read_seconds": read - started,
+        "read_seconds": built - started,
         "train_seconds": seconds,
         "tokens_per_second": tokens / seconds,
         "workers": workers,
         "instruction_set": active_target(),
     }
-    lines = [
-        f"Read {corpus.n_tokens:,} tokens in {read - started:.1f} s",
+    lines += [
         f"Trained {'skip-gram' if args.sg else 'CBOW'} in {seconds:.1f} s: "
         f"{tokens / seconds / 1e6:.2f} M tokens/s (workers: {workers}, {active_target()})",
         "Loss by epoch: " + " ".join(f"{loss:.3f}" for loss in model.loss_history),
-        f"Wrote {len(model.wv):,} vectors of size {model.vector_size} to {args.output}",
     ]
-    with redirect_stdout(sys.stderr if to_stdout else sys.stdout):
-        show(args.json, result, lines)
+    output.show(args.json, model.wv, facts, lines)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from fastmlp.cli import _report
 from fastmlp.cli._data import TASK_MODELS, add_data_arguments, read_data
 from fastmlp.cli._output import refuse_overwriting, show
-from fastmlp.cli._page import check_page, write_page
+from fastmlp.cli._page import write_page
+from fastmlp.cli._plot import check_drawing
 from fastmlp.cli._vectors import add_vectors_argument, load_vectors
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def _assess_model(args: argparse.Namespace) -> None:
     if args.case_sensitive or args.restrict_vocab != _RESTRICT_VOCAB:
         raise ValueError("--case-sensitive and --restrict-vocab are for word vectors")
     if args.report:
-        check_page(args.report)
+        check_drawing("--report", args.report)
         refuse_overwriting(args.report, [args.vectors, *args.files])
     model = load(args.vectors).set_params(n_jobs=-1)
     parts = [

@@ -2,7 +2,6 @@
 
 import io
 from html import escape
-from importlib.util import find_spec
 from typing import Any
 
 from fastmlp.cli._report import Table, cell, remarks, tables
@@ -23,15 +22,6 @@ th, td { padding: .25rem .7rem; text-align: left; vertical-align: top;
 .matrix thead th { vertical-align: bottom; text-align: center }
 .matrix thead span { writing-mode: vertical-rl; transform: rotate(180deg); white-space: nowrap }
 """
-
-
-def check_page(path: str) -> None:
-    """Raise whatever would stop the page from being written, before the long work."""
-    from fastmlp.io._replace import check_writable
-
-    if not find_spec("matplotlib"):
-        raise ModuleNotFoundError("--report needs the plot extra, or pip install matplotlib")
-    check_writable(path)
 
 
 def _text(value: Any) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 from fastmlp.cli import _report
 from fastmlp.cli._data import Data, add_data_arguments, read_data
 from fastmlp.cli._output import refuse_overwriting, show
-from fastmlp.cli._page import check_page, write_page
+from fastmlp.cli._page import write_page
+from fastmlp.cli._plot import check_drawing
 
 _MODELS = {"classify": "TextClassifier", "regress": "TextRegressor", "tag": "WindowTagger"}
 # Passed on only when given, so the defaults live in the models alone.
@@ -152,7 +153,7 @@ def run(args: argparse.Namespace) -> None:
     check_writable(args.output)
     refuse_overwriting(args.output, inputs)
     if args.report:
-        check_page(args.report)
+        check_drawing("--report", args.report)
         refuse_overwriting(args.report, [*inputs, args.output])
         if not (args.test or args.holdout):
             raise ValueError("--report needs data to score on, and --holdout is 0")

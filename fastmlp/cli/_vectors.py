@@ -1,10 +1,18 @@
-"""The VECTORS argument that several commands take."""
+"""The vector files that several commands read and write."""
 
 import argparse
-from typing import TYPE_CHECKING
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastmlp.cli._output import show
 
 if TYPE_CHECKING:
     from fastmlp.embeddings import KeyedVectors
+
+_SUFFIXES = {".bin": "binary", ".txt": "text", ".vec": "text", ".model": "model"}
 
 
 def add_vectors_argument(
@@ -17,8 +25,57 @@ def add_vectors_argument(
     parser.add_argument("--encoding", default="utf-8", help="of the files read (default: utf-8)")
 
 
-def load_vectors(args: argparse.Namespace) -> "KeyedVectors":
+def load_vectors(args: argparse.Namespace, limit: int | None = None) -> "KeyedVectors":
     """Open the vectors, telling the format from the content."""
     from fastmlp.embeddings._opening import open_vectors
 
-    return open_vectors(args.vectors, args.encoding)
+    return open_vectors(args.vectors, args.encoding, limit)
+
+
+class VectorOutput:
+    """Where vectors will go. Whatever can be refused is refused before the long work."""
+
+    HELP = ".bin for word2vec binary, .txt or .vec for word2vec text, .model for a model file"
+
+    def __init__(self, path: str, chosen: str | None) -> None:
+        from fastmlp.io._replace import check_writable
+        from fastmlp.io._vector_writing import COMPRESSORS
+
+        self.path = "/dev/stdout" if path == "-" else path
+        name = Path(self.path)
+        compressed = name.suffix in COMPRESSORS
+        self.format = chosen or _SUFFIXES.get(
+            (name.with_suffix("") if compressed else name).suffix.lower()
+        )
+        if self.format is None:
+            raise ValueError(f"end {self.path} in {', '.join(_SUFFIXES)}, or give --format")
+        if compressed and self.format == "model":
+            raise ValueError(f"a model file cannot be compressed; drop the {name.suffix}")
+        self.is_stdout = os.path.exists(name) and os.path.samestat(os.stat(name), os.fstat(1))
+        check_writable(self.path)
+
+    @staticmethod
+    def add_format_argument(parser: argparse.ArgumentParser) -> None:
+        """Add --format."""
+        parser.add_argument(
+            "--format",
+            choices=["binary", "text", "glove", "model"],
+            help="for an output with another name; glove is text without the first line",
+        )
+
+    def write(self, model: Any) -> None:
+        """Write a Word2Vec or KeyedVectors."""
+        if self.format == "model":
+            model.save(self.path)
+        else:
+            getattr(model, "wv", model).save_word2vec_format(
+                self.path, binary=self.format == "binary", write_header=self.format != "glove"
+            )
+
+    def show(self, as_json: bool, vectors: "KeyedVectors", facts: Any, lines: list[str]) -> None:
+        """Report what was written, on standard error if the vectors took standard output."""
+        words, size = len(vectors), vectors.vector_size
+        result = {"output": self.path, "format": self.format, "words": words, "vector_size": size}
+        wrote = f"Wrote {words:,} vectors of size {size} to {self.path}"
+        with redirect_stdout(sys.stderr if self.is_stdout else sys.stdout):
+            show(as_json, result | facts, [*lines, wrote])
