@@ -13,6 +13,7 @@ C_SOURCES = {
     "dispatch": ["csrc/kernels/*.c"],
     "network": ["csrc/network/*.c"],
     "phrases": ["csrc/text/pairs.c", "csrc/text/words.c", "csrc/text/buffer.c"],
+    "replicas": [],
     "sparse": [],
     "tfidf": ["csrc/tfidf/*.c", "csrc/text/*.c"],
     "tokens": [],

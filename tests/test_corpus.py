@@ -54,7 +54,7 @@ def test_file_and_list_give_the_same_ids(path, tiny_chunks, text, workers):
     from_file, from_list = Corpus(path, workers=workers), Corpus(expected)
     assert list(from_file) == expected
     assert from_file.most_common() == Counter(text.split()).most_common()
-    assert np.array_equal(from_file._ids.read(0, 999), from_list._ids.read(0, 999))
+    assert np.array_equal(from_file._ids[:], from_list._ids[:])
     assert from_file._longest_sentence == max(map(len, expected), default=0)
 
 

@@ -93,12 +93,12 @@ def test_other_files_are_refused_with_the_cause(model, path, monkeypatch):
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(28, "No space left on device")])
 def test_a_failed_save_keeps_the_old_file(model, path, monkeypatch, error):
-    def write_half(tensors, temporary, metadata):
-        temporary.write_bytes(b"half")
+    def write_half(file, tensors, metadata):
+        file.write(b"half")
         raise error
 
     before = path.read_bytes()
-    monkeypatch.setattr(_model_file, "save_file", write_half)
+    monkeypatch.setattr(_model_file, "write_tensors", write_half)
     with pytest.raises(type(error)):
         model.save(path)
     assert path.read_bytes() == before

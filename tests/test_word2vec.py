@@ -44,9 +44,9 @@ def assert_same(first, second):
 def finished_training(model, source):
     """Train for the model's epochs, and return the training's own counters."""
     model.build_vocab(source)
-    run = _run.Run(model, _training.Settings.of(model), Corpus(source), ())
-    run.train()
-    return run.total
+    run = _run.Run(model, _run.Team())
+    run.train(_training.Settings.of(model), Corpus(source))
+    return run.place.total
 
 
 @each_mode
@@ -318,7 +318,7 @@ def test_calls_out_of_order(sentences):
         ("sg", 2),
         ("hs", 2),
         ("loss", "hinge"),
-        ("max_vocab_size", 10),
+        ("max_vocab_size", 0),
         ("null_word", 1),
         ("callbacks", [object()]),
     ],

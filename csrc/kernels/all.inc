@@ -2,6 +2,7 @@
 #include "kernels/csr.inc"
 #include "kernels/logistic.inc"
 #include "kernels/network.inc"
+#include "kernels/replicas.inc"
 #include "kernels/word2vec.inc"
 
 /* The sparse kernels are written for `real`, and compiled for each type. */
@@ -32,4 +33,5 @@
         .sparse32 = {multiply32, add_transposed32, top_k32},                   \
         .sparse64 = {multiply64, add_transposed64, top_k64},                   \
         .network = {network_forward, network_loss, network_backward},          \
+        .replicas = {combine_rows, add_rows},                                  \
     }

@@ -3,6 +3,7 @@
 #define FM_KERNELS_H
 
 #include "kernels/network.h"
+#include "kernels/replicas.h"
 #include "kernels/sparse.h"
 #include "kernels/word2vec.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     int (*csr_is_valid)(const fm_csr *matrix);
     fm_sparse_kernels sparse32, sparse64; /* for float and for double */
     fm_network_kernels network;
+    fm_replica_kernels replicas;
 } fm_kernels;
 
 #define FM_MAX_TARGETS 3

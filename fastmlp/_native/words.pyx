@@ -6,7 +6,7 @@ import os
 import numpy as np
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint16_t
 from libc.string cimport memcpy
 
 
@@ -111,11 +111,54 @@ cdef class WordTable:
         """Return how often each word was added."""
         return copy_to_array(self.table.counts.data, self.table.n_words, np.int64)
 
-    def to_arrays(self):
+    @property
+    def nbytes(self):
+        """About how much memory the table takes."""
+        return 56 * self.table.n_words + (<uint64_t *>self.table.offsets.data)[self.table.n_words]
+
+    def to_arrays(self, const uint32_t[::1] ids=None):
         """Return the words' bytes, the offset of each and of their end, and their counts."""
         offsets = copy_to_array(self.table.offsets.data, self.table.n_words + 1, np.int64)
-        text = copy_to_array(self.table.bytes.data, offsets[self.table.n_words], np.uint8)
-        return text, offsets, self.counts()
+        if ids is None:
+            text = copy_to_array(self.table.bytes.data, offsets[self.table.n_words], np.uint8)
+            return text, offsets, self.counts()
+        self.check_ids(ids)
+        cdef int64_t[::1] starts = np.append(0, np.cumsum(np.diff(offsets)[ids]))
+        cdef uint8_t[::1] gathered = np.empty(starts[ids.shape[0]] + 1, np.uint8)
+        cdef const uint8_t *word
+        cdef size_t length
+        cdef Py_ssize_t i
+        for i in range(ids.shape[0]):
+            word = fm_word(&self.table, ids[i], &length)
+            memcpy(&gathered[starts[i]], word, length)
+        return np.asarray(gathered)[:starts[ids.shape[0]]], np.asarray(starts), self.counts()[ids]
+
+    def hashes(self):
+        """Return a 16-bit hash of each word that is the same in every table and process."""
+        cdef uint16_t[::1] hashes = np.empty(self.table.n_words, np.uint16)
+        cdef const uint8_t *word
+        cdef size_t length, i, k
+        cdef uint64_t mixed
+        for i in range(self.table.n_words):
+            word = fm_word(&self.table, i, &length)
+            mixed = length
+            for k in range(length):
+                mixed = (mixed ^ mixed >> 32 ^ word[k]) * 0x9E3779B97F4A7C15ULL
+            hashes[i] = mixed >> 48
+        return np.asarray(hashes)
+
+    def find_arrays(self, const uint8_t[::1] text not None, const int64_t[::1] offsets not None):
+        """Return the id of each word that `to_arrays` gave, or NO_WORD."""
+        if not 0 <= np.min(offsets) <= np.max(offsets) <= text.shape[0] < 1LL << 32:
+            raise ValueError("the words' bytes and offsets do not agree")
+        if np.any(np.diff(offsets) < 0):
+            raise ValueError("the words' offsets fall")
+        cdef uint32_t[::1] edges = np.repeat(np.asarray(offsets).astype(np.uint32), 2)
+        cdef uint32_t[::1] ids = np.empty(offsets.shape[0] - 1, np.uint32)
+        cdef fm_tokens tokens = fm_tokens(&text[0], text.shape[0], &edges[1], ids.shape[0])
+        with nogil:
+            fm_words_find(&ids[0], &self.table, &tokens)
+        return np.asarray(ids)
 
     def add_arrays(
         self,

@@ -47,8 +47,9 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _report(message: object) -> None:
-    print(f"fastmlp: {printable(str(message))}", file=sys.stderr)
+def _report(message: str, error: BaseException | None = None) -> None:
+    line = " ".join([message, *getattr(error, "__notes__", ())])
+    print(f"fastmlp: {printable(line)}", file=sys.stderr)
 
 
 def _describe(error: Exception) -> str:
@@ -82,9 +83,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
             _COMMANDS[args.command].run(args)
             sys.stdout.flush()
-    except KeyboardInterrupt:
-        _report("interrupted")
-        return 130
+    except (KeyboardInterrupt, SystemExit) as stop:
+        _report("interrupted", stop)
+        return int(getattr(stop, "code", 130))
     except BrokenPipeError:
         # The reader, such as head, has had enough. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -92,6 +93,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("FASTMLP_TRACEBACK"):
             raise
-        _report(_describe(error))
+        _report(_describe(error), error)
         return 1
     return 0

@@ -3,12 +3,14 @@
 import argparse
 import time
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from fastmlp.cli._mpi import communicator
 from fastmlp.cli._output import refuse_overwriting
 from fastmlp.cli._vectors import VectorOutput
 
 if TYPE_CHECKING:
+    from fastmlp._team import Team
     from fastmlp.embeddings._phrases import Phrases
 
 # Passed on only when given, so the defaults live in Word2Vec alone.
@@ -18,6 +20,7 @@ _SETTINGS = {
     "negative": (int, "noise words for each prediction (default: 5)"),
     "min_count": (int, "drop rarer words (default: 5)"),
     "max_final_vocab": (int, "keep at most this many words"),
+    "max_vocab_size": (int, "the same, under gensim's other name"),
     "sample": (float, "subsample words above about this share; 0 for none (default: 0.001)"),
     "ns_exponent": (float, "power of the counts in the noise distribution (default: 0.75)"),
     "epochs": (int, "passes over the text (default: 5)"),
@@ -26,6 +29,10 @@ _SETTINGS = {
     "seed": (int, "with --workers 1, a seed gives identical vectors (default: 1)"),
     "workers": (int, "threads (default: every usable core)"),
 }
+_PASSED = (
+    *("sg", "hs", "loss", "encoding", "cache_dir", "deterministic"),
+    *("checkpoint", "checkpoint_seconds", "resume"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="TEXT",
-        help="files with a sentence on each line (plain, gzip, bz2, xz), folders, or - for stdin",
+        help="files with a sentence on each line (plain, gzip, bz2, xz), folders, - for stdin, "
+        "or one saved corpus",
     )
     add("-o", "--output", required=True, metavar="FILE", help=VectorOutput.HELP)
     VectorOutput.add_format_argument(parser)
@@ -56,6 +64,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cache-dir", metavar="DIR", help="for the encoded text (default: the temporary folder)")
     add("-q", "--quiet", action="store_true", help="show no progress bars")
     _add_phrase_arguments(parser)
+    add = parser.add_argument_group("long runs").add_argument
+    add("--save-corpus", metavar="FILE", help="write the encoded text, to give as TEXT next time")
+    add("--checkpoint", metavar="FILE", help="written at intervals, and on Ctrl-C or SIGTERM")
+    add("--checkpoint-seconds", type=float, metavar="N", help="the interval (default: 600)")
+    add("--resume", action="store_true", help="go on from the checkpoint, if it exists")
+    add("--deterministic", action="store_true", help="the same vectors for a seed and --workers")
+    add("--mpi", action="store_true", help="train one model on all the ranks of mpiexec")
 
 
 def _add_phrase_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,52 +102,82 @@ def _new_phrases(args: argparse.Namespace, min_count: int) -> "Phrases | None":
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    from fastmlp._cores import count_workers
+    from fastmlp._team import Team
+
+    comm = communicator(args.mpi)
+    with (team := Team(comm)).together():
+        _embed(args, comm, team)
+
+
+def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
+    from fastmlp.io._replace import check_writable
+
+    output, taken = VectorOutput(args.output, args.format), list(files)
+    for path in filter(None, (output.path, args.save_phrases, args.save_corpus, args.checkpoint)):
+        check_writable(path)
+        refuse_overwriting(path, taken)
+        taken.append(path)
+    return output
+
+
+def _embed(args: argparse.Namespace, comm: Any, team: "Team") -> None:
     from fastmlp._native.dispatch import active_target
     from fastmlp.embeddings import Word2Vec
-    from fastmlp.io._replace import check_writable
-    from fastmlp.text import Corpus
+    from fastmlp.embeddings._settings import Settings
+    from fastmlp.text._corpus import Corpus, is_saved
     from fastmlp.text._sources import expand
 
     # Whatever can be refused is refused before the long work.
-    output, files = VectorOutput(args.output, args.format), expand(args.inputs)
-    refuse_overwriting(output.path, files)
-    if args.save_phrases:
-        check_writable(args.save_phrases)
-        refuse_overwriting(args.save_phrases, [*files, output.path])
+    files = expand(args.inputs)
+    output = None if team.rank else _check_outputs(args, files)
+    if team.size > 1 and (args.phrases or args.save_corpus):
+        raise ValueError("run --phrases or --save-corpus without --mpi, and give that corpus here")
     progress = False if args.quiet else None
     model = Word2Vec(
-        sg=args.sg,
-        hs=args.hs,
-        loss=args.loss,
         shared_negatives=not args.no_shared_negatives,
-        encoding=args.encoding,
         progress=progress,
+        comm=comm,
+        **{name: getattr(args, name) for name in _PASSED},
         **{name: value for name in _SETTINGS if (value := getattr(args, name)) is not None},
     )
     phrases = _new_phrases(args, model.min_count)
 
     started = time.perf_counter()
     read = partial(Corpus, workers=args.workers, cache_dir=args.cache_dir, progress=progress)
-    corpus = read(files, tokenize=args.tokenize, encoding=args.encoding, errors=args.errors)
+    kept: dict[str, Any] = {
+        "min_count": model.min_count,
+        "max_vocab_size": Settings.of(model).most_words,
+    }
+    text = {"tokenize": args.tokenize, "encoding": args.encoding, "errors": args.errors}
+    if len(files) == 1 and is_saved(files[0]):
+        corpus = Corpus.load(str(files[0]))
+        if args.tokenize and not corpus.tokenize:
+            raise ValueError(f"{files[0]} was read without --tokenize")
+    else:
+        corpus = read(files, comm=comm, **text, **({} if args.phrases else kept))
     facts: dict[str, object] = {"tokens": corpus.n_tokens, "sentences": corpus.n_sentences}
     lines = [f"Read {corpus.n_tokens:,} tokens in {time.perf_counter() - started:.1f} s"]
     if phrases is not None:
         phrases.add_vocab(corpus)
-        frozen, phrases = phrases.freeze(), None
-        corpus = read(map(frozen.__getitem__, corpus))
+        frozen, phrases, tokenized = phrases.freeze(), None, corpus.tokenize
+        corpus = read(map(frozen.__getitem__, corpus), **kept)
+        corpus.tokenize = tokenized
         facts["phrases"] = len(frozen.phrasegrams)
         lines.append(f"Found {len(frozen.phrasegrams):,} phrases")
+    if args.save_corpus:
+        corpus.save(args.save_corpus)
     model.build_vocab(corpus)
     built = time.perf_counter()
     _, tokens = model.train(corpus)
+    tokens -= model._tokens_resumed
     seconds = time.perf_counter() - built
-    model.tokenize = args.tokenize
+    workers, sent = team.count_workers(args.workers), sum(team.gather(model._bytes_sent))
+    if output is None:
+        return
     output.write(model)
     if args.save_phrases:
         frozen.save(args.save_phrases)
 
-    workers = count_workers(args.workers)
     facts |= {
         "loss_history": model.loss_history,
         "read_seconds": built - started,
@@ -146,4 +191,7 @@ def run(args: argparse.Namespace) -> None:
         f"{tokens / seconds / 1e6:.2f} M tokens/s (workers: {workers}, {active_target()})",
         "Loss by epoch: " + " ".join(f"{loss:.3f}" for loss in model.loss_history),
     ]
+    if args.mpi:
+        facts |= {"ranks": team.size, "bytes_exchanged": sent}
+        lines.append(f"{team.size} ranks exchanged {sent / 1e6:,.0f} MB")
     output.show(args.json, model.wv, facts, lines)

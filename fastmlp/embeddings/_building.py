@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_flag, check_integer
+from fastmlp._checks import check_flag, check_integer, warn
 from fastmlp._memory import check_memory
 from fastmlp._native.words import WordTable
+from fastmlp._team import Team
 from fastmlp.embeddings._model import Word2VecState
 from fastmlp.embeddings._old_names import refuse_arguments
 from fastmlp.embeddings._settings import Settings
 from fastmlp.embeddings._store import Key, plain_keys
-from fastmlp.embeddings._working_copy import Matrix
-from fastmlp.text._corpus import Source
-from fastmlp.text._vocabulary import Vocabulary
+from fastmlp.embeddings._working_copy import Matrix, padded
+from fastmlp.text._corpus import Corpus, Source
+from fastmlp.text._vocabulary import Seen, Vocabulary
 
 RULE_DEFAULT, RULE_DISCARD, RULE_KEEP = range(3)
 TrimRule = Callable[[Any, int, int], int | None]
@@ -24,6 +25,8 @@ TrimRule = Callable[[Any, int, int], int | None]
 # Each step of the full softmax visits every word.
 MAX_SOFTMAX_WORDS = 100_000
 _RANDOM_AT_ONCE = 1 << 20
+# For its string, its place in key_to_index, and the tables that training keeps.
+_BYTES_PER_KEY = 300
 
 
 class Building(Word2VecState):
@@ -69,15 +72,24 @@ class Building(Word2VecState):
             Without `update`, if the model is trained already, since its vectors would be lost.
         """
         refuse_arguments("build_vocab", unknown, sentences="corpus_iterable")
-        settings = Settings.of(self, min_count=min_count)
         with self._exclusively("build_vocab"):
+            settings = Settings.of(self, min_count=min_count)
             self._check_unspoilt(update)
-            corpus = self._read(corpus_iterable, corpus_file)
+            every_word = bool(keep_raw_vocab or trim_rule)
+            corpus = self._read_to_build(corpus_iterable, corpus_file, settings, every_word)
             hint = ". Each sentence is one token: is the text split, and are the paths right?"
             hint *= corpus._longest_sentence < 2
             self._build(corpus._vocabulary, settings, update, keep_raw_vocab, trim_rule, hint)
             self.corpus_count, self.corpus_total_words = corpus.n_sentences, corpus.n_tokens
             self.tokenize = corpus.tokenize
+
+    def _read_to_build(
+        self, sentences: Source | None, file: Source | None, settings: Settings, every_word: bool
+    ) -> Corpus:
+        """Encode a corpus without the words that cannot be chosen, which would only take memory."""
+        if every_word or self._trim_rule:
+            return self._read(sentences, file, 1, settings.max_vocab_size)
+        return self._read(sentences, file, settings.min_count, settings.most_words)
 
     def build_vocab_from_freq(
         self,
@@ -106,9 +118,12 @@ class Building(Word2VecState):
         counts = [check_integer(f"the count of {w!r:.60}", n, 0, 2**62) for w, n in given.items()]
         sentences = check_integer("corpus_count", corpus_count or 0, 0)
         table.add(given)
+        seen = Seen(sum(counts), len(counts), max(counts), 0)
+        if seen.tokens >> 63:
+            raise ValueError("the counts add up to more than 64 bits hold")
         with self._exclusively("build_vocab_from_freq"):
             self._check_unspoilt(update)
-            words = Vocabulary(table, np.array(counts, np.int64))
+            words = Vocabulary(table, np.array(counts, np.int64), seen)
             self._build(words, Settings.of(self), update, keep_raw_vocab, trim_rule)
             self.corpus_count, self.corpus_total_words = sentences, sum(counts)
 
@@ -137,7 +152,7 @@ class Building(Word2VecState):
         if not len(ranks) and not known:
             raise ValueError(_why_empty(words, least, settings) + hint)
         n_known, n_words, dim = len(known), len(known) + len(ranks), settings.vector_size
-        check_size(n_words, settings)
+        check_size(n_words, settings, Team(self.comm))
 
         # Nothing changes until all the new arrays exist.
         keys, counts = words.words(ranks), words.counts[ranks]
@@ -192,7 +207,7 @@ class Building(Word2VecState):
         return len(rows)
 
 
-def check_size(n_words: int, settings: Settings) -> None:
+def check_size(n_words: int, settings: Settings, team: Team) -> None:
     """Refuse a model that is too large, before it is allocated."""
     remedy = "raise min_count, or lower max_final_vocab"
     if settings.loss and n_words > MAX_SOFTMAX_WORDS:
@@ -200,10 +215,13 @@ def check_size(n_words: int, settings: Settings) -> None:
             f"loss='softmax' takes at most {MAX_SOFTMAX_WORDS:,} words, not {n_words:,}; use "
             f"negative sampling, {remedy}"
         )
+    replicas = settings.count_replicas(team)
+    floats = padded(settings.vector_size) * len(settings.matrices) * (1 + replicas)
     check_memory(
-        4 * n_words * settings.vector_size * len(settings.matrices),
-        f"a model of {n_words:,} words at vector_size={settings.vector_size}",
-        f"{remedy} or vector_size",
+        n_words * (4 * floats + _BYTES_PER_KEY),
+        f"a model of {n_words:,} words at vector_size={settings.vector_size}"
+        + f", with {replicas} replicas," * (replicas > 1),
+        f"{remedy} or vector_size" + " or workers" * (replicas > 1),
     )
 
 
@@ -217,9 +235,13 @@ def _choose(
     """Return the ranks of the words to add, and the count that they had to reach."""
     new, least = np.ones(len(words), bool), settings.min_count
     new[known_ranks] = False
-    if settings.max_final_vocab is not None:
-        cut = words.counts[new][max(0, settings.max_final_vocab - n_known) :]
+    if settings.most_words is not None:
+        cut = words.counts[new][max(0, settings.most_words - n_known) :]
         least = max(least, int(cut[0]) + 1) if len(cut) else least
+    if words.seen.distinct > len(words) and words.seen.least > least:
+        least = words.seen.least
+        if settings.most_words is None:
+            warn(f"this Corpus kept no word that occurs under {least} times, whatever min_count is")
     kept = words.counts >= least
     for rank, (word, count) in enumerate(words.most_common() if trim_rule else ()):
         verdict = trim_rule(word, count, least)  # type: ignore[misc]
@@ -240,13 +262,14 @@ def _choose(
 
 
 def _why_empty(words: Vocabulary, least: int, settings: Settings) -> str:
-    if words.counts[0] >= least:
+    if words.seen.top_count >= least:
         return f"trim_rule discarded every word that occurs {least} times"
     cause = "min_count" if least == settings.min_count else "max_final_vocab"
+    cause = "max_vocab_size" if getattr(settings, cause) is None else cause
     return (
         f"no word occurs {least} times, as {cause}={getattr(settings, cause)} requires: the corpus "
-        f"has {words.counts.sum():,} tokens, {len(words):,} distinct, and the most frequent has "
-        f"count {words.counts[0]:,}"
+        f"has {words.seen.tokens:,} tokens, {words.seen.distinct:,} distinct, and the most "
+        f"frequent has count {words.seen.top_count:,}"
     )
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import build_tree, tree_depth
+from fastmlp._team import Team
 from fastmlp.embeddings._keyed_vectors import KeyedVectors
 from fastmlp.embeddings._settings import Settings
 from fastmlp.embeddings._working_copy import Matrix
 from fastmlp.io._model_file import Mappable, Tensors
 from fastmlp.io._text import PathLike
-from fastmlp.text._corpus import Corpus, Source
+from fastmlp.text._corpus import Corpus, Source, is_saved
 from fastmlp.text._sources import expand, is_single_use
 
 _TOTALS = {
@@ -44,6 +45,12 @@ class Word2VecState(Mappable):
     total_train_time = running_training_loss = 0.0
     loss: str | None = None
     sorted_vocab = 1
+    max_vocab_size: int | None = None
+    deterministic = False
+    comm: Any = None
+    _checkpoints: Any = None
+    # In the latest training: bytes sent to other MPI ranks, and tokens that a checkpoint spared.
+    _bytes_sent = _tokens_resumed = 0
     raw_vocab: Mapping[str | int, int] | None = None
     _trim_rule: Any = None
     _callbacks: Any = ()
@@ -118,22 +125,35 @@ class Word2VecState(Mappable):
         self._add_missing_weights(settings)
 
     @contextmanager
-    def _exclusively(self, action: str) -> Iterator[None]:
-        """Refuse to overlap another change, from a second thread or from a callback."""
+    def _exclusively(self, action: str) -> Iterator[Team]:
+        """Refuse to overlap another change, from a thread or a callback. Ranks fail together."""
         mine = [action]
         if (running := vars(self).setdefault("_running", mine)) is not mine:
             raise RuntimeError(f"cannot call {action} while this model is in {running[0]}")
         try:
-            yield
+            with (team := Team(self.comm)).together():
+                yield team
         finally:
             del vars(self)["_running"]
 
-    def _read(self, sentences: Source | None, corpus_file: Source | None) -> Corpus:
-        """Encode a corpus. The last that could be read only once is kept for its next use."""
+    def _read(
+        self,
+        sentences: Source | None,
+        corpus_file: Source | None,
+        min_count: int | None = None,
+        most: int | None = None,
+    ) -> Corpus:
+        """Encode a corpus, keeping the known words, and with a `min_count` possible new ones.
+
+        The last corpus that could be read only once is kept for its next use.
+        """
         if (sentences is None) == (corpus_file is None):
             raise TypeError("give either sentences or corpus_file")
         source: Any = corpus_file if sentences is None else sentences
+        source = Corpus.load(source) if is_saved(source) else source
         if isinstance(source, Corpus):
+            if source._team.size not in (1, Team(self.comm).size):
+                raise ValueError("this Corpus is divided among MPI ranks; give the model its comm=")
             if self.tokenize and not source.tokenize:
                 raise ValueError("the model has tokenize=True, but this Corpus was read without it")
             corpus = source
@@ -141,9 +161,15 @@ class Word2VecState(Mappable):
             corpus = self._single_use[1]
         else:
             paths = sentences is None and isinstance(source, list | tuple)
+            if min_count is None:
+                min_count = Settings.of(self).min_count if is_single_use(source) else 2**62
             corpus = Corpus(
                 expand(source) if paths else source,
                 tokenize=self.tokenize,
+                min_count=min_count,
+                max_vocab_size=most,
+                keep=self.wv.index_to_key,
+                comm=self.comm,
                 encoding=self.encoding,
                 workers=self.workers,
                 cache_dir=self.cache_dir,
@@ -177,7 +203,7 @@ class Word2VecState(Mappable):
         self._check_shapes()
 
     def __getstate__(self) -> dict[str, Any]:
-        passing = ("_single_use", "_trim_rule", "_callbacks", "_running")
+        passing = ("_single_use", "_trim_rule", "_callbacks", "_checkpoints", "_running", "comm")
         return {name: value for name, value in vars(self).items() if name not in passing}
 
 

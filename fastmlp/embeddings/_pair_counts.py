@@ -23,6 +23,8 @@ class PairCounts(Mapping[str, int]):
     def add(self, corpus: Corpus, delimiter: str, connectors: frozenset[str], most: int) -> None:
         """Count a corpus, keeping at most `most` entries. A failure changes nothing."""
         vocabulary, words = corpus._vocabulary, WordTable()
+        if vocabulary.seen.distinct > len(vocabulary) or corpus._team.size > 1:
+            raise ValueError("phrases need the whole text: no min_count, max_vocab_size or comm")
         words.merge(vocabulary.table, vocabulary.by_rank)  # so that an id is a rank
         if np.any(words.prefixes(np.arange(len(words), dtype=np.uint32)) >> 8 == 0xFF):
             raise TypeError("phrases are made of str tokens, and this corpus has integers")
@@ -31,10 +33,10 @@ class PairCounts(Mapping[str, int]):
 
         table, forgotten = _pruned(self.table, 0), 0
         table.merge(words, np.flatnonzero(is_connector == 0).astype(np.uint32))
-        for start in range(0, corpus._ids.size, _BLOCK):
+        for start in range(0, len(corpus._ids), _BLOCK):
             # A pair that ends in this block may begin before it, at the last full word there.
             lead = min(start, MAX_PHRASE_BYTES)
-            ids = corpus._ids.read(start - lead, start + _BLOCK)
+            ids = corpus._ids[start - lead : start + _BLOCK]
             while lead and ids[lead - 1] != SENTENCE_END and is_connector[ids[lead - 1]]:
                 lead -= 1
             count_pairs(table, words, is_connector, delimiter.encode(), ids[max(0, lead - 1) :])

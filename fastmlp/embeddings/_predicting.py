@@ -1,16 +1,19 @@
 """Uses a Word2Vec model's output weights."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import check_choice, check_integer, warn
+from fastmlp._team import Team
+from fastmlp.embeddings._divergence import Tally
 from fastmlp.embeddings._keyed_vectors import KeyedVectors
 from fastmlp.embeddings._model import Word2VecState
 from fastmlp.embeddings._settings import Settings
 from fastmlp.embeddings._store import Key
-from fastmlp.embeddings._training import Tally, Training
+from fastmlp.embeddings._training import Training
 from fastmlp.text._corpus import Source
 
 # A random stream that no epoch uses.
@@ -104,8 +107,11 @@ class Predicting(Word2VecState):
             nonlocal total
             total = total.plus(tally)
 
-        training = Training(self, settings, self._read(corpus_iterable, corpus_file))
-        training.sweep(_HELD_OUT_STREAM, lambda share: 0.0, add)
+        with (team := Team(self.comm)).together():
+            corpus = self._read(corpus_iterable, corpus_file)
+            weights = {name: self._matrix(name) for name in settings.matrices}
+            training = Training(self, replace(settings, deterministic=False), corpus, weights, team)
+            training.sweep(_HELD_OUT_STREAM, lambda share: 0.0, add)
         if not total.examples:
             raise ValueError("after subsampling, no sentence holds two words of the vocabulary")
         return total.mean_loss

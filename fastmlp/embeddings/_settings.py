@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._cores import count_workers
+from fastmlp._team import Team
 from fastmlp.io._text import check_encoding
 
 MAX_VECTOR_SIZE = 16384
@@ -38,6 +39,8 @@ class Settings:
     tokenize: bool
     encoding: str
     comment: str | None
+    max_vocab_size: int | None
+    deterministic: bool
 
     @classmethod
     def of(cls, model: Any, **overrides: Any) -> Self:
@@ -57,11 +60,15 @@ class Settings:
         if not given["alpha"]:
             raise ValueError("alpha must be above 0, or nothing is learnt")
         given["ns_exponent"] = check_real("ns_exponent", given["ns_exponent"], -10, 10)
-        for name in ("shrink_windows", "shared_negatives", "tokenize"):
+        for name in ("shrink_windows", "shared_negatives", "tokenize", "deterministic"):
             given[name] = check_flag(name, given[name])
         for name in ("sg", "hs", "cbow_mean", "sorted_vocab"):
             given[name] = int(check_flag(name, given[name]))
-        for name, high in (("max_final_vocab", None), ("window", MAX_WINDOW)):
+        for name, high in (
+            ("max_final_vocab", None),
+            ("max_vocab_size", None),
+            ("window", MAX_WINDOW),
+        ):
             if given[name] is not None:
                 given[name] = check_integer(name, given[name], 1, high)
         if check_choice("loss", given["loss"], (None, "softmax")):
@@ -87,3 +94,14 @@ class Settings:
     def matrices(self) -> tuple[str, ...]:
         """The names of the weight matrices that these losses train."""
         return ("inputs",) + ("outputs",) * bool(self.loss or self.negative) + ("nodes",) * self.hs
+
+    @property
+    def most_words(self) -> int | None:
+        """The tighter of the two limits on the vocabulary."""
+        return min(filter(None, (self.max_vocab_size, self.max_final_vocab)), default=None)
+
+    def count_replicas(self, team: Team) -> int:
+        """Return how many replicas this process trains, or 0 if it trains the model itself."""
+        workers = team.count_workers(self.workers)
+        own = workers if self.deterministic else 1
+        return own if own * team.size > 1 else 0

@@ -1,14 +1,17 @@
 """Runs Word2Vec's epochs over an encoded corpus, on padded copies of the weights."""
 
+import itertools
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
 
 import numpy as np
 
-from fastmlp._cores import count_workers
 from fastmlp._native.word2vec import ALWAYS_KEEP, LINE_FLOATS, Model, Noise, Trainer, tree_depth
+from fastmlp._team import Team
 from fastmlp._threads import run_slices
+from fastmlp.embeddings import _replicas
+from fastmlp.embeddings._divergence import Guard, Tally
 from fastmlp.embeddings._model import Word2VecState
 from fastmlp.embeddings._schedule import (
     keep_probabilities,
@@ -18,45 +21,38 @@ from fastmlp.embeddings._schedule import (
 )
 from fastmlp.embeddings._settings import Settings
 from fastmlp.embeddings._working_copy import WorkingCopy
+from fastmlp.io._array_file import AnyArray
 from fastmlp.text import Corpus
+
+Rate = Callable[[float], float]
 
 # A slice is at most this many ids, and about this many multiply-adds per product.
 _SLICE_IDS = 1 << 17
 _SLICE_WORK = 1 << 29
-# A small corpus is still cut this finely, to reach every thread.
-_MIN_SLICES, _MIN_SLICE_IDS = 64, 1 << 10
+# A small corpus is still cut this finely, to reach every thread, and to merge replicas often.
+_MIN_ROUNDS, _MIN_SLICE_IDS, _MIN_REPLICA_IDS = 64, 1 << 10, 1 << 7
 # Ids read beyond a slice for each place in the window. Most may be rare or subsampled words.
 _MARGIN_PER_WINDOW = 64
-# Losses, as multiples of an untrained model's, that mean the weights are running away.
-_DIVERGED_SLICE, _DIVERGED_EPOCH = 50, 2
-_DIVERGED_WEIGHT = 1000
 # The work on a sequence grows with the square of its length when the window is all of it.
 MAX_WHOLE_SEQUENCE = 100_000
 
 
-class Tally(NamedTuple):
-    """What some slices came to."""
-
-    loss: float = 0.0
-    examples: int = 0  # pairs for skip-gram, and centre words with a context for CBOW
-    words: int = 0  # tokens left after min_count and subsampling
-    tokens: int = 0
-
-    def plus(self, other: "Tally") -> "Tally":
-        """Return the sum."""
-        return Tally._make(a + b for a, b in zip(self, other, strict=True))
-
-    @property
-    def mean_loss(self) -> float:
-        """The loss for each example."""
-        return self.loss / self.examples if self.examples else math.nan
-
-
 class Training:
-    """A model's weights set up for the kernels, and a corpus. The model itself is only read."""
+    """A model's weights set up for the kernels, and a corpus. The model itself is only read.
 
-    def __init__(self, model: Word2VecState, settings: Settings, corpus: Corpus) -> None:
-        self.model, self.settings, self.corpus = model, settings, corpus
+    An epoch is `n_rounds` rounds. With one set of weights a round is one slice, and threads run
+    ahead freely. With replicas it is a slice for each thread, and then a merge.
+    """
+
+    def __init__(
+        self,
+        model: Word2VecState,
+        settings: Settings,
+        corpus: Corpus,
+        weights: Mapping[str, AnyArray],
+        team: Team,
+    ) -> None:
+        self.model, self.settings, self.corpus, self.team = model, settings, corpus, team
         rows, ranks = corpus._vocabulary.find(model.wv.index_to_key)
         _check_corpus(corpus, len(rows), settings)
         # The tables end at the rarest known word: the kernel drops any id past them.
@@ -67,15 +63,8 @@ class Training:
         self.keep[ranks] = kept_share[rows] * ALWAYS_KEEP
         noise = counts.astype(np.float64) ** settings.ns_exponent
         self.noise = Noise(noise)
-
-        self.workers = count_workers(settings.workers)
         self.window = settings.window or corpus._longest_sentence
         self.reach = min(self.window, corpus._longest_sentence - 1)
-        self.merging = plan_merging(settings, self.workers, self.reach, kept_share * counts, noise)
-        self.copies = {
-            name: WorkingCopy(model._matrix(name), self.workers, self.merging.hot_rows)
-            for name in settings.matrices
-        }
         # The rows that a prediction visits at most, and its loss with all weights at zero.
         questions = settings.noise_words + bool(settings.noise_words)
         questions += tree_depth(model._tree, len(counts)) if settings.hs else 0
@@ -83,13 +72,56 @@ class Training:
         self.untrained_loss = (
             math.log(len(counts) + 1) if settings.loss else questions * math.log(2)
         )
+
+        self.workers = team.count_workers(settings.workers)
+        n_replicas = settings.count_replicas(team)
+        # The threads that share each set of weights.
+        self.sharers = self.workers // max(1, n_replicas)
+        self.merging = plan_merging(settings, self.sharers, self.reach, kept_share * counts, noise)
+        lay_out = partial(WorkingCopy, workers=self.sharers, hot_rows=self.merging.hot_rows)
+        self.trained = [
+            {name: lay_out(matrix) for name, matrix in weights.items()}
+            for _ in range(max(1, n_replicas))
+        ]
+        self.copies, self.replicas = self.trained[0], None
+        if n_replicas:
+            self.copies = {name: WorkingCopy(matrix) for name, matrix in weights.items()}
+            every_row = bool(settings.loss)
+            self.replicas = _replicas.Replicas(self.copies, self.trained, counts, every_row, team)
+        self._plan_rounds()
         self.prepare()
 
+    def _plan_rounds(self) -> None:
+        """Cut this rank's ids into slices. Time does not affect them, so a seed repeats."""
+        team, size = self.team, len(self.corpus._ids)
+        # A corpus that every rank holds whole is divided here.
+        parts, part = (team.size, team.rank) if self.corpus._team.size == 1 else (1, 0)
+        self.span = range(size * part // parts, size * (part + 1) // parts)
+        context = 2 * self.reach
+        rows = context * self.outputs if self.settings.sg else context + self.outputs
+        most = max(1, _SLICE_WORK // (rows * (self.settings.vector_size + LINE_FLOATS)))
+        if not self.replicas:
+            self.length = min(most, _SLICE_IDS, max(size // _MIN_ROUNDS, _MIN_SLICE_IDS))
+            self.n_rounds = -(-size // self.length)
+            return
+        own = -(-len(self.span) // self.workers)
+        length = min(most, _replicas.ROUND_IDS, max(own // _MIN_ROUNDS, _MIN_REPLICA_IDS))
+        self.n_rounds = max(team.gather(-(-own // length)))
+        self.length = -(-own // self.n_rounds)
+
     def prepare(self) -> None:
-        """Take in the weights and the frozen words as they are now."""
-        settings, rows = self.settings, {name: copy.rows for name, copy in self.copies.items()}
+        """Take in `copies` and the frozen words as they are now."""
+        for replica in self.trained if self.replicas else ():
+            for name, copy in replica.items():
+                copy.shared[:] = self.copies[name].shared
+        self.trainers = [self._trainer(replica) for replica in self.trained]
+        self.settle()
+        self.guard = Guard(self.settings, self.untrained_loss, self.copies.values())
+
+    def _trainer(self, copies: _replicas.Copies) -> Trainer:
+        settings, rows = self.settings, {name: copy.rows for name, copy in copies.items()}
         freedom = self.model.wv._freedom()
-        of_copies = np.tile(freedom[: self.merging.hot_rows], 2 * self.workers)
+        of_copies = np.tile(freedom[: self.merging.hot_rows], 2 * self.sharers)
         kernel_model = Model(
             rows["inputs"],
             rows.get("outputs"),
@@ -100,7 +132,7 @@ class Training:
             freedom=np.append(freedom, of_copies) if np.any(freedom != 1) else None,
             softmax_words=len(freedom) if settings.loss else 0,
         )
-        self.trainer = Trainer(
+        return Trainer(
             kernel_model,
             self.noise,
             self.model._tree,
@@ -108,26 +140,15 @@ class Training:
             self.keep,
             window=self.window,
             shrink_windows=settings.shrink_windows and settings.window is not None,
-            workers=self.workers,
+            workers=self.sharers,
             **plan_sharing(settings)._asdict(),
             **self.merging._asdict(),
         )
-        self.trainer.merge_hot_rows()
-        largest = self._largest_weight()
-        if not math.isfinite(largest):
-            raise ValueError("the model's vectors hold nan or infinity")
-        self.weight_limit = _DIVERGED_WEIGHT * max(1.0, largest)
 
-    def _largest_weight(self) -> float:
-        return float(np.max([copy.largest() for copy in self.copies.values()]))
-
-    def _slice_length(self) -> int:
-        """Return the ids in a slice. Neither threads nor time affect it, so a seed repeats."""
-        context = 2 * self.reach
-        rows = context * self.outputs if self.settings.sg else context + self.outputs
-        length = _SLICE_WORK // (rows * (self.settings.vector_size + LINE_FLOATS))
-        fair_share = max(self.corpus._ids.size // _MIN_SLICES, _MIN_SLICE_IDS)
-        return max(1, min(length, fair_share, _SLICE_IDS))
+    def settle(self) -> None:
+        """Gather the threads' own copies of the hot rows."""
+        for trainer in self.trainers:
+            trainer.merge_hot_rows()
 
     def rate(self, epochs_done: float) -> float:
         """Return the kernel's rate at this point of the call."""
@@ -136,51 +157,82 @@ class Training:
         return alpha * rate_per_alpha(settings)
 
     def sweep(
-        self, stream: int, rate: Callable[[float], float], report: Callable[[Tally], object]
-    ) -> None:
-        """Go through the corpus once, at ``rate(share done)``, reporting each slice in order."""
-        ids, length = self.corpus._ids, self._slice_length()
-        margin = min(_MARGIN_PER_WINDOW * self.window, self.corpus._longest_sentence)
+        self,
+        stream: int,
+        rate: Rate,
+        report: Callable[[Tally], object],
+        start: int = 0,
+        pause: Callable[[], bool] = bool,
+    ) -> int:
+        """Go through the corpus from round `start`, at ``rate(share done)``, reporting in order.
 
-        def tokens_before(position: int) -> int:
-            return position * self.corpus.n_tokens // ids.size
+        Return the rounds done: all, unless `pause` said so. `copies` then hold every change.
+        """
+        train, done = partial(self._train_slice, stream, rate), start
+        if self.replicas:
+            return self._sweep_replicas(self.replicas, train, report, start, pause)
 
-        def train(worker: int, start: int) -> Tally:
-            stop, first = min(start + length, ids.size), max(0, start - margin)
-            seeds = np.random.SeedSequence(self.settings.seed, spawn_key=(stream, start // length))
-            seed = int(seeds.generate_state(1, np.uint64)[0])
-            part, rates = ids.read(first, stop + margin), (start / ids.size, stop / ids.size)
-            result = self.trainer.train(
-                worker, part, start - first, stop - first, rate(rates[0]), rate(rates[1]), seed
+        def collect(tally: Tally) -> None:
+            nonlocal done
+            done += 1
+            report(tally)
+
+        rounds = range(start, self.n_rounds)
+        wanted = itertools.takewhile(lambda number: number == start or not pause(), rounds)
+        run_slices(train, wanted, self.workers, collect)
+        return done
+
+    def _sweep_replicas(
+        self,
+        replicas: _replicas.Replicas,
+        train: Callable[[int, int], Tally],
+        report: Callable[[Tally], object],
+        start: int,
+        pause: Callable[[], bool],
+    ) -> int:
+        for done in range(start + 1, self.n_rounds + 1):
+            own: list[Tally] = []
+            slices = range((done - 1) * self.workers, done * self.workers)
+            run_slices(train, slices, self.workers, own.append)
+            tallies, pauses = zip(
+                *self.team.gather((reduce(Tally.plus, own), pause())), strict=True
             )
-            return Tally(*result, tokens_before(stop) - tokens_before(start))
+            report(reduce(Tally.plus, tallies))
+            due = replicas.due(done)
+            # An extra merge would change the result, so a deterministic run waits for a full one.
+            on_time = due == replicas.n_rows or not self.settings.deterministic
+            stop = done == self.n_rounds or (any(pauses) and on_time)
+            self.settle()
+            replicas.merge(replicas.n_rows if stop else due)
+            self.settle()
+            if stop:
+                break
+        return done
 
-        run_slices(train, range(0, ids.size, length), self.workers, report)
-
-    def check_slice(self, tally: Tally) -> None:
-        """Raise if a slice's loss shows that the weights have run away."""
-        if not tally.loss <= _DIVERGED_SLICE * self.untrained_loss * tally.examples + 1:
-            raise self._diverged(f"the loss reached {tally.mean_loss:.3g}")
-
-    def check_epoch(self, tally: Tally) -> None:
-        """Raise if an epoch's loss shows it."""
-        if tally.mean_loss > _DIVERGED_EPOCH * self.untrained_loss + 1e-3:
-            raise self._diverged(
-                f"the loss is {tally.mean_loss:.3g} ({self.untrained_loss:.3g} untrained)"
-            )
-
-    def check_weights(self) -> None:
-        """Raise if the weights themselves show it."""
-        if not self._largest_weight() <= self.weight_limit:
-            raise self._diverged(f"weights reached {self._largest_weight():.3g}")
-
-    def _diverged(self, symptom: str) -> FloatingPointError:
-        settings = self.settings
-        name = "min_alpha" if settings.min_alpha > settings.alpha else "alpha"
-        return FloatingPointError(
-            f"training diverged: {symptom}. Lower the learning rate, "
-            f"{name}={getattr(settings, name):g}"
+    def _train_slice(self, stream: int, rate: Rate, worker: int, number: int) -> Tally:
+        corpus, span = self.corpus, self.span
+        part = span[number * self.length : (number + 1) * self.length]
+        if not part:
+            return Tally()
+        margin = min(_MARGIN_PER_WINDOW * self.window, corpus._longest_sentence)
+        first = max(0, part.start - margin)
+        key = (stream, number, self.team.rank) if self.team.rank else (stream, number)
+        seed = np.random.SeedSequence(self.settings.seed, spawn_key=key).generate_state(
+            1, np.uint64
         )
+        result = self.trainers[number % len(self.trainers)].train(
+            worker % self.sharers,
+            corpus._ids[first : part.stop + margin],
+            part.start - first,
+            part.stop - first,
+            rate((part.start - span.start) / len(span)),
+            rate((part.stop - span.start) / len(span)),
+            int(seed[0]),
+        )
+        before, after = (
+            at * corpus._own_tokens // len(corpus._ids) for at in (part.start, part.stop)
+        )
+        return Tally(*result, after - before)
 
 
 def _check_corpus(corpus: Corpus, n_known: int, settings: Settings) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn, Self
 
 from fastmlp._checks import refuse, warn
+from fastmlp._team import Team
 from fastmlp.embeddings._building import Building, TrimRule, check_size
 from fastmlp.embeddings._callbacks import check_callbacks
+from fastmlp.embeddings._checkpoint import Checkpoints
 from fastmlp.embeddings._keyed_vectors import KeyedVectors
 from fastmlp.embeddings._old_names import MODEL, explain_missing, refuse_arguments
 from fastmlp.embeddings._predicting import Predicting
@@ -67,14 +69,14 @@ class Word2Vec(Building, Predicting):
         none. They are not saved.
     comment : str, optional
         Saved with the model.
-    max_final_vocab : int, optional
-        Raises `min_count` until at most this many words are left.
+    max_vocab_size, max_final_vocab : int, optional
+        Each raises `min_count` until at most this many words are left. Counts stay exact.
     shrink_windows : bool, default=True
         Whether each centre word's radius is drawn from 1..`window`.
     hashfxn, batch_words, compute_loss
         Accepted, and without effect: they cannot change a result, and the loss is always kept.
-    max_vocab_size, null_word
-        Refused unless left at their defaults.
+    null_word
+        Refused unless left at its default.
     loss : {None, "softmax"}, default=None
         "softmax" trains the exact softmax over every word, in place of `negative` and `hs`. It
         suits vocabularies of some thousands.
@@ -85,6 +87,14 @@ class Word2Vec(Building, Predicting):
         How a corpus is read. See `Corpus`.
     progress : bool, optional
         Whether to show progress bars. By default, only on a terminal.
+    deterministic : bool, default=False
+        Whether the same seed and `workers` give identical vectors on several threads too. Each
+        thread then trains a replica of the weights.
+    comm : mpi4py communicator, optional
+        Its ranks train one model together, and must make the same calls. See `Corpus` for how
+        the input is divided. It is not saved.
+    checkpoint, checkpoint_seconds, resume
+        As in `train`, for the first training alone.
 
     Attributes
     ----------
@@ -117,7 +127,7 @@ class Word2Vec(Building, Predicting):
         alpha: float = 0.025,
         window: int | None = 5,
         min_count: int = 5,
-        max_vocab_size: None = None,
+        max_vocab_size: int | None = None,
         sample: float = 1e-3,
         seed: int | None = 1,
         workers: int | None = None,
@@ -145,10 +155,13 @@ class Word2Vec(Building, Predicting):
         encoding: str = "utf-8",
         cache_dir: PathLike | None = None,
         progress: bool | None = None,
+        deterministic: bool = False,
+        comm: Any = None,
+        checkpoint: PathLike | None = None,
+        checkpoint_seconds: float | None = None,
+        resume: bool = False,
         **unknown: object,
     ) -> None:
-        refuse_arguments("Word2Vec", unknown)
-        refuse(max_vocab_size=max_vocab_size is not None, null_word=null_word)
         self.vector_size, self.window, self.shrink_windows = vector_size, window, shrink_windows
         self.alpha, self.min_alpha, self.epochs = alpha, min_alpha, epochs
         self.min_count, self.max_final_vocab, self.sample = min_count, max_final_vocab, sample
@@ -156,18 +169,25 @@ class Word2Vec(Building, Predicting):
         self.negative, self.ns_exponent = negative, ns_exponent
         self.loss, self.shared_negatives, self.sorted_vocab = loss, shared_negatives, sorted_vocab
         self.batch_words, self.compute_loss = batch_words, compute_loss
-        self.seed = secrets.randbits(32) if seed is None else seed
+        self.max_vocab_size, self.deterministic, self.comm = max_vocab_size, deterministic, comm
         self.workers, self.progress, self.comment = workers, progress, comment
         self.tokenize, self.encoding, self.cache_dir = tokenize, encoding, cache_dir
 
-        self.wv = KeyedVectors(Settings.of(self).vector_size)
-        self.loss_history = []
-        self._trim_rule, self._callbacks = trim_rule, check_callbacks(callbacks)
-        if sentences is not None or corpus_file is not None:
-            corpus = self._read(sentences, corpus_file)
-            self.build_vocab(corpus)
-            self.train(corpus)
-            self._trim_rule, self._callbacks = None, ()
+        with (team := Team(comm)).together():
+            refuse_arguments("Word2Vec", unknown)
+            refuse(null_word=null_word)
+            any_seed = team.first(secrets.randbits(32))
+            self.seed = any_seed if seed is None else seed
+            settings = Settings.of(self)
+            self.wv = KeyedVectors(settings.vector_size)
+            self.loss_history = []
+            self._trim_rule, self._callbacks = trim_rule, check_callbacks(callbacks)
+            self._checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, team)
+            if sentences is not None or corpus_file is not None:
+                corpus = self._read_to_build(sentences, corpus_file, settings, False)
+                self.build_vocab(corpus)
+                self.train(corpus)
+                self._trim_rule, self._callbacks = None, ()
 
     def train(
         self,
@@ -183,6 +203,10 @@ class Word2Vec(Building, Predicting):
         report_delay: float = 1.0,
         compute_loss: bool = False,
         callbacks: Sequence[Any] = (),
+        *,
+        checkpoint: PathLike | None = None,
+        checkpoint_seconds: float | None = None,
+        resume: bool = False,
         **unknown: object,
     ) -> tuple[int, int]:
         """Train on a corpus, skipping the words that are not in the vocabulary.
@@ -204,6 +228,13 @@ class Word2Vec(Building, Predicting):
             Any other value is refused.
         callbacks : list of CallbackAny2Vec
             Called around each epoch.
+        checkpoint : path, optional
+            A model file to write at intervals, on Ctrl-C or SIGTERM, and at the end.
+        checkpoint_seconds : float, default=600
+            The interval.
+        resume : bool, default=False
+            Whether to go on from `checkpoint`, if it exists. The corpus, vocabulary and settings
+            must be those that it was written with.
 
         Returns
         -------
@@ -215,12 +246,13 @@ class Word2Vec(Building, Predicting):
         FloatingPointError
             If training diverges, because the learning rate is too high.
         """
-        refuse_arguments("train", unknown, sentences="corpus_iterable")
-        refuse(word_count=word_count)
-        settings = Settings.of(self, epochs=epochs, alpha=start_alpha, min_alpha=end_alpha)
-        callbacks = check_callbacks(callbacks) or self._callbacks
-        with self._exclusively("train"):
-            check_size(len(self.wv), settings)
+        with self._exclusively("train") as team:
+            refuse_arguments("train", unknown, sentences="corpus_iterable")
+            refuse(word_count=word_count)
+            settings = Settings.of(self, epochs=epochs, alpha=start_alpha, min_alpha=end_alpha)
+            callbacks = check_callbacks(callbacks) or self._callbacks
+            checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, team)
+            check_size(len(self.wv), settings, team)
             self._check_ready(settings)
             corpus = self._read(corpus_iterable, corpus_file)
             for name, given, counted in (
@@ -229,7 +261,8 @@ class Word2Vec(Building, Predicting):
             ):
                 if given and given != counted:
                     warn(f"{name}={given}, but the corpus has {counted}; training on all of it")
-            return Run(self, settings, corpus, callbacks).train()
+            checkpoints, self._checkpoints = checkpoints or self._checkpoints, None
+            return Run(self, team, callbacks, checkpoints).train(settings, corpus)
 
     def get_latest_training_loss(self) -> float:
         """Return the sum of the losses so far in the latest call to `train`.
@@ -256,3 +289,11 @@ class Word2Vec(Building, Predicting):
     def __repr__(self) -> str:
         kind = "skip-gram" if self.sg else "CBOW"
         return f"<Word2Vec: {kind}, {len(self.wv):,} words, vector_size={self.vector_size}>"
+
+
+def _checkpoints(
+    path: PathLike | None, seconds: float | None, resume: bool, team: Team
+) -> Checkpoints | None:
+    if path is None and (resume or seconds is not None):
+        raise ValueError("resuming, or an interval for checkpoints, needs a checkpoint's path")
+    return None if path is None else Checkpoints(path, seconds, resume, team)

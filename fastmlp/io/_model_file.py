@@ -3,35 +3,31 @@
 import json
 import os
 import re
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from fastmlp._checks import check_choice
+from fastmlp.io._array_file import AnyArray, ArrayFile
 from fastmlp.io._replace import replacing
+from fastmlp.io._tensor_file import checksum, map_tensors, open_tensors, write_tensors
 from fastmlp.io._text import PathLike
 
 Tensors = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
 _PLACEHOLDER = "placeholder"
-_DTYPES = {
-    "BOOL": np.dtype(bool),
-    **{f"{kind}{8 * n}": np.dtype(f"<{kind.lower()}{n}") for kind in "IU" for n in (1, 2, 4, 8)},
-    **{f"F{8 * n}": np.dtype(f"<f{n}") for n in (2, 4, 8)},
-}
 
 
 class Saveable:
     """Gives ``save`` and ``load`` to a class that describes itself as JSON and tensors."""
 
     _saved_as: str
+    _left_in_file: tuple[str, ...] = ()  # tensors that _from_saved gets as an ArrayFile
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         raise NotImplementedError
@@ -48,22 +44,7 @@ class Saveable:
         path : str or path-like
             Where to write.
         """
-        state, tensors = self._to_saved()
-        # safetensors writes a view's underlying memory, not its elements.
-        tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-        # Older versions of safetensors write a broken header if there is no tensor.
-        tensors = tensors or {_PLACEHOLDER: np.zeros(1, np.uint8)}
-        description = json.dumps(
-            {"format_version": FORMAT_VERSION, "class": self._saved_as, "state": state},
-            allow_nan=False,
-            default=_plain_value,
-        )
-        metadata = {"fastmlp": description, "checksum": _checksum(description, tensors)}
-        with replacing(path) as temporary:
-            try:
-                save_file(tensors, temporary, metadata)
-            except SafetensorError as error:
-                raise OSError(f"cannot write {os.fspath(path)}: {error}") from None
+        write_model(path, self._saved_as, *self._to_saved())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -88,18 +69,8 @@ class Saveable:
 
     @classmethod
     def _load(cls, path: PathLike, mmap: str | None) -> Self:
-        with _open(path) as (file, description):
-            if description["class"] != cls._saved_as:
-                raise ValueError(
-                    f"it holds a {description['class']!r}, not a {cls._saved_as!r}; "
-                    "fastmlp.load opens any class"
-                )
-            names, metadata = file.keys(), file.metadata()
-            tensors = _map(path, mmap) if mmap else {name: file.get_tensor(name) for name in names}
-            if not mmap and metadata["checksum"] != _checksum(metadata["fastmlp"], tensors):
-                raise ValueError("it is damaged (the checksum does not match)")
-            tensors.pop(_PLACEHOLDER, None)
-            return cls._from_saved(description["state"], tensors)
+        with read_model(path, cls._saved_as, mmap, cls._left_in_file) as (state, tensors):
+            return cls._from_saved(state, tensors)
 
 
 class Mappable(Saveable):
@@ -131,19 +102,45 @@ class Mappable(Saveable):
         return cls._load(path, check_choice("mmap", mmap, (None, "r", "c")))
 
 
-def _map(path: PathLike, mode: Any) -> Tensors:
-    """Map the tensors of a file whose header safetensors has checked. Its own reader copies."""
-    with open(path, "rb") as file:
-        size = int.from_bytes(file.read(8), "little")
-        header = json.loads(file.read(size))
-        data = np.memmap(file, np.uint8, mode)[8 + size :]
-    del header["__metadata__"]
-    return {
-        name: data[slice(*entry["data_offsets"])]
-        .view(_DTYPES[entry["dtype"]])
-        .reshape(entry["shape"])
-        for name, entry in header.items()
+def write_model(
+    path: PathLike, class_name: str, state: dict[str, Any], tensors: Mapping[str, AnyArray]
+) -> None:
+    """Write a model file."""
+    # Older versions of safetensors cannot read a file with no tensor.
+    arrays = {
+        name: array if isinstance(array, ArrayFile) else np.atleast_1d(array)
+        for name, array in (tensors or {_PLACEHOLDER: np.zeros(1, np.uint8)}).items()
     }
+    description = json.dumps(
+        {"format_version": FORMAT_VERSION, "class": class_name, "state": state},
+        allow_nan=False,
+        default=_plain_value,
+    )
+    metadata = {"fastmlp": description, "checksum": checksum(description, arrays)}
+    with replacing(path) as temporary, open(temporary, "wb") as file:
+        write_tensors(file, arrays, metadata)
+
+
+@contextmanager
+def read_model(
+    path: PathLike, class_name: str, mmap: str | None = None, left_in_file: Container[str] = ()
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Yield a checked file's state and tensors. An error in using them is put down to the file."""
+    with _open(path) as (metadata, description):
+        if description["class"] != class_name:
+            raise ValueError(
+                f"it holds a {description['class']!r}, not a {class_name!r}; "
+                "fastmlp.load opens any class"
+            )
+        tensors: dict[str, Any]
+        if mmap:
+            tensors = map_tensors(path, mmap)
+        else:
+            tensors = {name: a if name in left_in_file else a[:] for name, a in open_tensors(path)}
+            if metadata["checksum"] != checksum(metadata["fastmlp"], tensors):
+                raise ValueError("it is damaged (the checksum does not match)")
+        tensors.pop(_PLACEHOLDER, None)
+        yield description["state"], tensors
 
 
 def foreign_model(head: bytes) -> str | None:
@@ -180,9 +177,15 @@ def saved_class_name(path: PathLike) -> str:
         return str(description["class"])
 
 
+def saved_state(path: PathLike) -> Any:
+    """Return the JSON state in a model file, without checking its tensors."""
+    with _open(path) as (_, description):
+        return description["state"]
+
+
 @contextmanager
-def _open(path: PathLike) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """Yield the open file and its description, turning any fault into an error that names it."""
+def _open(path: PathLike) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
+    """Yield the metadata and the description, turning any fault into an error that names it."""
     name = os.fspath(path)
     if not is_model_file(path):
         with open(path, "rb") as other:  # raises if it is missing or unreadable
@@ -203,7 +206,7 @@ def _open(path: PathLike) -> Iterator[tuple[Any, dict[str, Any]]]:
                     f"it has format version {description['format_version']} and this release "
                     f"reads up to {FORMAT_VERSION}; upgrade fastmlp"
                 )
-            yield file, description
+        yield metadata, description
     except (SafetensorError, json.JSONDecodeError, RecursionError, KeyError, TypeError) as error:
         raise ValueError(f"cannot load {name}: it is damaged or cut short ({error})") from None
     except ValueError as error:
@@ -214,14 +217,6 @@ def _plain_value(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     raise TypeError(f"a model file cannot hold the setting {value!r:.60}")
-
-
-def _checksum(description: str, tensors: Tensors) -> str:
-    crc = zlib.crc32(description.encode())
-    for name, array in sorted(tensors.items()):
-        crc = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), crc)
-        crc = zlib.crc32(array.reshape(-1).view(np.uint8).data, crc)
-    return f"crc32:{crc:08x}"
 
 
 def pack_json(items: Sequence[Any]) -> NDArray[np.uint8]:

@@ -1,13 +1,15 @@
 """Writes a file so that a failure leaves the old one as it was."""
 
 import errno
+import itertools
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from fastmlp.io._text import PathLike
 
@@ -42,19 +44,70 @@ def replacing(path: PathLike) -> Iterator[Path]:
         return
 
     target = Path(path).resolve()
-    temporary = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.tmp")
     try:
-        temporary.touch(exist_ok=False)
-        # Taken now, with the umask applied: some writers leave a mode of their own.
-        mode = stat.S_IMODE((target if target.exists() else temporary).stat().st_mode)
-        yield temporary
-        with open(temporary, "rb+") as file:
-            os.fsync(file.fileno())
-        temporary.chmod(mode)
-        temporary.replace(target)
+        with _claimed(target) as temporary:
+            mode = stat.S_IMODE((target if target.exists() else temporary).stat().st_mode)
+            yield temporary
+            with open(temporary, "rb+") as file:
+                os.fsync(file.fileno())
+            temporary.chmod(mode)
+            temporary.replace(target)
     except OSError as error:
         if error.errno is None:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def _claimed(target: Path) -> Iterator[Path]:
+    """Yield a new file beside `target`, locked while it is in use.
+
+    The names are few and fixed, so what a killed writer left is found and removed by the next.
+    """
+    for number in itertools.count():
+        path = target.with_name(f".{target.name[:50]}.{number}.tmp")
+        with suppress(OSError), open(path, "rb", opener=_open_unusual) as old:
+            if _lock(old) and _is_at(os.fstat(old.fileno()), path):
+                path.unlink()
+        try:
+            file = open(path, "xb")  # noqa: SIM115
+        except FileExistsError:
+            continue
+        with file:
+            identity = os.fstat(file.fileno())
+            # Another writer may have taken it for a leftover before it was locked.
+            if _lock(file) is False or not _is_at(identity, path):
+                continue
+            if os.name == "nt":  # where an open file cannot be renamed
+                file.close()
+            try:
+                yield path
+            finally:
+                if _is_at(identity, path):
+                    path.unlink()
+            return
+
+
+def _open_unusual(path: str, flags: int) -> int:
+    """Open without following a link or waiting on a pipe."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0))
+
+
+def _lock(file: IO[bytes]) -> bool | None:
+    """Return whether the lock was taken, or None where files cannot be locked."""
+    try:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except (ImportError, OSError):
+        return None
+    return True
+
+
+def _is_at(identity: os.stat_result, path: Path) -> bool:
+    try:
+        return os.path.samestat(identity, path.lstat())
+    except FileNotFoundError:
+        return False

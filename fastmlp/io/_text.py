@@ -72,6 +72,14 @@ def read_chunks(source: PathLike | IO[bytes], eager: bool = False) -> Iterator[b
         yield from _decompress(source, name_of(source), eager)
 
 
+def is_plain(path: PathLike) -> bool:
+    """Return whether a file is neither compressed nor marked as UTF-16 or UTF-32."""
+    with open(path, "rb") as file:
+        head = file.read(16)
+    wide = head.startswith(tuple(_MARKS)) and not head.startswith(codecs.BOM_UTF8)
+    return not wide and not any(re.match(magic, head) for magic in _DECOMPRESSORS)
+
+
 def _decompress(file: IO[bytes], name: str, eager: bool) -> Iterator[bytes]:
     read = getattr(file, "read1", file.read) if eager else file.read
     head = read(CHUNK_BYTES)

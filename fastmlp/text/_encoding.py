@@ -1,43 +1,64 @@
 """Counts and encodes a corpus in one reading.
 
-Each thread numbers words in a table of its own. When the text ends, the tables are merged in
-the order of the text and the stored ids are rewritten as ranks: most frequent first, ties by
-first appearance. So the result depends on neither the threads nor the kind of source.
+Each thread numbers words in a table of its own, and begins another when that one is full. When
+the text ends, the tables are added up and the stored ids are rewritten as ranks: most frequent
+first, ties by first appearance. So the result depends on neither the threads nor the source's kind.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmlp._native.words import SENTENCE_END, Encoder, WordTable
+from fastmlp._native.words import NO_WORD, SENTENCE_END, Encoder, WordTable
+from fastmlp._team import Team
 from fastmlp._threads import run_slices
-from fastmlp.text._id_file import IdFile, Ids
+from fastmlp.io._array_file import ArrayFile
+from fastmlp.io._text import PathLike
+from fastmlp.text import _counting
 from fastmlp.text._integers import Block, IntegerSequences
-from fastmlp.text._vocabulary import Vocabulary
+from fastmlp.text._vocabulary import Ids, Vocabulary
 
+# The id of a word that was not kept. Like the sentence marker, it is above every rank.
+DROPPED = SENTENCE_END - 1
 _BLOCK_IDS = 1 << 17
 
 
+class _Encoded(NamedTuple):
+    ids: Ids
+    table: WordTable
+    table_size: int  # words in the table once these ids were encoded
+    table_is_full: bool
+
+
 class _Block(NamedTuple):
-    """A stretch of the id file, and the table whose ids it holds."""
+    """A stretch of the id file."""
 
     start: int
     stop: int
-    table: WordTable
-    table_size: int  # words in the table once this block was encoded
+    table_size: int
 
 
 class CorpusEncoder:
     """Fills an id file from text or sentences, keeping count of the sentences."""
 
     def __init__(
-        self, ids: IdFile, tokenize: bool, workers: int, advance: Callable[[int, str], None]
+        self,
+        ids: ArrayFile,
+        tokenize: bool,
+        workers: int,
+        folder: PathLike | None,
+        advance: Callable[[int, str], None],
     ) -> None:
         self.ids, self.tokenize, self.advance = ids, tokenize, advance
         self.encoders = [Encoder(tokenize) for _ in range(workers)]
-        self.blocks: list[_Block] = []
-        self.n_sentences = self.longest_sentence = 0
+        self.table_bytes = _counting.TABLE_BYTES // workers
+        self.shelf = _counting.Shelf(folder)
+        # The blocks whose ids are each table's: those in use, and those on the shelf.
+        self.blocks: dict[WordTable, list[_Block]] = {}
+        self.shelved_blocks: list[list[_Block]] = []
+        self.n_tokens = self.n_sentences = self.longest_sentence = 0
         self.last_end = -1  # position of the latest sentence marker
         self.most_tokens: int | None = None
 
@@ -45,35 +66,35 @@ class CorpusEncoder:
         """Encode blocks of UTF-8 on every thread, cutting sentences after `most_tokens`."""
         self.most_tokens = most_tokens
 
-        def encode(worker: int, block: bytes) -> tuple[Ids, WordTable, int]:
+        def encode(worker: int, block: bytes) -> _Encoded:
             self.encoders[worker].add_lines(block)
-            return _drain(self.encoders[worker])
+            return self._drain(worker)
 
-        run_slices(encode, blocks, len(self.encoders), lambda encoded: self._store(*encoded))
+        run_slices(encode, blocks, len(self.encoders), self._store)
 
     def add_integers(self, sequences: IntegerSequences) -> None:
         """Encode arrays on every thread."""
 
-        def encode(worker: int, block: Block) -> tuple[Ids, WordTable, int]:
+        def encode(worker: int, block: Block) -> _Encoded:
             self.encoders[worker].add_integers(*block)
-            return _drain(self.encoders[worker])
+            return self._drain(worker)
 
         blocks = sequences.blocks()
-        run_slices(encode, blocks, len(self.encoders), lambda encoded: self._store(*encoded))
+        run_slices(encode, blocks, len(self.encoders), self._store)
         self.n_sentences = len(sequences)
 
     def add_sentences(self, sentences: Iterable[Any]) -> None:
         """Encode strings, or sequences of tokens, on this thread: they are Python objects."""
-        encoder, count = self.encoders[0], 0
+        count = 0
         for count, sentence in enumerate(sentences, 1):
             try:
-                self._add_sentence(encoder, sentence, first=count == 1)
+                self._add_sentence(self.encoders[0], sentence, first=count == 1)
             except (TypeError, ValueError) as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"the sentence at index {count - 1}: {error}") from error.__cause__
-            if len(encoder) >= _BLOCK_IDS:
-                self._store(*_drain(encoder))
-        self._store(*_drain(encoder))
+            if len(self.encoders[0]) >= _BLOCK_IDS:
+                self._store(self._drain(0))
+        self._store(self._drain(0))
         self.n_sentences = count  # empty ones too, as len(sentences) has it
 
     def _add_sentence(self, encoder: Encoder, sentence: Any, first: bool) -> None:
@@ -88,8 +109,14 @@ class CorpusEncoder:
         else:
             encoder.add_sentence(sentence.tolist() if type(sentence) is np.ndarray else sentence)
 
-    def _store(self, ids: Ids, table: WordTable, table_size: int) -> None:
-        start = self.ids.size
+    def _drain(self, worker: int) -> _Encoded:
+        encoder = self.encoders[worker]
+        if full := encoder.words.nbytes > self.table_bytes:
+            self.encoders[worker] = Encoder(self.tokenize)
+        return _Encoded(encoder.take(), encoder.words, len(encoder.words), full)
+
+    def _store(self, encoded: _Encoded) -> None:
+        ids, start = encoded.ids, len(self.ids)
         if len(ids) and ids[0] == SENTENCE_END and self.last_end == start - 1:
             ids = ids[1:]  # it would end an empty sentence
         if self.most_tokens:
@@ -101,33 +128,37 @@ class CorpusEncoder:
             self.n_sentences += len(ends)
             self.last_end = int(ends[-1])
         self.ids.write(start, ids)
-        self.blocks.append(_Block(start, start + len(ids), table, table_size))
+        block = _Block(start, start + len(ids), encoded.table_size)
+        self.blocks.setdefault(encoded.table, []).append(block)
+        if encoded.table_is_full:
+            self._shelve(encoded.table)
+        self.n_tokens += len(ids) - len(ends)
         self.advance(len(ids) - len(ends), "")
 
-    def finish(self) -> Vocabulary:
-        """Merge the tables and rewrite the stored ids as ranks."""
-        words = WordTable()
-        merged_ids = {
-            encoder.words: np.empty(len(encoder.words), np.uint32) for encoder in self.encoders
-        }
-        done = dict.fromkeys(merged_ids, 0)
-        for _, _, table, size in self.blocks:
-            new = np.arange(done[table], size, dtype=np.uint32)
-            merged_ids[table][done[table] : size] = words.merge(table, new)
-            done[table] = size
+    def _shelve(self, table: WordTable) -> None:
+        blocks = self.blocks.pop(table)
+        starts, _, sizes = np.array(blocks, np.int64).T
+        new = np.diff(sizes, prepend=0)
+        # Not their true positions, but within the same blocks and in the same order.
+        self.shelf.add(table, np.arange(len(table)) + np.repeat(starts - (sizes - new), new))
+        self.shelved_blocks.append(blocks)
 
-        vocabulary = Vocabulary(words, words.counts())
-        # The marker is above every id, so clipping sends it to the entry added here.
-        renumbering = {
-            table: np.append(vocabulary.ranks[ids], np.uint32(SENTENCE_END))
-            for table, ids in merged_ids.items()
-        }
+    def finish(self, wanted: _counting.Wanted, team: Team) -> Vocabulary:
+        """Add up the tables and rewrite the stored ids as ranks."""
+        workers, self.encoders = len(self.encoders), []
+        while self.blocks:
+            self._shelve(next(iter(self.blocks)))
+        vocabulary = self.shelf.vocabulary(wanted, team)
 
-        def renumber(worker: int, block: _Block) -> None:
-            ids = self.ids.read(block.start, block.stop)
-            self.ids.write(block.start, renumbering[block.table].take(ids, mode="clip"))
+        def renumber(ranks: Ids, worker: int, block: _Block) -> None:
+            self.ids.write(block.start, ranks.take(self.ids[block.start : block.stop], mode="clip"))
 
-        run_slices(renumber, self.blocks, len(self.encoders))
+        for number, blocks in enumerate(self.shelved_blocks):
+            ids = self.shelf.ids_in(vocabulary.table, number)
+            # The marker is above every id, so clipping sends it to the last entry.
+            ranks, kept = np.full(len(ids) + 1, DROPPED, np.uint32), np.flatnonzero(ids != NO_WORD)
+            ranks[kept], ranks[-1] = vocabulary.ranks[ids[kept]], SENTENCE_END
+            run_slices(partial(renumber, ranks), blocks, workers)
         return vocabulary
 
 
@@ -137,7 +168,3 @@ def _cut(ids: Ids, begun: int, most: int) -> Ids:
     long = np.flatnonzero(np.diff(edges) - 1 > most).tolist()
     cuts = [np.arange(edges[k] + 1 + most, edges[k + 1], most) for k in long]
     return np.insert(ids, np.concatenate(cuts), SENTENCE_END) if cuts else ids
-
-
-def _drain(encoder: Encoder) -> tuple[Ids, WordTable, int]:
-    return encoder.take(), encoder.words, len(encoder.words)

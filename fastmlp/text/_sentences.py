@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from fastmlp._checks import check_integer
+from fastmlp._team import Team
 from fastmlp.io._text import PathLike, check_encoding
-from fastmlp.text._sources import File, Files, expand, text_blocks
+from fastmlp.text._shares import share_of_blocks
+from fastmlp.text._sources import File, Files, expand
 
 
 class LineSentence:
@@ -42,14 +44,14 @@ class LineSentence:
             self.source.seek(0)  # type: ignore[union-attr]
         return expand([self.source])
 
-    def _blocks(self, encoding: str = "utf-8", errors: str = "strict") -> Iterator[bytes]:
+    def _blocks(self, encoding: str, errors: str, team: Team) -> Iterator[bytes]:
         """Yield the text as `text_blocks` does. An encoding named here beats the caller's."""
         chosen = encoding if self.encoding == "utf-8" else self.encoding
-        return text_blocks(self._files(), chosen, errors, self.limit)
+        return share_of_blocks(team, self._files(), chosen, errors, self.limit)
 
     def __iter__(self) -> Iterator[list[str]]:
         most, tokens = self.max_sentence_length, []
-        for block in self._blocks():
+        for block in self._blocks("utf-8", "strict", Team()):
             *lines, unfinished = block.decode().split("\n")
             for line in lines:
                 tokens += line.split()
@@ -87,8 +89,8 @@ class Text8Corpus(LineSentence):
     ) -> None:
         super().__init__(fname, max_sentence_length, encoding=encoding)
 
-    def _blocks(self, encoding: str = "utf-8", errors: str = "strict") -> Iterator[bytes]:
-        for block in super()._blocks(encoding, errors):
+    def _blocks(self, encoding: str, errors: str, team: Team) -> Iterator[bytes]:
+        for block in super()._blocks(encoding, errors, team):
             yield block.replace(b"\n", b" ")
         yield b"\n"
 

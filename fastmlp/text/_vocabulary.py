@@ -1,19 +1,30 @@
 """Distinct words with their counts, ranked."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.words import NO_WORD, WordTable
-from fastmlp.text._id_file import Ids
+
+Ids = NDArray[np.uint32]
+
+
+class Seen(NamedTuple):
+    """What a text held, the words that were not kept included."""
+
+    tokens: int
+    distinct: int
+    top_count: int
+    least: int  # every word with this count or more was kept
 
 
 class Vocabulary:
     """Ranks words: most frequent first, and ties in the order of their ids in the table."""
 
-    def __init__(self, table: WordTable, counts: NDArray[np.int64]) -> None:
-        self.table = table
+    def __init__(self, table: WordTable, counts: NDArray[np.int64], seen: Seen) -> None:
+        self.table, self.seen = table, seen
         self.by_rank = np.argsort(-counts, kind="stable").astype(np.uint32)  # rank -> id
         self.ranks = np.empty_like(self.by_rank)  # id -> rank
         self.ranks[self.by_rank] = np.arange(len(counts), dtype=np.uint32)

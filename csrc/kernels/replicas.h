@@ -1,0 +1,26 @@
+/* Merging the changes that replicas made to the same rows. */
+#ifndef FM_KERNELS_REPLICAS_H
+#define FM_KERNELS_REPLICAS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Some rows of a matrix. */
+typedef struct {
+    float *matrix;
+    size_t stride;
+    const uint32_t *rows;
+} fm_chosen_rows;
+
+static inline float *fm_chosen_row(fm_chosen_rows chosen, size_t i) {
+    return chosen.matrix + chosen.rows[i] * chosen.stride;
+}
+
+typedef struct {
+    /* totals = adasum(totals, values - bases), row by row. `bases` may have no matrix. */
+    void (*combine)(fm_chosen_rows totals, fm_chosen_rows values, fm_chosen_rows bases, size_t n, size_t dim);
+    /* out = a + b, where `b` may have no matrix. */
+    void (*add)(fm_chosen_rows out, fm_chosen_rows a, fm_chosen_rows b, size_t n, size_t dim);
+} fm_replica_kernels;
+
+#endif

@@ -1,0 +1,81 @@
+"""The safetensors layout, a block at a time. Its own library copies whole arrays, both ways."""
+
+import json
+import math
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp.io._array_file import AnyArray, ArrayFile, as_bytes, row_blocks
+from fastmlp.io._text import PathLike
+
+_MAX_HEADER_BYTES = 100_000_000
+_DTYPES = {
+    "BOOL": np.dtype(bool),
+    **{f"{kind}{8 * n}": np.dtype(f"<{kind.lower()}{n}") for kind in "IU" for n in (1, 2, 4, 8)},
+    **{f"F{8 * n}": np.dtype(f"<f{n}") for n in (2, 4, 8)},
+}
+_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+
+
+def checksum(description: str, tensors: Mapping[str, AnyArray]) -> str:
+    """Return the checksum that docs/file-formats.md defines."""
+    crc = zlib.crc32(description.encode())
+    for name, array in sorted(tensors.items()):
+        crc = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), crc)
+        for block in row_blocks(array):
+            crc = zlib.crc32(as_bytes(array[block]), crc)
+    return f"crc32:{crc:08x}"
+
+
+def write_tensors(
+    file: IO[bytes], tensors: Mapping[str, AnyArray], metadata: dict[str, str]
+) -> None:
+    """Write the header, then the tensors with the widest type first, which keeps each aligned."""
+    ordered = sorted(tensors.items(), key=lambda item: (-item[1].dtype.itemsize, item[0]))
+    header: dict[str, Any] = {"__metadata__": metadata}
+    end = 0
+    for name, array in ordered:
+        if array.dtype not in _NAMES:
+            raise TypeError(f"a model file cannot hold {name!r}, whose type is {array.dtype}")
+        start, end = end, end + array.dtype.itemsize * math.prod(array.shape)
+        layout = {"dtype": _NAMES[array.dtype], "shape": array.shape, "data_offsets": [start, end]}
+        header[name] = layout
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-(8 + len(text)) % 64)
+    if len(text) > _MAX_HEADER_BYTES:
+        raise ValueError("the settings take over 100 MB, which a model file cannot hold; pickle")
+    file.write(len(text).to_bytes(8, "little") + text)
+    for _, array in ordered:
+        file.writelines(as_bytes(array[block]) for block in row_blocks(array))
+
+
+def _layouts(path: PathLike) -> Iterator[tuple[str, np.dtype[Any], tuple[int, ...], int, int]]:
+    """Yield each tensor's name, type, shape and bytes, from a header that safetensors checked."""
+    with open(path, "rb") as file:
+        size = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(size))
+    del header["__metadata__"]
+    for name, entry in header.items():
+        start, stop = (8 + size + at for at in entry["data_offsets"])
+        if not entry["shape"]:
+            raise ValueError(f"its tensor {name!r} has no dimensions")
+        yield name, _DTYPES[entry["dtype"]], tuple(entry["shape"]), start, stop
+
+
+def map_tensors(path: PathLike, mode: Any) -> dict[str, NDArray[Any]]:
+    """Map each tensor into memory."""
+    data = np.memmap(path, np.uint8, mode)
+    return {
+        name: data[start:stop].view(dtype).reshape(shape)
+        for name, dtype, shape, start, stop in _layouts(path)
+    }
+
+
+def open_tensors(path: PathLike) -> Iterator[tuple[str, ArrayFile]]:
+    """Yield each tensor, unread."""
+    for name, dtype, shape, start, _ in _layouts(path):
+        yield name, ArrayFile(open(path, "rb", buffering=0), str(path), dtype, shape, start)  # noqa: SIM115

@@ -1,0 +1,140 @@
+"""Adds up word tables exactly, in bounded memory however many distinct words they hold.
+
+Each table goes to disk with its words grouped by a hash. A range of hashes from every table, and
+from every MPI rank, is then added up at a time, and only the words that are wanted are kept.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.words import NO_WORD, WordTable
+from fastmlp._team import Team
+from fastmlp.io._array_file import ArrayFile
+from fastmlp.io._text import PathLike
+from fastmlp.text._vocabulary import Ids, Seen, Vocabulary
+
+# For the reading threads' tables together. A range of hashes gets a third of it.
+TABLE_BYTES = 96 << 20
+_BUCKETS = 1 << 12
+# A word's first appearance is a position in the text, and the MPI rank above these bits.
+_POSITION_BITS = 44
+
+Numbers = NDArray[np.int64]
+
+
+class Wanted(NamedTuple):
+    """Which words to keep."""
+
+    min_count: int = 1
+    most: int | None = None  # raises min_count until at most this many are left
+    always: WordTable | None = None
+
+
+class Counted(NamedTuple):
+    """Words as `WordTable.to_arrays` gives them, and where each first appeared."""
+
+    text: NDArray[np.uint8]
+    offsets: Numbers
+    counts: Numbers
+    firsts: Numbers
+
+
+class _Shelved(NamedTuple):
+    """Where each of a table's buckets begins."""
+
+    in_text: Numbers
+    in_records: Numbers
+
+
+class Shelf:
+    """The tables that have been set aside."""
+
+    def __init__(self, folder: PathLike | None) -> None:
+        self.text = ArrayFile.temporary(folder, np.uint8)
+        self.records = ArrayFile.temporary(folder, np.int64, 4)  # end, count, first, id
+        self.tables: list[_Shelved] = []
+        self.table_bytes = 0
+
+    def add(self, table: WordTable, firsts: Numbers) -> None:
+        """Set a table aside."""
+        buckets = table.hashes() % np.uint16(_BUCKETS)
+        ids = np.argsort(buckets, kind="stable").astype(np.uint32)
+        text, offsets, counts = table.to_arrays(ids)
+        edges = np.append(0, np.cumsum(np.bincount(buckets, minlength=_BUCKETS)))
+        offsets += self.text.append(text)
+        records = np.column_stack([offsets[1:], counts, firsts[ids], ids])
+        self.tables.append(_Shelved(offsets[edges], edges + self.records.append(records)))
+        self.table_bytes += table.nbytes
+
+    def _read(self, table: _Shelved, low: int, high: int) -> tuple[Counted, Numbers]:
+        start, stop = table.in_text[[low, high]].tolist()
+        records = self.records[table.in_records[low] : table.in_records[high]]
+        ends, counts, firsts, ids = np.ascontiguousarray(records.T)
+        return Counted(self.text[start:stop], np.append(0, ends - start), counts, firsts), ids
+
+    def vocabulary(self, wanted: Wanted, team: Team) -> Vocabulary:
+        """Return the wanted words of all the tables, the same on every rank."""
+        parts = min(_BUCKETS, 3 * sum(team.gather(self.table_bytes)) // TABLE_BYTES + 1)
+        kept, tokens, distinct, top = _Kept(wanted), 0, 0, 0
+        for low, high in pairwise(part * _BUCKETS // parts for part in range(parts + 1)):
+            table, firsts = _add_up(self._read(each, low, high)[0] for each in self.tables)
+            if team.size > 1:
+                own = Counted(*table.to_arrays(), firsts + (team.rank << _POSITION_BITS))
+                table, firsts = _add_up(team.gather(own))
+            counts = table.counts()
+            tokens, distinct = tokens + int(counts.sum()), distinct + len(counts)
+            top = max(top, int(counts.max(initial=0)))
+            kept.add(table, firsts)
+        words = kept.in_order()
+        return Vocabulary(words, words.counts(), Seen(tokens, distinct, top, kept.least))
+
+    def ids_in(self, words: WordTable, number: int) -> Ids:
+        """Return the id in `words` of each word of a table that was set aside, or NO_WORD."""
+        counted, ids = self._read(self.tables[number], 0, _BUCKETS)
+        found = np.empty(len(ids), np.uint32)
+        found[ids] = words.find_arrays(counted.text, counted.offsets)
+        return found
+
+
+def _add_up(pieces: Iterable[Counted]) -> tuple[WordTable, Numbers]:
+    table, firsts = WordTable(), np.zeros(0, np.int64)
+    for piece in pieces:
+        ids = table.add_arrays(piece.text, piece.offsets, piece.counts)
+        if len(table) > len(firsts):
+            firsts = np.append(firsts, np.full(len(table), np.iinfo(np.int64).max))
+        firsts[ids] = np.minimum(firsts[ids], piece.firsts)
+    return table, firsts[: len(table)]
+
+
+class _Kept:
+    """The words wanted so far."""
+
+    def __init__(self, wanted: Wanted) -> None:
+        self.wanted, self.least = wanted, wanted.min_count
+        self.table, self.firsts = WordTable(), np.zeros(0, np.int64)
+
+    def add(self, table: WordTable, firsts: Numbers) -> None:
+        self._take(table, firsts)
+        if (most := self.wanted.most) is not None and len(self.table) > most:
+            cut = int(np.partition(self.table.counts(), -most - 1)[-most - 1])
+            self.least = max(self.least, cut + 1)
+            table, firsts = self.table, self.firsts
+            self.table, self.firsts = WordTable(), firsts[:0]
+            self._take(table, firsts)
+
+    def _take(self, table: WordTable, firsts: Numbers) -> None:
+        chosen = table.counts() >= self.least
+        if self.wanted.always:
+            chosen |= self.wanted.always.find_arrays(*table.to_arrays()[:2]) != NO_WORD
+        self.table.merge(table, np.flatnonzero(chosen).astype(np.uint32))
+        self.firsts = np.append(self.firsts, firsts[chosen])
+
+    def in_order(self) -> WordTable:
+        """Return them numbered by first appearance."""
+        table = WordTable()
+        table.merge(self.table, np.argsort(self.firsts).astype(np.uint32))
+        return table
