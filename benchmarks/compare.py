@@ -6,10 +6,17 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import mlp, text_models, tfidf, vectors, word2vec
+from benchmarks import mlp, replicas, text_models, tfidf, vectors, word2vec
 from benchmarks.harness import DATA
 
-SUITES = {"word2vec": word2vec, "vectors": vectors, "tfidf": tfidf, "mlp": mlp, "text": text_models}
+SUITES = {
+    "word2vec": word2vec,
+    "vectors": vectors,
+    "replicas": replicas,
+    "tfidf": tfidf,
+    "mlp": mlp,
+    "text": text_models,
+}
 
 
 def main() -> None:

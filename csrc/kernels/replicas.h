@@ -17,8 +17,9 @@ static inline float *fm_chosen_row(fm_chosen_rows chosen, size_t i) {
 }
 
 typedef struct {
-    /* totals = adasum(totals, values - bases), row by row. `bases` may have no matrix. */
-    void (*combine)(fm_chosen_rows totals, fm_chosen_rows values, fm_chosen_rows bases, size_t n, size_t dim);
+    /* totals = adasum(totals, values - bases, damping), row by row. `bases` may have no matrix. */
+    void (*combine)(fm_chosen_rows totals, fm_chosen_rows values, fm_chosen_rows bases,
+                    const float *damping, size_t n, size_t dim);
     /* out = a + b, where `b` may have no matrix. */
     void (*add)(fm_chosen_rows out, fm_chosen_rows a, fm_chosen_rows b, size_t n, size_t dim);
 } fm_replica_kernels;

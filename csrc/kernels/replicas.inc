@@ -1,15 +1,16 @@
 /* Adasum (Maleki et al. 2021) joins two changes a and b as
  *
- *     (1 - a.b / 2 a.a) a + (1 - a.b / 2 b.b) b
+ *     (1 - d a.b / 2 a.a) a + (1 - d a.b / 2 b.b) b
  *
- * which is their sum if they are orthogonal, and their mean if they are parallel. */
+ * At a damping d of 1, that is their sum if they are orthogonal and their mean if they are parallel.
+ * At 0 it is always their sum. */
 
 FM_INLINE vec some_or_zeros(const float *row, size_t c, size_t dim) {
     return row ? load_some(row + c, dim - c) : vec_set(0);
 }
 
-static void combine_rows(fm_chosen_rows totals, fm_chosen_rows values, fm_chosen_rows bases, size_t n,
-                         size_t dim) {
+static void combine_rows(fm_chosen_rows totals, fm_chosen_rows values, fm_chosen_rows bases,
+                         const float *damping, size_t n, size_t dim) {
     for (size_t i = 0; i < n; i++) {
         float *total = fm_chosen_row(totals, i);
         const float *value = fm_chosen_row(values, i), *base = bases.matrix ? fm_chosen_row(bases, i) : NULL;
@@ -19,7 +20,7 @@ static void combine_rows(fm_chosen_rows totals, fm_chosen_rows values, fm_chosen
             const vec b = vec_sub(load_some(value + c, dim - c), some_or_zeros(base, c, dim));
             aa = vec_fma(a, a, aa), ab = vec_fma(a, b, ab), bb = vec_fma(b, b, bb);
         }
-        const float old = vec_sum(aa), shared = vec_sum(ab) / 2, fresh = vec_sum(bb);
+        const float old = vec_sum(aa), shared = damping[i] * vec_sum(ab) / 2, fresh = vec_sum(bb);
         if (fresh == 0) continue;
         const vec keep = vec_set(old == 0 ? 1 : 1 - shared / old), take = vec_set(1 - shared / fresh);
         for (size_t c = 0; c < dim; c += VEC_WIDTH) {

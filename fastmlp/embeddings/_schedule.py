@@ -1,4 +1,4 @@
-"""Word2Vec's sampling rates, step sizes, and how often threads exchange their hot rows."""
+"""Word2Vec's sampling rates, step sizes, and how threads and replicas exchange their rows."""
 
 import math
 from typing import NamedTuple
@@ -19,6 +19,9 @@ _UNMERGED_USES = 32
 _MIN_BATCH, _MIN_CROWDED_BATCH = 32, 8
 # The top of the tree can wait this many times longer than a word's row, at no cost in scores.
 _ROOT_PATIENCE = 3
+# Uses of a row, over all replicas, whose steps may simply be summed. At alpha=0.025 and window=5.
+# Skip-gram diverged at 250.
+_SUMMED_USES = 70
 
 
 def keep_probabilities(counts: NDArray[np.int64], sample: float) -> NDArray[np.float64]:
@@ -46,6 +49,11 @@ def rate_per_alpha(settings: Settings) -> float:
 def _boldness(settings: Settings) -> float:
     """Return the highest rate as a multiple of the default, and at least 1."""
     return max(settings.alpha, settings.min_alpha, 0.025) / 0.025
+
+
+def _strength(settings: Settings, reach: int) -> float:
+    """Return how far one use moves a row, as a multiple of the default."""
+    return _boldness(settings) * max(1, reach / 5)
 
 
 class Sharing(NamedTuple):
@@ -90,8 +98,7 @@ def plan_merging(
     the larger the steps, the sooner they merge. Where that would be too often, they share every
     row instead.
     """
-    strength = _boldness(settings) * max(1, reach / 5)
-    uses = int(_UNMERGED_USES / (workers * strength))
+    uses = int(_UNMERGED_USES / (workers * _strength(settings, reach)))
     busiest = (kept / kept.sum() + settings.noise_words * noise / noise.sum()).max()
     batch = min(int(uses / busiest), MAX_BATCH)
     if settings.hs:  # every step uses the root
@@ -101,3 +108,14 @@ def plan_merging(
     if workers == 1 or uses < 2 or batch < shortest:
         return Merging(0, 1, MAX_BATCH)
     return Merging(len(kept) if settings.loss else min(_HOT_ROWS, len(kept)), uses, batch)
+
+
+def wear_per_token(
+    settings: Settings, reach: int, kept: NDArray[np.float64], noise: NDArray[np.float64]
+) -> dict[str, NDArray[np.float64]]:
+    """Return how much a token uses each row of each matrix, as a share of what may be summed."""
+    unit = _strength(settings, reach) / _SUMMED_USES
+    # An input row meets as many outputs as an output row is drawn, whatever the loss.
+    words = unit * (kept / kept.sum() + max(5, settings.noise_words) * noise / noise.sum())
+    # Node i is met about once in i steps, and its answer is rarely as certain as a word's.
+    return {"inputs": words, "outputs": words, "nodes": unit * 6 / np.arange(1, len(kept) + 1)}

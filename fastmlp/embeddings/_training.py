@@ -18,6 +18,7 @@ from fastmlp.embeddings._schedule import (
     plan_merging,
     plan_sharing,
     rate_per_alpha,
+    wear_per_token,
 )
 from fastmlp.embeddings._settings import Settings
 from fastmlp.embeddings._working_copy import WorkingCopy
@@ -84,14 +85,16 @@ class Training:
             for _ in range(max(1, n_replicas))
         ]
         self.copies, self.replicas = self.trained[0], None
+        self._plan_rounds(bool(n_replicas))
         if n_replicas:
             self.copies = {name: WorkingCopy(matrix) for name, matrix in weights.items()}
+            wear = wear_per_token(settings, self.reach, kept_share * counts, noise)
+            wear = {name: wear[name] * corpus.n_tokens / self.n_rounds for name in weights}
             every_row = bool(settings.loss)
-            self.replicas = _replicas.Replicas(self.copies, self.trained, counts, every_row, team)
-        self._plan_rounds()
+            self.replicas = _replicas.Replicas(self.copies, self.trained, wear, every_row, team)
         self.prepare()
 
-    def _plan_rounds(self) -> None:
+    def _plan_rounds(self, merged: bool) -> None:
         """Cut this rank's ids into slices. Time does not affect them, so a seed repeats."""
         team, size = self.team, len(self.corpus._ids)
         # A corpus that every rank holds whole is divided here.
@@ -100,7 +103,7 @@ class Training:
         context = 2 * self.reach
         rows = context * self.outputs if self.settings.sg else context + self.outputs
         most = max(1, _SLICE_WORK // (rows * (self.settings.vector_size + LINE_FLOATS)))
-        if not self.replicas:
+        if not merged:
             self.length = min(most, _SLICE_IDS, max(size // _MIN_ROUNDS, _MIN_SLICE_IDS))
             self.n_rounds = -(-size // self.length)
             return
