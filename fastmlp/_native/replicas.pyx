@@ -1,6 +1,5 @@
 """Drives the kernels that merge replicas. Each operand is a matrix and the numbers of its rows."""
 
-import numpy as np
 
 from libc.stdint cimport uint32_t
 
