@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 from fastmlp._native import dispatch
 from fastmlp.cli import main
 
+collect_ignore = ["mpi_cases.py"]  # a script for mpiexec
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -27,7 +27,7 @@ def zipf():
 @pytest.fixture
 def little_memory(monkeypatch):
     monkeypatch.setattr(_counting, "TABLE_BYTES", 20_000)
-    monkeypatch.setattr(_encoding, "_BLOCK_IDS", 50)
+    monkeypatch.setattr(_encoding, "_BATCH_BYTES", 200)
 
 
 @pytest.mark.parametrize("options", [{}, {"min_count": 3}, {"max_vocab_size": 40}], ids=str)

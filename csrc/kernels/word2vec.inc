@@ -75,9 +75,10 @@ FM_INLINE void cbow_pass(w2v_work *w, const fm_w2v_model *model, const fm_w2v_ba
     size_t c = 0;
     for (; c + 8 * VEC_WIDTH <= width; c += 8 * VEC_WIDTH)
         cbow_tile(w, model, batch, step, scale, c, 8, forward);
-    for (; c + 4 * VEC_WIDTH <= width; c += 4 * VEC_WIDTH)
-        cbow_tile(w, model, batch, step, scale, c, 4, forward);
-    for (; c < width; c += VEC_WIDTH) cbow_tile(w, model, batch, step, scale, c, 1, forward);
+    /* One pass for the rest: each ends in a branch that the window's random size defeats. */
+#define REST(n) case n: cbow_tile(w, model, batch, step, scale, c, n, forward); break;
+    switch ((width - c) / VEC_WIDTH) { REST(1) REST(2) REST(3) REST(4) REST(5) REST(6) REST(7) }
+#undef REST
 }
 
 static void cbow_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch) {

@@ -1,39 +1,74 @@
 #include "text/tokenizer.h"
 
+#include <string.h>
+
 #include "compiler.h"
 #include "text/unicode.h"
 
-/* Whether each ASCII byte belongs to a token. */
-static const char not_space[] = "11111111100000111111111111110000"
-                                "01111111111111111111111111111111"
-                                "11111111111111111111111111111111"
-                                "11111111111111111111111111111111";
-static const char in_word[] = "00000000000000000000000000000000"
-                              "00000000000000001111111111000000"
-                              "01111111111111111111111111100001"
-                              "01111111111111111111111111100000";
+/* ASCII text is classified this many bytes at a time, a bit for each. */
+#define STRETCH 64
+
+typedef uint8_t bytes16 __attribute__((vector_size(16)));
+typedef uint64_t halves __attribute__((vector_size(16)));
+
+/* Sets a bit of `inside` for each byte that belongs to a token. Returns whether all are ASCII. */
+FM_INLINE int classify(uint64_t *inside, const uint8_t *text, fm_split_rule rule) {
+    halves any = {0, 0};
+    *inside = 0;
+    FM_UNROLL for (int k = 0; k < STRETCH; k += 16) {
+        bytes16 c;
+        memcpy(&c, text + k, 16);
+        any |= (halves)c;
+        const halves yes = (halves)(rule == FM_SPLIT_SPACES ? (c - 9 > 4) & (c - 28 > 4)
+                                                            : ((c | 32) - 'a' < 26) | (c - '0' < 10) | (c == '_'));
+        /* The product gathers one bit of each byte in the top byte. */
+        FM_UNROLL for (int h = 0; h < 2; h++)
+            *inside |= (yes[h] & 0x8040201008040201u) * 0x0101010101010101u >> 56 << (k + 8 * h);
+    }
+    return !((any[0] | any[1]) & 0x8080808080808080u);
+}
 
 /* `edges` has room for size + 1 entries. Returns the number of tokens. */
 static size_t split(uint32_t *edges, fm_split_rule rule, const uint8_t *text, size_t size) {
-    const char *table = rule == FM_SPLIT_SPACES ? not_space : in_word;
     size_t count = 0;
     unsigned was_inside = 0;
     for (size_t at = 0; at < size;) {
-        /* Written always and kept only at an edge: a branch there would be mispredicted. */
-        edges[count] = (uint32_t)at;
-        unsigned inside;
-        if (FM_LIKELY(text[at] < 0x80)) {
-            inside = table[text[at++]] & 1;
-        } else {
-            const unsigned flags = fm_kind(fm_decode(text, size, &at))->flags;
-            if (rule == FM_SPLIT_SPACES) inside = !(flags & FM_SPACE);
-            else inside = flags & FM_WORD || (rule == FM_SPLIT_WORDS && was_inside && flags & FM_MARK);
+        const size_t n = FM_MIN(STRETCH, size - at), end = at + n;
+        uint8_t padded[STRETCH];
+        uint64_t bits;
+        if (classify(&bits, n == STRETCH ? text + at : memcpy(memset(padded, 0, STRETCH), text + at, n), rule)) {
+            uint64_t changes = (bits ^ (bits << 1 | was_inside)) & UINT64_MAX >> (STRETCH - n);
+            for (; changes; changes &= changes - 1) edges[count++] = (uint32_t)at + __builtin_ctzll(changes);
+            was_inside = bits >> (n - 1) & 1;
+            at = end;
         }
-        count += inside ^ was_inside;
-        was_inside = inside;
+        for (const size_t start = at; at < end;) {
+            /* Written always and kept only at an edge: a branch there would be mispredicted. */
+            edges[count] = (uint32_t)at;
+            unsigned inside;
+            if (text[at] < 0x80) {
+                inside = bits >> (at++ - start) & 1;
+            } else {
+                const unsigned flags = fm_kind(fm_decode(text, size, &at))->flags;
+                if (rule == FM_SPLIT_SPACES) inside = !(flags & FM_SPACE);
+                else inside = flags & FM_WORD || (rule == FM_SPLIT_WORDS && was_inside && flags & FM_MARK);
+            }
+            count += inside ^ was_inside;
+            was_inside = inside;
+        }
     }
     edges[count] = (uint32_t)size;
     return (count + 1) / 2;
+}
+
+/* Lowers A to Z. Returns whether the text is ASCII, and so needs nothing more. */
+static int lower_ascii(uint8_t *restrict out, const uint8_t *restrict text, size_t size) {
+    uint8_t any = 0;
+    for (size_t at = 0; at < size; at++) {
+        any |= text[at];
+        out[at] = (uint8_t)(text[at] + ((uint8_t)(text[at] - 'A') < 26 ? 32 : 0));
+    }
+    return any < 0x80;
 }
 
 int fm_normalize(fm_tokenizer *tokenizer, const uint8_t **text, size_t *size) {
@@ -41,8 +76,10 @@ int fm_normalize(fm_tokenizer *tokenizer, const uint8_t **text, size_t *size) {
     if (tokenizer->lower) {
         uint8_t *out = fm_reserve(&tokenizer->lowered, *size * FM_MAX_GROWTH);
         if (!out) return -1;
-        *size = fm_lower(out, *text, *size);
+        const int ascii = lower_ascii(out, *text, *size);
+        if (!ascii) *size = fm_lower(out, *text, *size);
         *text = out;
+        if (ascii) return 0;
     }
     if (tokenizer->accents != FM_KEEP_ACCENTS) {
         uint8_t *out = fm_reserve(&tokenizer->normalized, *size * FM_MAX_STRIP_GROWTH);

@@ -80,11 +80,12 @@ static inline void keep_token_if(fm_tokens *tokens, size_t *kept, size_t i, int 
 }
 
 void fm_drop_short_tokens(fm_tokens *tokens) {
+    static const uint8_t lengths[16] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3, 4};
+    fm_tokens all = *tokens; /* a copy, which the stores cannot alias */
     size_t kept = 0;
-    for (size_t i = 0; i < tokens->count; i++) {
-        const uint8_t lead = tokens->text[tokens->edges[2 * i]];
-        const uint32_t first_length = 1u + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0);
-        keep_token_if(tokens, &kept, i, tokens->edges[2 * i + 1] - tokens->edges[2 * i] > first_length);
+    for (size_t i = 0; i < all.count; i++) {
+        const uint32_t begin = all.edges[2 * i];
+        keep_token_if(&all, &kept, i, all.edges[2 * i + 1] - begin > lengths[all.text[begin] >> 4]);
     }
     tokens->count = kept;
 }

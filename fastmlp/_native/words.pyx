@@ -266,26 +266,52 @@ cdef class WordTable:
         return 0
 
 
+cdef class Sentences:
+    """A batch of sentences, each raw text or tokens, copied out of Python's reach."""
+
+    cdef TokenList items
+    cdef fm_buffer ends  # for each sentence, twice the items so far, plus one if it is raw text
+    cdef size_t count
+
+    def __cinit__(self):
+        self.items = TokenList()
+
+    def __dealloc__(self):
+        fm_release(&self.ends)
+
+    def add(self, sentence):
+        """Add UTF-8 text in which each line feed ends a sentence, or str and int tokens.
+
+        Return about how many bytes the batch then holds.
+        """
+        cdef bint is_text = type(sentence) is bytes
+        if is_text:
+            self.items.append(<const char *>sentence, len(sentence))
+        else:
+            self.items.extend(sentence)
+        cdef size_t *ends = <size_t *>fm_reserve(&self.ends, (self.count + 1) * sizeof(size_t))
+        if not ends:
+            raise MemoryError
+        ends[self.count] = 2 * self.items.tokens.count + is_text
+        self.count += 1
+        return self.items.tokens.size + self.items.tokens.count + self.count
+
+
 cdef class Encoder:
     """Counts words in its own table and gathers their ids. Used by one thread at a time."""
 
     cdef readonly WordTable words
     cdef fm_tokenizer tokenizer
-    cdef TokenList tokens
     cdef fm_ids ids
 
     def __cinit__(self, bint tokenize):
         self.words = WordTable()
-        self.tokens = TokenList()
         self.tokenizer.rule = FM_SPLIT_WORDS if tokenize else FM_SPLIT_SPACES
         self.tokenizer.lower = self.tokenizer.compose = tokenize
 
     def __dealloc__(self):
         fm_tokenizer_free(&self.tokenizer)
         fm_release(&self.ids.buffer)
-
-    def __len__(self):
-        return self.ids.count
 
     def add_lines(self, bytes text not None):
         """Encode UTF-8 text in which each line feed ends a sentence."""
@@ -297,11 +323,24 @@ cdef class Encoder:
         if failed:
             raise MemoryError
 
-    def add_sentence(self, keys):
-        """Encode one sentence of str or int tokens."""
-        self.tokens.tokens.size = self.tokens.tokens.count = 0
-        self.tokens.extend(keys)
-        if fm_encode_tokens(&self.ids, &self.words.table, &self.tokens.tokens, True):
+    def add_sentences(self, Sentences batch not None):
+        """Encode a batch, which must not grow meanwhile."""
+        cdef const size_t *ends = <const size_t *>batch.ends.data
+        cdef fm_tokens part = batch.items.tokens
+        cdef size_t i, done = 0
+        cdef int failed = 0
+        with nogil:
+            for i in range(batch.count):
+                part.edges, part.count = batch.items.tokens.edges + 2 * done, ends[i] // 2 - done
+                done += part.count
+                if ends[i] % 2:
+                    failed |= fm_encode_lines(
+                        &self.ids, &self.words.table, &self.tokenizer,
+                        part.text + part.edges[0], part.edges[1] - part.edges[0],
+                    )
+                else:
+                    failed |= fm_encode_tokens(&self.ids, &self.words.table, &part, True)
+        if failed:
             raise MemoryError
 
     def add_integers(self, const int64_t[::1] values not None, const int64_t[::1] ends not None):

@@ -36,14 +36,14 @@ _MAX_PARSERS = 4
 
 
 class _Reader:
-    """Gathers rows. Its memory grows with the rows found, whatever the header claims."""
+    """Gathers rows. It reserves no more than the file can hold, whatever the header claims."""
 
-    def __init__(self, name: str, limit: int | None) -> None:
+    def __init__(self, name: str, limit: int | None, file_bytes: int) -> None:
         self.name, self.limit = name, min(limit or sys.maxsize, sys.maxsize)
+        self.file_bytes = file_bytes
         self.promised: int | None = None
         self.dim = 0
         self.keys: list[str] = []
-        self.numbers = bytearray()
 
     @property
     def wanted(self) -> int:
@@ -55,6 +55,8 @@ class _Reader:
                 f"{self.name} is not a vector file: its first line gives {dim} dimensions"
             )
         self.promised, self.dim = promised, dim
+        rows = min(promised or 0, self.limit, self.file_bytes // (4 * dim))
+        self.vectors = np.empty((rows, dim), np.float32)
 
     def add(self, keys: list[str], numbers: NDArray[np.float32]) -> None:
         if not np.isfinite(numbers).all():
@@ -63,8 +65,11 @@ class _Reader:
                 f"{self.name}, row {len(self.keys) + row + 1} ({keys[row]!r:.60}): holds nan or "
                 "infinity"
             )
+        start, stop = len(self.keys), len(self.keys) + len(keys)
+        if stop > len(self.vectors):
+            self.vectors.resize((stop + stop // 16, self.dim), refcheck=False)
+        self.vectors[start:stop] = numbers
         self.keys += keys
-        self.numbers += numbers.reshape(-1).data
 
     def finish(self) -> tuple[list[str], NDArray[np.float32]]:
         keys, promised = self.keys, self.promised
@@ -72,7 +77,8 @@ class _Reader:
             raise ValueError(
                 f"{self.name} ends after row {len(keys):,}, but its header promises {promised:,}"
             )
-        vectors = np.frombuffer(self.numbers, np.float32).reshape(-1, self.dim)
+        vectors = self.vectors
+        vectors.resize((len(keys), self.dim), refcheck=False)
         if repeats := len(keys) - len(set(keys)):
             warn(f"{self.name} repeats a key in {repeats:,} rows; the first of each is kept")
             first = {key: row for row, key in reversed(list(enumerate(keys)))}
@@ -85,7 +91,8 @@ def read_vectors(
 ) -> tuple[list[str], NDArray[np.float32]]:
     """Return the keys and vectors of a file whose format is told from its content."""
     name, encoding = name_of(path), check_encoding(encoding, errors)
-    reader, chunks = _Reader(name, limit), read_chunks(path)
+    size = os.path.getsize(path) if isinstance(path, str | os.PathLike) and path != "-" else 0
+    reader, chunks = _Reader(name, limit, size), read_chunks(path)
     head = next(chunks, b"")
     first_line, _, body = head.partition(b"\n")
     header = re.fullmatch(_HEADER.encode(), first_line)

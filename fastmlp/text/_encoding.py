@@ -5,13 +5,13 @@ the text ends, the tables are added up and the stored ids are rewritten as ranks
 first, ties by first appearance. So the result depends on neither the threads nor the source's kind.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmlp._native.words import NO_WORD, SENTENCE_END, Encoder, WordTable
+from fastmlp._native.words import NO_WORD, SENTENCE_END, Encoder, Sentences, WordTable
 from fastmlp._team import Team
 from fastmlp._threads import run_slices
 from fastmlp.io._array_file import ArrayFile
@@ -22,7 +22,7 @@ from fastmlp.text._vocabulary import Ids, Vocabulary
 
 # The id of a word that was not kept. Like the sentence marker, it is above every rank.
 DROPPED = SENTENCE_END - 1
-_BLOCK_IDS = 1 << 17
+_BATCH_BYTES = 1 << 19
 
 
 class _Encoded(NamedTuple):
@@ -84,30 +84,40 @@ class CorpusEncoder:
         self.n_sentences = len(sequences)
 
     def add_sentences(self, sentences: Iterable[Any]) -> None:
-        """Encode strings, or sequences of tokens, on this thread: they are Python objects."""
+        """Copy out strings, or sequences of tokens, and encode them on every thread."""
         count = 0
-        for count, sentence in enumerate(sentences, 1):
-            try:
-                self._add_sentence(self.encoders[0], sentence, first=count == 1)
-            except (TypeError, ValueError) as error:
-                kind = TypeError if isinstance(error, TypeError) else ValueError
-                raise kind(f"the sentence at index {count - 1}: {error}") from error.__cause__
-            if len(self.encoders[0]) >= _BLOCK_IDS:
-                self._store(self._drain(0))
-        self._store(self._drain(0))
+
+        def batches() -> Iterator[Sentences]:
+            nonlocal count
+            batch, usual = Sentences(), None if self.tokenize else list
+            for count, given in enumerate(sentences, 1):
+                try:
+                    size = batch.add(given if type(given) is usual else self._checked(given, count))
+                except (TypeError, ValueError) as error:
+                    kind = TypeError if isinstance(error, TypeError) else ValueError
+                    raise kind(f"the sentence at index {count - 1}: {error}") from error.__cause__
+                if size >= _BATCH_BYTES:
+                    yield batch
+                    batch = Sentences()
+            yield batch
+
+        def encode(worker: int, batch: Sentences) -> _Encoded:
+            self.encoders[worker].add_sentences(batch)
+            return self._drain(worker)
+
+        run_slices(encode, batches(), len(self.encoders), self._store)
         self.n_sentences = count  # empty ones too, as len(sentences) has it
 
-    def _add_sentence(self, encoder: Encoder, sentence: Any, first: bool) -> None:
+    def _checked(self, sentence: Any, number: int) -> Any:
         if isinstance(sentence, str):
-            text = sentence.removeprefix("\ufeff") if first else sentence
-            encoder.add_lines(text.encode().replace(b"\r", b"\n") + b"\n")
-        elif isinstance(sentence, bytes | bytearray | dict) or not hasattr(sentence, "__iter__"):
+            text = sentence.removeprefix("\ufeff") if number == 1 else sentence
+            return text.encode().replace(b"\r", b"\n") + b"\n"
+        if isinstance(sentence, bytes | bytearray | dict) or not hasattr(sentence, "__iter__"):
             hint = " (paths go in a list)" * hasattr(sentence, "__fspath__")
             raise TypeError(f"expected a str or a list of tokens, not {sentence!r:.60}{hint}")
-        elif self.tokenize:
+        if self.tokenize:
             raise TypeError("tokenize=True takes raw text, but this is already split into tokens")
-        else:
-            encoder.add_sentence(sentence.tolist() if type(sentence) is np.ndarray else sentence)
+        return sentence.tolist() if type(sentence) is np.ndarray else sentence
 
     def _drain(self, worker: int) -> _Encoded:
         encoder = self.encoders[worker]
