@@ -30,7 +30,7 @@ _SETTINGS = {
     "workers": (int, "threads (default: every usable core)"),
 }
 _PASSED = (
-    *("sg", "hs", "loss", "encoding", "cache_dir", "deterministic"),
+    *("sg", "hs", "loss", "preset", "encoding", "cache_dir", "deterministic"),
     *("checkpoint", "checkpoint_seconds", "resume"),
 )
 
@@ -47,12 +47,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", required=True, metavar="FILE", help=VectorOutput.HELP)
     VectorOutput.add_format_argument(parser)
+    add("--preset", choices=["fast"], help="other defaults, for skip-gram's scores in less time")
     add("--sg", action="store_true", help="train skip-gram, not CBOW")
     add("--hs", action="store_true", help="add hierarchical softmax; alone with --negative 0")
     add("--loss", choices=["softmax"], help="train the exact softmax, for small vocabularies")
     add("--tokenize", action="store_true", help="take raw text: lower-case it, drop punctuation")
     for name, (kind, text) in _SETTINGS.items():
         add("--" + name.replace("_", "-"), type=kind, metavar="N", help=text)
+    add(
+        "--add-outputs",
+        action=argparse.BooleanOptionalAction,
+        help="write each word's input plus output vector",
+    )
     add("--no-shared-negatives", action="store_true", help="draw fresh noise words every time")
     add("--encoding", default="utf-8", help="of the text (default: utf-8)")
     add(
@@ -133,12 +139,13 @@ def _embed(args: argparse.Namespace, comm: Any, team: "Team") -> None:
     if team.size > 1 and (args.phrases or args.save_corpus):
         raise ValueError("run --phrases or --save-corpus without --mpi, and give that corpus here")
     progress = False if args.quiet else None
+    given = {name: getattr(args, name) for name in (*_SETTINGS, "add_outputs")}
     model = Word2Vec(
         shared_negatives=not args.no_shared_negatives,
         progress=progress,
         comm=comm,
         **{name: getattr(args, name) for name in _PASSED},
-        **{name: value for name in _SETTINGS if (value := getattr(args, name)) is not None},
+        **{name: value for name, value in given.items() if value is not None},
     )
     phrases = _new_phrases(args, model.min_count)
 

@@ -25,6 +25,7 @@ _TOTALS = {
     "train_count": int,
     "total_train_time": float,
     "running_training_loss": float,
+    "_summed": bool,
 }
 
 
@@ -46,7 +47,8 @@ class Word2VecState(Mappable):
     loss: str | None = None
     sorted_vocab = 1
     max_vocab_size: int | None = None
-    deterministic = False
+    deterministic = add_outputs = False
+    _summed = False  # whether wv now holds input plus output vectors
     comm: Any = None
     _checkpoints: Any = None
     # In the latest training: bytes sent to other MPI ranks, and tokens that a checkpoint spared.
@@ -85,6 +87,10 @@ class Word2VecState(Mappable):
 
     def _matrix(self, name: str) -> Matrix:
         return self.wv.vectors if name == "inputs" else getattr(self, f"_{name}")
+
+    def _input_vectors(self, rows: slice | list[int] = slice(None)) -> Matrix:
+        vectors: Matrix = self.wv.vectors[rows]
+        return vectors - self._outputs[rows] if self._summed else vectors
 
     def _set_matrix(self, name: str, matrix: Matrix) -> None:
         if name == "inputs":

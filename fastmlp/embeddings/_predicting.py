@@ -29,8 +29,8 @@ class Predicting(Word2VecState):
         Parameters
         ----------
         which : {"input", "output", "sum"}, default="input"
-            The input vectors are those of `wv`. A word's input vector scores high against the
-            output vectors of the words that it occurs with.
+            `wv` has the input vectors, or with `add_outputs` the sums. A word's input vector scores
+            high against the output vectors of the words that it occurs with.
 
         Returns
         -------
@@ -40,7 +40,7 @@ class Predicting(Word2VecState):
         self._check_ready(Settings.of(self))
         if which != "input" and not len(self._outputs):
             raise ValueError("with hs=1 and negative=0, words have no output vectors")
-        vectors = np.array(self._outputs if which == "output" else self.wv.vectors, np.float32)
+        vectors = np.array(self._outputs if which == "output" else self._input_vectors(), np.float32)
         if which == "sum":
             vectors += self._outputs
         counts = self.wv.expandos["count"].copy()
@@ -70,11 +70,11 @@ class Predicting(Word2VecState):
         self._check_ready(settings)
         if isinstance(context_words_list, str):
             raise TypeError("context_words_list must be a list of keys, not one str; split it")
-        known = [word for word in context_words_list if word in wv]
+        known = [wv.get_index(word) for word in context_words_list if word in wv]
         if not known:
             warn("no context word is in the vocabulary, so nothing is predicted")
             return None
-        hidden = wv[known].sum(axis=0) / (len(known) if settings.cbow_mean else 1)
+        hidden = self._input_vectors(known).sum(axis=0) / (len(known) if settings.cbow_mean else 1)
         if "outputs" in settings.matrices:
             scores = self._outputs @ hidden
         else:
@@ -110,6 +110,7 @@ class Predicting(Word2VecState):
         with (team := Team(self.comm)).together():
             corpus = self._read(corpus_iterable, corpus_file)
             weights = {name: self._matrix(name) for name in settings.matrices}
+            weights["inputs"] = self._input_vectors()
             training = Training(self, replace(settings, deterministic=False), corpus, weights, team)
             training.sweep(_HELD_OUT_STREAM, lambda share: 0.0, add)
         if not total.examples:

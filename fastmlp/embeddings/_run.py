@@ -23,7 +23,7 @@ from fastmlp.io._tensor_file import checksum
 from fastmlp.text import Corpus
 
 # The attributes that a call changes, besides the weights.
-_CHANGED = ("alpha", "min_alpha", "epochs", "loss_history", "running_training_loss")
+_CHANGED = ("alpha", "min_alpha", "epochs", "loss_history", "running_training_loss", "_summed")
 
 
 class Run:
@@ -80,6 +80,11 @@ class Run:
         """Check that the ranks agree, and go to where a checkpoint left off."""
         training, checkpoints = self.training, self.checkpoints
         self._show_weights()
+        if training.settings.add_outputs and np.any(self.model.wv._freedom() != 1):
+            raise ValueError("output vectors would move the frozen words; set add_outputs=False")
+        if self.model._summed:
+            self._add_outputs(False)
+            training.prepare()
         facts = training_facts(training) if checkpoints or self.team.size > 1 else {}
         if self.team.size > 1:
             weights = checksum("", {name: copy.shared for name, copy in training.copies.items()})
@@ -89,6 +94,12 @@ class Run:
             if place := checkpoints.restore(training):
                 self.place, self.model._tokens_resumed = place, place.total.tokens
                 self._take_changes()
+
+    def _add_outputs(self, wanted: bool) -> None:
+        """Add the output vectors to the working input vectors, or take them off again."""
+        inputs, outputs = self.training.copies["inputs"].shared, self.model._matrix("outputs")
+        (np.add if wanted else np.subtract)(inputs, outputs, out=inputs)
+        self.model._summed = wanted
 
     def _epochs(self) -> None:
         settings, corpus = self.training.settings, self.training.corpus
@@ -190,9 +201,11 @@ class Run:
         self._show_weights()
         if self.training.replicas:
             self.model._bytes_sent = self.training.replicas.bytes_sent
-        del self.training
         # A second Ctrl-C must not leave a matrix half written.
         with HeldSignals(True):
+            if self.training.settings.add_outputs:
+                self._add_outputs(True)
+            del self.training
             self._move_weights(homes)
         self.model.train_count += 1
         self.model.total_train_time += time.perf_counter() - started

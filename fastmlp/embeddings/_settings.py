@@ -11,6 +11,7 @@ from fastmlp.io._text import check_encoding
 MAX_VECTOR_SIZE = 16384
 MAX_NEGATIVE = 1000
 MAX_WINDOW = 2**31 - 1
+_FLAGS = ("shrink_windows", "shared_negatives", "tokenize", "deterministic", "add_outputs")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Settings:
     comment: str | None
     max_vocab_size: int | None
     deterministic: bool
+    add_outputs: bool
 
     @classmethod
     def of(cls, model: Any, **overrides: Any) -> Self:
@@ -60,7 +62,7 @@ class Settings:
         if not given["alpha"]:
             raise ValueError("alpha must be above 0, or nothing is learnt")
         given["ns_exponent"] = check_real("ns_exponent", given["ns_exponent"], -10, 10)
-        for name in ("shrink_windows", "shared_negatives", "tokenize", "deterministic"):
+        for name in _FLAGS:
             given[name] = check_flag(name, given[name])
         for name in ("sg", "hs", "cbow_mean", "sorted_vocab"):
             given[name] = int(check_flag(name, given[name]))
@@ -78,6 +80,8 @@ class Settings:
                 )
         elif not given["hs"] and not given["negative"]:
             raise ValueError("negative=0 needs hs=1 or loss='softmax', or nothing is learnt")
+        elif given["add_outputs"] and not given["negative"]:
+            raise ValueError("with negative=0 there are no output vectors; set add_outputs=False")
         if given["workers"] is not None:
             given["workers"] = -1 if given["workers"] == -1 else count_workers(given["workers"])
         if not isinstance(given["comment"], str | None):

@@ -12,6 +12,7 @@ from fastmlp.embeddings._checkpoint import Checkpoints
 from fastmlp.embeddings._keyed_vectors import KeyedVectors
 from fastmlp.embeddings._old_names import MODEL, explain_missing, refuse_arguments
 from fastmlp.embeddings._predicting import Predicting
+from fastmlp.embeddings._presets import with_presets
 from fastmlp.embeddings._run import Run
 from fastmlp.embeddings._settings import Settings
 from fastmlp.io._model_file import Tensors
@@ -77,6 +78,12 @@ class Word2Vec(Building, Predicting):
         Accepted, and without effect: they cannot change a result, and the loss is always kept.
     null_word
         Refused unless left at its default.
+    preset : {None, "fast"}, default=None
+        "fast" gives other defaults, which reach skip-gram's scores sooner: ``epochs=3, alpha=0.05,
+        window=8, sample=3e-4, ns_exponent=0.6, add_outputs=True``. Arguments that are given win.
+    add_outputs : bool, default=False
+        Whether training ends with each word's input plus output vector in `wv`. Callbacks and
+        checkpoints see the input vectors alone.
     loss : {None, "softmax"}, default=None
         "softmax" trains the exact softmax over every word, in place of `negative` and `hs`. It
         suits vocabularies of some thousands.
@@ -119,6 +126,7 @@ class Word2Vec(Building, Predicting):
 
     _saved_as = "Word2Vec"
 
+    @with_presets
     def __init__(
         self,
         sentences: Source | None = None,
@@ -149,6 +157,8 @@ class Word2Vec(Building, Predicting):
         max_final_vocab: int | None = None,
         shrink_windows: bool = True,
         *,
+        preset: str | None = None,
+        add_outputs: bool = False,
         loss: str | None = None,
         shared_negatives: bool = True,
         tokenize: bool = False,
@@ -169,6 +179,7 @@ class Word2Vec(Building, Predicting):
         self.negative, self.ns_exponent = negative, ns_exponent
         self.loss, self.shared_negatives, self.sorted_vocab = loss, shared_negatives, sorted_vocab
         self.batch_words, self.compute_loss = batch_words, compute_loss
+        self.add_outputs = add_outputs
         self.max_vocab_size, self.deterministic, self.comm = max_vocab_size, deterministic, comm
         self.workers, self.progress, self.comment = workers, progress, comment
         self.tokenize, self.encoding, self.cache_dir = tokenize, encoding, cache_dir
