@@ -3,9 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q
+WITH_BIN := PATH="$(abspath $(BIN)):$$PATH"
 NATIVE := $(wildcard csrc/*.h csrc/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
 
-.PHONY: demo test lint packages bench build clean
+.PHONY: demo test lint packages sanitize fuzz emulate bench build clean
 
 demo: build
 	$(BIN)/fastmlp demo
@@ -17,11 +18,22 @@ lint: build $(VENV)/.checks
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PATH="$(abspath $(BIN)):$$PATH" cython-lint fastmlp/_native/*.pyx fastmlp/_native/*.pxd
+	$(WITH_BIN) cython-lint fastmlp/_native/*.pyx fastmlp/_native/*.pxd
 	$(BIN)/lint-imports
 
-packages: $(VENV)/.checks
-	tools/check_packages.sh $(BIN)/python
+packages:
+	tools/check_packages.sh $(PYTHON) $(or $(ARGS),wheel)
+
+sanitize: build $(VENV)/.checks
+	$(WITH_BIN) tools/sanitize.sh test $(ARGS)
+
+fuzz: build $(VENV)/.checks
+	$(INSTALL) --group fuzz
+	for target in tokenizer vectors labelled model; do \
+		$(WITH_BIN) tools/sanitize.sh fuzz $$target -max_total_time=600 $(ARGS) || exit; done
+
+emulate: $(VENV)/.checks
+	$(WITH_BIN) tools/emulate.sh
 
 bench: build $(VENV)/.bench
 	$(BIN)/python -m pytest -q benchmarks

@@ -8,6 +8,10 @@ from setuptools import Extension, setup
 
 # No -march and no -ffast-math: a wheel runs anywhere, and NaN checks keep working.
 FLAGS = ["-std=c11", "-O3", "-g0", "-fno-math-errno", "-fvisibility=hidden"]
+# MinGW cannot align the stack for wide vectors.
+FLAGS += ["-Wa,-muse-unaligned-vector-move"] if os.name == "nt" else []
+# Unlike CFLAGS, these come last, so they win. tools/sanitize.sh sets them.
+FLAGS += os.environ.get("FASTMLP_CFLAGS", "").split()
 HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", recursive=True))
 C_SOURCES = {
     "dispatch": ["csrc/kernels/*.c"],
@@ -34,9 +38,11 @@ extensions = [
     for name, patterns in C_SOURCES.items()
 ]
 setup(
+    # The kernels use GCC's extensions, which MSVC lacks.
+    options={"build_ext": {"compiler": "mingw32"}} if os.name == "nt" else {},
     ext_modules=cythonize(
         extensions,
         build_dir="build/cython",
         compiler_directives={"language_level": 3, "boundscheck": False, "wraparound": False},
-    )
+    ),
 )

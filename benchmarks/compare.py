@@ -6,11 +6,12 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import mlp, replicas, text_models, tfidf, vectors, word2vec
+from benchmarks import limits, mlp, preset, replicas, text_models, tfidf, vectors, word2vec
 from benchmarks.harness import DATA
 
 SUITES = {
     "word2vec": word2vec,
+    "preset": preset,
     "vectors": vectors,
     "replicas": replicas,
     "tfidf": tfidf,
@@ -29,11 +30,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument(
-        "--peer-repeats", type=int, help="fewer runs of the slow mlp and text peers"
-    )
+    parser.add_argument("--peer-repeats", type=int, help="fewer runs of the slow peers")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run here")
-    for suite in SUITES.values():
+    for suite in (word2vec, replicas, text_models):
         suite.add_arguments(parser)
     args = parser.parse_args()
     if not args.text.is_file():
@@ -41,6 +40,7 @@ def main() -> None:
 
     peers = {peer: version(peer) for name in args.only for peer in SUITES[name].PEERS}
     report = {**describe(), **peers, "text": args.text.name, "threads": args.threads}
+    report |= {name: round(value, 1) for name, value in limits.measure(args.threads).items()}
     print("\n".join(f"{name}: {value}" for name, value in report.items()))
     with tempfile.TemporaryDirectory() as folder:
         # Unpacked first, so that neither side is timed on decompression.

@@ -13,9 +13,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-DATA = Path(os.environ.get("FASTMLP_DATA", Path(__file__).parents[2] / "shared" / "data"))
+from benchmarks.limits import Figures, with_shares
 
-Figures = dict[str, float]
+DATA = Path(os.environ.get("FASTMLP_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def peak_megabytes() -> float:
@@ -62,6 +62,9 @@ def side_by_side(
 
     print(f"\n| {title} | {ours} | {peer} | Compared |\n|---|---|---|---|")
     for name in runs[ours][0]:
+        if name.endswith("(%)"):
+            print(f"| {name} | {statistics.median(one[name] for one in runs[ours]):.1f} | | |")
+            continue
         columns = [[figures[name] for figures in results] for results in runs.values()]
         mine, theirs = map(middle := statistics.median, columns)
         if name.endswith(("(s)", "(ms)", "(us)")):
@@ -89,6 +92,6 @@ def seeded_side_by_side(
     seeds = {"fastmlp": itertools.count(), peer: itertools.count()}
 
     def measure(library: str) -> Figures:
-        return in_fresh_process(run, library, next(seeds[library]))
+        return with_shares(in_fresh_process(run, library, next(seeds[library])), args.threads)
 
     return side_by_side(title, "fastmlp", peer, measure, args.repeats, args.peer_repeats)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.harness import DATA, Figures, in_fresh_process, seeded_side_by_side, timed
+from benchmarks.limits import work
 
 PEERS = ["scikit-learn", "torch"]
 EPOCHS = 10
@@ -29,10 +30,6 @@ LINEAR = {
     "MultinomialNB": ("naive_bayes", {"alpha": 0.01}),
     "BernoulliNB": ("naive_bayes", {"alpha": 0.01}),
 }
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
 
 
 def load(name: str) -> tuple[Any, Any, Any, Any]:
@@ -129,7 +126,19 @@ def fit(case: str, threads: int, library: str, seed: int) -> Figures:
         model.set_params(**{"n_jobs": threads} if case == "Perceptron" else {})
     with threadpool_limits(threads):
         seconds, _ = timed(partial(model.fit, X, y))
-    return {"fit (s)": seconds, "Test accuracy": model.score(X_test, y_test)}
+    figures = {"fit (s)": seconds, "Test accuracy": model.score(X_test, y_test)}
+    return figures | (mlp_work(model, X, seconds) if library == "fastmlp" and case in CASES else {})
+
+
+def mlp_work(model: Any, X: Any, seconds: float) -> Figures:
+    """Count three products a layer (two for the first), and each batch's pass over its weights."""
+    first, rest = model.coefs_[0], sum(weights.size for weights in model.coefs_[1:])
+    flops = 4 * X.size * first.shape[1] + 6 * X.shape[0] * rest
+    size = 200 if model.batch_size == "auto" else model.batch_size
+    batches = (X[start : start + size] for start in range(0, X.shape[0], size))
+    rows = [len(np.unique(part.indices)) if sparse.issparse(X) else len(first) for part in batches]
+    weights = sum(rows) * first.shape[1] + len(rows) * rest
+    return work(seconds, EPOCHS * flops, EPOCHS * weights * (24 if model.solver == "adam" else 8))
 
 
 def epoch_seconds(X: Any, y: Any, threads: int, options: dict[str, Any]) -> float:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import DATA, Figures, in_fresh_process, peak_megabytes, side_by_side, timed
+from benchmarks.limits import with_shares, work
 
 PEERS = ["scikit-learn", "scipy"]
 REUTERS = DATA / "reuters" / "train.jsonl.gz"
@@ -19,10 +20,6 @@ GRAMS = {
     "word 1-2-grams": {"ngram_range": (1, 2)},
     "char_wb 2-5-grams": {"analyzer": "char_wb", "ngram_range": (2, 5)},
 }
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
 
 
 def read_documents(path: Path) -> list[str]:
@@ -49,6 +46,8 @@ def vectorize(library: str, path: Path, options: dict[str, Any], threads: int) -
         "Peak memory (MB)": peak,
         "Checksum of the matrix": (matrix @ np.cos(np.arange(matrix.shape[1]))).sum(),
     }
+    traffic = sum(map(len, documents)) + matrix.data.nbytes + matrix.indices.nbytes
+    figures |= work(seconds, traffic=traffic)
     del matrix
     return figures | {"transform (s)": timed(lambda: vectorizer.transform(documents))[0]}
 
@@ -84,6 +83,9 @@ def multiply(library: str, path: Path, threads: int) -> Figures:
         W = rng.normal(size=(X.shape[not transpose], *width)).astype(dtype)
         typed = X if dtype is np.float64 else X.astype(dtype)
         figures[f"{name} (ms)"] = milliseconds(partial(product, typed, W, transpose), repeats)
+        if name == "X @ 256 wide, float32":
+            traffic = 8 * X.nnz + 4 * 256 * sum(X.shape)
+            figures |= work(figures[f"{name} (ms)"] / 1000, 2 * 256 * X.nnz, traffic)
     return figures | {"Top 10 for 1,000 rows (ms)": milliseconds(partial(search, X), 5)}
 
 
@@ -107,7 +109,8 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     def measure(
         function: Callable[..., Figures], arguments: tuple[Any, ...], library: str
     ) -> Figures:
-        return in_fresh_process(function, library, *arguments, args.threads)
+        figures = in_fresh_process(function, library, *arguments, args.threads)
+        return with_shares(figures, args.threads)
 
     results: dict[str, Any] = {
         title: side_by_side(

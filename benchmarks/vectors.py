@@ -14,10 +14,6 @@ PEERS = ["gensim"]
 _WORDS, _DIM, _QUERIES = 100_000, 300, 1000
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    pass
-
-
 def _module(library: str) -> Any:
     return importlib.import_module("gensim.models" if library == "gensim" else library)
 

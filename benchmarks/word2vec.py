@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import DATA, Figures, in_fresh_process, peak_megabytes, side_by_side
+from benchmarks.limits import with_shares, work
 
 PEERS = ["gensim"]
 MODES = {"skip-gram": 1, "cbow": 0}
+LISTS = DATA / "eval"
 PAIRS = {"WordSim": "wordsim353.tsv", "SimLex": "simlex999.txt"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
+    parser.add_argument("--scaling", action="store_true", help="also Word2Vec beside one thread")
     parser.add_argument(
         "--set",
         nargs="+",
@@ -36,7 +39,7 @@ def train(library: str, text: Path, vectors: Path, settings: dict[str, Any]) -> 
         source["corpus_file"] = module.Corpus(text, workers=settings["workers"])
     model.build_vocab(**source)
     built = time.perf_counter()
-    model.train(**source, total_words=model.corpus_total_words, epochs=model.epochs)
+    words, _ = model.train(**source, total_words=model.corpus_total_words, epochs=model.epochs)
     seconds = time.perf_counter() - built
     figures = {
         "Read and build vocabulary (s)": built - started,
@@ -44,15 +47,19 @@ def train(library: str, text: Path, vectors: Path, settings: dict[str, Any]) -> 
         "Train (M tokens/s)": model.corpus_total_words * model.epochs / seconds / 1e6,
         "Peak memory (MB)": peak_megabytes(),
     }
+    if library == "fastmlp" and not model.hs:
+        # Three products for each example, and each step reads and writes one set of output rows.
+        examples = model.get_latest_training_loss() * model.epochs / sum(model.loss_history)
+        numbers = (1 + model.negative) * model.vector_size
+        figures |= work(seconds, 6 * numbers * examples, 8 * (numbers + model.vector_size) * words)
     model.wv.save_word2vec_format(str(vectors), binary=True)
     return figures
 
 
-def score(vectors: Path) -> Figures:
+def score(vectors: Path, lists: Path = LISTS) -> Figures:
     """Score either library's vectors with the peer's code."""
     from gensim.models import KeyedVectors
 
-    lists = DATA / "eval"
     if not lists.is_dir():
         return {}
     wv = KeyedVectors.load_word2vec_format(str(vectors), binary=True)
@@ -65,16 +72,23 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     def measure(settings: dict[str, Any], library: str) -> Figures:
         vectors = folder / "vectors.bin"
         figures = in_fresh_process(train, library, text, vectors, settings)
-        return figures | in_fresh_process(score, vectors)
+        return with_shares(figures, args.threads) | in_fresh_process(score, vectors)
+
+    def on_threads(settings: dict[str, Any], threads: str) -> Figures:
+        return measure(settings | {"workers": int(threads)}, "fastmlp")
 
     given = {name: ast.literal_eval(value) for name, value in (s.split("=") for s in args.set)}
-    if not (DATA / "eval").is_dir():
-        print(f"No scores: {DATA / 'eval'} is missing (set FASTMLP_DATA)")
+    if not LISTS.is_dir():
+        print(f"No scores: {LISTS} is missing (set FASTMLP_DATA)")
     results = {}
     for mode in args.modes:
         settings = {"sg": MODES[mode], "workers": args.threads, **given}
         title = " ".join([mode, *args.set])
         results[mode] = side_by_side(
-            title, "fastmlp", "gensim", partial(measure, settings), args.repeats
+            title, "fastmlp", "gensim", partial(measure, settings), args.repeats, args.peer_repeats
         )
+        if args.scaling:
+            results[f"{mode} scaling"] = side_by_side(
+                title, str(args.threads), "1", partial(on_threads, settings), args.repeats
+            )
     return results

@@ -44,12 +44,17 @@ def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def check_memory(size: int, what: str, remedy: str) -> None:
-    """Refuse more bytes than the machine or container has, before they are touched."""
+    """Refuse more bytes than the machine, container or process may have, before they are touched."""
     limits = []
     if size > 1 << 27:
         with contextlib.suppress(AttributeError, ValueError, OSError):
             limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
             limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        with contextlib.suppress(ImportError):
+            import resource
+
+            if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+                limits.append(cap)
     if limits and size > min(limits):
         raise MemoryError(
             f"{what} needs {size / 1e9:,.1f} GB, and there are {min(limits) / 1e9:.1f} GB; {remedy}"

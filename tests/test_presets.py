@@ -8,8 +8,8 @@ SMALL = {"vector_size": 9, "workers": 1, "sample": 0}
 
 
 def test_given_arguments_win_even_at_their_defaults():
-    model = Word2Vec(None, None, 9, 0.025, preset="fast", epochs=5)
-    assert (model.alpha, model.epochs, model.window, model.add_outputs) == (0.025, 5, 8, True)
+    model = Word2Vec(None, None, 9, 0.025, preset="fast", window=5)
+    assert (model.alpha, model.window, model.sample, model.add_outputs) == (0.025, 5, 3e-4, True)
     with pytest.raises(ValueError, match="preset must be one of"):
         Word2Vec(preset="quick")
 

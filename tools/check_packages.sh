@@ -1,13 +1,37 @@
 #!/usr/bin/env bash
-# Builds the sdist, builds the wheel from it, and runs that in an empty environment elsewhere.
-# Usage: tools/check_packages.sh PYTHON, where PYTHON has the build package.
+# Installs the package into empty environments elsewhere, and runs the demo in each.
+# Usage: tools/check_packages.sh PYTHON [wheel] [sdist] [git] [oldest]
+#   wheel   built from the sdist          git     the last commit, by URL
+#   oldest  the wheel, with the oldest dependencies declared; it also runs the tests
 set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+python=$1
+shift
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+unset PYTHONPATH
 
-"$1" -m build --outdir "$scratch" . > "$scratch/log" 2>&1 || { cat "$scratch/log"; exit 1; }
-"$1" -m venv "$scratch/venv"
+"$python" -m venv "$scratch/builder"
 cd "$scratch"
-venv/bin/python -m pip install -q ./*.whl
-ls venv/lib/*/site-packages/fastmlp/{py.typed,_native/words.pyi} > /dev/null
-venv/bin/fastmlp demo
+builder/bin/python -m pip install -q build
+builder/bin/python -m build --outdir . "$root" > log 2>&1 || { cat log; exit 1; }
+wheel=$(echo ./*.whl)
+
+for route in "$@"; do
+    case $route in
+        wheel) what=("$wheel") ;;
+        sdist) what=(./*.tar.gz) ;;
+        git) what=("git+file://$root") ;;
+        oldest) read -ra what <<< "${wheel}[test] $(sed -n 's/^dependencies = //p' "$root/pyproject.toml" |
+                    tr -d '[]",' | sed 's/>=/==/g')" ;;
+    esac
+    builder/bin/python -m venv "$route"
+    "$route/bin/python" -m pip install -q --no-cache-dir "${what[@]}"
+    ls "$route"/lib/*/site-packages/fastmlp/{py.typed,_native/words.pyi} > /dev/null
+    "$route/bin/fastmlp" demo
+    if [ "$route" = oldest ]; then
+        cp -r "$root"/{tests,docs,examples,README.md,pyproject.toml} .
+        oldest/bin/python -m pytest -q tests
+    fi
+    echo "$route: works on $("$route/bin/python" -V)"
+done

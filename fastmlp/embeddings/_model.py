@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._exclusive import exclusively
 from fastmlp._native.word2vec import build_tree, tree_depth
 from fastmlp._team import Team
 from fastmlp.embeddings._keyed_vectors import KeyedVectors
@@ -132,15 +133,9 @@ class Word2VecState(Mappable):
 
     @contextmanager
     def _exclusively(self, action: str) -> Iterator[Team]:
-        """Refuse to overlap another change, from a thread or a callback. Ranks fail together."""
-        mine = [action]
-        if (running := vars(self).setdefault("_running", mine)) is not mine:
-            raise RuntimeError(f"cannot call {action} while this model is in {running[0]}")
-        try:
-            with (team := Team(self.comm)).together():
-                yield team
-        finally:
-            del vars(self)["_running"]
+        """Refuse to overlap another change. Ranks fail together."""
+        with exclusively(self, action), (team := Team(self.comm)).together():
+            yield team
 
     def _read(
         self,
@@ -209,7 +204,7 @@ class Word2VecState(Mappable):
         self._check_shapes()
 
     def __getstate__(self) -> dict[str, Any]:
-        passing = ("_single_use", "_trim_rule", "_callbacks", "_checkpoints", "_running", "comm")
+        passing = ("_single_use", "_trim_rule", "_callbacks", "_checkpoints", "comm")
         return {name: value for name, value in vars(self).items() if name not in passing}
 
 

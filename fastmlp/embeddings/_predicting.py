@@ -40,7 +40,9 @@ class Predicting(Word2VecState):
         self._check_ready(Settings.of(self))
         if which != "input" and not len(self._outputs):
             raise ValueError("with hs=1 and negative=0, words have no output vectors")
-        vectors = np.array(self._outputs if which == "output" else self._input_vectors(), np.float32)
+        vectors = np.array(
+            self._outputs if which == "output" else self._input_vectors(), np.float32
+        )
         if which == "sum":
             vectors += self._outputs
         counts = self.wv.expandos["count"].copy()

@@ -12,7 +12,6 @@ Arguments = ParamSpec("Arguments")
 PRESETS: dict[str | None, dict[str, Any]] = {
     None: {},
     "fast": {
-        "epochs": 3,
         "alpha": 0.05,
         "window": 8,
         "sample": 3e-4,

@@ -79,7 +79,7 @@ class Word2Vec(Building, Predicting):
     null_word
         Refused unless left at its default.
     preset : {None, "fast"}, default=None
-        "fast" gives other defaults, which reach skip-gram's scores sooner: ``epochs=3, alpha=0.05,
+        "fast" gives other defaults, which reach skip-gram's scores sooner: ``alpha=0.05,
         window=8, sample=3e-4, ns_exponent=0.6, add_outputs=True``. Arguments that are given win.
     add_outputs : bool, default=False
         Whether training ends with each word's input plus output vector in `wv`. Callbacks and

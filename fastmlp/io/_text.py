@@ -154,12 +154,13 @@ def cut_after(separators: bytes, chunks: Iterable[bytes], name: str, what: str) 
         cut, ends_in_line_feed = 0, chunk.endswith(b"\n") if chunk else ends_in_line_feed
         for separator in separators:
             cut = max(cut, chunk.rfind(separator, cut) + 1)
+        room = MAX_RUN_BYTES - len(rest)
+        if len(chunk) > room and not any(mark in chunk[: room + 1] for mark in separators):
+            raise ValueError(f"{name} has over {MAX_RUN_BYTES >> 20} MiB without {what}")
         if cut:
             yield rest + memoryview(chunk)[:cut]
             rest = b""
         rest += chunk[cut:]
-        if len(rest) > MAX_RUN_BYTES:
-            raise ValueError(f"{name} has over {MAX_RUN_BYTES >> 20} MiB without {what}")
     if rest or not ends_in_line_feed:
         yield rest + b"\n"
 

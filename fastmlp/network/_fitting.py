@@ -11,6 +11,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing, check_random_state
 
 from fastmlp._checks import check_flag, warn
+from fastmlp._exclusive import exclusively
 from fastmlp._memory import aligned_zeros
 from fastmlp.io._estimator_file import SavedEstimator
 from fastmlp.network._data import NOTHING, Given, Labelled, read_data, split_off
@@ -29,16 +30,17 @@ Callbacks = Callback | Iterable[Callback] | None
 @contextmanager
 def all_or_nothing(model: SavedEstimator, fresh: bool) -> Iterator[dict[str, Any]]:
     """Clear an earlier fit if `fresh`. On failure, go back to the attributes that this yields."""
-    before = dict(vars(model))
-    try:
-        for name in before if fresh else ():
-            if model._is_fitted_name(name):
-                delattr(model, name)
-        yield before
-    except BaseException:
-        vars(model).clear()
-        vars(model).update(before)
-        raise
+    with exclusively(model, "fit"):
+        before = dict(vars(model))
+        try:
+            for name in before if fresh else ():
+                if model._is_fitted_name(name):
+                    delattr(model, name)
+            yield before
+        except BaseException:
+            vars(model).clear()
+            vars(model).update(before)
+            raise
 
 
 def first_parameters(

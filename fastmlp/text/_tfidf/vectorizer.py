@@ -11,6 +11,7 @@ from sklearn.feature_extraction import text as sklearn_text
 
 from fastmlp._checks import check_integer, warn
 from fastmlp._cores import count_jobs
+from fastmlp._exclusive import exclusively
 from fastmlp._native.tfidf import Rows
 from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_keys
 from fastmlp.text._tfidf import counting
@@ -165,7 +166,8 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         -------
         self
         """
-        self._fit(raw_documents, keep_rows=False)
+        with exclusively(self, "fit"):
+            self._fit(raw_documents, keep_rows=False)
         return self
 
     def fit_transform(self, raw_documents: Iterable[Any], y: object = None) -> Any:
@@ -183,7 +185,8 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         CSR matrix of shape (n_documents, n_terms)
             With sorted indices.
         """
-        return self._weigh(self._fit(raw_documents, keep_rows=True))
+        with exclusively(self, "fit"):
+            return self._weigh(self._fit(raw_documents, keep_rows=True))
 
     def transform(self, raw_documents: Iterable[Any]) -> Any:
         """Return the documents' matrix. Several threads may call this at once.

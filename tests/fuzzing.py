@@ -1,0 +1,158 @@
+"""What tools/fuzz.py runs on each input. Only a ValueError may come of a bad one.
+
+Inputs that once failed are in tests/found/, named for their target.
+"""
+
+import io
+import json
+import tempfile
+import warnings
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+from scipy import sparse
+
+import fastmlp
+from fastmlp._native.words import Encoder
+from fastmlp.io import _model_file, read_conll, read_labeled
+
+
+@contextmanager
+def scratch_file(name="input", data=b""):
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        (path := Path(folder, name)).write_bytes(data)
+        yield path
+
+
+def tokenizer(data):
+    flags, text = data[0], data[1:]
+    Encoder(flags % 2).add_lines(text)  # unchecked, so that broken UTF-8 reaches the C code
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+        documents = text.decode(errors="surrogateescape").split("\f")
+        vectorizer = fastmlp.TfidfVectorizer(
+            analyzer=["word", "char", "char_wb", "word"][flags >> 1 & 3],
+            strip_accents=[None, "unicode", "ascii", None][flags >> 3 & 3],
+            lowercase=bool(flags & 32),
+            ngram_range=(1, 3 if flags & 64 else 1),
+        )
+        matrix = vectorizer.fit_transform(documents)
+        assert (matrix != vectorizer.transform(documents)).nnz == 0
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+        errors = "replace" if flags & 128 else "strict"
+        corpus = fastmlp.Corpus(io.BytesIO(text), tokenize=flags % 2, errors=errors, workers=1)
+        assert sum(map(len, corpus)) == corpus.n_tokens
+
+
+def vectors(data):
+    with scratch_file(data=data[1:]) as path, suppress(ValueError):
+        wv = fastmlp.KeyedVectors.load_word2vec_format(
+            path, limit=data[0] % 4 or None, unicode_errors="replace" if data[0] & 4 else "strict"
+        )
+        assert wv.vectors.shape == (len(wv.key_to_index), wv.vector_size)
+        assert np.isfinite(wv.vectors).all()
+
+
+def labelled(data):
+    suffix = ("csv", "tsv", "jsonl", "txt", "conll", "conllu", "json", "dat")[data[0] % 8]
+    columns = {"text": "text", "label": "label"} if data[0] & 8 else {}
+    with scratch_file(f"input.{suffix}", data[1:]) as path, suppress(ValueError):
+        items, labels = read_conll(path) if "conll" in suffix else read_labeled(path, **columns)
+        assert len(items) == len(labels)
+
+
+SAVED = [
+    *("bernoullinb", "checkpoint", "corpus", "frozenphrases", "logisticregression"),
+    *("mlpclassifier", "mlpregressor", "multinomialnb", "perceptron", "phrases"),
+    *("textclassifier", "textregressor", "tfidf", "vectors", "windowtagger", "word2vec"),
+    "word2vec-tree",
+]
+VALUES = [None, True, -1, 0, 1, 2, 3, 17, 2**31, 2**64, 0.5, 1e308, "", "x", [], [1], {}, [[]]]
+CHANGES = [
+    lambda array, n: array[: n % (len(array) + 1)],
+    lambda array, n: array[..., :-1],
+    lambda array, n: array.T,
+    lambda array, n: array.ravel(),
+    lambda array, n: array[None],
+    lambda array, n: np.concatenate([array, array]),
+    lambda array, n: array.astype("?bBiIqQefd"[n % 10]),
+    lambda array, n: np.where(np.arange(array.size).reshape(array.shape) == n, ~n, array),
+    lambda array, n: np.roll(array, n),
+    lambda array, n: np.full_like(array, n % 128),
+    lambda array, n: (array * float(n**5)).astype(array.dtype),
+]
+
+
+def places(node):
+    if isinstance(node, dict | list):
+        for key in list(node if isinstance(node, dict) else range(min(len(node), 8))):
+            yield node, key
+            yield from places(node[key])
+
+
+def use(model):
+    rows, texts = np.ones((2, 3)), ["Lost my café card", "the 猫 new york"]
+    sentences = [text.split() for text in texts] * 5
+    for call in (
+        lambda: model.predict(rows),
+        lambda: model.partial_fit(sparse.csr_array(rows), [0, 1]),
+        lambda: model.predict(texts),
+        lambda: model.extract(texts[0]),
+        lambda: model.transform(texts),
+        lambda: getattr(model, "wv", model).most_similar(7),
+        lambda: model.train(sentences, epochs=1),
+        lambda: model[sentences[1]],
+        lambda: fastmlp.Word2Vec(model, min_count=1, vector_size=2, workers=1, epochs=1),
+        lambda: fastmlp.Phrases(model),
+    ):
+        with suppress(Exception):  # it loaded, so only a crash or a hang is a finding
+            call()
+
+
+def model(data):
+    """Edit a saved file, four bytes to an edit. Its checksum is made anew, to get past that."""
+    original = Path(__file__).with_name("saved") / f"{SAVED[data[0] % len(SAVED)]}-1.model"
+    with safe_open(original, "np") as file:
+        described = json.loads(file.metadata()["fastmlp"])
+        tensors = {name: file.get_tensor(name) for name in sorted(file.keys())}
+    edits = [data[at : at + 4] for at in range(1, min(len(data) - 3, 24), 4)]
+    with scratch_file() as path:
+        for kind, high, low, n in edits:
+            if kind % 8 < 3 and (found := list(places(described))):
+                node, key = found[(256 * high + low) % len(found)]
+                if n % 20 < len(VALUES):
+                    node[key] = json.loads(json.dumps(VALUES[n % 20]))
+                else:
+                    del node[key]
+            elif kind % 8 < 6 and tensors:
+                name = list(tensors)[high % len(tensors)]
+                tensors[name] = CHANGES[low % len(CHANGES)](tensors[name], n)
+            elif kind % 8 == 6 and tensors:
+                del tensors[list(tensors)[high % len(tensors)]]
+        _model_file.write_model(path, described.get("class"), described.get("state"), tensors)
+        raw = bytearray(path.read_bytes())
+        for kind, high, low, n in edits:
+            raw[(256 * high + low) % len(raw)] ^= n if kind % 8 == 7 else 0
+        path.write_bytes(raw)
+        try:
+            loaded = fastmlp.load(path, "r" if data[0] > 220 else None)
+        except ValueError:
+            return
+        use(loaded)
+
+
+TARGETS = {target.__name__: target for target in (tokenizer, vectors, labelled, model)}
+SEEDS = {
+    "tokenizer": ["Ünïcode ΣΑΣ İx e\u0301 각\u11a8 ﬁ_1\r\n\fsecond line ".encode() * 3],
+    "vectors": [b"2 2\na 1 -2e3\nb .5 6\n", b"a b 1 2\nc 3 4\n", b"1 2\na \0\0\x80?\0\0\0@\n"],
+    "labelled": [
+        b'text,label\n"a, ""b""\nc",x\nd,y\n',
+        b"text\tlabel\na\t1.5\nb\t2\n",
+        b'{"text": "a", "label": ["x"]}\n{"text": "b", "label": []}\n',
+        b"__label__x a b\n__label__y __label__z c\n",
+        b"-DOCSTART- O\n\nWe O\nZo\xc3\xab B-PER\n\nx O\n",
+        b"# text\n1\tWe\twe\tPRON\tPRP\t_\t0\troot\t_\t_\n\n",
+    ],
+    "model": [b"", b"\0\0\3\2", b"\3\0\0\1"],
+}

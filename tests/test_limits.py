@@ -1,0 +1,100 @@
+"""Each row of docs/limits.md, just past its limit, in a process with little memory to spare."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PRELUDE = """
+import resource, numpy as np
+from pathlib import Path
+from scipy.sparse import csr_array
+from fastmlp import *
+from fastmlp.cli import main
+from fastmlp.io import read_labeled
+def file(name, text):
+    Path(name).write_text(text)
+    return name
+def repeated(item, count):
+    return (item for _ in range(count))
+def columns(count):
+    return csr_array(([1.0, 1.0], [0, count - 1], [0, 1, 2]), (2, count))
+def exits(*arguments):
+    assert main(arguments)
+MIB, y = 1 << 20, [0, 1]
+used = int(Path("/proc/self/statm").read_text().split()[0]) * 4096
+resource.setrlimit(resource.RLIMIT_AS, (used + SPARE * MIB,) * 2)
+"""
+# A row's first words, then calls and what each must say.
+CASES = {
+    "`vector_size`": {"Word2Vec(vector_size=16_385)": "16,384"},
+    "`negative`": {"Word2Vec(negative=1001)": "1,000"},
+    "`window`": {"Word2Vec(window=2**31)": "2,147,483,647"},
+    "`ns_exponent`": {"Word2Vec(ns_exponent=10.1)": "-10 to 10"},
+    "`workers`": {"Word2Vec(workers=1025)": "1,024"},
+    "A sequence": {"Word2Vec([['a', 'b'] * 50_000 + ['a']], window=None)": "100,000"},
+    "Words, with": {"Word2Vec([range(100_001)], min_count=1, loss='softmax')": "100,000"},
+    "Words drawn": {
+        "exits('similar', file('v', 'a 1 2\\nb 2 1\\n'), 'a', '--topn', '501', '--plot', 'p.png')": "500"
+    },
+    "A vocabulary": {"Word2Vec([range(100_000)], min_count=1, vector_size=16_384)": "vector_size"},
+    "A token in": {"Corpus(file('t', 'x' * (16 * MIB + 1) + ' y'))": "16 MiB"},
+    "An integer": {"Corpus([[2**63]])": "64-bit"},
+    "A line of": {
+        "KeyedVectors.load_word2vec_format(file('v', 'x' * 16 * MIB + ' 1\\n'))": "16 MiB",
+        "read_labeled(file('l.txt', '__label__a ' + 'x' * 16 * MIB + '\\n'))": "16 MiB",
+    },
+    "A cell": {
+        "read_labeled(file('l.csv', 'text,label\\n\"' + 'xxx\\n' * 4 * MIB + 'x\",a\\n'))": "16"
+    },
+    "One sentence": {"Corpus([repeated('x' * MIB, 1025)])": "1 GiB"},
+    "One TF-IDF": {"TfidfVectorizer().fit(['x' * (1024 * MIB + 1)])": "1 GiB"},
+    "Units": {
+        "MLPClassifier([MIB + 1]).fit(columns(2), y)": "1,048,576",
+        "MLPClassifier([1] * 1001).fit(columns(2), y)": "1,000",
+    },
+    "Columns": {"MLPClassifier().fit(columns(2**31), y)": "2,147,483,647"},
+    "A batch's": {
+        "MLPClassifier([MIB], batch_size=2048).fit(np.ones((2048, 1)), y * 1024)": "batch"
+    },
+    "A network's": {"MLPClassifier([MIB, MIB]).fit(columns(2), y)": "GB"},
+    "A tagger's": {"WindowTagger(window=51).fit([['a', 'b']], [['X', 'Y']])": "50"},
+    "An n-gram": {"TextClassifier(word_ngrams=(1, 21)).fit(['aa', 'bb'], y)": "20"},
+}
+
+
+def test_every_row_is_tried():
+    page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")
+    rows = re.findall(r"^\| (.*?) \|", page, re.MULTILINE)[1:]
+    assert [row for row in rows if not row.startswith(tuple(CASES))] == []
+
+
+@pytest.mark.memory
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+@pytest.mark.parametrize("large", [False, True])
+def test_each_is_refused_with_its_limit(tmp_path, large):
+    """A text of over 1 GiB needs room to exist at all."""
+    calls = {
+        call: said
+        for calls in CASES.values()
+        for call, said in calls.items()
+        if (said == "1 GiB") == large
+    }
+    script = PRELUDE.replace("SPARE", "2000" if large else "700") + "".join(
+        f"try: {call}\nexcept (ValueError, TypeError, MemoryError) as e: print(e)\n"
+        for call in calls
+    )
+    done = subprocess.run(
+        [sys.executable, "-uc", script],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    lines = done.stdout.splitlines()
+    assert len(lines) == len(calls), done.stdout
+    assert [
+        line for said, line in zip(calls.values(), lines, strict=True) if said not in line
+    ] == []

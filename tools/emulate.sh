@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# On x86-64 Linux: the kernel tests on NEON, then the wheel on a CPU without AVX, both under QEMU.
+# Needs qemu-user, gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and micromamba, and the checks'
+# python first on PATH.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+version=$(python -c "import sys; print('%d.%d' % sys.version_info[:2])")
+
+mkdir "$scratch/tree"
+git ls-files -z | xargs -0 cp --parents -t "$scratch/tree"
+cd "$scratch/tree"
+
+CONDA_OVERRIDE_GLIBC=2.28 micromamba create -q -y -p ../arm --platform linux-aarch64 --no-pyc \
+    -c conda-forge "python=$version" numpy scipy scikit-learn safetensors tqdm pytest hypothesis
+CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT_SUFFIX=.so \
+    CPPFLAGS="-I$scratch/arm/include/python$version" python setup.py -q build_ext --inplace
+arm=(env PYTHONPATH= qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu ../arm/bin/python)
+"${arm[@]}" -m fastmlp info | grep "set.*neon"
+"${arm[@]}" -m pytest -q -k "neon or tokenizer" \
+    tests/test_{word2vec_kernel,network_kernel,sparse,replicas,tokenizer}.py
+
+rm -r build fastmlp/_native/*.so
+python -m build --wheel --outdir .. > ../log 2>&1 || { cat ../log; exit 1; }
+cd ..
+python -m venv old
+old/bin/python -m pip install -q ./*.whl
+old=(env PYTHONPATH= qemu-x86_64 -cpu Nehalem old/bin/python -m fastmlp)
+"${old[@]}" info | grep "set.*portable"
+"${old[@]}" demo

@@ -1,0 +1,27 @@
+"""Fuzz a parser: tools/sanitize.sh fuzz TARGET [libFuzzer's flags]."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+with atheris.instrument_imports(include=["fastmlp"]):
+    import fuzzing
+
+    import fastmlp
+
+    for name in fastmlp.__all__:  # they load lazily
+        getattr(fastmlp, name)
+
+name, *flags = sys.argv[1:]
+with tempfile.TemporaryDirectory() as folder:
+    for number, seed in enumerate(fuzzing.SEEDS[name]):
+        for first in range(17):
+            Path(folder, f"{number}-{first}").write_bytes(bytes([first]) + seed)
+    atheris.Setup(
+        [sys.argv[0], folder, "-timeout=20", f"-artifact_prefix={name}-", *flags],
+        lambda data: fuzzing.TARGETS[name](data or b"\0"),
+    )
+    atheris.Fuzz()
