@@ -13,17 +13,18 @@ FLAGS += ["-Wa,-muse-unaligned-vector-move"] if os.name == "nt" else []
 # Unlike CFLAGS, these come last, so they win. tools/sanitize.sh sets them.
 FLAGS += os.environ.get("FASTMLP_CFLAGS", "").split()
 HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", recursive=True))
+TEXT = [f"csrc/text/{name}.c" for name in ("buffer", "tokenizer", "unicode", "words")]
 C_SOURCES = {
     "dispatch": ["csrc/kernels/*.c"],
     "network": ["csrc/network/*.c"],
     "phrases": ["csrc/text/pairs.c", "csrc/text/words.c", "csrc/text/buffer.c"],
     "replicas": [],
     "sparse": [],
-    "tfidf": ["csrc/tfidf/*.c", "csrc/text/*.c"],
+    "tfidf": ["csrc/tfidf/*.c", *TEXT],
     "tokens": [],
     "vector_rows": ["csrc/files/*.c"],
     "word2vec": ["csrc/train/*.c"],
-    "words": ["csrc/text/*.c"],
+    "words": ["csrc/text/ids.c", "csrc/text/sort_words.c", *TEXT],
 }
 
 extensions = [

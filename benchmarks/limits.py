@@ -1,4 +1,4 @@
-"""This machine's FMA peak and memory bandwidth, and a piece of work as a share of each."""
+"""The machine's FMA peak and memory bandwidth, and a piece of work as a share of each."""
 
 import ctypes
 import os

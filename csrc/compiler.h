@@ -11,6 +11,13 @@
 #else
 #define FM_UNROLL _Pragma("GCC unroll 16")
 #endif
+/* The same code unexpanded, which sanitizers compile many times sooner. */
+#ifdef FM_SMALL_CODE
+#undef FM_INLINE
+#undef FM_UNROLL
+#define FM_INLINE static inline
+#define FM_UNROLL
+#endif
 #define FM_LIKELY(x) __builtin_expect(!!(x), 1)
 #define FM_PREFETCH(address) __builtin_prefetch(address)
 #define FM_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import os
 
-    from fastmlp.embeddings import KeyedVectors, Word2Vec
     from fastmlp.embeddings._building import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
     from fastmlp.embeddings._callbacks import CallbackAny2Vec
     from fastmlp.embeddings._joining import FrozenPhrases, Phraser
+    from fastmlp.embeddings._keyed_vectors import KeyedVectors
     from fastmlp.embeddings._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
+    from fastmlp.embeddings._word2vec import Word2Vec
     from fastmlp.network._logistic import LogisticRegression
     from fastmlp.network._mlp import MLPClassifier, MLPRegressor
     from fastmlp.network._naive_bayes import BernoulliNB, MultinomialNB
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from fastmlp.tasks._classifier import TextClassifier
     from fastmlp.tasks._regressor import TextRegressor
     from fastmlp.tasks._tagger import WindowTagger
-    from fastmlp.text import Corpus
+    from fastmlp.text._corpus import Corpus
     from fastmlp.text._preprocess import simple_preprocess
     from fastmlp.text._sentences import LineSentence, PathLineSentences, Text8Corpus
     from fastmlp.text._tfidf import TfidfVectorizer
@@ -57,10 +58,10 @@ __all__ = [
 _HOMES = {
     "BernoulliNB": "network._naive_bayes",
     "CallbackAny2Vec": "embeddings._callbacks",
-    "Corpus": "text",
+    "Corpus": "text._corpus",
     "ENGLISH_CONNECTOR_WORDS": "embeddings._phrases",
     "FrozenPhrases": "embeddings._joining",
-    "KeyedVectors": "embeddings",
+    "KeyedVectors": "embeddings._keyed_vectors",
     "LineSentence": "text._sentences",
     "LogisticRegression": "network._logistic",
     "MLPClassifier": "network._mlp",
@@ -78,7 +79,7 @@ _HOMES = {
     "TextRegressor": "tasks._regressor",
     "TfidfVectorizer": "text._tfidf",
     "WindowTagger": "tasks._tagger",
-    "Word2Vec": "embeddings",
+    "Word2Vec": "embeddings._word2vec",
     "simple_preprocess": "text._preprocess",
 }
 _SUBMODULES = ("io", "reference", "sparse")

@@ -9,10 +9,16 @@ from fastmlp._checks import check_integer
 MAX_WORKERS = 1024
 
 
-def _quota_cores(
-    root: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
-) -> float:
-    """Return the tightest CPU quota on this process's control group or those above it."""
+def group_settings(
+    name: str,
+    *older: str,
+    root: Path = Path("/sys/fs/cgroup"),
+    own: Path = Path("/proc/self/cgroup"),
+) -> list[list[int]]:
+    """Return a limit's numbers in each of this process's control groups that sets it.
+
+    `older` names the files that hold the same numbers under version 1.
+    """
 
     def read(*files: Path) -> list[str]:
         try:
@@ -21,10 +27,14 @@ def _quota_cores(
             return []
 
     group = next((Path(line[4:]) for line in read(own) if line.startswith("0::/")), Path())
-    quotas = [read(root / folder / "cpu.max") for folder in (group, *group.parents)]
-    quotas.append(read(root / "cpu/cpu.cfs_quota_us", root / "cpu/cpu.cfs_period_us"))
-    limits = [int(q[0]) / int(q[1]) for q in quotas if len(q) == 2 and q[0].isdigit()]
-    return min(limits, default=math.inf)
+    found = [read(root / folder / name) for folder in (group, *group.parents)]
+    found.append(read(*(root / file for file in older)))
+    return [list(map(int, fields)) for fields in found if fields and fields[0].isdigit()]
+
+
+def _quota_cores(**places: Path) -> float:
+    quotas = group_settings("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us", **places)
+    return min((quota[0] / quota[1] for quota in quotas if len(quota) == 2), default=math.inf)
 
 
 def usable_cores() -> int:

@@ -4,12 +4,14 @@ import contextlib
 import math
 import mmap
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fastmlp._cores import group_settings
+
+_OLDER_MEMORY_LIMIT = "memory/memory.limit_in_bytes"
 _LINE_BYTES, _HUGE_PAGE_BYTES = 64, 1 << 21
 
 
@@ -44,12 +46,12 @@ def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def check_memory(size: int, what: str, remedy: str) -> None:
-    """Refuse more bytes than the machine, container or process may have, before they are touched."""
+    """Refuse more bytes than the machine, container or process may have, before using them."""
     limits = []
     if size > 1 << 27:
         with contextlib.suppress(AttributeError, ValueError, OSError):
             limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-            limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        limits += [most for most, *_ in group_settings("memory.max", _OLDER_MEMORY_LIMIT)]
         with contextlib.suppress(ImportError):
             import resource
 

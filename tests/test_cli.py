@@ -161,3 +161,12 @@ def test_imports_are_lazy():
         "assert not {'scipy', 'sklearn', 'tqdm'} & set(sys.modules)"
     )
     assert python("-c", script).returncode == 0
+
+
+def test_standard_output_is_appended_to(tmp_path):
+    (tmp_path / "v.txt").write_text("a 1 2\n")
+    (log := tmp_path / "log").write_text("before\n")
+    with log.open("a") as file:
+        command = "convert", tmp_path / "v.txt", "-o", "-", "--format", "glove"
+        subprocess.run([sys.executable, "-m", "fastmlp", *command], stdout=file, check=True)
+    assert log.read_text() == "before\na 1 2\n"

@@ -37,7 +37,7 @@ CASES = {
     "A sequence": {"Word2Vec([['a', 'b'] * 50_000 + ['a']], window=None)": "100,000"},
     "Words, with": {"Word2Vec([range(100_001)], min_count=1, loss='softmax')": "100,000"},
     "Words drawn": {
-        "exits('similar', file('v', 'a 1 2\\nb 2 1\\n'), 'a', '--topn', '501', '--plot', 'p.png')": "500"
+        "exits('similar', file('v', 'a 1 2\\n'), 'a', '--topn', '501', '--plot', 'p.png')": "500"
     },
     "A vocabulary": {"Word2Vec([range(100_000)], min_count=1, vector_size=16_384)": "vector_size"},
     "A token in": {"Corpus(file('t', 'x' * (16 * MIB + 1) + ' y'))": "16 MiB"},

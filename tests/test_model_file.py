@@ -115,3 +115,20 @@ def test_modes_and_links_are_respected(model, path):
     assert link.is_symlink()
     assert stat.S_IMODE(plain.stat().st_mode) == 0o640
     assert len(fastmlp.load(plain).wv) == len(model.wv)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"outputs": np.zeros((2**58, 0), np.uint8)}, "impossible shape"),
+        ({"keys": _model_file.pack_json(["a", "a"])}, "repeats a key"),
+        ({"vectors": np.zeros((3, 2), np.float32)}, "vectors have shape"),
+        ({"lockf": np.zeros(3, np.float32)}, "lockf"),
+    ],
+)
+def test_inconsistent_tensors_are_refused(tmp_path, change, cause):
+    tensors = {"keys": _model_file.pack_json(["a", "b"]), "vectors": np.eye(2, dtype=np.float32)}
+    description = '{"format_version": 1, "class": "KeyedVectors", "state": {}}'
+    save_file(tensors | change, tmp_path / "m", {"fastmlp": description})
+    with pytest.raises(ValueError, match=cause):
+        fastmlp.load(tmp_path / "m", "r")

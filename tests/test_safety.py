@@ -25,7 +25,7 @@ ON_MATRICES = ["MLPClassifier", "MLPRegressor", "LogisticRegression", "Perceptro
     params=[*ON_MATRICES, "TfidfVectorizer", "TextClassifier", "WindowTagger", "Word2Vec"]
 )
 def case(request, tickets, tagged, sentences):
-    """A model on two threads, and its training data."""
+    """Return a model on two threads, and its training data."""
     kind = getattr(fastmlp, request.param)
     if request.param == "Word2Vec":
         model = kind(vector_size=9, workers=2, epochs=1, sample=0)

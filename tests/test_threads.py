@@ -71,7 +71,7 @@ def test_container_quotas(tmp_path, files, cores):
     for name, text in {"own": "0::/a/b\n", **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _quota_cores(tmp_path, tmp_path / "own") == cores
+    assert _quota_cores(root=tmp_path, own=tmp_path / "own") == cores
 
 
 def test_worker_counts():

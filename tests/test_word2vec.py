@@ -326,3 +326,11 @@ def test_calls_out_of_order(sentences):
 def test_bad_or_unsupported_arguments_are_named(name, value):
     with pytest.raises((ValueError, TypeError, NotImplementedError), match=name):
         Word2Vec(**{name: value})
+
+
+def test_a_rewound_file_is_read_again(text_file):
+    with text_file.open("r+") as file:
+        model = Word2Vec(corpus_file=file, **SMALL)
+        text_file.write_text("a1 a2 a3\n")
+        file.seek(0)
+        assert model.train(corpus_file=file, epochs=1)[1] == 3

@@ -9,13 +9,14 @@ mode=$1
 shift
 
 # Python's own flags define signed overflow, which would hide it.
-flags="-O1 -g1 -fno-wrapv -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
+flags="-O1 -g1 -DFM_SMALL_CODE -fno-wrapv -fsanitize=address,undefined -fno-sanitize-recover=all"
 if [ "$mode" = fuzz ]; then
     export CC=clang LDSHARED="clang -shared"
-    flags="$flags -fsanitize=fuzzer-no-link"
+    # Cython's own code adds zero to null pointers.
+    flags="$flags -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow"
     runtime=$(python -c "import atheris; print(atheris.path())")/asan_with_fuzzer.so
 else
-    export CC=gcc
+    export CC=gcc LDFLAGS=-fsanitize=address,undefined
     # The sanitizer must find C++'s exception handler as it starts; SciPy and matplotlib throw.
     runtime="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
 fi

@@ -1,4 +1,7 @@
-"""Keys for a token's word, shapes and affixes. Saved taggers hold them, so they never change."""
+"""Keys for a token's word, shapes and affixes. Saved taggers hold them, so they never change.
+
+Case and classes are Python's, so a character newer than its Unicode tables may get another key.
+"""
 
 import numpy as np
 

@@ -12,7 +12,7 @@ from fastmlp import __version__
 from fastmlp.cli import _convert, _demo, _embed, _evaluate, _info, _predict, _similar, _train
 from fastmlp.cli._output import printable
 
-__all__ = ["main"]
+__all__: list[str] = []
 
 _COMMANDS = {
     "embed": _embed,
@@ -63,18 +63,7 @@ def _describe(error: Exception) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line.
-
-    Parameters
-    ----------
-    argv : sequence of str, optional
-        The arguments. By default, the process's own.
-
-    Returns
-    -------
-    int
-        The exit status: 0, 1 for an error, or 130 after Ctrl-C. Bad usage exits with 2.
-    """
+    """Run the command line, and return an exit status that docs/command-line.md lists."""
     args = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

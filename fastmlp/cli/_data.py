@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastmlp.io._labeled import LabeledFile
 
-TASK_MODELS = ("TextClassifier", "TextRegressor", "WindowTagger")
+TASK_OF_MODEL = {"TextClassifier": "classify", "TextRegressor": "regress", "WindowTagger": "tag"}
 # Whole numbers are classes if there are no more than this many.
 _FEW_CLASSES = 20
 

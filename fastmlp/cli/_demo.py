@@ -83,8 +83,8 @@ def _classify(passages: list[tuple[str, str]]) -> tuple[dict[str, Any], list[str
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp._native.dispatch import active_target
-    from fastmlp.embeddings import Word2Vec
-    from fastmlp.text import Corpus
+    from fastmlp.embeddings._word2vec import Word2Vec
+    from fastmlp.text._corpus import Corpus
 
     library = sysconfig.get_path("stdlib")
     passages = list(_passages(library))

@@ -128,8 +128,8 @@ def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
 
 def _embed(args: argparse.Namespace, comm: Any, team: "Team") -> None:
     from fastmlp._native.dispatch import active_target
-    from fastmlp.embeddings import Word2Vec
     from fastmlp.embeddings._settings import Settings
+    from fastmlp.embeddings._word2vec import Word2Vec
     from fastmlp.text._corpus import Corpus, is_saved
     from fastmlp.text._sources import expand
 

@@ -4,14 +4,14 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report
-from fastmlp.cli._data import TASK_MODELS, add_data_arguments, read_data
+from fastmlp.cli._data import TASK_OF_MODEL, add_data_arguments, read_data
 from fastmlp.cli._output import refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
 from fastmlp.cli._vectors import add_vectors_argument, load_vectors
 
 if TYPE_CHECKING:
-    from fastmlp.embeddings import KeyedVectors
+    from fastmlp.embeddings._keyed_vectors import KeyedVectors
 
 _RESTRICT_VOCAB = 300_000
 
@@ -93,7 +93,7 @@ def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp.io._model_file import is_model_file, saved_class_name
 
-    if is_model_file(args.vectors) and saved_class_name(args.vectors) in TASK_MODELS:
+    if is_model_file(args.vectors) and saved_class_name(args.vectors) in TASK_OF_MODEL:
         return _assess_model(args)
     for name in ("text", "label", "label_separator", "column", "report"):
         if getattr(args, name):

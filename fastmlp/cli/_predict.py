@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from fastmlp.cli._data import TASK_MODELS, add_text_argument
+from fastmlp.cli._data import TASK_OF_MODEL, add_text_argument
 from fastmlp.cli._output import printable
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ def run(args: argparse.Namespace) -> None:
     from fastmlp.io._lines import Lines
     from fastmlp.io._model_file import saved_class_name
 
-    if (name := saved_class_name(args.model)) not in TASK_MODELS:
+    if (name := saved_class_name(args.model)) not in TASK_OF_MODEL:
         raise ValueError(
             f"{args.model} holds a {name}, and predict needs a model from fastmlp train"
         )

@@ -7,12 +7,12 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from fastmlp.cli import _report
-from fastmlp.cli._data import Data, add_data_arguments, read_data
+from fastmlp.cli._data import TASK_OF_MODEL, Data, add_data_arguments, read_data
 from fastmlp.cli._output import refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
 
-_MODELS = {"classify": "TextClassifier", "regress": "TextRegressor", "tag": "WindowTagger"}
+_MODELS = {task: name for name, task in TASK_OF_MODEL.items()}
 # Passed on only when given, so the defaults live in the models alone.
 _SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "features": (

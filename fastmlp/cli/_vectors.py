@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fastmlp.cli._output import show
 
 if TYPE_CHECKING:
-    from fastmlp.embeddings import KeyedVectors
+    from fastmlp.embeddings._keyed_vectors import KeyedVectors
 
 _SUFFIXES = {".bin": "binary", ".txt": "text", ".vec": "text", ".model": "model"}
 
@@ -38,10 +38,10 @@ class VectorOutput:
     HELP = ".bin for word2vec binary, .txt or .vec for word2vec text, .model for a model file"
 
     def __init__(self, path: str, chosen: str | None) -> None:
-        from fastmlp.io._replace import check_writable
+        from fastmlp.io._replace import STDOUT, check_writable
         from fastmlp.io._vector_writing import COMPRESSORS
 
-        self.path = "/dev/stdout" if path == "-" else path
+        self.path = STDOUT if path == "-" else path
         name = Path(self.path)
         compressed = name.suffix in COMPRESSORS
         self.format = chosen or _SUFFIXES.get(
@@ -51,7 +51,9 @@ class VectorOutput:
             raise ValueError(f"end {self.path} in {', '.join(_SUFFIXES)}, or give --format")
         if compressed and self.format == "model":
             raise ValueError(f"a model file cannot be compressed; drop the {name.suffix}")
-        self.is_stdout = os.path.exists(name) and os.path.samestat(os.stat(name), os.fstat(1))
+        self.is_stdout = self.path == STDOUT or (
+            os.path.exists(name) and os.path.samestat(os.stat(name), os.fstat(1))
+        )
         check_writable(self.path)
 
     @staticmethod

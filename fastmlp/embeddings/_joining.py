@@ -64,16 +64,19 @@ class JoinedSentences:
     """A corpus with its phrases joined. It can be read as often as the corpus can."""
 
     def __init__(self, phrases: Joining, sentences: Any) -> None:
-        self.phrases, self.sentences = phrases, sentences
+        self._phrases, self._sentences = phrases, sentences
 
     def __iter__(self) -> Iterator[list[str]]:
-        return map(self.phrases._join, self.sentences)
+        return map(self._phrases._join, self._sentences)
+
+    def __bool__(self) -> bool:
+        return bool(self._sentences)
 
     def __len__(self) -> int:
-        return len(self.sentences)
+        return len(self._sentences)
 
     def __getitem__(self, index: int | slice) -> Any:
-        return self.phrases[self.sentences[index]]
+        return self._phrases[self._sentences[index]]
 
 
 class FrozenPhrases(Joining):

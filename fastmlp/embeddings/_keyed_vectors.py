@@ -294,6 +294,8 @@ class KeyedVectors(Neighbours, Mappable):
         if vectors.ndim != 2:
             raise ValueError("its vectors are not a matrix")
         loaded = cls(vectors.shape[1], 0, vectors.dtype)._fill(keys, vectors)
+        if len(loaded.key_to_index) != len(keys):
+            raise ValueError("it repeats a key")
         for tensor, column in tensors.items():
             kind, _, name = ("numbers.count" if tensor == "counts" else tensor).partition(".")
             if kind in ("numbers", "values"):
@@ -303,4 +305,5 @@ class KeyedVectors(Neighbours, Mappable):
                 loaded.expandos[name] = np.array(values)
         loaded.vectors_lockf = np.array(tensors.get("lockf", loaded.vectors_lockf))
         loaded._check_shape()
+        loaded._freedom()
         return loaded

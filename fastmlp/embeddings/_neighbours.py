@@ -186,6 +186,7 @@ class Neighbours(Similarities):
 def _searched(restrict_vocab: int | None, start: int = 0, stop: int | None = None) -> slice:
     if restrict_vocab is not None:
         return slice(0, check_integer("restrict_vocab", restrict_vocab, 1))
+    stop = None if stop is None else check_integer("clip_end", stop, 0)
     return slice(check_integer("clip_start", start, 0), stop)
 
 

@@ -8,19 +8,18 @@ from fastmlp._checks import warn
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, count_pairs
 from fastmlp._native.words import SENTENCE_END, WordTable
 from fastmlp.io._model_file import Tensors
-from fastmlp.text._corpus import Corpus
+from fastmlp.text._corpus import WORD_ARRAYS, Corpus
 
 _BLOCK = 1 << 14
-_ARRAYS = ("bytes", "offsets", "counts")
 
 
 class PairCounts(Mapping[str, int]):
     """A read-only dict of how often each word and each joined pair occurred."""
 
     def __init__(self) -> None:
-        self.table = WordTable()
+        self._table = WordTable()
 
-    def add(self, corpus: Corpus, delimiter: str, connectors: frozenset[str], most: int) -> None:
+    def _add(self, corpus: Corpus, delimiter: str, connectors: frozenset[str], most: int) -> None:
         """Count a corpus, keeping at most `most` entries. A failure changes nothing."""
         vocabulary, words = corpus._vocabulary, WordTable()
         if vocabulary.seen.distinct > len(vocabulary) or corpus._team.size > 1:
@@ -31,7 +30,7 @@ class PairCounts(Mapping[str, int]):
         is_connector = np.zeros(len(words), np.uint8)
         is_connector[vocabulary.find(list(connectors))[1]] = 1
 
-        table, forgotten = _pruned(self.table, 0), 0
+        table, forgotten = _pruned(self._table, 0), 0
         table.merge(words, np.flatnonzero(is_connector == 0).astype(np.uint32))
         for start in range(0, len(corpus._ids), _BLOCK):
             # A pair that ends in this block may begin before it, at the last full word there.
@@ -43,7 +42,7 @@ class PairCounts(Mapping[str, int]):
             if len(table) > most:
                 forgotten = max(forgotten, least := _floor(table, most))
                 table = _pruned(table, least + 1)
-        self.table = table
+        self._table = table
         if forgotten:
             warn(
                 f"there are over max_vocab_size={most:,} distinct words and pairs, so those seen "
@@ -51,25 +50,25 @@ class PairCounts(Mapping[str, int]):
             )
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self._table)
 
     def __iter__(self) -> Iterator[str]:
-        table = self.table
+        table = self._table
         for start in range(0, len(table), _BLOCK):
             ids = np.arange(start, min(start + _BLOCK, len(table)), dtype=np.uint32)
             yield from map(str, table.keys(ids))
 
     def __getitem__(self, key: str) -> int:
-        if not (isinstance(key, str) and (count := self.table.count_of(key))):
+        if not (isinstance(key, str) and (count := self._table.count_of(key))):
             raise KeyError(key)
         return count
 
     def __getstate__(self) -> Tensors:
-        return dict(zip(_ARRAYS, self.table.to_arrays(), strict=True))
+        return dict(zip(WORD_ARRAYS, self._table.to_arrays(), strict=True))
 
     def __setstate__(self, arrays: Tensors) -> None:
-        self.table = WordTable()
-        self.table.add_arrays(*(arrays[name] for name in _ARRAYS))
+        self._table = WordTable()
+        self._table.add_arrays(*(arrays[name] for name in WORD_ARRAYS))
 
 
 def _floor(table: WordTable, most: int) -> int:

@@ -114,7 +114,7 @@ class Phrases(Joining):
             Its tokens must be strings.
         """
         corpus = sentences if isinstance(sentences, Corpus) else Corpus(sentences)
-        self.vocab.add(corpus, self.delimiter, self.connector_words, self.max_vocab_size)
+        self.vocab._add(corpus, self.delimiter, self.connector_words, self.max_vocab_size)
         self.corpus_word_count += corpus.n_tokens
 
     def export_phrases(self) -> Scores:
@@ -133,7 +133,7 @@ class Phrases(Joining):
         return self._known[1]
 
     def _find(self) -> tuple[Scores, Splits]:
-        table, mark = self.vocab.table, self.delimiter
+        table, mark = self.vocab._table, self.delimiter
         least = 1 if callable(self.scoring) else self.min_count
         ids = split_pairs(table, mark.encode(), least, bool(self.connector_words))
         values = self._score(*table.counts()[ids.T])

@@ -20,7 +20,7 @@ from fastmlp.embeddings._training import Training
 from fastmlp.embeddings._working_copy import copy_rows, set_aside
 from fastmlp.io._array_file import AnyArray
 from fastmlp.io._tensor_file import checksum
-from fastmlp.text import Corpus
+from fastmlp.text._corpus import Corpus
 
 # The attributes that a call changes, besides the weights.
 _CHANGED = ("alpha", "min_alpha", "epochs", "loss_history", "running_training_loss", "_summed")

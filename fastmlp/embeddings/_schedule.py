@@ -11,7 +11,7 @@ from fastmlp.embeddings._settings import Settings
 
 # Steps that a set of negatives serves in CBOW, which spends much of its time fetching rows.
 _CBOW_NOISE_USES = 4
-# More were no faster: the rest are rarely in another core's cache when they are needed.
+# The other rows are rarely in another core's cache when they are needed.
 _HOT_ROWS = 256
 # Uses of a hot row, over all threads, that may pass unmerged at alpha=0.025 and window=5.
 _UNMERGED_USES = 32
@@ -20,7 +20,7 @@ _MIN_BATCH, _MIN_CROWDED_BATCH = 32, 8
 # The top of the tree can wait this many times longer than a word's row, at no cost in scores.
 _ROOT_PATIENCE = 3
 # Uses of a row, over all replicas, whose steps may simply be summed. At alpha=0.025 and window=5.
-# Skip-gram diverged at 250.
+# Skip-gram diverges at 250.
 _SUMMED_USES = 70
 
 

@@ -333,7 +333,7 @@ class VectorStore:
             grown[name] = room[:after]
         self._vectors, self.norms = grown.pop(None), None
         self.expandos.update(grown)  # type: ignore[arg-type]
-        if len(self.vectors_lockf) > 1:
+        if len(self.vectors_lockf) > 1 or (before == 1 and self.vectors_lockf[0] != 1):
             self.vectors_lockf = np.append(self.vectors_lockf, np.ones(len(keys), np.float32))
         self.key_to_index.update(zip(keys, range(before, after), strict=True))
         self.index_to_key.extend(keys)

@@ -23,7 +23,7 @@ from fastmlp.embeddings._schedule import (
 from fastmlp.embeddings._settings import Settings
 from fastmlp.embeddings._working_copy import WorkingCopy
 from fastmlp.io._array_file import AnyArray
-from fastmlp.text import Corpus
+from fastmlp.text._corpus import Corpus
 
 Rate = Callable[[float], float]
 

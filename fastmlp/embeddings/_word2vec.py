@@ -18,6 +18,7 @@ from fastmlp.embeddings._settings import Settings
 from fastmlp.io._model_file import Tensors
 from fastmlp.io._text import PathLike
 from fastmlp.text._corpus import Source
+from fastmlp.text._sources import is_spent_for_good
 
 
 @explain_missing(MODEL)
@@ -266,6 +267,8 @@ class Word2Vec(Building, Predicting):
             check_size(len(self.wv), settings, team)
             self._check_ready(settings)
             corpus = self._read(corpus_iterable, corpus_file)
+            if self._single_use and not is_spent_for_good(self._single_use[0]):
+                self._single_use = None
             for name, given, counted in (
                 ("total_examples", total_examples, corpus.n_sentences),
                 ("total_words", total_words, corpus.n_tokens),

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from fastmlp.io._text import PathLike
 
 _BLOCK_BYTES = 1 << 22
+_MOST_READ = 1 << 30  # macOS refuses 2 GiB at once
 
 
 class ArrayFile:
@@ -70,7 +71,7 @@ class ArrayFile:
         while data:
             if hasattr(os, "preadv"):
                 # Without seeking, because forked processes share the file position.
-                count = os.preadv(self._file.fileno(), [data], offset)
+                count = os.preadv(self._file.fileno(), [data[:_MOST_READ]], offset)
             else:
                 with self._lock:
                     self._file.seek(offset)

@@ -48,17 +48,14 @@ class SavedEstimator(Saveable):
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         loaded = cls.__new__(cls)
-        try:
-            settings = {name: _decode(value, tensors) for name, value in state["settings"].items()}
-            cls._library_class().__init__(loaded, **settings)
-            for name, value in state["fitted"].items():
-                if not cls._is_fitted_name(name):
-                    raise ValueError(f"it has the unknown part {name!r}")
-                vars(loaded)[name] = _decode(value, tensors)
-            if state["fitted"]:
-                loaded._check_loaded()
-        except (AttributeError, IndexError) as error:
-            raise ValueError(f"it is incomplete ({error})") from None
+        settings = {name: _decode(value, tensors) for name, value in state["settings"].items()}
+        cls._library_class().__init__(loaded, **settings)
+        for name, value in state["fitted"].items():
+            if not cls._is_fitted_name(name):
+                raise ValueError(f"it has the unknown part {name!r}")
+            vars(loaded)[name] = _decode(value, tensors)
+        if state["fitted"]:
+            loaded._check_loaded()
         return loaded
 
 

@@ -14,7 +14,7 @@ from fastmlp.io._columns import Choice, Columns, header_names, is_given
 from fastmlp.io._delimited import Delimited
 from fastmlp.io._lines import Lines
 from fastmlp.io._numbers import read_numbers
-from fastmlp.io._text import PathLike
+from fastmlp.io._text import PathLike, is_system_file
 
 Record = tuple[str, str, list[Any]]  # its place, its text, and a value for each label column
 
@@ -22,7 +22,6 @@ _PREFIX = "__label__"
 _LABEL = re.compile(rf"(?<!\S){_PREFIX}(\S*)\s*")
 _PRINTED_ITEM = r"""'[^'\\]+'|"[^"\\]+"|-?\d+(?:\.\d+)?"""
 _PRINTED_LIST = re.compile(rf"\[(?:(?:{_PRINTED_ITEM})(?:, ?(?:{_PRINTED_ITEM}))*)?\]")
-_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 class Header(NamedTuple):
@@ -73,7 +72,7 @@ def _json_objects(lines: Lines) -> Iterator[tuple[str, dict[str, Any]]]:
 def _folder_records(folder: Path, encoding: str) -> Iterator[Record]:
     def wanted(path: Path) -> bool:
         parts = path.relative_to(folder).parts
-        return not any(part.startswith(".") or part.lower() in _SYSTEM_FILES for part in parts)
+        return not any(map(is_system_file, parts))
 
     for entry in sorted(filter(wanted, folder.iterdir())):
         files = sorted(path for path in entry.rglob("*") if wanted(path) and not path.is_dir())

@@ -14,13 +14,15 @@ from safetensors import SafetensorError, safe_open
 from fastmlp._checks import check_choice
 from fastmlp.io._array_file import AnyArray, ArrayFile
 from fastmlp.io._replace import replacing
-from fastmlp.io._tensor_file import checksum, map_tensors, open_tensors, write_tensors
+from fastmlp.io._tensor_file import TensorFile, checksum, write_tensors
 from fastmlp.io._text import PathLike
 
 Tensors = dict[str, NDArray[Any]]
 
 FORMAT_VERSION = 1
 _PLACEHOLDER = "placeholder"
+# What a part that is missing, or of the wrong kind or size, raises on its way into an object.
+_MISFITS = (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class Saveable:
@@ -126,7 +128,7 @@ def read_model(
     path: PathLike, class_name: str, mmap: str | None = None, left_in_file: Container[str] = ()
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """Yield a checked file's state and tensors. An error in using them is put down to the file."""
-    with _open(path) as (metadata, description):
+    with _open(path) as (file, description):
         if description["class"] != class_name:
             raise ValueError(
                 f"it holds a {description['class']!r}, not a {class_name!r}; "
@@ -134,10 +136,10 @@ def read_model(
             )
         tensors: dict[str, Any]
         if mmap:
-            tensors = map_tensors(path, mmap)
+            tensors = file.mapped(mmap)
         else:
-            tensors = {name: a if name in left_in_file else a[:] for name, a in open_tensors(path)}
-            if metadata["checksum"] != checksum(metadata["fastmlp"], tensors):
+            tensors = {name: a if name in left_in_file else a[:] for name, a in file.unread()}
+            if file.metadata["checksum"] != checksum(file.metadata["fastmlp"], tensors):
                 raise ValueError("it is damaged (the checksum does not match)")
         tensors.pop(_PLACEHOLDER, None)
         yield description["state"], tensors
@@ -184,8 +186,8 @@ def saved_state(path: PathLike) -> Any:
 
 
 @contextmanager
-def _open(path: PathLike) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
-    """Yield the metadata and the description, turning any fault into an error that names it."""
+def _open(path: PathLike) -> Iterator[tuple[TensorFile, dict[str, Any]]]:
+    """Yield the file and the description, turning any fault into an error that names it."""
     name = os.fspath(path)
     if not is_model_file(path):
         with open(path, "rb") as other:  # raises if it is missing or unreadable
@@ -196,18 +198,19 @@ def _open(path: PathLike) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
             "vector files"
         )
     try:
-        with safe_open(name, framework="np") as file:
-            metadata = file.metadata() or {}
-            if "fastmlp" not in metadata:
+        with open(name, "rb") as raw:
+            with safe_open(name, framework="np"):
+                file = TensorFile(raw)
+            if "fastmlp" not in file.metadata:
                 raise ValueError("it is a safetensors file that fastmlp did not write")
-            description = json.loads(metadata["fastmlp"])
+            description = json.loads(file.metadata["fastmlp"])
             if description["format_version"] > FORMAT_VERSION:
                 raise ValueError(
                     f"it has format version {description['format_version']} and this release "
                     f"reads up to {FORMAT_VERSION}; upgrade fastmlp"
                 )
-        yield metadata, description
-    except (SafetensorError, json.JSONDecodeError, RecursionError, KeyError, TypeError) as error:
+            yield file, description
+    except (SafetensorError, json.JSONDecodeError, *_MISFITS) as error:
         raise ValueError(f"cannot load {name}: it is damaged or cut short ({error})") from None
     except ValueError as error:
         raise ValueError(f"cannot load {name}: {error}") from None

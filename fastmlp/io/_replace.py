@@ -13,9 +13,14 @@ from typing import IO
 
 from fastmlp.io._text import PathLike
 
+# Written through its descriptor, since it may be a file that the shell is appending to.
+STDOUT = "/dev/stdout"
+
 
 def check_writable(path: PathLike) -> None:
     """Raise the error that writing to `path` would, before long work is spent on it."""
+    if path == STDOUT:
+        return
     target = Path(path).resolve()
     if target.is_dir() or os.fspath(path).endswith(os.sep):
         raise IsADirectoryError(errno.EISDIR, "Is a folder, not a file", os.fspath(path))
@@ -35,11 +40,12 @@ def _is_stream(path: PathLike) -> bool:
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that, once written, is flushed and takes the place of `path`."""
     check_writable(path)
-    if _is_stream(path):
+    if path == STDOUT or _is_stream(path):
         # A pipe or a device is written to, never replaced.
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder, "output")
-            with open(Path(folder, "output"), "rb") as written, open(path, "wb") as stream:
+            where = os.dup(1) if path == STDOUT else path
+            with open(where, "wb") as stream, open(Path(folder, "output"), "rb") as written:
                 shutil.copyfileobj(written, stream)
         return
 
@@ -47,6 +53,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     try:
         with _claimed(target) as temporary:
             mode = stat.S_IMODE((target if target.exists() else temporary).stat().st_mode)
+            temporary.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)  # a private file stays so meanwhile
             yield temporary
             with open(temporary, "rb+") as file:
                 os.fsync(file.fileno())
@@ -66,7 +73,7 @@ def _claimed(target: Path) -> Iterator[Path]:
     """
     for number in itertools.count():
         path = target.with_name(f".{target.name[:50]}.{number}.tmp")
-        with suppress(OSError), open(path, "rb", opener=_open_unusual) as old:
+        with suppress(OSError), open(path, "rb+", opener=_open_unusual) as old:  # NFS locks need +
             if _lock(old) and _is_at(os.fstat(old.fileno()), path):
                 path.unlink()
         try:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
@@ -10,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp.io._array_file import AnyArray, ArrayFile, as_bytes, row_blocks
-from fastmlp.io._text import PathLike
 
 _MAX_HEADER_BYTES = 100_000_000
 _DTYPES = {
@@ -53,29 +53,34 @@ def write_tensors(
         file.writelines(as_bytes(array[block]) for block in row_blocks(array))
 
 
-def _layouts(path: PathLike) -> Iterator[tuple[str, np.dtype[Any], tuple[int, ...], int, int]]:
-    """Yield each tensor's name, type, shape and bytes, from a header that safetensors checked."""
-    with open(path, "rb") as file:
-        size = int.from_bytes(file.read(8), "little")
+class TensorFile:
+    """An open file that safetensors has checked. Replacing its path does not affect it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, size = file, int.from_bytes(file.read(8), "little")
         header = json.loads(file.read(size))
-    del header["__metadata__"]
-    for name, entry in header.items():
-        start, stop = (8 + size + at for at in entry["data_offsets"])
-        if not entry["shape"]:
-            raise ValueError(f"its tensor {name!r} has no dimensions")
-        yield name, _DTYPES[entry["dtype"]], tuple(entry["shape"]), start, stop
+        self.metadata: dict[str, str] = header.pop("__metadata__", None) or {}
+        self.header, self.start = header, 8 + size
 
+    def _layouts(self) -> Iterator[tuple[str, np.dtype[Any], tuple[int, ...], int, int]]:
+        for name, entry in self.header.items():
+            start, stop = (self.start + at for at in entry["data_offsets"])
+            shape = tuple(entry["shape"])
+            # An empty tensor's sides are not bounded by the file's size.
+            if not shape or (start == stop and max(shape) >> 31):
+                raise ValueError(f"its tensor {name!r} has the impossible shape {shape}")
+            yield name, _DTYPES[entry["dtype"]], shape, start, stop
 
-def map_tensors(path: PathLike, mode: Any) -> dict[str, NDArray[Any]]:
-    """Map each tensor into memory."""
-    data = np.memmap(path, np.uint8, mode)
-    return {
-        name: data[start:stop].view(dtype).reshape(shape)
-        for name, dtype, shape, start, stop in _layouts(path)
-    }
+    def mapped(self, mode: Any) -> dict[str, NDArray[Any]]:
+        """Map each tensor into memory."""
+        data = np.memmap(self.file, np.uint8, mode)
+        return {
+            name: data[start:stop].view(dtype).reshape(shape)
+            for name, dtype, shape, start, stop in self._layouts()
+        }
 
-
-def open_tensors(path: PathLike) -> Iterator[tuple[str, ArrayFile]]:
-    """Yield each tensor, unread."""
-    for name, dtype, shape, start, _ in _layouts(path):
-        yield name, ArrayFile(open(path, "rb", buffering=0), str(path), dtype, shape, start)  # noqa: SIM115
+    def unread(self) -> Iterator[tuple[str, ArrayFile]]:
+        """Yield each tensor, left in the file."""
+        for name, dtype, shape, start, _ in self._layouts():
+            own = os.fdopen(os.dup(self.file.fileno()), "rb", buffering=0)
+            yield name, ArrayFile(own, str(self.file.name), dtype, shape, start)

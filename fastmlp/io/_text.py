@@ -58,6 +58,11 @@ def name_of(source: PathLike | IO[Any]) -> str:
     return str(getattr(source, "name", "the open file"))
 
 
+def is_system_file(name: str) -> bool:
+    """Return whether a folder's entry is hidden, or was put there by the operating system."""
+    return name.startswith(".") or name.lower() in ("thumbs.db", "desktop.ini", "__macosx")
+
+
 def read_chunks(source: PathLike | IO[bytes], eager: bool = False) -> Iterator[bytes]:
     """Yield the decompressed bytes of a file, of an open file, or of standard input ("-").
 
@@ -180,13 +185,9 @@ def line_blocks(chunks: Iterable[bytes], name: str) -> Iterator[list[bytes]]:
         yield block.splitlines()
 
 
-def numbered_lines(chunks: Iterable[bytes], name: str) -> Iterator[tuple[int, str]]:
-    """Yield the non-blank lines of UTF-8 text with their numbers."""
-    lines = enumerate(itertools.chain.from_iterable(line_blocks(chunks, name)), 1)
-    return ((number, line.decode()) for number, line in lines if line.strip())
-
-
 def read_lines(path: PathLike, encoding: str = "utf-8") -> Iterator[tuple[int, str]]:
     """Yield the non-blank lines of a text file with their numbers."""
     name = name_of(path)
-    return numbered_lines(to_utf8(read_chunks(path), name, encoding), name)
+    blocks = line_blocks(to_utf8(read_chunks(path), name, encoding), name)
+    lines = enumerate(itertools.chain.from_iterable(blocks), 1)
+    return ((number, line.decode()) for number, line in lines if line.strip())

@@ -5,7 +5,7 @@ import gzip
 import lzma
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,14 +15,18 @@ from numpy.typing import NDArray
 from fastmlp.io._replace import replacing
 from fastmlp.io._text import PathLike
 
-COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", fileobj=file, mtime=0),  # with no name or time
+    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb"),  # noqa: SIM115
+}
 
 
 @contextmanager
 def _writing(path: PathLike) -> Iterator[IO[bytes]]:
     """Yield a file that is compressed if its name ends in .gz, .bz2 or .xz."""
-    opener = COMPRESSORS.get(Path(path).suffix, open)
-    with replacing(path) as temporary, opener(temporary, "wb") as file:
+    wrap = COMPRESSORS.get(Path(path).suffix, nullcontext)
+    with replacing(path) as temporary, open(temporary, "wb") as raw, wrap(raw) as file:
         yield file
 
 

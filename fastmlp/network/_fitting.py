@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import _safe_indexing
 
 from fastmlp._checks import check_flag, warn
 from fastmlp._exclusive import exclusively
@@ -20,6 +20,7 @@ from fastmlp.network._estimator import NetworkEstimator
 from fastmlp.network._inputs import used_columns
 from fastmlp.network._lbfgs import Objective, minimise, near_minimum
 from fastmlp.network._scoring import forward, total_weight
+from fastmlp.network._settings import draw_seed
 from fastmlp.network._training import Memory, Training, check_size
 from fastmlp.network._used_rows import UsedRows
 
@@ -89,7 +90,7 @@ class Fit:
             parts, self.design = read_data(model, given, validation, not self.resume, classes)
             self.data, self.used = parts[0], UsedRows(self.design, [p.examples for p in parts])
             check_size(self.used.design, self.plan, "use narrower layers or fewer features")
-            seed = int(check_random_state(model.random_state).randint(1 << 31))
+            seed = draw_seed(model.random_state)
             # A run that goes on must not shuffle as the last one did.
             self.rng = np.random.default_rng([seed, int(self.earlier.get("t_", 0))])
             self._start_from(start or (model._parameters if self.resume else None))

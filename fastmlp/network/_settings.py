@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._cores import count_jobs
@@ -12,6 +13,16 @@ from fastmlp.network._watch import Watch
 
 SCHEDULES = ("constant", "invscaling", "adaptive", "linear")
 MAX_WIDTH, MAX_LAYERS = 1 << 20, 1000
+
+
+def is_auto(value: Any) -> bool:
+    """Return whether a setting is left to the data."""
+    return isinstance(value, str) and value == "auto"
+
+
+def draw_seed(random_state: Any) -> int:
+    """Return a seed from scikit-learn's `random_state`."""
+    return int(check_random_state(random_state).randint(1 << 31))
 
 
 def check_positive(name: str, value: Any) -> float:
@@ -33,11 +44,7 @@ def hidden_widths(sizes: Any) -> list[int]:
 
 def batch_size(value: Any, auto: int) -> int:
     """Return `batch_size`, given what "auto" means."""
-    return (
-        auto
-        if isinstance(value, str) and value == "auto"
-        else check_integer("batch_size", value, 1)
-    )
+    return auto if is_auto(value) else check_integer("batch_size", value, 1)
 
 
 def solver_rule(solver: Any, momentum: Any, nesterov: Any) -> tuple[str, float]:

@@ -18,11 +18,6 @@ from fastmlp.tasks._vectors import NOT_SAVED
 MAX_WEIGHTS = 24_000_000
 
 
-def is_auto(value: Any) -> bool:
-    """Return whether a setting is left to the data."""
-    return isinstance(value, str) and value == "auto"
-
-
 def as_rows(items: Any, name: str, example: str) -> list[Any]:
     """Return a list of the rows, refusing what would be read as something else."""
     if items is None or isinstance(items, str | bytes | Mapping) or hasattr(items, "columns"):

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
 
 from fastmlp._cores import count_jobs
 from fastmlp._native.network import Examples, decode_spans
@@ -16,6 +15,7 @@ from fastmlp._native.tokens import number_tokens
 from fastmlp.network._design import Design
 from fastmlp.network._fitting import all_or_nothing
 from fastmlp.network._labels import class_numbers, label_vector
+from fastmlp.network._settings import draw_seed
 from fastmlp.tasks import _tagger_network as network
 from fastmlp.tasks._model import MAX_WEIGHTS, TaskModel, as_rows
 from fastmlp.tasks._raw_text import sentences_in
@@ -165,7 +165,7 @@ class WindowTagger(TaskModel):
         held = None if X_val is None and y_val is None else _read_tagged(X_val, y_val)
         lengths = _lengths(sentences)
         plan = network.plan_for(self, int(lengths.sum()))
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(1 << 31))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         with all_or_nothing(self, fresh=True):
             scheme, labels = self._learn_tags(tags, lengths)
             lexicon, vectors = self._learn_lexicon(sentences)

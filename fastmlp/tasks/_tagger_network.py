@@ -13,9 +13,9 @@ from fastmlp._native.network import Examples
 from fastmlp.network import _settings
 from fastmlp.network._design import Arrays, Design, Layer, Lookup, initial_parameters, uniform
 from fastmlp.network._scoring import forward
+from fastmlp.network._settings import is_auto
 from fastmlp.network._training import Memory, Plan, Training, check_size
 from fastmlp.network._watch import Watch
-from fastmlp.tasks._model import is_auto
 from fastmlp.tasks._token_features import (
     N_SPECIAL,
     N_TRAITS,

@@ -10,7 +10,8 @@ from scipy import sparse
 from fastmlp._checks import check_choice, check_integer
 from fastmlp._memory import aligned_zeros
 from fastmlp.network._design import Arrays, Design, Layer, Lookup, initial_parameters, uniform
-from fastmlp.tasks._model import MAX_WEIGHTS, is_auto
+from fastmlp.network._settings import is_auto
+from fastmlp.tasks._model import MAX_WEIGHTS
 from fastmlp.tasks._terms import Block, Entries
 from fastmlp.tasks._vectors import pretrained
 from fastmlp.text._tfidf.terms import Terms

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._cores import count_jobs
@@ -17,11 +16,11 @@ from fastmlp.network import _settings
 from fastmlp.network._design import Design, Layer
 from fastmlp.network._labels import hold_out
 from fastmlp.network._scoring import Rows, forward
+from fastmlp.network._settings import draw_seed, is_auto
 from fastmlp.network._training import Memory, Plan, Training, check_size
 from fastmlp.network._used_rows import UsedRows
 from fastmlp.network._watch import Watch
 from fastmlp.tasks._calibration import calibrate, prior_scores
-from fastmlp.tasks._model import is_auto
 from fastmlp.tasks._terms import Block, Entries
 from fastmlp.tasks._text_inputs import EmbeddingInput, Start, TfidfInput
 
@@ -65,7 +64,7 @@ class TextTraining:
 
     def __init__(self, model: Any, texts: list[str], targets: Targets) -> None:
         self.model, self.targets = model, targets
-        self.rng = np.random.default_rng(check_random_state(model.random_state).randint(1 << 31))
+        self.rng = np.random.default_rng(draw_seed(model.random_state))
         self.rows = np.arange(len(texts), dtype=np.int64)
         if targets.weights is not None:
             self.rows = self.rows[targets.weights > 0]

@@ -1,5 +1,3 @@
 """Turning text into word ids."""
 
-from fastmlp.text._corpus import Corpus
-
-__all__ = ["Corpus"]
+__all__: list[str] = []

@@ -29,7 +29,7 @@ Source = PathLike | IO[Any] | Iterable[Any]
 # Each reading thread holds a word table, and one thread reads the file for all of them.
 _MAX_READERS = 8
 _ITERATION_IDS = _ITERATION_WORDS = 1 << 16
-_WORD_ARRAYS = ("bytes", "offsets", "counts")
+WORD_ARRAYS = ("bytes", "offsets", "counts")
 
 
 class Corpus(Saveable):
@@ -59,7 +59,7 @@ class Corpus(Saveable):
     errors : {"strict", "replace", "ignore"}, default="strict"
         What to do with bytes that are invalid in that encoding.
     workers : int, optional
-        Threads for reading files. By default, every usable core.
+        Threads for encoding. By default, every usable core.
     cache_dir : path, optional
         Where the ids are kept, four bytes a token, in a file that disappears with the corpus.
         By default, the system's temporary folder.
@@ -195,7 +195,7 @@ class Corpus(Saveable):
             sentence += tokens[begin:]
 
     def _tensors(self) -> dict[str, Any]:
-        words = zip(_WORD_ARRAYS, self._vocabulary.table.to_arrays(), strict=True)
+        words = zip(WORD_ARRAYS, self._vocabulary.table.to_arrays(), strict=True)
         return {"ids": self._ids, **dict(words)}
 
     def _to_saved(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -208,7 +208,7 @@ class Corpus(Saveable):
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: dict[str, Any]) -> Self:
         corpus, table, ids = cls.__new__(cls), WordTable(), tensors["ids"]
-        table.add_arrays(*(tensors[name] for name in _WORD_ARRAYS))
+        table.add_arrays(*(tensors[name] for name in WORD_ARRAYS))
         seen = Seen(**{name: check_integer(name, n, 0) for name, n in state["seen"].items()})
         if (ids.dtype, len(ids.shape), len(table)) != (np.uint32, 1, len(tensors["counts"])):
             raise ValueError("its ids and words do not fit together")

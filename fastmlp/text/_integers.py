@@ -22,7 +22,7 @@ class IntegerSequences:
         if self.ids.dtype == np.uint64 and self.ids.max(initial=0) >> np.uint64(63):
             raise ValueError(f"an id must fit in 64 signed bits, and {self.ids.max()} does not")
         if offsets is None:
-            self.offsets = np.arange(len(self.ids) + 1) * self.ids.shape[1]
+            self.offsets = np.arange(len(self.ids) + 1, dtype=np.int64) * self.ids.shape[1]
             return
         given = np.asarray(offsets)
         if self.ids.ndim != 1 or given.ndim != 1 or given.dtype.kind not in "iu":

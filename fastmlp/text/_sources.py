@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import GeneratorType
 from typing import IO, Any
 
 from fastmlp.io._text import (
     CHUNK_BYTES,
     PathLike,
     cut_after,
+    is_system_file,
     name_of,
     read_chunks,
     to_utf8,
@@ -81,7 +83,7 @@ def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
     if folder.resolve() in ancestors:  # a link back up the tree
         return
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        if path.name.startswith(".") or path.name in ("Thumbs.db", "desktop.ini", "__MACOSX"):
+        if is_system_file(path.name):
             continue
         if path.is_dir():
             yield from _walk(path, (*ancestors, folder.resolve()))
@@ -94,6 +96,11 @@ def is_single_use(source: object) -> bool:
     if isinstance(source, str | os.PathLike):
         return source == "-" or not (os.path.isfile(source) or os.path.isdir(source))
     return isinstance(source, Iterator) or _is_file_like(source)
+
+
+def is_spent_for_good(source: object) -> bool:
+    """Return whether a used source can never give more. A file or a named pipe may."""
+    return isinstance(source, GeneratorType) or (isinstance(source, str) and source == "-")
 
 
 def text_blocks(

@@ -309,9 +309,9 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
     def _fitted_terms(self) -> Terms:
         if self._terms is None:
             raise NotFittedError("this TfidfVectorizer is not fitted; call fit first")
-        if self._vocabulary is not None and self._vocabulary.edited:
+        if self._vocabulary is not None and self._vocabulary._edited:
             self._terms = _ordered_terms(self._vocabulary)
-            self._vocabulary.edited = False
+            self._vocabulary._edited = False
         return self._terms
 
     @property
