@@ -80,6 +80,8 @@ def failures():
 
 def resuming():
     options = SMALL | {"comm": comm, "deterministic": True, "workers": 2}
+    often = Word2Vec("text.txt", comm=comm, checkpoint="often", checkpoint_seconds=0, **SMALL)
+    assert np.array_equal(often.wv.vectors, Word2Vec("text.txt", comm=comm, **SMALL).wv.vectors)
     whole, real = Word2Vec("text.txt", **options), _training.Training._train_slice
 
     def train(self, stream, rate, worker, number):

@@ -101,6 +101,22 @@ def test_another_run_is_refused(sentences, tmp_path, monkeypatch):
         Word2Vec(resume=True)
 
 
+def test_resuming_never_undoes_training_or_freezing(sentences, tmp_path):
+    options = {"checkpoint": tmp_path / "run", "resume": True}
+
+    def frozen_at(value):
+        model = Word2Vec(**SMALL)
+        model.build_vocab(sentences)
+        model.wv.vectors[:], model.wv.vectors_lockf = value, np.zeros(1, np.float32)
+        return model
+
+    (model := frozen_at(0.1)).train(sentences, checkpoint=tmp_path / "run")
+    with pytest.raises(ValueError, match="already trained past"):
+        model.train(sentences, **options)
+    with pytest.raises(ValueError, match="frozen vectors"):
+        frozen_at(0.2).train(sentences, **options)
+
+
 def test_a_released_checkpoint_resumes(tmp_path):
     (path := tmp_path / "run").write_bytes(
         (Path(__file__).parent / "saved" / "checkpoint-1.model").read_bytes()

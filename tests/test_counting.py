@@ -69,7 +69,7 @@ def test_dropping_rare_words_early_changes_no_model(zipf):
 def test_a_corpus_that_lacks_wanted_words_says_so(zipf):
     with pytest.warns(UserWarning, match="under 9 times"):
         Word2Vec(Corpus(zipf, min_count=9), **SMALL)
-    with pytest.raises(ValueError, match="whole text"):
+    with pytest.raises(ValueError, match="every word"):
         Phrases(Corpus(zipf, min_count=2))
 
 

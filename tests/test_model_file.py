@@ -38,6 +38,12 @@ def test_a_loaded_model_trains_on_as_the_original_does(model, path, sentences, h
     assert np.array_equal(loaded.wv.vectors, model.wv.vectors)
 
 
+def test_attributes_that_are_not_saved_get_a_warning(model, path):
+    model.graph = "mine"
+    with pytest.warns(UserWarning, match="graph"):
+        model.save(path)
+
+
 def test_an_untrained_model_and_strided_vectors_round_trip(model, path):
     Word2Vec(window=3).save(path)
     assert Word2Vec.load(path).window == 3

@@ -46,3 +46,13 @@ def test_the_command_takes_the_preset(text_file, run):
     assert run("embed", text_file, "-o", "v.bin", "--preset", "fast", "--workers", 1)[0] == 0
     expected = Word2Vec(corpus_file=text_file, preset="fast", workers=1).wv.vectors
     assert np.array_equal(KeyedVectors.load_word2vec_format("v.bin").vectors, expected)
+
+
+def test_pretrained_and_frozen_vectors_replace_the_sums(sentences):
+    model, other = Word2Vec(sentences, preset="fast", **SMALL), Word2Vec(sentences, **SMALL).wv
+    model.use_pretrained(other.vectors_for_all(["a1"]))
+    assert np.array_equal(model.keyed_vectors()["a1"], other["a1"])
+    model.add_outputs, model.wv.vectors_lockf = False, np.zeros(1, np.float32)
+    before = model.wv.vectors.copy()
+    model.train(sentences)
+    assert np.array_equal(model.wv.vectors, before)

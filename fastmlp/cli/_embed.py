@@ -1,8 +1,10 @@
 """Train word vectors on text."""
 
 import argparse
+import os
 import time
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli._mpi import communicator
@@ -119,6 +121,9 @@ def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
     from fastmlp.io._replace import check_writable
 
     output, taken = VectorOutput(args.output, args.format), list(files)
+    for folder in filter(os.path.isdir, args.inputs if args.checkpoint else ()):
+        if Path(args.checkpoint).resolve().is_relative_to(Path(folder).resolve()):
+            raise ValueError(f"the checkpoint would be read as text; put it outside {folder}")
     for path in filter(None, (output.path, args.save_phrases, args.save_corpus, args.checkpoint)):
         check_writable(path)
         refuse_overwriting(path, taken)

@@ -23,7 +23,7 @@ def refuse_overwriting(output: str, inputs: Iterable[Any]) -> None:
         else:
             same = os.path.realpath(file) == os.path.realpath(output)
         if same:
-            raise ValueError(f"{output} is one of the inputs; write the result elsewhere")
+            raise ValueError(f"{output} is one of the inputs or another output; name another file")
 
 
 def _without_nan(value: Any) -> Any:

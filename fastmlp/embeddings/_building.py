@@ -204,6 +204,9 @@ class Building(Word2VecState):
             raise TypeError(f"vectors must be KeyedVectors or a path, not {type(other).__name__}")
         rows = self.wv._take(other)
         self.wv._set_freedom(rows * bool(freeze) if chosen is None else chosen, 0)
+        if self._summed:  # so that these are the input vectors as well as the sums
+            self._outputs = np.require(self._outputs, requirements="W")
+            self._outputs[rows] = 0
         return len(rows)
 
 

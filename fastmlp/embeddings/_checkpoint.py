@@ -5,6 +5,8 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from fastmlp._checks import check_flag, check_integer, check_real, warn
 from fastmlp._team import Team
 from fastmlp.embeddings._divergence import Tally
@@ -37,15 +39,18 @@ def training_facts(training: Training) -> dict[str, Any]:
     words = {
         name: a for name, a in wv._to_saved()[1].items() if name in ("keys", "counts", "lockf")
     }
+    freedom = wv._freedom()
     shares = training.team.gather(training.corpus._checksum())
     if training.corpus._team.size == 1 and len(set(shares)) > 1:
         raise ValueError("the MPI ranks hold different Corpus objects; make them with comm=")
+    workers = training.team.gather(training.workers)
     return {
         "the number of MPI ranks": training.team.size,
         **facts,
         "the corpus": " ".join(shares),
         "the vocabulary": checksum("", words),
-        "workers": training.team.gather(training.workers) if training.replicas else None,
+        "the frozen vectors": checksum("", {"": wv.vectors[np.flatnonzero(freedom == 0)]}),
+        "workers": " and ".join(map(str, workers)) if training.replicas else "Hogwild",
         "the rounds in an epoch": training.n_rounds,
     }
 
@@ -110,6 +115,11 @@ class Checkpoints:
         if team.rank == 0:
             with read_model(self.path, "Word2Vec", None, _TENSORS.values()) as (state, tensors):
                 place = self._place(state["run"], training)
+                if (
+                    len(model.loss_history)
+                    > len(tensors["loss_history"]) - state["run"]["finished"]
+                ):
+                    raise ValueError("the model has already trained past it; leave out resume=True")
                 state = place, state, tensors["loss_history"].tolist()
         place, state, model.loss_history = team.first(state)
         for name, copy in training.copies.items():

@@ -23,7 +23,10 @@ class PairCounts(Mapping[str, int]):
         """Count a corpus, keeping at most `most` entries. A failure changes nothing."""
         vocabulary, words = corpus._vocabulary, WordTable()
         if vocabulary.seen.distinct > len(vocabulary) or corpus._team.size > 1:
-            raise ValueError("phrases need the whole text: no min_count, max_vocab_size or comm")
+            raise ValueError(
+                "phrases need every word, and this corpus lacks the rare ones or is divided among "
+                "ranks; give the text itself"
+            )
         words.merge(vocabulary.table, vocabulary.by_rank)  # so that an id is a rank
         if np.any(words.prefixes(np.arange(len(words), dtype=np.uint32)) >> 8 == 0xFF):
             raise TypeError("phrases are made of str tokens, and this corpus has integers")

@@ -98,7 +98,9 @@ class Run:
     def _add_outputs(self, wanted: bool) -> None:
         """Add the output vectors to the working input vectors, or take them off again."""
         inputs, outputs = self.training.copies["inputs"].shared, self.model._matrix("outputs")
-        (np.add if wanted else np.subtract)(inputs, outputs, out=inputs)
+        # A word frozen since the sums were made keeps the vector that it has.
+        moving = (self.model.wv._freedom() != 0)[:, None]
+        (np.add if wanted else np.subtract)(inputs, outputs, out=inputs, where=moving)
         self.model._summed = wanted
 
     def _epochs(self) -> None:

@@ -81,7 +81,10 @@ class Settings:
         elif not given["hs"] and not given["negative"]:
             raise ValueError("negative=0 needs hs=1 or loss='softmax', or nothing is learnt")
         elif given["add_outputs"] and not given["negative"]:
-            raise ValueError("with negative=0 there are no output vectors; set add_outputs=False")
+            raise ValueError(
+                "with negative=0 there are no output vectors to add, as preset='fast' does too; "
+                "give add_outputs=False or --no-add-outputs"
+            )
         if given["workers"] is not None:
             given["workers"] = -1 if given["workers"] == -1 else count_workers(given["workers"])
         if not isinstance(given["comment"], str | None):

@@ -193,6 +193,7 @@ class Training:
         start: int,
         pause: Callable[[], bool],
     ) -> int:
+        repeats = max(self.team.gather(self.sharers)) == 1
         for done in range(start + 1, self.n_rounds + 1):
             own: list[Tally] = []
             slices = range((done - 1) * self.workers, done * self.workers)
@@ -202,8 +203,8 @@ class Training:
             )
             report(reduce(Tally.plus, tallies))
             due = replicas.due(done)
-            # An extra merge would change the result, so a deterministic run waits for a full one.
-            on_time = due == replicas.n_rows or not self.settings.deterministic
+            # An extra merge would change the result, so a repeatable run waits for a full one.
+            on_time = due == replicas.n_rows or not repeats
             stop = done == self.n_rounds or (any(pauses) and on_time)
             self.settle()
             replicas.merge(replicas.n_rows if stop else due)

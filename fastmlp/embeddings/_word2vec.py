@@ -290,6 +290,12 @@ class Word2Vec(Building, Predicting):
         """Call ``wv.init_sims``, as older scripts do."""
         self.wv.init_sims(replace)
 
+    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+        plain = Word2Vec()
+        if own := [name for name in vars(self) if name[0] != "_" and not hasattr(plain, name)]:
+            warn(f"a model file does not hold the attributes {own}; pickle keeps them")
+        return super()._to_saved()
+
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         model = cls.__new__(cls)  # a subclass's constructor may take other arguments

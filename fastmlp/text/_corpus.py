@@ -152,7 +152,10 @@ class Corpus(Saveable):
             encoder.add_text(blocks, source.max_sentence_length)
         elif files := as_files(source):
             if saved := next(filter(is_saved, files), None):
-                raise ValueError(f"{saved} is a model file, not text; fastmlp.load opens it")
+                raise ValueError(
+                    f"{saved} is a model file, not text; fastmlp.load opens it, and a saved corpus "
+                    "is given to Word2Vec or embed alone"
+                )
             encoder.add_text(share_of_blocks(self._team, files, encoding, errors))
         else:
             encoder.add_sentences(source)
