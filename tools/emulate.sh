@@ -13,7 +13,10 @@ git ls-files -z | xargs -0 cp --parents -t "$scratch/tree"
 cd "$scratch/tree"
 
 CONDA_OVERRIDE_GLIBC=2.28 micromamba create -q -y -p ../arm --platform linux-aarch64 --no-pyc \
-    -c conda-forge "python=$version" numpy scipy scikit-learn safetensors tqdm pytest hypothesis
+    -c conda-forge "python=$version"
+python -m pip install -q --target "../arm/lib/python$version/site-packages" --upgrade --only-binary :all: \
+    --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
+    numpy scipy scikit-learn safetensors tqdm pytest hypothesis
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT_SUFFIX=.so \
     CPPFLAGS="-I$scratch/arm/include/python$version" python setup.py -q build_ext --inplace
 arm=(env PYTHONPATH= qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu ../arm/bin/python)
