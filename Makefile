@@ -1,6 +1,7 @@
 # Each target sets up what it needs: the virtual environment, then the build.
 PYTHON ?= python3
 VENV ?= .venv
+ROUTES ?= wheel
 BIN := $(VENV)/bin
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q
 WITH_BIN := PATH="$(abspath $(BIN)):$$PATH"
@@ -22,7 +23,7 @@ lint: build $(VENV)/.checks
 	$(BIN)/lint-imports
 
 packages:
-	tools/check_packages.sh $(PYTHON) $(or $(ARGS),wheel)
+	tools/check_packages.sh $(PYTHON) $(ROUTES)
 
 sanitize: build $(VENV)/.checks
 	$(WITH_BIN) tools/sanitize.sh test $(ARGS)

@@ -3,7 +3,7 @@ import gzip
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fastmlp.io import read_conll, read_labeled
@@ -68,7 +68,15 @@ def test_as_people_save_it(write, content):
 def test_whatever_a_spreadsheet_writes_comes_back(tmp_path, texts, separator):
     labels = [f"c{n}" for n in range(len(texts))]
     (tmp_path / "t").write_bytes(table(separator, texts=texts, labels=labels).encode())
+    # A table with cells like that can be ambiguous, which the next test covers.
+    assume(separator != "\t" or not any("\t" in text and "\n" in text for text in texts))
     assert read_labeled(tmp_path / "t") == (texts, labels)
+
+
+def test_a_table_that_reads_both_ways_gets_a_warning(tmp_path):
+    (tmp_path / "t").write_text('text\tlabel\n"a\tx\nb"\ty\n')
+    with pytest.warns(UserWarning, match="line 2: a quote may open"):
+        assert read_labeled(tmp_path / "t") == (['"a', 'b"'], ["x", "y"])
 
 
 def test_in_small_chunks(write, tiny_chunks):

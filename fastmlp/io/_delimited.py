@@ -63,6 +63,16 @@ def _is_quoted(lines: list[str], separator: str) -> bool:
     return clean and not any("\n" in cell for _, cells in rows for cell in cells)
 
 
+def _warn_if_ambiguous(sample: list[str], name: str) -> None:
+    rows, clean = _try_split(sample, "\t", True)
+    spanning = [number for number, cells in rows if any("\n" in cell for cell in cells)]
+    if clean and spanning and len({len(cells) for _, cells in rows}) == 1:
+        warn(
+            f"{name}, line {spanning[0]}: a quote may open a cell of several lines, but each line "
+            "is also a whole row and is read as one; if that is wrong, save the table as CSV"
+        )
+
+
 def _choose_separator(sample: list[str], suffix: str, names: Collection[str]) -> str:
     def evidence(separator: str) -> tuple[float, ...]:
         rows = _try_split(sample, separator, _is_quoted(sample, separator))[0]
@@ -93,6 +103,8 @@ class Delimited:
         declared = re.fullmatch(r'"?sep=(.)"?', sample[0]) if sample else None
         self.separator = declared[1] if declared else _choose_separator(sample, lines.suffix, names)
         quoted = _is_quoted(sample if streaming else lines.peek(), self.separator)
+        if not quoted:
+            _warn_if_ambiguous(sample, self.name)
         every = islice(_split(lines, self.separator, quoted, self.name), bool(declared), None)
         # Rows of empty cells are texts to predict, and whoever counts lines needs their answers.
         rows = (row for row in every if streaming or _holds_anything(row))
