@@ -6,6 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+unset PYTHONPATH
 version=$(python -c "import sys; print('%d.%d' % sys.version_info[:2])")
 
 mkdir "$scratch/tree"
@@ -19,7 +20,7 @@ python -m pip install -q --target "../arm/lib/python$version/site-packages" --up
     numpy scipy scikit-learn safetensors tqdm pytest hypothesis
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT_SUFFIX=.so \
     CPPFLAGS="-I$scratch/arm/include/python$version" python setup.py -q build_ext --inplace
-arm=(env PYTHONPATH= qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu ../arm/bin/python)
+arm=(qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu ../arm/bin/python)
 "${arm[@]}" -m fastmlp info | grep "set.*neon"
 "${arm[@]}" -m pytest -q -k "neon or tokenizer" \
     tests/test_{word2vec_kernel,network_kernel,sparse,replicas,tokenizer}.py
@@ -29,6 +30,6 @@ python -m build --wheel --outdir .. > ../log 2>&1 || { cat ../log; exit 1; }
 cd ..
 python -m venv old
 old/bin/python -m pip install -q ./*.whl
-old=(env PYTHONPATH= qemu-x86_64 -cpu Nehalem old/bin/python -m fastmlp)
+old=(qemu-x86_64 -cpu Nehalem old/bin/python -m fastmlp)
 "${old[@]}" info | grep "set.*portable"
 "${old[@]}" demo
