@@ -18,6 +18,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    if "released" in item.name and "pickle" in item.name and np.__version__.startswith("1."):
+        pytest.skip("NumPy 1 cannot read the pickles of NumPy 2")
+
+
 @pytest.fixture(params=dispatch.usable_targets())
 def target(request):
     """Run the test on each instruction set that this machine has."""

@@ -201,12 +201,13 @@ def test_code_is_not_saved(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_released_files_open():
-    pickled = pickle.loads((SAVED / "tfidf-1.pickle").read_bytes())
-    for loaded in (fastmlp.load(SAVED / "tfidf-1.model"), pickled):
-        assert loaded.vocabulary_ == {"café": 0, "the": 1, "the café": 2}
-        rare = 1 + np.log(3 / 2)
-        np.testing.assert_allclose(dense(loaded, ["The the CAFÉ"]), [[rare, 2, rare]])
+@pytest.mark.parametrize("name", ["tfidf-1.model", "tfidf-1.pickle"])
+def test_released_files_open(name):
+    path = SAVED / name
+    loaded = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else fastmlp.load(path)
+    assert loaded.vocabulary_ == {"café": 0, "the": 1, "the café": 2}
+    rare = 1 + np.log(3 / 2)
+    np.testing.assert_allclose(dense(loaded, ["The the CAFÉ"]), [[rare, 2, rare]])
 
 
 def test_pipelines_and_grid_search(sentences):

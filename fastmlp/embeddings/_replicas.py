@@ -24,10 +24,11 @@ Rows = NDArray[np.uint32]
 
 # The ids that a replica trains on in a round, at most.
 ROUND_IDS = 1 << 15
-# The rows that every round merges: so many for each replica, up to a limit.
-_ROWS_PER_REPLICA, _MOST_ROWS = 512, 4096
+# The rows that every round merges: so many times the square of the replicas, up to a limit.
+# More replicas both miss more of each other's steps, and lose more to damping.
+_ROWS_PER_PAIR, _MOST_ROWS = 64, 4096
 # Numbers merged at a time: what stays in a core's cache, or makes a message worth sending.
-_PART, _MESSAGE = 1 << 16, 1 << 19
+_PART, _MESSAGE = 1 << 16, 1 << 17
 
 
 class Replicas:
@@ -46,7 +47,7 @@ class Replicas:
     ) -> None:
         self.base, self.replicas, self.team = base, replicas, team
         self.n_rows, self.dim = base["inputs"].shared.shape
-        usual = min(_ROWS_PER_REPLICA * sum(team.gather(len(replicas))), _MOST_ROWS)
+        usual = min(_ROWS_PER_PAIR * sum(team.gather(len(replicas))) ** 2, _MOST_ROWS)
         self.every_round = self.n_rows if every_row else usual
         tiers = np.maximum(1, np.arange(1, self.n_rows + 1) / self.every_round)
         rounds_apart = 2 ** np.ceil(np.log2(tiers))
@@ -93,6 +94,14 @@ class Replicas:
             yield slice(None), totals
             return
         touched = _touched(totals)
+        if size == 2:  # sending everything to the other is no more bytes, and one exchange fewer
+            joined = np.zeros_like(totals)
+            for places, changes in team.gather((touched, totals[touched])):
+                theirs = changes, _first(len(places))
+                combine(self.dim, damping[places], (joined, places), theirs)
+            self.bytes_sent += 4 * (self.dim + 1) * len(touched)
+            yield slice(None), joined
+            return
         shares = [touched[touched % size == rank] for rank in range(size)]
         joined = np.zeros((len(totals) // size + 1, self.dim), np.float32)
         for places, changes in team.swap([(share, totals[share]) for share in shares]):

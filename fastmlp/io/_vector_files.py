@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,7 +126,10 @@ def _read_binary(reader: _Reader, chunks: Iterator[bytes], encoding: str, errors
         rest += chunk
         rows = Rows(rest, reader.dim, True, reader.wanted)
         rest, keys = rest[rows.used :], []
-        for key in rows.keys.split(b" ")[:-1]:
+        if encoding == "utf-8":
+            with suppress(UnicodeDecodeError):
+                keys = rows.keys.decode().split(" ")[:-1]
+        for key in () if keys else rows.keys.split(b" ")[:-1]:
             try:
                 keys.append(key.decode(encoding, errors))
             except UnicodeDecodeError as error:
