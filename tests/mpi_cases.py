@@ -18,7 +18,7 @@ from fastmlp.text import _counting
 comm = MPI.COMM_WORLD
 SMALL = {"vector_size": 13, "sample": 0, "epochs": 3, "workers": 1}
 LINES = [line.split() for line in Path("text.txt").read_text().splitlines()]
-_replicas._ROWS_PER_PAIR = 4
+_replicas._ROWS_PER_REPLICA = 8
 
 
 def check_learnt(model):

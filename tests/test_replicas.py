@@ -42,7 +42,7 @@ def test_kernels_match_the_reference(target, dim):
 @pytest.mark.parametrize("options", [{"sg": 1}, {}, {"hs": 1}, {"loss": "softmax"}], ids=str)
 @pytest.mark.parametrize("workers", [2, 5])
 def test_threads_give_identical_bits_and_learn(sentences, monkeypatch, options, workers):
-    monkeypatch.setattr(_replicas, "_ROWS_PER_PAIR", 4)  # so that some rows wait
+    monkeypatch.setattr(_replicas, "_ROWS_PER_REPLICA", 4)  # so that some rows wait
     first = Word2Vec(sentences, workers=workers, **SMALL | options)
     real = _training.Training._train_slice
 

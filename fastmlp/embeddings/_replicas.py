@@ -24,9 +24,8 @@ Rows = NDArray[np.uint32]
 
 # The ids that a replica trains on in a round, at most.
 ROUND_IDS = 1 << 15
-# The rows that every round merges: so many times the square of the replicas, up to a limit.
-# More replicas both miss more of each other's steps, and lose more to damping.
-_ROWS_PER_PAIR, _MOST_ROWS = 64, 4096
+# The rows that every round merges: so many for each replica, up to a limit. Fewer cost quality.
+_ROWS_PER_REPLICA, _MOST_ROWS = 512, 4096
 # Numbers merged at a time: what stays in a core's cache, or makes a message worth sending.
 _PART, _MESSAGE = 1 << 16, 1 << 17
 
@@ -47,7 +46,7 @@ class Replicas:
     ) -> None:
         self.base, self.replicas, self.team = base, replicas, team
         self.n_rows, self.dim = base["inputs"].shared.shape
-        usual = min(_ROWS_PER_PAIR * sum(team.gather(len(replicas))) ** 2, _MOST_ROWS)
+        usual = min(_ROWS_PER_REPLICA * sum(team.gather(len(replicas))), _MOST_ROWS)
         self.every_round = self.n_rows if every_row else usual
         tiers = np.maximum(1, np.arange(1, self.n_rows + 1) / self.every_round)
         rounds_apart = 2 ** np.ceil(np.log2(tiers))
