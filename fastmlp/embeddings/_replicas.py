@@ -27,7 +27,7 @@ ROUND_IDS = 1 << 15
 # The rows that every round merges: so many for each replica, up to a limit. Fewer cost quality.
 _ROWS_PER_REPLICA, _MOST_ROWS = 512, 4096
 # Numbers merged at a time: what stays in a core's cache, or makes a message worth sending.
-_PART, _MESSAGE = 1 << 16, 1 << 17
+_PART, _MESSAGE = 1 << 16, 1 << 19
 
 
 class Replicas:
@@ -93,14 +93,6 @@ class Replicas:
             yield slice(None), totals
             return
         touched = _touched(totals)
-        if size == 2:  # sending everything to the other is no more bytes, and one exchange fewer
-            joined = np.zeros_like(totals)
-            for places, changes in team.gather((touched, totals[touched])):
-                theirs = changes, _first(len(places))
-                combine(self.dim, damping[places], (joined, places), theirs)
-            self.bytes_sent += 4 * (self.dim + 1) * len(touched)
-            yield slice(None), joined
-            return
         shares = [touched[touched % size == rank] for rank in range(size)]
         joined = np.zeros((len(totals) // size + 1, self.dim), np.float32)
         for places, changes in team.swap([(share, totals[share]) for share in shares]):
