@@ -3,15 +3,17 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
+from fastmlp import _old_names
+
 if TYPE_CHECKING:
     import os
 
-    from fastmlp.embeddings._building import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
-    from fastmlp.embeddings._callbacks import CallbackAny2Vec
-    from fastmlp.embeddings._joining import FrozenPhrases, Phraser
-    from fastmlp.embeddings._keyed_vectors import KeyedVectors
-    from fastmlp.embeddings._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
     from fastmlp.embeddings._word2vec import Word2Vec
+    from fastmlp.embeddings.phrases._joining import FrozenPhrases, Phraser
+    from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
+    from fastmlp.embeddings.training._building import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
+    from fastmlp.embeddings.training._callbacks import CallbackAny2Vec
+    from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
     from fastmlp.network._logistic import LogisticRegression
     from fastmlp.network._mlp import MLPClassifier, MLPRegressor
     from fastmlp.network._naive_bayes import BernoulliNB, MultinomialNB
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from fastmlp.text._corpus import Corpus
     from fastmlp.text._preprocess import simple_preprocess
     from fastmlp.text._sentences import LineSentence, PathLineSentences, Text8Corpus
-    from fastmlp.text._tfidf import TfidfVectorizer
+    from fastmlp.text._tfidf.vectorizer import TfidfVectorizer
 
 __version__ = "0.1.0"
 __all__ = [
@@ -57,11 +59,11 @@ __all__ = [
 # Each name is imported on first use, so nobody waits for a part they don't need.
 _HOMES = {
     "BernoulliNB": "network._naive_bayes",
-    "CallbackAny2Vec": "embeddings._callbacks",
+    "CallbackAny2Vec": "embeddings.training._callbacks",
     "Corpus": "text._corpus",
-    "ENGLISH_CONNECTOR_WORDS": "embeddings._phrases",
-    "FrozenPhrases": "embeddings._joining",
-    "KeyedVectors": "embeddings._keyed_vectors",
+    "ENGLISH_CONNECTOR_WORDS": "embeddings.phrases._phrases",
+    "FrozenPhrases": "embeddings.phrases._joining",
+    "KeyedVectors": "embeddings.vectors._keyed_vectors",
     "LineSentence": "text._sentences",
     "LogisticRegression": "network._logistic",
     "MLPClassifier": "network._mlp",
@@ -69,20 +71,22 @@ _HOMES = {
     "MultinomialNB": "network._naive_bayes",
     "PathLineSentences": "text._sentences",
     "Perceptron": "network._perceptron",
-    "Phraser": "embeddings._joining",
-    "Phrases": "embeddings._phrases",
-    "RULE_DEFAULT": "embeddings._building",
-    "RULE_DISCARD": "embeddings._building",
-    "RULE_KEEP": "embeddings._building",
+    "Phraser": "embeddings.phrases._joining",
+    "Phrases": "embeddings.phrases._phrases",
+    "RULE_DEFAULT": "embeddings.training._building",
+    "RULE_DISCARD": "embeddings.training._building",
+    "RULE_KEEP": "embeddings.training._building",
     "Text8Corpus": "text._sentences",
     "TextClassifier": "tasks._classifier",
     "TextRegressor": "tasks._regressor",
-    "TfidfVectorizer": "text._tfidf",
+    "TfidfVectorizer": "text._tfidf.vectorizer",
     "WindowTagger": "tasks._tagger",
     "Word2Vec": "embeddings._word2vec",
     "simple_preprocess": "text._preprocess",
 }
 _SUBMODULES = ("io", "reference", "sparse")
+
+_old_names.forward_old_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ import pytest
 from mpi4py import MPI
 
 from fastmlp import CallbackAny2Vec, Corpus, LineSentence, Word2Vec
-from fastmlp.embeddings import _replicas, _training
+from fastmlp.embeddings.training import _replicas, _training
 from fastmlp.text import _counting
 
 comm = MPI.COMM_WORLD

@@ -9,7 +9,7 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, Word2Vec
-from fastmlp.embeddings import _training
+from fastmlp.embeddings.training import _training
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}
 

@@ -11,7 +11,7 @@ import pytest
 import fastmlp
 from fastmlp import Corpus, Phrases, Word2Vec
 from fastmlp._native.word2vec import Model
-from fastmlp.embeddings import _working_copy
+from fastmlp.embeddings.training import _working_copy
 from fastmlp.io._array_file import ArrayFile
 from fastmlp.text import _counting, _encoding
 

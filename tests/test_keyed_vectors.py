@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fastmlp import KeyedVectors
-from fastmlp.embeddings import _neighbours, _spelling
+from fastmlp.embeddings.vectors import _neighbours, _spelling
 
 ROWS = {
     "man": [1, 0, 0],

@@ -83,7 +83,7 @@ def test_other_files_are_refused_with_the_cause(model, path, monkeypatch):
     with pytest.raises(ValueError, match="holds a 'Word2Vec', not a 'KeyedVectors'"):
         KeyedVectors.load(path)
     with monkeypatch.context() as patch:
-        patch.setattr(_model_file, "FORMAT_VERSION", 99)
+        patch.setattr(Word2Vec, "_format_version", 99)
         model.save(path)
     with pytest.raises(ValueError, match=r"format version 99 .* upgrade"):
         fastmlp.load(path)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fastmlp
 from fastmlp import ENGLISH_CONNECTOR_WORDS, Phrases, Word2Vec
-from fastmlp.embeddings import _pair_counts
+from fastmlp.embeddings.phrases import _pair_counts
 
 
 @pytest.fixture(scope="module")

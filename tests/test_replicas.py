@@ -8,7 +8,7 @@ import pytest
 
 from fastmlp import Word2Vec
 from fastmlp._native.replicas import assign, combine
-from fastmlp.embeddings import _replicas, _training
+from fastmlp.embeddings.training import _replicas, _training
 from fastmlp.reference._replicas import adasum
 
 SMALL = {"vector_size": 13, "sample": 0, "epochs": 3, "deterministic": True}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fastmlp import Corpus, Word2Vec
-from fastmlp.embeddings import _run, _training
+from fastmlp.embeddings.training import _run, _training
 
 SMALL = {"vector_size": 20, "sample": 0, "workers": 1}
 MODES = {
@@ -258,7 +258,7 @@ def test_ctrl_c_stops_training_and_keeps_its_progress(sentences, monkeypatch, wo
 
     model = Word2Vec(**SMALL | {"workers": workers})
     model.build_vocab(sentences)
-    monkeypatch.setattr("fastmlp.embeddings._run.progress_bar", interrupt_in_third_epoch)
+    monkeypatch.setattr("fastmlp.embeddings.training._run.progress_bar", interrupt_in_third_epoch)
     with pytest.raises(KeyboardInterrupt):
         model.train(sentences, epochs=10**6)
     assert len(model.loss_history) == 2

@@ -13,7 +13,7 @@ from fastmlp.cli._vectors import VectorOutput
 
 if TYPE_CHECKING:
     from fastmlp._team import Team
-    from fastmlp.embeddings._phrases import Phrases
+    from fastmlp.embeddings.phrases._phrases import Phrases
 
 # Passed on only when given, so the defaults live in Word2Vec alone.
 _SETTINGS = {
@@ -91,7 +91,7 @@ def _add_phrase_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _new_phrases(args: argparse.Namespace, min_count: int) -> "Phrases | None":
-    from fastmlp.embeddings._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
+    from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
 
     if not args.phrases:
         for name in ("phrase_threshold", "phrase_scoring", "connector_words", "save_phrases"):
@@ -133,8 +133,8 @@ def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
 
 def _embed(args: argparse.Namespace, comm: Any, team: "Team") -> None:
     from fastmlp._native.dispatch import active_target
-    from fastmlp.embeddings._settings import Settings
     from fastmlp.embeddings._word2vec import Word2Vec
+    from fastmlp.embeddings.training._settings import Settings
     from fastmlp.text._corpus import Corpus, is_saved
     from fastmlp.text._sources import expand
 

@@ -11,7 +11,7 @@ from fastmlp.cli._plot import check_drawing
 from fastmlp.cli._vectors import add_vectors_argument, load_vectors
 
 if TYPE_CHECKING:
-    from fastmlp.embeddings._keyed_vectors import KeyedVectors
+    from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 
 _RESTRICT_VOCAB = 300_000
 
@@ -39,10 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tuple[Any, str]:
     """Return one file's result, as data and as a line."""
+    from fastmlp.embeddings.vectors._evaluation import Scorer
     from fastmlp.io._evaluation_files import EvaluationList
 
     file = EvaluationList(path, args.encoding)
-    scorer = vectors._scorer(args.restrict_vocab, not args.case_sensitive)
+    scorer = Scorer(
+        vectors.index_to_key, vectors.vectors, args.restrict_vocab, not args.case_sensitive
+    )
     scores: dict[str, Any]
     if file.holds_analogies():
         analogies = file.analogies()

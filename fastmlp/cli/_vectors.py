@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fastmlp.cli._output import show
 
 if TYPE_CHECKING:
-    from fastmlp.embeddings._keyed_vectors import KeyedVectors
+    from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 
 _SUFFIXES = {".bin": "binary", ".txt": "text", ".vec": "text", ".model": "model"}
 
@@ -27,7 +27,7 @@ def add_vectors_argument(
 
 def load_vectors(args: argparse.Namespace, limit: int | None = None) -> "KeyedVectors":
     """Open the vectors, telling the format from the content."""
-    from fastmlp.embeddings._opening import open_vectors
+    from fastmlp.embeddings.vectors._opening import open_vectors
 
     return open_vectors(args.vectors, args.encoding, limit)
 

@@ -6,15 +6,15 @@ from typing import Any, NoReturn, Self
 
 from fastmlp._checks import refuse, warn
 from fastmlp._team import Team
-from fastmlp.embeddings._building import Building, TrimRule, check_size
-from fastmlp.embeddings._callbacks import check_callbacks
-from fastmlp.embeddings._checkpoint import Checkpoints
-from fastmlp.embeddings._keyed_vectors import KeyedVectors
-from fastmlp.embeddings._old_names import MODEL, explain_missing, refuse_arguments
-from fastmlp.embeddings._predicting import Predicting
-from fastmlp.embeddings._presets import with_presets
-from fastmlp.embeddings._run import Run
-from fastmlp.embeddings._settings import Settings
+from fastmlp.embeddings._gensim3 import MODEL, explain_missing, refuse_arguments
+from fastmlp.embeddings.training._building import Building, TrimRule, check_size
+from fastmlp.embeddings.training._callbacks import check_callbacks
+from fastmlp.embeddings.training._checkpoint import Checkpoints
+from fastmlp.embeddings.training._predicting import Predicting
+from fastmlp.embeddings.training._presets import with_presets
+from fastmlp.embeddings.training._run import Run
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.io._model_file import Tensors
 from fastmlp.io._text import PathLike
 from fastmlp.text._corpus import Source

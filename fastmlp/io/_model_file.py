@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -19,7 +19,8 @@ from fastmlp.io._text import PathLike
 
 Tensors = dict[str, NDArray[Any]]
 
-FORMAT_VERSION = 1
+# The newest that this release reads. A file has the version in which its class last changed.
+FORMAT_VERSION = 2
 _PLACEHOLDER = "placeholder"
 # What a part that is missing, or of the wrong kind or size, raises on its way into an object.
 _MISFITS = (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
@@ -29,6 +30,7 @@ class Saveable:
     """Gives ``save`` and ``load`` to a class that describes itself as JSON and tensors."""
 
     _saved_as: str
+    _format_version = 1
     _left_in_file: tuple[str, ...] = ()  # tensors that _from_saved gets as an ArrayFile
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
@@ -46,7 +48,7 @@ class Saveable:
         path : str or path-like
             Where to write.
         """
-        write_model(path, self._saved_as, *self._to_saved())
+        write_model(path, self._saved_as, *self._to_saved(), self._format_version)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -105,7 +107,11 @@ class Mappable(Saveable):
 
 
 def write_model(
-    path: PathLike, class_name: str, state: dict[str, Any], tensors: Mapping[str, AnyArray]
+    path: PathLike,
+    class_name: str,
+    state: dict[str, Any],
+    tensors: Mapping[str, AnyArray],
+    version: int = 1,
 ) -> None:
     """Write a model file."""
     # Older versions of safetensors cannot read a file with no tensor.
@@ -114,7 +120,7 @@ def write_model(
         for name, array in (tensors or {_PLACEHOLDER: np.zeros(1, np.uint8)}).items()
     }
     description = json.dumps(
-        {"format_version": FORMAT_VERSION, "class": class_name, "state": state},
+        {"format_version": version, "class": class_name, "state": state},
         allow_nan=False,
         default=_plain_value,
     )
@@ -143,6 +149,15 @@ def read_model(
                 raise ValueError("it is damaged (the checksum does not match)")
         tensors.pop(_PLACEHOLDER, None)
         yield description["state"], tensors
+
+
+def check_known(names: Iterable[str], known: Container[str], what: str) -> None:
+    """Refuse a file with a setting or part that this release lacks, and so cannot honour."""
+    for name in names:
+        if name not in known:
+            raise ValueError(
+                f"a newer release wrote it, with the {what} {name!r:.60}; upgrade fastmlp"
+            )
 
 
 def foreign_model(head: bytes) -> str | None:

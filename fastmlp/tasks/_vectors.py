@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp.embeddings._opening import open_vectors
+from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.text._tfidf.analysis import compose
 
 # Stands in a model file for vectors that were given as an object. The model has its own copy.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastmlp._checks import warn
-from fastmlp.embeddings._evaluation import unit_rows
-from fastmlp.embeddings._store import Key, VectorStore
+from fastmlp.embeddings.vectors._evaluation import unit_rows
+from fastmlp.embeddings.vectors._store import Key, VectorStore
 
 Vector = NDArray[np.float32]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmlp.embeddings._settings import Settings
-from fastmlp.embeddings._working_copy import WorkingCopy
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._working_copy import WorkingCopy
 
 # Losses as multiples of an untrained model's, and weights as multiples of the first.
 _DIVERGED_SLICE, _DIVERGED_EPOCH = 50, 2

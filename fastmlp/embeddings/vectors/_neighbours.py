@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastmlp._checks import check_integer, refuse
-from fastmlp.embeddings._evaluation import unit_rows
-from fastmlp.embeddings._similarities import Similarities, Vector
-from fastmlp.embeddings._store import Key
+from fastmlp.embeddings.vectors._evaluation import unit_rows
+from fastmlp.embeddings.vectors._similarities import Similarities, Vector
+from fastmlp.embeddings.vectors._store import Key
 
 Nearest = list[tuple[Key, float]]
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from fastmlp._checks import check_choice, check_integer, warn
 from fastmlp._team import Team
-from fastmlp.embeddings._divergence import Tally
-from fastmlp.embeddings._keyed_vectors import KeyedVectors
-from fastmlp.embeddings._model import Word2VecState
-from fastmlp.embeddings._settings import Settings
-from fastmlp.embeddings._store import Key
-from fastmlp.embeddings._training import Training
+from fastmlp.embeddings.training._divergence import Tally
+from fastmlp.embeddings.training._model import Word2VecState
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._training import Training
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.embeddings.vectors._store import Key
 from fastmlp.text._corpus import Source
 
 # A random stream that no epoch uses.

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from fastmlp._native.replicas import assign, combine
 from fastmlp._team import Team
 from fastmlp._threads import run_slices
-from fastmlp.embeddings._working_copy import Matrix, WorkingCopy
+from fastmlp.embeddings.training._working_copy import Matrix, WorkingCopy
 
 Copies = Mapping[str, WorkingCopy]
 Rows = NDArray[np.uint32]

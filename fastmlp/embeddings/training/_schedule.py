@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import MAX_BATCH, MAX_CONTEXT
-from fastmlp.embeddings._settings import Settings
+from fastmlp.embeddings.training._settings import Settings
 
 # Steps that a set of negatives serves in CBOW, which spends much of its time fetching rows.
 _CBOW_NOISE_USES = 4

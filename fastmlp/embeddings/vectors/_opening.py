@@ -1,8 +1,8 @@
 """Opens word vectors, whichever kind of file holds them."""
 
 from fastmlp._checks import check_integer
-from fastmlp.embeddings._keyed_vectors import KeyedVectors
 from fastmlp.embeddings._word2vec import Word2Vec
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.io._model_file import is_model_file, saved_class_name
 from fastmlp.io._text import PathLike
 

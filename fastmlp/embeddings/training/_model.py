@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from fastmlp._exclusive import exclusively
 from fastmlp._native.word2vec import build_tree, tree_depth
 from fastmlp._team import Team
-from fastmlp.embeddings._keyed_vectors import KeyedVectors
-from fastmlp.embeddings._settings import Settings
-from fastmlp.embeddings._working_copy import Matrix
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._working_copy import Matrix
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.io._model_file import Mappable, Tensors
 from fastmlp.io._text import PathLike
 from fastmlp.text._corpus import Corpus, Source, is_saved

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._checks import check_integer
 from fastmlp.io._evaluation_files import Analogies, Pairs
 
 _SCORES_AT_ONCE = 1 << 23
@@ -23,8 +24,14 @@ class Scorer:
     """Finds the words of an evaluation list, taking the first key that matches each."""
 
     def __init__(
-        self, keys: Sequence[str | int], vectors: NDArray[np.float32], case_insensitive: bool
+        self,
+        keys: Sequence[str | int],
+        vectors: NDArray[np.float32],
+        restrict_vocab: int,
+        case_insensitive: bool,
     ) -> None:
+        top = slice(check_integer("restrict_vocab", restrict_vocab, 1))
+        keys, vectors = keys[top], vectors[top]
         self.fold: Callable[[str], str] = str.upper if case_insensitive else str
         self.rows: dict[str, int] = {}
         self.first_rows = np.array(

@@ -11,11 +11,11 @@ from fastmlp._checks import check_flag, check_integer, warn
 from fastmlp._memory import check_memory
 from fastmlp._native.words import WordTable
 from fastmlp._team import Team
-from fastmlp.embeddings._model import Word2VecState
-from fastmlp.embeddings._old_names import refuse_arguments
-from fastmlp.embeddings._settings import Settings
-from fastmlp.embeddings._store import Key, plain_keys
-from fastmlp.embeddings._working_copy import Matrix, padded
+from fastmlp.embeddings._gensim3 import refuse_arguments
+from fastmlp.embeddings.training._model import Word2VecState
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._working_copy import Matrix, padded
+from fastmlp.embeddings.vectors._store import Key, plain_keys
 from fastmlp.text._corpus import Corpus, Source
 from fastmlp.text._vocabulary import Seen, Vocabulary
 
@@ -194,7 +194,7 @@ class Building(Word2VecState):
         int
             How many words had a vector.
         """
-        from fastmlp.embeddings._opening import open_vectors  # which imports this module
+        from fastmlp.embeddings.vectors._opening import open_vectors  # which imports this module
 
         if isinstance(freeze, str):
             raise TypeError(f"freeze must be True, False or a list of keys, not {freeze!r:.60}")

@@ -10,18 +10,18 @@ import numpy as np
 from fastmlp._native.word2vec import ALWAYS_KEEP, LINE_FLOATS, Model, Noise, Trainer, tree_depth
 from fastmlp._team import Team
 from fastmlp._threads import run_slices
-from fastmlp.embeddings import _replicas
-from fastmlp.embeddings._divergence import Guard, Tally
-from fastmlp.embeddings._model import Word2VecState
-from fastmlp.embeddings._schedule import (
+from fastmlp.embeddings.training import _replicas
+from fastmlp.embeddings.training._divergence import Guard, Tally
+from fastmlp.embeddings.training._model import Word2VecState
+from fastmlp.embeddings.training._schedule import (
     keep_probabilities,
     plan_merging,
     plan_sharing,
     rate_per_alpha,
     wear_per_token,
 )
-from fastmlp.embeddings._settings import Settings
-from fastmlp.embeddings._working_copy import WorkingCopy
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._working_copy import WorkingCopy
 from fastmlp.io._array_file import AnyArray
 from fastmlp.text._corpus import Corpus
 

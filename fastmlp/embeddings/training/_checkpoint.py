@@ -9,8 +9,8 @@ import numpy as np
 
 from fastmlp._checks import check_flag, check_integer, check_real, warn
 from fastmlp._team import Team
-from fastmlp.embeddings._divergence import Tally
-from fastmlp.embeddings._training import Training
+from fastmlp.embeddings.training._divergence import Tally
+from fastmlp.embeddings.training._training import Training
 from fastmlp.io._array_file import row_blocks
 from fastmlp.io._model_file import read_model, saved_state, write_model
 from fastmlp.io._replace import check_writable

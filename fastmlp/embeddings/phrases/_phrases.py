@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from fastmlp._checks import check_choice, check_integer, check_real
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, split_pairs
-from fastmlp.embeddings._joining import FrozenPhrases, Joining, Scores, Splits
-from fastmlp.embeddings._old_names import refuse_arguments
-from fastmlp.embeddings._pair_counts import PairCounts
+from fastmlp.embeddings._gensim3 import refuse_arguments
+from fastmlp.embeddings.phrases._joining import FrozenPhrases, Joining, Scores, Splits
+from fastmlp.embeddings.phrases._pair_counts import PairCounts
 from fastmlp.io._model_file import Tensors, pack_json, unpack_json
 from fastmlp.text._corpus import Corpus, Source
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastmlp._checks import check_integer, warn
-from fastmlp.embeddings._evaluation import unit_rows
-from fastmlp.embeddings._spelling import UnknownKeyError
+from fastmlp.embeddings.vectors._evaluation import unit_rows
+from fastmlp.embeddings.vectors._spelling import UnknownKeyError
 
 Key = str | int
 

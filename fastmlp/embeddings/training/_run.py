@@ -12,12 +12,12 @@ from fastmlp._checks import warn
 from fastmlp._progress import progress_bar
 from fastmlp._signals import HeldSignals
 from fastmlp._team import Team
-from fastmlp.embeddings._checkpoint import Checkpoints, Place, training_facts
-from fastmlp.embeddings._divergence import Tally
-from fastmlp.embeddings._model import Word2VecState
-from fastmlp.embeddings._settings import Settings
-from fastmlp.embeddings._training import Training
-from fastmlp.embeddings._working_copy import copy_rows, set_aside
+from fastmlp.embeddings.training._checkpoint import Checkpoints, Place, training_facts
+from fastmlp.embeddings.training._divergence import Tally
+from fastmlp.embeddings.training._model import Word2VecState
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._training import Training
+from fastmlp.embeddings.training._working_copy import copy_rows, set_aside
 from fastmlp.io._array_file import AnyArray
 from fastmlp.io._tensor_file import checksum
 from fastmlp.text._corpus import Corpus

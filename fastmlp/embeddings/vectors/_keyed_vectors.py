@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastmlp._checks import check_integer, check_real, refuse, warn
-from fastmlp.embeddings._evaluation import Scorer
-from fastmlp.embeddings._neighbours import Neighbours
-from fastmlp.embeddings._old_names import VECTORS, explain_missing
-from fastmlp.embeddings._store import check_dtype
+from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
+from fastmlp.embeddings.vectors._evaluation import Scorer
+from fastmlp.embeddings.vectors._neighbours import Neighbours
+from fastmlp.embeddings.vectors._store import check_dtype
 from fastmlp.io._evaluation_files import EvaluationList
 from fastmlp.io._model_file import Mappable, Tensors, pack_json, unpack_json, unpack_keys
 from fastmlp.io._text import PathLike
@@ -55,8 +55,7 @@ class KeyedVectors(Neighbours, Mappable):
         return f"<KeyedVectors: {len(self):,} keys, vector_size={self.vector_size}>"
 
     def _scorer(self, restrict_vocab: int, case_insensitive: bool) -> Scorer:
-        top = slice(check_integer("restrict_vocab", restrict_vocab, 1))
-        return Scorer(self.index_to_key[top], self.vectors[top], case_insensitive)
+        return Scorer(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
 
     def evaluate_word_analogies(
         self,

@@ -1,0 +1,1 @@
+"""Choosing a vocabulary, and training its weights."""
