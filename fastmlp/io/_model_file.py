@@ -124,9 +124,8 @@ def write_model(
         allow_nan=False,
         default=_plain_value,
     )
-    metadata = {"fastmlp": description, "checksum": checksum(description, arrays)}
     with replacing(path) as temporary, open(temporary, "wb") as file:
-        write_tensors(file, arrays, metadata)
+        write_tensors(file, arrays, description)
 
 
 @contextmanager

@@ -21,36 +21,60 @@ _DTYPES = {
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 
 
+def _heading(name: str, array: AnyArray) -> bytes:
+    return f"{name} {array.dtype.name} {list(array.shape)}".encode()
+
+
 def checksum(description: str, tensors: Mapping[str, AnyArray]) -> str:
     """Return the checksum that docs/file-formats.md defines."""
     crc = zlib.crc32(description.encode())
     for name, array in sorted(tensors.items()):
-        crc = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), crc)
+        crc = zlib.crc32(_heading(name, array), crc)
         for block in row_blocks(array):
             crc = zlib.crc32(as_bytes(array[block]), crc)
     return f"crc32:{crc:08x}"
 
 
-def write_tensors(
-    file: IO[bytes], tensors: Mapping[str, AnyArray], metadata: dict[str, str]
-) -> None:
-    """Write the header, then the tensors with the widest type first, which keeps each aligned."""
+def write_tensors(file: IO[bytes], tensors: Mapping[str, AnyArray], description: str) -> None:
+    """Write the tensors, then the header before them.
+
+    The checksum is taken of each block as it is written, so the file is whole even if training
+    changes the arrays meanwhile.
+    """
+    layouts, crc = _lay_out(tensors), zlib.crc32(description.encode())
+    start = len(_header(layouts, description, crc))
+    for name, array in sorted(tensors.items()):
+        crc = zlib.crc32(_heading(name, array), crc)
+        file.seek(start + layouts[name]["data_offsets"][0])
+        for block in row_blocks(array):
+            data = as_bytes(np.array(array[block], order="C"))
+            crc = zlib.crc32(data, crc)
+            file.write(data)
+    file.seek(0)
+    file.write(_header(layouts, description, crc))
+
+
+def _lay_out(tensors: Mapping[str, AnyArray]) -> dict[str, Any]:
+    """Place the tensors with the widest type first, which keeps each aligned."""
     ordered = sorted(tensors.items(), key=lambda item: (-item[1].dtype.itemsize, item[0]))
-    header: dict[str, Any] = {"__metadata__": metadata}
+    layouts = {}
     end = 0
     for name, array in ordered:
         if array.dtype not in _NAMES:
             raise TypeError(f"a model file cannot hold {name!r}, whose type is {array.dtype}")
         start, end = end, end + array.dtype.itemsize * math.prod(array.shape)
         layout = {"dtype": _NAMES[array.dtype], "shape": array.shape, "data_offsets": [start, end]}
-        header[name] = layout
-    text = json.dumps(header, separators=(",", ":")).encode()
+        layouts[name] = layout
+    return layouts
+
+
+def _header(layouts: dict[str, Any], description: str, crc: int) -> bytes:
+    metadata = {"fastmlp": description, "checksum": f"crc32:{crc:08x}"}
+    text = json.dumps({"__metadata__": metadata, **layouts}, separators=(",", ":")).encode()
     text += b" " * (-(8 + len(text)) % 64)
     if len(text) > _MAX_HEADER_BYTES:
         raise ValueError("the settings take over 100 MB, which a model file cannot hold; pickle")
-    file.write(len(text).to_bytes(8, "little") + text)
-    for _, array in ordered:
-        file.writelines(as_bytes(array[block]) for block in row_blocks(array))
+    return len(text).to_bytes(8, "little") + text
 
 
 class TensorFile:
