@@ -39,7 +39,7 @@ def train(small: Path, large: Path, threads: int) -> Figures:
     short_seconds, (_, short_tokens) = timed(lambda: model.train(short, epochs=5))
     return {
         "Tokens": tokens,
-        "Distinct words": corpus._vocabulary.seen.distinct,
+        "Distinct words": corpus.encoded.vocabulary.seen.distinct,
         "Words kept": len(wv),
         "Read (s)": reading,
         "Train (s)": seconds,

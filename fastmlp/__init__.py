@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from fastmlp.embeddings._word2vec import Word2Vec
     from fastmlp.embeddings.phrases._joining import FrozenPhrases, Phraser
     from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
-    from fastmlp.embeddings.training._building import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
     from fastmlp.embeddings.training._callbacks import CallbackAny2Vec
+    from fastmlp.embeddings.training._vocabulary import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
     from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
     from fastmlp.network._logistic import LogisticRegression
     from fastmlp.network._mlp import MLPClassifier, MLPRegressor
@@ -73,9 +73,9 @@ _HOMES = {
     "Perceptron": "network._perceptron",
     "Phraser": "embeddings.phrases._joining",
     "Phrases": "embeddings.phrases._phrases",
-    "RULE_DEFAULT": "embeddings.training._building",
-    "RULE_DISCARD": "embeddings.training._building",
-    "RULE_KEEP": "embeddings.training._building",
+    "RULE_DEFAULT": "embeddings.training._vocabulary",
+    "RULE_DISCARD": "embeddings.training._vocabulary",
+    "RULE_KEEP": "embeddings.training._vocabulary",
     "Text8Corpus": "text._sentences",
     "TextClassifier": "tasks._classifier",
     "TextRegressor": "tasks._regressor",

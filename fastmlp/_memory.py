@@ -5,6 +5,7 @@ import math
 import mmap
 import os
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,6 +14,8 @@ from fastmlp._cores import group_settings
 
 _OLDER_MEMORY_LIMIT = "memory/memory.limit_in_bytes"
 _LINE_BYTES, _HUGE_PAGE_BYTES = 64, 1 << 21
+# The arrays that `extended` returned and has not yet lengthened. Each has spare rows behind it.
+_with_room: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
 
 
 def aligned_zeros(
@@ -43,6 +46,22 @@ def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
     copy = aligned_zeros(array.shape, array.dtype)
     copy[...] = array
     return copy
+
+
+def extended(array: NDArray[Any], length: int) -> NDArray[Any]:
+    """Return an array of this length that begins with the one given, and is zero after it.
+
+    It has spare room, so lengthening it again and again costs only the rows that are added.
+    """
+    if length == len(array):
+        return array
+    room = array.base if _with_room.pop(id(array), None) is array else None
+    if room is None or len(room) < length:
+        room = np.zeros((max(length, len(array) * 9 // 8), *array.shape[1:]), array.dtype)
+        room[: len(array)] = array
+    longer = room[:length]
+    _with_room[id(longer)] = longer
+    return longer
 
 
 def check_memory(size: int, what: str, remedy: str) -> None:

@@ -1,7 +1,7 @@
-"""Lets pickles find the classes that have moved since a release wrote them.
+"""Opens the pickles of earlier releases, which name private modules and attributes.
 
-A pickle names the private module that defined its class. Each such module that is gone is listed
-here, and importing it gives a stand-in that forwards to the new one.
+Each module that is gone is listed here, and importing it gives a stand-in that forwards to the new
+one. A class whose attributes have changed passes its pickled state through a function here.
 """
 
 import sys
@@ -9,6 +9,7 @@ from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 _MOVED = {
     "fastmlp.embeddings._callbacks": "fastmlp.embeddings.training._callbacks",
@@ -35,3 +36,29 @@ class _Forwarder:
 def forward_old_modules() -> None:
     """Make the old modules importable."""
     sys.meta_path.append(_Forwarder())
+
+
+def _renamed(state: dict[str, Any], names: dict[str, str | None]) -> dict[str, Any]:
+    """Give attributes their present names, dropping those whose name is None."""
+    return {new: value for old, value in state.items() if (new := names.get(old, old))}
+
+
+def vectors_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of a KeyedVectors as it is pickled now."""
+    if "_counts" in state:
+        import numpy as np
+
+        expandos = {} if state["_counts"] is None else {"count": state["_counts"]}
+        state = state | {"expandos": expandos, "vectors_lockf": np.ones(1, np.float32)}
+    gone = ("_counts", "_norms", "norms", "_room", "_has_integer_keys")
+    return _renamed(state, {"_keys": "index_to_key", "_vectors": "vectors", **dict.fromkeys(gone)})
+
+
+def word2vec_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of a Word2Vec as it is pickled now."""
+    if "_matrices" in state:
+        return dict(state)
+    stored = {"_outputs": "outputs", "_nodes": "nodes", "_tree": "tree"}
+    matrices = {new: state[old] for old, new in stored.items() if old in state}
+    gone = (*stored, "_bytes_sent", "_tokens_resumed")
+    return _renamed(state, dict.fromkeys(gone)) | {"_matrices": matrices}

@@ -12,7 +12,7 @@ import pytest
 from mpi4py import MPI
 
 from fastmlp import CallbackAny2Vec, Corpus, LineSentence, Word2Vec
-from fastmlp.embeddings.training import _replicas, _training
+from fastmlp.embeddings.training import _replicas, _sweeps
 from fastmlp.text import _counting
 
 comm = MPI.COMM_WORLD
@@ -41,7 +41,7 @@ def shares():
         assert sorted(comm.allreduce(list(divided))) == sorted(whole)
     divided = Corpus("text.txt", min_count=140, comm=comm)
     assert divided.most_common() == Corpus("text.txt", min_count=140).most_common()
-    assert divided._own_tokens == pytest.approx(divided.n_tokens / comm.size, rel=0.05)
+    assert divided.encoded.own_tokens == pytest.approx(divided.n_tokens / comm.size, rel=0.05)
     with pytest.warns(UserWarning, match="same text"):
         Corpus(LINES, comm=comm)
 
@@ -82,17 +82,17 @@ def resuming():
     options = SMALL | {"comm": comm, "deterministic": True, "workers": 2}
     often = Word2Vec("text.txt", comm=comm, checkpoint="often", checkpoint_seconds=0, **SMALL)
     assert np.array_equal(often.wv.vectors, Word2Vec("text.txt", comm=comm, **SMALL).wv.vectors)
-    whole, real = Word2Vec("text.txt", **options), _training.Training._train_slice
+    whole, real = Word2Vec("text.txt", **options), _sweeps.Sweeper._train_slice
 
     def train(self, stream, rate, worker, number):
         if (comm.rank, stream, number) == (1, 1, 5):
             os.kill(os.getpid(), signal.SIGTERM)
         return real(self, stream, rate, worker, number)
 
-    _training.Training._train_slice = train
+    _sweeps.Sweeper._train_slice = train
     with pytest.raises(SystemExit):
         Word2Vec("text.txt", checkpoint="run", **options)
-    _training.Training._train_slice = real
+    _sweeps.Sweeper._train_slice = real
     assert len(Word2Vec.load("run").loss_history) == 1
     resumed = Word2Vec("text.txt", checkpoint="run", resume=True, **options)
     assert np.array_equal(resumed.wv.vectors, whole.wv.vectors)

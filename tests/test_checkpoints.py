@@ -9,14 +9,14 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, Word2Vec
-from fastmlp.embeddings.training import _training
+from fastmlp.embeddings.training import _sweeps
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}
 
 
 def interrupt_at(monkeypatch, count, action=signal.SIGINT):
     """Send a signal, or raise an error, in the middle of that many slices."""
-    real, calls = _training.Training._train_slice, []
+    real, calls = _sweeps.Sweeper._train_slice, []
 
     def train(*arguments):
         calls.append(None)
@@ -26,12 +26,13 @@ def interrupt_at(monkeypatch, count, action=signal.SIGINT):
             os.kill(os.getpid(), action)
         return real(*arguments)
 
-    monkeypatch.setattr(_training.Training, "_train_slice", train)
+    monkeypatch.setattr(_sweeps.Sweeper, "_train_slice", train)
 
 
 def assert_same(model, other):
-    for name in ("inputs", "outputs", "nodes"):
-        assert model._matrix(name).tobytes() == other._matrix(name).tobytes()
+    assert model.wv.vectors.tobytes() == other.wv.vectors.tobytes()
+    assert model.syn1neg.tobytes() == other.syn1neg.tobytes()
+    assert model.syn1.tobytes() == other.syn1.tobytes()
     assert model.loss_history == other.loss_history
     assert model.get_latest_training_loss() == other.get_latest_training_loss()
 

@@ -54,8 +54,8 @@ def test_file_and_list_give_the_same_ids(path, tiny_chunks, text, workers):
     from_file, from_list = Corpus(path, workers=workers), Corpus(expected)
     assert list(from_file) == expected
     assert from_file.most_common() == Counter(text.split()).most_common()
-    assert np.array_equal(from_file._ids[:], from_list._ids[:])
-    assert from_file._longest_sentence == max(map(len, expected), default=0)
+    assert np.array_equal(from_file.encoded.ids[:], from_list.encoded.ids[:])
+    assert from_file.encoded.longest_sentence == max(map(len, expected), default=0)
 
 
 def test_many_words_on_many_threads_are_counted_exactly(path):
@@ -169,9 +169,11 @@ def test_bad_arguments(tmp_path):
 
 def test_ids_go_to_the_cache_folder_and_leave_nothing(tmp_path):
     with Corpus(SENTENCES, cache_dir=tmp_path / "cache") as corpus:
-        assert os.fstat(corpus._ids._file.fileno()).st_size == 4 * (12 + 3)
+        assert os.fstat(corpus.encoded.ids._file.fileno()).st_size == 4 * (12 + 3)
         if sys.platform == "linux":
-            assert str(tmp_path) in os.readlink(f"/proc/self/fd/{corpus._ids._file.fileno()}")
+            assert str(tmp_path) in os.readlink(
+                f"/proc/self/fd/{corpus.encoded.ids._file.fileno()}"
+            )
     assert not os.listdir(tmp_path / "cache")
     with pytest.raises(ValueError, match="closed"):
         list(corpus)

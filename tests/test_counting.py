@@ -118,7 +118,7 @@ def test_counts_past_32_bits(tmp_path):
     table.add_arrays(np.frombuffer(b"ab", np.uint8), np.arange(3), np.array([2**32 + 1, 2**40]))
     shelf.add(table, np.array([2**33, 2**33 + 1]))
     shelf.add(table, np.array([2**34, 2**34 + 1]))
-    counts = dict(shelf.vocabulary(_counting.Wanted(2**33), _counting.Team()).most_common())
+    counts = dict(shelf.vocabulary(_counting.Wanted(2**33), lambda own: [own]).most_common())
     assert counts == {"b": 2**41, "a": 2**33 + 2}
     model = Word2Vec(hs=1, sample=0.1, **SMALL)
     model.build_vocab_from_freq(counts)

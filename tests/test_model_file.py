@@ -66,7 +66,7 @@ def test_released_files_open(name):
     assert wv.most_similar(7, topn=1)[0][0] == "猫"
     if wv is not loaded:
         assert (loaded.sg, loaded.window, len(loaded.loss_history)) == (1, 2, 3)
-        assert loaded._outputs.tolist() == [[0, -0.125], [-0.25, -0.375], [-0.5, -0.625]]
+        assert loaded.syn1neg.tolist() == [[0, -0.125], [-0.25, -0.375], [-0.5, -0.625]]
         assert loaded.train([["the", 7]], epochs=1) == (2, 2)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from fastmlp import Word2Vec
 from fastmlp._native.replicas import assign, combine
-from fastmlp.embeddings.training import _replicas, _training
+from fastmlp.embeddings.training import _replicas, _sweeps
 from fastmlp.reference._replicas import adasum
 
 SMALL = {"vector_size": 13, "sample": 0, "epochs": 3, "deterministic": True}
@@ -44,13 +44,13 @@ def test_kernels_match_the_reference(target, dim):
 def test_threads_give_identical_bits_and_learn(sentences, monkeypatch, options, workers):
     monkeypatch.setattr(_replicas, "_ROWS_PER_REPLICA", 4)  # so that some rows wait
     first = Word2Vec(sentences, workers=workers, **SMALL | options)
-    real = _training.Training._train_slice
+    real = _sweeps.Sweeper._train_slice
 
     def uneven(*arguments):
         time.sleep(random.random() / 2000)
         return real(*arguments)
 
-    monkeypatch.setattr(_training.Training, "_train_slice", uneven)
+    monkeypatch.setattr(_sweeps.Sweeper, "_train_slice", uneven)
     second = Word2Vec(sentences, workers=workers, **SMALL | options)
     assert first.wv.vectors.tobytes() == second.wv.vectors.tobytes()
     assert first.loss_history == second.loss_history

@@ -113,8 +113,10 @@ def array_places(owner):
     for key, value in enumerate(owner) if isinstance(owner, list) else list(owner.items()):
         if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
             yield owner, key
-        elif isinstance(value, list | dict | fastmlp.KeyedVectors):
-            yield from array_places(value if isinstance(value, list | dict) else vars(value))
+        elif isinstance(value, list | dict):
+            yield from array_places(value)
+        elif type(value).__module__.startswith("fastmlp") and hasattr(value, "__dict__"):
+            yield from array_places(vars(value))
 
 
 def test_swapped_arrays_never_reach_a_kernel_unchecked(case):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from fastmlp import KeyedVectors
 from fastmlp._native.vector_rows import Rows
+from fastmlp.embeddings.vectors._table import fill
 
 load = KeyedVectors.load_word2vec_format
 
@@ -15,7 +16,7 @@ load = KeyedVectors.load_word2vec_format
 def vectors_for(keys, dim=5):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(len(keys), dim)) * 10.0 ** rng.integers(-9, 9, (len(keys), dim))
-    return KeyedVectors(dim)._fill(keys, values.astype(np.float32))
+    return fill(KeyedVectors(dim), keys, values.astype(np.float32))
 
 
 def binary_row(key, *numbers):
@@ -47,10 +48,10 @@ def test_files_larger_than_a_chunk(path, binary):
 
 
 def test_bytes_written(path):
-    wv = KeyedVectors(2)._fill(["a", 7], np.array([[1, -0.5], [0, 2]], np.float32))
+    wv = fill(KeyedVectors(2), ["a", 7], np.array([[1, -0.5], [0, 2]], np.float32))
     with pytest.warns(UserWarning, match="integer keys load .* as strings"):
         wv.save_word2vec_format(path)
-    wv._fill(["a", "7"], wv.vectors)
+    fill(wv, ["a", "7"], wv.vectors)
     assert path.read_bytes() == b"2 2\na 1 -0.5\n7 0 2\n"
     wv.save_word2vec_format(path, binary=True)
     assert path.read_bytes() == b"2 2\n" + binary_row(b"a", 1, -0.5) + binary_row(b"7", 0, 2)

@@ -2,13 +2,15 @@ import _thread
 import contextlib
 import copy
 import math
+import re
 import threading
 
 import numpy as np
 import pytest
+from tqdm import tqdm
 
 from fastmlp import Corpus, Word2Vec
-from fastmlp.embeddings.training import _run, _training
+from fastmlp._native import word2vec as kernels
 
 SMALL = {"vector_size": 20, "sample": 0, "workers": 1}
 MODES = {
@@ -36,17 +38,16 @@ def topic_purity(model):
 def assert_same(first, second):
     assert first.wv.index_to_key == second.wv.index_to_key
     assert first.wv.vectors.tobytes() == second.wv.vectors.tobytes()
-    assert first._outputs.tobytes() == second._outputs.tobytes()
-    assert first._nodes.tobytes() == second._nodes.tobytes()
+    assert first.syn1neg.tobytes() == second.syn1neg.tobytes()
+    assert first.syn1.tobytes() == second.syn1.tobytes()
     assert first.loss_history == second.loss_history
 
 
-def finished_training(model, source):
-    """Train for the model's epochs, and return the training's own counters."""
+def count_examples(model, source):
+    """Train for one epoch, and return the pairs or windows that its loss is the mean of."""
     model.build_vocab(source)
-    run = _run.Run(model, _run.Team())
-    run.train(_training.Settings.of(model), Corpus(source))
-    return run.place.total
+    model.train(source, epochs=1)
+    return round(model.get_latest_training_loss() / model.loss_history[0])
 
 
 @each_mode
@@ -125,22 +126,20 @@ def test_every_pair_is_trained_once_across_slices(shared, window):
         sg=1, window=window, shrink_windows=False, epochs=1, shared_negatives=shared, **SMALL
     )
     model.alpha = model.min_alpha = 1e-12
-    training = finished_training(model, text)
-    assert training.examples == sum(
-        2 * max(0, n - d) for n in lengths for d in range(1, window + 1)
-    )
+    pairs = sum(2 * max(0, n - d) for n in lengths for d in range(1, window + 1))
+    assert count_examples(model, text) == pairs
     # Nothing is learnt at this rate, so each score costs ln 2, and 1 negative in 50 is skipped.
-    assert training.mean_loss == pytest.approx((1 + 5 * 49 / 50) * math.log(2), rel=0.005)
+    assert model.loss_history[0] == pytest.approx((1 + 5 * 49 / 50) * math.log(2), rel=0.005)
 
 
 def test_windows_shrink_uniformly():
-    training = finished_training(Word2Vec(sg=1, epochs=1, **SMALL), [[1, 2, 3] * 20_000])
-    assert training.examples / 60_000 == pytest.approx(2 * np.mean([1, 2, 3, 4, 5]), rel=0.01)
+    pairs = count_examples(Word2Vec(sg=1, epochs=1, **SMALL), [[1, 2, 3] * 20_000])
+    assert pairs / 60_000 == pytest.approx(2 * np.mean([1, 2, 3, 4, 5]), rel=0.01)
 
 
 def test_rare_words_go_before_windows_form():
     text = [["left", f"rare{n}", f"odd{n}", "right"] for n in range(10)]
-    assert finished_training(Word2Vec(sg=1, window=1, epochs=1, **SMALL), text).examples == 20
+    assert count_examples(Word2Vec(sg=1, window=1, epochs=1, **SMALL), text) == 20
 
 
 def test_subsampling_keeps_the_stated_share():
@@ -153,12 +152,12 @@ def test_subsampling_keeps_the_stated_share():
 def test_the_rate_falls_linearly(sentences, monkeypatch):
     rates = []
 
-    class Spy(_training.Trainer):
+    class Spy(kernels.Trainer):
         def train(self, worker, ids, begin, end, first_rate, last_rate, seed):
             rates.append((end - begin, first_rate, last_rate))
             return super().train(worker, ids, begin, end, first_rate, last_rate, seed)
 
-    monkeypatch.setattr(_training, "Trainer", Spy)
+    monkeypatch.setattr(kernels, "Trainer", Spy)
     Word2Vec(sentences, sg=1, alpha=0.05, min_alpha=0.01, epochs=3, **SMALL)
     sizes, first, last = np.array(rates).T
     np.testing.assert_allclose(last, 0.05 - 0.04 * sizes.cumsum() / sizes.sum())
@@ -168,14 +167,14 @@ def test_the_rate_falls_linearly(sentences, monkeypatch):
 def test_one_long_line_trains_to_its_end_on_every_thread(tmp_path, monkeypatch):
     barrier, seen = threading.Barrier(3, timeout=30), set()
 
-    class Spy(_training.Trainer):
+    class Spy(kernels.Trainer):
         def train(self, worker, *arguments):
             if worker not in seen:
                 seen.add(worker)
                 barrier.wait()
             return super().train(worker, *arguments)
 
-    monkeypatch.setattr(_training, "Trainer", Spy)
+    monkeypatch.setattr(kernels, "Trainer", Spy)
     path = tmp_path / "line.txt"
     path.write_text("x y " * 24_900 + "tail end " * 100)
     model = Word2Vec(**SMALL | {"workers": 3})
@@ -258,18 +257,28 @@ def test_ctrl_c_stops_training_and_keeps_its_progress(sentences, monkeypatch, wo
 
     model = Word2Vec(**SMALL | {"workers": workers})
     model.build_vocab(sentences)
-    monkeypatch.setattr("fastmlp.embeddings.training._run.progress_bar", interrupt_in_third_epoch)
+    monkeypatch.setattr(
+        "fastmlp.embeddings.training._trainer.progress_bar", interrupt_in_third_epoch
+    )
     with pytest.raises(KeyboardInterrupt):
         model.train(sentences, epochs=10**6)
     assert len(model.loss_history) == 2
     assert topic_purity(model) > 0.9
 
 
-def test_progress_shows_rate_and_time_left_only_when_wanted(sentences, capsys):
+def test_progress_advances_to_the_end_and_shows_only_when_wanted(sentences, capsys, monkeypatch):
     Word2Vec(sentences, **SMALL)
     assert capsys.readouterr() == ("", "")
+    # A bar draws itself only now and then, so here it does at every step.
+    update = tqdm.update
+    monkeypatch.setattr(tqdm, "update", lambda bar, n: (update(bar, n), bar.refresh()))
     Word2Vec(sentences, progress=True, **SMALL)
-    assert "<?, ? tokens/s" in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    assert re.search(r"reading: [1-9][\d.]*k tokens", shown)
+    shares = [int(share) for share in re.findall(r"training: +(\d+)%", shown)]
+    assert shares == sorted(shares)
+    assert {share // 10 for share in shares} == set(range(11))
+    assert re.search(r"<00:\d\d, [\d.]+[kM] tokens/s, epoch 5/5, loss \d", shown)
 
 
 def test_the_callers_denormals_survive(sentences):

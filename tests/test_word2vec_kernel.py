@@ -62,7 +62,7 @@ def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, s
     steps = [(c, max(0, c - radius), min(len(words), c + radius + 1)) for c in centres]
     depths = np.maximum(0, more.get("depth", 0) - np.arange(n_steps) % 3)
     paths = [[(node, rng.integers(2)) for node in rng.permutation(n_rows)[:n]] for n in depths]
-    freedom = rng.choice(np.float32([0, 0.5, 1]), n_rows) if more.get("frozen") else None
+    update_scales = rng.choice(np.float32([0, 0.5, 1]), n_rows) if more.get("frozen") else None
 
     expected, expected_loss = weights[..., :dim].astype(float), 0.0
     for (at, begin, end), noise, path in zip(steps, negatives, paths, strict=True):
@@ -77,7 +77,7 @@ def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, s
             value, d_inputs, gradients[matrix] = REFERENCES[objective](
                 expected[0], expected[matrix], context, loss
             )
-            gradients[0] += d_inputs if freedom is None else d_inputs * freedom[:, None]
+            gradients[0] += d_inputs if update_scales is None else d_inputs * update_scales[:, None]
             expected_loss += value
         expected -= RATE * len(context) ** STEP_POWERS[objective] * gradients
 
@@ -87,7 +87,7 @@ def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, s
         n_negatives,
         objective,
         nodes=weights[2] if "depth" in more else None,
-        freedom=freedom,
+        update_scales=update_scales,
         softmax_words=n_rows * more.get("softmax", 0),
     )
     loss = model.take_steps(words, np.array(steps, np.uint32), negatives, RATE, paths)

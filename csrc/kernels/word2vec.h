@@ -18,7 +18,7 @@ typedef enum { FM_SKIP_GRAM, FM_CBOW_MEAN, FM_CBOW_SUM } fm_w2v_objective;
 typedef struct {
     float *inputs, *outputs; /* (words, stride), in whole cache lines, zero past dim */
     float *nodes;            /* the same for hierarchical softmax, or NULL */
-    const float *freedom;    /* the share of its step that each input row takes, or NULL for all */
+    const float *update_scales; /* the share of its step that each input row takes, or NULL */
     size_t dim, stride;
     size_t negatives;     /* per step, or 0 */
     size_t softmax_words; /* the output rows in the full softmax, or 0 */

@@ -19,10 +19,10 @@ FM_INLINE size_t context_size(fm_w2v_step step) {
     return step.end - step.begin - (step.begin <= step.centre && step.centre < step.end);
 }
 
-/* Adds to the i-th context word's row as much of `scale * move` as its freedom allows. */
+/* Adds to the i-th context word's row `scale * move`, times the row's update scale. */
 static void move_partly(const w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch,
                         fm_w2v_step step, size_t i, const float *move, float scale) {
-    const vec share = vec_set(scale * model->freedom[context_word(batch, step, i)]);
+    const vec share = vec_set(scale * model->update_scales[context_word(batch, step, i)]);
     float *row = context_row(model, batch, step, i);
     for (size_t c = 0; c < w->width; c += VEC_WIDTH)
         vec_store(row + c, vec_fma(share, vec_load(move + c), vec_load(row + c)));
@@ -36,10 +36,10 @@ static void skip_gram_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v
             w->hidden_targets[i] = context_row(model, batch, step, i);
             copy_row(w->hidden + i * w->stride, w->hidden_targets[i], w->width);
         }
-        for (size_t i = 0; model->freedom && i < m; i++)
+        for (size_t i = 0; model->update_scales && i < m; i++)
             w->hidden_targets[i] = memset(w->hidden_moves + i * w->stride, 0, w->width * sizeof(float));
         step_outputs(w, model, batch, s, batch->rate, m);
-        for (size_t i = 0; model->freedom && i < m; i++)
+        for (size_t i = 0; model->update_scales && i < m; i++)
             move_partly(w, model, batch, step, i, w->hidden_targets[i], 1);
     }
 }
@@ -90,8 +90,8 @@ static void cbow_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batc
         const float share = mean ? 1 / m : 1;
         cbow_pass(w, model, batch, step, share, 1);
         step_outputs(w, model, batch, s, batch->rate * sqrtf(mean ? m : 1 / m), 1);
-        if (!model->freedom) cbow_pass(w, model, batch, step, share, 0);
-        for (size_t i = 0; model->freedom && i < context_size(step); i++)
+        if (!model->update_scales) cbow_pass(w, model, batch, step, share, 0);
+        for (size_t i = 0; model->update_scales && i < context_size(step); i++)
             move_partly(w, model, batch, step, i, w->hidden_moves, share);
     }
 }

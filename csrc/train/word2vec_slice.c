@@ -58,7 +58,11 @@ static void choose_negatives(planner *p) {
     const fm_hot_rows hot = p->hot_outputs;
     /* Fresh sets wait at the end of the array, which fills from the front. */
     uint32_t *fresh = p->negatives + (p->n_steps - n_sets) * n;
-    fm_alias_draw(fresh, n_sets * n, settings->noise, settings->n_rows, &p->random);
+    fm_alias_draw(fresh, n_sets * n, settings->noise, settings->n_noise_words, &p->random);
+    if (p->slice->drawn)
+        for (size_t k = 0; k < n_sets * n; k++) p->slice->drawn[fresh[k]] = 1;
+    if (settings->noise_rows)
+        for (size_t k = 0; k < n_sets * n; k++) fresh[k] = settings->noise_rows[fresh[k]];
     for (size_t k = 0; k < n_sets * n; k++) fresh[k] = fm_own_row(&hot, fresh[k]);
     for (size_t s = 0, wait = 0; s < p->n_steps; s++) {
         const uint32_t *set = wait ? p->negatives + (s - REUSE_LAG) * n : fresh;
@@ -119,8 +123,10 @@ static void run_batch(planner *p) {
     double rate = p->slice->first_rate + done * (p->slice->last_rate - p->slice->first_rate);
     const fm_w2v_batch batch = {p->words, p->n_words, p->steps, p->n_steps, p->negatives,
                                 p->paths, fm_own_row(&p->hot_outputs, 0), (float)rate};
-    p->result.loss += p->kernels->w2v_steps(&settings->model, &batch, p->scratch);
-    merge_hot_rows(p);
+    if (!p->slice->drawn) {
+        p->result.loss += p->kernels->w2v_steps(&settings->model, &batch, p->scratch);
+        merge_hot_rows(p);
+    }
     p->n_steps = 0;
 }
 

@@ -19,6 +19,8 @@ typedef struct {
     const fm_w2v_entry *entries; /* ids past the last entry have no row */
     size_t n_entries;
     const fm_alias *noise;
+    uint32_t n_noise_words;
+    const uint32_t *noise_rows; /* each noise word's row, or NULL if that is its number */
     const uint32_t *tree; /* see tree.h */
     uint32_t tree_depth;
     uint32_t n_rows;
@@ -37,6 +39,8 @@ typedef struct {
     uint64_t seed;
     /* The thread's own, alike in count and offset. The full softmax has none or every row. */
     fm_hot_rows hot_inputs, hot_outputs, hot_nodes;
+    /* Unless NULL, nothing trains: this gets a 1 for each noise word that training would draw. */
+    uint8_t *drawn;
 } fm_w2v_slice;
 
 typedef struct {

@@ -25,7 +25,7 @@ class Model:
         objective: str,
         *,
         nodes: NDArray[np.float32] | None = None,
-        freedom: NDArray[np.float32] | None = None,
+        update_scales: NDArray[np.float32] | None = None,
         softmax_words: int = 0,
     ) -> None: ...
     def take_steps(
@@ -54,6 +54,7 @@ class Trainer:
         hot_rows: int,
         uses_per_merge: int,
         batch_steps: int,
+        words: NDArray[np.intp] | None = None,
     ) -> None: ...
     def merge_hot_rows(self) -> None: ...
     def train(
@@ -65,4 +66,5 @@ class Trainer:
         first_rate: float,
         last_rate: float,
         seed: int,
+        drawn: NDArray[np.bool_] | None = None,
     ) -> tuple[float, int, int]: ...

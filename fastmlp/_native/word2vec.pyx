@@ -21,7 +21,7 @@ cdef extern from "train/word2vec_slice.h" nogil:
         float *inputs
         float *outputs
         float *nodes
-        const float *freedom
+        const float *update_scales
         size_t dim, stride, negatives, softmax_words
         fm_w2v_objective objective
     ctypedef struct fm_w2v_step:
@@ -64,6 +64,8 @@ cdef extern from "train/word2vec_slice.h" nogil:
         const fm_w2v_entry *entries
         size_t n_entries
         const fm_alias *noise
+        uint32_t n_noise_words
+        const uint32_t *noise_rows
         const uint32_t *tree
         uint32_t tree_depth, n_rows, window
         bint shrink_windows
@@ -75,6 +77,7 @@ cdef extern from "train/word2vec_slice.h" nogil:
         double first_rate, last_rate
         uint64_t seed
         fm_hot_rows hot_inputs, hot_outputs, hot_nodes
+        uint8_t *drawn
     ctypedef struct fm_w2v_result:
         double loss
         uint64_t examples, words
@@ -158,7 +161,7 @@ cdef class Model:
         str objective,
         *,
         nodes=None,
-        freedom=None,
+        update_scales=None,
         size_t softmax_words=0,
     ):
         self.n_rows, stride = shape = inputs.shape
@@ -166,7 +169,7 @@ cdef class Model:
             raise ValueError(f"needs rows padded to {FM_LINE_FLOATS} floats")
         if not (negatives or softmax_words or nodes is not None) or softmax_words > self.n_rows:
             raise ValueError("needs a loss that fits the rows")
-        self.owners = inputs, outputs, nodes, freedom
+        self.owners = inputs, outputs, nodes, update_scales
         self.model = fm_w2v_model(
             <float *>address(inputs, np.float32, shape, True), NULL, NULL, NULL,
             dim, stride, negatives, softmax_words, OBJECTIVES[objective],
@@ -175,8 +178,8 @@ cdef class Model:
             self.model.outputs = <float *>address(outputs, np.float32, shape, True)
         if nodes is not None:
             self.model.nodes = <float *>address(nodes, np.float32, shape, True)
-        if freedom is not None:
-            self.model.freedom = <float *>address(freedom, np.float32, shape[:1])
+        if update_scales is not None:
+            self.model.update_scales = <float *>address(update_scales, np.float32, shape[:1])
 
     def take_steps(
         self,
@@ -219,7 +222,8 @@ cdef class Trainer:
     """Trains a model on slices of a corpus, each worker on its own thread.
 
     After the vocabulary's rows, the model has ``2 * hot_rows`` more for each worker: its copies
-    of the first rows, and their values when last merged.
+    of the first rows, and their values when last merged. A model that holds only some words
+    lists them in `words`, and they must include every noise word that is drawn.
     """
 
     cdef object owners
@@ -243,26 +247,36 @@ cdef class Trainer:
         uint32_t hot_rows,
         uint32_t uses_per_merge,
         size_t batch_steps,
+        words=None,
     ):
         cdef uint32_t[:, ::1] entries = np.column_stack([rows, keep]).astype(np.uint32)
-        cdef size_t n_rows = noise.cells.shape[0], n_copies = 2 * <size_t>workers * hot_rows
-        if not n_rows + n_copies == model.n_rows < 1U << 31:
+        cdef size_t n_copies = 2 * <size_t>workers * hot_rows, n_rows = model.n_rows - n_copies
+        cdef size_t n_words = noise.cells.shape[0] if words is None else len(words)
+        if not n_words + n_copies <= model.n_rows < 1U << 31:
             raise ValueError("the model's rows do not fit the vocabulary and the workers")
-        if np.max(entries[:, 0]) >= n_rows or hot_rows > n_rows:
+        if np.max(entries[:, 0]) >= n_words or hot_rows > n_words:
             raise ValueError("a word has no row")
         if not (window and noise_uses and uses_per_merge):
             raise ValueError("the window and the counts of uses must be positive")
         if not (0 < step_context <= FM_W2V_MAX_CONTEXT and 0 < batch_steps <= FM_W2V_MAX_BATCH):
             raise ValueError("a step or a batch is empty or too large")
-        if model.model.softmax_words and (model.model.softmax_words != n_rows or hot_rows % n_rows):
+        if model.model.softmax_words and (
+            model.model.softmax_words != n_words or hot_rows % n_words
+        ):
             raise ValueError("the full softmax spans every word, and has copies of all or none")
         cdef uint32_t[::1] links = np.array(tree if model.model.nodes else [0], np.uint32)
-        self.owners = (model, noise, entries, links)
+        cdef const uint32_t *noise_rows = NULL
+        places = None
+        if words is not None:
+            places = np.zeros(noise.cells.shape[0], np.uint32)
+            places[words] = np.arange(n_words)
+            noise_rows = <uint32_t *>address(places, np.uint32, places.shape)
+        self.owners = (model, noise, entries, links, places)
         self.hot_rows, self.uses_per_merge = hot_rows, uses_per_merge
         self.tallies = np.zeros((workers, 6, hot_rows + FM_LINE_FLOATS), np.uint32)
         self.settings = fm_w2v_settings(
             model.model, <fm_w2v_entry *>&entries[0, 0], entries.shape[0],
-            <fm_alias *>&noise.cells[0, 0], &links[0],
+            <fm_alias *>&noise.cells[0, 0], noise.cells.shape[0], noise_rows, &links[0],
             tree_depth(links, n_rows) if model.model.nodes else 0,
             n_rows, window, shrink_windows, step_context, noise_uses, batch_steps,
         )
@@ -295,8 +309,12 @@ cdef class Trainer:
         double first_rate,
         double last_rate,
         uint64_t seed,
+        drawn=None,
     ):
-        """Train on ids[begin:end], overwriting `ids`. Return (loss, examples, words)."""
+        """Train on ids[begin:end], overwriting `ids`. Return (loss, examples, words).
+
+        Given `drawn`, a bool for each noise word, it only sets those that training would draw.
+        """
         if not begin < end <= <size_t>ids.shape[0] < 0x7FFFFFFF:
             raise ValueError("the slice is empty, too long, or outside its ids")
         if worker >= <size_t>self.tallies.shape[0]:
@@ -305,8 +323,10 @@ cdef class Trainer:
             &ids[0], ids.shape[0], begin, end, first_rate, last_rate, seed,
             self.hot(worker, self.settings.model.inputs, 0),
             self.hot(worker, self.settings.model.outputs, 2),
-            self.hot(worker, self.settings.model.nodes, 4),
+            self.hot(worker, self.settings.model.nodes, 4), NULL,
         )
+        if drawn is not None:
+            part.drawn = <uint8_t *>address(drawn, np.bool_, (self.settings.n_noise_words,), True)
         cdef fm_w2v_result result
         cdef int failed
         with nogil:

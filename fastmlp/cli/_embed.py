@@ -12,8 +12,8 @@ from fastmlp.cli._output import refuse_overwriting
 from fastmlp.cli._vectors import VectorOutput
 
 if TYPE_CHECKING:
-    from fastmlp._team import Team
     from fastmlp.embeddings.phrases._phrases import Phrases
+    from fastmlp.embeddings.training._ranks import Ranks
 
 # Passed on only when given, so the defaults live in Word2Vec alone.
 _SETTINGS = {
@@ -110,11 +110,11 @@ def _new_phrases(args: argparse.Namespace, min_count: int) -> "Phrases | None":
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    from fastmlp._team import Team
+    from fastmlp.embeddings.training._ranks import Ranks
 
     comm = communicator(args.mpi)
-    with (team := Team(comm)).together():
-        _embed(args, comm, team)
+    with (ranks := Ranks(comm)).together():
+        _embed(args, comm, ranks)
 
 
 def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
@@ -131,17 +131,16 @@ def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
     return output
 
 
-def _embed(args: argparse.Namespace, comm: Any, team: "Team") -> None:
+def _embed(args: argparse.Namespace, comm: Any, ranks: "Ranks") -> None:
     from fastmlp._native.dispatch import active_target
     from fastmlp.embeddings._word2vec import Word2Vec
-    from fastmlp.embeddings.training._settings import Settings
-    from fastmlp.text._corpus import Corpus, is_saved
-    from fastmlp.text._sources import expand
+    from fastmlp.text._corpus import Corpus
+    from fastmlp.text._sources import expand, is_saved
 
     # Whatever can be refused is refused before the long work.
     files = expand(args.inputs)
-    output = None if team.rank else _check_outputs(args, files)
-    if team.size > 1 and (args.phrases or args.save_corpus):
+    output = None if ranks.number else _check_outputs(args, files)
+    if ranks.size > 1 and (args.phrases or args.save_corpus):
         raise ValueError("run --phrases or --save-corpus without --mpi, and give that corpus here")
     progress = False if args.quiet else None
     given = {name: getattr(args, name) for name in (*_SETTINGS, "add_outputs")}
@@ -156,10 +155,8 @@ def _embed(args: argparse.Namespace, comm: Any, team: "Team") -> None:
 
     started = time.perf_counter()
     read = partial(Corpus, workers=args.workers, cache_dir=args.cache_dir, progress=progress)
-    kept: dict[str, Any] = {
-        "min_count": model.min_count,
-        "max_vocab_size": Settings.of(model).most_words,
-    }
+    most = min(filter(None, (model.max_vocab_size, model.max_final_vocab)), default=None)
+    kept: dict[str, Any] = {"min_count": model.min_count, "max_vocab_size": most}
     text = {"tokenize": args.tokenize, "encoding": args.encoding, "errors": args.errors}
     if len(files) == 1 and is_saved(files[0]):
         corpus = Corpus.load(str(files[0]))
@@ -180,13 +177,12 @@ def _embed(args: argparse.Namespace, comm: Any, team: "Team") -> None:
         corpus.save(args.save_corpus)
     model.build_vocab(corpus)
     built = time.perf_counter()
-    _, tokens = model.train(corpus)
-    tokens -= model._tokens_resumed
-    seconds = time.perf_counter() - built
-    workers, sent = team.count_workers(args.workers), sum(team.gather(model._bytes_sent))
+    counts = model.train(corpus)
+    seconds, tokens = time.perf_counter() - built, counts[1] - counts.tokens_resumed
+    workers, sent = ranks.count_workers(args.workers), ranks.total(counts.bytes_sent)
     if output is None:
         return
-    output.write(model)
+    output.write(model.wv, model)
     if args.save_phrases:
         frozen.save(args.save_phrases)
 
@@ -204,6 +200,6 @@ def _embed(args: argparse.Namespace, comm: Any, team: "Team") -> None:
         "Loss by epoch: " + " ".join(f"{loss:.3f}" for loss in model.loss_history),
     ]
     if args.mpi:
-        facts |= {"ranks": team.size, "bytes_exchanged": sent}
-        lines.append(f"{team.size} ranks exchanged {sent / 1e6:,.0f} MB")
+        facts |= {"ranks": ranks.size, "bytes_exchanged": sent}
+        lines.append(f"{ranks.size} ranks exchanged {sent / 1e6:,.0f} MB")
     output.show(args.json, model.wv, facts, lines)

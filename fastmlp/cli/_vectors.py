@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fastmlp.cli._output import show
 
 if TYPE_CHECKING:
+    from fastmlp.embeddings._word2vec import Word2Vec
     from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 
 _SUFFIXES = {".bin": "binary", ".txt": "text", ".vec": "text", ".model": "model"}
@@ -65,12 +66,12 @@ class VectorOutput:
             help="for an output with another name; glove is text without the first line",
         )
 
-    def write(self, model: Any) -> None:
-        """Write a Word2Vec or KeyedVectors."""
+    def write(self, vectors: "KeyedVectors", model: "Word2Vec | None" = None) -> None:
+        """Write the vectors, or to a model file the whole of their model."""
         if self.format == "model":
-            model.save(self.path)
+            (vectors if model is None else model).save(self.path)
         else:
-            getattr(model, "wv", model).save_word2vec_format(
+            vectors.save_word2vec_format(
                 self.path, binary=self.format == "binary", write_header=self.format != "glove"
             )
 

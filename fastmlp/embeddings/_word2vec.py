@@ -1,28 +1,62 @@
-"""The Word2Vec model."""
+"""The Word2Vec model: gensim's names, over weights, a vocabulary and a trainer."""
 
+import os
 import secrets
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, NoReturn, Self
 
-from fastmlp._checks import refuse, warn
-from fastmlp._team import Team
+import numpy as np
+
+from fastmlp._checks import check_choice, check_flag, check_integer, refuse, warn
+from fastmlp._exclusive import exclusively
+from fastmlp._old_names import word2vec_state
+from fastmlp._signals import HeldSignals
 from fastmlp.embeddings._gensim3 import MODEL, explain_missing, refuse_arguments
-from fastmlp.embeddings.training._building import Building, TrimRule, check_size
-from fastmlp.embeddings.training._callbacks import check_callbacks
-from fastmlp.embeddings.training._checkpoint import Checkpoints
-from fastmlp.embeddings.training._predicting import Predicting
+from fastmlp.embeddings.training import _vocabulary
+from fastmlp.embeddings.training._callbacks import EVENTS, check_callbacks
+from fastmlp.embeddings.training._checkpoint import Checkpoints, History
 from fastmlp.embeddings.training._presets import with_presets
-from fastmlp.embeddings.training._run import Run
-from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training._sampling import Sampling
+from fastmlp.embeddings.training._settings import SETTING_NAMES, Settings
+from fastmlp.embeddings.training._sources import Readings, one_source
+from fastmlp.embeddings.training._trainer import Counts, Hooks, Trainer, held_out_loss
+from fastmlp.embeddings.training._vocabulary import TrimRule
+from fastmlp.embeddings.training._weights import Matrix, Weights
+from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
-from fastmlp.io._model_file import Tensors
+from fastmlp.embeddings.vectors._opening import open_vectors
+from fastmlp.embeddings.vectors._search import best_rows
+from fastmlp.embeddings.vectors._table import Key
+from fastmlp.io._array_file import row_blocks
+from fastmlp.io._model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.io._text import PathLike
-from fastmlp.text._corpus import Source
-from fastmlp.text._sources import is_spent_for_good
+from fastmlp.text._corpus import Corpus, Source
+from fastmlp.text._sources import is_single_use
+from fastmlp.text._vocabulary import Vocabulary
+
+_TOTALS = {
+    "corpus_count": int,
+    "corpus_total_words": int,
+    "effective_min_count": int,
+    "train_count": int,
+    "total_train_time": float,
+    "running_training_loss": float,
+}
+_NOT_PICKLED = (
+    *("comm", "_trim_rule", "_callbacks", "_checkpoints"),
+    *("_sampling", "_readings", "_weights"),
+)
+# A min_count that no word reaches, so that a corpus keeps the known words alone.
+_NO_NEW_WORDS = 2**63 - 1
 
 
 @explain_missing(MODEL)
-class Word2Vec(Building, Predicting):
+class Word2Vec(Mappable):
     """Word vectors trained by skip-gram or CBOW.
 
     Arguments, their order and their defaults are gensim's, except that `workers` defaults to
@@ -112,6 +146,8 @@ class Word2Vec(Building, Predicting):
         The mean loss of each epoch so far: per pair for skip-gram, per centre word for CBOW.
     corpus_count, corpus_total_words : int
         Sentences and tokens in the corpus that the vocabulary was built from.
+    raw_vocab : dict
+        The count of every word, kept or not, after ``keep_raw_vocab=True``.
     effective_min_count : int
         The count that words had to reach, after `max_final_vocab`.
     train_count, total_train_time : int, float
@@ -126,6 +162,20 @@ class Word2Vec(Building, Predicting):
     """
 
     _saved_as = "Word2Vec"
+
+    # These are also what a pickle that lacks them gets.
+    corpus_count = corpus_total_words = effective_min_count = train_count = 0
+    total_train_time = running_training_loss = 0.0
+    loss: str | None = None
+    sorted_vocab = 1
+    max_vocab_size: int | None = None
+    deterministic = add_outputs = False
+    raw_vocab: dict[Key, int] | None = None
+    comm: Any = None
+    _trim_rule: TrimRule | None = None
+    _callbacks: Sequence[Any] = ()
+    _checkpoints: Checkpoints | None = None
+    _sampling: Sampling | None = None
 
     @with_presets
     def __init__(
@@ -185,21 +235,291 @@ class Word2Vec(Building, Predicting):
         self.workers, self.progress, self.comment = workers, progress, comment
         self.tokenize, self.encoding, self.cache_dir = tokenize, encoding, cache_dir
 
-        with (team := Team(comm)).together():
+        with (ranks := Ranks(comm)).together():
             refuse_arguments("Word2Vec", unknown)
             refuse(null_word=null_word)
-            any_seed = team.first(secrets.randbits(32))
+            any_seed = ranks.first(secrets.randbits(32))
             self.seed = any_seed if seed is None else seed
-            settings = Settings.of(self)
-            self.wv = KeyedVectors(settings.vector_size)
-            self.loss_history = []
+            settings = self._settings()
+            self._weights, self._readings = Weights(KeyedVectors(settings.vector_size)), Readings()
+            self.loss_history: list[float] = []
             self._trim_rule, self._callbacks = trim_rule, check_callbacks(callbacks)
-            self._checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, team)
+            self._checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, ranks)
             if sentences is not None or corpus_file is not None:
-                corpus = self._read_to_build(sentences, corpus_file, settings, False)
+                source = one_source(sentences, corpus_file)
+                corpus = self._read_to_build(source, settings, update=False, every_word=False)
                 self.build_vocab(corpus)
                 self.train(corpus)
                 self._trim_rule, self._callbacks = None, ()
+
+    @property
+    def wv(self) -> KeyedVectors:
+        """The vocabulary and its vectors."""
+        return self._weights.wv
+
+    @wv.setter
+    def wv(self, wv: KeyedVectors) -> None:
+        self._weights.wv = wv
+
+    @property
+    def syn1neg(self) -> Matrix:
+        """The output vectors, under gensim's name for them."""
+        return self._weights.outputs
+
+    @syn1neg.setter
+    def syn1neg(self, outputs: Matrix) -> None:
+        self._weights.outputs = outputs
+
+    @property
+    def syn1(self) -> Matrix:
+        """The vectors of the tree's nodes, under gensim's name for them. The root is first."""
+        return self._weights.nodes
+
+    @syn1.setter
+    def syn1(self, nodes: Matrix) -> None:
+        self._weights.nodes = nodes
+
+    @property
+    def layer1_size(self) -> int:
+        """The vector size, under gensim's other name for it."""
+        return self.vector_size
+
+    def _settings(self, **overrides: object) -> Settings:
+        """Check the attributes, which users may change, with any overrides that are not None."""
+        given = {name: value for name, value in overrides.items() if value is not None}
+        return Settings.checked({name: getattr(self, name) for name in SETTING_NAMES} | given)
+
+    @contextmanager
+    def _changing(self, action: str) -> Iterator[Ranks]:
+        """Refuse to overlap another change. Ranks fail together."""
+        with exclusively(self, action), (ranks := Ranks(self.comm)).together():
+            yield ranks
+
+    # Reading text
+
+    def _read(self, source: Any, use: str, min_count: int, most: int | None = None) -> Corpus:
+        """Encode a corpus, keeping the known words and those that might be chosen."""
+        if isinstance(source, Corpus):
+            if source.encoded.n_shares not in (1, Ranks(self.comm).size):
+                raise ValueError("this Corpus is divided among MPI ranks; give the model its comm=")
+            if self.tokenize and not source.tokenize:
+                raise ValueError("the model has tokenize=True, but this Corpus was read without it")
+            corpus = source
+        else:
+            encode = partial(
+                Corpus,
+                tokenize=self.tokenize,
+                min_count=min_count,
+                max_vocab_size=most,
+                keep=self.wv.key_to_index,
+                comm=self.comm,
+                encoding=self.encoding,
+                workers=self.workers,
+                cache_dir=self.cache_dir,
+                progress=self.progress,
+            )
+            corpus = self._readings.read(source, use, encode)
+        if not corpus.n_tokens:
+            message = f"the corpus is empty: 0 tokens in {corpus.n_sentences:,} sentences"
+            if is_single_use(source):
+                message += "; a generator or an open file can be read only once"
+            raise ValueError(message)
+        return corpus
+
+    def _read_to_build(
+        self, source: Any, settings: Settings, update: bool, every_word: bool
+    ) -> Corpus:
+        use = "update" if update else "build"
+        if every_word or self._trim_rule:
+            return self._read(source, use, 1, settings.max_vocab_size)
+        return self._read(source, use, settings.min_count, settings.most_words)
+
+    def _read_known(self, source: Any, use: str, settings: Settings) -> Corpus:
+        # A source that is used up here may yet be given to build_vocab.
+        return self._read(
+            source, use, settings.min_count if is_single_use(source) else _NO_NEW_WORDS
+        )
+
+    # The vocabulary
+
+    def build_vocab(
+        self,
+        corpus_iterable: Source | None = None,
+        corpus_file: Source | None = None,
+        update: bool = False,
+        progress_per: int = 10000,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        *,
+        min_count: int | None = None,
+        **unknown: object,
+    ) -> None:
+        """Choose the vocabulary and give each word a random vector.
+
+        Parameters
+        ----------
+        corpus_iterable, corpus_file
+            As `sentences` and `corpus_file` in the constructor. A generator or pipe may be
+            passed on to `train`, which reuses what was read here.
+        update : bool, default=False
+            Whether to add to the vocabulary. Known words keep their vectors and rows, and their
+            counts grow. New words that reach `min_count` come after them.
+        progress_per : int
+            Accepted, and without effect.
+        keep_raw_vocab : bool, default=False
+            Whether to keep the count of every word, as `raw_vocab`. An update adds to the counts
+            kept so far, so a word may reach `min_count` over several texts.
+        trim_rule : callable, optional
+            ``trim_rule(word, count, min_count)`` returns `fastmlp.RULE_KEEP`, `RULE_DISCARD` or
+            `RULE_DEFAULT`.
+        min_count : int, optional
+            Replaces the model's, for this call.
+
+        Raises
+        ------
+        ValueError
+            If the corpus is empty, or no word reaches `min_count`.
+        RuntimeError
+            Without `update`, if the model is trained already, since its vectors would be lost.
+        """
+        refuse_arguments("build_vocab", unknown, sentences="corpus_iterable")
+        with self._changing("build_vocab") as ranks:
+            settings = self._settings(min_count=min_count)
+            self._check_unspoilt(update)
+            source, every_word = (
+                one_source(corpus_iterable, corpus_file),
+                keep_raw_vocab or trim_rule,
+            )
+            corpus = self._read_to_build(source, settings, update, bool(every_word))
+            try:
+                self._build(
+                    corpus.encoded.vocabulary, settings, ranks, update, keep_raw_vocab, trim_rule
+                )
+            except _vocabulary.NoWordsError as error:
+                if corpus.encoded.longest_sentence > 1:
+                    raise
+                hint = "Each sentence is one token: is the text split, and are the paths right?"
+                raise ValueError(f"{error}. {hint}") from None
+            self.corpus_count, self.corpus_total_words = corpus.n_sentences, corpus.n_tokens
+            self.tokenize = corpus.tokenize
+
+    def build_vocab_from_freq(
+        self,
+        word_freq: Mapping[Any, int],
+        keep_raw_vocab: bool = False,
+        corpus_count: int | None = None,
+        trim_rule: TrimRule | None = None,
+        update: bool = False,
+    ) -> None:
+        """Do as `build_vocab` does, from counts.
+
+        Parameters
+        ----------
+        word_freq : dict
+            The count of each word.
+        corpus_count : int, optional
+            The number of sentences, which is only kept.
+        keep_raw_vocab, trim_rule, update
+            As in `build_vocab`.
+        """
+        words = _vocabulary.vocabulary_of(word_freq)
+        sentences = check_integer("corpus_count", corpus_count or 0, 0)
+        with self._changing("build_vocab_from_freq") as ranks:
+            self._check_unspoilt(update)
+            self._build(words, self._settings(), ranks, update, keep_raw_vocab, trim_rule)
+            self.corpus_count, self.corpus_total_words = sentences, words.seen.tokens
+
+    def _check_unspoilt(self, update: bool) -> None:
+        if check_flag("update", update) and len(self.wv):
+            self._weights.check(self.vector_size)
+        elif self.loss_history:
+            raise RuntimeError(
+                "build_vocab would discard this model's training; pass update=True to add words"
+            )
+
+    def _build(
+        self,
+        words: Vocabulary,
+        settings: Settings,
+        ranks: Ranks,
+        update: bool,
+        keep_raw_vocab: bool,
+        trim_rule: TrimRule | None,
+    ) -> None:
+        known = self.wv.key_to_index if update else {}
+        raw = self.raw_vocab if update and keep_raw_vocab and self.raw_vocab else {}
+        choice = _vocabulary.choose_words(words, known, raw, settings, trim_rule or self._trim_rule)
+        n_replicas = ranks.count_threads(settings)[1]
+        _vocabulary.check_size(len(known) + len(choice.keys), settings, n_replicas)
+        with self._weights.lock, HeldSignals(True):
+            if known:
+                _vocabulary.add_words(self._weights, choice, settings)
+            else:
+                self._weights = _vocabulary.first_weights(self.wv, choice, settings)
+            self._weights.add_missing(settings.matrices)
+            if keep_raw_vocab:
+                raw.update((word, raw.get(word, 0) + n) for word, n in words.most_common())
+            self.effective_min_count, self.raw_vocab = choice.least, raw
+        self._current_sampling(settings)
+
+    def use_pretrained(self, vectors: Any, freeze: bool | Iterable[Key] = False) -> int:
+        """Start from other vectors, for the words of the vocabulary that have one.
+
+        Call it between `build_vocab` and `train`.
+
+        Parameters
+        ----------
+        vectors : KeyedVectors, Word2Vec or path
+            A path is a vector file or a model file.
+        freeze : bool or list of keys, default=False
+            The words that training must leave as they are. True means all that had a vector.
+            ``wv.vectors_lockf`` records them.
+
+        Returns
+        -------
+        int
+            How many words had a vector.
+        """
+        if isinstance(freeze, str):
+            raise TypeError(f"freeze must be True, False or a list of keys, not {freeze!r:.60}")
+        frozen = []
+        if isinstance(freeze, Iterable):
+            frozen = [self.wv.get_index(key) for key in _table.plain_keys(freeze)]
+        other = open_vectors(vectors) if isinstance(vectors, str | os.PathLike) else vectors
+        if not hasattr(other := getattr(other, "wv", other), "key_to_index"):
+            raise TypeError(f"vectors must be KeyedVectors or a path, not {type(other).__name__}")
+        rows = _table.take_pretrained(self.wv, other)
+        self._weights.take_as_inputs(rows)
+        if not isinstance(freeze, Iterable) and freeze:
+            frozen = rows
+        _table.set_update_scale(self.wv, frozen, 0)
+        return len(rows)
+
+    # Training
+
+    def _ready_weights(self, settings: Settings) -> Weights:
+        if not len(self.wv):
+            raise RuntimeError("the model has no vocabulary; call build_vocab first")
+        self._weights.check(self.vector_size)
+        self._weights.counts()
+        self._weights.add_missing(settings.matrices)
+        return self._weights
+
+    def _current_sampling(self, settings: Settings) -> Sampling:
+        sampling, counts = self._sampling, self._weights.counts()
+        if sampling is None or not sampling.fits(counts, settings):
+            sampling = self._sampling = Sampling(counts, settings)
+        return sampling
+
+    def _history(self) -> History:
+        now = self._settings()
+        return History(
+            now.alpha, now.min_alpha, now.epochs, self.loss_history, self.running_training_loss
+        )
+
+    def _show(self, history: History) -> None:
+        self.alpha, self.min_alpha, self.epochs = history.alpha, history.min_alpha, history.epochs
+        self.loss_history, self.running_training_loss = history.losses, history.running_loss
 
     def train(
         self,
@@ -220,11 +540,11 @@ class Word2Vec(Building, Predicting):
         checkpoint_seconds: float | None = None,
         resume: bool = False,
         **unknown: object,
-    ) -> tuple[int, int]:
+    ) -> Counts:
         """Train on a corpus, skipping the words that are not in the vocabulary.
 
         Ctrl-C, or an exception from a callback, keeps what was learnt until then. Any other error
-        leaves the model as it was.
+        leaves the model as it was. Other threads may read or save the model meanwhile.
 
         Parameters
         ----------
@@ -258,17 +578,15 @@ class Word2Vec(Building, Predicting):
         FloatingPointError
             If training diverges, because the learning rate is too high.
         """
-        with self._exclusively("train") as team:
+        with self._changing("train") as ranks:
             refuse_arguments("train", unknown, sentences="corpus_iterable")
             refuse(word_count=word_count)
-            settings = Settings.of(self, epochs=epochs, alpha=start_alpha, min_alpha=end_alpha)
+            settings = self._settings(epochs=epochs, alpha=start_alpha, min_alpha=end_alpha)
             callbacks = check_callbacks(callbacks) or self._callbacks
-            checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, team)
-            check_size(len(self.wv), settings, team)
-            self._check_ready(settings)
-            corpus = self._read(corpus_iterable, corpus_file)
-            if self._single_use and not is_spent_for_good(self._single_use[0]):
-                self._single_use = None
+            checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, ranks)
+            _vocabulary.check_size(len(self.wv), settings, ranks.count_threads(settings)[1])
+            self._ready_weights(settings)
+            corpus = self._read_known(one_source(corpus_iterable, corpus_file), "train", settings)
             for name, given, counted in (
                 ("total_examples", total_examples, corpus.n_sentences),
                 ("total_words", total_words, corpus.n_tokens),
@@ -276,7 +594,49 @@ class Word2Vec(Building, Predicting):
                 if given and given != counted:
                     warn(f"{name}={given}, but the corpus has {counted}; training on all of it")
             checkpoints, self._checkpoints = checkpoints or self._checkpoints, None
-            return Run(self, team, callbacks, checkpoints).train(settings, corpus)
+            return self._train(corpus, settings, ranks, callbacks, checkpoints)
+
+    def _train(
+        self,
+        corpus: Corpus,
+        settings: Settings,
+        ranks: Ranks,
+        callbacks: Sequence[Any],
+        checkpoints: Checkpoints | None,
+    ) -> Counts:
+        weights, started = self._weights, time.perf_counter()
+        rows = corpus.encoded.vocabulary.look_up(self.wv.key_to_index, -1)
+        if rows.max(initial=-1) >= weights.n_words:  # The text uses a key that was added by hand.
+            with weights.lock:
+                weights.cover(len(self.wv))
+                weights.add_missing(settings.matrices)
+        bound = {
+            event: [partial(getattr(own, event), self) for own in callbacks if hasattr(own, event)]
+            for event in EVENTS
+        }
+        hooks = Hooks(bound, self._show, self._history, self._to_saved)
+        before = History(
+            self.alpha, self.min_alpha, self.epochs, self.loss_history, self.running_training_loss
+        )
+        trainer = Trainer(weights, settings, before.losses, ranks, hooks, checkpoints)
+        try:
+            result = trainer.run(
+                corpus.encoded,
+                rows,
+                self._current_sampling(settings),
+                self.cache_dir,
+                self.progress,
+            )
+        except Exception:
+            self._show(before)
+            raise
+        self.train_count += 1
+        self.total_train_time += time.perf_counter() - started
+        if result.interruption:
+            raise result.interruption
+        for callback in bound["on_train_end"]:
+            callback()
+        return result.counts
 
     def get_latest_training_loss(self) -> float:
         """Return the sum of the losses so far in the latest call to `train`.
@@ -290,18 +650,148 @@ class Word2Vec(Building, Predicting):
         """Call ``wv.init_sims``, as older scripts do."""
         self.wv.init_sims(replace)
 
+    # Using the output weights
+
+    def keyed_vectors(self, which: str = "input") -> KeyedVectors:
+        """Return a copy of the input vectors, of the output vectors, or of their sums.
+
+        Parameters
+        ----------
+        which : {"input", "output", "sum"}, default="input"
+            `wv` has the input vectors, or with `add_outputs` the sums. A word's input vector scores
+            high against the output vectors of the words that it occurs with.
+
+        Returns
+        -------
+        KeyedVectors
+        """
+        check_choice("which", which, ("input", "output", "sum"))
+        weights, wv = self._ready_weights(self._settings()), self.wv
+        if which != "input" and not len(weights.outputs):
+            raise ValueError("with hs=1 and negative=0, words have no output vectors")
+        with weights.lock:
+            vectors = np.empty(wv.vectors.shape, np.float32)
+            for block in row_blocks(vectors):
+                inputs, outputs = weights.word_vectors(np.arange(block.start, block.stop))
+                vectors[block] = {"input": inputs, "output": outputs, "sum": inputs + outputs}[
+                    which
+                ]
+            counts = wv.expandos["count"].copy()
+            return _table.fill(KeyedVectors(self.vector_size), wv.index_to_key, vectors, counts)
+
+    def predict_output_word(
+        self, context_words_list: Iterable[Key], topn: int = 10
+    ) -> list[tuple[Key, float]] | None:
+        """Predict the centre word from its context, as CBOW does.
+
+        Probabilities are the softmax of the output scores, or the tree's own with
+        ``hs=1, negative=0``.
+
+        Parameters
+        ----------
+        context_words_list : list of keys
+            Unknown ones are skipped.
+        topn : int, default=10
+            How many to return.
+
+        Returns
+        -------
+        list of (key, float), or None
+            Likeliest first. None, with a warning, if no context word is known.
+        """
+        settings, wv = self._settings(), self.wv
+        weights = self._ready_weights(settings)
+        if isinstance(context_words_list, str):
+            raise TypeError("context_words_list must be a list of keys, not one str; split it")
+        known = np.array([wv.get_index(word) for word in context_words_list if word in wv], np.intp)
+        if not len(known):
+            warn("no context word is in the vocabulary, so nothing is predicted")
+            return None
+        chances = weights.centre_chances(known, settings)
+        best = best_rows(chances, check_integer("topn", topn, 0))
+        return [(wv.index_to_key[row], chance) for row, chance in best]
+
+    def evaluate_loss(
+        self, corpus_iterable: Source | None = None, corpus_file: Source | None = None
+    ) -> float:
+        """Return the mean loss on held-out text, without training on it.
+
+        It compares with `loss_history`. The subsampling, windows and noise words are the same in
+        every call, so a change in the result is a change in the model.
+
+        Parameters
+        ----------
+        corpus_iterable, corpus_file
+            As `sentences` and `corpus_file` in the constructor.
+
+        Returns
+        -------
+        float
+        """
+        settings = replace(self._settings(), deterministic=False)
+        weights = self._ready_weights(settings)
+        with (ranks := Ranks(self.comm)).together():
+            source = one_source(corpus_iterable, corpus_file)
+            text = self._read_known(source, "evaluate", settings).encoded
+            total = held_out_loss(weights, self._current_sampling(settings), settings, text, ranks)
+        if not total.examples:
+            raise ValueError("after subsampling, no sentence holds two words of the vocabulary")
+        return total.mean_loss
+
+    # Files and pickles
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file. A failure leaves an existing file untouched.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write.
+        """
+        with self._weights.lock:
+            super().save(path)
+
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
-        plain = Word2Vec()
+        plain, weights = Word2Vec(), self._weights
         if own := [name for name in vars(self) if name[0] != "_" and not hasattr(plain, name)]:
             warn(f"a model file does not hold the attributes {own}; pickle keeps them")
-        return super()._to_saved()
+        weights.check(self.vector_size)
+        tensors = _table.to_tensors(self.wv) | weights.arrays()
+        tensors["loss_history"] = np.array(self.loss_history, float)
+        if self.raw_vocab:
+            tensors["raw_keys"] = pack_json(list(self.raw_vocab))
+            tensors["raw_counts"] = np.array(list(self.raw_vocab.values()), np.int64)
+        totals = {name: kind(getattr(self, name)) for name, kind in _TOTALS.items()}
+        summed = weights.sums is not None
+        return {"settings": asdict(self._settings()), **totals, "_summed": summed}, tensors
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
-        model = cls.__new__(cls)  # a subclass's constructor may take other arguments
+        check_known(state, ("settings", *_TOTALS, "_summed", "run"), "part")
+        check_known(state["settings"], SETTING_NAMES, "setting")
+        model: Self = cls.__new__(cls)  # A subclass's constructor may take other arguments.
         Word2Vec.__init__(model, None, None, **state["settings"])
-        model._restore(state, tensors)
+        wv = _table.from_tensors(model.wv, tensors)
+        model._weights = Weights.from_arrays(wv, tensors, state.get("_summed", False))
+        model._weights.check(model.vector_size)
+        model.loss_history = tensors["loss_history"].ravel().tolist()
+        if "raw_keys" in tensors:
+            keys, counts = unpack_keys(tensors["raw_keys"]), tensors["raw_counts"].ravel().tolist()
+            model.raw_vocab = dict(zip(keys, counts, strict=True))
+        for name, kind in _TOTALS.items():
+            setattr(model, name, kind(state.get(name, 0)))
         return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._weights.lock:
+            state = {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
+            return state | {"wv": self.wv, "_matrices": self._weights.arrays()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = word2vec_state(state)
+        wv, matrices, summed = state.pop("wv"), state.pop("_matrices"), state.pop("_summed", False)
+        vars(self).update(state)
+        self._weights, self._readings = Weights.from_arrays(wv, matrices, summed), Readings()
 
     def __getitem__(self, key: object) -> NoReturn:
         raise TypeError("the vectors are in model.wv: write model.wv[key], or key in model.wv")
@@ -312,8 +802,8 @@ class Word2Vec(Building, Predicting):
 
 
 def _checkpoints(
-    path: PathLike | None, seconds: float | None, resume: bool, team: Team
+    path: PathLike | None, seconds: float | None, resume: bool, ranks: Ranks
 ) -> Checkpoints | None:
     if path is None and (resume or seconds is not None):
         raise ValueError("resuming, or an interval for checkpoints, needs a checkpoint's path")
-    return None if path is None else Checkpoints(path, seconds, resume, team)
+    return None if path is None else Checkpoints(path, seconds, resume, ranks)

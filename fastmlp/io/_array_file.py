@@ -18,7 +18,7 @@ _MOST_READ = 1 << 30  # macOS refuses 2 GiB at once
 
 
 class ArrayFile:
-    """Rows read into memory a piece at a time, never mapped, so the process stays small."""
+    """Rows read into memory a piece at a time, so the process stays small."""
 
     def __init__(
         self, file: Any, place: str, dtype: DTypeLike, shape: tuple[int, ...], offset: int = 0
@@ -60,6 +60,10 @@ class ArrayFile:
         """Write rows at the end, and return where they begin."""
         self.write(start := len(self), rows)
         return start
+
+    def mapped(self) -> NDArray[Any]:
+        """Return a read-only map, which takes memory only for the rows that are read."""
+        return np.asarray(np.memmap(self._file, self.dtype, "r", self._offset, self.shape))
 
     def __getitem__(self, part: slice) -> NDArray[Any]:
         """Return a new array of these rows. Any thread may call this."""

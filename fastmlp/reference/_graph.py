@@ -40,9 +40,7 @@ class Gate:
     def __call__(self, *inputs: "Node | ArrayLike") -> "Node":
         """Apply the gate to nodes or plain values, and return the node of its output."""
         nodes = [given if isinstance(given, Node) else Node(given) for given in inputs]
-        output = Node(self.forward(*(node.value for node in nodes)))
-        output._gate, output._inputs = self, nodes
-        return output
+        return _Output(self, nodes)
 
 
 class Node:
@@ -82,7 +80,7 @@ class Node:
             node.gradient = np.zeros_like(node.value)
         self.gradient += np.asarray(gradient, np.float64)
         for node in reversed(nodes):
-            node._pass_back()
+            node._pass_back()  # noqa: SLF001 (a node of the same graph)
 
     def _history(self) -> list["Node"]:
         """Return this node and those it depends on, each after its inputs."""
@@ -93,7 +91,8 @@ class Node:
                 ordered.append(node)
             elif node not in seen:
                 seen.add(node)
-                pending += [(node, True), *((before, False) for before in node._inputs)]
+                inputs = node._inputs  # noqa: SLF001 (a node of the same graph)
+                pending += [(node, True), *((before, False) for before in inputs)]
         return ordered
 
     def _pass_back(self) -> None:
@@ -136,6 +135,14 @@ class Node:
         return MatMul()(other, self)
 
     __radd__, __rmul__ = __add__, __mul__
+
+
+class _Output(Node):
+    """What a gate made of some nodes."""
+
+    def __init__(self, gate: Gate, inputs: Sequence[Node]) -> None:
+        super().__init__(gate.forward(*(node.value for node in inputs)))
+        self._gate, self._inputs = gate, inputs
 
 
 def _unbroadcast(gradient: Array, like: Array) -> Array:

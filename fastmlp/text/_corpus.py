@@ -1,35 +1,22 @@
 """The encoded corpus."""
 
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from typing import IO, Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmlp._checks import check_flag, check_integer, warn
+from fastmlp._checks import check_integer
 from fastmlp._native.words import SENTENCE_END, WordTable
-from fastmlp._progress import progress_bar
-from fastmlp._team import Team
-from fastmlp.io._array_file import ArrayFile
-from fastmlp.io._model_file import Saveable, is_model_file
-from fastmlp.io._tensor_file import checksum
-from fastmlp.io._text import PathLike, check_encoding
-from fastmlp.text._counting import Wanted
-from fastmlp.text._encoding import DROPPED, CorpusEncoder
-from fastmlp.text._integers import IntegerSequences, holds_walks
-from fastmlp.text._sentences import reads_plain_text
-from fastmlp.text._shares import share_of_blocks
-from fastmlp.text._sources import as_files
+from fastmlp.io._model_file import Saveable, check_known
+from fastmlp.io._text import PathLike
+from fastmlp.text._encoding import DROPPED
+from fastmlp.text._reading import WORD_ARRAYS, EncodedText, read_corpus
 from fastmlp.text._vocabulary import Seen, Vocabulary
 
 Source = PathLike | IO[Any] | Iterable[Any]
 
-# Each reading thread holds a word table, and one thread reads the file for all of them.
-_MAX_READERS = 8
 _ITERATION_IDS = _ITERATION_WORDS = 1 << 16
-WORD_ARRAYS = ("bytes", "offsets", "counts")
 
 
 class Corpus(Saveable):
@@ -107,58 +94,26 @@ class Corpus(Saveable):
         progress: bool | None = None,
         comm: Any = None,
     ) -> None:
-        self._team = team = Team(comm)
-        with team.together(), ExitStack() as on_failure:
-            self.tokenize = check_flag("tokenize", tokenize)
-            check_encoding(encoding, errors)
-            if max_vocab_size is not None:
-                max_vocab_size = check_integer("max_vocab_size", max_vocab_size, 1)
-            least = max(1, check_integer("min_count", min_count, 0))
-            team.agree({"tokenize": tokenize, "min_count": least, "max_vocab_size": max_vocab_size})
-            if isinstance(keep, str):
-                raise TypeError("keep must be a list of words, not one str")
-            (always := WordTable()).add(keep)
-            readers = min(team.count_workers(workers), _MAX_READERS)
-            self._ids = ArrayFile.temporary(cache_dir, np.uint32)
-            on_failure.callback(self.close)
-            with progress_bar(progress if team.rank == 0 else False, "reading") as advance:
-                encoder = CorpusEncoder(self._ids, self.tokenize, readers, cache_dir, advance)
-                self._encode(encoder, source, offsets, encoding, errors)
-                vocabulary = encoder.finish(Wanted(least, max_vocab_size, always), team)
-            shares = team.gather((encoder.n_sentences, encoder.longest_sentence))
-            self._describe(vocabulary, sum(n for n, _ in shares), max(n for _, n in shares))
-            self._own_tokens = encoder.n_tokens
-            if team.size > 1 and len(set(team.gather(self._checksum()))) == 1 and self.n_tokens:
-                warn("every MPI rank read the same text, so it counts once for each; divide it")
-            on_failure.pop_all()
+        text = read_corpus(
+            source,
+            offsets=offsets,
+            tokenize=tokenize,
+            min_count=min_count,
+            max_vocab_size=max_vocab_size,
+            keep=keep,
+            encoding=encoding,
+            errors=errors,
+            workers=workers,
+            cache_dir=cache_dir,
+            progress=progress,
+            comm=comm,
+        )
+        self._hold(text, tokenize)
 
-    def _describe(self, vocabulary: Vocabulary, n_sentences: int, longest_sentence: int) -> None:
-        self._vocabulary, self._longest_sentence = vocabulary, longest_sentence
-        self.n_sentences, self.n_words = n_sentences, len(vocabulary)
-        self.n_tokens = self._own_tokens = vocabulary.seen.tokens
-
-    def _checksum(self) -> str:
-        return checksum("", self._tensors())
-
-    def _encode(
-        self, encoder: CorpusEncoder, source: Any, offsets: Any, encoding: str, errors: str
-    ) -> None:
-        if offsets is not None or holds_walks(source):
-            if self.tokenize:
-                raise TypeError("tokenize=True takes raw text, not integers")
-            encoder.add_integers(IntegerSequences(source, offsets))
-        elif reads_plain_text(source):
-            blocks = source._blocks(encoding, errors, self._team)
-            encoder.add_text(blocks, source.max_sentence_length)
-        elif files := as_files(source):
-            if saved := next(filter(is_saved, files), None):
-                raise ValueError(
-                    f"{saved} is a model file, not text; fastmlp.load opens it, and a saved corpus "
-                    "is given to Word2Vec or embed alone"
-                )
-            encoder.add_text(share_of_blocks(self._team, files, encoding, errors))
-        else:
-            encoder.add_sentences(source)
+    def _hold(self, text: EncodedText, tokenize: bool) -> None:
+        self.encoded = text  # What the package's trainers take. It is not for users.
+        self.n_tokens, self.n_sentences = text.n_tokens, text.n_sentences
+        self.n_words, self.tokenize = len(text.vocabulary), bool(tokenize)
 
     def most_common(self, n: int | None = None) -> list[tuple[str | int, int]]:
         """List words with their counts: most frequent first, ties in order of appearance.
@@ -172,24 +127,25 @@ class Corpus(Saveable):
         -------
         list of (word, int)
         """
-        return self._vocabulary.most_common(None if n is None else check_integer("n", n, 0))
+        n = None if n is None else check_integer("n", n, 0)
+        return self.encoded.vocabulary.most_common(n)
 
     def close(self) -> None:
         """Free the disk space now, rather than when the corpus is garbage-collected."""
-        self._ids.close()
+        self.encoded.ids.close()
 
     def __iter__(self) -> Iterator[list[str | int]]:
         """Yield each non-empty sentence as a list of the tokens that were kept."""
         sentence: list[str | int] = []
         # The frequent words are made once, with their hashes.
-        common = np.array(self._vocabulary.words(slice(_ITERATION_WORDS)), object)
-        for start in range(0, len(self._ids), _ITERATION_IDS):
-            ids = self._ids[start : start + _ITERATION_IDS]
+        common = np.array(self.encoded.vocabulary.words(slice(_ITERATION_WORDS)), object)
+        for start in range(0, len(self.encoded.ids), _ITERATION_IDS):
+            ids = self.encoded.ids[start : start + _ITERATION_IDS]
             ids = ids[ids != DROPPED]
             is_end = ids == SENTENCE_END
             ranks = ids[~is_end]
             words, rare = common.take(ranks, mode="clip"), ranks >= len(common)
-            words[rare] = np.array(self._vocabulary.words(ranks[rare]), object)
+            words[rare] = np.array(self.encoded.vocabulary.words(ranks[rare]), object)
             tokens, begin = words.tolist(), 0
             for markers, position in enumerate(np.flatnonzero(is_end).tolist()):
                 if whole := sentence + tokens[begin : position - markers]:
@@ -197,30 +153,32 @@ class Corpus(Saveable):
                 sentence, begin = [], position - markers
             sentence += tokens[begin:]
 
-    def _tensors(self) -> dict[str, Any]:
-        words = zip(WORD_ARRAYS, self._vocabulary.table.to_arrays(), strict=True)
-        return {"ids": self._ids, **dict(words)}
-
     def _to_saved(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        if self._team.size > 1:
+        text = self.encoded
+        if text.n_shares > 1:
             raise ValueError("a Corpus that is divided among MPI ranks cannot be saved")
-        sentences = {"n_sentences": self.n_sentences, "longest_sentence": self._longest_sentence}
-        seen = self._vocabulary.seen._asdict()
-        return {"tokenize": self.tokenize, **sentences, "seen": seen}, self._tensors()
+        sentences = {"n_sentences": text.n_sentences, "longest_sentence": text.longest_sentence}
+        seen = text.vocabulary.seen._asdict()
+        return {"tokenize": self.tokenize, **sentences, "seen": seen}, text.tensors()
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: dict[str, Any]) -> Self:
-        corpus, table, ids = cls.__new__(cls), WordTable(), tensors["ids"]
+        check_known(state, ("tokenize", "n_sentences", "longest_sentence", "seen"), "setting")
+        check_known(state["seen"], Seen._fields, "count")
+        corpus: Self = cls.__new__(cls)
+        table, ids = WordTable(), tensors["ids"]
         table.add_arrays(*(tensors[name] for name in WORD_ARRAYS))
         seen = Seen(**{name: check_integer(name, n, 0) for name, n in state["seen"].items()})
         if (ids.dtype, len(ids.shape), len(table)) != (np.uint32, 1, len(tensors["counts"])):
             raise ValueError("its ids and words do not fit together")
-        corpus._team, corpus._ids, corpus.tokenize = Team(), ids, bool(state["tokenize"])
-        corpus._describe(
+        text = EncodedText(
+            ids,
             Vocabulary(table, table.counts(), seen),
             check_integer("n_sentences", state["n_sentences"], 0),
             check_integer("longest_sentence", state["longest_sentence"], 0, len(ids)),
+            seen.tokens,
         )
+        corpus._hold(text, state["tokenize"])
         return corpus
 
     def __enter__(self) -> Self:
@@ -239,8 +197,3 @@ class Corpus(Saveable):
             f"<Corpus: {self.n_tokens:,} tokens, {self.n_words:,} distinct, "
             f"{self.n_sentences:,} sentences>"
         )
-
-
-def is_saved(source: object) -> bool:
-    """Return whether this is the path of a model file, which a saved Corpus is."""
-    return isinstance(source, str | os.PathLike) and is_model_file(source)

@@ -1,29 +1,30 @@
 """Adds up word tables exactly, in bounded memory however many distinct words they hold.
 
 Each table goes to disk with its words grouped by a hash. A range of hashes from every table, and
-from every MPI rank, is then added up at a time, and only the words that are wanted are kept.
+from every share of the text, is then added up at a time, and only the wanted words are kept.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._native.words import NO_WORD, WordTable
-from fastmlp._team import Team
+from fastmlp._native.words import WordTable
 from fastmlp.io._array_file import ArrayFile
 from fastmlp.io._text import PathLike
-from fastmlp.text._vocabulary import Ids, Seen, Vocabulary
+from fastmlp.text._vocabulary import Ids, Seen, Vocabulary, words_of
 
 # For the reading threads' tables together. A range of hashes gets a third of it.
 TABLE_BYTES = 96 << 20
 _BUCKETS = 1 << 12
-# A word's first appearance is a position in the text, and the MPI rank above these bits.
+# A word's first appearance is a position in its share, with the share's number above these bits.
 _POSITION_BITS = 44
 
 Numbers = NDArray[np.int64]
+# Takes a value from this share of the text, and returns that of every share.
+Gather = Callable[[Any], list[Any]]
 
 
 class Wanted(NamedTuple):
@@ -31,7 +32,7 @@ class Wanted(NamedTuple):
 
     min_count: int = 1
     most: int | None = None  # raises min_count until at most this many are left
-    always: WordTable | None = None
+    always: Container[str | int] = ()
 
 
 class Counted(NamedTuple):
@@ -76,15 +77,18 @@ class Shelf:
         ends, counts, firsts, ids = np.ascontiguousarray(records.T)
         return Counted(self.text[start:stop], np.append(0, ends - start), counts, firsts), ids
 
-    def vocabulary(self, wanted: Wanted, team: Team) -> Vocabulary:
-        """Return the wanted words of all the tables, the same on every rank."""
-        parts = min(_BUCKETS, 3 * sum(team.gather(self.table_bytes)) // TABLE_BYTES + 1)
+    def vocabulary(self, wanted: Wanted, gather: Gather) -> Vocabulary:
+        """Return the wanted words of all the tables, the same for every share."""
+        sizes = gather(self.table_bytes)
+        parts = min(_BUCKETS, 3 * sum(sizes) // TABLE_BYTES + 1)
         kept, tokens, distinct, top = _Kept(wanted), 0, 0, 0
         for low, high in pairwise(part * _BUCKETS // parts for part in range(parts + 1)):
             table, firsts = _add_up(self._read(each, low, high)[0] for each in self.tables)
-            if team.size > 1:
-                own = Counted(*table.to_arrays(), firsts + (team.rank << _POSITION_BITS))
-                table, firsts = _add_up(team.gather(own))
+            if len(sizes) > 1:
+                table, firsts = _add_up(
+                    share._replace(firsts=share.firsts + (number << _POSITION_BITS))
+                    for number, share in enumerate(gather(Counted(*table.to_arrays(), firsts)))
+                )
             counts = table.counts()
             tokens, distinct = tokens + int(counts.sum()), distinct + len(counts)
             top = max(top, int(counts.max(initial=0)))
@@ -129,7 +133,8 @@ class _Kept:
     def _take(self, table: WordTable, firsts: Numbers) -> None:
         chosen = table.counts() >= self.least
         if self.wanted.always:
-            chosen |= self.wanted.always.find_arrays(*table.to_arrays()[:2]) != NO_WORD
+            rare = np.flatnonzero(~chosen).astype(np.uint32)
+            chosen[rare] = [word in self.wanted.always for word in words_of(table, rare)]
         self.table.merge(table, np.flatnonzero(chosen).astype(np.uint32))
         self.firsts = np.append(self.firsts, firsts[chosen])
 

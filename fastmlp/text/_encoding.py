@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmlp._native.words import NO_WORD, SENTENCE_END, Encoder, Sentences, WordTable
-from fastmlp._team import Team
 from fastmlp._threads import run_slices
 from fastmlp.io._array_file import ArrayFile
 from fastmlp.io._text import PathLike
@@ -113,7 +112,7 @@ class CorpusEncoder:
             text = sentence.removeprefix("\ufeff") if number == 1 else sentence
             return text.encode().replace(b"\r", b"\n") + b"\n"
         if isinstance(sentence, bytes | bytearray | dict) or not hasattr(sentence, "__iter__"):
-            hint = " (paths go in a list)" * hasattr(sentence, "__fspath__")
+            hint = " (paths go in a list)" if hasattr(sentence, "__fspath__") else ""
             raise TypeError(f"expected a str or a list of tokens, not {sentence!r:.60}{hint}")
         if self.tokenize:
             raise TypeError("tokenize=True takes raw text, but this is already split into tokens")
@@ -153,12 +152,12 @@ class CorpusEncoder:
         self.shelf.add(table, np.arange(len(table)) + np.repeat(starts - (sizes - new), new))
         self.shelved_blocks.append(blocks)
 
-    def finish(self, wanted: _counting.Wanted, team: Team) -> Vocabulary:
+    def finish(self, wanted: _counting.Wanted, gather: _counting.Gather) -> Vocabulary:
         """Add up the tables and rewrite the stored ids as ranks."""
         workers, self.encoders = len(self.encoders), []
         while self.blocks:
             self._shelve(next(iter(self.blocks)))
-        vocabulary = self.shelf.vocabulary(wanted, team)
+        vocabulary = self.shelf.vocabulary(wanted, gather)
 
         def renumber(ranks: Ids, worker: int, block: _Block) -> None:
             self.ids.write(block.start, ranks.take(self.ids[block.start : block.stop], mode="clip"))

@@ -1,12 +1,12 @@
 """gensim's readers of sentences. A Corpus reads their files directly, making no Python strings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
 
 from fastmlp._checks import check_integer
-from fastmlp._team import Team
 from fastmlp.io._text import PathLike, check_encoding
-from fastmlp.text._shares import share_of_blocks
-from fastmlp.text._sources import File, Files, expand
+from fastmlp.text._sources import File, Files, expand, text_blocks
 
 
 class LineSentence:
@@ -39,19 +39,9 @@ class LineSentence:
         self.limit = None if limit is None else check_integer("limit", limit, 0)
         check_encoding(encoding)
 
-    def _files(self) -> Files:
-        if getattr(self.source, "seekable", bool)():
-            self.source.seek(0)  # type: ignore[union-attr]
-        return expand([self.source])
-
-    def _blocks(self, encoding: str, errors: str, team: Team) -> Iterator[bytes]:
-        """Yield the text as `text_blocks` does. An encoding named here beats the caller's."""
-        chosen = encoding if self.encoding == "utf-8" else self.encoding
-        return share_of_blocks(team, self._files(), chosen, errors, self.limit)
-
     def __iter__(self) -> Iterator[list[str]]:
         most, tokens = self.max_sentence_length, []
-        for block in self._blocks("utf-8", "strict", Team()):
+        for block in blocks_of(self, "utf-8", "strict"):
             *lines, unfinished = block.decode().split("\n")
             for line in lines:
                 tokens += line.split()
@@ -89,10 +79,22 @@ class Text8Corpus(LineSentence):
     ) -> None:
         super().__init__(fname, max_sentence_length, encoding=encoding)
 
-    def _blocks(self, encoding: str, errors: str, team: Team) -> Iterator[bytes]:
-        for block in super()._blocks(encoding, errors, team):
-            yield block.replace(b"\n", b" ")
-        yield b"\n"
+
+def blocks_of(
+    reader: LineSentence,
+    encoding: str,
+    errors: str,
+    read: Callable[[Files, str, str, int | None], Iterator[bytes]] = text_blocks,
+) -> Iterator[bytes]:
+    """Yield a reader's text as `read` does. An encoding that it names beats the caller's."""
+    source: Any = reader.source
+    if hasattr(source, "seekable") and source.seekable():
+        source.seek(0)
+    chosen = encoding if reader.encoding == "utf-8" else reader.encoding
+    blocks = read(expand([source]), chosen, errors, reader.limit)
+    if isinstance(reader, Text8Corpus):
+        return chain((block.replace(b"\n", b" ") for block in blocks), [b"\n"])
+    return blocks
 
 
 def reads_plain_text(source: object) -> bool:

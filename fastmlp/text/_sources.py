@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from types import GeneratorType
 from typing import IO, Any
 
+from fastmlp.io._model_file import is_model_file
 from fastmlp.io._text import (
     CHUNK_BYTES,
     PathLike,
@@ -98,9 +98,9 @@ def is_single_use(source: object) -> bool:
     return isinstance(source, Iterator) or _is_file_like(source)
 
 
-def is_spent_for_good(source: object) -> bool:
-    """Return whether a used source can never give more. A file or a named pipe may."""
-    return isinstance(source, GeneratorType) or (isinstance(source, str) and source == "-")
+def is_saved(source: object) -> bool:
+    """Return whether this is the path of a model file, which a saved Corpus is."""
+    return isinstance(source, str | os.PathLike) and is_model_file(source)
 
 
 def text_blocks(

@@ -1,14 +1,24 @@
 """Distinct words with their counts, ranked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._native.words import NO_WORD, WordTable
+from fastmlp._native.words import WordTable
 
 Ids = NDArray[np.uint32]
+
+# Words that are Python strings at once.
+_BLOCK = 1 << 16
+
+
+def words_of(table: WordTable, ids: Ids) -> Iterator[str | int]:
+    """Yield the words of these ids."""
+    blocks = (ids[start : start + _BLOCK] for start in range(0, len(ids), _BLOCK))
+    return chain.from_iterable(map(table.keys, blocks))
 
 
 class Seen(NamedTuple):
@@ -37,11 +47,12 @@ class Vocabulary:
         """Return the words of these ranks."""
         return self.table.keys(self.by_rank[ranks])
 
-    def find(self, keys: Sequence[str | int]) -> tuple[NDArray[np.intp], Ids]:
-        """Return the positions of the keys that are here, and their ranks."""
-        ids = self.table.find(keys)
-        found = np.flatnonzero(ids != NO_WORD)
-        return found, self.ranks[ids[found]]
+    def look_up(self, numbers: Mapping[str | int, int], missing: int) -> NDArray[np.int64]:
+        """Return the number that a dict has for the word of each rank, however large the dict."""
+        if not numbers:
+            return np.full(len(self), missing, np.int64)
+        found = map(numbers.get, words_of(self.table, self.by_rank), repeat(missing))
+        return np.fromiter(found, np.int64, len(self))
 
     def most_common(self, n: int | None = None) -> list[tuple[str | int, int]]:
         """Return the first n words with their counts."""

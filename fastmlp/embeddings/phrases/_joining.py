@@ -1,26 +1,37 @@
 """Joins known phrases in sentences."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from fastmlp._native.phrases import join_phrases
-from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_json
+from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_json
 
 Scores = dict[str, float]
 # For a phrase that can be cut in several places: the score of each (first, last) that makes it.
 Splits = dict[str, dict[tuple[str, str], float]]
+
+_FROZEN_SETTINGS = ("threshold", "min_count", "delimiter")
 
 
 class Joining(Saveable):
     """What Phrases and FrozenPhrases do with their phrases."""
 
     threshold: float
+    min_count: int
     delimiter: str
     connector_words: frozenset[str]
 
     def _phrases(self) -> tuple[Scores, Splits]:
         raise NotImplementedError
+
+    def _adopt(self, other: Joining) -> tuple[Scores, Splits]:
+        """Take another's settings, and return its phrases."""
+        self.threshold, self.min_count = other.threshold, other.min_count
+        self.delimiter, self.connector_words = other.delimiter, frozenset(other.connector_words)
+        return other._phrases()
 
     def _join(self, tokens: Any, found: list[tuple[int, float]] | None = None) -> list[str]:
         if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
@@ -67,7 +78,7 @@ class JoinedSentences:
         self._phrases, self._sentences = phrases, sentences
 
     def __iter__(self) -> Iterator[list[str]]:
-        return map(self._phrases._join, self._sentences)
+        yield from self._phrases[iter(self._sentences)]
 
     def __bool__(self) -> bool:
         return bool(self._sentences)
@@ -99,14 +110,11 @@ class FrozenPhrases(Joining):
 
     _saved_as = "FrozenPhrases"
 
-    def __init__(self, phrases_model: Any) -> None:
+    def __init__(self, phrases_model: Joining) -> None:
         if not isinstance(phrases_model, Joining):
             raise TypeError(f"expected a fastmlp Phrases, not {phrases_model!r:.60}")
-        scores, self._splits = phrases_model._phrases()
+        scores, self._splits = self._adopt(phrases_model)
         self.phrasegrams = dict(scores)
-        self.threshold, self.delimiter = phrases_model.threshold, phrases_model.delimiter
-        self.connector_words = frozenset(phrases_model.connector_words)
-        self.min_count: int = phrases_model.min_count  # type: ignore[attr-defined]
 
     def _phrases(self) -> tuple[Scores, Splits]:
         return self.phrasegrams, self._splits
@@ -114,12 +122,13 @@ class FrozenPhrases(Joining):
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         splits = [[phrase, list(ways.items())] for phrase, ways in self._splits.items()]
         scores = {phrase: float(score) for phrase, score in self.phrasegrams.items()}
-        state = {name: getattr(self, name) for name in ("threshold", "min_count", "delimiter")}
+        state = {name: getattr(self, name) for name in _FROZEN_SETTINGS}
         return state, {"phrases": pack_json([scores, splits, sorted(self.connector_words)])}
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
-        frozen = cls.__new__(cls)
+        check_known(state, _FROZEN_SETTINGS, "setting")
+        frozen: Self = cls.__new__(cls)
         frozen.phrasegrams, splits, connectors = unpack_json(tensors["phrases"])
         frozen._splits = {phrase: {tuple(ends): s for ends, s in ways} for phrase, ways in splits}
         frozen.connector_words = frozenset(connectors)

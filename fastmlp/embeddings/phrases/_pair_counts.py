@@ -6,9 +6,10 @@ import numpy as np
 
 from fastmlp._checks import warn
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, count_pairs
-from fastmlp._native.words import SENTENCE_END, WordTable
+from fastmlp._native.words import NO_WORD, SENTENCE_END, WordTable
 from fastmlp.io._model_file import Tensors
-from fastmlp.text._corpus import WORD_ARRAYS, Corpus
+from fastmlp.text._reading import WORD_ARRAYS, EncodedText
+from fastmlp.text._vocabulary import words_of
 
 _BLOCK = 1 << 14
 
@@ -17,61 +18,61 @@ class PairCounts(Mapping[str, int]):
     """A read-only dict of how often each word and each joined pair occurred."""
 
     def __init__(self) -> None:
-        self._table = WordTable()
-
-    def _add(self, corpus: Corpus, delimiter: str, connectors: frozenset[str], most: int) -> None:
-        """Count a corpus, keeping at most `most` entries. A failure changes nothing."""
-        vocabulary, words = corpus._vocabulary, WordTable()
-        if vocabulary.seen.distinct > len(vocabulary) or corpus._team.size > 1:
-            raise ValueError(
-                "phrases need every word, and this corpus lacks the rare ones or is divided among "
-                "ranks; give the text itself"
-            )
-        words.merge(vocabulary.table, vocabulary.by_rank)  # so that an id is a rank
-        if np.any(words.prefixes(np.arange(len(words), dtype=np.uint32)) >> 8 == 0xFF):
-            raise TypeError("phrases are made of str tokens, and this corpus has integers")
-        is_connector = np.zeros(len(words), np.uint8)
-        is_connector[vocabulary.find(list(connectors))[1]] = 1
-
-        table, forgotten = _pruned(self._table, 0), 0
-        table.merge(words, np.flatnonzero(is_connector == 0).astype(np.uint32))
-        for start in range(0, len(corpus._ids), _BLOCK):
-            # A pair that ends in this block may begin before it, at the last full word there.
-            lead = min(start, MAX_PHRASE_BYTES)
-            ids = corpus._ids[start - lead : start + _BLOCK]
-            while lead and ids[lead - 1] != SENTENCE_END and is_connector[ids[lead - 1]]:
-                lead -= 1
-            count_pairs(table, words, is_connector, delimiter.encode(), ids[max(0, lead - 1) :])
-            if len(table) > most:
-                forgotten = max(forgotten, least := _floor(table, most))
-                table = _pruned(table, least + 1)
-        self._table = table
-        if forgotten:
-            warn(
-                f"there are over max_vocab_size={most:,} distinct words and pairs, so those seen "
-                f"up to {forgotten:,} times were forgotten on the way, and some counts are too low"
-            )
+        self.table = WordTable()
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self.table)
 
     def __iter__(self) -> Iterator[str]:
-        table = self._table
-        for start in range(0, len(table), _BLOCK):
-            ids = np.arange(start, min(start + _BLOCK, len(table)), dtype=np.uint32)
-            yield from map(str, table.keys(ids))
+        return map(str, words_of(self.table, np.arange(len(self.table), dtype=np.uint32)))
 
     def __getitem__(self, key: str) -> int:
-        if not (isinstance(key, str) and (count := self._table.count_of(key))):
+        if not (isinstance(key, str) and (count := self.table.count_of(key))):
             raise KeyError(key)
         return count
 
     def __getstate__(self) -> Tensors:
-        return dict(zip(WORD_ARRAYS, self._table.to_arrays(), strict=True))
+        return dict(zip(WORD_ARRAYS, self.table.to_arrays(), strict=True))
 
     def __setstate__(self, arrays: Tensors) -> None:
-        self._table = WordTable()
-        self._table.add_arrays(*(arrays[name] for name in WORD_ARRAYS))
+        self.table = WordTable()
+        self.table.add_arrays(*(arrays[name] for name in WORD_ARRAYS))
+
+
+def counted(
+    earlier: WordTable, text: EncodedText, delimiter: str, connectors: frozenset[str], most: int
+) -> WordTable:
+    """Return the earlier counts with those of a text, keeping at most `most` entries."""
+    vocabulary, words = text.vocabulary, WordTable()
+    if vocabulary.seen.distinct > len(vocabulary) or text.n_shares > 1:
+        raise ValueError(
+            "phrases need every word, and this corpus lacks the rare ones or is divided among "
+            "ranks; give the text itself"
+        )
+    words.merge(vocabulary.table, vocabulary.by_rank)  # so that an id is a rank
+    if np.any(words.prefixes(np.arange(len(words), dtype=np.uint32)) >> 8 == 0xFF):
+        raise TypeError("phrases are made of str tokens, and this corpus has integers")
+    is_connector, found = np.zeros(len(words), np.uint8), words.find(list(connectors))
+    is_connector[found[found != NO_WORD]] = 1
+
+    table, forgotten = _pruned(earlier, 0), 0
+    table.merge(words, np.flatnonzero(is_connector == 0).astype(np.uint32))
+    for start in range(0, len(text.ids), _BLOCK):
+        # A pair that ends in this block may begin before it, at the last full word there.
+        lead = min(start, MAX_PHRASE_BYTES)
+        ids = text.ids[start - lead : start + _BLOCK]
+        while lead and ids[lead - 1] != SENTENCE_END and is_connector[ids[lead - 1]]:
+            lead -= 1
+        count_pairs(table, words, is_connector, delimiter.encode(), ids[max(0, lead - 1) :])
+        if len(table) > most:
+            forgotten = max(forgotten, least := _floor(table, most))
+            table = _pruned(table, least + 1)
+    if forgotten:
+        warn(
+            f"there are over max_vocab_size={most:,} distinct words and pairs, so those seen "
+            f"up to {forgotten:,} times were forgotten on the way, and some counts are too low"
+        )
+    return table
 
 
 def _floor(table: WordTable, most: int) -> int:

@@ -10,8 +10,8 @@ from fastmlp._checks import check_choice, check_integer, check_real
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, split_pairs
 from fastmlp.embeddings._gensim3 import refuse_arguments
 from fastmlp.embeddings.phrases._joining import FrozenPhrases, Joining, Scores, Splits
-from fastmlp.embeddings.phrases._pair_counts import PairCounts
-from fastmlp.io._model_file import Tensors, pack_json, unpack_json
+from fastmlp.embeddings.phrases._pair_counts import PairCounts, counted
+from fastmlp.io._model_file import Tensors, check_known, pack_json, unpack_json
 from fastmlp.text._corpus import Corpus, Source
 
 ENGLISH_CONNECTOR_WORDS = frozenset(
@@ -114,7 +114,13 @@ class Phrases(Joining):
             Its tokens must be strings.
         """
         corpus = sentences if isinstance(sentences, Corpus) else Corpus(sentences)
-        self.vocab._add(corpus, self.delimiter, self.connector_words, self.max_vocab_size)
+        self.vocab.table = counted(
+            self.vocab.table,
+            corpus.encoded,
+            self.delimiter,
+            self.connector_words,
+            self.max_vocab_size,
+        )
         self.corpus_word_count += corpus.n_tokens
 
     def export_phrases(self) -> Scores:
@@ -133,7 +139,7 @@ class Phrases(Joining):
         return self._known[1]
 
     def _find(self) -> tuple[Scores, Splits]:
-        table, mark = self.vocab._table, self.delimiter
+        table, mark = self.vocab.table, self.delimiter
         least = 1 if callable(self.scoring) else self.min_count
         ids = split_pairs(table, mark.encode(), least, bool(self.connector_words))
         values = self._score(*table.counts()[ids.T])
@@ -188,6 +194,7 @@ class Phrases(Joining):
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+        check_known(state["settings"], _SETTINGS, "setting")
         phrases, connectors = cls.__new__(cls), unpack_json(tensors["connectors"])
         Phrases.__init__(phrases, None, connector_words=connectors, **state["settings"])
         phrases.vocab.__setstate__(tensors)

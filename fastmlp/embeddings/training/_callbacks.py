@@ -1,9 +1,11 @@
 """Code that runs between epochs."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
-_EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
+EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
+# Word2Vec, which imports this module, or a subclass that the user's own methods name.
+Model: TypeAlias = Any
 
 
 class CallbackAny2Vec:
@@ -14,16 +16,16 @@ class CallbackAny2Vec:
     training, and the model keeps what it has learnt.
     """
 
-    def on_train_begin(self, model: Any) -> None:
+    def on_train_begin(self, model: Model) -> None:
         """Run before the first epoch."""
 
-    def on_epoch_begin(self, model: Any) -> None:
+    def on_epoch_begin(self, model: Model) -> None:
         """Run before each epoch."""
 
-    def on_epoch_end(self, model: Any) -> None:
+    def on_epoch_end(self, model: Model) -> None:
         """Run after each epoch."""
 
-    def on_train_end(self, model: Any) -> None:
+    def on_train_end(self, model: Model) -> None:
         """Run after the last epoch."""
 
 
@@ -33,6 +35,6 @@ def check_callbacks(callbacks: Any) -> list[Any]:
         raise TypeError(f"callbacks must be a list, not {callbacks!r:.60}")
     listed = list(callbacks or ())
     for callback in listed:
-        if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
+        if isinstance(callback, type) or not any(hasattr(callback, event) for event in EVENTS):
             raise TypeError(f"callbacks must be CallbackAny2Vec objects, not {callback!r:.60}")
     return listed

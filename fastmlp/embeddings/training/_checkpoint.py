@@ -2,17 +2,22 @@
 
 import os
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmlp._checks import check_flag, check_integer, check_real, warn
-from fastmlp._team import Team
 from fastmlp.embeddings.training._divergence import Tally
-from fastmlp.embeddings.training._training import Training
+from fastmlp.embeddings.training._plan import Plan
+from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training._settings import SETTING_NAMES
+from fastmlp.embeddings.training._weights import Weights
+from fastmlp.embeddings.training._working_copy import Copies
+from fastmlp.embeddings.vectors._table import to_tensors, update_scales
 from fastmlp.io._array_file import row_blocks
-from fastmlp.io._model_file import read_model, saved_state, write_model
+from fastmlp.io._model_file import Tensors, check_known, read_model, saved_state, write_model
 from fastmlp.io._replace import check_writable
 from fastmlp.io._tensor_file import checksum
 from fastmlp.io._text import PathLike
@@ -22,8 +27,18 @@ _NO_BEARING = ("workers", "comment", "encoding")
 _TENSORS = {"inputs": "vectors", "outputs": "outputs", "nodes": "nodes"}
 
 
+class History(NamedTuple):
+    """What training changes in a model, besides its weights."""
+
+    alpha: float
+    min_alpha: float
+    epochs: int
+    losses: list[float]  # the mean of each epoch so far
+    running_loss: float  # the sum in the latest call
+
+
 @dataclass
-class Place:
+class Position:
     """How far a call to train has come."""
 
     epoch: int = 0
@@ -31,42 +46,45 @@ class Place:
     in_epoch: Tally = Tally()  # noqa: RUF009
     total: Tally = Tally()  # noqa: RUF009
 
+    def add(self, tally: Tally) -> None:
+        """Count a round."""
+        self.in_epoch, self.total = self.in_epoch.plus(tally), self.total.plus(tally)
 
-def training_facts(training: Training) -> dict[str, Any]:
+
+def training_facts(weights: Weights, plan: Plan, ranks: Ranks) -> dict[str, Any]:
     """Return what must be the same for a run to go on, or for ranks to train together."""
-    settings, wv = training.settings, training.model.wv
-    facts = {name: value for name, value in asdict(settings).items() if name not in _NO_BEARING}
-    words = {
-        name: a for name, a in wv._to_saved()[1].items() if name in ("keys", "counts", "lockf")
-    }
-    freedom = wv._freedom()
-    shares = training.team.gather(training.corpus._checksum())
-    if training.corpus._team.size == 1 and len(set(shares)) > 1:
+    wv, slices, scales = weights.wv, plan.slices, update_scales(weights.wv)
+    facts = {name: v for name, v in asdict(plan.settings).items() if name not in _NO_BEARING}
+    words = {name: a for name, a in to_tensors(wv).items() if name in ("keys", "counts", "lockf")}
+    frozen = wv.vectors[:0] if scales is None else wv.vectors[np.flatnonzero(scales == 0)]
+    shares, workers = zip(*ranks.each((slices.text.checksum(), slices.workers)), strict=True)
+    if slices.text.n_shares == 1 and len(set(shares)) > 1:
         raise ValueError("the MPI ranks hold different Corpus objects; make them with comm=")
-    workers = training.team.gather(training.workers)
     return {
-        "the number of MPI ranks": training.team.size,
+        "the number of MPI ranks": ranks.size,
         **facts,
         "the corpus": " ".join(shares),
         "the vocabulary": checksum("", words),
-        "the frozen vectors": checksum("", {"": wv.vectors[np.flatnonzero(freedom == 0)]}),
-        "workers": " and ".join(map(str, workers)) if training.replicas else "Hogwild",
-        "the rounds in an epoch": training.n_rounds,
+        "the frozen vectors": checksum("", {"": frozen}),
+        "workers": " and ".join(map(str, workers)) if slices.n_replicas else "Hogwild",
+        "the rounds in an epoch": slices.n_rounds,
     }
 
 
 class Checkpoints:
-    """Where and when they are written. Whatever can be refused is refused before the long work."""
+    """Where and when they are written. Whatever can be refused is refused before the long work.
 
-    def __init__(self, path: PathLike, seconds: float | None, resume: bool, team: Team) -> None:
+    Rank 0 alone touches the file.
+    """
+
+    def __init__(self, path: PathLike, seconds: float | None, resume: bool, ranks: Ranks) -> None:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint must be a path, not {path!r:.60}")
-        self.path, self.team, self.resume = os.fspath(path), team, check_flag("resume", resume)
+        self.path, self.ranks, self.resume = os.fspath(path), ranks, check_flag("resume", resume)
         wanted = DEFAULT_SECONDS if seconds is None else seconds
         self.seconds = check_real("checkpoint_seconds", wanted, 0)
-        self.facts: dict[str, Any] = {}
         self.written_at = time.monotonic()
-        if team.rank == 0:
+        if ranks.number == 0:
             self._check_path()
 
     def _check_path(self) -> None:
@@ -90,57 +108,67 @@ class Checkpoints:
         """Return whether it is time for one."""
         return time.monotonic() - self.written_at >= self.seconds
 
-    def write(self, training: Training, place: Place) -> bool:
+    def write(
+        self,
+        to_saved: Callable[[], tuple[dict[str, Any], Tensors]],
+        facts: dict[str, Any],
+        position: Position,
+        finished: bool,
+    ) -> bool:
         """Write the model as it is. A failure is only a warning, since the run is worth more."""
-        try:
-            if self.team.rank == 0:
-                state, tensors = training.model._to_saved()
-                finished = place.epoch == training.settings.epochs
-                run = {"facts": self.facts, "place": vars(place), "finished": finished}
+        written = True
+        if self.ranks.number == 0:
+            state, tensors = to_saved()
+            run = {"facts": facts, "place": vars(position), "finished": finished}
+            try:
                 write_model(self.path, "Word2Vec", state | {"run": run}, tensors)
-        except OSError as error:
-            warn(f"the checkpoint was not written, and any earlier one stands: {error}")
-            return False
-        finally:
-            self.written_at = time.monotonic()
-        return True
+            except OSError as error:
+                warn(f"the checkpoint was not written, and any earlier one stands: {error}")
+                written = False
+        self.written_at = time.monotonic()
+        return self.ranks.first(written)
 
-    def restore(self, training: Training) -> Place | None:
-        """Load any run to resume into `training` and its model, and say where it is."""
-        team, model = self.team, training.model
-        if not team.first(self.resume):
-            return None
-        state: Any = None
-        tensors: Any = None
-        if team.rank == 0:
+    def restore(
+        self, copies: Copies, facts: dict[str, Any], plan: Plan, history: History
+    ) -> tuple[Position, History]:
+        """Load the weights into `copies`, and return how far they had come."""
+        found: Any = None
+        tensors: dict[str, Any] = {}
+        if self.ranks.number == 0:
             with read_model(self.path, "Word2Vec", None, _TENSORS.values()) as (state, tensors):
-                place = self._place(state["run"], training)
-                if (
-                    len(model.loss_history)
-                    > len(tensors["loss_history"]) - state["run"]["finished"]
-                ):
-                    raise ValueError("the model has already trained past it; leave out resume=True")
-                state = place, state, tensors["loss_history"].tolist()
-        place, state, model.loss_history = team.first(state)
-        for name, copy in training.copies.items():
+                found = _read_run(state, tensors["loss_history"].tolist(), facts, plan, history)
+        position, history = self.ranks.first(found)
+        for name, copy in copies.items():
             for block in row_blocks(copy.shared):
-                copy.shared[block] = team.first(tensors and tensors[_TENSORS[name]][block])
-        model.running_training_loss = float(state["running_training_loss"])
-        # A callback may have changed them.
-        vars(model).update({name: state["settings"][name] for name in ("alpha", "min_alpha")})
-        if state["run"]["finished"]:
+                rows = tensors[_TENSORS[name]][block] if tensors else None
+                copy.shared[block] = self.ranks.first(rows)
+        if position.epoch == plan.settings.epochs:
             warn(f"the run in {self.path} had finished, so its result is taken as it is")
-        return place  # type: ignore[no-any-return]
+        return position, history
 
-    def _place(self, run: dict[str, Any], training: Training) -> Place:
-        for name, value in self.facts.items():
-            if (then := run["facts"].get(name, value)) != value:
-                shown = "" if str(value).startswith("crc32") else f" ({then} then, {value} now)"
-                raise ValueError(f"it is the checkpoint of a run that differs in {name}{shown}")
-        place = run["place"]
-        return Place(
-            check_integer("its epoch", place["epoch"], 0, training.settings.epochs),
-            check_integer("its round", place["rounds"], 0, training.n_rounds),
-            Tally(*place["in_epoch"]),
-            Tally(*place["total"]),
-        )
+
+def _read_run(
+    state: dict[str, Any], losses: list[float], facts: dict[str, Any], plan: Plan, history: History
+) -> tuple[Position, History]:
+    run, settings = state["run"], state["settings"]
+    check_known(settings, SETTING_NAMES, "setting")
+    for name, value in facts.items():
+        if (then := run["facts"].get(name, value)) != value:
+            shown = "" if str(value).startswith("crc32") else f" ({then} then, {value} now)"
+            raise ValueError(f"it is the checkpoint of a run that differs in {name}{shown}")
+    if len(history.losses) > len(losses) or (
+        run["finished"] and len(history.losses) == len(losses)
+    ):
+        raise ValueError("the model has already trained past it; leave out resume=True")
+    position = Position(
+        check_integer(
+            "its epoch", run["place"]["epoch"], 0, min(plan.settings.epochs, len(losses))
+        ),
+        check_integer("its round", run["place"]["rounds"], 0, plan.slices.n_rounds),
+        Tally(*run["place"]["in_epoch"]),
+        Tally(*run["place"]["total"]),
+    )
+    # A callback may have changed the rates.
+    alpha, min_alpha = (check_real(name, settings[name], 0) for name in ("alpha", "min_alpha"))
+    running_loss = float(state["running_training_loss"])
+    return position, History(alpha, min_alpha, history.epochs, losses, running_loss)

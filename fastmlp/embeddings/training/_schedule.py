@@ -1,12 +1,10 @@
-"""Word2Vec's sampling rates, step sizes, and how threads and replicas exchange their rows."""
+"""Word2Vec's step sizes, and how threads and replicas exchange their rows."""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastmlp._native.word2vec import MAX_BATCH, MAX_CONTEXT
+from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._settings import Settings
 
 # Steps that a set of negatives serves in CBOW, which spends much of its time fetching rows.
@@ -22,16 +20,6 @@ _ROOT_PATIENCE = 3
 # Uses of a row, over all replicas, whose steps may simply be summed. At alpha=0.025 and window=5.
 # Skip-gram diverges at 250.
 _SUMMED_USES = 70
-
-
-def keep_probabilities(counts: NDArray[np.int64], sample: float) -> NDArray[np.float64]:
-    """Return the chance that subsampling keeps each word."""
-    if not sample:
-        return np.ones(len(counts))
-    # From 1 up, `sample` is the count above which words begin to be dropped.
-    threshold = sample * counts.sum() if sample < 1 else sample * (3 + math.sqrt(5)) / 2
-    ratio = threshold / counts
-    return np.minimum(1.0, np.sqrt(ratio) + ratio)
 
 
 def rate_per_alpha(settings: Settings) -> float:
@@ -85,37 +73,31 @@ class Merging(NamedTuple):
     batch_steps: int
 
 
-def plan_merging(
-    settings: Settings,
-    workers: int,
-    reach: int,
-    kept: NDArray[np.float64],
-    noise: NDArray[np.float64],
-) -> Merging:
+NO_HOT_ROWS = Merging(0, 1, MAX_BATCH)
+
+
+def plan_merging(settings: Settings, workers: int, reach: int, sampling: Sampling) -> Merging:
     """Plan from how often each word is kept, and drawn as noise.
 
     Threads that each push a stale row the same way overshoot together, so the more threads and
     the larger the steps, the sooner they merge. Where that would be too often, they share every
     row instead.
     """
+    if workers == 1:
+        return NO_HOT_ROWS
     uses = int(_UNMERGED_USES / (workers * _strength(settings, reach)))
-    busiest = (kept / kept.sum() + settings.noise_words * noise / noise.sum()).max()
+    busiest = sampling.update_shares(settings.noise_words).max()
     batch = min(int(uses / busiest), MAX_BATCH)
     if settings.hs:  # every step uses the root
         batch = min(batch, _ROOT_PATIENCE * uses)
     # Where every step writes the same rows, sharing them is slow enough to justify short batches.
     shortest = _MIN_CROWDED_BATCH if settings.hs or settings.loss else _MIN_BATCH
-    if workers == 1 or uses < 2 or batch < shortest:
-        return Merging(0, 1, MAX_BATCH)
-    return Merging(len(kept) if settings.loss else min(_HOT_ROWS, len(kept)), uses, batch)
+    if uses < 2 or batch < shortest:
+        return NO_HOT_ROWS
+    n_words = len(sampling.counts)
+    return Merging(n_words if settings.loss else min(_HOT_ROWS, n_words), uses, batch)
 
 
-def wear_per_token(
-    settings: Settings, reach: int, kept: NDArray[np.float64], noise: NDArray[np.float64]
-) -> dict[str, NDArray[np.float64]]:
-    """Return how much a token uses each row of each matrix, as a share of what may be summed."""
-    unit = _strength(settings, reach) / _SUMMED_USES
-    # An input row meets as many outputs as an output row is drawn, whatever the loss.
-    words = unit * (kept / kept.sum() + max(5, settings.noise_words) * noise / noise.sum())
-    # Node i is met about once in i steps, and its answer is rarely as certain as a word's.
-    return {"inputs": words, "outputs": words, "nodes": unit * 6 / np.arange(1, len(kept) + 1)}
+def update_cost(settings: Settings, reach: int) -> float:
+    """Return one update of a row, as a share of the most that replicas may simply sum."""
+    return _strength(settings, reach) / _SUMMED_USES

@@ -1,11 +1,11 @@
 """Word2Vec's settings, checked. Users may change a model's attributes between calls."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._cores import count_workers
-from fastmlp._team import Team
 from fastmlp.io._text import check_encoding
 
 MAX_VECTOR_SIZE = 16384
@@ -45,10 +45,9 @@ class Settings:
     add_outputs: bool
 
     @classmethod
-    def of(cls, model: Any, **overrides: Any) -> Self:
-        """Check a model's attributes, with any overrides that are not None."""
-        given = {field.name: getattr(model, field.name) for field in fields(cls)}
-        given |= {name: value for name, value in overrides.items() if value is not None}
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Check a value for each field."""
+        given = dict(values)
         for name, low, high in (
             ("vector_size", 1, MAX_VECTOR_SIZE),
             ("negative", 0, MAX_NEGATIVE),
@@ -100,15 +99,13 @@ class Settings:
     @property
     def matrices(self) -> tuple[str, ...]:
         """The names of the weight matrices that these losses train."""
-        return ("inputs",) + ("outputs",) * bool(self.loss or self.negative) + ("nodes",) * self.hs
+        needed = {"inputs": True, "outputs": self.loss or self.negative, "nodes": self.hs}
+        return tuple(name for name in needed if needed[name])
 
     @property
     def most_words(self) -> int | None:
         """The tighter of the two limits on the vocabulary."""
         return min(filter(None, (self.max_vocab_size, self.max_final_vocab)), default=None)
 
-    def count_replicas(self, team: Team) -> int:
-        """Return how many replicas this process trains, or 0 if it trains the model itself."""
-        workers = team.count_workers(self.workers)
-        own = workers if self.deterministic else 1
-        return own if own * team.size > 1 else 0
+
+SETTING_NAMES = tuple(field.name for field in fields(Settings))

@@ -7,17 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import check_integer
+from fastmlp.embeddings.vectors._search import unit_rows
 from fastmlp.io._evaluation_files import Analogies, Pairs
 
 _SCORES_AT_ONCE = 1 << 23
-
-
-def unit_rows(vectors: NDArray[Any]) -> NDArray[np.float32]:
-    """Scale the last axis to length one. Zero vectors stay zero."""
-    rows = np.asarray(vectors, np.float32)
-    norms = np.sqrt(np.einsum("...i,...i", rows, rows))[..., None]
-    unit: NDArray[np.float32] = rows / np.maximum(norms, np.finfo(np.float32).tiny)
-    return unit
 
 
 class Scorer:

@@ -1,24 +1,32 @@
 """Word vectors, usable without the model that trained them."""
 
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastmlp._checks import check_integer, check_real, refuse, warn
+from fastmlp._old_names import vectors_state
 from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
+from fastmlp.embeddings.vectors import _search, _table
 from fastmlp.embeddings.vectors._evaluation import Scorer
-from fastmlp.embeddings.vectors._neighbours import Neighbours
-from fastmlp.embeddings.vectors._store import check_dtype
+from fastmlp.embeddings.vectors._search import Vector, unit_rows
+from fastmlp.embeddings.vectors._spelling import UnknownKeyError
+from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._evaluation_files import EvaluationList
-from fastmlp.io._model_file import Mappable, Tensors, pack_json, unpack_json, unpack_keys
+from fastmlp.io._model_file import Mappable, Tensors, check_known
 from fastmlp.io._text import PathLike
 from fastmlp.io._vector_files import read_counts, read_vectors
 from fastmlp.io._vector_writing import write_counts, write_vectors
 
+Nearest = list[tuple[Key, float]]
+
 
 @explain_missing(VECTORS)
-class KeyedVectors(Neighbours, Mappable):
+class KeyedVectors(Mappable):
     """A vector for each key, where keys are words or integers.
 
     ``wv[key]`` gives a read-only vector and ``wv[keys]`` a matrix, and both can be assigned to;
@@ -50,12 +58,585 @@ class KeyedVectors(Neighbours, Mappable):
     """
 
     _saved_as = "KeyedVectors"
+    vector_size: int
+    key_to_index: dict[Key, int]
+    expandos: dict[str, NDArray[Any]]
+    vectors_lockf: NDArray[np.float32]
 
-    def __repr__(self) -> str:
-        return f"<KeyedVectors: {len(self):,} keys, vector_size={self.vector_size}>"
+    def __init__(self, vector_size: int, count: int = 0, dtype: DTypeLike = np.float32) -> None:
+        check_integer("count", count, 0)
+        shape = 0, check_integer("vector_size", vector_size, 1)
+        _table.fill(self, [], np.zeros(shape, _table.check_dtype("dtype", dtype)))
 
-    def _scorer(self, restrict_vocab: int, case_insensitive: bool) -> Scorer:
-        return Scorer(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
+    @property
+    def index_to_key(self) -> list[Key]:
+        """The key of each row."""
+        return self._keys
+
+    @index_to_key.setter
+    def index_to_key(self, keys: list[Key]) -> None:
+        self._keys = keys
+        self._keys_seen, self._any_integer = 0, False
+
+    @property
+    def vectors(self) -> NDArray[np.float32]:
+        """The matrix with a row for each key."""
+        return self._measured.vectors
+
+    @vectors.setter
+    def vectors(self, vectors: NDArray[np.float32]) -> None:
+        self._measured = _search.Measured(vectors)
+
+    @property
+    def norms(self) -> Vector | None:
+        """The length of each vector, once a search or `fill_norms` has found them."""
+        return self._measured.norms
+
+    @norms.setter
+    def norms(self, norms: Vector | None) -> None:
+        self._measured = _search.Measured(self.vectors, norms)
+
+    # Looking keys up
+
+    def _has_integer_keys(self) -> bool:
+        if self._keys_seen < len(self):
+            kinds = set(map(type, self._keys[self._keys_seen :]))
+            self._any_integer |= any(issubclass(kind, numbers.Integral) for kind in kinds)
+            self._keys_seen = len(self)
+        return self._any_integer
+
+    def _find(self, key: Any) -> int | None:
+        row = self.key_to_index.get(key)
+        if row is None and isinstance(key, numbers.Integral) and not self._has_integer_keys():
+            return int(key) if 0 <= int(key) < len(self) else None
+        return row
+
+    def _vectors_of(self, keys: Key | list[Key]) -> NDArray[np.float32]:
+        """Return a key's vector, or a matrix for a list. Every lookup of a vector comes here."""
+        rows = list(map(self.get_index, keys)) if isinstance(keys, list) else self.get_index(keys)
+        return self.vectors[rows]
+
+    def __len__(self) -> int:
+        return len(self.index_to_key)
+
+    def __contains__(self, key: object) -> bool:
+        return self._find(key) is not None
+
+    def __getitem__(self, keys: Key | Iterable[Key]) -> NDArray[np.float32]:
+        if isinstance(keys, str) or not isinstance(keys, Iterable):
+            return self.get_vector(keys)
+        return self._vectors_of(list(keys))
+
+    def has_index_for(self, key: Key) -> bool:
+        """Return ``key in self``."""
+        return key in self
+
+    def get_index(self, key: Key, default: int | None = None) -> int:
+        """Return the row of a key.
+
+        Parameters
+        ----------
+        key : str or int
+            The key.
+        default : int, optional
+            Returned for an unknown key, in place of raising KeyError.
+
+        Returns
+        -------
+        int
+        """
+        row = self._find(key)
+        if row is not None:
+            return row
+        if default is not None:
+            return default
+        raise UnknownKeyError(key, self.key_to_index)
+
+    def get_vector(self, key: Key, norm: bool = False) -> NDArray[np.float32]:
+        """Return the vector of a key, read-only.
+
+        Parameters
+        ----------
+        key : str or int
+            The key.
+        norm : bool, default=False
+            Whether to scale the vector to length one.
+
+        Returns
+        -------
+        ndarray of shape (vector_size,)
+        """
+        vector = self._vectors_of(key)
+        vector = unit_rows(vector) if norm else vector
+        vector.flags.writeable = False
+        return vector
+
+    def get_mean_vector(
+        self,
+        keys: Iterable[Key | Vector],
+        weights: ArrayLike | None = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> Vector:
+        """Average the vectors of some keys.
+
+        Parameters
+        ----------
+        keys : list of keys or vectors
+            Not empty.
+        weights : array-like, optional
+            One for each key. The weighted sum is divided by the sum of their magnitudes.
+        pre_normalize : bool, default=True
+            Whether a key counts as its vector at length one.
+        post_normalize : bool, default=False
+            Whether to scale the mean to length one.
+        ignore_missing : bool, default=True
+            Whether to skip unknown keys, rather than raise KeyError. If all are, the mean is zero.
+
+        Returns
+        -------
+        ndarray of shape (vector_size,)
+        """
+        items = _listed("keys", keys)
+        shares = np.ones(len(items)) if weights is None else np.array(weights, float)
+        if not items or shares.shape != (len(items),):
+            raise ValueError(
+                f"needs at least one key and a weight for each, not {len(items)} and {shares.size}"
+            )
+        terms, places = np.zeros((len(items), self.vector_size), np.float32), []
+        for at, item in enumerate(items):
+            if isinstance(item, np.ndarray):
+                terms[at] = self._checked(item)
+            elif item in self or not ignore_missing:
+                places.append(at)
+            else:
+                shares[at] = 0
+        found = self._vectors_of([items[at] for at in places])
+        terms[places] = unit_rows(found) if pre_normalize else found
+        mean: Vector = (shares / (np.abs(shares).sum() or 1)).astype(np.float32) @ terms
+        return unit_rows(mean) if post_normalize else mean
+
+    def get_normed_vectors(self) -> NDArray[np.float32]:
+        """Return a copy of `vectors` with each row at length one."""
+        return unit_rows(self.vectors)
+
+    def get_vecattr(self, key: Key, attr: str) -> Any:
+        """Return an attribute of a key.
+
+        Parameters
+        ----------
+        key : str or int
+            The key.
+        attr : str
+            "count" is how often the key occurred in the corpus. `set_vecattr` adds others.
+
+        Returns
+        -------
+        object
+        """
+        if attr not in self.expandos:
+            hint = ": a word2vec file holds no counts" if attr == "count" else ""
+            raise KeyError(f"these vectors have no attribute {attr!r}{hint}")
+        return self.expandos[attr].item(self.get_index(key))
+
+    def vectors_for_all(
+        self, keys: Iterable[Key], allow_inference: bool = True, copy_vecattrs: bool = False
+    ) -> Self:
+        """Return a copy with only these keys, in their order. Unknown ones are left out.
+
+        Parameters
+        ----------
+        keys : iterable
+            The keys.
+        allow_inference : bool
+            Without effect: there are no subwords to infer from.
+        copy_vecattrs : bool, default=False
+            Whether to copy counts and other attributes too.
+
+        Returns
+        -------
+        KeyedVectors
+        """
+        rows = list(dict.fromkeys(row for key in keys if (row := self._find(key)) is not None))
+        known = [self.index_to_key[row] for row in rows]
+        part = _table.fill(type(self)(self.vector_size), known, self._vectors_of(known))
+        if copy_vecattrs:
+            part.expandos = {name: column[rows] for name, column in self.expandos.items()}
+        return part
+
+    # Changing
+
+    def __setitem__(self, keys: Key | Iterable[Key], weights: ArrayLike) -> None:
+        self.add_vectors(keys, weights, replace=True)
+
+    def add_vector(self, key: Key, vector: ArrayLike) -> int:
+        """Add one key, or replace its vector.
+
+        Parameters
+        ----------
+        key : str or int
+            The key.
+        vector : array-like of shape (vector_size,)
+            Its vector.
+
+        Returns
+        -------
+        int
+            The key's row.
+        """
+        return _table.put(self, _table.plain_keys([key]), vector, replace=True)[0]
+
+    def add_vectors(
+        self,
+        keys: Key | Iterable[Key],
+        weights: ArrayLike,
+        extras: Mapping[str, Sequence[Any]] | None = None,
+        replace: bool = False,
+    ) -> None:
+        """Add keys after those that are here. ``wv[keys] = weights`` does so with `replace`.
+
+        Parameters
+        ----------
+        keys : key, or list of keys
+            Integers are positions if the keys here are all strings, and these are all in range.
+        weights : array-like of shape (n_keys, vector_size)
+            Their vectors.
+        extras : dict, optional
+            For each attribute's name, a value for each key.
+        replace : bool, default=False
+            Whether a key that is here already takes the new vector.
+        """
+        single = isinstance(keys, str) or not isinstance(keys, Iterable)
+        given = _table.plain_keys([keys] if single else keys)  # type: ignore[arg-type]
+        if given and all(key in self for key in given):
+            given = [self.index_to_key[self.get_index(key)] for key in given]
+        for name, values in (extras or {}).items():
+            if len(values) != len(given):
+                raise ValueError(f"extras[{name!r}] has {len(values)} values for {len(given)} keys")
+        before, rows = len(self), _table.put(self, given, weights, replace)
+        taken = [at for at, row in enumerate(rows) if replace or row >= before]
+        for name, values in (extras or {}).items():
+            own = [values[at] for at in taken]
+            _table.set_attribute(self, name, [rows[at] for at in taken], own)
+
+    def set_vecattr(self, key: Key, attr: str, val: object) -> None:
+        """Set an attribute of a key. Other keys have 0 for it until theirs is set.
+
+        Parameters
+        ----------
+        key : str or int
+            The key.
+        attr : str
+            The attribute's name.
+        val : number or str
+            Its value.
+        """
+        _table.set_attribute(self, attr, [self.get_index(key)], [val])
+
+    def unit_normalize_all(self) -> None:
+        """Scale every vector to length one, for good."""
+        self.vectors = self.get_normed_vectors().astype(self.vectors.dtype, copy=False)
+
+    def fill_norms(self, force: bool = False) -> None:
+        """Compute `norms`, the vector lengths that searches keep between calls.
+
+        Parameters
+        ----------
+        force : bool, default=False
+            Compute them again, as is needed after editing `vectors` in place.
+        """
+        if force:
+            self.norms = None
+        self._with_norms()
+
+    def init_sims(self, replace: bool = False) -> None:
+        """Call `fill_norms`, after `unit_normalize_all` if `replace`, as older scripts do."""
+        if replace:
+            self.unit_normalize_all()
+        self.fill_norms(force=True)
+
+    # Comparing given keys
+
+    def _checked(self, vector: ArrayLike) -> Vector:
+        array = np.asarray(vector)
+        if array.shape != (self.vector_size,) or not np.isfinite(array).all():
+            raise ValueError(f"a query vector must be {self.vector_size} finite numbers")
+        return array
+
+    def similarity(self, w1: Key, w2: Key) -> float:
+        """Return the cosine of two keys' vectors.
+
+        Parameters
+        ----------
+        w1, w2 : str or int
+            The keys.
+
+        Returns
+        -------
+        float
+        """
+        return float(self.get_vector(w1, norm=True) @ self.get_vector(w2, norm=True))
+
+    def distance(self, w1: Key, w2: Key) -> float:
+        """Return one minus the `similarity` of two keys."""
+        return 1 - self.similarity(w1, w2)
+
+    def distances(self, word_or_vector: Key | ArrayLike, other_words: Iterable[Key] = ()) -> Vector:
+        """Return one minus the cosine with each of several keys.
+
+        Parameters
+        ----------
+        word_or_vector : key or vector
+            What to measure from.
+        other_words : list of keys, optional
+            By default, every key.
+
+        Returns
+        -------
+        ndarray
+        """
+        query: Any = word_or_vector
+        unit = unit_rows(self._checked(query) if np.ndim(query) else self.get_vector(query))
+        keys = [] if other_words is None else _listed("other_words", other_words)
+        return 1 - (unit_rows(self._vectors_of(keys)) @ unit if keys else self._cosines(unit))
+
+    @staticmethod
+    def cosine_similarities(vector_1: ArrayLike, vectors_all: ArrayLike) -> Vector:
+        """Return the cosine of one vector with each row of a matrix."""
+        return unit_rows(np.asarray(vectors_all)) @ unit_rows(np.asarray(vector_1))
+
+    def n_similarity(self, ws1: Iterable[Key], ws2: Iterable[Key]) -> float:
+        """Return the cosine between the mean vectors of two lists of keys.
+
+        Parameters
+        ----------
+        ws1, ws2 : list of keys
+            Not empty. Unknown keys are skipped.
+
+        Returns
+        -------
+        float
+        """
+        first, second = (
+            self.get_mean_vector(keys, pre_normalize=False, post_normalize=True)
+            for keys in (ws1, ws2)
+        )
+        return float(first @ second)
+
+    def rank_by_centrality(
+        self, words: Iterable[Key], use_norm: bool = True
+    ) -> list[tuple[float, Key]]:
+        """Order keys by how near they are to their mean.
+
+        Parameters
+        ----------
+        words : list of keys
+            Unknown ones are skipped, with a warning.
+        use_norm : bool, default=True
+            Whether each counts as its vector at length one.
+
+        Returns
+        -------
+        list of (float, key)
+            Most central first.
+        """
+        given = _listed("words", words)
+        known = [word for word in given if word in self]
+        if not known:
+            raise ValueError(f"none of {given!r:.80} is in the vocabulary")
+        if len(known) < len(given):
+            warn(f"skipped, as not in the vocabulary: {[w for w in given if w not in self]!r:.80}")
+        vectors = unit_rows(self[known]) if use_norm else self[known]
+        scores = (vectors @ unit_rows(vectors.mean(axis=0))).tolist()
+        pairs = zip(scores, known, strict=True)
+        return sorted(pairs, key=lambda pair: (pair[0], str(pair[1])), reverse=True)
+
+    def doesnt_match(self, words: Iterable[Key]) -> Key:
+        """Return the last of `rank_by_centrality`: the key that is furthest from the others."""
+        return self.rank_by_centrality(words)[-1][1]
+
+    def most_similar_to_given(self, key1: Key, keys_list: Sequence[Key]) -> Key:
+        """Return the one of `keys_list` that is nearest to `key1`."""
+        return max(keys_list, key=lambda key: self.similarity(key1, key))
+
+    # Searching every key
+
+    def _with_norms(self) -> tuple[NDArray[np.float32], Vector]:
+        measured = self._measured
+        if measured.norms is None:
+            shape = np.shape(measured.vectors)
+            # While another thread adds keys, their rows are here first.
+            if shape[1:] != (self.vector_size,) or shape[0] < len(self):
+                _table.check_shape(self)
+            measured.norms = _search.row_norms(measured.vectors)
+        return measured.vectors, measured.norms
+
+    def _cosines(self, units: Vector, rows: slice = slice(None)) -> Vector:
+        n_keys, (vectors, norms) = len(self), self._with_norms()
+        return _search.cosines(units, vectors[:n_keys][rows], norms[:n_keys][rows])
+
+    def _terms(self, positive: Any, negative: Any) -> tuple[list[tuple[Vector, float]], set[int]]:
+        """Return a query's vectors with their weights, and the rows of the keys among them."""
+        terms, given = [], set()
+        for items, sign in ((positive, 1.0), (negative, -1.0)):
+            if items is None:
+                continue
+            if isinstance(items, str | numbers.Integral) or _is_vector(items):
+                items = [items]
+            for entry in items:
+                item, weight = entry if isinstance(entry, tuple | list) else (entry, sign)
+                if isinstance(item, np.ndarray):
+                    terms.append((self._checked(item), weight))
+                else:
+                    given.add(self.get_index(item))
+                    terms.append((self.get_vector(item, norm=True), weight))
+        if not terms:
+            raise ValueError("a search needs at least one key or vector")
+        return terms, given
+
+    def _query(self, positive: Any, negative: Any) -> tuple[Vector, set[int]]:
+        """Return the unit vector to search for, and the rows of the keys in it."""
+        terms, given = self._terms(positive, negative)
+        return unit_rows(np.sum([weight * vector for vector, weight in terms], axis=0)), given
+
+    def _best(self, scores: Vector, topn: int | None, given: set[int], start: int = 0) -> Any:
+        if topn is None:
+            return scores
+        count = check_integer("topn", topn, 0) + len(given)
+        return self._named(_search.best_rows(scores, count, start), given)[:topn]
+
+    def _named(self, nearest: _search.Nearest, given: set[int]) -> Nearest:
+        keys = self.index_to_key
+        return [(keys[row], score) for row, score in nearest if row not in given]
+
+    def most_similar(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
+        restrict_vocab: int | None = None,
+        indexer: None = None,
+    ) -> Any:
+        """Find the keys nearest by cosine to a sum of vectors, leaving out the keys given.
+
+        Parameters
+        ----------
+        positive, negative : key, vector, or list
+            What is added and subtracted. A list holds keys, vectors, or ``(either, weight)``.
+            A key counts as its vector at length one.
+        topn : int or None, default=10
+            How many to return. None gives every cosine, as an array.
+        clip_start, clip_end : int, optional
+            Search only these rows.
+        restrict_vocab : int, optional
+            Search only this many of the most frequent keys.
+        indexer : None
+            Not supported: the search is exact.
+
+        Returns
+        -------
+        list of (key, float)
+            Nearest first.
+        """
+        refuse(indexer=indexer is not None)
+        query, given = self._query(positive, negative)
+        rows = _searched(restrict_vocab, clip_start, clip_end)
+        return self._best(self._cosines(query, rows), topn, given, rows.start)
+
+    def most_similar_cosmul(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        restrict_vocab: int | None = None,
+    ) -> Any:
+        """Find the keys with the highest product of similarities, over the negatives' product.
+
+        Each similarity is (1 + cosine) / 2: the 3CosMul rule of Levy and Goldberg (2014).
+
+        Parameters
+        ----------
+        positive, negative, topn, restrict_vocab
+            As in `most_similar`, but without weights.
+
+        Returns
+        -------
+        list of (key, float)
+            Best first.
+        """
+        terms, given = self._terms(positive, negative)
+        vectors, weights = map(np.array, zip(*terms, strict=True))
+        if not np.any(weights > 0) or np.any(np.abs(weights) != 1):
+            raise ValueError("most_similar_cosmul needs a positive key, and takes no weights")
+        cosines = self._cosines(unit_rows(vectors), _searched(restrict_vocab))
+        return self._best(_search.cosmul(cosines, weights > 0), topn, given)
+
+    def similar_by_key(
+        self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """Return `most_similar` for one key."""
+        return self.most_similar([key], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_word(
+        self, word: Key, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """Return `most_similar` for one word."""
+        return self.similar_by_key(word, topn, restrict_vocab)
+
+    def similar_by_vector(
+        self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """Return `most_similar` for one vector."""
+        return self.most_similar([np.asarray(vector)], topn=topn, restrict_vocab=restrict_vocab)
+
+    def most_similar_batch(
+        self, queries: Iterable[Any], topn: int = 10, restrict_vocab: int | None = None
+    ) -> list[Nearest]:
+        """Return `most_similar` for each of many queries, far sooner than a loop would.
+
+        Beside the result, it takes some tens of megabytes, however many queries and keys there are.
+
+        Parameters
+        ----------
+        queries : iterable, or array with a vector in each row
+            Each is what `most_similar` takes as `positive`: a key, a vector, or a list of them,
+            with weights if wanted.
+        topn : int, default=10
+            How many to return for each.
+        restrict_vocab : int, optional
+            Search only this many of the most frequent keys.
+
+        Returns
+        -------
+        list of list of (key, float)
+        """
+        if isinstance(queries, str) or _is_vector(queries):
+            raise TypeError("queries must be a list of queries; most_similar takes a single one")
+        n_keys = len(self)
+        vectors = self.vectors[:n_keys][_searched(restrict_vocab)]
+        topn, results = min(check_integer("topn", topn, 0), len(vectors)), []
+        waiting, at_once = iter(queries), max(1, _search.TILE_QUERIES * 64 // max(topn, 64))
+        while tile := [self._query(query, None) for query in islice(waiting, at_once)]:
+            units, given = zip(*tile, strict=True)
+            found = _search.nearest_rows(np.array(units), vectors, topn + max(map(len, given)))
+            results += [self._named(*pair)[:topn] for pair in zip(found, given, strict=True)]
+        return results
+
+    def closer_than(self, key1: Key, key2: Key) -> list[Key]:
+        """Return the keys that are nearer to `key1` than `key2` is, in their stored order."""
+        cosines = self._cosines(self.get_vector(key1, norm=True))
+        nearer = cosines > cosines[self.get_index(key2)]
+        nearer[self.get_index(key1)] = False
+        return [self.index_to_key[row] for row in np.flatnonzero(nearer).tolist()]
+
+    def rank(self, key1: Key, key2: Key) -> int:
+        """Return the place of `key2` among the neighbours of `key1`, from 1."""
+        return len(self.closer_than(key1, key2)) + 1
+
+    # Scoring
 
     def evaluate_word_analogies(
         self,
@@ -92,7 +673,7 @@ class KeyedVectors(Neighbours, Mappable):
             ``section``, ``correct`` and ``incorrect`` for each section, then for the total.
         """
         refuse(similarity_function=similarity_function != "most_similar")
-        scorer = self._scorer(restrict_vocab, case_insensitive)
+        scorer = Scorer(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
         file = EvaluationList(analogies, encoding)
         return scorer.analogies(file.name, file.analogies(), dummy4unknown)
 
@@ -130,9 +711,12 @@ class KeyedVectors(Neighbours, Mappable):
             The percentage of pairs with an unknown word.
         """
         file = EvaluationList(pairs, encoding)
-        rows, scorer = file.word_pairs(delimiter), self._scorer(restrict_vocab, case_insensitive)
+        rows = file.word_pairs(delimiter)
+        scorer = Scorer(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
         pearson, spearman, unknown = scorer.word_pairs(file.name, rows, dummy4unknown)
         return pearson, spearman, 100 * unknown / len(rows)
+
+    # Files
 
     def save_word2vec_format(
         self,
@@ -169,14 +753,14 @@ class KeyedVectors(Neighbours, Mappable):
         )
         if binary and not write_header:
             raise ValueError("the binary format needs its header; leave write_header=True")
-        self._check_shape()
+        _table.check_shape(self)
         if fvocab is not None and "count" not in self.expandos:
             raise ValueError("these vectors have no counts to write to fvocab")
         keys = [f"{prefix}{key}" for key in self.index_to_key]
         write_vectors(fname, keys, self.vectors, binary, write_header)
         if fvocab is not None:
             write_counts(fvocab, keys, self.expandos["count"].tolist())
-        if self._has_integer_keys:
+        if self._has_integer_keys():
             warn("integer keys load from this format as strings: wv['7'], not wv[7]")
 
     @classmethod
@@ -214,12 +798,12 @@ class KeyedVectors(Neighbours, Mappable):
         -------
         KeyedVectors
         """
-        kind = check_dtype("datatype", datatype)
+        kind = _table.check_dtype("datatype", datatype)
         if limit is not None:
             limit = check_integer("limit", limit, 1)
         keys, vectors = read_vectors(fname, encoding, unicode_errors, limit)
         counts = None if fvocab is None else read_counts(fvocab, keys, encoding)
-        return cls(vectors.shape[1])._fill(keys, vectors.astype(kind, copy=False), counts)
+        return _table.fill(cls(vectors.shape[1]), keys, vectors.astype(kind, copy=False), counts)
 
     def intersect_word2vec_format(
         self,
@@ -239,70 +823,54 @@ class KeyedVectors(Neighbours, Mappable):
             What `vectors_lockf` becomes for those keys: 0 freezes them, and 1 lets them train.
         """
         lockf = check_real("lockf", lockf, 0)
-        rows = self._take(self.load_word2vec_format(fname, None, binary, encoding, unicode_errors))
-        self._set_freedom(rows, lockf)
-
-    def _take(self, other: Any) -> list[int]:
-        """Copy another's vectors for the keys in both. Return their rows here."""
-        if other.vector_size != self.vector_size:
-            raise ValueError(
-                f"the pretrained vectors have size {other.vector_size}, and vector_size is "
-                f"{self.vector_size}"
-            )
-        # A word2vec file gives integer keys back as strings.
-        theirs = other.key_to_index
-        found = {key: theirs.get(key, theirs.get(str(key))) for key in self.index_to_key}
-        found = {key: row for key, row in found.items() if row is not None}
-        if not found:
-            raise ValueError(
-                f"none of the {len(self):,} keys here is among the {len(theirs):,} pretrained "
-                "vectors; was build_vocab called?"
-            )
-        return self._put(list(found), other.vectors[list(found.values())], replace=True)
-
-    def _freedom(self) -> Any:
-        """Return `vectors_lockf` with a value for each key."""
-        given = np.asarray(self.vectors_lockf, np.float32)
-        if given.shape not in ((1,), (len(self),)) or not np.all((given >= 0) & (given < np.inf)):
-            raise ValueError(
-                f"vectors_lockf must hold 1 or {len(self):,} numbers, finite and not negative"
-            )
-        return np.broadcast_to(given, len(self))
-
-    def _set_freedom(self, rows: list[int], share: float) -> None:
-        self.vectors_lockf = self._freedom().copy()
-        self.vectors_lockf[rows] = share
+        other = self.load_word2vec_format(fname, None, binary, encoding, unicode_errors)
+        _table.set_update_scale(self, _table.take_pretrained(self, other), lockf)
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
-        self._check_shape()
-        tensors: Tensors = {"keys": pack_json(self.index_to_key), "vectors": self.vectors}
-        if np.any(self._freedom() != 1):
-            tensors["lockf"] = self._freedom()
-        for name, column in self.expandos.items():
-            if column.dtype.kind in "biuf":
-                tensors["counts" if name == "count" else f"numbers.{name}"] = column
-            elif all(isinstance(value, str | int | float | None) for value in column):
-                tensors[f"values.{name}"] = pack_json(column.tolist())
-            else:
-                raise ValueError(f"the attribute {name!r} is not numbers or strings; use pickle")
-        return {}, tensors
+        return {}, _table.to_tensors(self)
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
-        keys, vectors = unpack_keys(tensors["keys"]), tensors["vectors"]
-        if vectors.ndim != 2:
-            raise ValueError("its vectors are not a matrix")
-        loaded = cls(vectors.shape[1], 0, vectors.dtype)._fill(keys, vectors)
-        if len(loaded.key_to_index) != len(keys):
-            raise ValueError("it repeats a key")
-        for tensor, column in tensors.items():
-            kind, _, name = ("numbers.count" if tensor == "counts" else tensor).partition(".")
-            if kind in ("numbers", "values"):
-                values = np.fromiter(unpack_json(column), object) if kind == "values" else column
-                if values.shape != (len(keys),):
-                    raise ValueError(f"its keys and their {name!r} do not agree in number")
-                loaded.expandos[name] = np.array(values)
-        loaded.vectors_lockf = np.array(tensors.get("lockf", loaded.vectors_lockf))
-        loaded._check_shape()
-        loaded._freedom()
-        return loaded
+        check_known(state, (), "setting")
+        return _table.from_tensors(cls(1), tensors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        caches = ("_measured", "_keys", "_keys_seen", "_any_integer")
+        state = {name: value for name, value in vars(self).items() if name not in caches}
+        return state | {"index_to_key": self.index_to_key, "vectors": self.vectors}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in vectors_state(state).items():
+            setattr(self, name, value)
+
+    def __iter__(self) -> Iterator[Key]:
+        raise TypeError("iterate over index_to_key for the keys, or vectors for the vectors")
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NDArray[np.object_]:
+        """Be one object to NumPy, and so to a parameter search, in spite of having a length."""
+        if dtype not in (None, object):
+            raise TypeError("KeyedVectors is not an array; its matrix is in vectors")
+        boxed = np.empty(1, object)
+        boxed[0] = self
+        return boxed.reshape(())
+
+    def __repr__(self) -> str:
+        return f"<KeyedVectors: {len(self):,} keys, vector_size={self.vector_size}>"
+
+
+def _listed(name: str, keys: Iterable[Any]) -> list[Any]:
+    if isinstance(keys, str):
+        raise TypeError(f"{name} must be a list of keys, not the one str {keys!r:.40}; split it")
+    return list(keys)
+
+
+def _is_vector(item: object) -> bool:
+    """Tell a vector from an array of keys."""
+    return isinstance(item, np.ndarray) and item.ndim == 1 and item.dtype.kind == "f"
+
+
+def _searched(restrict_vocab: int | None, start: int = 0, stop: int | None = None) -> slice:
+    if restrict_vocab is not None:
+        return slice(0, check_integer("restrict_vocab", restrict_vocab, 1))
+    stop = None if stop is None else check_integer("clip_end", stop, 0)
+    return slice(check_integer("clip_start", start, 0), stop)

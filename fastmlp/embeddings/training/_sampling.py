@@ -1,0 +1,62 @@
+"""What training draws from the words' counts: which tokens are kept, and the noise words."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.word2vec import Noise
+from fastmlp.embeddings.training._settings import Settings
+
+Shares = NDArray[np.float64]
+
+
+class Sampling:
+    """Building it visits every word, so a model keeps it for as long as it `fits`."""
+
+    def __init__(self, counts: NDArray[Any], settings: Settings) -> None:
+        self.counts, self.sample, self.exponent = (
+            counts.copy(),
+            settings.sample,
+            settings.ns_exponent,
+        )
+        self.total = self._counts().sum()
+        self.noise = Noise(self._noise_weights())
+        self._ranking: tuple[int, Shares, NDArray[np.intp]] | None = None
+
+    def fits(self, counts: NDArray[Any], settings: Settings) -> bool:
+        """Return whether it was built from these."""
+        same_settings = (settings.sample, settings.ns_exponent) == (self.sample, self.exponent)
+        return same_settings and np.array_equal(counts, self.counts)
+
+    def _counts(self, words: slice | NDArray[np.int64] = slice(None)) -> NDArray[np.int64]:
+        """Return these words' counts, taking one that was never seen as seen once."""
+        return np.asarray(np.maximum(self.counts[words], 1), np.int64)
+
+    def _noise_weights(self) -> Shares:
+        return np.asarray(self._counts().astype(np.float64) ** self.exponent)
+
+    def keep_chances(self, words: slice | NDArray[np.int64]) -> Shares:
+        """Return the chance that subsampling keeps each of these words."""
+        counts, sample = self._counts(words), self.sample
+        if not sample:
+            return np.ones(len(counts))
+        # From 1 up, `sample` is the count above which words begin to be dropped.
+        threshold = sample * self.total if sample < 1 else sample * (3 + math.sqrt(5)) / 2
+        ratio = threshold / counts
+        return np.asarray(np.minimum(1.0, np.sqrt(ratio) + ratio))
+
+    def update_shares(self, negatives: int) -> Shares:
+        """Return how often each word's row is updated for a token: as itself, and as noise."""
+        kept, noise = self.keep_chances(slice(None)) * self._counts(), self._noise_weights()
+        return np.asarray(kept / kept.sum() + negatives * noise / noise.sum())
+
+    def ranking(self, negatives: int) -> tuple[Shares, NDArray[np.intp]]:
+        """Return `update_shares`, and each word's place when the largest is first."""
+        if self._ranking is None or self._ranking[0] != negatives:
+            shares = self.update_shares(negatives)
+            places = np.empty(len(shares), np.intp)
+            places[np.argsort(-shares, kind="stable")] = np.arange(len(shares))
+            self._ranking = negatives, shares, places
+        return self._ranking[1:]

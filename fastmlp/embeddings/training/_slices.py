@@ -1,0 +1,96 @@
+"""Cuts a corpus into the slices that threads train on. Time plays no part, so a seed repeats."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.word2vec import LINE_FLOATS
+from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training._replicas import ROUND_IDS
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.text._reading import EncodedText
+
+# A slice is at most this many ids, and about this many multiply-adds per product.
+_SLICE_IDS = 1 << 17
+_SLICE_WORK = 1 << 29
+# A small corpus is still cut this finely, to reach every thread, and to merge replicas often.
+_MIN_ROUNDS, _MIN_SLICE_IDS, _MIN_REPLICA_IDS = 64, 1 << 10, 1 << 7
+# Ids read beyond a slice for each place in the window. Most may be rare or subsampled words.
+_MARGIN_PER_WINDOW = 64
+# The work on a sequence grows with the square of its length when the window is all of it.
+MAX_WHOLE_SEQUENCE = 100_000
+
+
+class Slice(NamedTuple):
+    """The centre words are ``ids[begin:end]``, and those on either side serve as context."""
+
+    ids: NDArray[np.uint32]
+    begin: int
+    end: int
+    seed: int
+    shares_done: tuple[float, float]  # of the epoch, before it and after
+    n_tokens: int
+
+
+class Slices:
+    """One rank's part of an epoch, as `n_rounds` rounds of `per_round` slices.
+
+    With one set of weights a round is one slice, and threads run ahead freely. With replicas it is
+    a slice for each thread, and then a merge. A prediction visits at most `outputs` rows.
+    """
+
+    def __init__(self, text: EncodedText, settings: Settings, outputs: int, ranks: Ranks) -> None:
+        _check_sentences(text, settings)
+        self.text, self.seed, self.rank = text, settings.seed, ranks.number
+        self.workers, self.n_replicas = ranks.count_threads(settings)
+        self.window = settings.window or text.longest_sentence
+        self.reach = min(self.window, text.longest_sentence - 1)
+        # A corpus that every rank holds whole is divided here.
+        parts, part = (ranks.size, ranks.number) if text.n_shares == 1 else (1, 0)
+        size = len(text.ids)
+        self.span = range(size * part // parts, size * (part + 1) // parts)
+        context = 2 * self.reach
+        rows = context * outputs if settings.sg else context + outputs
+        most = max(1, _SLICE_WORK // (rows * (settings.vector_size + LINE_FLOATS)))
+        if self.n_replicas:
+            own = -(-len(self.span) // self.workers)
+            length = min(most, ROUND_IDS, max(own // _MIN_ROUNDS, _MIN_REPLICA_IDS))
+            self.n_rounds, self.per_round = max(ranks.each(-(-own // length))), self.workers
+            self.length = -(-own // self.n_rounds)
+        else:
+            self.length = min(most, _SLICE_IDS, max(size // _MIN_ROUNDS, _MIN_SLICE_IDS))
+            self.n_rounds, self.per_round = -(-size // self.length), 1
+
+    def read(self, stream: int, number: int) -> Slice | None:
+        """Return a slice with its own seed in this random stream, or None if it is empty."""
+        text, span = self.text, self.span
+        part = span[number * self.length : (number + 1) * self.length]
+        if not part:
+            return None
+        margin = min(_MARGIN_PER_WINDOW * self.window, text.longest_sentence)
+        first = max(0, part.start - margin)
+        key = (stream, number, self.rank) if self.rank else (stream, number)
+        (seed,) = np.random.SeedSequence(self.seed, spawn_key=key).generate_state(1, np.uint64)
+        before, after = (at * text.own_tokens // len(text.ids) for at in (part.start, part.stop))
+        return Slice(
+            text.ids[first : part.stop + margin],
+            part.start - first,
+            part.stop - first,
+            int(seed),
+            ((part.start - span.start) / len(span), (part.stop - span.start) / len(span)),
+            after - before,
+        )
+
+
+def _check_sentences(text: EncodedText, settings: Settings) -> None:
+    if text.longest_sentence < 2:
+        raise ValueError(
+            f"each of the {text.n_sentences:,} sentences is a single token, so no word has "
+            "a context; a sentence is a list of tokens, or a line with spaces between them"
+        )
+    if settings.window is None and text.longest_sentence > MAX_WHOLE_SEQUENCE:
+        raise ValueError(
+            f"window=None takes sequences of at most {MAX_WHOLE_SEQUENCE:,} tokens, and one has "
+            f"{text.longest_sentence:,}; give the window a size"
+        )

@@ -1,0 +1,115 @@
+"""Takes working copies of the weights through a text, on Hogwild threads or as replicas."""
+
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._threads import run_slices
+from fastmlp.embeddings.training._divergence import Tally
+from fastmlp.embeddings.training._plan import Plan
+from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training._replicas import Replicas
+from fastmlp.embeddings.training._working_copy import Copies, WorkingCopy
+
+Rate = Callable[[float], float]  # of the share of the sweep that is done
+
+
+class Sweeper:
+    """Trains `copies` in place. Call `prepare` first, and again whenever they were edited."""
+
+    def __init__(self, plan: Plan, copies: Copies, ranks: Ranks) -> None:
+        self.plan, self.copies, self.ranks = plan, copies, ranks
+        self.trained, self.replicas = [copies], None
+        if plan.slices.n_replicas:
+            self.trained = [
+                {name: WorkingCopy(copy.shared, plan.layout) for name, copy in copies.items()}
+                for _ in range(plan.slices.n_replicas)
+            ]
+            usage, every_row = {name: plan.usage(name) for name in copies}, bool(plan.settings.loss)
+            self.replicas = Replicas(copies, self.trained, usage, plan.n_words, every_row, ranks)
+
+    def prepare(self, update_scales: NDArray[np.float32] | None) -> None:
+        """Take in `copies` and the frozen words as they are now."""
+        self.trainers = []
+        for replica in self.trained:
+            if replica is not self.copies:
+                for name, copy in replica.items():
+                    copy.shared[:] = self.copies[name].shared
+            matrices = {name: copy.rows for name, copy in replica.items()}
+            self.trainers.append(self.plan.kernel_trainer(matrices, update_scales))
+        self.settle()
+
+    def settle(self) -> None:
+        """Gather the threads' own copies of the hot rows."""
+        for trainer in self.trainers:
+            trainer.merge_hot_rows()
+
+    def sweep(
+        self,
+        stream: int,
+        rate: Rate,
+        report: Callable[[Tally], object],
+        start: int = 0,
+        wants_pause: Callable[[], bool] = lambda: False,
+    ) -> tuple[int, bool]:
+        """Go through the text from round `start`, reporting in order, until the end or a pause.
+
+        Return the rounds done, and whether a pause is wanted.
+        """
+        train, done = partial(self._train_slice, stream, rate), start
+        if self.replicas:
+            return self._sweep_replicas(self.replicas, train, report, start, wants_pause)
+
+        def rounds() -> Iterator[int]:
+            for number in range(start, self.plan.slices.n_rounds):
+                if number > start and wants_pause():
+                    return
+                yield number
+
+        def collect(tally: Tally) -> None:
+            nonlocal done
+            done += 1
+            report(tally)
+
+        run_slices(train, rounds(), self.plan.slices.workers, collect)
+        return done, wants_pause()
+
+    def _sweep_replicas(
+        self,
+        replicas: Replicas,
+        train: Callable[[int, int], Tally],
+        report: Callable[[Tally], object],
+        start: int,
+        wants_pause: Callable[[], bool],
+    ) -> tuple[int, bool]:
+        workers, n_rounds = self.plan.slices.workers, self.plan.slices.n_rounds
+        repeats = max(self.ranks.each(self.plan.sharers)) == 1
+        for done in range(start + 1, n_rounds + 1):
+            own: list[Tally] = []
+            run_slices(train, range((done - 1) * workers, done * workers), workers, own.append)
+            news = self.ranks.each((reduce(Tally.plus, own), wants_pause()))
+            tallies, pauses = zip(*news, strict=True)
+            report(reduce(Tally.plus, tallies))
+            due = replicas.due(done)
+            # An extra merge would change the result, so a repeatable run waits for a full one.
+            on_time = due == replicas.n_rows or not repeats
+            stop = done == n_rounds or (any(pauses) and on_time)
+            self.settle()
+            replicas.merge(replicas.n_rows if stop else due)
+            self.settle()
+            if stop:
+                break
+        return done, any(pauses)
+
+    def _train_slice(self, stream: int, rate: Rate, worker: int, number: int) -> Tally:
+        part = self.plan.slices.read(stream, number)
+        if part is None:
+            return Tally()
+        first_rate, last_rate = map(rate, part.shares_done)
+        trainer, thread = self.trainers[number % len(self.trainers)], worker % self.plan.sharers
+        result = trainer.train(
+            thread, part.ids, part.begin, part.end, first_rate, last_rate, part.seed
+        )
+        return Tally(*result, part.n_tokens)

@@ -1,0 +1,265 @@
+"""One call to train: its epochs, callbacks and checkpoints, and what is kept however it ends."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._checks import warn
+from fastmlp._progress import progress_bar
+from fastmlp._signals import HeldSignals
+from fastmlp.embeddings.training._checkpoint import Checkpoints, History, Position, training_facts
+from fastmlp.embeddings.training._divergence import Guard, Tally
+from fastmlp.embeddings.training._plan import Plan
+from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training._sampling import Sampling
+from fastmlp.embeddings.training._schedule import rate_per_alpha
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._sweeps import Sweeper
+from fastmlp.embeddings.training._weights import Weights
+from fastmlp.embeddings.training._working_copy import RowCheckout, WholeCheckout, copy_weights
+from fastmlp.embeddings.vectors._table import update_scales
+from fastmlp.io._model_file import Tensors
+from fastmlp.io._tensor_file import checksum
+from fastmlp.io._text import PathLike
+from fastmlp.text._reading import EncodedText
+
+# A random stream that no epoch uses.
+_HELD_OUT_STREAM = 2**32 - 1
+
+
+class Hooks(NamedTuple):
+    """All that a trainer can ask of the model whose weights it trains."""
+
+    callbacks: Mapping[str, Sequence[Callable[[], object]]]  # for each event
+    show: Callable[[History], None]
+    read: Callable[[], History]  # as callbacks have left it
+    to_saved: Callable[[], tuple[dict[str, Any], Tensors]]
+
+
+class Counts(tuple[int, int]):
+    """The tokens trained on and the tokens read, as gensim's pair, and what else a call counted."""
+
+    tokens_resumed = 0  # those that a checkpoint spared
+    bytes_sent = 0  # to other MPI ranks
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (list(self),)
+
+
+class Result(NamedTuple):
+    """What a call came to."""
+
+    counts: Counts
+    interruption: BaseException | None  # Ctrl-C or a callback's exception, for the caller to raise
+
+
+class Trainer:
+    """Trains `weights` once. An error leaves them as they were; an interruption does not."""
+
+    plan: Plan
+    checkout: RowCheckout | WholeCheckout
+    sweeper: Sweeper
+    guard: Guard
+
+    def __init__(
+        self,
+        weights: Weights,
+        settings: Settings,
+        earlier_losses: list[float],
+        ranks: Ranks,
+        hooks: Hooks,
+        checkpoints: Checkpoints | None,
+    ) -> None:
+        if settings.add_outputs and update_scales(weights.wv) is not None:
+            raise ValueError("output vectors would move the frozen words; set add_outputs=False")
+        self.weights, self.settings, self.ranks = weights, settings, ranks
+        self.hooks, self.checkpoints = hooks, checkpoints
+        rates = settings.alpha, settings.min_alpha
+        self.history = History(*rates, settings.epochs, list(earlier_losses), 0.0)
+        self.position, self.signals = Position(), HeldSignals(checkpoints is not None)
+        # Each epoch of the model's life has a random stream of its own.
+        self.first_stream = len(earlier_losses)
+        self.facts: dict[str, Any] = {}
+        self.in_callback = False
+
+    def _needs_every_row(self) -> bool:
+        """Return whether rows change, or are looked at, that training itself does not touch."""
+        summed = self.weights.sums is not None
+        # Callbacks see input vectors, so every sum must be taken apart for them.
+        shows_inputs = summed and any(self.hooks.callbacks.values())
+        return bool(self.checkpoints) or shows_inputs or summed != self.settings.add_outputs
+
+    def run(
+        self,
+        text: EncodedText,
+        rows: NDArray[np.int64],
+        sampling: Sampling,
+        cache_dir: PathLike | None,
+        progress: bool | None,
+    ) -> Result:
+        """Train every epoch. `rows` has the row of each of the text's words, or -1."""
+        weights, settings = self.weights, self.settings
+        streams = range(self.first_stream, self.first_stream + settings.epochs)
+        if self._needs_every_row():
+            streams = range(0)
+        self.plan = Plan(weights, sampling, settings, text, rows, self.ranks, streams)
+        if self.plan.selection:
+            self.checkout = RowCheckout(weights, self.plan.selection)
+        else:
+            self.checkout = WholeCheckout(weights, settings.matrices, cache_dir)
+        begun, interruption = False, None
+        try:
+            self._begin()
+            begun, resumed = True, self.position.total.tokens
+            with self.signals:
+                self._epochs(progress if self.ranks.number == 0 else False)
+        except BaseException as error:
+            if not begun or (isinstance(error, Exception) and not self.in_callback):
+                self._close(keep=False)
+                raise
+            interruption = error
+        self._close(keep=True)
+        counts = Counts((self.position.total.words, self.position.total.tokens))
+        counts.tokens_resumed, counts.bytes_sent = resumed, self.ranks.bytes_sent
+        return Result(counts, interruption)
+
+    def _close(self, keep: bool) -> None:
+        # A second Ctrl-C must not leave a matrix half written.
+        with HeldSignals(True):
+            if keep:
+                self.sweeper.settle()
+                # Each working copy is freed as soon as its rows are back in the model.
+                del self.sweeper, self.guard
+                self.checkout.keep(self.settings.add_outputs)
+            else:
+                self.checkout.undo()
+
+    def _begin(self) -> None:
+        """Check that the ranks agree, and go to where a checkpoint left off."""
+        weights, ranks, checkpoints = self.weights, self.ranks, self.checkpoints
+        copies = self.checkout.open(self.plan.layout)
+        if checkpoints or ranks.size > 1:
+            self.facts = training_facts(weights, self.plan, ranks)
+        if ranks.size > 1:
+            state = checksum("", {name: copy.shared for name, copy in copies.items()})
+            ranks.agree(self.facts | {"the weights": state, "checkpoint": bool(checkpoints)})
+        if checkpoints and ranks.first(checkpoints.resume):
+            self.position, self.history = checkpoints.restore(
+                copies, self.facts, self.plan, self.history
+            )
+            self.first_stream = len(self.history.losses) - self.position.epoch
+        self.sweeper = Sweeper(self.plan, copies, ranks)
+        self._prepare()
+        self.hooks.show(self.history)
+
+    def _prepare(self) -> None:
+        """Take in the rates, frozen words and working copies as they are now."""
+        history = self.history
+        self.settings = replace(self.settings, alpha=history.alpha, min_alpha=history.min_alpha)
+        self.sweeper.prepare(update_scales(self.weights.wv))
+        self.guard = Guard(self.settings, self.plan.untrained_loss, self.sweeper.copies.values())
+
+    def _epochs(self, progress: bool | None) -> None:
+        settings, n_tokens = self.settings, self.plan.slices.text.n_tokens
+        left = n_tokens * settings.epochs - self.position.total.tokens
+        with progress_bar(progress, "training", left) as advance:
+            self._call_back("on_train_begin")
+            while self.position.epoch < settings.epochs:
+                if not self.position.rounds:
+                    self._call_back("on_epoch_begin")
+                self._epoch(advance)
+                self._call_back("on_epoch_end")
+        self._settle()
+        if not self.position.total.examples:
+            if not settings.sample:
+                raise ValueError("no sentence holds two words of the vocabulary")
+            warn(
+                f"nothing was learnt: min_count and subsampling left no two of the "
+                f"{n_tokens:,} tokens in one sentence; try sample=0 and min_count=1"
+            )
+        self._checkpoint()
+
+    def _epoch(self, advance: Callable[[int, str], None]) -> None:
+        settings, position = self.settings, self.position
+
+        def report(tally: Tally) -> None:
+            self.guard.check_slice(tally)
+            position.add(tally)
+            self._note(running_loss=self.history.running_loss + tally.loss)
+            self.weights.wv.norms = None  # Another thread may be searching the vectors.
+            epoch = f"epoch {position.epoch + 1}/{settings.epochs}"
+            advance(tally.tokens, f"{epoch}, loss {position.in_epoch.mean_loss:.3f}")
+
+        def rate(share: float) -> float:
+            done = (position.epoch + share) / settings.epochs
+            alpha = settings.alpha + done * (settings.min_alpha - settings.alpha)
+            return alpha * rate_per_alpha(settings)
+
+        while position.rounds < self.plan.slices.n_rounds:
+            position.rounds, paused = self.sweeper.sweep(
+                self.first_stream + position.epoch, rate, report, position.rounds, self._wants_pause
+            )
+            if paused:
+                self._checkpoint()
+        self.guard.check_epoch(position.in_epoch)
+        self._note(losses=[*self.history.losses, position.in_epoch.mean_loss])
+        self.position = Position(position.epoch + 1, total=position.total)
+
+    def _note(self, **changes: Any) -> None:
+        self.history = self.history._replace(**changes)
+        self.hooks.show(self.history)
+
+    def _wants_pause(self) -> bool:
+        return bool(self.checkpoints and (self.signals.caught or self.checkpoints.due()))
+
+    def _settle(self) -> None:
+        """Bring every change into the working copies, and check them."""
+        self.sweeper.settle()
+        self.guard.check_weights()
+
+    def _checkpoint(self) -> None:
+        if not self.checkpoints:
+            return
+        self._settle()
+        self.checkout.show()
+        finished = self.position.epoch == self.settings.epochs
+        written = self.checkpoints.write(self.hooks.to_saved, self.facts, self.position, finished)
+        try:
+            self.signals.deliver()
+        except BaseException as stop:
+            if written:
+                stop.add_note(f"(the run can be resumed from {self.checkpoints.path})")
+            raise
+
+    def _call_back(self, event: str) -> None:
+        """Run the callbacks on current weights, and take in what they change."""
+        if not self.hooks.callbacks[event]:
+            return
+        self._settle()
+        self.checkout.show()
+        self.in_callback = True
+        for callback in self.hooks.callbacks[event]:
+            callback()
+        self.in_callback = False
+        self.weights.check(self.settings.vector_size)
+        self.history = self.hooks.read()
+        self.checkout.take_changes()
+        self._prepare()
+
+
+def held_out_loss(
+    weights: Weights, sampling: Sampling, settings: Settings, text: EncodedText, ranks: Ranks
+) -> Tally:
+    """Go through the text once, with copies of the weights and a rate of zero."""
+    rows = text.vocabulary.look_up(weights.wv.key_to_index, -1)
+    plan = Plan(weights, sampling, settings, text, rows, ranks, [_HELD_OUT_STREAM])
+    copies = copy_weights(weights, settings.matrices, plan.selection, plan.layout)
+    sweeper, tallies = Sweeper(plan, copies, ranks), [Tally()]
+    sweeper.prepare(update_scales(weights.wv))
+    Guard(plan.settings, plan.untrained_loss, copies.values())  # It refuses nan and infinity.
+    sweeper.sweep(_HELD_OUT_STREAM, lambda share: 0.0, tallies.append)
+    return reduce(Tally.plus, tallies)

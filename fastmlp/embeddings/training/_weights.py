@@ -1,0 +1,149 @@
+"""A Word2Vec model's matrices."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._memory import extended
+from fastmlp._native.word2vec import build_tree
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._sums import Fingerprints, fingerprints_of, split_sums
+from fastmlp.embeddings.training._tree import Tree
+from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.io._model_file import Tensors
+
+Matrix = NDArray[np.float32]
+
+_NO_ROWS: Matrix = np.zeros((0, 0), np.float32)
+
+
+class Weights:
+    """The "inputs", "outputs" and "nodes" matrices, each with its own row count.
+
+    The inputs are kept in `wv`, where users read, edit and add to them. The other two have a row
+    for each of the first `n_words` keys, or none if no loss has needed them.
+    """
+
+    def __init__(self, wv: KeyedVectors) -> None:
+        self.wv, self.outputs, self.nodes = wv, _NO_ROWS, _NO_ROWS
+        self.tree: Tree | None = None
+        # Tells the rows of wv that add_outputs left as sums. It is None if there are none.
+        self.sums: Fingerprints | None = None
+        self._locks: dict[int, threading.RLock] = {}
+
+    @property
+    def lock(self) -> threading.RLock:
+        """Held to save the matrices, or change several. A forked process gets a free one."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    @property
+    def n_words(self) -> int:
+        """The keys that can be predicted. Any after them were added to `wv` by hand."""
+        return len(self.outputs) or len(self.nodes) or len(self.wv)
+
+    def __getitem__(self, name: str) -> Matrix:
+        return self.wv.vectors if name == "inputs" else getattr(self, name)
+
+    def __setitem__(self, name: str, matrix: Matrix) -> None:
+        if name != "inputs":
+            setattr(self, name, matrix)
+        elif len(matrix) < len(self.wv):  # Keys were added while the matrix was in training.
+            self.wv.vectors = np.concatenate([matrix, self.wv.vectors[len(matrix) :]])
+        else:
+            self.wv.vectors = matrix
+
+    def check(self, vector_size: int) -> None:
+        """Raise unless the arrays, which users may have replaced, fit each other."""
+        wv, n_words = self.wv, self.n_words
+        _table.check_shape(wv)
+        shapes = {np.shape(matrix) for matrix in (self.outputs, self.nodes) if len(matrix)}
+        if (
+            shapes - {(n_words, vector_size)}
+            or wv.vector_size != vector_size
+            or n_words > len(wv)
+            or (shapes and np.shape(wv.expandos.get("count", ())) != (len(wv),))
+            or (self.sums is not None and self.sums.shape != (len(self.outputs),))
+        ):
+            raise ValueError(
+                f"wv has {len(wv):,} vectors of size {wv.vector_size} and vector_size is "
+                f"{vector_size}, which does not fit the vocabulary that the model built; "
+                "add words with build_vocab(update=True), and vectors with use_pretrained"
+            )
+        if self.tree and self.tree.n_words != n_words:
+            raise ValueError("the tree of hierarchical softmax does not fit the vocabulary")
+
+    def counts(self) -> NDArray[Any]:
+        """Return the count of each of the `n_words` words."""
+        if "count" not in self.wv.expandos:
+            raise ValueError("the vectors in wv have no counts; call build_vocab")
+        return self.wv.expandos["count"][: self.n_words]
+
+    def add_missing(self, names: Iterable[str]) -> None:
+        """Make those of these matrices that have no rows. The user may have changed `hs`, say."""
+        for name in names:
+            if name == "nodes" and not self.tree:
+                self.tree = Tree(build_tree(np.asarray(np.maximum(self.counts(), 1), np.int64)))
+            if not len(self[name]):
+                self[name] = np.zeros((self.n_words, self.wv.vector_size), np.float32)
+
+    def cover(self, n_words: int) -> None:
+        """Give the first `n_words` keys output vectors. New ones are zero."""
+        if len(self.outputs):
+            self.outputs = extended(self.outputs, n_words)
+        if self.sums is not None:
+            self.sums = extended(self.sums, n_words)
+        if len(self.nodes) != n_words:  # The old nodes would stand for other questions.
+            self.nodes, self.tree = _NO_ROWS, None
+
+    def take_as_inputs(self, rows: list[int]) -> None:
+        """Note that these rows of `wv` are no sums, even if they equal what the sums were."""
+        if self.sums is not None:
+            summed = [row for row in rows if row < len(self.sums)]
+            self.sums[summed] = ~fingerprints_of(self.wv.vectors[summed])
+
+    def word_vectors(self, rows: NDArray[np.intp]) -> tuple[Matrix, Matrix]:
+        """Return copies of these keys' input and output vectors. One that is lacking is zero."""
+        inputs = np.asarray(self.wv.vectors[rows], np.float32)
+        outputs, has = np.zeros_like(inputs), rows < len(self.outputs)
+        if len(self.outputs):
+            outputs[has] = self.outputs[rows[has]]
+        if self.sums is not None:
+            split_sums(inputs, outputs, self.sums.take(rows, mode="clip"))
+        return inputs, outputs
+
+    def centre_chances(self, context: NDArray[np.intp], settings: Settings) -> NDArray[np.float32]:
+        """Return each word's probability of being the centre of this context, as CBOW has it."""
+        with self.lock:
+            hidden = self.word_vectors(context)[0].sum(axis=0)
+            if settings.cbow_mean:
+                hidden /= len(context)
+            if self.tree and "outputs" not in settings.matrices:
+                scores = self.tree.log_chances(self.nodes @ hidden)
+            else:
+                scores = self.outputs @ hidden
+        chances = np.exp(scores - scores.max())
+        return np.asarray(chances / chances.sum())
+
+    def arrays(self) -> Tensors:
+        """Return all but `wv`, as a model file or a pickle holds it."""
+        tree = self.tree.links if self.tree else None
+        named = {"outputs": self.outputs, "nodes": self.nodes, "tree": tree, "sums": self.sums}
+        return {name: array for name, array in named.items() if array is not None and len(array)}
+
+    @classmethod
+    def from_arrays(cls, wv: KeyedVectors, arrays: Mapping[str, Any], summed: bool) -> Self:
+        """Undo `arrays`. The first release noted only that every row of `wv` was `summed`."""
+        weights = cls(wv)
+        weights.outputs, weights.nodes = (arrays.get(n, _NO_ROWS) for n in ("outputs", "nodes"))
+        if len(arrays.get("tree", ())):
+            weights.tree = Tree(arrays["tree"])
+        if "sums" in arrays:
+            weights.sums = np.array(arrays["sums"], np.uint64)
+        elif summed:
+            weights.sums = fingerprints_of(wv.vectors)
+        return weights
