@@ -1,4 +1,4 @@
-"""Phrases, vector files and neighbours beside gensim, and token lists beside a file."""
+"""Phrases, vector files, neighbours and small updates beside gensim, and token lists beside a file."""
 
 import argparse
 import importlib
@@ -53,6 +53,24 @@ def files_and_neighbours(folder: Path, library: str) -> Figures:
     }
 
 
+def small_updates(threads: int, library: str) -> Figures:
+    """Train a model of 500,000 words on 1,000 tokens at a time, drawn as Zipf's law has them."""
+    words, rng, figures = 500_000, np.random.default_rng(0), {}
+    counts = {f"w{rank}": max(5, 10**7 // rank) for rank in range(1, words + 1)}
+    texts = (words ** rng.random((21, 50, 20))).astype(int).tolist()
+    texts = [[[f"w{rank}" for rank in sentence] for sentence in text] for text in texts]
+    for name, sg in (("CBOW", 0), ("Skip-gram", 1)):
+        model = _module(library).Word2Vec(sg=sg, workers=threads)
+        model.build_vocab_from_freq(dict(counts))
+        for epochs in (1, 5):
+            train = partial(model.train, total_examples=50, epochs=epochs)
+            seconds = [timed(partial(train, text))[0] for text in texts]
+            figures[f"{name}, epochs={epochs} (ms)"] = 1000 * float(np.median(seconds))
+    updates = (partial(model.build_vocab, [[f"new{n}"] * 5], update=True) for n in range(3))
+    figures["Add a word (ms)"] = 1000 * float(np.median([timed(call)[0] for call in updates]))
+    return figures
+
+
 def from_source(text: Path, threads: int, source: str) -> Figures:
     from fastmlp import Word2Vec
 
@@ -75,6 +93,7 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     work = {
         "Phrases": ("fastmlp", "gensim", partial(phrases, text)),
         "Vectors": ("fastmlp", "gensim", partial(files_and_neighbours, folder)),
+        "Small updates": ("fastmlp", "gensim", partial(small_updates, args.threads)),
         "Source": ("lists", "file", partial(from_source, text, args.threads)),
     }
     return {

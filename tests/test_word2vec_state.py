@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, KeyedVectors, Word2Vec
-from fastmlp.embeddings.training import _plan, _sweeps, _working_copy
+from fastmlp.embeddings.training import _plan, _sampling, _sweeps, _working_copy
 from fastmlp.io import _model_file, _tensor_file
 
 SMALL = {"vector_size": 9, "sample": 0, "workers": 1, "epochs": 2}
@@ -167,7 +167,7 @@ def test_a_small_call_copies_few_rows_and_gives_the_same_bits(mode, monkeypatch)
     model, sizes, real = large_model(**mode), [], _working_copy.aligned_zeros
     twin = copy.deepcopy(model)
     monkeypatch.setattr(_working_copy, "aligned_zeros", lambda s: sizes.append(s[0]) or real(s))
-    monkeypatch.setattr(_plan.Sampling, "__init__", None)  # It visits every word.
+    monkeypatch.setattr(_sampling.Sampling, "__init__", None)  # It visits every word.
     found = update(model)
     assert 0 < max(sizes) < 5000
     monkeypatch.undo()
@@ -363,3 +363,12 @@ def test_released_pickles_of_vectors_and_helpers_open():
     joined, callback, reader = pickle.loads((SAVED / "helpers-1.pickle").read_bytes())
     assert list(joined) == [["new_york", "x"]]
     assert (type(callback), reader.max_sentence_length) == (CallbackAny2Vec, 5)
+
+
+def test_a_failed_call_on_an_added_key_keeps_the_tree(sentences):
+    model = Word2Vec(sentences, hs=1, **SMALL)
+    model.wv["<unk>"] = np.ones(9)
+    before = arrays(model)
+    with pytest.raises(FloatingPointError):
+        model.train([*sentences, ["a1", "<unk>"]], start_alpha=1e9)
+    assert arrays(model) == before

@@ -2,11 +2,9 @@
 
 import os
 import secrets
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -17,13 +15,12 @@ from fastmlp._old_names import word2vec_state
 from fastmlp._signals import HeldSignals
 from fastmlp.embeddings._gensim3 import MODEL, explain_missing, refuse_arguments
 from fastmlp.embeddings.training import _vocabulary
-from fastmlp.embeddings.training._callbacks import EVENTS, check_callbacks
+from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbacks
 from fastmlp.embeddings.training._checkpoint import Checkpoints, History
 from fastmlp.embeddings.training._presets import with_presets
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._settings import SETTING_NAMES, Settings
-from fastmlp.embeddings.training._sources import Readings, one_source
+from fastmlp.embeddings.training._sources import Reader, Readings
 from fastmlp.embeddings.training._trainer import Counts, Hooks, Trainer, held_out_loss
 from fastmlp.embeddings.training._vocabulary import TrimRule
 from fastmlp.embeddings.training._weights import Matrix, Weights
@@ -32,11 +29,9 @@ from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.embeddings.vectors._search import best_rows
 from fastmlp.embeddings.vectors._table import Key
-from fastmlp.io._array_file import row_blocks
 from fastmlp.io._model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.io._text import PathLike
-from fastmlp.text._corpus import Corpus, Source
-from fastmlp.text._sources import is_single_use
+from fastmlp.text._corpus import Source
 from fastmlp.text._vocabulary import Vocabulary
 
 _TOTALS = {
@@ -47,12 +42,7 @@ _TOTALS = {
     "total_train_time": float,
     "running_training_loss": float,
 }
-_NOT_PICKLED = (
-    *("comm", "_trim_rule", "_callbacks", "_checkpoints"),
-    *("_sampling", "_readings", "_weights"),
-)
-# A min_count that no word reaches, so that a corpus keeps the known words alone.
-_NO_NEW_WORDS = 2**63 - 1
+_NOT_PICKLED = ("comm", "_trim_rule", "_callbacks", "_checkpoints", "_readings", "_weights")
 
 
 @explain_missing(MODEL)
@@ -175,7 +165,6 @@ class Word2Vec(Mappable):
     _trim_rule: TrimRule | None = None
     _callbacks: Sequence[Any] = ()
     _checkpoints: Checkpoints | None = None
-    _sampling: Sampling | None = None
 
     @with_presets
     def __init__(
@@ -246,8 +235,8 @@ class Word2Vec(Mappable):
             self._trim_rule, self._callbacks = trim_rule, check_callbacks(callbacks)
             self._checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, ranks)
             if sentences is not None or corpus_file is not None:
-                source = one_source(sentences, corpus_file)
-                corpus = self._read_to_build(source, settings, update=False, every_word=False)
+                reader = self._reader(settings)
+                corpus = reader.to_build(sentences, corpus_file, every_word=bool(trim_rule))
                 self.build_vocab(corpus)
                 self.train(corpus)
                 self._trim_rule, self._callbacks = None, ()
@@ -295,50 +284,9 @@ class Word2Vec(Mappable):
         with exclusively(self, action), (ranks := Ranks(self.comm)).together():
             yield ranks
 
-    # Reading text
-
-    def _read(self, source: Any, use: str, min_count: int, most: int | None = None) -> Corpus:
-        """Encode a corpus, keeping the known words and those that might be chosen."""
-        if isinstance(source, Corpus):
-            if source.encoded.n_shares not in (1, Ranks(self.comm).size):
-                raise ValueError("this Corpus is divided among MPI ranks; give the model its comm=")
-            if self.tokenize and not source.tokenize:
-                raise ValueError("the model has tokenize=True, but this Corpus was read without it")
-            corpus = source
-        else:
-            encode = partial(
-                Corpus,
-                tokenize=self.tokenize,
-                min_count=min_count,
-                max_vocab_size=most,
-                keep=self.wv.key_to_index,
-                comm=self.comm,
-                encoding=self.encoding,
-                workers=self.workers,
-                cache_dir=self.cache_dir,
-                progress=self.progress,
-            )
-            corpus = self._readings.read(source, use, encode)
-        if not corpus.n_tokens:
-            message = f"the corpus is empty: 0 tokens in {corpus.n_sentences:,} sentences"
-            if is_single_use(source):
-                message += "; a generator or an open file can be read only once"
-            raise ValueError(message)
-        return corpus
-
-    def _read_to_build(
-        self, source: Any, settings: Settings, update: bool, every_word: bool
-    ) -> Corpus:
-        use = "update" if update else "build"
-        if every_word or self._trim_rule:
-            return self._read(source, use, 1, settings.max_vocab_size)
-        return self._read(source, use, settings.min_count, settings.most_words)
-
-    def _read_known(self, source: Any, use: str, settings: Settings) -> Corpus:
-        # A source that is used up here may yet be given to build_vocab.
-        return self._read(
-            source, use, settings.min_count if is_single_use(source) else _NO_NEW_WORDS
-        )
+    def _reader(self, settings: Settings) -> Reader:
+        known = self.wv.key_to_index
+        return Reader(settings, known, self._readings, self.comm, self.cache_dir, self.progress)
 
     # The vocabulary
 
@@ -386,20 +334,15 @@ class Word2Vec(Mappable):
         with self._changing("build_vocab") as ranks:
             settings = self._settings(min_count=min_count)
             self._check_unspoilt(update)
-            source, every_word = (
-                one_source(corpus_iterable, corpus_file),
-                keep_raw_vocab or trim_rule,
+            trim_rule = trim_rule or self._trim_rule
+            every_word = bool(keep_raw_vocab or trim_rule)
+            corpus = self._reader(settings).to_build(
+                corpus_iterable, corpus_file, every_word, update
             )
-            corpus = self._read_to_build(source, settings, update, bool(every_word))
-            try:
-                self._build(
-                    corpus.encoded.vocabulary, settings, ranks, update, keep_raw_vocab, trim_rule
-                )
-            except _vocabulary.NoWordsError as error:
-                if corpus.encoded.longest_sentence > 1:
-                    raise
-                hint = "Each sentence is one token: is the text split, and are the paths right?"
-                raise ValueError(f"{error}. {hint}") from None
+            words, hint = corpus.encoded.vocabulary, ""
+            if corpus.encoded.longest_sentence < 2:
+                hint = ". Each sentence is one token: is the text split, and are the paths right?"
+            self._build(words, settings, ranks, update, keep_raw_vocab, trim_rule, hint)
             self.corpus_count, self.corpus_total_words = corpus.n_sentences, corpus.n_tokens
             self.tokenize = corpus.tokenize
 
@@ -426,6 +369,7 @@ class Word2Vec(Mappable):
         sentences = check_integer("corpus_count", corpus_count or 0, 0)
         with self._changing("build_vocab_from_freq") as ranks:
             self._check_unspoilt(update)
+            trim_rule = trim_rule or self._trim_rule
             self._build(words, self._settings(), ranks, update, keep_raw_vocab, trim_rule)
             self.corpus_count, self.corpus_total_words = sentences, words.seen.tokens
 
@@ -445,10 +389,13 @@ class Word2Vec(Mappable):
         update: bool,
         keep_raw_vocab: bool,
         trim_rule: TrimRule | None,
+        hint: str = "",
     ) -> None:
         known = self.wv.key_to_index if update else {}
         raw = self.raw_vocab if update and keep_raw_vocab and self.raw_vocab else {}
-        choice = _vocabulary.choose_words(words, known, raw, settings, trim_rule or self._trim_rule)
+        choice = _vocabulary.choose_words(words, known, raw, settings, trim_rule)
+        if not known and not choice.keys:
+            raise ValueError(_vocabulary.why_empty(words, choice.least, settings) + hint)
         n_replicas = ranks.count_threads(settings)[1]
         _vocabulary.check_size(len(known) + len(choice.keys), settings, n_replicas)
         with self._weights.lock, HeldSignals(True):
@@ -460,7 +407,7 @@ class Word2Vec(Mappable):
             if keep_raw_vocab:
                 raw.update((word, raw.get(word, 0) + n) for word, n in words.most_common())
             self.effective_min_count, self.raw_vocab = choice.least, raw
-        self._current_sampling(settings)
+        self._weights.sampling(settings)  # so that the first small training is quick too
 
     def use_pretrained(self, vectors: Any, freeze: bool | Iterable[Key] = False) -> int:
         """Start from other vectors, for the words of the vocabulary that have one.
@@ -497,25 +444,9 @@ class Word2Vec(Mappable):
 
     # Training
 
-    def _ready_weights(self, settings: Settings) -> Weights:
-        if not len(self.wv):
-            raise RuntimeError("the model has no vocabulary; call build_vocab first")
-        self._weights.check(self.vector_size)
-        self._weights.counts()
-        self._weights.add_missing(settings.matrices)
-        return self._weights
-
-    def _current_sampling(self, settings: Settings) -> Sampling:
-        sampling, counts = self._sampling, self._weights.counts()
-        if sampling is None or not sampling.fits(counts, settings):
-            sampling = self._sampling = Sampling(counts, settings)
-        return sampling
-
     def _history(self) -> History:
-        now = self._settings()
-        return History(
-            now.alpha, now.min_alpha, now.epochs, self.loss_history, self.running_training_loss
-        )
+        losses = self.loss_history, self.running_training_loss
+        return History(self.alpha, self.min_alpha, self.epochs, *losses)
 
     def _show(self, history: History) -> None:
         self.alpha, self.min_alpha, self.epochs = history.alpha, history.min_alpha, history.epochs
@@ -585,8 +516,8 @@ class Word2Vec(Mappable):
             callbacks = check_callbacks(callbacks) or self._callbacks
             checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, ranks)
             _vocabulary.check_size(len(self.wv), settings, ranks.count_threads(settings)[1])
-            self._ready_weights(settings)
-            corpus = self._read_known(one_source(corpus_iterable, corpus_file), "train", settings)
+            self._weights.make_ready(settings)
+            corpus = self._reader(settings).known_words(corpus_iterable, corpus_file, "train")
             for name, given, counted in (
                 ("total_examples", total_examples, corpus.n_sentences),
                 ("total_words", total_words, corpus.n_tokens),
@@ -594,49 +525,21 @@ class Word2Vec(Mappable):
                 if given and given != counted:
                     warn(f"{name}={given}, but the corpus has {counted}; training on all of it")
             checkpoints, self._checkpoints = checkpoints or self._checkpoints, None
-            return self._train(corpus, settings, ranks, callbacks, checkpoints)
-
-    def _train(
-        self,
-        corpus: Corpus,
-        settings: Settings,
-        ranks: Ranks,
-        callbacks: Sequence[Any],
-        checkpoints: Checkpoints | None,
-    ) -> Counts:
-        weights, started = self._weights, time.perf_counter()
-        rows = corpus.encoded.vocabulary.look_up(self.wv.key_to_index, -1)
-        if rows.max(initial=-1) >= weights.n_words:  # The text uses a key that was added by hand.
-            with weights.lock:
-                weights.cover(len(self.wv))
-                weights.add_missing(settings.matrices)
-        bound = {
-            event: [partial(getattr(own, event), self) for own in callbacks if hasattr(own, event)]
-            for event in EVENTS
-        }
-        hooks = Hooks(bound, self._show, self._history, self._to_saved)
-        before = History(
-            self.alpha, self.min_alpha, self.epochs, self.loss_history, self.running_training_loss
-        )
-        trainer = Trainer(weights, settings, before.losses, ranks, hooks, checkpoints)
-        try:
-            result = trainer.run(
-                corpus.encoded,
-                rows,
-                self._current_sampling(settings),
-                self.cache_dir,
-                self.progress,
-            )
-        except Exception:
-            self._show(before)
-            raise
-        self.train_count += 1
-        self.total_train_time += time.perf_counter() - started
-        if result.interruption:
-            raise result.interruption
-        for callback in bound["on_train_end"]:
-            callback()
-        return result.counts
+            bound, before = bind_callbacks(callbacks, self), self._history()
+            hooks = Hooks(bound, self._show, self._history, self._to_saved)
+            trainer = Trainer(self._weights, settings, before.losses, ranks, hooks, checkpoints)
+            try:
+                result = trainer.run(corpus.encoded, self.cache_dir, self.progress)
+            except Exception:
+                self._show(before)
+                raise
+            self.train_count += 1
+            self.total_train_time += result.seconds
+            if result.interruption:
+                raise result.interruption
+            for callback in bound["on_train_end"]:
+                callback()
+            return result.counts
 
     def get_latest_training_loss(self) -> float:
         """Return the sum of the losses so far in the latest call to `train`.
@@ -666,17 +569,11 @@ class Word2Vec(Mappable):
         KeyedVectors
         """
         check_choice("which", which, ("input", "output", "sum"))
-        weights, wv = self._ready_weights(self._settings()), self.wv
+        weights, wv = self._weights.make_ready(self._settings()), self.wv
         if which != "input" and not len(weights.outputs):
             raise ValueError("with hs=1 and negative=0, words have no output vectors")
         with weights.lock:
-            vectors = np.empty(wv.vectors.shape, np.float32)
-            for block in row_blocks(vectors):
-                inputs, outputs = weights.word_vectors(np.arange(block.start, block.stop))
-                vectors[block] = {"input": inputs, "output": outputs, "sum": inputs + outputs}[
-                    which
-                ]
-            counts = wv.expandos["count"].copy()
+            vectors, counts = weights.all_vectors(which), wv.expandos["count"].copy()
             return _table.fill(KeyedVectors(self.vector_size), wv.index_to_key, vectors, counts)
 
     def predict_output_word(
@@ -700,7 +597,7 @@ class Word2Vec(Mappable):
             Likeliest first. None, with a warning, if no context word is known.
         """
         settings, wv = self._settings(), self.wv
-        weights = self._ready_weights(settings)
+        weights = self._weights.make_ready(settings)
         if isinstance(context_words_list, str):
             raise TypeError("context_words_list must be a list of keys, not one str; split it")
         known = np.array([wv.get_index(word) for word in context_words_list if word in wv], np.intp)
@@ -729,11 +626,10 @@ class Word2Vec(Mappable):
         float
         """
         settings = replace(self._settings(), deterministic=False)
-        weights = self._ready_weights(settings)
+        weights = self._weights.make_ready(settings)
         with (ranks := Ranks(self.comm)).together():
-            source = one_source(corpus_iterable, corpus_file)
-            text = self._read_known(source, "evaluate", settings).encoded
-            total = held_out_loss(weights, self._current_sampling(settings), settings, text, ranks)
+            corpus = self._reader(settings).known_words(corpus_iterable, corpus_file, "evaluate")
+            total = held_out_loss(weights, settings, corpus.encoded, ranks)
         if not total.examples:
             raise ValueError("after subsampling, no sentence holds two words of the vocabulary")
         return total.mean_loss

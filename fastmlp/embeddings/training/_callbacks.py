@@ -1,9 +1,10 @@
 """Code that runs between epochs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeAlias
 
-EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
+_EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
 # Word2Vec, which imports this module, or a subclass that the user's own methods name.
 Model: TypeAlias = Any
 
@@ -35,6 +36,14 @@ def check_callbacks(callbacks: Any) -> list[Any]:
         raise TypeError(f"callbacks must be a list, not {callbacks!r:.60}")
     listed = list(callbacks or ())
     for callback in listed:
-        if isinstance(callback, type) or not any(hasattr(callback, event) for event in EVENTS):
+        if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
             raise TypeError(f"callbacks must be CallbackAny2Vec objects, not {callback!r:.60}")
     return listed
+
+
+def bind_callbacks(callbacks: Iterable[Any], model: Model) -> dict[str, list[Callable[[], object]]]:
+    """Return what to call at each event."""
+    return {
+        event: [partial(getattr(own, event), model) for own in callbacks if hasattr(own, event)]
+        for event in _EVENTS
+    }

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from fastmlp._native import word2vec as kernels
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import Usage
-from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._schedule import (
     NO_HOT_ROWS,
     plan_merging,
@@ -34,14 +33,14 @@ class Plan:
     def __init__(
         self,
         weights: Weights,
-        sampling: Sampling,
         settings: Settings,
         text: EncodedText,
         rows: NDArray[np.int64],
         ranks: Ranks,
         streams: Sequence[int] = (),
     ) -> None:
-        self.sampling, self.settings, self.tree = sampling, settings, weights.tree
+        self.settings, self.tree = settings, weights.tree
+        self.sampling = sampling = weights.sampling(settings)
         self.n_words = n_words = weights.n_words
         known = np.flatnonzero((rows >= 0) & (rows < n_words))
         if not len(known):

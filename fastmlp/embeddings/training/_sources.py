@@ -2,26 +2,22 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training._settings import Settings
+from fastmlp.io._text import PathLike
 from fastmlp.text._corpus import Corpus, Source
 from fastmlp.text._sources import expand, is_saved, is_single_use
 
 # Of each kind of call. Each keeps its ids on disk.
 _READINGS_KEPT = 4
-
-
-def one_source(sentences: Source | None, corpus_file: Source | None) -> Any:
-    """Return whichever was given, with a saved corpus opened."""
-    if (sentences is None) == (corpus_file is None):
-        raise TypeError("give either sentences or corpus_file")
-    if isinstance(corpus_file, list | tuple):
-        return expand(corpus_file)
-    source: Any = corpus_file if sentences is None else sentences
-    return Corpus.load(source) if is_saved(source) else source
+# A min_count that no word reaches, so that a corpus keeps the known words alone.
+_NO_NEW_WORDS = 2**63 - 1
 
 
 @dataclass
@@ -92,3 +88,68 @@ def _must_not_be_asked(last: _Reading, use: str) -> bool:
     if isinstance(last.source, str | os.PathLike) and last.source != "-":
         return use != "update" and "train" not in last.uses
     return bool(getattr(last.source, "closed", False))
+
+
+@dataclass
+class Reader:
+    """Encodes the text of one call, without the words that could only take memory."""
+
+    settings: Settings
+    known: Mapping[str | int, int]
+    readings: Readings
+    comm: Any
+    cache_dir: PathLike | None
+    progress: bool | None
+
+    def to_build(
+        self, sentences: Source | None, file: Source | None, every_word: bool, update: bool = False
+    ) -> Corpus:
+        """Keep the known words, and those that might be chosen."""
+        source, settings = _one_source(sentences, file), self.settings
+        use = "update" if update else "build"
+        if every_word:
+            return self._read(source, use, 1, settings.max_vocab_size)
+        return self._read(source, use, settings.min_count, settings.most_words)
+
+    def known_words(self, sentences: Source | None, file: Source | None, use: str) -> Corpus:
+        """Keep the known words. A source that this uses up may yet be given to `build_vocab`."""
+        source = _one_source(sentences, file)
+        least = self.settings.min_count if is_single_use(source) else _NO_NEW_WORDS
+        return self._read(source, use, least, None)
+
+    def _read(self, source: Any, use: str, min_count: int, most: int | None) -> Corpus:
+        if isinstance(source, Corpus):
+            if source.encoded.n_shares not in (1, Ranks(self.comm).size):
+                raise ValueError("this Corpus is divided among MPI ranks; give the model its comm=")
+            if self.settings.tokenize and not source.tokenize:
+                raise ValueError("the model has tokenize=True, but this Corpus was read without it")
+            corpus = source
+        else:
+            encode = partial(
+                Corpus,
+                tokenize=self.settings.tokenize,
+                min_count=min_count,
+                max_vocab_size=most,
+                keep=self.known,
+                comm=self.comm,
+                encoding=self.settings.encoding,
+                workers=self.settings.workers,
+                cache_dir=self.cache_dir,
+                progress=self.progress,
+            )
+            corpus = self.readings.read(source, use, encode)
+        if not corpus.n_tokens:
+            message = f"the corpus is empty: 0 tokens in {corpus.n_sentences:,} sentences"
+            if is_single_use(source):
+                message += "; a generator or an open file can be read only once"
+            raise ValueError(message)
+        return corpus
+
+
+def _one_source(sentences: Source | None, corpus_file: Source | None) -> Any:
+    if (sentences is None) == (corpus_file is None):
+        raise TypeError("give either sentences or corpus_file")
+    if isinstance(corpus_file, list | tuple):
+        return expand(corpus_file)
+    source: Any = corpus_file if sentences is None else sentences
+    return Corpus.load(source) if is_saved(source) else source

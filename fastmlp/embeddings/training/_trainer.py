@@ -1,7 +1,7 @@
 """One call to train: its epochs, callbacks and checkpoints, and what is kept however it ends."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -15,7 +15,6 @@ from fastmlp.embeddings.training._checkpoint import Checkpoints, History, Positi
 from fastmlp.embeddings.training._divergence import Guard, Tally
 from fastmlp.embeddings.training._plan import Plan
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._schedule import rate_per_alpha
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sweeps import Sweeper
@@ -54,6 +53,7 @@ class Result(NamedTuple):
     """What a call came to."""
 
     counts: Counts
+    seconds: float
     interruption: BaseException | None  # Ctrl-C or a callback's exception, for the caller to raise
 
 
@@ -84,7 +84,7 @@ class Trainer:
         # Each epoch of the model's life has a random stream of its own.
         self.first_stream = len(earlier_losses)
         self.facts: dict[str, Any] = {}
-        self.in_callback = False
+        self.in_callback, self.tokens_resumed = False, 0
 
     def _needs_every_row(self) -> bool:
         """Return whether rows change, or are looked at, that training itself does not touch."""
@@ -93,39 +93,44 @@ class Trainer:
         shows_inputs = summed and any(self.hooks.callbacks.values())
         return bool(self.checkpoints) or shows_inputs or summed != self.settings.add_outputs
 
-    def run(
-        self,
-        text: EncodedText,
-        rows: NDArray[np.int64],
-        sampling: Sampling,
-        cache_dir: PathLike | None,
-        progress: bool | None,
-    ) -> Result:
-        """Train every epoch. `rows` has the row of each of the text's words, or -1."""
+    def run(self, text: EncodedText, cache_dir: PathLike | None, progress: bool | None) -> Result:
+        """Train every epoch."""
+        started, rows = (
+            time.perf_counter(),
+            text.vocabulary.look_up(self.weights.wv.key_to_index, -1),
+        )
+        with self.weights.covering(rows, self.settings.matrices):
+            self._plan(text, rows, cache_dir)
+            interruption = self._train(progress if self.ranks.number == 0 else False)
+        counts = Counts((self.position.total.words, self.position.total.tokens))
+        counts.tokens_resumed, counts.bytes_sent = self.tokens_resumed, self.ranks.bytes_sent
+        return Result(counts, time.perf_counter() - started, interruption)
+
+    def _plan(self, text: EncodedText, rows: NDArray[np.int64], cache_dir: PathLike | None) -> None:
         weights, settings = self.weights, self.settings
-        streams = range(self.first_stream, self.first_stream + settings.epochs)
-        if self._needs_every_row():
-            streams = range(0)
-        self.plan = Plan(weights, sampling, settings, text, rows, self.ranks, streams)
+        epochs = 0 if self._needs_every_row() else settings.epochs
+        streams = range(self.first_stream, self.first_stream + epochs)
+        self.plan = Plan(weights, settings, text, rows, self.ranks, streams)
         if self.plan.selection:
             self.checkout = RowCheckout(weights, self.plan.selection)
         else:
             self.checkout = WholeCheckout(weights, settings.matrices, cache_dir)
+
+    def _train(self, progress: bool | None) -> BaseException | None:
+        """Return what interrupted the epochs, if anything did."""
         begun, interruption = False, None
         try:
             self._begin()
-            begun, resumed = True, self.position.total.tokens
+            begun = True
             with self.signals:
-                self._epochs(progress if self.ranks.number == 0 else False)
+                self._epochs(progress)
         except BaseException as error:
             if not begun or (isinstance(error, Exception) and not self.in_callback):
                 self._close(keep=False)
                 raise
             interruption = error
         self._close(keep=True)
-        counts = Counts((self.position.total.words, self.position.total.tokens))
-        counts.tokens_resumed, counts.bytes_sent = resumed, self.ranks.bytes_sent
-        return Result(counts, interruption)
+        return interruption
 
     def _close(self, keep: bool) -> None:
         # A second Ctrl-C must not leave a matrix half written.
@@ -152,14 +157,15 @@ class Trainer:
                 copies, self.facts, self.plan, self.history
             )
             self.first_stream = len(self.history.losses) - self.position.epoch
+            self.tokens_resumed = self.position.total.tokens
         self.sweeper = Sweeper(self.plan, copies, ranks)
         self._prepare()
         self.hooks.show(self.history)
 
     def _prepare(self) -> None:
         """Take in the rates, frozen words and working copies as they are now."""
-        history = self.history
-        self.settings = replace(self.settings, alpha=history.alpha, min_alpha=history.min_alpha)
+        rates = {"alpha": self.history.alpha, "min_alpha": self.history.min_alpha}
+        self.settings = Settings.checked(vars(self.settings) | rates)
         self.sweeper.prepare(update_scales(self.weights.wv))
         self.guard = Guard(self.settings, self.plan.untrained_loss, self.sweeper.copies.values())
 
@@ -251,12 +257,10 @@ class Trainer:
         self._prepare()
 
 
-def held_out_loss(
-    weights: Weights, sampling: Sampling, settings: Settings, text: EncodedText, ranks: Ranks
-) -> Tally:
+def held_out_loss(weights: Weights, settings: Settings, text: EncodedText, ranks: Ranks) -> Tally:
     """Go through the text once, with copies of the weights and a rate of zero."""
     rows = text.vocabulary.look_up(weights.wv.key_to_index, -1)
-    plan = Plan(weights, sampling, settings, text, rows, ranks, [_HELD_OUT_STREAM])
+    plan = Plan(weights, settings, text, rows, ranks, [_HELD_OUT_STREAM])
     copies = copy_weights(weights, settings.matrices, plan.selection, plan.layout)
     sweeper, tallies = Sweeper(plan, copies, ranks), [Tally()]
     sweeper.prepare(update_scales(weights.wv))

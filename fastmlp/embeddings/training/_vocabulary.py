@@ -27,10 +27,6 @@ _RANDOM_AT_ONCE = 1 << 20
 _BYTES_PER_KEY = 300
 
 
-class NoWordsError(ValueError):
-    """The vocabulary would be empty."""
-
-
 class Choice(NamedTuple):
     """What a text adds to a vocabulary."""
 
@@ -81,8 +77,6 @@ def choose_words(
             if verdict := _verdict(trim_rule, word, int(counts[rank]), least):
                 kept[rank] = verdict == RULE_KEEP
     ranks = np.flatnonzero(kept & new)
-    if not len(ranks) and not known:
-        raise NoWordsError(_why_empty(words, least, settings))
     order = -counts[ranks] if settings.sorted_vocab else words.by_rank[ranks]
     ranks = ranks[np.argsort(order, kind="stable")]
     return Choice(words.words(ranks), counts[ranks], rows[~new], counts[~new], least)
@@ -98,7 +92,8 @@ def _verdict(trim_rule: TrimRule, word: Key, count: int, least: int) -> int | No
     return verdict
 
 
-def _why_empty(words: Vocabulary, least: int, settings: Settings) -> str:
+def why_empty(words: Vocabulary, least: int, settings: Settings) -> str:
+    """Return why no word was chosen."""
     if words.seen.top_count >= least:
         return f"trim_rule discarded every word that occurs {least} times"
     cause = "min_count" if least == settings.min_count else "max_final_vocab"

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +11,13 @@ from numpy.typing import NDArray
 
 from fastmlp._memory import extended
 from fastmlp._native.word2vec import build_tree
+from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sums import Fingerprints, fingerprints_of, split_sums
 from fastmlp.embeddings.training._tree import Tree
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.io._array_file import row_blocks
 from fastmlp.io._model_file import Tensors
 
 Matrix = NDArray[np.float32]
@@ -34,6 +37,7 @@ class Weights:
         self.tree: Tree | None = None
         # Tells the rows of wv that add_outputs left as sums. It is None if there are none.
         self.sums: Fingerprints | None = None
+        self._sampling: Sampling | None = None
         self._locks: dict[int, threading.RLock] = {}
 
     @property
@@ -77,17 +81,33 @@ class Weights:
         if self.tree and self.tree.n_words != n_words:
             raise ValueError("the tree of hierarchical softmax does not fit the vocabulary")
 
-    def counts(self) -> NDArray[Any]:
+    def _counts(self) -> NDArray[Any]:
         """Return the count of each of the `n_words` words."""
         if "count" not in self.wv.expandos:
             raise ValueError("the vectors in wv have no counts; call build_vocab")
         return self.wv.expandos["count"][: self.n_words]
 
+    def sampling(self, settings: Settings) -> Sampling:
+        """Return the tables for the counts as they are now."""
+        sampling, counts = self._sampling, self._counts()
+        if sampling is None or not sampling.fits(counts, settings):
+            sampling = self._sampling = Sampling(counts, settings)
+        return sampling
+
+    def make_ready(self, settings: Settings) -> Self:
+        """Check that there is a vocabulary, and that it has the matrices for these settings."""
+        if not len(self.wv):
+            raise RuntimeError("the model has no vocabulary; call build_vocab first")
+        self.check(settings.vector_size)
+        self._counts()
+        self.add_missing(settings.matrices)
+        return self
+
     def add_missing(self, names: Iterable[str]) -> None:
         """Make those of these matrices that have no rows. The user may have changed `hs`, say."""
         for name in names:
             if name == "nodes" and not self.tree:
-                self.tree = Tree(build_tree(np.asarray(np.maximum(self.counts(), 1), np.int64)))
+                self.tree = Tree(build_tree(np.asarray(np.maximum(self._counts(), 1), np.int64)))
             if not len(self[name]):
                 self[name] = np.zeros((self.n_words, self.wv.vector_size), np.float32)
 
@@ -100,13 +120,30 @@ class Weights:
         if len(self.nodes) != n_words:  # The old nodes would stand for other questions.
             self.nodes, self.tree = _NO_ROWS, None
 
+    @contextmanager
+    def covering(self, rows: NDArray[np.int64], names: Iterable[str]) -> Iterator[None]:
+        """Let keys that were added by hand be trained, if `rows` has one and no error follows."""
+        if rows.max(initial=-1) < self.n_words:
+            yield
+            return
+        before = self.outputs, self.nodes, self.tree, self.sums
+        with self.lock:
+            self.cover(len(self.wv))
+            self.add_missing(names)
+        try:
+            yield
+        except Exception:
+            with self.lock:
+                self.outputs, self.nodes, self.tree, self.sums = before
+            raise
+
     def take_as_inputs(self, rows: list[int]) -> None:
         """Note that these rows of `wv` are no sums, even if they equal what the sums were."""
         if self.sums is not None:
             summed = [row for row in rows if row < len(self.sums)]
             self.sums[summed] = ~fingerprints_of(self.wv.vectors[summed])
 
-    def word_vectors(self, rows: NDArray[np.intp]) -> tuple[Matrix, Matrix]:
+    def _word_vectors(self, rows: NDArray[np.intp]) -> tuple[Matrix, Matrix]:
         """Return copies of these keys' input and output vectors. One that is lacking is zero."""
         inputs = np.asarray(self.wv.vectors[rows], np.float32)
         outputs, has = np.zeros_like(inputs), rows < len(self.outputs)
@@ -116,10 +153,20 @@ class Weights:
             split_sums(inputs, outputs, self.sums.take(rows, mode="clip"))
         return inputs, outputs
 
+    def all_vectors(self, which: str) -> Matrix:
+        """Return every key's "input" or "output" vector, or their "sum"."""
+        vectors = np.empty(self.wv.vectors.shape, np.float32)
+        for block in row_blocks(vectors):
+            inputs, outputs = self._word_vectors(np.arange(block.start, block.stop))
+            vectors[block] = outputs if which == "output" else inputs
+            if which == "sum":
+                vectors[block] += outputs
+        return vectors
+
     def centre_chances(self, context: NDArray[np.intp], settings: Settings) -> NDArray[np.float32]:
         """Return each word's probability of being the centre of this context, as CBOW has it."""
         with self.lock:
-            hidden = self.word_vectors(context)[0].sum(axis=0)
+            hidden = self._word_vectors(context)[0].sum(axis=0)
             if settings.cbow_mean:
                 hidden /= len(context)
             if self.tree and "outputs" not in settings.matrices:
