@@ -21,7 +21,7 @@ C_SOURCES = {
     "replicas": [],
     "sparse": [],
     "tfidf": ["csrc/tfidf/*.c", *TEXT],
-    "tokens": [],
+    "tokens": ["csrc/text/unicode.c"],
     "vector_rows": ["csrc/files/*.c"],
     "word2vec": ["csrc/train/*.c"],
     "words": ["csrc/text/ids.c", "csrc/text/sort_words.c", *TEXT],

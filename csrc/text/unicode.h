@@ -12,11 +12,18 @@ enum {
     FM_CASED = 8,
     FM_CASE_IGNORABLE = 16,
     FM_COMPOSING = 32, /* composition may change it, or the character before it */
+    /* As str.isupper, islower, isalpha, isdigit and isdecimal. */
+    FM_UPPER = 64,
+    FM_LOWER = 128,
+    FM_LETTER = 256,
+    FM_DIGIT = 512,
+    FM_DECIMAL = 1024,
 };
 
 typedef struct {
     int32_t to_lower; /* added to the code point */
-    uint8_t flags, combining_class;
+    uint16_t flags;
+    uint8_t combining_class;
 } fm_char_kind;
 
 extern const fm_char_kind fm_char_kinds[];
