@@ -146,11 +146,11 @@ def epoch_seconds(X: Any, y: Any, threads: int, options: dict[str, Any]) -> floa
     from unittest.mock import patch
 
     from fastmlp import MLPClassifier
-    from fastmlp.network._watch import Watch
+    from fastmlp.network._monitor import Monitor
 
     # A callback would time the copying of the weights for it, too.
     ends: list[float] = []
-    with patch.object(Watch, "record", lambda *_: ends.append(time.perf_counter())):
+    with patch.object(Monitor, "record", lambda *_: ends.append(time.perf_counter())):
         MLPClassifier(max_iter=EPOCHS, n_jobs=threads, random_state=0, **options).fit(X, y)
     return float(np.median(np.diff(ends)))
 

@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from fastmlp import BernoulliNB, LogisticRegression, MultinomialNB, Perceptron
-from fastmlp.network import _scoring
+from fastmlp.network import _network
 
 CORNERS = [[0, 0], [0, 1], [1, 0], [1, 1]]
 
@@ -64,7 +64,7 @@ def test_stopping_far_from_the_minimum_warns(options):
 
 
 def test_threads_give_lbfgs_a_repeatable_result(monkeypatch):
-    monkeypatch.setattr(_scoring, "_SLICE_WORK", 1)
+    monkeypatch.setattr(_network, "_SLICE_WORK", 1)
     X, y, _ = documents(3)
     X, y = sparse.vstack([X] * 25), np.tile(y, 25)
     first, second, alone = (LogisticRegression(C=0.01, n_jobs=n).fit(X, y).coef_ for n in (3, 3, 1))

@@ -1,5 +1,6 @@
 """What the multi-layer perceptrons learn, and how training is steered."""
 
+import mmap
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,7 +20,7 @@ from sklearn.metrics import f1_score, log_loss, recall_score
 from sklearn.preprocessing import scale
 
 from fastmlp import MLPClassifier, MLPRegressor
-from fastmlp.network import _scoring, _training
+from fastmlp.network import _network, _training
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -62,7 +63,7 @@ def test_one_hidden_layer_learns_xor_and_none_cannot(solver):
     ids=str,
 )
 def test_it_learns(options, form, monkeypatch):
-    monkeypatch.setattr(_scoring, "_SLICE_WORK", 1)
+    monkeypatch.setattr(_network, "_SLICE_WORK", 1)
     model = small(
         **{"hidden_layer_sizes": (32, 32), "max_iter": 50, "learning_rate_init": 0.005, **options}
     )
@@ -107,7 +108,7 @@ def test_several_labels_outputs_and_counts():
 
 def test_a_seed_repeats_whatever_the_slices_and_the_input_type(monkeypatch):
     first = small(dropout=0.3).fit(X, Y)
-    monkeypatch.setattr(_scoring, "_SLICE_WORK", 1)
+    monkeypatch.setattr(_network, "_SLICE_WORK", 1)
     assert same(first, small(dropout=0.3).fit(np.asfortranarray(X, np.float32), Y))
     assert not same(first, small(dropout=0.3, random_state=1).fit(X, Y))
     dense, csr = (
@@ -124,18 +125,21 @@ def test_first_weights(depth, given, bound):
     assert np.abs(model.fit(X, Y).coefs_[1]).max() == pytest.approx((bound / 50) ** 0.5, rel=0.01)
 
 
-def test_unused_columns_cost_nothing_and_stay_as_they_are():
+def test_unused_columns_cost_nothing_and_stay_as_they_are(monkeypatch):
     rows = sparse.csr_array(X)
     wide = sparse.csr_array((rows.data, rows.indices * 30_000, rows.indptr), (len(X), 64 * 30_000))
     model = small().fit(wide, Y)
     assert np.count_nonzero(model.coefs_[0].any(axis=1)) == len(np.unique(rows.indices))
     model.coefs_[0][1] = 7
     model.partial_fit(wide[:10], Y[:10])
+    # Large weights are mapped, where tracemalloc cannot see them.
+    mapped, real = [], mmap.mmap
+    monkeypatch.setattr(mmap, "mmap", lambda *a, **k: mapped.append(a[1]) or real(*a, **k))
     tracemalloc.start()
     model.partial_fit(wide[:10], Y[:10]).predict(wide[:10])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < model.coefs_[0].nbytes / 8
+    assert peak + sum(mapped) < model.coefs_[0].nbytes / 8
     assert (model.coefs_[0][1] == 7).all()
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fastmlp._native.network import Examples, Runner
 from fastmlp.network._design import Design, Layer, Lookup
 from fastmlp.network._gradient_case import open_step
-from fastmlp.network._scoring import forward
+from fastmlp.network._network import Network
 from fastmlp.network._training import add_state
 from fastmlp.reference import Node, _network
 from fastmlp.reference._optimisers import Rule
@@ -110,7 +110,7 @@ def compare(design, parameters, batches, rule, decay=0.05):
     )
     case = open_step(plain, parameters, examples, 0)
     nodes = {name: Node(array) for name, array in parameters.items()}
-    scores, loss = forward(design, parameters, examples)
+    scores, loss = Network(design, parameters).forward(examples)
     close(scores, _network.scores(nodes, case, False).value, "scores")
     close(loss / case.weights.sum(), _network.mean_loss(nodes, case, False).value, "plain loss")
 
@@ -211,7 +211,7 @@ def test_nothing_unchecked_reaches_a_kernel():
         (good.entries[0], np.zeros((4, 3), np.float32)),
     ]:
         with pytest.raises(ValueError, match=r"fit|expected"):
-            forward(design, parameters, Examples(4, None, [entries], targets))
+            Network(design, parameters).forward(Examples(4, None, [entries], targets))
     longest = np.diff(starts).argmax()
     for rows in ([4], [-1], [], [longest] * 4):
         with pytest.raises(ValueError, match=r"among|repeats"):

@@ -10,12 +10,13 @@ from seqeval.metrics.sequence_labeling import get_entities
 
 import fastmlp
 from fastmlp import WindowTagger, Word2Vec
-from fastmlp._native.network import decode_spans
-from fastmlp.network._scoring import forward
-from fastmlp.tasks import _tagger
+from fastmlp._native.network import Examples, decode_spans
+from fastmlp._native.tokens import FIXED
+from fastmlp.tasks import _tag_predictor
 from fastmlp.tasks._raw_text import sentences_in
 from fastmlp.tasks._spans import SpanScheme, marks_spans, spans_in, tagging_scores
-from fastmlp.tasks._token_features import PADDING, UNKNOWN, keys_of, windows
+from fastmlp.tasks._tagger_training import WordDropout
+from fastmlp.tasks._windows import PADDING, UNKNOWN, keys_of, windows
 
 
 def small(**options):
@@ -28,6 +29,10 @@ def small(**options):
             **options,
         }
     )
+
+
+def weights(model):
+    return model._predictor.network.parameters
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +51,7 @@ def test_it_tags_names_that_it_has_never_seen(model, tagged):
 
 def test_padding_and_unknown_vectors_are_trained(model, tagged):
     still = small(learning_rate_init=1e-20).fit(tagged[0][:250], tagged[1][:250])
-    moved = np.abs(model._network["parameters"]["words"] - still._network["parameters"]["words"])
+    moved = np.abs(weights(model)["words"] - weights(still)["words"])
     assert moved[[PADDING, UNKNOWN]].max(axis=1).min() > 0.05
 
 
@@ -58,12 +63,11 @@ def test_padding_and_unknown_vectors_are_trained(model, tagged):
 def test_the_quick_scores_are_the_networks(tagged, options, monkeypatch):
     vectors = Word2Vec(tagged[0], vector_size=5, min_count=1, workers=1).wv
     model = small(max_iter=1, embeddings=vectors, **options).fit(*tagged)
-    (lexicon, _), design = model._ready
-    expected = forward(
-        design, model._network["parameters"], model._examples(lexicon, design, tagged[0], None)
-    )[0]
-    monkeypatch.setattr(_tagger, "_TOKENS_AT_ONCE", 100)
-    found = np.vstack([scores for _, scores, _ in model._tag(tagged[0], keep_scores=True)])
+    predictor = model._predictor
+    examples = Examples(sum(map(len, tagged[0])), None, predictor.featurizer.entries(tagged[0]))
+    expected = predictor.network.forward(examples)[0]
+    monkeypatch.setattr(_tag_predictor, "_TOKENS_AT_ONCE", 100)
+    found = np.vstack([scores for scores, _ in predictor.scores(tagged[0], 1)])
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
@@ -81,9 +85,23 @@ def test_pretrained_vectors_tell_unseen_words_apart(sentences, frozen):
         [[names[f"{t}{n}"]] for t in "abcd" for n in part] for part in (range(15), range(15, 25))
     )
     model = small(embeddings=vectors, freeze_embeddings=frozen, max_iter=60)
-    model.fit(seen, [[t] for t in "abcd" for _ in range(15)])
+    model.fit(seen, tags := [[t] for t in "abcd" for _ in range(15)])
     assert model.score(unseen, [[t] for t in "abcd" for _ in range(10)]) > 0.9
-    assert model._network["parameters"]["vectors"][UNKNOWN].any() <= (not frozen)
+    tuned = weights(model)["vectors"]
+    first = weights(model.set_params(learning_rate_init=1e-20).fit(seen, tags))["vectors"]
+    assert np.array_equal(tuned, first) == frozen
+
+
+def test_word_dropout_leaves_the_examples_that_it_has_given(model, tagged):
+    entries, lengths = model._predictor.featurizer.entries(tagged[0]), list(map(len, tagged[0]))
+    words, rng = entries[0][1].copy(), np.random.default_rng(0)
+    batches = WordDropout(Examples(sum(lengths), None, entries), np.array(lengths), 2)
+    first = batches.epoch(rng)[0].examples.entries[0][1]
+    kept, second = first.copy(), batches.epoch(rng)[0].examples.entries[0][1]
+    assert np.array_equal(first, kept)
+    assert np.array_equal(entries[0][1], words)
+    assert set(first[first != words]) == {UNKNOWN}
+    assert (first != second).any()
 
 
 def test_windows_stop_at_the_sentence():
@@ -184,13 +202,13 @@ def test_extract_gives_character_offsets(model):
 )
 def test_raw_text_is_cut_as_the_data_were(words, expected):
     text = "(Mr. Lee's) paid $5,000.50,twice. Done"
-    found = [[text[a:b] for a, b in places] for places in sentences_in(text, words)]
+    found = [[text[a:b] for a, b in places] for places in sentences_in(text, words, FIXED)]
     assert found == [part.replace("|", " ").split() for part in expected.split("||")]
 
 
 @given(st.text(st.sampled_from(list("aB1 .,'\n$(猫\u0301’t")), max_size=30))
 def test_every_character_but_spaces_is_in_one_token(text):
-    tokens = [text[a:b] for places in sentences_in(text, {"'t", "a."}) for a, b in places]
+    tokens = [text[a:b] for places in sentences_in(text, {"'t", "a."}, FIXED) for a, b in places]
     assert all(tokens)
     assert "".join(tokens) == "".join(text.split())
 

@@ -14,7 +14,7 @@ import fastmlp
 from fastmlp import TextClassifier, TextRegressor, Word2Vec
 from fastmlp.network import _training
 from fastmlp.network._design import Layer
-from fastmlp.tasks import _text_inputs, _text_model
+from fastmlp.tasks import _predictor, _text_inputs
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]
@@ -47,7 +47,7 @@ def test_probabilities_top_k_and_any_batching_agree(model, tickets, monkeypatch)
     assert model.predict_top_k(texts[:1], 9)[0] == sorted(
         zip(TOPICS, shares[0], strict=True), key=lambda p: -p[1]
     )
-    monkeypatch.setattr(_text_model, "_TEXTS_AT_ONCE", 7)
+    monkeypatch.setattr(_predictor, "_TEXTS_AT_ONCE", 7)
     assert np.array_equal(model.predict_proba(iter(texts)), shares)
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(np.vstack(list(pool.map(model.predict_proba, zip(texts)))), shares)
@@ -56,11 +56,11 @@ def test_probabilities_top_k_and_any_batching_agree(model, tickets, monkeypatch)
 
 def test_prediction_gives_the_features_that_training_had(tickets):
     layers, groups = (Layer(3),), sparse.csr_array(np.eye(3, dtype="f")[np.arange(400) % 3])
-    start = _text_inputs.TfidfInput(TextClassifier(), tickets[0], layers, 1).start(
+    start = _text_inputs.TfidfInput(_text_inputs.TextSettings(), tickets[0], layers, 1).start(
         "softmax", 0, groups, np.random.default_rng(0)
     )
-    for block, trained in zip(start.blocks, start.entries, strict=True):
-        for found, expected in zip(block.entries(tickets[0], 1), trained, strict=True):
+    for table, trained in zip(start.featurizer.entries(tickets[0], 1), start.entries, strict=True):
+        for found, expected in zip(table, trained, strict=True):
             np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
@@ -129,7 +129,7 @@ def test_explain_gives_each_word_its_effect(model, monkeypatch):
     assert effects["parcel"] < 0 < dict(model.explain(text, "shipping"))["parcel"]
     whole, without = model.predict_proba([text, text.replace("parcel", "")])[:, 0]
     assert effects["parcel"] == pytest.approx(np.log(whole / (1 - whole) * (1 - without) / without))
-    monkeypatch.setattr(_text_model, "_EXPLAIN_CHARACTERS", 1)
+    monkeypatch.setattr(_predictor, "_EXPLAIN_CHARACTERS", 1)
     assert {word for word, _ in model.explain(text, top=2)} == {"refund", "parcel"}
     assert model.explain("") == []
 
@@ -149,8 +149,10 @@ def test_pretrained_vectors_carry_over_to_unseen_words(sentences, frozen, tmp_pa
         )
         model.fit(seen, labels).save(tmp_path / "m")
         assert fastmlp.load(tmp_path / "m").score(unseen, labels) > 0.9
-        found.append(model._network["parameters"]["word_vectors"])
-    longer = model.set_params(max_iter=3).fit(seen, labels)._network["parameters"]["word_vectors"]
+        found.append(model._predictor.network.parameters["word_vectors"])
+    longer = (
+        model.set_params(max_iter=3).fit(seen, labels)._predictor.network.parameters["word_vectors"]
+    )
     assert np.array_equal(*found)
     assert np.array_equal(longer, found[0]) == frozen
     assert np.array_equal(vectors.vectors, before)
@@ -186,7 +188,7 @@ def test_prices_are_never_negative(tickets):
 def test_size_is_bounded(tickets, monkeypatch):
     assert TextClassifier(max_features=50).fit(*tickets).n_terms_ == 50
     monkeypatch.setattr(_text_inputs, "MAX_WEIGHTS", 7000)
-    parameters = TextClassifier().fit(*tickets)._network["parameters"]
+    parameters = TextClassifier().fit(*tickets)._predictor.network.parameters
     assert 6000 < sum(array.size for array in parameters.values()) < 7200
 
 

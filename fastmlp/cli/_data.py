@@ -90,7 +90,7 @@ def _infer(file: "LabeledFile") -> str:
 def _class_labels(file: "LabeledFile") -> list[Any]:
     """Return the one label column, or read several as a yes or no for each of their names."""
     from fastmlp._checks import warn
-    from fastmlp.tasks._classifier import is_label_matrix
+    from fastmlp.network._label_reading import is_label_matrix
 
     if len(file.columns) == 1:
         (column,) = file.columns
@@ -105,16 +105,8 @@ def _class_labels(file: "LabeledFile") -> list[Any]:
                 warn(f"{label!r:.60} is one label; to split it, give --label-separator '{mark}'")
                 break
         return column
-    marks = {
-        "1": True,
-        "1.0": True,
-        "true": True,
-        "yes": True,
-        "0": False,
-        "0.0": False,
-        "false": False,
-        "no": False,
-    }
+    marks = dict.fromkeys(("1", "1.0", "true", "yes"), True)
+    marks |= dict.fromkeys(("0", "0.0", "false", "no"), False)
     labels: list[list[str]] = [[] for _ in file.texts]
     for name, column in zip(file.header.labels, file.columns, strict=True):
         for own, place, value in zip(labels, file.places, column, strict=True):
@@ -123,7 +115,8 @@ def _class_labels(file: "LabeledFile") -> list[Any]:
                     f"{place}: {name!r} is {value!r:.40}, and several label columns must hold "
                     "0 or 1; train a model for each column"
                 )
-            own += [name] * given
+            if given:
+                own.append(name)
     return labels
 
 
@@ -164,9 +157,5 @@ def read_data(
     file = LabeledFile.read(source, text, label, separator, args.encoding)
     task = task or _infer(file)
     answers = file.labels(numeric=True) if task == "regress" else _class_labels(file)
-    return Data(
-        task,
-        file.texts,
-        answers,
-        {"text": file.header.texts, "label": file.header.labels, "separator": separator},
-    )
+    origin = {"text": file.header.texts, "label": file.header.labels, "separator": separator}
+    return Data(task, file.texts, answers, origin)

@@ -72,24 +72,22 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
 
 
 def _assess_model(args: argparse.Namespace) -> None:
-    from fastmlp import load
-    from fastmlp.tasks._assessment import assess, task_of
+    from fastmlp.tasks._assessment import assess
+    from fastmlp.tasks._predictor_file import load_predictor
 
     if args.case_sensitive or args.restrict_vocab != _RESTRICT_VOCAB:
         raise ValueError("--case-sensitive and --restrict-vocab are for word vectors")
     if args.report:
         check_drawing("--report", args.report)
         refuse_overwriting(args.report, [args.vectors, *args.files])
-    model = load(args.vectors).set_params(n_jobs=-1)
-    parts = [
-        read_data(path, args, task_of(model), getattr(model, "origin_", {})) for path in args.files
-    ]
+    model, fitted = load_predictor(args.vectors)
+    parts = [read_data(path, args, model.task, fitted.get("origin_", {})) for path in args.files]
     inputs, answers = [x for p in parts for x in p.inputs], [y for p in parts for y in p.answers]
-    result = assess(model, inputs, answers, parts[0].origin.get("label", []))
-    remarks = _report.remarks(result)
-    show(args.json, result, [*_report.lines(result), *[""] * bool(remarks), *remarks])
+    result = assess(model, inputs, answers, parts[0].origin.get("label", []), n_jobs=-1)
+    lines, remarks = list(_report.lines(result)), _report.remarks(result)
+    show(args.json, result, [*lines, "", *remarks] if remarks else lines)
     if args.report:
-        write_page(args.report, f"{args.vectors} on {', '.join(args.files)}", result, model)
+        write_page(args.report, f"{args.vectors} on {', '.join(args.files)}", result, fitted)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 """An assessment as one HTML page that needs no other file."""
 
 import io
+from collections.abc import Mapping
 from html import escape
 from typing import Any
 
@@ -84,16 +85,15 @@ def _curves(curves: dict[str, list[float]]) -> str:
         drawing, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
     )
     note = "<p>The training loss is measured with dropout, so it can be the higher of the two.</p>"
-    return _section(
-        "Loss", note * (len(curves) > 1) + "<svg" + drawing.getvalue().partition("<svg")[2]
-    )
+    svg = "<svg" + drawing.getvalue().partition("<svg")[2]
+    return _section("Loss", note + svg if len(curves) > 1 else svg)
 
 
-def write_page(path: str, title: str, result: dict[str, Any], model: Any) -> None:
-    """Write the page, with this model's loss curves."""
+def write_page(path: str, title: str, result: dict[str, Any], fitted: Mapping[str, Any]) -> None:
+    """Write the page, with the loss curves among a model's `fitted` attributes."""
     from fastmlp.io._replace import replacing
 
-    curves = {"training": model.loss_curve_, "validation": model.validation_loss_curve_}
+    curves = {"training": fitted["loss_curve_"], "validation": fitted["validation_loss_curve_"]}
     scores, *details = tables(result)
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',

@@ -12,6 +12,8 @@ from fastmlp.cli._output import printable
 
 if TYPE_CHECKING:
     from fastmlp.io._lines import Lines
+    from fastmlp.tasks._predictor import LabelPredictor, ValuePredictor
+    from fastmlp.tasks._tag_predictor import TagPredictor
 
 Answer = tuple[dict[str, Any], list[Any]]  # as JSON, and as fields of a line
 
@@ -58,19 +60,17 @@ def _format(lines: "Lines", args: argparse.Namespace, tags: bool) -> str:
     # Looking far ahead would hold up a pipe.
     if tags and not args.text and lines.name != "standard input" and looks_tagged(lines):
         return "conll"
-    return (
-        "table"
-        if args.text or lines.suffix in _TABLES or format_of(lines, 1) == "json"
-        else "lines"
-    )
+    is_table = args.text or lines.suffix in _TABLES or format_of(lines, 1) == "json"
+    return "table" if is_table else "lines"
 
 
-def _texts(lines: "Lines", kind: str, args: argparse.Namespace, model: Any) -> Iterator[list[str]]:
+def _texts(
+    lines: "Lines", kind: str, args: argparse.Namespace, trained_on: Any
+) -> Iterator[list[str]]:
     from fastmlp._checks import warn
     from fastmlp.io._columns import IfPresent
     from fastmlp.io._labeled import records, without_labels
 
-    trained_on = getattr(model, "origin_", {}).get("text", ())
     if kind == "table":
         found = records(lines, args.text or IfPresent(trained_on), None, labelled=False)[1]
         return _batches(text for _, text, _ in found)
@@ -80,79 +80,56 @@ def _texts(lines: "Lines", kind: str, args: argparse.Namespace, model: Any) -> I
     return (list(map(without_labels, block)) for block in lines.blocks() if block)
 
 
-def _classified(model: Any, texts: list[str], k: int | None) -> Iterator[Answer]:
-    if k is not None:
-        for best in model.predict_top_k(texts, k):
-            labels, shares = zip(*best, strict=True)
-            yield (
-                {"labels": labels, "probabilities": shares},
-                [f for label, p in best for f in (label, f"{p:.4f}")],
-            )
-        return
-    scores, classes = model._class_scores(texts), model.classes_.tolist()
-    for row, shares in zip(scores, model._shares(scores), strict=True):
-        if model._form == "single":
-            label = classes[best := row.argmax()]
-            yield {"label": label, "probability": shares[best]}, [label]
+def _labels(
+    model: "LabelPredictor", texts: list[str], k: int | None, jobs: int
+) -> Iterator[Answer]:
+    for pairs in model.ranked(texts, k, jobs):
+        labels, shares = [label for label, _ in pairs], [p for _, p in pairs]
+        if k is None and model.decoder.form == "single":
+            yield {"label": labels[0], "probability": shares[0]}, labels
         else:
-            chosen = sorted(
-                model._chosen(row[None], model.threshold_)[0].nonzero()[0], key=lambda n: -row[n]
-            )
-            own = [classes[n] for n in chosen]
-            yield {"labels": own, "probabilities": shares[chosen].tolist()}, own
+            fields = labels if k is None else [f for label, p in pairs for f in (label, f"{p:.4f}")]
+            yield {"labels": labels, "probabilities": shares}, fields
 
 
-def _answers(model: Any, texts: list[str], args: argparse.Namespace) -> Iterable[Answer]:
-    if model._saved_as == "TextClassifier":
-        return _classified(model, texts, args.top_k)
-    if model._saved_as == "TextRegressor":
-        return (
-            ({"values": own}, [f"{v:.7g}" for v in own])
-            if isinstance(own, list)
-            else ({"value": own}, [f"{own:.7g}"])
-            for own in model.predict(texts).tolist()
-        )
-    return (
-        (
-            {"spans": [span._asdict() for span in spans]},
-            [f"{span.label}: {span.text}" for span in spans],
-        )
-        for spans in model._extract(texts)
-    )
+def _values(model: "ValuePredictor", texts: list[str], jobs: int) -> Iterator[Answer]:
+    for own in model.predict(texts, jobs).tolist():
+        if isinstance(own, list):
+            yield {"values": own}, [f"{value:.7g}" for value in own]
+        else:
+            yield {"value": own}, [f"{own:.7g}"]
 
 
-def _print_tagged(model: Any, lines: "Lines", as_json: bool) -> None:
+def _spans(model: "TagPredictor", texts: list[str], jobs: int) -> Iterator[Answer]:
+    for spans in model.extract(texts, jobs):
+        yield {"spans": [s._asdict() for s in spans]}, [f"{s.label}: {s.text}" for s in spans]
+
+
+def _print_tagged(model: "TagPredictor", lines: "Lines", as_json: bool, jobs: int) -> None:
     from fastmlp.io._conll import tagged_sentences
 
     for sentences in _batches(tokens for tokens, _ in tagged_sentences(lines, None)):
-        for tokens, tags in zip(sentences, model.predict(sentences), strict=True):
+        for tokens, tags in zip(sentences, model.predict(sentences, jobs), strict=True):
             if as_json:
                 print(json.dumps({"tokens": tokens, "tags": tags}))
             else:
-                print(
-                    *(
-                        f"{printable(t)}\t{printable(str(tag))}\n"
-                        for t, tag in zip(tokens, tags, strict=True)
-                    ),
-                    sep="",
-                )
+                pairs = zip(tokens, map(str, tags), strict=True)
+                print("".join(f"{printable(token)}\t{printable(tag)}\n" for token, tag in pairs))
 
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    from fastmlp import load
     from fastmlp._cores import count_workers
     from fastmlp.io._lines import Lines
     from fastmlp.io._model_file import saved_class_name
+    from fastmlp.tasks._predictor_file import load_predictor
 
     if (name := saved_class_name(args.model)) not in TASK_OF_MODEL:
         raise ValueError(
             f"{args.model} holds a {name}, and predict needs a model from fastmlp train"
         )
-    model, tags = (
-        load(args.model).set_params(n_jobs=count_workers(args.workers)),
-        name == "WindowTagger",
-    )
+    (model, fitted), workers = load_predictor(args.model), count_workers(args.workers)
+    trained_on, tags = fitted.get("origin_", {}).get("text", ()), model.task == "tag"
     for flag, misplaced in {
         "--top-k": args.top_k is not None and name != "TextClassifier",
         "--explain": args.explain and tags,
@@ -163,19 +140,17 @@ def run(args: argparse.Namespace) -> None:
     for path in args.files:
         lines = Lines(path, args.encoding, eager=True)
         if (kind := _format(lines, args, tags)) == "conll":
-            _print_tagged(model, lines, args.json)
+            _print_tagged(model, lines, args.json, workers)
             continue
-        for texts in _texts(lines, kind, args, model):
-            for text, (result, fields) in zip(texts, _answers(model, texts, args), strict=True):
+        for texts in _texts(lines, kind, args, trained_on):
+            if model.task == "classify":
+                answers = _labels(model, texts, args.top_k, workers)
+            else:
+                answers = (_spans if tags else _values)(model, texts, workers)
+            for text, (result, fields) in zip(texts, answers, strict=True):
                 if args.explain:
-                    result["words"] = model.explain(text, top=5)
-                    fields = [
-                        *fields,
-                        " ".join(f"{word}({change:+.3g})" for word, change in result["words"]),
-                    ]
-                print(
-                    json.dumps(result)
-                    if args.json
-                    else "\t".join(printable(str(f)) for f in fields)
-                )
+                    result["words"] = words = model.explain(text, top=5, n_jobs=workers)
+                    fields = [*fields, " ".join(f"{word}({change:+.3g})" for word, change in words)]
+                line = "\t".join(printable(str(field)) for field in fields)
+                print(json.dumps(result) if args.json else line)
             sys.stdout.flush()

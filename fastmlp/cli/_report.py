@@ -16,11 +16,8 @@ class Table(NamedTuple):
 def cell(value: Any, column: str = "") -> str:
     """Return a value as it is shown. Errors are in the targets' units, so of any size."""
     if isinstance(value, float):
-        return (
-            f"{value:,.{4 if value < 1e4 else 9}g}"
-            if column in ("RMSE", "MAE")
-            else f"{value:z.3f}"
-        )
+        digits = 4 if value < 1e4 else 9
+        return f"{value:,.{digits}g}" if column in ("RMSE", "MAE") else f"{value:z.3f}"
     return f"{value:,}" if isinstance(value, int) else printable(" ".join(str(value).split()))
 
 
@@ -28,7 +25,8 @@ def tables(result: dict[str, Any], most_classes: int | None = None) -> Iterator[
     """Yield the tables that have any rows. The scores come first."""
     unit = "sentences" if result["task"] == "tag" else "texts"
     methods = {"fastmlp": result["scores"], **result.get("baselines", {})}
-    title = f"Scores on {result['rows']:,} {'held-out ' * ('baselines' in result)}{unit}"
+    unit = f"held-out {unit}" if "baselines" in result else unit
+    title = f"Scores on {result['rows']:,} {unit}"
     yield Table(title, [{"method": name, **scores} for name, scores in methods.items()])
     classes, title = result.get("classes", []), "By class"
     if most_classes and len(classes) > most_classes:
@@ -49,12 +47,11 @@ def tables(result: dict[str, Any], most_classes: int | None = None) -> Iterator[
 
 def remarks(result: dict[str, Any]) -> list[str]:
     """Return what the reader should not miss."""
-    unknown = result.get("unknown_labels", [])
-    listed = f"{', '.join(unknown[:10])}{' and more' * (len(unknown) > 10)}"
-    return [
-        *result.get("verdicts", []),
-        *[f"The model was not trained on: {listed}."] * bool(unknown),
-    ]
+    found = list(result.get("verdicts", []))
+    if unknown := result.get("unknown_labels"):
+        more = " and more" if len(unknown) > 10 else ""
+        found.append(f"The model was not trained on: {', '.join(unknown[:10])}{more}.")
+    return found
 
 
 def lines(result: dict[str, Any]) -> Iterator[str]:
@@ -66,6 +63,7 @@ def lines(result: dict[str, Any]) -> Iterator[str]:
             cells = [text if len(text) <= 70 else text[:67] + "..." for text in cells]
             align = str.ljust if isinstance(value, str) else str.rjust
             columns.append([align(text, max(map(len, cells))) for text in cells])
-        yield from [""] * bool(number)
+        if number:
+            yield ""
         yield title
         yield from ("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))

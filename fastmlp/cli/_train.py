@@ -4,13 +4,16 @@ import argparse
 import sys
 import time
 from contextlib import redirect_stdout
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report
 from fastmlp.cli._data import TASK_OF_MODEL, Data, add_data_arguments, read_data
 from fastmlp.cli._output import refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
+
+if TYPE_CHECKING:
+    from fastmlp.tasks._model import TaskModel
 
 _MODELS = {task: name for name, task in TASK_OF_MODEL.items()}
 # Passed on only when given, so the defaults live in the models alone.
@@ -92,7 +95,7 @@ def _new_model(args: argparse.Namespace, task: str) -> Any:
     return model.set_params(**given)
 
 
-def _fit(model: Any, train: tuple[Any, Any], test: tuple[Any, Any] | None = None) -> None:
+def _fit(model: "TaskModel", train: tuple[Any, Any], test: tuple[Any, Any] | None = None) -> None:
     # A text model draws its validation curve from rows of its own.
     curve = {"X_val": test[0], "y_val": test[1]} if test and hasattr(model, "window") else {}
     with redirect_stdout(sys.stderr):
@@ -103,7 +106,7 @@ def _split(data: Data, args: argparse.Namespace) -> tuple[Any, Any]:
     import numpy as np
 
     from fastmlp._checks import check_real
-    from fastmlp.network._labels import hold_out
+    from fastmlp.network._label_reading import hold_out
 
     rows, strata = np.arange(len(data.inputs)), None
     share = min(check_real("--holdout", args.holdout, 0, 0.9), _MOST_HELD_OUT / len(rows))
@@ -120,23 +123,26 @@ def _split(data: Data, args: argparse.Namespace) -> tuple[Any, Any]:
     return data.part(train), data.part(test)
 
 
-def _describe(data: Data, model: Any, inferred: bool) -> str:
+def _describe(data: Data, model: "TaskModel", inferred: bool) -> str:
     what = f"{len(data.inputs):,} {'sentences' if data.task == 'tag' else 'texts'}"
     if data.task != "regress":
         what += f", {len(model.classes_):,} {'tags' if data.task == 'tag' else 'labels'}"
     if data.origin.get("text"):
         text, label = (", ".join(map(repr, data.origin[role])) for role in ("text", "label"))
         what += f"; text from {text}, answers from {label}"
-    return f"Task: {data.task}{' (inferred; --task sets it)' * inferred}. {what}"
+    how = " (inferred; --task sets it)" if inferred else ""
+    return f"Task: {data.task}{how}. {what}"
 
 
-def _score(model: Any, train: Any, test: Any, names: list[str]) -> dict[str, Any]:
+def _score(model: "TaskModel", train: Any, test: Any, names: list[str]) -> dict[str, Any]:
     from fastmlp.tasks._assessment import assess, scores_of
     from fastmlp.tasks._baselines import baselines, verdicts
 
-    result = assess(model, test[0], test[1], names)
+    predictor, n_jobs = model.__fastmlp_predictor__(), model.n_jobs
+    result = assess(predictor, test[0], test[1], names, n_jobs)
     inputs, answers = (part[:: len(part) // _TRAINING_SAMPLE + 1] for part in train)
-    own, simple = scores_of(model, answers, model.predict(inputs)), baselines(model, train, test)
+    own = scores_of(predictor, answers, predictor.predict(inputs, n_jobs))
+    simple = baselines(predictor, train, test, n_jobs)
     found = verdicts(result["scores"], own, simple, result["rows"])
     return result | {"baselines": simple, "training_scores": own, "verdicts": found}
 
@@ -165,11 +171,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         train, test = _split(data, args)
     _fit(scored, train, test if test[0] else None)
-    result = (
-        _score(scored, train, test, data.origin.get("label", []))
-        if test[0]
-        else {"task": data.task}
-    )
+    names = data.origin.get("label", [])
+    result = _score(scored, train, test, names) if test[0] else {"task": data.task}
     if len(train[0]) < len(data.inputs) and not args.no_refit:
         model, train = clone(scored), (data.inputs, data.answers)
         _fit(model, train)
@@ -178,13 +181,10 @@ def run(args: argparse.Namespace) -> None:
     seconds = time.perf_counter() - started
 
     result |= {"output": args.output, "trained_on": len(train[0]), "seconds": seconds}
-    again = "again " * (model is not scored)
+    again = "" if model is scored else "again "
     saved = f"Saved {args.output}, trained {again}on {len(train[0]):,} of them"
     body = [*_report.lines(result), "", *_report.remarks(result)] if test[0] else []
-    show(
-        args.json,
-        result,
-        [_describe(data, model, not args.task), "", *body, f"{saved} ({seconds:.1f} s in all)"],
-    )
+    heading = _describe(data, model, not args.task)
+    show(args.json, result, [heading, "", *body, f"{saved} ({seconds:.1f} s in all)"])
     if args.report:
-        write_page(args.report, f"{args.output}, trained on {args.data}", result, scored)
+        write_page(args.report, f"{args.output}, trained on {args.data}", result, vars(scored))

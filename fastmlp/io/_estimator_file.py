@@ -1,12 +1,27 @@
 """Saves a scikit-learn estimator's settings and fitted attributes in a model file."""
 
+import dataclasses
 import inspect
 import math
+from collections.abc import Container, Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_json
+from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_json
+
+_PARTS = ("settings", "fitted")
+_BUILT_IN = {"float": float, "tuple": tuple, "dict": dict}
+
+
+def is_fitted_name(name: str, private: Container[str]) -> bool:
+    """Return whether `name` is that of a public fitted attribute, or among the `private` ones."""
+    return name in private or (name.endswith("_") and not name.startswith("_"))
+
+
+def check_fitted(names: Iterable[str], private: Container[str]) -> None:
+    """Refuse unknown private attributes. A public one may be the user's own, so it is kept."""
+    check_known((name for name in names if not is_fitted_name(name, ())), private, "part")
 
 
 class SavedEstimator(Saveable):
@@ -18,25 +33,26 @@ class SavedEstimator(Saveable):
         """Raise ValueError if the fitted attributes disagree with each other."""
 
     def _saved_value(self, name: str) -> Any:
+        """Return a setting or fitted attribute as plain data."""
         return getattr(self, name)
+
+    @classmethod
+    def _restored(cls, fitted: dict[str, Any]) -> dict[str, Any]:
+        """Return the fitted attributes that this plain data stands for."""
+        return fitted
 
     @classmethod
     def _library_class(cls) -> type[Any]:
         """Return the class that the file names. A subclass may take other arguments."""
         return next(base for base in cls.__mro__ if "_saved_as" in vars(base))
 
-    @classmethod
-    def _is_fitted_name(cls, name: str) -> bool:
-        return name in cls._also_saved or (name.endswith("_") and not name.startswith("_"))
-
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         tensors: Tensors = {}
         settings = inspect.signature(self._library_class()).parameters
-        if own := sorted(
-            (inspect.signature(type(self)).parameters.keys() - settings.keys()) & vars(self).keys()
-        ):
+        extra = inspect.signature(type(self)).parameters.keys() - settings.keys()
+        if own := sorted(extra & vars(self).keys()):
             raise ValueError(f"a model file cannot hold the subclass's own {own[0]}; use pickle")
-        fitted = [name for name in vars(self) if self._is_fitted_name(name)]
+        fitted = [name for name in vars(self) if is_fitted_name(name, self._also_saved)]
         if fitted:
             self._check_loaded()
         state = {
@@ -47,16 +63,33 @@ class SavedEstimator(Saveable):
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
-        loaded = cls.__new__(cls)
-        settings = {name: _decode(value, tensors) for name, value in state["settings"].items()}
+        settings, fitted = read_parts(state, tensors)
+        check_known(settings, inspect.signature(cls._library_class()).parameters, "setting")
+        fitted = cls._restored(fitted)
+        check_fitted(fitted, cls._also_saved)
+        loaded: Self = cls.__new__(cls)
         cls._library_class().__init__(loaded, **settings)
-        for name, value in state["fitted"].items():
-            if not cls._is_fitted_name(name):
-                raise ValueError(f"it has the unknown part {name!r}")
-            vars(loaded)[name] = _decode(value, tensors)
-        if state["fitted"]:
+        vars(loaded).update(fitted)
+        if fitted:
             loaded._check_loaded()
         return loaded
+
+
+def read_parts(state: dict[str, Any], tensors: Tensors) -> list[dict[str, Any]]:
+    """Return the settings and the fitted attributes in an estimator's file, as plain data."""
+    check_known(state, _PARTS, "part")
+    return [{name: _decode(value, tensors) for name, value in state[p].items()} for p in _PARTS]
+
+
+def to_fields(value: Any) -> dict[str, Any]:
+    """Return a dataclass's fields. Unlike ``asdict``, this copies no array."""
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def from_fields(kind: Any, plain: dict[str, Any]) -> Any:
+    """Undo `to_fields`."""
+    check_known(plain, kind.__dataclass_fields__, f"{kind.__name__} field")
+    return kind(**plain)
 
 
 def _encode(value: Any, name: str, tensors: Tensors) -> Any:
@@ -102,4 +135,5 @@ def _decode(saved: Any, tensors: Tensors) -> Any:
         random = np.random.RandomState()
         random.set_state(_decode(body, tensors))
         return random
-    return {"float": float, "tuple": tuple, "dict": dict}[kind](_decode(body, tensors))
+    check_known([kind], _BUILT_IN, "kind of value")
+    return _BUILT_IN[kind](_decode(body, tensors))

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from fastmlp._memory import aligned_zeros, check_memory
 
 Arrays = dict[str, NDArray[Any]]
+
+_NORMALIZATION_VECTORS = {None: (), "layer": ("gain",), "batch": ("gain", "mean", "variance")}
 
 
 @dataclass(frozen=True)
@@ -52,17 +54,6 @@ class Design:
     rates: Mapping[str, float] = field(default_factory=dict)
     decays: Mapping[str, float] = field(default_factory=dict)
 
-    def to_plain(self) -> dict[str, Any]:
-        """Return what prediction needs, as a model file holds it."""
-        parts = {name: list(map(asdict, getattr(self, name))) for name in ("layers", "lookups")}
-        return {"head": self.head, **parts}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Self:
-        """Undo `to_plain`."""
-        layers = tuple(Layer(**layer) for layer in plain["layers"])
-        return cls(layers, plain["head"], lookups=tuple(Lookup(**t) for t in plain["lookups"]))
-
     def rate(self, name: str) -> float:
         """Return the factor on a parameter's learning rate."""
         return self.rates.get(name, 0 if name.startswith(("mean", "variance")) else 1)
@@ -78,8 +69,9 @@ class Design:
         for n, layer in enumerate(self.layers):
             if inputs:
                 shapes[f"weights{n}"] = (inputs, layer.width)
-            vectors = ["bias"] * layer.bias + ["gain"] * bool(layer.normalization)
-            vectors += ["mean", "variance"] * (layer.normalization == "batch")
+            vectors = _NORMALIZATION_VECTORS[layer.normalization]
+            if layer.bias:
+                vectors = ("bias", *vectors)
             shapes |= {f"{name}{n}": (layer.width,) for name in vectors}
             inputs = layer.width
         return shapes

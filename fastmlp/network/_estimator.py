@@ -1,35 +1,53 @@
 """The base of every estimator that puts a matrix through the network."""
 
-from collections.abc import Callable
-from typing import Any
+import math
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastmlp._checks import check_flag, check_integer, check_real, warn
 from fastmlp._cores import count_jobs
 from fastmlp._csr import as_buffer
+from fastmlp._exclusive import exclusively
 from fastmlp._native.network import Examples
-from fastmlp.io._estimator_file import SavedEstimator
+from fastmlp.io._estimator_file import from_fields
 from fastmlp.network import _inputs
+from fastmlp.network._data import NOTHING, Given, Labelled, weigh
 from fastmlp.network._design import Arrays, Design
+from fastmlp.network._fitting import Earlier, Fit, FitSettings
+from fastmlp.network._gradient_case import Case, gradient_case
+from fastmlp.network._labels import LabelEncoder
 from fastmlp.network._lbfgs import Coordinates
-from fastmlp.network._scoring import forward
-from fastmlp.network._training import Plan
-from fastmlp.network._watch import Watch
+from fastmlp.network._monitor import EarlyStopping, History
+from fastmlp.network._network import Network
+from fastmlp.network._outputs import Outputs
+from fastmlp.network._publishing import Estimator
+from fastmlp.network._training import OptimiserState, Plan
 
-Factors = Callable[[NDArray[Any]], NDArray[Any]]
+Callback = Callable[[Any], object]
+Callbacks = Callback | Iterable[Callback] | None
+Start = tuple[Any, Any] | None  # a linear model's coef_init and intercept_init
 
 
-class NetworkEstimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
+class NetworkEstimator(Estimator):
     """Subclasses say what the network is, and under which names users find its weights."""
 
-    n_jobs: int | None
-    _also_saved = ("_memory", "_layers")
+    # Model files fix these names. The first is the optimiser's state, which partial_fit leaves.
+    _also_saved = ("_memory", "_layers", "_multilabel")
+    _memory: dict[str, Any] | None = None
+    _multilabel = False
 
-    def _plan(self) -> tuple[Plan, Watch]:
+    def _plan(self) -> Plan:
         """Check the settings, and return how to train."""
         raise NotImplementedError
 
@@ -41,16 +59,8 @@ class NetworkEstimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
         """Return `y` as the head takes it. If `fresh`, first learn its classes or width."""
         raise NotImplementedError
 
-    def _weigh(self, targets: NDArray[Any], weights: Any) -> tuple[Factors | None, Any]:
-        """Return the class weights: a function from targets to row factors, and the positives'."""
-        return None, None
-
-    def _strata(self, targets: NDArray[Any]) -> NDArray[Any] | None:
-        """Return the groups that a validation split should keep in proportion."""
-        return None
-
-    def _score_outputs(self, scores: NDArray[Any], targets: NDArray[Any], weights: Any) -> float:
-        """Return what ``score`` would."""
+    def _outputs(self) -> Outputs:
+        """Return what the outputs stand for, once that is learned."""
         raise NotImplementedError
 
     def _design(self, X: Any, training: bool) -> Design:
@@ -61,11 +71,15 @@ class NetworkEstimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
         """Return starting parameters, with only `n_columns` rows of ``weights0``."""
         raise NotImplementedError
 
+    def _start(self, design: Design, resume: bool, given: Start) -> Arrays | None:
+        """Return the weights to start from, unless they are to be the usual ones."""
+        return self._network(design).parameters if resume else None
+
     def _named_arrays(self) -> dict[str, tuple[str, Any]]:
         """Return each fitted parameter's public name and value."""
         raise NotImplementedError
 
-    def _publish(self, design: Design, parameters: Arrays) -> None:
+    def _set_network(self, network: Network) -> None:
         """Set the fitted weights."""
         raise NotImplementedError
 
@@ -74,7 +88,11 @@ class NetworkEstimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
-    def _parameters(self, design: Design) -> Arrays:
+    def _labels(self) -> LabelEncoder:
+        """Return a classifier's encoder, from ``classes_``, which users may have replaced."""
+        return LabelEncoder(np.asarray(self.classes_), "matrix" if self._multilabel else "single")
+
+    def _network(self, design: Design) -> Network:
         """Return the fitted arrays, which users may have replaced, as the kernels need them."""
         named, shapes, parameters = self._named_arrays(), design.shapes(), {}
         if named.keys() != shapes.keys():
@@ -84,26 +102,163 @@ class NetworkEstimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
             if np.shape(value) != shape:
                 raise ValueError(f"{public} has shape {np.shape(value)}, where {shape} is needed")
             parameters[name] = as_buffer(value, np.float32)
-        return parameters
+        return Network(design, parameters)
 
     def _check_loaded(self) -> None:
+        if self._memory:
+            from_fields(OptimiserState, self._memory)
         columns = getattr(self, "n_features_in_", len(self._named_arrays()["weights0"][1]))
-        self._parameters(self._design(np.empty((0, columns)), False))
+        self._network(self._design(np.empty((0, columns)), False))
 
-    def _scores(self, X: Any) -> NDArray[Any]:
-        check_is_fitted(self)
-        X = _inputs.read(self, X, reset=False)
-        design, workers = self._design(X, False), count_jobs(self.n_jobs)
-        scores, _ = forward(design, self._parameters(design), _inputs.to_examples(X), None, workers)
+    def _scores(self, X: Any) -> tuple[Any, NDArray[Any]]:
+        """Return `_outputs` and the rows' scores, both from the same fit."""
+        model: Self = self._snapshot()
+        check_is_fitted(model)
+        X = _inputs.read(model, X, reset=False)
+        network, workers = model._network(model._design(X, False)), count_jobs(self.n_jobs)
+        scores, _ = network.forward(_inputs.to_examples(X), None, workers)
         if not np.isfinite(scores).all():
             raise ValueError(
                 f"the scores of row {np.argmin(np.isfinite(scores).all(axis=1))} are not finite: "
                 "its features are too large for float32, or the weights are not finite"
             )
-        return scores.astype(_inputs.result_type(X), copy=False)
+        return model._outputs(), scores.astype(_inputs.result_type(X), copy=False)
 
-    def _gradient_case(self, X: Any, y: Any, sample_weight: Any, seed: int) -> Any:
-        """Serve `fastmlp.reference.check_gradients`, which imports none of the package."""
-        from fastmlp.network._gradient_case import gradient_case
+    def _common_plan(self, rule: str, **options: Any) -> Plan:
+        """Check the settings about stopping, threads and output, and add them to `options`."""
+        is_flag = isinstance(self.verbose, bool | np.bool_)
+        verbose = bool(self.verbose if is_flag else check_integer("verbose", self.verbose, 0))
+        epochs, workers = check_integer("max_iter", self.max_iter, 1), count_jobs(self.n_jobs)
+        scoring, patience = getattr(self, "scoring", None), self.n_iter_no_change
+        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+            raise TypeError(f"scoring must be one scorer or its name, not {scoring!r}")
+        if patience != math.inf:
+            check_integer("n_iter_no_change", patience, 1)
+        metric: str | None = "loss"
+        if check_flag("early_stopping", self.early_stopping):
+            metric = "validation loss" if scoring is None else "validation score"
+        elif rule == "lbfgs" or options.get("schedule") == "linear":
+            # L-BFGS has its own test, and a rate that falls to zero must be allowed to get there.
+            metric = None
+        stopping = EarlyStopping(metric)
+        if self.tol is not None:
+            stopping = EarlyStopping(metric, check_real("tol", self.tol, 0), patience)
+        return Plan(rule, epochs, workers=workers, verbose=verbose, stopping=stopping, **options)
 
-        return gradient_case(self, X, y, sample_weight, seed)
+    def _read_part(
+        self, given: Given, fresh: bool, classes: Any = None, like: Any = None
+    ) -> tuple[Labelled, Any]:
+        """Read training data, or validation data in the format of the matrix `like`."""
+        suffix, (X, y, weights) = "" if like is None else "_val", given
+        matrix, y = _inputs.read(self, X, y, reset=fresh, multi_output=True)
+        if like is not None and sparse.issparse(like) != sparse.issparse(matrix):
+            matrix = sparse.csr_array(matrix) if sparse.issparse(like) else matrix.toarray()
+        targets = self._read_targets(y, f"y{suffix}", fresh, classes)
+        weights = _inputs.read_weights(weights, len(targets), f"sample_weight{suffix}")
+        examples = _inputs.to_examples(matrix, targets, weights, f"X{suffix}")
+        # A scorer must be given the columns' names, if the fit was.
+        X = X if hasattr(self, "feature_names_in_") and hasattr(X, "columns") else matrix
+        return Labelled(X, y, weights, examples, np.arange(len(targets), dtype=np.int64)), matrix
+
+    def _read(self, given: Given, held: Given, classes: Any) -> tuple[Design, list[Labelled]]:
+        """Return the network for the data, and its training and any validation part, weighted."""
+        data, matrix = self._read_part(given, not self.__sklearn_is_fitted__(), classes)
+        parts = [data]
+        if any(part is not None for part in held):
+            if held[0] is None or held[1] is None:
+                raise ValueError("validation data needs both X_val and y_val")
+            parts.append(self._read_part(held, False, like=matrix)[0])
+        positives = weigh(parts, self._outputs())
+        return replace(self._design(matrix, True), positive_weights=positives), parts
+
+    def _earlier(self, rule: str | None) -> Earlier:
+        """Return what earlier calls have left, with the optimiser's state if it is `rule`'s."""
+        curves = ("loss_curve_", "validation_loss_curve_", "validation_scores_")
+        losses, held_losses, scores = (list(getattr(self, name, None) or ()) for name in curves)
+        saved = self._memory
+        optimiser = OptimiserState(**saved) if saved and saved["rule"] == rule else None
+        return Earlier(History(losses, held_losses, scores), int(getattr(self, "t_", 0)), optimiser)
+
+    def _take_result(self, fit: Fit, in_place: bool = True, resumable: bool = False) -> None:
+        """Set a draft's fitted attributes to what `fit` has reached."""
+        self.__dict__.update(fit.progress())
+        self.__dict__.pop("_memory", None)
+        if resumable:
+            self._memory = fit.saved_optimiser(in_place)
+        self._set_network(fit.network(in_place))
+
+    def _fit(
+        self,
+        given: Given,
+        held: Given = NOTHING,
+        callbacks: Callbacks = None,
+        start: Start = None,
+        classes: Any = None,
+        one_epoch: bool = False,
+    ) -> Self:
+        """Do the work of ``fit``, or with `one_epoch` of ``partial_fit``."""
+        listeners = [callbacks] if callable(callbacks) else list(callbacks or ())
+        if not all(map(callable, listeners)):
+            raise TypeError("callbacks must be functions that take the model")
+        plan, shuffle = self._plan(), check_flag("shuffle", getattr(self, "shuffle", True))
+        if one_epoch:
+            if plan.stopping.restores or plan.schedule == "linear":
+                raise ValueError("partial_fit supports neither early_stopping nor a linear rate")
+            plan = replace(plan, epochs=1)
+        settings = FitSettings(plan, shuffle, self.random_state, self.validation_fraction)
+
+        def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+            """Give the user's function this model, as trained so far."""
+            draft._take_result(fit)
+            with self._previewing(draft):
+                return function(self, *arguments, **options)
+
+        def ask_listeners(model: Self) -> bool:
+            answers = [listener(model) for listener in listeners]
+            return any(answer is True or answer is np.True_ for answer in answers)
+
+        with exclusively(self, "fit"):
+            had_model = self.__sklearn_is_fitted__()
+            resume = (check_flag("warm_start", self.warm_start) or one_epoch) and had_model
+            draft: Self = self._draft(resume)
+            design, parts = draft._read(given, held, classes)
+            earlier = draft._earlier(plan.rule if one_epoch else None)
+            fit = Fit(design, parts, draft._outputs(), settings, earlier)
+            if first := draft._start(design, resume, start):
+                fit.start_from(first, copy=not one_epoch)
+            else:
+                fit.start_afresh(self._initial)
+            scoring = getattr(self, "scoring", None)
+            scorer = None if scoring is None else partial(call, check_scoring(self, scoring))
+            plan, space = self._tune(plan, fit.used.design, fit.used.examples[0])
+            try:
+                converged = fit.run(
+                    plan, space, scorer, lambda: bool(listeners) and call(ask_listeners)
+                )
+            except KeyboardInterrupt:
+                if fit.history.losses and not had_model:
+                    draft._take_result(fit)
+                    self._publish(draft)
+                raise
+            # After partial_fit, copying a wide table would cost far more than training did.
+            with self._unread() if one_epoch else nullcontext(True) as in_place:
+                draft._take_result(fit, in_place, resumable=one_epoch)
+                self._publish(draft)
+        if not (converged or one_epoch):
+            warn(
+                f"Maximum iterations ({len(fit.history.losses)}) reached and the optimization "
+                "hasn't converged yet; raise max_iter, or scale the features",
+                ConvergenceWarning,
+            )
+        return self
+
+    def __fastmlp_gradient_case__(self, X: Any, y: Any, sample_weight: Any, seed: int) -> Case:
+        """Serve `check_gradients`, which imports none of the package, with one step laid open."""
+        self._plan()
+        draft: Self = self._draft(resume=self.__sklearn_is_fitted__())
+        design, (data,) = draft._read((X, y, sample_weight), NOTHING, None)
+        if not draft.__sklearn_is_fitted__():
+            columns, rng = design.shapes()["weights0"][0], np.random.default_rng(seed)
+            draft._set_network(Network(design, self._initial(design, columns, rng)))
+        names = {name: public for name, (public, _) in draft._named_arrays().items()}
+        return gradient_case(draft._network(design), data.examples, names, seed)

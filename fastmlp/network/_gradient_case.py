@@ -1,6 +1,5 @@
 """One compiled training step, laid open as plain data for the reference to check."""
 
-import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +8,8 @@ from scipy import sparse
 
 from fastmlp._memory import check_memory
 from fastmlp._native.network import Examples, Runner
-from fastmlp.network._data import NOTHING, read_data
 from fastmlp.network._design import Arrays, Design
-from fastmlp.network._estimator import NetworkEstimator
+from fastmlp.network._network import Network
 from fastmlp.network._training import add_state
 from fastmlp.network._used_rows import UsedRows
 
@@ -29,9 +27,7 @@ class Case:
     loss: float
     gradients: Arrays
     names: dict[str, str]  # of the gradients, for messages
-    rows: Arrays = field(
-        default_factory=dict
-    )  # by those names, the model's rows that a table holds
+    rows: Arrays = field(default_factory=dict)  # by those names, the rows that a table holds
 
 
 def open_step(design: Design, parameters: Arrays, examples: Examples, seed: int) -> Case:
@@ -53,25 +49,16 @@ def open_step(design: Design, parameters: Arrays, examples: Examples, seed: int)
         every = np.arange(len(ids) + 1) if starts is None else starts
         inputs[table.name] = sparse.csr_array((*entries, every), shape).toarray()
     gradients = {name: state[f"{name}.first"].astype(np.float64) for name in design.learned()}
-    mean_loss, names = loss / weights.sum(), {name: name for name in gradients}
-    return Case(
-        design, parameters, inputs, kept, examples.targets, weights, mean_loss, gradients, names
-    )
+    loss, names = loss / weights.sum(), {name: name for name in gradients}
+    return Case(design, parameters, inputs, kept, examples.targets, weights, loss, gradients, names)
 
 
-def gradient_case(model: NetworkEstimator, X: Any, y: Any, sample_weight: Any, seed: int) -> Case:
-    """Open a step of an estimator, at its fitted weights or else at its first."""
-    fitted, model = model.__sklearn_is_fitted__(), copy.copy(model)
-    model._plan()
-    (data,), design = read_data(model, (X, y, sample_weight), NOTHING, not fitted)
-    if design.layers[-1].activation in ("step", "sign"):
+def gradient_case(network: Network, examples: Examples, names: dict[str, str], seed: int) -> Case:
+    """Open a step of an estimator's network, whose parameters have these public `names`."""
+    if network.design.layers[-1].activation in ("step", "sign"):
         raise ValueError("a threshold unit has no gradient; check a differentiable activation")
-    if not fitted:
-        columns = design.shapes()["weights0"][0]
-        model._publish(design, model._initial(design, columns, np.random.default_rng(seed)))
-    used = UsedRows(design, [data.examples])
-    case = open_step(used.design, used.take(model._parameters(design)), used.examples[0], seed)
-    public = model._named_arrays()
-    case.names = {name: public[name][0] for name in case.gradients}
-    case.rows = {public[name][0]: rows for name, rows in used.used.items()}
+    used = UsedRows(network.design, [examples])
+    case = open_step(used.design, used.take(network.parameters), used.examples[0], seed)
+    case.names = {name: names[name] for name in case.gradients}
+    case.rows = {names[name]: rows for name, rows in used.used.items()}
     return case

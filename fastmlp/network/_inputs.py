@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from fastmlp._csr import CsrInput, as_buffer
@@ -15,7 +16,9 @@ from fastmlp.network._used_rows import distinct
 MAX_COLUMNS = (1 << 31) - 1
 
 
-def read(estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool, **options: Any) -> Any:
+def read(
+    estimator: BaseEstimator, X: Any, y: Any = "no_validation", *, reset: bool, **options: Any
+) -> Any:
     """Return X, or X and y, as arrays or CSR. Values are checked where they are converted."""
     if getattr(X, "format", None) in ("csr", "csc") and getattr(X, "ndim", 2) == 2:
         # SciPy trusts a matrix's indices, and crashes on broken ones.

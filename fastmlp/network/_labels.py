@@ -1,114 +1,131 @@
-"""Class labels: finding, encoding, weighting and splitting them."""
+"""From class labels to a network's targets, and from its scores back. It needs only NumPy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import column_or_1d
 
-from fastmlp._checks import check_real
-from fastmlp.network._scoring import Rows
+Array = NDArray[Any]
 
 
-def read_labels(y: Any, name: str = "y") -> NDArray[Any]:
-    """Return a vector of labels, or a matrix of 0 and 1 with a column for each label."""
-    y = y.toarray() if sparse.issparse(y) else y
-    if y.ndim == 2 and y.shape[1] > 1:
-        if y.dtype.kind not in "biuf" or ((y != 0) & (y != 1)).any():
+@dataclass(frozen=True, eq=False)
+class LabelEncoder:
+    """The classes, and the `form` that labels come in.
+
+    That is "single" for a label a row, "lists" for a list of them, or "matrix" for a column of 0
+    and 1 for each. Encoded, the first is the classes' numbers, and the others are such a matrix.
+    """
+
+    classes: Array
+    form: str = "single"
+    threshold: float | None = None  # the least probability of a label; None is any above a half
+    never_empty: bool = False  # whether the likeliest label is given, whatever its probability
+
+    @property
+    def width(self) -> int:
+        """The network's outputs: one for two classes, and otherwise one for each."""
+        return 1 if self.form == "single" and len(self.classes) == 2 else len(self.classes)
+
+    @property
+    def head(self) -> str:
+        """The network's head."""
+        return "softmax" if self.form == "single" and len(self.classes) != 2 else "sigmoid"
+
+    def find(self, labels: Iterable[Any]) -> NDArray[np.int32]:
+        """Return each label's number among the classes, or -1 if it is not among them."""
+        numbers = {label: number for number, label in enumerate(self.classes.tolist())}
+        return np.array([numbers.get(label, -1) for label in labels], np.int32)
+
+    def numbers(self, y: Array, name: str = "y") -> NDArray[np.int32]:
+        """Return each label's number among the classes, refusing one that is not among them."""
+        found, inverse = np.unique(y, return_inverse=True)
+        encoded = self.find(found.tolist())[inverse]
+        if encoded.min() < 0:
+            row, more = int(np.argmin(encoded)), " and more" if len(self.classes) > 10 else ""
             raise ValueError(
-                f"Unknown label type: {name} has several columns, so it must hold only 0 and 1"
+                f"{name} has {y[row : row + 1].tolist()[0]!r} in row {row}, which is not among the "
+                f"model's classes, {self.classes[:10].tolist()}{more}"
             )
-        return np.asarray(y)
-    labels: NDArray[Any] = column_or_1d(y, warn=True)
-    if labels.dtype == object:
-        kind = isinstance(labels[0], str)
-        for row, label in enumerate(labels):
-            if label is None or isinstance(label, str) != kind:
-                raise ValueError(
-                    f"{name} has {label!r} in row {row}, after labels like {labels[0]!r}"
-                )
-    if labels.dtype.kind not in "biuU":
-        check_classification_targets(labels)
-    return labels
+        return encoded
+
+    def encode(self, y: Array, name: str = "y") -> Array:
+        """Encode a vector of labels, or a matrix of 0 and 1."""
+        needed = () if self.form == "single" else (len(self.classes),)
+        if y.shape[1:] != needed:
+            raise ValueError(f"{name} has shape {y.shape}, but the model has {(len(y), *needed)}")
+        return np.ascontiguousarray(y, np.float32) if needed else self.numbers(y, name)
+
+    def targets(self, encoded: Array) -> Array:
+        """Return encoded labels as the head takes them."""
+        if encoded.ndim == 1 and self.head == "sigmoid":
+            return encoded[:, None].astype(np.float32)
+        return encoded
+
+    @cached_property
+    def _least_score(self) -> Any:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(np.float64(self.threshold) / (1 - np.float64(self.threshold)))
+
+    def choose(self, scores: Array) -> Array:
+        """Return the encoded labels that scores, or the head's targets, stand for."""
+        if scores.ndim == 1:
+            return scores
+        if self.form == "single":
+            return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+        chosen: Array = scores > 0 if self.threshold is None else scores >= self._least_score
+        if self.never_empty:
+            chosen[np.arange(len(scores)), scores.argmax(axis=1)] = True
+        return chosen
+
+    def ranked(self, scores: Array) -> list[Array]:
+        """Return the numbers of each row's chosen labels, the likeliest first."""
+        if self.form == "single":
+            return list(self.choose(scores)[:, None])
+        rows = zip(scores, self.choose(scores), strict=True)
+        return [own.nonzero()[0][np.argsort(-row[own], kind="stable")] for row, own in rows]
+
+    def decode(self, scores: Array) -> Any:
+        """Return the labels that scores stand for, in the form that was fitted."""
+        if self.form == "lists":
+            return [self.classes[own].tolist() for own in self.ranked(scores)]
+        chosen = self.choose(scores)
+        return self.classes[chosen] if self.form == "single" else chosen.astype(int)
+
+    def by_class(self, scores: Array) -> Array:
+        """Return a score for each class, where one output stands for two."""
+        if self.form == "single" and scores.shape[1] == 1:
+            return np.asarray(scores * np.array([-0.5, 0.5], scores.dtype))
+        return scores
+
+    def probabilities(self, scores: Array) -> Array:
+        """Return a column for each class or label."""
+        if self.form == "single":
+            return softmax(self.by_class(scores))
+        small = np.exp(-np.abs(scores))  # this side cannot overflow
+        return np.asarray(np.where(scores < 0, small, 1) / (1 + small))
+
+    def log_probabilities(self, scores: Array) -> Array:
+        """Return the logarithms of `probabilities`, finite even where those round to zero."""
+        shares, logs = self.probabilities(scores), self.by_class(scores).copy()
+        # A tiny sigmoid's logarithm is its score, and a softmax's differ as the scores do.
+        if self.form == "single":
+            logs -= logs.max(axis=1, keepdims=True)
+            logs += np.log(shares.max(axis=1, keepdims=True))
+        return np.asarray(np.log(shares, out=logs, where=shares > 1e-30))
+
+    def log_odds(self, scores: Array, number: int) -> Array:
+        """Return the log-odds of one class or label."""
+        scores = self.by_class(scores)
+        if self.form != "single":
+            return scores[:, number]
+        return np.asarray(scores[:, number] - np.logaddexp.reduce(np.delete(scores, number, 1), 1))
 
 
-def label_vector(labels: list[Any], rows: Any = None, name: str = "y") -> NDArray[Any]:
-    """Return labels as an array, refusing a mixture that NumPy would turn into strings."""
-    if all(issubclass(kind, str) for kind in set(map(type, labels))):
-        return np.array(labels, object if max(map(len, set(labels))) > 100 else str)
-    for at, label in enumerate(labels):
-        usable = isinstance(label, str | int | float | np.generic) and label == label
-        if not usable or isinstance(label, str) != isinstance(labels[0], str):
-            raise ValueError(
-                f"{name} has {label!r:.40} in row {at if rows is None else rows[at]}; "
-                "labels must be all strings or all numbers"
-            )
-    return read_labels(np.array(labels), name)
-
-
-def find_classes(y: NDArray[Any], given: Any = None) -> NDArray[Any]:
-    """Return the sorted classes: those `given`, or else those in `y`."""
-    if y.ndim == 2:
-        return np.arange(y.shape[1])
-    classes: NDArray[Any] = np.unique(y) if given is None else unique_labels(given)
-    if len(classes) < 2:
-        raise ValueError(f"there is only one class, {classes.tolist()}; a classifier needs two")
-    return classes
-
-
-def class_numbers(y: NDArray[Any], classes: NDArray[Any], name: str = "y") -> NDArray[np.int32]:
-    """Return each label's place among the classes."""
-    found, places = np.unique(y, return_inverse=True)
-    numbers = {label: number for number, label in enumerate(classes.tolist())}
-    encoded = np.array([numbers.get(label, -1) for label in found.tolist()], np.int32)[places]
-    if encoded.min() < 0:
-        row = int(np.argmin(encoded))
-        raise ValueError(
-            f"{name} has {y[row : row + 1].tolist()[0]!r} in row {row}, which is not among the "
-            f"model's classes, {classes[:10].tolist()}{' and more' * (len(classes) > 10)}"
-        )
-    return encoded
-
-
-def _listed_weights(class_weight: Any, classes: NDArray[Any]) -> NDArray[np.float64]:
-    if not isinstance(class_weight, Mapping):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
-    labels = classes.tolist()
-    unknown = set(class_weight) - set(labels)
-    # A fold of cross-validation may lack a class, so a spare key alone is no mistake.
-    if unknown and set(labels) - set(class_weight):
-        raise ValueError(f"class_weight has {unknown.pop()!r}, which is not among {labels[:10]}")
-    return np.array([check_real("class_weight", class_weight.get(c, 1), 0, 1e12) for c in labels])
-
-
-def class_weights(
-    class_weight: Any, classes: NDArray[Any], encoded: NDArray[Any], weights: NDArray[Any] | None
-) -> NDArray[np.float64]:
-    """Return each class's weight. For a matrix of labels, the weight of each one's positives."""
-    if not (isinstance(class_weight, str) and class_weight == "balanced"):
-        return _listed_weights(class_weight, classes)
-    if encoded.ndim == 2:
-        share = np.average(encoded, axis=0, weights=weights).astype(np.float64)
-        return np.divide(1 - share, share, out=np.ones(len(share)), where=(share > 0) & (share < 1))
-    totals = np.bincount(encoded, weights, len(classes)).astype(np.float64)
-    mean = totals.sum() / np.count_nonzero(totals)
-    return np.asarray(np.divide(mean, totals, out=np.ones(len(classes)), where=totals > 0))
-
-
-def hold_out(
-    rows: Rows, fraction: float, groups: NDArray[Any] | None, rng: np.random.Generator
-) -> tuple[Rows, Rows]:
-    """Split rows into training and validation. Each group gives its share, but keeps a row."""
-    order = rng.permutation(rows)
-    may_go = np.arange(len(order)) > 0
-    if groups is not None:
-        order = order[np.argsort(groups[order], kind="stable")]
-        may_go[1:] = groups[order[1:]] == groups[order[:-1]]
-    spare = np.flatnonzero(may_go)
-    wanted = min(int(np.ceil(fraction * len(rows))), len(spare))
-    held = np.zeros(len(order), bool)
-    held[spare[((np.arange(wanted) + 0.5) * len(spare) / max(wanted, 1)).astype(int)]] = True
-    return np.sort(order[~held]), np.sort(order[held])
+def softmax(scores: Array) -> Array:
+    """Return each row's exponentials, scaled to sum to 1."""
+    powers: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers

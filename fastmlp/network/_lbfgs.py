@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from fastmlp._native.network import Examples, Runner
+from fastmlp._native.network import Runner
 from fastmlp._threads import run_slices
-from fastmlp.network._design import Arrays, Design
-from fastmlp.network._scoring import Rows, slices, total_weight
-from fastmlp.network._training import Plan, add_state
-from fastmlp.network._watch import Watch
+from fastmlp.network._batches import Part
+from fastmlp.network._monitor import Hooks, Monitor
+from fastmlp.network._network import Network, slices
+from fastmlp.network._training import Plan, Result, add_state
 
 Vector = NDArray[np.float64]
 
@@ -28,13 +28,12 @@ _FLAT = 0.02
 class Objective:
     """The loss and gradient of all rows, as functions of one vector of the learned parameters."""
 
-    def __init__(
-        self, design: Design, parameters: Arrays, examples: Examples, rows: Rows, plan: Plan
-    ) -> None:
+    def __init__(self, network: Network, part: Part, plan: Plan) -> None:
+        design, parameters, (examples, rows) = network.design, network.parameters, part
         self.parameters, self.rows, self.names = parameters, rows, design.learned()
-        self.weight = total_weight(examples, rows)
+        self.weight = part.weight()
         ends = np.cumsum([parameters[name].size for name in self.names]).tolist()
-        self.places = dict(zip(self.names, map(slice, [0, *ends], ends), strict=False))
+        self.ranges = dict(zip(self.names, map(slice, [0, *ends], ends), strict=False))
         self.decays = {name: plan.alpha / self.weight * design.decay(name) for name in self.names}
         batch = min(_BATCH, len(rows))
         self.slices = list(slices(design, examples, len(rows), batch))
@@ -44,15 +43,15 @@ class Objective:
             Runner(design, parameters, examples, batch, "gradient", sums) for sums in self.sums
         ]
 
-    def pack(self, arrays: Arrays) -> Vector:
+    def pack(self) -> Vector:
         """Return the learned arrays as one vector."""
-        return np.concatenate([arrays[name].ravel() for name in self.names], dtype=np.float64)
+        return np.concatenate([self.parameters[name].ravel() for name in self.names], dtype=float)
 
     def unpack(self, vector: Vector) -> None:
         """Set the parameters."""
         with np.errstate(over="ignore"):
-            for name, place in self.places.items():
-                self.parameters[name].reshape(-1)[:] = vector[place]
+            for name, own in self.ranges.items():
+                self.parameters[name].reshape(-1)[:] = vector[own]
 
     def __call__(self, vector: Vector) -> tuple[float, Vector]:
         self.unpack(vector)
@@ -67,14 +66,14 @@ class Objective:
         for start in range(0, len(self.slices), workers * _TURN):
             run_slices(add, range(start, start + workers), workers, losses.append)
         loss, gradient = sum(losses) / self.weight, np.zeros_like(vector)
-        for name, place in self.places.items():
+        for name, own in self.ranges.items():
             for sums in self.sums:
-                gradient[place] += sums[f"{name}.first"].reshape(-1)
+                gradient[own] += sums[f"{name}.first"].reshape(-1)
                 sums[f"{name}.first"].fill(0)
-            gradient[place] /= self.weight
+            gradient[own] /= self.weight
             if self.decays[name]:
-                gradient[place] += self.decays[name] * vector[place]
-                loss += self.decays[name] / 2 * np.einsum("i,i", vector[place], vector[place])
+                gradient[own] += self.decays[name] * vector[own]
+                loss += self.decays[name] / 2 * np.einsum("i,i", vector[own], vector[own])
         return loss, gradient
 
 
@@ -96,15 +95,15 @@ class Coordinates:
 
 def near_minimum(objective: Objective, coordinates: Coordinates) -> bool:
     """Return whether the parameters are about as close to a minimum as mini-batches get."""
-    slope = coordinates.slope(objective(objective.pack(objective.parameters))[1])
+    slope = coordinates.slope(objective(objective.pack())[1])
     return bool(np.abs(slope).max() < _FLAT)
 
 
 class _Search:
     """Stands between SciPy and an objective that is computed in float32."""
 
-    def __init__(self, objective: Objective, coordinates: Coordinates, watch: Watch) -> None:
-        self.objective, self.coordinates, self.watch = objective, coordinates, watch
+    def __init__(self, objective: Objective, coordinates: Coordinates, monitor: Monitor) -> None:
+        self.objective, self.coordinates, self.monitor = objective, coordinates, monitor
         self.last: tuple[Vector, Vector] | None = None
         self.loss = self.reported = self.steepest = 0.0
         self.least_loss = self.least_slope = math.inf
@@ -130,44 +129,44 @@ class _Search:
 
     def after_iteration(self, point: Vector) -> None:
         # The parameters are those last evaluated, which the line search has just accepted.
-        watch = self.watch
-        watch.record(float(self.loss), self.objective.parameters)
+        self.monitor.record(float(self.loss))
         self.idle += 1
         if self.loss < self.least_loss or self.steepest < self.least_slope:
             self.least_loss = min(self.least_loss, self.loss)
             self.idle, self.least_slope = 0, min(self.least_slope, self.steepest)
-        self.done = self.steepest <= watch.tol or self.idle > _IDLE_ITERATIONS
-        self.done |= watch.asked_to_stop or watch.stalled
+        self.done = self.steepest <= self.monitor.rule.tol or self.idle > _IDLE_ITERATIONS
+        self.done |= self.monitor.asked_to_stop or self.monitor.stalled
         if self.done:
             raise StopIteration
 
 
-def minimise(objective: Objective, plan: Plan, watch: Watch, coordinates: Coordinates) -> bool:
-    """Train the parameters in place. Return whether the iterations sufficed."""
-    search = _Search(objective, coordinates, watch)
-    point, before = coordinates.from_parameters(objective.pack(objective.parameters)), math.inf
+def minimise(network: Network, part: Part, plan: Plan, hooks: Hooks, space: Coordinates) -> Result:
+    """Train the network in place, as `train` does with mini-batches."""
+    objective = Objective(network, part, plan)
+    monitor = Monitor(network, plan.stopping, hooks, plan.verbose)
+    search, losses = _Search(objective, space, monitor), monitor.history.losses
+    point, before = space.from_parameters(objective.pack()), math.inf
     evaluations, out_of_steps = 0, False
-    # A line search can fail on a poor model of the curvature, which a new start forgets. If that
-    # gains nothing, it has met the precision of float32.
-    while not (search.done or out_of_steps):
-        left = {
-            "maxiter": plan.epochs - len(watch.losses),
-            "maxfun": plan.max_evaluations - evaluations,
-        }
-        result = minimize(
-            search.evaluate,
-            point,
-            method="L-BFGS-B",
-            jac=True,
-            callback=search.after_iteration,
-            options={"gtol": 0, "ftol": 0, **left},
-        )
-        point, evaluations = result.x, evaluations + result.nfev
-        out_of_steps = len(watch.losses) >= plan.epochs or evaluations >= plan.max_evaluations
-        search.done |= not (out_of_steps or search.least_loss < before * (1 - _ROUNDING))
-        before = search.least_loss
-    objective.unpack(coordinates.to_parameters(point))
-    if not watch.losses:
-        watch.record(search.loss, objective.parameters)
-    watch.restore(objective.parameters)
-    return search.done
+    try:
+        # A line search can fail on a poor model of the curvature, which a new start forgets. If
+        # that gains nothing, it has met the precision of float32.
+        while not (search.done or out_of_steps):
+            left = {"maxiter": plan.epochs - len(losses), "maxfun": plan.max_fun - evaluations}
+            result = minimize(
+                search.evaluate,
+                point,
+                method="L-BFGS-B",
+                jac=True,
+                callback=search.after_iteration,
+                options={"gtol": 0, "ftol": 0, **left},
+            )
+            point, evaluations = result.x, evaluations + result.nfev
+            out_of_steps = len(losses) >= plan.epochs or evaluations >= plan.max_fun
+            search.done |= not (out_of_steps or search.least_loss < before * (1 - _ROUNDING))
+            before = search.least_loss
+        objective.unpack(space.to_parameters(point))
+        if not losses:
+            monitor.record(search.loss)
+    finally:
+        monitor.restore()
+    return Result(network, monitor.history, search.done)

@@ -9,13 +9,13 @@ import numpy as np
 from fastmlp._checks import check_choice, check_flag, refuse
 from fastmlp._native.network import Examples
 from fastmlp.network import _settings
-from fastmlp.network._classifier import Probabilistic
-from fastmlp.network._design import Arrays, Design
-from fastmlp.network._fitting import Callbacks, Fit
+from fastmlp.network._design import Design
+from fastmlp.network._estimator import Callbacks
+from fastmlp.network._labels import Array
 from fastmlp.network._lbfgs import Coordinates, Vector
 from fastmlp.network._linear import LinearClassifier
+from fastmlp.network._network import Network
 from fastmlp.network._training import Plan
-from fastmlp.network._watch import Watch
 
 _PEER_SOLVERS = ("liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
@@ -64,7 +64,7 @@ class _Standardised(Coordinates):
 
 
 @dataclass(repr=False, eq=False)
-class LogisticRegression(Probabilistic, LinearClassifier):
+class LogisticRegression(LinearClassifier):
     """Logistic regression with an L2 penalty: the network with no hidden layer.
 
     Parameters
@@ -144,7 +144,7 @@ class LogisticRegression(Probabilistic, LinearClassifier):
 
     _saved_as = "LogisticRegression"
 
-    def _plan(self) -> tuple[Plan, Watch]:
+    def _plan(self) -> Plan:
         refuse(
             **{f"penalty={self.penalty!r}": self.penalty in ("l1", "elasticnet")},
             l1_ratio=self.l1_ratio,
@@ -159,16 +159,13 @@ class LogisticRegression(Probabilistic, LinearClassifier):
         penalty = check_choice("penalty", self.penalty, ("l2", None, "deprecated"))
         solver = check_choice("solver", self.solver, ("lbfgs", "sgd", "adagrad"))
         rule, momentum = _settings.solver_rule(solver, 0.9, True)
-        rate = self.learning_rate_init
-        return _settings.plan_and_watch(
-            self,
+        rate, penalised = self.learning_rate_init, penalty and math.inf != self.C
+        return self._common_plan(
             rule,
             batch_size=_settings.batch_size(self.batch_size, 32),
             rate=0 if rate == "auto" else _settings.check_positive("learning_rate_init", rate),
             schedule=check_choice("learning_rate", self.learning_rate, _settings.SCHEDULES),
-            alpha=1 / _settings.check_positive("C", self.C)
-            if penalty and math.inf != self.C
-            else 0,
+            alpha=1 / _settings.check_positive("C", self.C) if penalised else 0,
             alpha_over="all",
             beta1=momentum,
         )
@@ -195,8 +192,8 @@ class LogisticRegression(Probabilistic, LinearClassifier):
             rate = min(min(1, batch / 20) / steepest, 6 / (steps * flattest))
         return replace(plan, rate=plan.rate or rate), coordinates
 
-    def _publish(self, design: Design, parameters: Arrays) -> None:
-        super()._publish(design, parameters)
+    def _set_network(self, network: Network) -> None:
+        super()._set_network(network)
         self.n_iter_: Any = np.array([getattr(self, "n_iter_", 0)], np.int32)
 
     def fit(
@@ -232,5 +229,35 @@ class LogisticRegression(Probabilistic, LinearClassifier):
         self
         """
         given, validation = (X, y, sample_weight), (X_val, y_val, sample_weight_val)
-        self._fit_from(Fit(self, callbacks), given, coef_init, intercept_init, validation)
-        return self
+        return self._fit(given, validation, callbacks, (coef_init, intercept_init))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Estimate each class's probability.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns are in the order of ``classes_``.
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.labels.probabilities(scores))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of `predict_proba`, finite even where that rounds to zero.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.labels.log_probabilities(scores))

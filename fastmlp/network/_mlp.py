@@ -4,24 +4,24 @@ from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._docs import document
+from fastmlp.io._estimator_file import from_fields
 from fastmlp.network import _settings
-from fastmlp.network._classifier import NetworkClassifier, Probabilistic
 from fastmlp.network._design import Arrays, Design, Layer, initial_parameters
-from fastmlp.network._estimator import NetworkEstimator
-from fastmlp.network._fitting import Callbacks, Fit
+from fastmlp.network._estimator import Callbacks, NetworkEstimator
 from fastmlp.network._inputs import design_for, finite
+from fastmlp.network._label_reading import check_partial, encode_labels
+from fastmlp.network._labels import Array
 from fastmlp.network._mlp_docs import SHARED_DOCS
+from fastmlp.network._network import Network
+from fastmlp.network._outputs import ClassOutputs, RealOutputs
 from fastmlp.network._training import Plan
-from fastmlp.network._watch import Watch
 
 _ATTRIBUTES = {
     "weights": "coefs_",
@@ -31,12 +31,7 @@ _ATTRIBUTES = {
     "variance": "running_variances_",
 }
 _DEEP = 10
-_OUT_ACTIVATIONS = {
-    "sigmoid": "logistic",
-    "softmax": "softmax",
-    "squared": "identity",
-    "poisson": "exp",
-}
+_OUT_ACTIVATIONS = {"sigmoid": "logistic", "squared": "identity", "poisson": "exp"}
 
 
 def _takes_steps(model: "_MLP") -> bool:
@@ -83,7 +78,7 @@ class _MLP(NetworkEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_layers" in vars(self)
 
-    def _plan(self) -> tuple[Plan, Watch]:
+    def _plan(self) -> Plan:
         rule, momentum = _settings.solver_rule(self.solver, self.momentum, self.nesterovs_momentum)
         beta1, beta2 = (_settings.check_share(b, getattr(self, b)) for b in ("beta_1", "beta_2"))
         batch = _settings.batch_size(self.batch_size, 200)
@@ -98,8 +93,7 @@ class _MLP(NetworkEstimator):
         if batch == 1 and self.normalization == "batch":
             raise ValueError("normalization='batch' needs a batch_size above 1; try 'layer'")
         check_real("validation_fraction", self.validation_fraction, 0, 0.99)
-        return _settings.plan_and_watch(
-            self,
+        return self._common_plan(
             rule,
             batch_size=batch,
             rate=_settings.check_positive("learning_rate_init", self.learning_rate_init),
@@ -109,9 +103,8 @@ class _MLP(NetworkEstimator):
             beta1=beta1 if rule == "adam" else momentum,
             beta2=beta2,
             epsilon=_settings.check_positive("epsilon", self.epsilon),
-            shuffle=check_flag("shuffle", self.shuffle),
             short_batch_in_full=True,  # as in scikit-learn
-            max_evaluations=check_integer("max_fun", self.max_fun, 1),
+            max_fun=check_integer("max_fun", self.max_fun, 1),
         )
 
     def _hidden_layers(self) -> list[Layer]:
@@ -136,10 +129,11 @@ class _MLP(NetworkEstimator):
         ]
 
     def _design(self, X: Any, training: bool) -> Design:
+        outputs = self._outputs()
         if training:
-            layers = (*self._hidden_layers(), Layer(self._n_outputs()))
-            return design_for(X, layers, self._head(), self.input_dropout)
-        return design_for(X, tuple(Layer(**layer) for layer in self._layers), self._head())
+            layers = (*self._hidden_layers(), Layer(outputs.width))
+            return design_for(X, layers, outputs.head, self.input_dropout)
+        return design_for(X, tuple(from_fields(Layer, one) for one in self._layers), outputs.head)
 
     def _initial(self, design: Design, n_columns: int, rng: np.random.Generator) -> Arrays:
         # Glorot's weights halve a ReLU's signal in each layer, which only a deep stack minds.
@@ -155,13 +149,14 @@ class _MLP(NetworkEstimator):
             for n, array in enumerate(getattr(self, attribute, ()))
         }
 
-    def _publish(self, design: Design, parameters: Arrays) -> None:
+    def _set_network(self, network: Network) -> None:
+        design, parameters = network.design, network.parameters
         for kind, attribute in _ATTRIBUTES.items():
             names = [f"{kind}{n}" for n in range(len(design.layers))]
             setattr(self, attribute, [parameters[name] for name in names if name in parameters])
         self._layers = [asdict(layer) for layer in design.layers]
         self.n_layers_, self.n_outputs_ = len(design.layers) + 1, design.layers[-1].width
-        self.out_activation_ = _OUT_ACTIVATIONS[design.head]
+        self.out_activation_ = _OUT_ACTIVATIONS.get(design.head, design.head)
 
     def fit(
         self,
@@ -198,13 +193,12 @@ class _MLP(NetworkEstimator):
         FloatingPointError
             If training diverges. The error is also a ValueError.
         """
-        Fit(self, callbacks).run((X, y, sample_weight), (X_val, y_val, sample_weight_val))
-        return self
+        return self._fit((X, y, sample_weight), (X_val, y_val, sample_weight_val), callbacks)
 
 
 @document(SHARED_DOCS)
 @dataclass(repr=False, eq=False)
-class MLPClassifier(Probabilistic, NetworkClassifier, _MLP):
+class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
     """A multi-layer perceptron for two classes, many classes, or several labels a row.
 
     Parameters
@@ -236,6 +230,60 @@ class MLPClassifier(Probabilistic, NetworkClassifier, _MLP):
         tags.classifier_tags.multi_label = True
         return tags
 
+    def _outputs(self) -> ClassOutputs:
+        return ClassOutputs(self._labels(), self.class_weight)
+
+    def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> Array:
+        labels, encoded = encode_labels(y, name, None if fresh else self._labels(), classes)
+        self.classes_, self._multilabel = labels.classes, labels.form == "matrix"
+        return labels.targets(encoded)
+
+    def predict(self, X: Any) -> Array:
+        """Predict each row's class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), or (n_samples, n_labels) if fitted on a label matrix
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.labels.decode(scores))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Estimate each class's probability.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns are in the order of ``classes_``.
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.labels.probabilities(scores))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of `predict_proba`, finite even where that rounds to zero.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.labels.log_probabilities(scores))
+
     @available_if(_takes_steps)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one epoch on these rows, going on from the last call.
@@ -251,9 +299,8 @@ class MLPClassifier(Probabilistic, NetworkClassifier, _MLP):
         -------
         self
         """
-        self._check_partial(classes)
-        Fit(self, partial=True).run((X, y, sample_weight), classes=classes)
-        return self
+        check_partial(self.__sklearn_is_fitted__(), classes, self.class_weight)
+        return self._fit((X, y, sample_weight), classes=classes, one_epoch=True)
 
 
 @document(SHARED_DOCS)
@@ -288,36 +335,27 @@ class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def _n_outputs(self) -> int:
-        return self.n_outputs_
+    def _outputs(self) -> RealOutputs:
+        return RealOutputs(
+            "poisson" if self.out_activation_ == "exp" else "squared", self.n_outputs_
+        )
 
-    def _head(self) -> str:
-        loss = check_choice("loss", self.loss, ("squared_error", "poisson"))
-        return "poisson" if loss == "poisson" else "squared"
-
-    def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> NDArray[Any]:
+    def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> Array:
         y = y.toarray() if sparse.issparse(y) else y
         targets = finite(y.reshape(len(y), -1), name)
+        # Prediction follows the fitted activation, whatever `loss` is set to later.
+        loss = check_choice("loss", self.loss, ("squared_error", "poisson"))
+        self.out_activation_ = "exp" if loss == "poisson" else "identity"
         if fresh:
             self.n_outputs_ = targets.shape[1]
         if targets.shape[1] != self.n_outputs_:
             raise ValueError(f"{name} has {targets.shape[1]} columns, not {self.n_outputs_}")
-        if self._head() == "poisson" and targets.min() < 0:
+        if loss == "poisson" and targets.min() < 0:
             row = np.argmin(targets.min(axis=1))
             raise ValueError(f"{name} is negative in row {row}, and loss='poisson' needs counts")
         return targets
 
-    def _values(self, scores: NDArray[Any], poisson: bool) -> NDArray[Any]:
-        values: NDArray[Any] = np.exp(scores) if poisson else scores
-        return values[:, 0] if values.shape[1] == 1 else values
-
-    def _score_outputs(self, scores: NDArray[Any], targets: NDArray[Any], weights: Any) -> float:
-        values = self._values(scores.astype(np.float64), self._head() == "poisson")
-        if not np.isfinite(values).all():
-            return -np.inf
-        return float(r2_score(targets, values, sample_weight=weights))
-
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """Predict each row's targets.
 
         Parameters
@@ -329,7 +367,8 @@ class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
         -------
         ndarray of shape (n_samples,), or (n_samples, n_outputs) if there are several
         """
-        return self._values(self._scores(X), self.out_activation_ == "exp")
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.values(scores))
 
     @available_if(_takes_steps)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -344,5 +383,4 @@ class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
         -------
         self
         """
-        Fit(self, partial=True).run((X, y, sample_weight))
-        return self
+        return self._fit((X, y, sample_weight), one_epoch=True)

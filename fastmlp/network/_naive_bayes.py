@@ -6,18 +6,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastmlp._checks import check_flag, check_real, warn
 from fastmlp._cores import count_jobs
+from fastmlp._exclusive import exclusively
 from fastmlp._memory import check_memory
-from fastmlp.io._estimator_file import SavedEstimator
 from fastmlp.network import _inputs
-from fastmlp.network._fitting import all_or_nothing
-from fastmlp.network._labels import class_numbers, find_classes, read_labels
-from fastmlp.network._scoring import log_probabilities, probabilities
+from fastmlp.network._label_reading import check_partial, encode_labels
+from fastmlp.network._labels import LabelEncoder
+from fastmlp.network._publishing import Estimator
 from fastmlp.sparse import matmul, matvec
 
 Array = NDArray[np.float64]
@@ -28,17 +28,18 @@ _FEW_CLASSES = 8
 _IMPOSSIBLE = -1e9
 
 
+def _non_negative(values: Array) -> bool:
+    return bool(0 <= values.min() <= values.max() < np.inf)
+
+
 def _count(X: Any, numbers: NDArray[Any], weights: Array, n_classes: int, n_jobs: Any) -> Array:
     """Return the weighted sum of each class's rows."""
     counts = np.zeros((n_classes, X.shape[1]))
     if n_classes <= _FEW_CLASSES:
         columns = (numbers[:, None] == np.arange(n_classes)) * weights[:, None]
-        sums = (
-            matmul(X, columns, transpose=True, n_jobs=n_jobs).T
-            if sparse.issparse(X)
-            else columns.T @ X
-        )
-        return np.asarray(counts + sums)
+        if sparse.issparse(X):
+            return np.asarray(counts + matmul(X, columns, transpose=True, n_jobs=n_jobs).T)
+        return np.asarray(counts + columns.T @ X)
     order = np.argsort(numbers, kind="stable")
     for number, rows in enumerate(np.split(order, np.bincount(numbers).cumsum()[:-1])):
         if sparse.issparse(X) and len(rows):
@@ -49,7 +50,7 @@ def _count(X: Any, numbers: NDArray[Any], weights: Array, n_classes: int, n_jobs
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: ignore[misc]
+class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
     alpha: Any = 1.0
     force_alpha: bool = True
     fit_prior: bool = True
@@ -81,10 +82,7 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
 
     def _alpha(self) -> Any:
         alpha = np.asarray(self.alpha, np.float64)
-        if (
-            alpha.shape not in ((), (self.n_features_in_,))
-            or not 0 <= alpha.min() <= alpha.max() < np.inf
-        ):
+        if alpha.shape not in ((), (self.n_features_in_,)) or not _non_negative(alpha):
             raise ValueError("alpha must be at least 0: one number, or one for each feature")
         if alpha.min() < 1e-10 and not check_flag("force_alpha", self.force_alpha):
             warn("alpha is too small and was raised to 1e-10; force_alpha=True keeps it")
@@ -94,48 +92,57 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
     def _priors(self) -> Array:
         if self.class_prior is not None:
             priors = np.asarray(self.class_prior, np.float64)
-            if (
-                priors.shape != self.classes_.shape
-                or not 0 <= priors.min() <= priors.max() < np.inf
-            ):
+            if priors.shape != self.classes_.shape or not _non_negative(priors):
                 raise ValueError(f"class_prior must be {len(self.classes_)} probabilities")
             return priors
         counts: Array = self.class_count_
         counts = counts if check_flag("fit_prior", self.fit_prior) else np.ones_like(counts)
         return np.asarray(counts / counts.sum())
 
-    def _add(self, X: Any, y: Any, sample_weight: Any, fresh: bool, classes: Any = None) -> Self:
-        with all_or_nothing(self, fresh):
-            X, y = _inputs.read(self, X, y, reset=fresh)
-            y, weights = read_labels(y), _inputs.read_weights(sample_weight, len(y))
-            if fresh:
-                self.classes_ = find_classes(y, classes)
-                self.class_count_: Any = 0
-                self.feature_count_: Any = 0
-            elif classes is not None and not np.array_equal(
-                find_classes(y, classes), self.classes_
-            ):
-                raise ValueError(f"classes={classes!r} is not the same as on the first call")
-            n_classes, numbers = len(self.classes_), class_numbers(y, self.classes_)
-            check_memory(
-                32 * n_classes * X.shape[1], f"counting {n_classes} classes", "use fewer features"
-            )
-            weights = np.ones(len(y)) if weights is None else weights
-            counts = _count(
-                self._matrix(X, True), numbers, weights, n_classes, count_jobs(self.n_jobs)
-            )
-            self.class_count_ = self.class_count_ + np.bincount(numbers, weights, n_classes)
-            self.feature_count_ = np.add(counts, self.feature_count_, out=counts)
-            alpha = self._alpha()
-            shares = counts + alpha
-            totals = self._totals(shares, alpha)
-            if not np.isfinite(totals).all():
-                raise ValueError("the counts overflow; scale X down")
-            with np.errstate(divide="ignore"):
-                np.divide(shares, totals, out=shares, where=totals > 0)
-                self.feature_log_prob_ = np.log(shares, out=shares)
-                self.class_log_prior_ = np.log(self._priors())
+    def _add(self, X: Any, y: Any, sample_weight: Any, resume: bool, classes: Any) -> None:
+        """Add rows to a draft's counts. The arrays that it had are not written to."""
+        X, y = _inputs.read(self, X, y, reset=not resume)
+        labels, numbers = encode_labels(y, "y", self._labels() if resume else None, classes)
+        weights, n_classes = _inputs.read_weights(sample_weight, len(y)), len(labels.classes)
+        size = 32 * n_classes * X.shape[1]
+        check_memory(size, f"counting {n_classes} classes", "use fewer features")
+        weights = np.ones(len(y)) if weights is None else weights
+        counts = _count(self._matrix(X, True), numbers, weights, n_classes, count_jobs(self.n_jobs))
+        sizes: Any = np.bincount(numbers, weights, n_classes)
+        if resume:
+            sizes += self.class_count_
+            counts += self.feature_count_
+        self.classes_: Any = labels.classes
+        self.class_count_: Array = sizes
+        self.feature_count_: Array = counts
+        alpha = self._alpha()
+        shares = counts + alpha
+        totals = self._totals(shares, alpha)
+        if not np.isfinite(totals).all():
+            raise ValueError("the counts overflow; scale X down")
+        with np.errstate(divide="ignore"):
+            np.divide(shares, totals, out=shares, where=totals > 0)
+            self.feature_log_prob_ = np.log(shares, out=shares)
+            self.class_log_prior_ = np.log(self._priors())
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, resume: bool, classes: Any = None) -> Self:
+        with exclusively(self, "fit"):
+            draft: Self = self._draft(resume)
+            draft._add(X, y, sample_weight, resume, classes)
+            self._publish(draft)
         return self
+
+    def _labels(self) -> LabelEncoder:
+        return LabelEncoder(np.asarray(self.classes_))
+
+    def _scores(self, X: Any) -> tuple[LabelEncoder, Array]:
+        """Return the classes and the rows' joint log-likelihoods, both from the same fit."""
+        model: Self = self._snapshot()
+        check_is_fitted(model)
+        X = model._matrix(_inputs.read(model, X, reset=False), False)
+        weights, biases = model._linear()
+        sums = matmul(X, weights.T, n_jobs=self.n_jobs) if sparse.issparse(X) else X @ weights.T
+        return model._labels(), np.asarray(sums + biases)
 
     def _check_loaded(self) -> None:
         shape = (len(self.classes_), self.n_features_in_)
@@ -158,7 +165,7 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
         -------
         self
         """
-        return self._add(X, y, sample_weight, True)
+        return self._fit(X, y, sample_weight, resume=False)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add these rows to the counts.
@@ -174,23 +181,23 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
         -------
         self
         """
-        fresh = not hasattr(self, "classes_")
-        if fresh and classes is None:
-            raise ValueError("classes must be passed on the first call to partial_fit")
-        return self._add(X, y, sample_weight, fresh, classes)
+        check_partial(hasattr(self, "classes_"), classes)
+        return self._fit(X, y, sample_weight, hasattr(self, "classes_"), classes)
 
     @property
     def coef_(self) -> Array:
         """The model's linear weights, in the shape of `LogisticRegression`'s."""
-        check_is_fitted(self)
-        weights = self._linear()[0]
+        model: Self = self._snapshot()
+        check_is_fitted(model)
+        weights = model._linear()[0]
         return weights[1:] - weights[:1] if len(weights) == 2 else weights.copy()
 
     @property
     def intercept_(self) -> Array:
         """The biases that go with `coef_`."""
-        check_is_fitted(self)
-        biases = self._linear()[1]
+        model: Self = self._snapshot()
+        check_is_fitted(model)
+        biases = model._linear()[1]
         return biases[1:] - biases[:1] if len(biases) == 2 else biases
 
     def predict_joint_log_proba(self, X: Any) -> Array:
@@ -205,27 +212,19 @@ class _NaiveBayes(ClassifierMixin, SavedEstimator, BaseEstimator):  # type: igno
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        check_is_fitted(self)
-        X, (weights, biases) = (
-            self._matrix(_inputs.read(self, X, reset=False), False),
-            self._linear(),
-        )
-        if not sparse.issparse(X):
-            return np.asarray(X @ weights.T + biases)
-        return np.asarray(matmul(X, weights.T, n_jobs=self.n_jobs) + biases)
+        return self._scores(X)[1]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the likeliest class of each row of `X`."""
-        best = self.predict_joint_log_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        return np.asarray(LabelEncoder.decode(*self._scores(X)))
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability for each row of `X`, in the order of ``classes_``."""
-        return probabilities(self.predict_joint_log_proba(X), "softmax")
+        return LabelEncoder.probabilities(*self._scores(X))
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithms of `predict_proba`."""
-        return log_probabilities(self.predict_joint_log_proba(X), "softmax")
+        return LabelEncoder.log_probabilities(*self._scores(X))
 
 
 def _possible(logarithms: Array) -> Array:
@@ -271,9 +270,8 @@ class MultinomialNB(_NaiveBayes):
 
     def _features(self, values: NDArray[Any], training: bool) -> NDArray[Any]:
         if training and values.size and values.min() < 0:
-            raise ValueError(
-                f"Negative values in data: X holds {values.min():g}, and must be counts"
-            )
+            least = values.min()
+            raise ValueError(f"Negative values in data: X holds {least:g}, and must be counts")
         return values
 
     def _totals(self, smoothed: Array, alpha: Any) -> Array:

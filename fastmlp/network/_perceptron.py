@@ -4,17 +4,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastmlp._checks import check_choice, check_flag, check_real, refuse
+from fastmlp._checks import check_choice, check_real, refuse
 from fastmlp._native.network import Examples
 from fastmlp.network import _settings
 from fastmlp.network._design import Design
-from fastmlp.network._fitting import Fit
+from fastmlp.network._label_reading import check_partial
 from fastmlp.network._lbfgs import Coordinates
 from fastmlp.network._linear import LinearClassifier
+from fastmlp.network._outputs import ClassOutputs
 from fastmlp.network._training import Plan
-from fastmlp.network._watch import Watch
 
 # Each unit's target for the other classes. For its own class it is 1.
 _LOW_TARGETS = {"step": 0, "sign": -1, "logistic": 0, "tanh": -1, "identity": -1}
@@ -105,34 +104,28 @@ class Perceptron(LinearClassifier):
 
     _saved_as = "Perceptron"
 
-    def _head(self) -> str:
-        return "squared"
-
     def _unit(self) -> str:
         return check_choice("activation", self.activation, tuple(_LOW_TARGETS))
 
-    def _to_targets(self, numbers: NDArray[np.int32]) -> NDArray[Any]:
-        units = np.arange(len(self.classes_))[-self._n_outputs() :]
-        low = np.float32(_LOW_TARGETS[self._unit()])
-        return np.where(numbers[:, None] == units, np.float32(1), low)
+    def _outputs(self) -> ClassOutputs:
+        return ClassOutputs(self._labels(), self.class_weight, _LOW_TARGETS[self._unit()])
 
-    def _plan(self) -> tuple[Plan, Watch]:
+    def _plan(self) -> Plan:
         refuse(**{f"penalty={self.penalty!r}": self.penalty in ("l1", "elasticnet")})
         penalty = check_choice("penalty", self.penalty, (None, "l2"))
-        plan, watch = _settings.plan_and_watch(
-            self,
+        plan = self._common_plan(
             "sgd",
             batch_size=1,
             rate=0 if self.eta0 == "auto" else _settings.check_positive("eta0", self.eta0),
             rate_name="eta0",
             alpha=check_real("alpha", self.alpha, 0, 1e30) if penalty else 0,
             alpha_over="row",
-            shuffle=check_flag("shuffle", self.shuffle),
             relative_weights=False,
             good_enough=0,
         )
-        watch.judge = "validation score" if watch.restores else watch.judge
-        return replace(plan, workers=1, rows_of_patience=_ROWS_OF_PATIENCE), watch
+        if plan.stopping.restores:
+            plan = replace(plan, stopping=replace(plan.stopping, metric="validation score"))
+        return replace(plan, workers=1, rows_of_patience=_ROWS_OF_PATIENCE)
 
     def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Coordinates]:
         if plan.rate or self._unit() in ("step", "sign"):
@@ -172,8 +165,7 @@ class Perceptron(LinearClassifier):
         -------
         self
         """
-        self._fit_from(Fit(self), (X, y, sample_weight), coef_init, intercept_init)
-        return self
+        return self._fit((X, y, sample_weight), start=(coef_init, intercept_init))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows, going on from the last call.
@@ -189,6 +181,5 @@ class Perceptron(LinearClassifier):
         -------
         self
         """
-        self._check_partial(classes)
-        Fit(self, partial=True).run((X, y, sample_weight), classes=classes)
-        return self
+        check_partial(self.__sklearn_is_fitted__(), classes, self.class_weight)
+        return self._fit((X, y, sample_weight), classes=classes, one_epoch=True)

@@ -1,15 +1,11 @@
 """Checks of the settings that several estimators have."""
 
-import math
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
-from fastmlp._cores import count_jobs
-from fastmlp.network._training import Plan
-from fastmlp.network._watch import Watch
 
 SCHEDULES = ("constant", "invscaling", "adaptive", "linear")
 MAX_WIDTH, MAX_LAYERS = 1 << 20, 1000
@@ -50,37 +46,8 @@ def batch_size(value: Any, auto: int) -> int:
 def solver_rule(solver: Any, momentum: Any, nesterov: Any) -> tuple[str, float]:
     """Return the update rule for a solver, and its momentum."""
     solver = check_choice("solver", solver, ("adam", "adagrad", "sgd", "lbfgs"))
-    momentum, nesterov = (
-        check_real("momentum", momentum, 0, 1),
-        check_flag("nesterovs_momentum", nesterov),
-    )
+    momentum = check_real("momentum", momentum, 0, 1)
+    nesterov = check_flag("nesterovs_momentum", nesterov)
     if solver == "sgd" and momentum:
         return "nesterov" if nesterov else "momentum", momentum
     return solver, 0
-
-
-def plan_and_watch(model: Any, rule: str, **options: Any) -> tuple[Plan, Watch]:
-    """Check the settings about stopping, threads and output, and add them to `options`."""
-    is_flag = isinstance(model.verbose, bool | np.bool_)
-    verbose = bool(model.verbose if is_flag else check_integer("verbose", model.verbose, 0))
-    plan = Plan(
-        rule,
-        check_integer("max_iter", model.max_iter, 1),
-        workers=count_jobs(model.n_jobs),
-        progress=None if verbose else False,
-        **options,
-    )
-    scoring, patience = getattr(model, "scoring", None), model.n_iter_no_change
-    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-        raise TypeError(f"scoring must be one scorer or its name, not {scoring!r}")
-    if patience != math.inf:
-        check_integer("n_iter_no_change", patience, 1)
-    judge: str | None
-    if check_flag("early_stopping", model.early_stopping):
-        judge = "validation loss" if scoring is None else "validation score"
-    else:
-        # L-BFGS has its own test, and a rate that falls to zero must be allowed to get there.
-        judge = None if rule == "lbfgs" or plan.schedule == "linear" else "loss"
-    if model.tol is None:
-        return plan, Watch(judge, verbose=verbose)
-    return plan, Watch(judge, check_real("tol", model.tol, 0), patience, verbose)

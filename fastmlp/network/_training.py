@@ -1,17 +1,18 @@
 """The training loop: epochs of mini-batches, on threads that share the weights without locks."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fastmlp._memory import aligned_zeros, check_memory
+from fastmlp._memory import aligned_copy, aligned_zeros, check_memory
 from fastmlp._native.network import Examples, Runner
 from fastmlp._progress import progress_bar
 from fastmlp._threads import run_slices
+from fastmlp.network._batches import Batches, Part
 from fastmlp.network._design import Arrays, Design
-from fastmlp.network._scoring import Rows, forward, slices, total_weight
-from fastmlp.network._watch import Watch
+from fastmlp.network._monitor import EarlyStopping, History, Hooks, Monitor
+from fastmlp.network._network import Network, slices
 
 _MOMENTS = {"sgd": (), "adam": ("first", "second")}
 # With fewer batches each, threads would work on weights that are most of an epoch out of date.
@@ -49,18 +50,19 @@ class Plan:
     beta1: float = 0
     beta2: float = 0
     epsilon: float = 1e-8
-    shuffle: bool = True
+    average: bool = False  # whether the result is the epochs' mean weights, the later the more
     relative_weights: bool = True  # else a row's weight multiplies its step
     short_batch_in_full: bool = False  # whether a last, short batch steps as far as the others
     good_enough: float = -math.inf  # an epoch with this loss is the last
     rows_of_patience: int = 0  # the least that must pass without progress
-    max_evaluations: int = 15000
+    max_fun: int = 15000  # evaluations of the loss by L-BFGS
     workers: int = 1
-    progress: bool | None = False
+    verbose: bool = False
+    stopping: EarlyStopping = field(default_factory=EarlyStopping)
 
 
 @dataclass
-class Memory:
+class OptimiserState:
     """What a rule carries from one call to the next."""
 
     rule: str
@@ -70,6 +72,15 @@ class Memory:
     weight: float = 0
     slowdown: float = 1
     untrained_loss: float = 0
+
+
+@dataclass
+class Result:
+    """What training gives back. `converged` is whether the epochs sufficed."""
+
+    network: Network
+    history: History
+    converged: bool
 
 
 def moments(rule: str) -> tuple[str, ...]:
@@ -99,131 +110,144 @@ def add_state(state: Arrays, design: Design, rule: str) -> Arrays:
     return state
 
 
-class Training:
-    """Mini-batch training of `parameters`, in place, on some `rows` of the examples."""
+def train(
+    network: Network,
+    batches: Batches,
+    plan: Plan,
+    rng: np.random.Generator,
+    hooks: Hooks | None = None,
+    optimiser: OptimiserState | None = None,
+) -> Result:
+    """Train until the plan or a hook says to stop. `network` and `optimiser` change in place."""
+    optimiser, result = optimiser or OptimiserState(plan.rule), network
+    if plan.average:
+        copies = {name: aligned_copy(array) for name, array in network.parameters.items()}
+        result = Network(network.design, copies)
+    epochs, stopping = _Epochs(network, batches, plan, optimiser), plan.stopping
+    if (least := plan.rows_of_patience // batches.n_rows) > stopping.patience:
+        stopping = replace(stopping, patience=least)
+    monitor = Monitor(result, stopping, hooks or Hooks(), plan.verbose)
+    converged = plan.schedule == "linear"
+    try:
+        for epoch in range(plan.epochs):
+            loss = epochs.run(epoch, rng)
+            if plan.average:
+                _average(result, network, _RECENCY / (epoch + _RECENCY), epochs.workers)
+            monitor.record(loss)
+            if monitor.stalled and plan.schedule == "adaptive" and epochs.rate(0) > _SMALLEST_RATE:
+                optimiser.slowdown, monitor.epochs_stalled = optimiser.slowdown * 5, 0
+            if monitor.stalled or monitor.asked_to_stop or loss <= plan.good_enough:
+                converged = True
+                break
+    finally:
+        monitor.restore()  # after an interrupt too, since the caller may keep the weights
+    # An epoch's loss comes before its last step.
+    epochs.check(epochs.sample_loss())
+    for array in network.parameters.values():
+        if not np.isfinite([array.min(), array.max()]).all():
+            epochs.check(math.nan)
+    return Result(result, monitor.history, converged)
+
+
+def _average(average: Network, latest: Network, weight: float, workers: int) -> None:
+    def move(_: int, part: tuple[str, int]) -> None:
+        name, piece = part[0], slice(part[1], part[1] + _CACHED)
+        mean, new = (one.parameters[name].reshape(-1)[piece] for one in (average, latest))
+        mean -= new
+        mean *= 1 - weight
+        mean += new
+
+    sizes = {name: average.parameters[name].size for name in average.design.learned()}
+    run_slices(move, ((n, at) for n in sizes for at in range(0, sizes[n], _CACHED)), workers)
+
+
+def _loss_of_zero_scores(design: Design, examples: Examples) -> float:
+    """Return a bound on it, of at least 1 for each output."""
+    outputs, positive = design.layers[-1].width, design.positive_weights
+    if design.head == "softmax":
+        return 1 + math.log(outputs)
+    if design.head == "sigmoid":
+        return outputs * (1 if positive is None else max(1, float(positive.mean())))
+    squares = np.square(examples.targets, dtype=np.float64)
+    if design.head == "poisson":
+        squares = np.sqrt(squares) * np.log1p(squares)
+    return outputs * max(1, float(squares.mean()))
+
+
+class _Epochs:
+    """Takes the steps of each epoch, and checks that the loss does not run away."""
 
     def __init__(
-        self,
-        design: Design,
-        parameters: Arrays,
-        examples: Examples,
-        rows: Rows,
-        plan: Plan,
-        memory: Memory,
-        rng: np.random.Generator,
+        self, network: Network, batches: Batches, plan: Plan, state: OptimiserState
     ) -> None:
-        self.design, self.parameters, self.examples = design, parameters, examples
-        self.rows, self.plan, self.memory, self.rng = rows, plan, memory, rng
-        self.batch = min(plan.batch_size, len(rows))
-        self.n_batches = -(-len(rows) // self.batch)
-        self.slices = list(slices(design, examples, len(rows), self.batch))
-        workers = min(plan.workers, self.n_batches // _BATCHES_PER_WORKER, len(self.slices))
-        state = add_state(memory.arrays, design, plan.rule)
-        self.runners = [
-            Runner(design, parameters, examples, self.batch, plan.rule, state)
-            for _ in range(max(1, workers))
-        ]
+        self.network, self.batches, self.plan, self.state = network, batches, plan, state
+        self.batch = min(plan.batch_size, batches.n_rows)
+        self.n_batches = -(-batches.n_rows // self.batch)
+        add_state(state.arrays, network.design, plan.rule)
         # Weights count against their mean over all calls, so they matter even in a batch of one.
-        self.weight = total_weight(examples, rows)
-        mean = (memory.weight + self.weight) / (memory.rows + len(rows))
+        mean = (state.weight + batches.weight) / (state.rows + batches.n_rows)
         self.row_scale = 1 / mean if plan.relative_weights else 1
-        batch = self.batch * mean
-        self.decay = plan.alpha / {"row": 1, "batch": batch, "all": self.weight}[plan.alpha_over]
-
-    def run(self, watch: Watch, averages: Arrays | None = None) -> bool:
-        """Train until `watch` or the plan says to stop. Return whether the epochs sufficed.
-
-        `averages`, if given, are the result: the mean of the epochs' weights, the later the more.
-        """
-        plan, memory, result = self.plan, self.memory, averages or self.parameters
-        if not memory.epochs:
-            memory.untrained_loss = self._sample_loss()
-        if not math.isfinite(memory.untrained_loss):
+        over = {"row": 1, "batch": self.batch * mean, "all": batches.weight}
+        self.decay = plan.alpha / over[plan.alpha_over]
+        if not state.epochs:
+            state.untrained_loss = self.sample_loss()
+        if not math.isfinite(state.untrained_loss):
             raise ValueError("the loss overflows before training starts; scale the data down")
-        self.limit = _DIVERGED * max(memory.untrained_loss, self._loss_of_zero_scores())
-        finished = plan.schedule == "linear"
-        watch.patience = max(watch.patience, plan.rows_of_patience // len(self.rows))
-        for epoch in range(plan.epochs):
-            loss = self._run_epoch(epoch)
-            if averages:
-                self._average(averages, _RECENCY / (epoch + _RECENCY))
-            watch.record(loss, result)
-            if watch.stalled and plan.schedule == "adaptive" and self._rate(0) > _SMALLEST_RATE:
-                memory.slowdown, watch.epochs_stalled = memory.slowdown * 5, 0
-            if watch.stalled or watch.asked_to_stop or loss <= plan.good_enough:
-                finished = True
-                break
-        watch.restore(result)
-        # An epoch's loss comes before its last step.
-        self._check(self._sample_loss())
-        for array in self.parameters.values():
-            if not np.isfinite([array.min(), array.max()]).all():
-                self._check(math.nan)
-        return finished
+        self.limit, self.workers = _DIVERGED * state.untrained_loss, 1
+        self.examples: Examples | None = None  # those that the runners read
+        self.runners: list[Runner] = []
 
-    def _average(self, averages: Arrays, weight: float) -> None:
-        def move(_: int, part: tuple[str, int]) -> None:
-            name, piece = part[0], slice(part[1], part[1] + _CACHED)
-            mean, latest = (
-                averages[name].reshape(-1)[piece],
-                self.parameters[name].reshape(-1)[piece],
-            )
-            mean -= latest
-            mean *= 1 - weight
-            mean += latest
+    def sample_loss(self) -> float:
+        examples, rows = self.batches.sample()
+        few = Part(examples, np.ascontiguousarray(rows[:: len(rows) // _SAMPLE_ROWS + 1]))
+        return self.network.forward(*few)[1] / few.weight()
 
-        names = self.design.learned()
-        parts = ((name, at) for name in names for at in range(0, averages[name].size, _CACHED))
-        run_slices(move, parts, len(self.runners))
-
-    def _sample_loss(self) -> float:
-        sample = np.ascontiguousarray(self.rows[:: len(self.rows) // _SAMPLE_ROWS + 1])
-        loss = forward(self.design, self.parameters, self.examples, sample)[1]
-        return loss / total_weight(self.examples, sample)
-
-    def _loss_of_zero_scores(self) -> float:
-        """Return a bound on it, of at least 1 for each output."""
-        outputs, positive = self.design.layers[-1].width, self.design.positive_weights
-        if self.design.head == "softmax":
-            return 1 + math.log(outputs)
-        if self.design.head == "sigmoid":
-            return outputs * (1 if positive is None else max(1, float(positive.mean())))
-        squares = np.square(self.examples.targets, dtype=np.float64)
-        if self.design.head == "poisson":
-            squares = np.sqrt(squares) * np.log1p(squares)
-        return outputs * max(1, float(squares.mean()))
-
-    def _check(self, loss: float) -> None:
+    def check(self, loss: float) -> None:
         if not loss <= self.limit:
             raise DivergenceError(
-                f"training diverged: the loss went from {self.memory.untrained_loss:.3g} to "
+                f"training diverged: the loss went from {self.state.untrained_loss:.3g} to "
                 f"{loss:.3g} at {self.plan.rate_name}={self.plan.rate:g}. Lower it, or scale the "
                 "features and targets to about 1"
             )
 
-    def _rate(self, epoch: float) -> float:
-        plan, memory = self.plan, self.memory
+    def rate(self, epoch: float) -> float:
+        plan, state = self.plan, self.state
         if plan.schedule == "linear":
             return plan.rate * (1 - epoch / plan.epochs)
         if plan.schedule == "invscaling":
             # Counting rows, as scikit-learn does for SGD, would stop the rules that scale steps.
-            time = memory.epochs if plan.rule in ("adagrad", "adam") else memory.rows
+            time = state.epochs if plan.rule in ("adagrad", "adam") else state.rows
             return plan.rate * math.pow(time + 1, -plan.power)
-        return plan.rate / memory.slowdown
+        return plan.rate / state.slowdown
 
-    def _run_epoch(self, epoch: int) -> float:
-        """Return the mean loss, with the penalty."""
-        plan, n_rows = self.plan, len(self.rows)
-        order = self.rng.permutation(self.rows) if plan.shuffle else self.rows
-        seed, rate = int(self.rng.integers(1 << 62)), self._rate(epoch)
-        rate_change = (self._rate(epoch + 1) - rate) / self.n_batches
-        loss = penalty = 0.0
+    def _prepare(self, examples: Examples, n_rows: int) -> list[slice]:
+        """Give each thread a runner for these examples, and return the slices of their rows."""
+        design, parameters, rule = self.network.design, self.network.parameters, self.plan.rule
+        if examples is not self.examples:
+            self.examples, self.runners = examples, []
+            self.limit = max(self.limit, _DIVERGED * _loss_of_zero_scores(design, examples))
+        cuts = list(slices(design, examples, n_rows, self.batch))
+        self.workers = max(
+            1, min(self.plan.workers, self.n_batches // _BATCHES_PER_WORKER, len(cuts))
+        )
+        while len(self.runners) < self.workers:
+            self.runners.append(
+                Runner(design, parameters, examples, self.batch, rule, self.state.arrays)
+            )
+        return cuts
 
-        def train(worker: int, part: slice) -> tuple[int, float, float]:
-            rows, batch = order[part], part.start // self.batch
+    def run(self, epoch: int, rng: np.random.Generator) -> float:
+        """Train for one epoch. Return the mean loss, with the penalty."""
+        plan, n_rows, weight = self.plan, self.batches.n_rows, self.batches.weight
+        rate = self.rate(epoch)
+        rate_change = (self.rate(epoch + 1) - rate) / self.n_batches
+        loss, penalty, done = 0.0, 0.0, 0
+
+        def step(worker: int, cut: slice) -> tuple[int, float, float]:
+            rows = order[cut]
             return len(rows), *self.runners[worker].train(
                 rows,
-                rate=rate + batch * rate_change,
+                rate=rate + (done + cut.start) // self.batch * rate_change,
                 rate_change=rate_change,
                 decay=self.decay,
                 beta1=plan.beta1,
@@ -231,21 +255,24 @@ class Training:
                 epsilon=plan.epsilon,
                 row_scale=self.row_scale / (1 if plan.short_batch_in_full else self.batch),
                 mean=plan.short_batch_in_full,
-                seed=seed + batch,
+                seed=seed + cut.start // self.batch,
             )
 
-        with progress_bar(plan.progress, f"epoch {epoch + 1}", n_rows, "rows") as advance:
+        def collect(result: tuple[int, float, float]) -> None:
+            nonlocal loss, penalty
+            loss, penalty = loss + result[1], penalty + result[2]
+            if not math.isfinite(loss):
+                self.check(loss)
+            advance(result[0], "")
 
-            def collect(result: tuple[int, float, float]) -> None:
-                nonlocal loss, penalty
-                loss, penalty = loss + result[1], penalty + result[2]
-                if not math.isfinite(loss):
-                    self._check(loss)
-                advance(result[0], "")
-
-            run_slices(train, self.slices, len(self.runners), collect)
-        self._check(loss / self.weight)
-        self.memory.epochs += 1
-        self.memory.rows += n_rows
-        self.memory.weight += self.weight
-        return loss / self.weight + penalty / n_rows
+        shown = None if plan.verbose else False
+        with progress_bar(shown, f"epoch {epoch + 1}", n_rows, "rows") as advance:
+            for examples, order in self.batches.epoch(rng):
+                cuts, seed = self._prepare(examples, len(order)), int(rng.integers(1 << 62))
+                run_slices(step, cuts, self.workers, collect)
+                done += len(order)
+        self.check(loss / weight)
+        self.state.epochs += 1
+        self.state.rows += n_rows
+        self.state.weight += weight
+        return loss / weight + penalty / n_rows

@@ -59,8 +59,11 @@ class UsedRows:
                 np.take(array, used, axis=0, out=narrow[name], mode="clip")
         return narrow
 
-    def put(self, whole: Arrays, narrow: Arrays) -> Arrays:
-        """Write into `whole`, and return it. The unused rows of a table that it lacks are zero."""
+    def put(self, whole: Arrays, narrow: Arrays, in_place: bool = True) -> Arrays:
+        """Fill `whole`, and return it. The unused rows of a table that it lacks are zero.
+
+        Unless `in_place`, its tables are replaced by copies before they are written to.
+        """
         for name, array in narrow.items():
             table = name.partition(".")[0]
             if table not in self.used:
@@ -68,11 +71,9 @@ class UsedRows:
                 continue
             n_rows = self.n_rows[table]
             if name not in whole:
-                dense = 16 * len(array) > n_rows
-                whole[name] = aligned_zeros(
-                    (n_rows, *array.shape[1:]), array.dtype, huge_pages=dense
-                )
-            elif not whole[name].flags.writeable:
+                shape, dense = (n_rows, *array.shape[1:]), 16 * len(array) > n_rows
+                whole[name] = aligned_zeros(shape, array.dtype, huge_pages=dense)
+            elif not (in_place and whole[name].flags.writeable):
                 whole[name] = aligned_copy(whole[name])
             whole[name][self.used[table]] = array
         return whole

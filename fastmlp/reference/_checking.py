@@ -70,8 +70,8 @@ def check_gradients(
         raise ValueError(f"max_entries must be at least 1, not {max_entries}")
     if is_gate and inputs and sample_weight is None:
         (loss, values, gradients), rows = _gate_case(subject, inputs, rng), {}
-    elif hasattr(subject, "_gradient_case") and len(inputs) == 2:
-        case = subject._gradient_case(*inputs, sample_weight, random_state)
+    elif hasattr(subject, "__fastmlp_gradient_case__") and len(inputs) == 2:
+        case = subject.__fastmlp_gradient_case__(*inputs, sample_weight, random_state)
         (loss, values, gradients), rows = _estimator_case(case), case.rows
     else:
         raise TypeError(

@@ -6,19 +6,16 @@ from itertools import chain, product
 from typing import Any
 
 import numpy as np
-from scipy import special
 
+from fastmlp.network._labels import softmax
+from fastmlp.tasks._predictor import LabelPredictor, Predictor
 from fastmlp.tasks._spans import span_counts, tagging_scores
+from fastmlp.tasks._tag_predictor import Sentences, TagPredictor
 
 Assessment = dict[str, Any]
 
 NO_LABEL = "(none)"
 _LISTED, _MATRIX_LABELS = 10, 25
-
-
-def task_of(model: Any) -> str:
-    """Return "classify", "regress" or "tag"."""
-    return {"TextClassifier": "classify", "TextRegressor": "regress"}.get(model._saved_as, "tag")
 
 
 def label_sets(labels: Iterable[Any]) -> list[set[str]]:
@@ -27,10 +24,8 @@ def label_sets(labels: Iterable[Any]) -> list[set[str]]:
 
 
 def _set_counts(truth: list[set[str]], found: list[set[str]]) -> list[Counter[str]]:
-    return [
-        Counter(chain.from_iterable(sets))
-        for sets in (map(set.intersection, truth, found), found, truth)
-    ]
+    right = map(set.intersection, truth, found)
+    return [Counter(chain.from_iterable(sets)) for sets in (right, found, truth)]
 
 
 def _per_class(
@@ -50,28 +45,25 @@ def _per_class(
 
 def _explained(truth: Any, found: Any) -> Any:
     """Return each target's R². It is 0 for a target that never varies."""
-    spread = truth.var(axis=0)
-    return 1 - np.divide(
-        ((found - truth) ** 2).mean(axis=0), spread, np.ones_like(spread), where=spread > 0
-    )
+    spread, error = truth.var(axis=0), ((found - truth) ** 2).mean(axis=0)
+    return 1 - np.divide(error, spread, np.ones_like(spread), where=spread > 0)
 
 
 def _columns(values: Any) -> Any:
     return np.asarray(values, np.float64).reshape(len(values), -1)
 
 
-def scores_of(model: Any, truth: list[Any], found: Any) -> dict[str, float]:
+def scores_of(model: Predictor[Any, Any], truth: list[Any], found: Any) -> dict[str, float]:
     """Return the figures for some answers to this model's task. The main one comes first."""
-    if task_of(model) == "regress":
+    if model.task == "regress":
         return {"R²": float(_explained(_columns(truth), _columns(found)).mean())}
-    if task_of(model) == "tag":
-        scores = tagging_scores(truth, found, model.span_types_ is not None)
-        return ({"span F1": scores["f1"]} if "f1" in scores else {}) | {
-            "accuracy": scores["accuracy"]
-        }
+    if model.task == "tag":
+        scores = tagging_scores(truth, found, model.decoder.span_types is not None)
+        spans = {"span F1": scores["f1"]} if "f1" in scores else {}
+        return spans | {"accuracy": scores["accuracy"]}
     right, given, true = counts = _set_counts(label_sets(truth), label_sets(found))
     macro = [row["f1"] for row in _per_class(*counts) if row["support"]] or [0]
-    single = model._form == "single" and true.total() == len(truth)
+    single = model.decoder.form == "single" and true.total() == len(truth)
     micro = 2 * right.total() / max(given.total() + true.total(), 1)
     return {"accuracy" if single else "micro-F1": micro, "macro-F1": float(np.mean(macro))}
 
@@ -91,13 +83,13 @@ def _confusions(pairs: Counter[tuple[str, str]]) -> Assessment:
     }
 
 
-def _as_the_model_spells(model: Any, truth: list[Any]) -> list[Any]:
+def _as_the_model_spells(model: LabelPredictor, truth: list[Any]) -> list[Any]:
     """Match 1.0 to 1 and TRUE to True, since tools save the same label differently."""
 
     def loosely(label: str) -> str:
         return label.lower() if label.lower() in ("true", "false") else label.removesuffix(".0")
 
-    known = {str(label) for label in model.classes_.tolist()}
+    known = {str(label) for label in model.decoder.classes.tolist()}
     spellings = {loosely(label): label for label in known} | {label: label for label in known}
     sets = [
         {spellings.get(x) or spellings.get(loosely(x), x) for x in own} for own in label_sets(truth)
@@ -109,24 +101,22 @@ def _as_the_model_spells(model: Any, truth: list[Any]) -> list[Any]:
     return list(map(sorted, sets))
 
 
-def _classification(model: Any, texts: list[str], truth: list[Any]) -> Assessment:
-    truth = _as_the_model_spells(model, truth)
-    answers, shares = model._answers(scores := model._class_scores(texts)), model._shares(scores)
-    if model._form == "matrix":
-        answers = [model.classes_[row > 0].tolist() for row in answers]
+def _classification(
+    model: LabelPredictor, texts: list[str], truth: list[Any], jobs: int
+) -> Assessment:
+    truth, labels = _as_the_model_spells(model, truth), model.decoder
+    shares = labels.probabilities(scores := model.scores(texts, jobs))
+    answers = [labels.classes[own].tolist() for own in labels.ranked(scores)]
     wanted, found = label_sets(truth), label_sets(answers)
-    columns = {str(label): n for n, label in enumerate(model.classes_.tolist())}
+    columns = {str(label): n for n, label in enumerate(model.decoder.classes.tolist())}
     pairs, mistakes = Counter[tuple[str, str]](), []
     for row, (true, given) in enumerate(zip(wanted, found, strict=True)):
         pairs.update((label, label) for label in true & given)
         if true != given:
-            pairs.update(
-                product(sorted(true - given) or [NO_LABEL], sorted(given - true) or [NO_LABEL])
-            )
-            sure = [shares[row, columns[label]] for label in given - true]
-            sure = sure or [
-                1 - shares[row, columns[label]] for label in true - given if label in columns
-            ]
+            missed, extra = sorted(true - given), sorted(given - true)
+            pairs.update(product(missed or [NO_LABEL], extra or [NO_LABEL]))
+            sure = [shares[row, columns[label]] for label in extra]
+            sure = sure or [1 - shares[row, columns[label]] for label in missed if label in columns]
             mistakes.append((float(max(sure, default=0)), row))
     return {
         "scores": scores_of(model, truth, answers),
@@ -145,46 +135,40 @@ def _classification(model: Any, texts: list[str], truth: list[Any]) -> Assessmen
     }
 
 
-def _tagging(model: Any, sentences: list[list[str]], truth: list[list[str]]) -> Assessment:
+def _tagging(model: TagPredictor, sentences: Sentences, truth: Sentences, jobs: int) -> Assessment:
     given: list[str] = []
     sure: list[float] = []
-    for tags, scores, chosen in model._tag(sentences, keep_scores=True):
+    for scores, lengths in model.scores(sentences, jobs):
+        shares, (tags, chosen) = softmax(scores), model.decoder.decode(scores, lengths)
         given += map(str, tags)
-        sure += special.softmax(scores, axis=1)[np.arange(len(tags)), chosen].tolist()
+        sure += shares[np.arange(len(tags)), chosen].tolist()
     wanted, ends = list(chain.from_iterable(truth)), np.cumsum(list(map(len, sentences)))
     found = [given[end - len(own) : end] for own, end in zip(truth, ends, strict=True)]
-    spans = model.span_types_ is not None
-    counts = (
-        span_counts(truth, found) if spans else _set_counts(label_sets(wanted), label_sets(given))
-    )
+    if model.decoder.span_types is None:
+        counts = _set_counts(label_sets(wanted), label_sets(given))
+    else:
+        counts = span_counts(truth, found)
 
     def in_context(at: int) -> str:
         row = np.searchsorted(ends, at, "right")
         tokens, n = sentences[row], at - ends[row] + len(sentences[row])
         return " ".join([*tokens[max(n - 5, 0) : n], f"[{tokens[n]}]", *tokens[n + 1 : n + 6]])
 
-    wrong = sorted(
-        ((sure[at], at) for at, tag in enumerate(wanted) if tag != given[at]), reverse=True
-    )
+    wrong = [(sure[at], at) for at, tag in enumerate(wanted) if tag != given[at]]
     return {
         "scores": scores_of(model, truth, found),
         "classes": _per_class(*counts),
-        "unknown_labels": sorted(set(wanted) - set(map(str, model.classes_.tolist()))),
+        "unknown_labels": sorted(set(wanted) - set(map(str, model.decoder.classes.tolist()))),
         **_confusions(Counter(zip(wanted, given, strict=True))),
         "mistakes": [
-            {
-                "true": wanted[at],
-                "predicted": given[at],
-                "confidence": confidence,
-                "text": in_context(at),
-            }
-            for confidence, at in wrong[:_LISTED]
+            {"true": wanted[at], "predicted": given[at], "confidence": p, "text": in_context(at)}
+            for p, at in sorted(wrong, reverse=True)[:_LISTED]
         ],
     }
 
 
-def _regression(model: Any, texts: list[str], truth: list[Any], names: list[str]) -> Assessment:
-    wanted, found = _columns(truth), _columns(model.predict(texts))
+def _regression(texts: list[str], truth: list[Any], answers: Any, names: list[str]) -> Assessment:
+    wanted, found = _columns(truth), _columns(answers)
     if wanted.shape != found.shape:
         raise ValueError(f"the model has {found.shape[1]} targets, and the data {wanted.shape[1]}")
     errors, spreads = found - wanted, wanted.std(axis=0) * found.std(axis=0)
@@ -198,7 +182,7 @@ def _regression(model: Any, texts: list[str], truth: list[Any], names: list[str]
     names = names if len(names) == len(spreads) else [str(n + 1) for n in range(len(spreads))]
     worst = np.argsort(-(np.abs(errors) / (figures["RMSE"] + 1e-300)).max(axis=1))[:_LISTED]
     return {
-        "scores": scores_of(model, truth, found),
+        "scores": {"R²": float(figures["R²"].mean())},
         "targets": [
             {"target": name, **{key: float(values[n]) for key, values in figures.items()}}
             for n, name in enumerate(names)
@@ -214,11 +198,14 @@ def _regression(model: Any, texts: list[str], truth: list[Any], names: list[str]
     }
 
 
-def assess(model: Any, inputs: list[Any], truth: list[Any], names: list[str]) -> Assessment:
+def assess(
+    model: Predictor[Any, Any], inputs: list[Any], truth: list[Any], names: list[str], n_jobs: int
+) -> Assessment:
     """Score a model. `names` are those of a regressor's targets."""
-    task = task_of(model)
-    if task == "regress":
-        found = _regression(model, inputs, truth, names)
+    if isinstance(model, LabelPredictor):
+        found = _classification(model, inputs, truth, n_jobs)
+    elif isinstance(model, TagPredictor):
+        found = _tagging(model, inputs, truth, n_jobs)
     else:
-        found = (_tagging if task == "tag" else _classification)(model, inputs, truth)
-    return {"task": task, "rows": len(inputs), **found}
+        found = _regression(inputs, truth, model.predict(inputs, n_jobs), names)
+    return {"task": model.task, "rows": len(inputs), **found}

@@ -1,44 +1,26 @@
 """The text classifier."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fastmlp._checks import check_integer, warn
+from fastmlp._checks import check_integer
 from fastmlp._docs import document
-from fastmlp._memory import check_memory
 from fastmlp.network._inputs import read_weights
-from fastmlp.network._labels import (
-    class_numbers,
-    class_weights,
-    find_classes,
-    label_vector,
-    read_labels,
-)
-from fastmlp.network._scoring import probabilities
-from fastmlp.tasks._text_model import SHARED_DOCS, TextModel
-from fastmlp.tasks._text_training import Targets, TextTraining
+from fastmlp.network._label_reading import class_weights, learn_any_form
+from fastmlp.network._labels import LabelEncoder
+from fastmlp.tasks._model import decoder_attribute
+from fastmlp.tasks._predictor import LabelPredictor
+from fastmlp.tasks._targets import Targets
+from fastmlp.tasks._text_model import SHARED_DOCS, TextModel, read_texts
+from fastmlp.tasks._text_training import TextFit
 
-_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
-_SIDES = np.array([-0.5, 0.5])
-_THRESHOLDS = np.array([0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2])
-
-
-def is_label_matrix(y: Any) -> bool:
-    """Return whether `y` has a column of 0 and 1 for each label, rather than labels."""
-    if hasattr(y, "shape"):
-        return len(y.shape) == 2 and y.shape[1] > 1
-    if not all(isinstance(row, _COLLECTIONS) and len(row) == len(y[0]) > 1 for row in y):
-        return False
-    # A list of labels would not name one twice.
-    return all(value in (0, 1) for row in y for value in row) and any(
-        len(set(row)) < len(row) for row in y
-    )
+_THRESHOLDS = (0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2)
 
 
 @document(SHARED_DOCS)
@@ -76,86 +58,41 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
     class_weight: Any = None
 
     _saved_as = "TextClassifier"
-    _also_saved = (*TextModel._also_saved, "_form", "_never_empty")  # type: ignore[assignment]
+    classes_ = decoder_attribute("classes", np.asarray)
+    threshold_ = decoder_attribute("threshold", absent=None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _encode(self, y: Any) -> NDArray[Any]:
-        """Learn the classes and the form of `y`. Return class numbers, or a matrix of 0 and 1."""
-        if is_label_matrix(y):
-            matrix = read_labels(y if sparse.issparse(y) else np.asarray(y))
-            self._form, self.classes_ = "matrix", find_classes(matrix)
-            if hasattr(y, "columns"):
-                self.classes_ = label_vector(list(y.columns), name="y's header")
-            return np.ascontiguousarray(matrix, np.float32)
-        y = np.asarray(y).reshape(-1).tolist() if hasattr(y, "shape") else y
-        if not isinstance(y[0], _COLLECTIONS):
-            labels = label_vector(y)
-            self._form, self.classes_ = "single", find_classes(labels)
-            if len(labels) > 20 and 10 * len(self.classes_) > 9 * len(labels):
-                warn("nearly every text has a label of its own; are those really classes?")
-            return class_numbers(labels, self.classes_)
-        for row, own in enumerate(y):
-            if not isinstance(own, _COLLECTIONS):
-                raise ValueError(f"y has {own!r:.40} in row {row}, where the first row has a list")
-        rows = np.repeat(np.arange(len(y)), [len(own) for own in y])
-        if not len(rows):
-            raise ValueError("no text has a label")
-        labels = label_vector([label for own in y for label in own], rows)
-        self._form, self.classes_ = "lists", np.unique(labels)
-        check_memory(
-            8 * len(y) * len(self.classes_), "a column for each label", "drop the rare ones"
-        )
-        matrix = np.zeros((len(y), len(self.classes_)), np.float32)
-        matrix[rows, class_numbers(labels, self.classes_)] = 1
-        return matrix
-
-    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> Targets:
-        encoded, positive = self._encode(y), None
+    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> tuple[Targets, LabelEncoder]:
+        (labels, encoded), positive = learn_any_form(y), None
         if (encoded == encoded[0]).all():
             raise ValueError("every text has the same labels, so there is nothing to learn")
         if self.class_weight is not None:
-            each = class_weights(self.class_weight, self.classes_, encoded, weights)
+            each = class_weights(self.class_weight, labels.classes, encoded, weights)
             if encoded.ndim == 2:
                 positive = each.astype(np.float32)
             else:
-                weights = read_weights(
-                    each[encoded] * (1 if weights is None else weights),
-                    len(encoded),
-                    "class_weight",
-                )
+                both = each[encoded] * (1 if weights is None else weights)
+                weights = read_weights(both, len(encoded), "class_weight")
         weights = None if weights is None else weights.astype(np.float32)
         if encoded.ndim == 2:
-            self._never_empty = bool(encoded.any(axis=1).all())
-            return Targets("sigmoid", encoded.shape[1], encoded, weights, positive)
-        if len(self.classes_) == 2:
-            return Targets("sigmoid", 1, encoded[:, None].astype(np.float32), weights)
-        return Targets("softmax", len(self.classes_), encoded, weights)
+            labels = replace(labels, threshold=0.5, never_empty=bool(encoded.any(axis=1).all()))
+        targets = Targets(labels.head, labels.width, labels.targets(encoded), weights, positive)
+        return targets, labels
 
-    def _finish(self, training: TextTraining) -> None:
-        if self._form == "single":
-            return
-        truth, scores = training.targets.values[training.held] > 0, training.held_scores
+    def _predictor_for(self, fit: TextFit, decoder: LabelEncoder) -> LabelPredictor:
+        """With several labels a text, choose the threshold on the validation rows."""
 
-        def f1(threshold: float) -> float:
-            given = self._chosen(scores, threshold)
+        def f1(labels: LabelEncoder) -> float:
+            given, truth = labels.choose(fit.held_scores), fit.targets.values[fit.held] > 0
             return float(2 * (given & truth).sum() / max(given.sum() + truth.sum(), 1))
 
-        self.threshold_ = float(max(_THRESHOLDS, key=f1)) if self.class_weight is None else 0.5
-
-    def _chosen(self, scores: NDArray[Any], threshold: float) -> NDArray[np.bool_]:
-        chosen: NDArray[np.bool_] = scores >= special.logit(threshold)
-        if self._never_empty:
-            chosen[np.arange(len(scores)), scores.argmax(axis=1)] = True
-        return chosen
-
-    def _class_scores(self, texts: Any) -> NDArray[np.float64]:
-        """Return a score for each class, as softmax or, with several labels, sigmoid takes it."""
-        scores = self._scores(texts)
-        return scores * _SIDES if scores.shape[1] < len(self.classes_) else scores
+        if decoder.form != "single" and self.class_weight is None:
+            decoder = max((replace(decoder, threshold=one) for one in _THRESHOLDS), key=f1)
+        return LabelPredictor(fit.featurizer, fit.network, decoder)
 
     def predict(self, texts: Any) -> Any:
         """Label texts.
@@ -170,21 +107,7 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
         ndarray or list of list
             In the form of the `y` that was fitted. A list has the likeliest label first.
         """
-        return self._answers(self._class_scores(texts))
-
-    def _shares(self, scores: NDArray[Any]) -> NDArray[np.float64]:
-        return probabilities(scores, "softmax") if self._form == "single" else special.expit(scores)
-
-    def _answers(self, scores: NDArray[Any]) -> Any:
-        if self._form == "single":
-            return self.classes_[scores.argmax(axis=1)]
-        chosen = self._chosen(scores, self.threshold_)
-        if self._form == "matrix":
-            return chosen.astype(int)
-        return [
-            self.classes_[given][np.argsort(-row[given], kind="stable")].tolist()
-            for row, given in zip(scores, chosen, strict=True)
-        ]
+        return self._fitted().predict(read_texts(texts), self.n_jobs)
 
     def predict_proba(self, texts: Any) -> NDArray[np.float64]:
         """Estimate each label's probability.
@@ -199,7 +122,8 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
         ndarray of shape (n_texts, n_classes)
             Columns are in the order of ``classes_``.
         """
-        return self._shares(self._class_scores(texts))
+        predictor: LabelPredictor = self._fitted()
+        return predictor.decoder.probabilities(predictor.scores(read_texts(texts), self.n_jobs))
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels.
@@ -216,12 +140,8 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
         list of list of (label, probability)
             The likeliest first.
         """
-        k, shares = check_integer("k", k, 1), self.predict_proba(texts)
-        best = np.argsort(-shares, axis=1, kind="stable")[:, :k]
-        pairs = zip(
-            self.classes_[best].tolist(), np.take_along_axis(shares, best, 1).tolist(), strict=True
-        )
-        return [list(zip(labels, own, strict=True)) for labels, own in pairs]
+        predictor: LabelPredictor = self._fitted()
+        return predictor.ranked(read_texts(texts), check_integer("k", k, 1), self.n_jobs)
 
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy or, with several labels a text, the micro-averaged F1.
@@ -235,10 +155,11 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
         -------
         float
         """
-        if getattr(self, "_form", "single") == "single":
-            return float(super().score(texts, y, sample_weight))
-        found = self.predict(texts)
-        if self._form == "matrix":
+        model: Self = self._snapshot()
+        if (form := model._fitted().decoder.form) == "single":
+            return float(ClassifierMixin.score(model, texts, y, sample_weight))
+        found = model.predict(texts)
+        if form == "matrix":
             matrices = found, y.toarray() if sparse.issparse(y) else np.asarray(y)
             found, y = ([np.flatnonzero(row).tolist() for row in matrix] for matrix in matrices)
         pairs = [
@@ -267,15 +188,5 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
             Each word, and how much higher the label's log-odds are with it than without. The
             largest change comes first.
         """
-        column = int(self._class_scores([text])[0].argmax())
-        if label is not None:
-            column = int(class_numbers(np.array([label]), self.classes_, "label")[0])
-
-        def log_odds(texts: list[str]) -> NDArray[Any]:
-            scores = self._class_scores(texts)
-            rivals = (
-                special.logsumexp(np.delete(scores, column, 1), 1) if self._form == "single" else 0
-            )
-            return np.asarray(scores[:, column] - rivals)
-
-        return self._explain(text, log_odds, top)
+        predictor: LabelPredictor = self._fitted()
+        return predictor.explain(read_texts([text])[0], label, top, self.n_jobs)

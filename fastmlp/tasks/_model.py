@@ -2,20 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from fastmlp._checks import check_flag
-from fastmlp.io._estimator_file import SavedEstimator
-from fastmlp.network._design import Design
+from fastmlp.network._monitor import History
+from fastmlp.network._publishing import Estimator
+from fastmlp.tasks import _predictor_file
+from fastmlp.tasks._predictor import Predictor
 from fastmlp.tasks._vectors import NOT_SAVED
-
-# Weights in a model's tables, unless the user asks for more.
-MAX_WEIGHTS = 24_000_000
 
 
 def as_rows(items: Any, name: str, example: str) -> list[Any]:
@@ -25,53 +22,71 @@ def as_rows(items: Any, name: str, example: str) -> list[Any]:
     return list(items)
 
 
-class TaskModel(SavedEstimator, BaseEstimator):  # type: ignore[misc]
-    """Its fitted state is plain data. What prediction builds from that is cached, and not saved."""
+def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any:
+    """Return a fitted attribute that the decoder holds. It does not exist while it is `absent`."""
 
-    embeddings: Any
-    freeze_embeddings: bool
-    _network: dict[str, Any]
-    _also_saved = ("_network", "_features")
+    def read(self: "TaskModel") -> Any:
+        if (value := getattr(self._fitted().decoder, field)) is absent:
+            raise AttributeError(f"this {type(self).__name__} has no {field}_")
+        return value
+
+    def write(self: "TaskModel", value: Any) -> None:
+        predictor, changes = self._fitted(), {field: convert(value) if convert else value}
+        self._predictor = replace(predictor, decoder=replace(predictor.decoder, **changes))
+
+    return property(read, write)
+
+
+class TaskModel(Estimator):
+    """A front for a `Predictor`, which a fit replaces and each call reads once."""
+
+    _format_version = 2
+    _also_saved = ("_predictor",)
+    _predictor: Any = None
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_network" in vars(self)
+        return self._predictor is not None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
-    def _build_reader(self) -> Any:
-        """Return whatever turns input into entries, from `_features`."""
-        raise NotImplementedError
-
-    @cached_property
-    def _ready(self) -> tuple[Any, Design]:
-        if not self.__sklearn_is_fitted__():
+    def _fitted(self) -> Any:
+        if self._predictor is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
-        return self._build_reader(), Design.from_plain(self._network["design"])
+        return self._predictor
 
-    def _keep(self, reader: Any, features: Any, design: Design, parameters: Any) -> None:
-        self._features = features
-        self._network = {"design": design.to_plain(), "parameters": parameters}
-        self.__dict__["_ready"] = reader, design
+    def __fastmlp_predictor__(self) -> Any:
+        """Give the predictor to the package's commands, without making it public."""
+        return self._fitted()
 
-    def _frozen(self) -> bool:
-        frozen = check_flag("freeze_embeddings", self.freeze_embeddings)
-        if frozen and self.embeddings is None:
-            raise ValueError("freeze_embeddings=True needs pretrained vectors in embeddings=")
-        return frozen
+    def _settings(self, kind: Any) -> Any:
+        """Return a copy of the settings that this dataclass lists."""
+        return kind(**{name: getattr(self, name) for name in kind.__dataclass_fields__})
+
+    def _keep(self, predictor: Predictor[Any, Any], history: History, **attributes: Any) -> None:
+        """Publish a fit."""
+        draft = self._draft(resume=False)
+        draft.__dict__.update(attributes, _predictor=predictor, loss_curve_=history.losses)
+        draft.validation_loss_curve_ = history.validation_losses or None
+        self._publish(draft)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_ready"}
+        state = super().__getstate__()
+        if "_predictor" in state:
+            state["_predictor"] = _predictor_file.to_plain(state["_predictor"])
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(self._restored(state))
 
     def _saved_value(self, name: str) -> Any:
         value = getattr(self, name)
         if name == "embeddings" and value is not None:
             return os.fspath(value) if isinstance(value, str | os.PathLike) else NOT_SAVED
-        return value
+        return _predictor_file.to_plain(value) if name == "_predictor" else value
 
-    def _check_loaded(self) -> None:
-        shapes = {name: array.shape for name, array in self._network["parameters"].items()}
-        if shapes != self._ready[1].shapes():
-            raise ValueError("the weights do not fit the network")
+    @classmethod
+    def _restored(cls, fitted: dict[str, Any]) -> dict[str, Any]:
+        return _predictor_file.restore(fitted)

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from fastmlp._checks import check_integer
 from fastmlp._docs import document
 from fastmlp.io._numbers import read_numbers
 from fastmlp.network._inputs import finite
-from fastmlp.tasks._text_model import SHARED_DOCS, TextModel
-from fastmlp.tasks._text_training import Targets
+from fastmlp.tasks._predictor import TargetScaler, ValuePredictor
+from fastmlp.tasks._targets import Targets
+from fastmlp.tasks._text_model import SHARED_DOCS, TextModel, read_texts
+from fastmlp.tasks._text_training import TextFit
 
 
 def _numbers(y: Any) -> NDArray[np.float64]:
@@ -28,9 +29,7 @@ def _numbers(y: Any) -> NDArray[np.float64]:
         )
     table = given.reshape(len(given), -1)
     if table.dtype.kind not in "biuf":
-        table = np.transpose(
-            [read_numbers(column, "y, row {}".format) for column in table.T.tolist()]
-        )
+        table = np.transpose([read_numbers(own, "y, row {}".format) for own in table.T.tolist()])
     return finite(table, "y", np.float64).reshape(given.shape)
 
 
@@ -60,37 +59,29 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
     """
 
     _saved_as = "TextRegressor"
-    _also_saved = (*TextModel._also_saved, "_means", "_deviations", "_one_column", "_range")  # type: ignore[assignment]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> Targets:
-        values = _numbers(y)
-        self._one_column, values = values.ndim == 1, values.reshape(len(values), -1)
+    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> tuple[Targets, TargetScaler]:
+        given = _numbers(y)
+        values = given.reshape(len(given), -1)
         size = np.abs(values).max(axis=0) + 1e-300  # so that no square overflows
-        self._means = size * np.average(values / size, axis=0, weights=weights)
-        centred = values / size - self._means / size
+        means = size * np.average(values / size, axis=0, weights=weights)
+        centred = values / size - means / size
         spread = np.sqrt(np.average(centred**2, axis=0, weights=weights))
         if not (values != values[0]).any():
             raise ValueError("every text has the same target, so there is nothing to learn")
-        self._range = np.array([values.min(axis=0), values.max(axis=0)])
-        self._deviations = size * spread
+        bounds = np.array([values.min(axis=0), values.max(axis=0)])
+        scaler = TargetScaler(means, size * spread, bounds, one_column=given.ndim == 1)
         scaled = np.ascontiguousarray(centred / np.where(spread > 1e-15, spread, 1), np.float32)
-        return Targets(
-            "squared",
-            scaled.shape[1],
-            scaled,
-            None if weights is None else weights.astype(np.float32),
-        )
+        weights = None if weights is None else weights.astype(np.float32)
+        return Targets("squared", scaled.shape[1], scaled, weights), scaler
 
-    def _unclipped(self, texts: Any) -> NDArray[np.float64]:
-        return np.asarray(self._scores(texts) * self._deviations + self._means)
-
-    def _values(self, texts: Any) -> NDArray[np.float64]:
-        return self._unclipped(texts).clip(self._range[0], self._range[1])
+    def _predictor_for(self, fit: TextFit, decoder: TargetScaler) -> ValuePredictor:
+        return ValuePredictor(fit.featurizer, fit.network, decoder)
 
     def predict(self, texts: Any) -> NDArray[np.float64]:
         """Predict each text's targets.
@@ -105,8 +96,7 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
         ndarray of shape (n_texts,) or (n_texts, n_targets)
             In the shape of the `y` that was fitted.
         """
-        values = self._values(texts)
-        return values[:, 0] if self._one_column else values
+        return np.asarray(self._fitted().predict(read_texts(texts), self.n_jobs))
 
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the targets.
@@ -140,5 +130,5 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
             Each word, and how much higher the prediction is with it than without. The largest
             change comes first.
         """
-        column = check_integer("target", target, 0, self._values([text]).shape[1] - 1)
-        return self._explain(text, lambda texts: self._unclipped(texts)[:, column], top)
+        predictor: ValuePredictor = self._fitted()
+        return predictor.explain(read_texts([text])[0], target, top, self.n_jobs)

@@ -89,18 +89,13 @@ class SpanScheme:
             if context >= 4:
                 votes[(context - 4) % 16, tag[:2]] += count
 
-        def prefix(place: int) -> str:
-            # Where the data show no such place, one with the same role stands in.
-            near = max(
-                votes,
-                key=lambda v: (
-                    v[0] == place,
-                    v[0] // 4 == place // 4,
-                    v[0] // 4 in _ALIKE[place // 4],
-                    votes[v],
-                ),
-            )
-            return near[1]
+        def prefix(context: int) -> str:
+            # Where the data show no such context, one with the same role stands in.
+            def fit(vote: tuple[int, str]) -> tuple[bool, bool, bool, int]:
+                role, wanted = vote[0] // 4, context // 4
+                return vote[0] == context, role == wanted, role in _ALIKE[wanted], votes[vote]
+
+            return max(votes, key=fit)[1]
 
         for at in range(4, len(scheme.spelling)):
             start, kind = prefix((at - 4) % 16), types[(at - 4) // 16]

@@ -1,28 +1,17 @@
 """What the text classifier and the text regressor share."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_integer
-from fastmlp._cores import count_jobs
-from fastmlp._native.network import Examples
-from fastmlp.network._fitting import all_or_nothing
+from fastmlp._exclusive import exclusively
 from fastmlp.network._inputs import read_weights
-from fastmlp.network._scoring import forward
 from fastmlp.tasks._model import TaskModel, as_rows
-from fastmlp.tasks._terms import Block
-from fastmlp.tasks._text_training import Targets, TextTraining, table_entries
-from fastmlp.tasks._vectors import fold
-from fastmlp.tasks._words import Place, word_places
-
-# Texts whose n-grams are held at once in prediction.
-_TEXTS_AT_ONCE = 20_000
-# Characters that `explain` may score. Past that, it tries only the likeliest words.
-_EXPLAIN_CHARACTERS = 2_000_000
+from fastmlp.tasks._predictor import Predictor
+from fastmlp.tasks._targets import Targets
+from fastmlp.tasks._text_inputs import TextSettings
+from fastmlp.tasks._text_training import TextFit
 
 SHARED_DOCS = {
     "parameters": """\
@@ -85,41 +74,15 @@ def read_texts(texts: Any) -> list[str]:
 
 
 @dataclass(repr=False, eq=False)
-class TextModel(TaskModel):
+class TextModel(TaskModel, TextSettings):
     """Raw strings in, scores out."""
 
-    features: str = "tfidf"
-    _: KW_ONLY
-    hidden_layer_sizes: Any = "auto"
-    dropout: float | str = "auto"
-    input_dropout: float | str = "auto"
-    learning_rate_init: float | str = "auto"
-    batch_size: int | str = "auto"
-    max_iter: int | str = "auto"
-    alpha: float = 0.0
-    word_ngrams: Any = "auto"
-    char_ngrams: Any = "auto"
-    max_features: int | str = "auto"
-    embeddings: Any = None
-    freeze_embeddings: bool = False
-    vector_size: int = 100
-    pooling: str = "mean"
-    early_stopping: bool = True
-    validation_fraction: float = 0.1
-    n_iter_no_change: int = 3
-    refit: bool = True
-    random_state: Any = None
-    verbose: bool = False
-    n_jobs: int | None = None
-
-    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> Targets:
+    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> tuple[Targets, Any]:
+        """Return what the network is to learn, and the decoder of its scores."""
         raise NotImplementedError
 
-    def _finish(self, training: TextTraining) -> None:
-        """Take anything more from the validation rows."""
-
-    def _build_reader(self) -> list[Block]:
-        return list(map(Block.from_plain, self._features))
+    def _predictor_for(self, fit: TextFit, decoder: Any) -> Predictor[Any, Any]:
+        raise NotImplementedError
 
     def fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train. If this fails or is interrupted, an earlier model is kept.
@@ -142,54 +105,11 @@ class TextModel(TaskModel):
         if not texts or (y.shape[:1] if hasattr(y, "shape") else (len(y),)) != (len(texts),):
             found = y.shape if hasattr(y, "shape") else len(y)
             raise ValueError(f"there are {len(texts):,} texts and {found} targets")
-        self._frozen()
-        with all_or_nothing(self, fresh=True):
-            training = TextTraining(
-                self, texts, self._read_targets(y, read_weights(sample_weight, len(texts)))
-            )
-            training.run()
-            network, watch = training.network, training.watch
-            self.loss_curve_, self.validation_loss_curve_ = (
-                watch.losses,
-                watch.validation_losses or None,
-            )
-            self.n_iter_, self.n_terms_ = training.epochs, sum(len(b.terms) for b in network.blocks)
-            self._finish(training)
-            plain = [block.to_plain() for block in network.blocks]
-            self._keep(network.blocks, plain, network.design, network.parameters)
+        with exclusively(self, "fit"):
+            targets, decoder = self._read_targets(y, read_weights(sample_weight, len(texts)))
+            fit = TextFit(self._settings(TextSettings), texts, targets)
+            fit.run()
+            predictor = self._predictor_for(fit, decoder)
+            n_terms = sum(len(block.terms) for block in fit.featurizer.blocks)
+            self._keep(predictor, fit.history, n_iter_=fit.epochs, n_terms_=n_terms)
         return self
-
-    def _scores(self, texts: Any) -> NDArray[np.float64]:
-        (blocks, design), texts = self._ready, read_texts(texts)
-        workers = count_jobs(self.n_jobs) if len(texts) > 100 else 1
-        scores = np.empty((len(texts), design.layers[-1].width))
-        for at in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = texts[at : at + _TEXTS_AT_ONCE]
-            entries = table_entries(
-                design, blocks, [block.entries(part, workers) for block in blocks]
-            )
-            examples, parameters = Examples(len(part), None, entries), self._network["parameters"]
-            scores[at : at + len(part)] = forward(design, parameters, examples, None, workers)[0]
-        return scores
-
-    def _explain(
-        self, text: str, measure: Callable[[list[str]], NDArray[Any]], top: int
-    ) -> list[tuple[str, float]]:
-        """Return the words whose removal changes `measure` most, each with its change."""
-        top = check_integer("top", top, 1)
-        places: dict[str, list[Place]] = {}
-        for start, end in word_places(text):
-            places.setdefault(fold(text[start:end]), []).append((start, end))
-        words, most = list(places), max(top, _EXPLAIN_CHARACTERS // (len(text) + 1))
-        if len(words) > most:
-            alone = measure([*words, ""])
-            promise = np.abs(alone[:-1] - alone[-1]) * np.log([1 + len(places[w]) for w in words])
-            words = [words[n] for n in np.argsort(-promise)[:most]]
-        values = measure([text, *(_without(text, places[word]) for word in words)])
-        changes = zip(words, (values[0] - values[1:]).tolist(), strict=True)
-        return sorted((pair for pair in changes if pair[1]), key=lambda pair: -abs(pair[1]))[:top]
-
-
-def _without(text: str, places: list[Place]) -> str:
-    starts, ends = zip(*places, strict=True)
-    return "".join(text[a:b] for a, b in zip((0, *ends), (*starts, len(text)), strict=True))

@@ -7,16 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._checks import check_flag
 from fastmlp.embeddings.vectors._opening import open_vectors
-from fastmlp.text._tfidf.analysis import compose
+from fastmlp.tasks._featurizer import fold
 
+# Weights in a model's tables, unless the user asks for more.
+MAX_WEIGHTS = 24_000_000
 # Stands in a model file for vectors that were given as an object. The model has its own copy.
 NOT_SAVED = "<vectors given as an object>"
 
 
-def fold(word: str) -> str:
-    """Return a word as the tables know it."""
-    return str(compose(word.lower()))
+def check_frozen(freeze_embeddings: Any, embeddings: Any) -> bool:
+    """Return whether pretrained vectors are to stay as they are."""
+    frozen = check_flag("freeze_embeddings", freeze_embeddings)
+    if frozen and embeddings is None:
+        raise ValueError("freeze_embeddings=True needs pretrained vectors in embeddings=")
+    return frozen
 
 
 def pretrained(
@@ -47,6 +53,7 @@ def pretrained(
     matrix = np.array(vectors.vectors[[rows[word] for word in words]], np.float32)
     if not np.isfinite(matrix).all():
         raise ValueError("the pretrained vectors hold NaN or infinity")
-    matrix -= matrix.mean(axis=0) * (len(matrix) > 1)
+    if len(matrix) > 1:
+        matrix -= matrix.mean(axis=0)
     matrix /= np.sqrt(np.einsum("ij,ij", matrix, matrix, dtype=np.float64) / len(matrix)) or 1
     return list(words), matrix

@@ -1,5 +1,1 @@
-"""TF-IDF. Imported only on use, since it needs scikit-learn."""
-
-from fastmlp.text._tfidf.vectorizer import TfidfVectorizer
-
-__all__ = ["TfidfVectorizer"]
+"""TF-IDF. Only the vectorizer needs scikit-learn and SciPy."""

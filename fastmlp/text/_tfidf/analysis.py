@@ -1,6 +1,7 @@
 """Divides the analysis of documents between Python and C. Python does only the user's steps."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
@@ -8,10 +9,6 @@ from typing import Any
 from fastmlp._native.tfidf import Counter, Documents, Splitter
 from fastmlp._native.words import WordTable
 
-SKLEARN_PATTERN = r"(?u)\b\w\w+\b"
-# Methods that subclasses of scikit-learn's vectorizer override to change the analysis.
-ANALYZER_HOOKS = ("build_analyzer", "_word_ngrams", "_char_ngrams", "_char_wb_ngrams")
-HOOKS = (*ANALYZER_HOOKS, "build_preprocessor", "build_tokenizer", "get_stop_words", "decode")
 _BATCH_BYTES = 1 << 18
 
 
@@ -37,46 +34,25 @@ def _stop_table(words: frozenset[Any]) -> WordTable:
     return table
 
 
+@dataclass
 class Analysis:
-    """How one vectorizer's documents become terms.
+    """How documents become terms: any `steps` in Python, and then the rest in C."""
 
-    `overridden` names the `HOOKS` that its class overrides.
-    """
+    grams: str  # "word", "char" or "char_wb"
+    lengths: Sequence[int]  # of the shortest and longest n-grams
+    steps: Sequence[Callable[[Any], Any]] = ()
+    tokenized: bool = False  # whether the steps give tokens, rather than text
+    takes_any_object: bool = False
+    stop_words: frozenset[Any] | None = None
+    lower: bool = True
+    accents: str | None = None
+    compose: bool = True
+    whole_words: bool = True  # whether a combining mark stays in its word
 
-    def __init__(self, vectorizer: Any, overridden: set[str]) -> None:
-        v = vectorizer
-        own_analyzer = callable(v.analyzer) or not overridden.isdisjoint(ANALYZER_HOOKS)
-        own_tokens = v.analyzer == "word" and (
-            v.tokenizer is not None
-            or v.token_pattern not in (None, SKLEARN_PATTERN)
-            or "build_tokenizer" in overridden
-        )
-        own_text = v.preprocessor is not None or callable(v.strip_accents)
-        own_text |= "build_preprocessor" in overridden
-        self.takes_any_object = own_analyzer or own_text or "decode" in overridden
-        self.takes_any_object |= v.input != "content" or (own_tokens and not v.lowercase)
-        self.tokenized = own_analyzer or own_tokens
-
-        self.steps: list[Callable[[Any], Any]] = [v.decode]
-        if own_analyzer:
-            self.steps = [v.build_analyzer()]
-        elif own_tokens:
-            self.steps += [v.build_preprocessor(), v.build_tokenizer()]
-        elif own_text:
-            self.steps += [v.build_preprocessor()]
+    def __post_init__(self) -> None:
+        self.min_n, self.max_n = (min(int(n), 1 << 31) for n in self.lengths)
         self.always_in_python = self.tokenized or self.takes_any_object
-
-        self.grams = "word" if own_analyzer else v.analyzer
-        lengths = [1, 1] if own_analyzer else [min(int(n), 1 << 31) for n in v.ngram_range]
-        self.min_n, self.max_n = lengths
-        if own_tokens and not own_analyzer and self.max_n > 1:
-            self.steps.append(_only_strings)
-        stop_words = v.get_stop_words() if self.grams == "word" and not own_analyzer else None
-        self.stop_words = _stop_table(frozenset(stop_words)) if stop_words else None
-        self.lower = bool(v.lowercase) and not own_text
-        self.accents = None if own_text else v.strip_accents
-        self.whole_words = v.token_pattern is None
-        self.compose = self.whole_words and not own_text  # else the preprocessor has done it
+        self.stop_table = _stop_table(frozenset(self.stop_words)) if self.stop_words else None
 
     def counter(self, terms: WordTable | None) -> Counter:
         """Return a counter of the given terms, or one that learns them."""
@@ -85,7 +61,7 @@ class Analysis:
             grams=self.grams,
             min_n=self.min_n,
             max_n=self.max_n,
-            stop_words=self.stop_words,
+            stop_words=self.stop_table,
             lower=self.lower,
             accents=self.accents,
             compose=self.compose,
@@ -132,10 +108,3 @@ class Analysis:
 
 class _NotTextError(Exception):
     pass
-
-
-def _only_strings(tokens: Iterable[Any]) -> list[str]:
-    strings = list(tokens)
-    if not all(isinstance(token, str) for token in strings):
-        raise TypeError("n-grams need a tokenizer that returns strings")
-    return strings

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn import get_config
 
 from fastmlp._native.tfidf import ColumnMap, Counter, Documents, Rows
 from fastmlp._threads import run_slices
@@ -163,15 +161,3 @@ def to_arrays(
     columns, values = np.empty(size, np.int32), np.empty(size, dtype)
     run_slices(lambda _, part: weigh(part[0], columns[part[1]], values[part[1]]), parts, workers)
     return np.concatenate(starts), columns, values
-
-
-def to_matrix(batches: list[Rows], n_columns: int, dtype: Any, workers: int, weigh: Weigh) -> Any:
-    """Return `to_arrays` as a CSR matrix."""
-    starts, columns, values = to_arrays(batches, dtype, workers, weigh)
-    indptr = starts.astype(np.int32 if len(values) < 1 << 31 else np.int64)
-    as_array = get_config().get("sparse_interface") == "sparray"
-    matrix = (sparse.csr_array if as_array else sparse.csr_matrix)(
-        (values, columns, indptr), shape=(len(indptr) - 1, n_columns)
-    )
-    matrix.has_canonical_format = True
-    return matrix

@@ -67,7 +67,7 @@ class Terms:
 
 def _noting_edits(name: str) -> Any:
     def method(self: "Vocabulary", *args: Any, **kwargs: Any) -> Any:
-        self._edited = True
+        self.edited = True
         return getattr(dict, name)(self, *args, **kwargs)
 
     return method
@@ -76,7 +76,7 @@ def _noting_edits(name: str) -> Any:
 class Vocabulary(dict[str | int, int]):
     """A dict that notes when it is edited, so that the compiled table can follow."""
 
-    _edited = False
+    edited = False
     __setitem__, __delitem__, __ior__ = map(
         _noting_edits, ("__setitem__", "__delitem__", "__ior__")
     )

@@ -1,11 +1,14 @@
 """The TF-IDF vectorizer."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text as sklearn_text
 
@@ -13,13 +16,44 @@ from fastmlp._checks import check_integer, warn
 from fastmlp._cores import count_jobs
 from fastmlp._exclusive import exclusively
 from fastmlp._native.tfidf import Rows
-from fastmlp.io._model_file import Saveable, Tensors, pack_json, unpack_keys
+from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.text._tfidf import counting
-from fastmlp.text._tfidf.analysis import HOOKS, Analysis, compose, split_words, then_compose
+from fastmlp.text._tfidf.analysis import Analysis, compose, split_words, then_compose
 from fastmlp.text._tfidf.terms import Terms, Vocabulary
+
+SKLEARN_PATTERN = r"(?u)\b\w\w+\b"
+# Methods that subclasses of scikit-learn's vectorizer override to change the analysis.
+ANALYZER_HOOKS = ("build_analyzer", "_word_ngrams", "_char_ngrams", "_char_wb_ngrams")
+HOOKS = (*ANALYZER_HOOKS, "build_preprocessor", "build_tokenizer", "get_stop_words", "decode")
+
+
+@dataclass
+class _Fitted:
+    """The terms and their weights. `vocabulary` is built on first use, and users may edit it."""
+
+    table: Terms | None = None
+    idf: NDArray[Any] | None = None
+    vocabulary: Vocabulary | None = None
+
+    def terms(self) -> Terms:
+        if self.table is None:
+            raise NotFittedError("this TfidfVectorizer is not fitted; call fit first")
+        if self.vocabulary is not None and self.vocabulary.edited:
+            self.table, self.vocabulary.edited = _ordered_terms(self.vocabulary), False
+        return self.table
+
+    def weights(self) -> NDArray[Any]:
+        if self.idf is None:
+            raise NotFittedError("this TfidfVectorizer has no idf_; fit it with use_idf=True")
+        return self.idf
+
+    def check(self, idf: ArrayLike | None) -> None:
+        if idf is not None and self.table and np.shape(idf) != (len(self.terms()),):
+            raise ValueError(f"idf_ has shape {np.shape(idf)}, for {len(self.table)} terms")
 
 
 # A subclass, so that code which checks for scikit-learn's class or overrides its hooks works.
+@dataclass(repr=False, eq=False, kw_only=True)
 class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[misc]
     r"""Turn documents into a sparse matrix of TF-IDF weights, in compiled code.
 
@@ -92,65 +126,36 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
     ['cat', 'dog', 'sat', 'the']
     """
 
+    input: str = "content"
+    encoding: str = "utf-8"
+    decode_error: str = "strict"
+    strip_accents: str | Callable[[str], str] | None = None
+    lowercase: bool = True
+    preprocessor: Callable[[Any], Any] | None = None
+    tokenizer: Callable[[Any], Iterable[str]] | None = None
+    analyzer: str | Callable[[Any], Iterable[str | int]] = "word"
+    stop_words: str | list[str] | None = None
+    token_pattern: str | None = None
+    ngram_range: tuple[int, int] = (1, 1)
+    max_df: float = 1.0
+    min_df: float = 1
+    max_features: int | None = None
+    vocabulary: Mapping[Any, int] | Iterable[Any] | None = None
+    binary: bool = False
+    dtype: Any = np.float64
+    norm: str | None = "l2"
+    use_idf: bool = True
+    smooth_idf: bool = True
+    sublinear_tf: bool = False
+    n_jobs: int | None = None
+
     _saved_as = "TfidfVectorizer"
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **sklearn_text.TfidfVectorizer._parameter_constraints,
+        **sklearn_text.TfidfVectorizer._parameter_constraints,  # noqa: SLF001
         "n_jobs": "no_validation",
     }
-    _terms: Terms | None = None
-    _vocabulary: Vocabulary | None = None
-    _idf: NDArray[Any] | None = None
-
-    def __init__(
-        self,
-        *,
-        input: str = "content",
-        encoding: str = "utf-8",
-        decode_error: str = "strict",
-        strip_accents: str | Callable[[str], str] | None = None,
-        lowercase: bool = True,
-        preprocessor: Callable[[Any], Any] | None = None,
-        tokenizer: Callable[[Any], Iterable[str]] | None = None,
-        analyzer: str | Callable[[Any], Iterable[str | int]] = "word",
-        stop_words: str | list[str] | None = None,
-        token_pattern: str | None = None,
-        ngram_range: tuple[int, int] = (1, 1),
-        max_df: float = 1.0,
-        min_df: float = 1,
-        max_features: int | None = None,
-        vocabulary: Mapping[Any, int] | Iterable[Any] | None = None,
-        binary: bool = False,
-        dtype: Any = np.float64,
-        norm: str | None = "l2",
-        use_idf: bool = True,
-        smooth_idf: bool = True,
-        sublinear_tf: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            input=input,
-            encoding=encoding,
-            decode_error=decode_error,
-            strip_accents=strip_accents,
-            lowercase=lowercase,
-            preprocessor=preprocessor,
-            tokenizer=tokenizer,
-            analyzer=analyzer,
-            stop_words=stop_words,
-            token_pattern=token_pattern,
-            ngram_range=ngram_range,
-            max_df=max_df,
-            min_df=min_df,
-            max_features=max_features,
-            vocabulary=vocabulary,
-            binary=binary,
-            dtype=dtype,
-            norm=norm,
-            use_idf=use_idf,
-            smooth_idf=smooth_idf,
-            sublinear_tf=sublinear_tf,
-        )
-        self.n_jobs = n_jobs
+    # A fit replaces this in one step, and each call reads it once.
+    _fitted = _Fitted()
 
     def fit(self, raw_documents: Iterable[Any], y: object = None) -> Self:
         """Learn the terms and their weights, holding the vocabulary but not the documents.
@@ -186,7 +191,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
             With sorted indices.
         """
         with exclusively(self, "fit"):
-            return self._weigh(self._fit(raw_documents, keep_rows=True))
+            return self._weigh(self._fit(raw_documents, keep_rows=True), self._fitted)
 
     def transform(self, raw_documents: Iterable[Any]) -> Any:
         """Return the documents' matrix. Several threads may call this at once.
@@ -201,10 +206,11 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         CSR matrix of shape (n_documents, n_terms)
             With sorted indices.
         """
-        terms, workers = self._fitted_terms(), count_jobs(self.n_jobs)
+        fitted = self._fitted
+        terms, workers = fitted.terms(), count_jobs(self.n_jobs)
         rows: list[Rows] = []
         counting.count_terms(self._analysis(), raw_documents, terms, workers, rows.append)
-        return self._weigh(rows)
+        return self._weigh(rows, fitted)
 
     def _fit(self, documents: Iterable[Any], keep_rows: bool) -> list[Rows]:
         analysis, workers = self._analysis(), count_jobs(self.n_jobs)
@@ -227,7 +233,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
                 ratios = (counted.n_documents + extra) / (counted.frequencies + extra)
             idf = (np.log(ratios) + 1).astype(self._float_type())
         # Nothing is set before this, so a failed fit leaves the earlier one whole.
-        self._terms, self._vocabulary, self._idf = counted.terms, None, idf
+        self._fitted = _Fitted(counted.terms, idf)
         self.fixed_vocabulary_ = self.vocabulary is not None
         return counted.rows
 
@@ -240,17 +246,19 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
             if self._composes() and term != compose(term):
                 return warn(f"the vocabulary's {term!r} can never match, since text is in form NFC")
 
-    def _weigh(self, batches: list[Rows]) -> Any:
-        idf = np.ascontiguousarray(self.idf_, np.float64) if self.use_idf else None
-        matrix = counting.to_matrix(
-            batches,
-            len(self._fitted_terms()),
-            self._float_type(),
-            count_jobs(self.n_jobs),
-            lambda rows, columns, values: rows.weigh(
-                columns, values, idf, self.binary, self.sublinear_tf, self.norm
-            ),
-        )
+    def _weigh(self, batches: list[Rows], fitted: _Fitted) -> Any:
+        idf = np.ascontiguousarray(fitted.weights(), np.float64) if self.use_idf else None
+
+        def weigh(rows: Rows, columns: NDArray[np.int32], values: NDArray[Any]) -> None:
+            rows.weigh(columns, values, idf, self.binary, self.sublinear_tf, self.norm)
+
+        workers = count_jobs(self.n_jobs)
+        starts, columns, values = counting.to_arrays(batches, self._float_type(), workers, weigh)
+        indptr = starts.astype(np.int32 if len(values) < 1 << 31 else np.int64)
+        as_array = get_config().get("sparse_interface") == "sparray"
+        kind = sparse.csr_array if as_array else sparse.csr_matrix
+        matrix = kind((values, columns, indptr), shape=(len(indptr) - 1, len(fitted.terms())))
+        matrix.has_canonical_format = True
         if self.vocabulary is not None and not np.isfinite(matrix.data).all():
             raise ValueError(
                 "a term of the fixed vocabulary was in no document when fitting, so its weight is "
@@ -274,7 +282,36 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
             raise ValueError(f"ngram_range must be (shortest, longest), not {self.ngram_range!r}")
         shortest = check_integer("the start of ngram_range", self.ngram_range[0], 1)
         check_integer("the end of ngram_range", self.ngram_range[1], shortest)
-        return Analysis(self, self._overridden())
+        overridden = self._overridden()
+        if callable(self.analyzer) or not overridden.isdisjoint(ANALYZER_HOOKS):
+            return Analysis("word", (1, 1), [self.build_analyzer()], True, takes_any_object=True)
+        own_tokens = self.analyzer == "word" and (
+            self.tokenizer is not None
+            or self.token_pattern not in (None, SKLEARN_PATTERN)
+            or "build_tokenizer" in overridden
+        )
+        own_text = self.preprocessor is not None or callable(self.strip_accents)
+        own_text |= "build_preprocessor" in overridden
+        any_object = own_text or "decode" in overridden or self.input != "content"
+        steps = (
+            [self.decode, self.build_preprocessor()] if own_text or own_tokens else [self.decode]
+        )
+        if own_tokens:
+            steps.append(self.build_tokenizer())
+        if own_tokens and self.ngram_range[1] > 1:
+            steps.append(_only_strings)
+        return Analysis(
+            self.analyzer,
+            self.ngram_range,
+            steps,
+            tokenized=own_tokens,
+            takes_any_object=any_object or (own_tokens and not self.lowercase),
+            stop_words=self.get_stop_words() if self.analyzer == "word" else None,
+            lower=bool(self.lowercase) and not own_text,
+            accents=None if own_text or callable(self.strip_accents) else self.strip_accents,
+            compose=self.token_pattern is None and not own_text,  # else the preprocessor does it
+            whole_words=self.token_pattern is None,
+        )
 
     def _composes(self) -> bool:
         """Return whether text is put in form NFC. Stripping accents does that job its own way."""
@@ -304,45 +341,37 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         return tokenize
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._terms is not None and (self._idf is not None or not self.use_idf)
-
-    def _fitted_terms(self) -> Terms:
-        if self._terms is None:
-            raise NotFittedError("this TfidfVectorizer is not fitted; call fit first")
-        if self._vocabulary is not None and self._vocabulary._edited:
-            self._terms = _ordered_terms(self._vocabulary)
-            self._vocabulary._edited = False
-        return self._terms
+        fitted = self._fitted
+        return fitted.table is not None and (fitted.idf is not None or not self.use_idf)
 
     @property
     def vocabulary_(self) -> dict[str | int, int]:
         """The column of each term. Built on first use, since fitting and transforming need none."""
-        if self._vocabulary is None:
-            terms = self._fitted_terms().to_list()
-            self._vocabulary = Vocabulary(zip(terms, range(len(terms)), strict=True))
-        return self._vocabulary
+        fitted = self._fitted
+        if fitted.vocabulary is None:
+            terms = fitted.terms().to_list()
+            fitted.vocabulary = Vocabulary(zip(terms, range(len(terms)), strict=True))
+        return fitted.vocabulary
 
     @vocabulary_.setter
     def vocabulary_(self, vocabulary: Mapping[str | int, int]) -> None:
-        self._terms, self._vocabulary = _ordered_terms(vocabulary), None
+        self._fitted = _Fitted(_ordered_terms(vocabulary), self._fitted.idf)
 
     @property
     def idf_(self) -> NDArray[Any]:
         """Each term's inverse document frequency."""
-        if self._idf is None:
-            raise NotFittedError("this TfidfVectorizer has no idf_; fit it with use_idf=True")
-        return self._idf
+        return self._fitted.weights()
 
     @idf_.setter
     def idf_(self, idf: ArrayLike) -> None:
         if not self.use_idf:
             raise ValueError("idf_ cannot be set when use_idf=False")
-        if self._terms is None and self.vocabulary is not None:
-            self._terms, self.fixed_vocabulary_ = _ordered_terms(self.vocabulary), True
-        self._check_idf(idf)
+        if self._fitted.table is None and self.vocabulary is not None:
+            self._fitted, self.fixed_vocabulary_ = _Fitted(_ordered_terms(self.vocabulary)), True
+        self._fitted.check(idf)
         if np.isnan(np.asarray(idf, float)).any():
             raise ValueError("idf_ holds nan")
-        self._idf = np.asarray(idf, self._float_type())
+        self._fitted = replace(self._fitted, idf=np.asarray(idf, self._float_type()))
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Return the term of each column.
@@ -356,43 +385,56 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         -------
         ndarray of str objects
         """
-        unfitted = self._terms is None and self.vocabulary is not None
-        terms = _ordered_terms(self.vocabulary) if unfitted else self._fitted_terms()
+        unfitted = self._fitted.table is None and self.vocabulary is not None
+        terms = _ordered_terms(self.vocabulary) if unfitted else self._fitted.terms()
         return np.array(terms.to_list(), object)
 
     def __getstate__(self) -> dict[str, Any]:
-        terms = None if self._terms is None else self._fitted_terms()
-        return {**super().__getstate__(), "_terms": terms, "_vocabulary": None}
+        state = dict(super().__getstate__())
+        fitted = state.pop("_fitted", self._fitted)
+        return state | {"_terms": fitted.table and fitted.terms(), "_idf": fitted.idf}
 
-    def _check_idf(self, idf: ArrayLike | None) -> None:
-        if idf is not None and self._terms and np.shape(idf) != (len(self._fitted_terms()),):
-            raise ValueError(f"idf_ has shape {np.shape(idf)}, for {len(self._terms)} terms")
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state.pop("_vocabulary", None)  # always None, in earlier releases' pickles
+        self._fitted = _Fitted(state.pop("_terms", None), state.pop("_idf", None))
+        super().__setstate__(state)
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
-        self._check_idf(self._idf)
-        tensors: Tensors = {"terms": pack_json(self._fitted_terms().to_list())}
-        if self._idf is not None:
-            tensors["idf"] = self._idf
-        settings = {name: getattr(self, name) for name in TfidfVectorizer._get_param_names()}
+        fitted = self._fitted
+        fitted.check(fitted.idf)
+        tensors: Tensors = {"terms": pack_json(fitted.terms().to_list())}
+        if fitted.idf is not None:
+            tensors["idf"] = fitted.idf
+        settings = {name: getattr(self, name) for name in _SETTINGS}
         settings |= {"dtype": np.dtype(self.dtype).name, "vocabulary": self.vocabulary is not None}
-        if code := sorted(
-            {name for name in settings if callable(settings[name])} | self._overridden()
-        ):
-            raise ValueError(f"a model file holds no code, and {code[0]} is your own; use pickle")
+        if code := {name for name in settings if callable(settings[name])} | self._overridden():
+            raise ValueError(f"a model file holds no code, and {min(code)} is your own; use pickle")
         return {"settings": settings}, tensors
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         settings, terms = state["settings"], unpack_keys(tensors["terms"])
+        check_known([*state, *tensors], ("settings", "terms", "idf"), "part")
+        check_known(settings, _SETTINGS, "setting")
         settings["dtype"] = np.dtype(settings["dtype"]).type
         settings["ngram_range"] = tuple(settings["ngram_range"])
         settings["vocabulary"] = terms if settings["vocabulary"] else None
-        loaded = cls.__new__(cls)  # a subclass's constructor may take other arguments
+        loaded: Self = cls.__new__(cls)  # a subclass's constructor may take other arguments
         TfidfVectorizer.__init__(loaded, **settings)
-        loaded._terms, loaded._idf = Terms.from_list(terms), tensors.get("idf")
+        loaded._fitted = _Fitted(Terms.from_list(terms), tensors.get("idf"))
         loaded.fixed_vocabulary_ = loaded.vocabulary is not None
-        loaded._check_idf(loaded._idf)
+        loaded._fitted.check(loaded._fitted.idf)
         return loaded
+
+
+_SETTINGS = [field.name for field in fields(TfidfVectorizer)]
+
+
+def _only_strings(tokens: Iterable[Any]) -> list[str]:
+    strings = list(tokens)
+    if not all(isinstance(token, str) for token in strings):
+        raise TypeError("n-grams need a tokenizer that returns strings")
+    return strings
 
 
 def _ordered_terms(vocabulary: Any) -> Terms:

@@ -1,0 +1,81 @@
+"""A network: a design, and the parameters that fill it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.network import Examples, Runner
+from fastmlp._threads import run_slices
+from fastmlp.io._estimator_file import from_fields
+from fastmlp.io._model_file import check_known
+from fastmlp.network._design import Arrays, Design, Layer, Lookup
+
+Indices = NDArray[np.int64]  # of examples
+
+# Multiply-adds in a slice of a forward pass: about a millisecond. Epochs are often short, and
+# threads wait for each other at the end of one.
+_SLICE_WORK = 1 << 25
+# What a multiply-add on a table row costs, which comes from memory, against one in a dense layer.
+_LOOKUP_COST = 8
+_BATCH = 192
+
+
+def slices(design: Design, examples: Examples, n_rows: int, batch: int) -> Iterator[slice]:
+    """Cut `n_rows` of these examples into runs of whole batches."""
+    widths = [design.n_inputs, *(layer.width + 16 for layer in design.layers)]
+    work = sum((a + 32.0) * b for a, b in pairwise(widths)) * (batch + 8)
+    for lookup, (_, ids, _) in zip(design.lookups, examples.entries, strict=True):
+        work += _LOOKUP_COST * (lookup.width + 16) * batch * len(ids) / examples.n_rows
+    length = batch * max(1, int(_SLICE_WORK / work))
+    return (slice(at, at + length) for at in range(0, n_rows, length))
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Training changes the arrays in `parameters`, and nothing else."""
+
+    design: Design
+    parameters: Arrays
+
+    def forward(
+        self, examples: Examples, rows: Indices | None = None, workers: int = 1
+    ) -> tuple[NDArray[np.float32], float]:
+        """Return the scores of some or all examples, and their weighted sum of losses."""
+        design, parameters = self.design, self.parameters
+        listed = np.arange(examples.n_rows, dtype=np.int64) if rows is None else rows
+        scores = np.empty((len(listed), design.layers[-1].width), np.float32)
+        if len(listed) <= _BATCH:
+            return scores, Runner(design, parameters, examples, len(listed)).score(listed, scores)
+        runners: dict[int, Runner] = {}
+        losses: list[float] = []
+
+        def score(worker: int, part: slice) -> float:
+            if worker not in runners:
+                runners[worker] = Runner(design, parameters, examples, _BATCH)
+            return runners[worker].score(listed[part], scores[part])
+
+        run_slices(score, slices(design, examples, len(listed), _BATCH), workers, losses.append)
+        return scores, sum(losses)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what prediction from tables needs, as a model file holds it."""
+        design = self.design
+        layers, lookups = list(map(asdict, design.layers)), list(map(asdict, design.lookups))
+        plain = {"head": design.head, "layers": layers, "lookups": lookups}
+        return {"design": plain, "parameters": self.parameters}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        """Undo `to_plain`."""
+        check_known(plain, ("design", "parameters"), "network part")
+        check_known(saved := plain["design"], ("head", "layers", "lookups"), "network part")
+        layers = tuple(from_fields(Layer, layer) for layer in saved["layers"])
+        lookups = tuple(from_fields(Lookup, table) for table in saved["lookups"])
+        design = Design(layers, saved["head"], lookups=lookups)
+        if {name: array.shape for name, array in plain["parameters"].items()} != design.shapes():
+            raise ValueError("the weights do not fit the network")
+        return cls(design, plain["parameters"])

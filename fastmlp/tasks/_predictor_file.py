@@ -1,0 +1,86 @@
+"""A predictor's saved form, in either format version. It needs neither scikit-learn nor SciPy."""
+
+from typing import Any
+
+from fastmlp._native.tokens import CHARACTERS
+from fastmlp.io._estimator_file import check_fitted, from_fields, read_parts, to_fields
+from fastmlp.io._model_file import check_known, read_model, saved_class_name
+from fastmlp.io._text import PathLike
+from fastmlp.network._labels import LabelEncoder
+from fastmlp.network._network import Network
+from fastmlp.tasks._predictor import LabelPredictor, Predictor, TargetScaler, ValuePredictor
+from fastmlp.tasks._tag_predictor import TagEncoder, TagPredictor
+from fastmlp.tasks._terms import TermFeaturizer
+from fastmlp.tasks._windows import WindowFeaturizer
+
+Plain = dict[str, Any]
+
+_FEATURIZERS: Plain = {
+    "ngrams": TermFeaturizer,
+    "pooled_words": TermFeaturizer,
+    "window": WindowFeaturizer,
+}
+_TASKS: Plain = {
+    "classify": (LabelPredictor, LabelEncoder),
+    "regress": (ValuePredictor, TargetScaler),
+    "tag": (TagPredictor, TagEncoder),
+}
+
+
+def to_plain(predictor: Predictor[Any, Any]) -> Plain:
+    """Return what a model file or a pickle holds."""
+    parts = {"featurizer": predictor.featurizer.to_plain(), "network": predictor.network.to_plain()}
+    return {"task": predictor.task, **parts, "decoder": to_fields(predictor.decoder)}
+
+
+def _from_plain(plain: Plain) -> Any:
+    check_known(plain, ("task", "featurizer", "network", "decoder"), "part")
+    check_known([plain["task"]], _TASKS, "task")
+    check_known([kind := plain["featurizer"]["kind"]], _FEATURIZERS, "featurizer")
+    check_known([plain["featurizer"]["unicode"]], CHARACTERS, "Unicode tables")
+    predictor, decoder = _TASKS[plain["task"]]
+    featurizer = _FEATURIZERS[kind].from_plain(plain["featurizer"])
+    network = Network.from_plain(plain["network"])
+    return predictor(featurizer, network, from_fields(decoder, plain["decoder"]))
+
+
+def _take_version_1(saved: Plain) -> Plain:
+    """Take the parts of a predictor out of the attributes over which version 1 spread them."""
+    network, features = saved.pop("_network"), saved.pop("_features")
+    tables = network["design"]["lookups"]
+    if "span_types_" in saved:
+        featurizer = dict(
+            zip(("learned", "pretrained", "traits"), features["lexicon"], strict=True)
+        )
+        featurizer |= {"kind": "window", "radius": tables[0]["slots"] // 2}
+        task, names = "tag", {"classes_": "classes", "span_types_": "span_types"}
+        decoder = {"spelling": features["spelling"]}
+    else:
+        kind = "pooled_words" if tables[0]["name"] == "word_vectors" else "ngrams"
+        featurizer = {"kind": kind, "blocks": features, "tables_each": len(tables) // len(features)}
+        task, decoder = "classify" if "_form" in saved else "regress", {}
+        names = {"classes_": "classes", "threshold_": "threshold", "_range": "bounds"}
+        names |= {f"_{n}": n for n in ("form", "never_empty", "means", "deviations", "one_column")}
+    decoder |= {new: saved.pop(old) for old, new in names.items() if old in saved}
+    featurizer["unicode"] = "python"
+    return {"task": task, "featurizer": featurizer, "network": network, "decoder": decoder}
+
+
+def restore(saved: Plain) -> Plain:
+    """Return a model's attributes with any `_predictor` built, given them as plain data."""
+    attributes = dict(saved)
+    if "_network" in attributes:
+        attributes["_predictor"] = _take_version_1(attributes)
+    if "_predictor" in attributes:
+        attributes["_predictor"] = _from_plain(attributes["_predictor"])
+    return attributes
+
+
+def load_predictor(path: PathLike) -> tuple[Any, Plain]:
+    """Return the predictor in a model file, and the other fitted attributes, such as curves."""
+    with read_model(path, name := saved_class_name(path)) as (state, tensors):
+        fitted = restore(read_parts(state, tensors)[1])
+        if "_predictor" not in fitted:
+            raise ValueError(f"its {name} is not a fitted text model or tagger")
+        check_fitted(fitted, ["_predictor"])
+        return fitted.pop("_predictor"), fitted

@@ -1,0 +1,126 @@
+"""The tagger's featurizer: what it knows of a token, and the windows that it reads them through."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.tokens import CHARACTERS, N_KEYS, number_tokens, token_keys
+from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.tasks._featurizer import Entries, Offsets
+from fastmlp.tasks._raw_text import sentences_in
+from fastmlp.text._tfidf.analysis import compose
+
+Ids = NDArray[np.int32]
+Keys = NDArray[np.uint64]
+
+# The first rows of every table.
+PADDING, UNKNOWN = 0, 1
+N_SPECIAL = 2
+N_TRAITS = N_KEYS - 2
+MAX_WORDS = 200_000
+
+
+def keys_of(tokens: list[str], unicode: str = "fixed") -> Keys:
+    """Return a row for each token: its word, its word as pretrained vectors have it, its traits."""
+    return token_keys(tokens, CHARACTERS[unicode], compose)
+
+
+def _commonest(keys: Keys, counts: NDArray[np.int64], least: int) -> Keys:
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    totals = np.bincount(inverse.ravel(), np.broadcast_to(counts[:, None], keys.shape).ravel())
+    best = np.argsort(-totals, kind="stable")[:MAX_WORDS]
+    return distinct[np.sort(best[totals[best] >= least])]
+
+
+def _rows_in(table: Keys, keys: Keys) -> NDArray[np.intp]:
+    if not len(table):
+        return np.full(keys.shape, UNKNOWN)
+    at = np.searchsorted(table, keys)
+    return np.where(table.take(at, mode="clip") == keys, at + N_SPECIAL, UNKNOWN)
+
+
+@dataclass(eq=False)
+class WindowFeaturizer:
+    """A window of `radius` tokens on each side. The arrays are the sorted keys of tables' rows."""
+
+    radius: int
+    learned: Keys  # words
+    pretrained: Keys  # words
+    traits: Keys  # shapes and affixes
+    unicode: str = "fixed"  # the source of characters' properties
+    kind: str = "window"
+
+    @classmethod
+    def learn(cls, radius: int, tokens: Counter[str], pretrained: Keys) -> Self:
+        """Take the commonest words, and the traits that occur more than once."""
+        keys, counts = keys_of(list(tokens)), np.array(list(tokens.values()))
+        words, traits = _commonest(keys[:, :1], counts, 1), _commonest(keys[:, 2:], counts, 2)
+        return cls(radius, words, pretrained, traits)
+
+    @cached_property
+    def _word_set(self) -> frozenset[int]:
+        return frozenset(self.learned.tolist())
+
+    def __contains__(self, token: Any) -> bool:
+        return keys_of([token], self.unicode).item(0) in self._word_set
+
+    def look_up(self, sentences: list[list[str]], first: int = 0) -> tuple[Ids, NDArray[np.intp]]:
+        """Return the table rows of each distinct token, and which of those each token is.
+
+        Both end with the padding. `first` is the first sentence's number, for messages.
+        """
+        tokens, kinds = number_tokens(sentences, first)
+        keys = keys_of(tokens, self.unicode)
+        rows = np.full((len(tokens) + 1, N_KEYS), PADDING, np.int32)
+        rows[:-1, 0] = _rows_in(self.learned, keys[:, 0])
+        rows[:-1, 1] = _rows_in(self.pretrained, keys[:, 1])
+        rows[:-1, 2:] = _rows_in(self.traits, keys[:, 2:])
+        return rows, kinds
+
+    def entries_at(self, rows: Ids, chosen: NDArray[np.intp]) -> list[Entries]:
+        """Return each table's entries for the `chosen` among these tokens' table rows."""
+        traits = rows[:, 2:].take(chosen, axis=0).reshape(-1)
+        entries: list[Entries] = [
+            (None, rows[:, 0].take(chosen).reshape(-1), None),
+            (np.arange(0, len(traits) + 1, N_TRAITS, dtype=np.int64), traits, None),
+        ]
+        if len(self.pretrained):
+            entries.append((None, rows[:, 1].take(chosen).reshape(-1), None))
+        return entries
+
+    def entries(self, inputs: list[list[str]], workers: int = 1) -> list[Entries]:
+        """Return each table's entries for the window around each token of these sentences."""
+        rows, kinds = self.look_up(inputs)
+        return self.entries_at(rows[kinds], windows(lengths_of(inputs), self.radius))
+
+    def words(self, text: str) -> Iterator[list[Offsets]]:
+        """Cut a raw text into sentences of tokens."""
+        return sentences_in(text, self, CHARACTERS[self.unicode])
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what a model file holds."""
+        return to_fields(self)
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Any:
+        """Undo `to_plain`."""
+        return from_fields(cls, plain)
+
+
+def lengths_of(sentences: list[list[Any]]) -> NDArray[np.int64]:
+    """Return each sentence's number of tokens."""
+    return np.fromiter(map(len, sentences), np.int64)
+
+
+def windows(lengths: NDArray[np.int64], radius: int) -> NDArray[np.intp]:
+    """Return the tokens in each token's window. Beyond its sentence it is -1, the padding."""
+    gaps = radius * np.repeat(np.arange(1, len(lengths) + 1), lengths)
+    tokens = np.arange(len(gaps))
+    spaced = np.full(len(gaps) + radius * (len(lengths) + 1), -1)
+    spaced[tokens + gaps] = tokens
+    return np.lib.stride_tricks.sliding_window_view(spaced, 2 * radius + 1)[tokens + gaps - radius]
