@@ -58,7 +58,7 @@ def methods_of(model):
 
 
 def at_every_line(action, between):
-    """Run `action`, and call `between` wherever the package's code reaches a line for the first time."""
+    """Run `action`, and call `between` whenever the package reaches a line for the first time."""
     seen = set()
 
     def trace(frame, event, _):
@@ -113,7 +113,7 @@ def overtaken(read, change, step):
 
 
 def readers(model, inputs, path):
-    """Yield ways to read a model: a function that reads, and one that makes its result an answer."""
+    """Yield ways to read a model: a function that reads, and one that makes that an answer."""
     last = methods_of(model)[-1]
     for method in methods_of(model):
         yield (lambda one, method=method: answer(one, method, inputs)), lambda found: found

@@ -38,12 +38,8 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that say how to read labelled data, and where to report."""
     add_text_argument(parser)
     add = parser.add_argument
-    add(
-        "--label",
-        action="append",
-        metavar="COLUMN",
-        help="the label column; repeat it, or use commas, for several",
-    )
+    about = "the label column; repeat it, or use commas, for several"
+    add("--label", action="append", metavar="COLUMN", help=about)
     add("--label-separator", metavar="S", help="what separates several labels in one cell")
     add(
         "--column", metavar="N", help="the tags' column in a CoNLL file, from 0, or a CoNLL-U field"
@@ -54,12 +50,8 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
 def _infer(file: "LabeledFile") -> str:
     from fastmlp.io._numbers import is_number
 
-    values = {
-        value
-        for column in file.columns
-        for own in column
-        for value in (own if isinstance(own, list) else [own])
-    }
+    cells = (own if isinstance(own, list) else [own] for column in file.columns for own in column)
+    values = {value for cell in cells for value in cell}
     spelled = {str(value).lower() for value in values}
     is_code = any(len(text) > 1 and text[0] == "0" and text[1].isdigit() for text in spelled)
     is_code |= len(values) <= _FEW_CLASSES and any(
@@ -131,13 +123,8 @@ def read_data(
 
     source = open_source(path, args.encoding)
     tabular = args.text or args.label or args.label_separator
-    if (
-        task is None
-        and isinstance(source, Lines)
-        and not tabular
-        and (args.column or looks_tagged(source))
-    ):
-        task = "tag"
+    if task is None and isinstance(source, Lines) and not tabular:
+        task = "tag" if args.column or looks_tagged(source) else None
     if task == "tag":
         if tabular or not isinstance(source, Lines) or source.suffix in (".csv", ".json", ".jsonl"):
             raise ValueError(
@@ -151,9 +138,8 @@ def read_data(
     if args.column:
         raise ValueError("--column is for CoNLL files; use --label")
     separator = args.label_separator or origin.get("separator")
-    text, label = (
-        getattr(args, role) or IfPresent(origin.get(role, ())) for role in ("text", "label")
-    )
+    text = args.text or IfPresent(origin.get("text", ()))
+    label = args.label or IfPresent(origin.get("label", ()))
     file = LabeledFile.read(source, text, label, separator, args.encoding)
     task = task or _infer(file)
     answers = file.labels(numeric=True) if task == "regress" else _class_labels(file)

@@ -20,20 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add_vectors_argument(parser, "MODEL", "a model from fastmlp train, or word vectors")
     add = parser.add_argument
-    add(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="labelled data; for vectors, four words a line, or two words and a rating",
-    )
+    about = "labelled data; for vectors, four words a line, or two words and a rating"
+    add("files", nargs="+", metavar="FILE", help=about)
     add_data_arguments(parser)
-    add(
-        "--restrict-vocab",
-        type=int,
-        default=_RESTRICT_VOCAB,
-        metavar="N",
-        help="use only the N most frequent words (default: 300000)",
-    )
+    about = "use only the N most frequent words (default: 300000)"
+    add("--restrict-vocab", type=int, default=_RESTRICT_VOCAB, metavar="N", help=about)
     add("--case-sensitive", action="store_true", help="match words exactly as written")
 
 

@@ -34,20 +34,13 @@ def _section(title: str, body: str) -> str:
 
 
 def _table(table: Table) -> str:
-    styles = {
-        name: "" if isinstance(value, str) else ' class="number"'
-        for name, value in table.rows[0].items()
-    }
-    rows = ["".join(f"<th{style}>{_text(name)}</th>" for name, style in styles.items())]
-    rows += (
-        "".join(
-            f"<td{styles[name]}>{escape(cell(value, name))}</td>" for name, value in row.items()
-        )
-        for row in table.rows
-    )
-    return _section(
-        table.title, "<table>" + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
-    )
+    first = table.rows[0]
+    styles = {name: "" if isinstance(first[name], str) else ' class="number"' for name in first}
+    rows = [[f"<th{style}>{_text(name)}</th>" for name, style in styles.items()]]
+    for row in table.rows:
+        rows.append([f"<td{styles[name]}>{escape(cell(row[name], name))}</td>" for name in row])
+    body = "".join(f"<tr>{''.join(row)}</tr>\n" for row in rows)
+    return _section(table.title, f"<table>{body}</table>")
 
 
 def _matrix(matrix: dict[str, Any]) -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fastmlp.tasks._predictor import LabelPredictor, ValuePredictor
     from fastmlp.tasks._tag_predictor import TagPredictor
 
-Answer = tuple[dict[str, Any], list[Any]]  # as JSON, and as fields of a line
+Answers = Iterator[tuple[dict[str, Any], list[Any]]]  # each as JSON, and as fields of a line
 
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 _BATCH = 2000
@@ -26,19 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model from fastmlp train")
     add("files", nargs="*", default=["-"], metavar="FILE", help="default: standard input")
-    add(
-        "--format",
-        choices=["lines", "table", "conll"],
-        help="a text a line; CSV, TSV or JSON Lines; or a token a line (default: by the file)",
-    )
+    about = "a text a line; CSV, TSV or JSON Lines; or a token a line (default: by the file)"
+    add("--format", choices=["lines", "table", "conll"], help=about)
     add_text_argument(parser)
-    add(
-        "-k",
-        "--top-k",
-        type=int,
-        metavar="K",
-        help="give the K likeliest labels and their probabilities",
-    )
+    about = "give the K likeliest labels and their probabilities"
+    add("-k", "--top-k", type=int, metavar="K", help=about)
     add("--explain", action="store_true", help="also give the words that mattered most")
     add("--encoding", default="utf-8", help="of the files (default: utf-8)")
     add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
@@ -80,9 +72,7 @@ def _texts(
     return (list(map(without_labels, block)) for block in lines.blocks() if block)
 
 
-def _labels(
-    model: "LabelPredictor", texts: list[str], k: int | None, jobs: int
-) -> Iterator[Answer]:
+def _labels(model: "LabelPredictor", texts: list[str], k: int | None, jobs: int) -> Answers:
     for pairs in model.ranked(texts, k, jobs):
         labels, shares = [label for label, _ in pairs], [p for _, p in pairs]
         if k is None and model.decoder.form == "single":
@@ -92,7 +82,7 @@ def _labels(
             yield {"labels": labels, "probabilities": shares}, fields
 
 
-def _values(model: "ValuePredictor", texts: list[str], jobs: int) -> Iterator[Answer]:
+def _values(model: "ValuePredictor", texts: list[str], jobs: int) -> Answers:
     for own in model.predict(texts, jobs).tolist():
         if isinstance(own, list):
             yield {"values": own}, [f"{value:.7g}" for value in own]
@@ -100,7 +90,7 @@ def _values(model: "ValuePredictor", texts: list[str], jobs: int) -> Iterator[An
             yield {"value": own}, [f"{own:.7g}"]
 
 
-def _spans(model: "TagPredictor", texts: list[str], jobs: int) -> Iterator[Answer]:
+def _spans(model: "TagPredictor", texts: list[str], jobs: int) -> Answers:
     for spans in model.extract(texts, jobs):
         yield {"spans": [s._asdict() for s in spans]}, [f"{s.label}: {s.text}" for s in spans]
 

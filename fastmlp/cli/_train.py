@@ -16,31 +16,26 @@ if TYPE_CHECKING:
     from fastmlp.tasks._model import TaskModel
 
 _MODELS = {task: name for name, task in TASK_OF_MODEL.items()}
+_FEATURES = ["tfidf", "embeddings"]
+
+
+def _flag(flag: str, about: str, **options: Any) -> tuple[str, dict[str, Any]]:
+    return flag, {"help": about, **options}
+
+
 # Passed on only when given, so the defaults live in the models alone.
-_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
-    "features": (
-        "--features",
-        {"choices": ["tfidf", "embeddings"], "help": "of a text model (default: tfidf)"},
-    ),
-    "embeddings": (
-        "--embeddings",
-        {"metavar": "FILE", "help": "pretrained word vectors to start from"},
-    ),
-    "freeze_embeddings": (
-        "--freeze-embeddings",
-        {"action": "store_true", "help": "do not tune them"},
-    ),
-    "hidden_layer_sizes": (
-        "--hidden",
-        {"type": int, "nargs": "*", "help": "units in each hidden layer"},
-    ),
-    "dropout": ("--dropout", {"type": float, "help": "share of hidden units dropped in training"}),
-    "learning_rate_init": ("--learning-rate", {"type": float, "help": "the first learning rate"}),
-    "batch_size": ("--batch-size", {"type": int, "help": "texts or tokens in a step"}),
-    "max_iter": ("--epochs", {"type": int, "help": "the most passes over the data"}),
-    "max_features": ("--max-features", {"type": int, "help": "the most terms in a text model"}),
-    "class_weight": ("--class-weight", {"choices": ["balanced"], "help": "weigh rare classes up"}),
-    "window": ("--window", {"type": int, "help": "tokens that a tagger sees on each side"}),
+_SETTINGS = {
+    "features": _flag("--features", "of a text model (default: tfidf)", choices=_FEATURES),
+    "embeddings": _flag("--embeddings", "pretrained word vectors to start from", metavar="FILE"),
+    "freeze_embeddings": _flag("--freeze-embeddings", "do not tune them", action="store_true"),
+    "hidden_layer_sizes": _flag("--hidden", "units in each hidden layer", type=int, nargs="*"),
+    "dropout": _flag("--dropout", "share of hidden units dropped in training", type=float),
+    "learning_rate_init": _flag("--learning-rate", "the first learning rate", type=float),
+    "batch_size": _flag("--batch-size", "texts or tokens in a step", type=int),
+    "max_iter": _flag("--epochs", "the most passes over the data", type=int),
+    "max_features": _flag("--max-features", "the most terms in a text model", type=int),
+    "class_weight": _flag("--class-weight", "weigh rare classes up", choices=["balanced"]),
+    "window": _flag("--window", "tokens that a tagger sees on each side", type=int),
 }
 _MOST_HELD_OUT, _TRAINING_SAMPLE = 20_000, 5000
 
@@ -48,11 +43,8 @@ _MOST_HELD_OUT, _TRAINING_SAMPLE = 20_000, 5000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
-    add(
-        "data",
-        metavar="DATA",
-        help="CSV, TSV, JSON Lines, fastText lines, CoNLL, a folder for each class, or -",
-    )
+    about = "CSV, TSV, JSON Lines, fastText lines, CoNLL, a folder for each class, or -"
+    add("data", metavar="DATA", help=about)
     add("-o", "--output", required=True, metavar="FILE", help="where to save the model")
     add("--task", choices=list(_MODELS), help="default: inferred from the data")
     add_data_arguments(parser)
@@ -68,13 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, (flag, options) in _SETTINGS.items():
         shown: dict[str, Any] = {"metavar": "N"} if "type" in options else {}
         add(flag, dest=name, default=None, **options, **shown)
-    add(
-        "--seed",
-        type=int,
-        default=0,
-        metavar="N",
-        help="with --workers 1, a seed repeats a run (default: 0)",
-    )
+    about = "with --workers 1, a seed repeats a run (default: 0)"
+    add("--seed", type=int, default=0, metavar="N", help=about)
     add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
     add("-q", "--quiet", action="store_true", help="show no progress")
 
@@ -95,7 +82,9 @@ def _new_model(args: argparse.Namespace, task: str) -> Any:
     return model.set_params(**given)
 
 
-def _fit(model: "TaskModel", train: tuple[Any, Any], test: tuple[Any, Any] | None = None) -> None:
+def _fit(
+    model: "TaskModel[Any]", train: tuple[Any, Any], test: tuple[Any, Any] | None = None
+) -> None:
     # A text model draws its validation curve from rows of its own.
     curve = {"X_val": test[0], "y_val": test[1]} if test and hasattr(model, "window") else {}
     with redirect_stdout(sys.stderr):
@@ -123,7 +112,7 @@ def _split(data: Data, args: argparse.Namespace) -> tuple[Any, Any]:
     return data.part(train), data.part(test)
 
 
-def _describe(data: Data, model: "TaskModel", inferred: bool) -> str:
+def _describe(data: Data, model: "TaskModel[Any]", inferred: bool) -> str:
     what = f"{len(data.inputs):,} {'sentences' if data.task == 'tag' else 'texts'}"
     if data.task != "regress":
         what += f", {len(model.classes_):,} {'tags' if data.task == 'tag' else 'labels'}"
@@ -134,7 +123,7 @@ def _describe(data: Data, model: "TaskModel", inferred: bool) -> str:
     return f"Task: {data.task}{how}. {what}"
 
 
-def _score(model: "TaskModel", train: Any, test: Any, names: list[str]) -> dict[str, Any]:
+def _score(model: "TaskModel[Any]", train: Any, test: Any, names: list[str]) -> dict[str, Any]:
     from fastmlp.tasks._assessment import assess, scores_of
     from fastmlp.tasks._baselines import baselines, verdicts
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from fastmlp._checks import check_real
 from fastmlp._native.network import Examples
 from fastmlp.network._inputs import read_weights
-from fastmlp.network._label_reading import hold_out
+from fastmlp.network._label_reading import class_weights, hold_out
 from fastmlp.network._network import Indices
-from fastmlp.network._outputs import Outputs
+from fastmlp.network._outputs import ClassOutputs, Outputs
 
 Given = tuple[Any, Any, Any]  # X, y and sample weights
 NOTHING: Given = (None, None, None)
@@ -30,7 +30,11 @@ class Labelled:
 
 def weigh(parts: list[Labelled], outputs: Outputs) -> NDArray[np.float32] | None:
     """Weigh rows by the first part's classes. Return any weights of labels' positives instead."""
-    each, positives = outputs.class_weights(parts[0].examples.targets, parts[0].sample_weight), None
+    each = positives = None
+    if isinstance(outputs, ClassOutputs) and outputs.class_weight is not None:
+        labels, data = outputs.labels, parts[0]
+        encoded = labels.choose(data.examples.targets)
+        each = class_weights(outputs.class_weight, labels.classes, encoded, data.sample_weight)
     for part in parts:
         old, weights = part.examples, part.examples.weights
         if each is not None and (classes := outputs.classes_of(old.targets)) is not None:

@@ -8,12 +8,11 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metaestimators import available_if
 
 from fastmlp._checks import check_flag, check_integer, check_real, warn
 from fastmlp._cores import count_jobs
@@ -24,14 +23,16 @@ from fastmlp.io._estimator_file import from_fields
 from fastmlp.network import _inputs
 from fastmlp.network._data import NOTHING, Given, Labelled, weigh
 from fastmlp.network._design import Arrays, Design
-from fastmlp.network._fitting import Earlier, Fit, FitSettings
+from fastmlp.network._fitting import Fit, FitSettings
 from fastmlp.network._gradient_case import Case, gradient_case
-from fastmlp.network._labels import LabelEncoder
+from fastmlp.network._label_reading import encode_labels
+from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._lbfgs import Coordinates
 from fastmlp.network._monitor import EarlyStopping, History
 from fastmlp.network._network import Network
-from fastmlp.network._outputs import Outputs
+from fastmlp.network._outputs import ClassOutputs
 from fastmlp.network._publishing import Estimator
+from fastmlp.network._settings import draw_seed
 from fastmlp.network._training import OptimiserState, Plan
 
 Callback = Callable[[Any], object]
@@ -40,12 +41,16 @@ Start = tuple[Any, Any] | None  # a linear model's coef_init and intercept_init
 
 
 class NetworkEstimator(Estimator):
-    """Subclasses say what the network is, and under which names users find its weights."""
+    """Subclasses say what the network is, and under which names users find its weights.
+
+    Its outputs stand for classes, unless `_read_targets` and `_outputs` say otherwise.
+    """
 
     # Model files fix these names. The first is the optimiser's state, which partial_fit leaves.
     _also_saved = ("_memory", "_layers", "_multilabel")
     _memory: dict[str, Any] | None = None
     _multilabel = False
+    _gives_probabilities = False
 
     def _plan(self) -> Plan:
         """Check the settings, and return how to train."""
@@ -55,13 +60,15 @@ class NetworkEstimator(Estimator):
         """Return the plan as the data suggest it, and the coordinates for L-BFGS."""
         return plan, Coordinates()
 
-    def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> NDArray[Any]:
+    def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> Array:
         """Return `y` as the head takes it. If `fresh`, first learn its classes or width."""
-        raise NotImplementedError
+        labels, encoded = encode_labels(y, name, None if fresh else self._labels(), classes)
+        self.classes_, self._multilabel = labels.classes, labels.form == "matrix"
+        return np.asarray(self._outputs().targets(encoded))
 
-    def _outputs(self) -> Outputs:
+    def _outputs(self) -> Any:
         """Return what the outputs stand for, once that is learned."""
-        raise NotImplementedError
+        return ClassOutputs(self._labels(), self.class_weight)
 
     def _design(self, X: Any, training: bool) -> Design:
         """Return the network that the settings ask for if `training`, else the fitted one."""
@@ -110,10 +117,9 @@ class NetworkEstimator(Estimator):
         columns = getattr(self, "n_features_in_", len(self._named_arrays()["weights0"][1]))
         self._network(self._design(np.empty((0, columns)), False))
 
-    def _scores(self, X: Any) -> tuple[Any, NDArray[Any]]:
+    def _scores(self, X: Any) -> tuple[Any, Array]:
         """Return `_outputs` and the rows' scores, both from the same fit."""
-        model: Self = self._snapshot()
-        check_is_fitted(model)
+        model: Self = self._fitted_snapshot()
         X = _inputs.read(model, X, reset=False)
         network, workers = model._network(model._design(X, False)), count_jobs(self.n_jobs)
         scores, _ = network.forward(_inputs.to_examples(X), None, workers)
@@ -123,6 +129,54 @@ class NetworkEstimator(Estimator):
                 "its features are too large for float32, or the weights are not finite"
             )
         return model._outputs(), scores.astype(_inputs.result_type(X), copy=False)
+
+    def predict(self, X: Any) -> Array:
+        """Predict each row's class, labels or targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), or (n_samples, n_outputs) for a label matrix or many targets
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.decode(scores))
+
+    @available_if(lambda self: self._gives_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """Estimate each class's probability.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns are in the order of ``classes_``.
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.labels.probabilities(scores))
+
+    @available_if(lambda self: self._gives_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of `predict_proba`, finite even where that rounds to zero.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.labels.log_probabilities(scores))
 
     def _common_plan(self, rule: str, **options: Any) -> Plan:
         """Check the settings about stopping, threads and output, and add them to `options`."""
@@ -171,13 +225,20 @@ class NetworkEstimator(Estimator):
         positives = weigh(parts, self._outputs())
         return replace(self._design(matrix, True), positive_weights=positives), parts
 
-    def _earlier(self, rule: str | None) -> Earlier:
-        """Return what earlier calls have left, with the optimiser's state if it is `rule`'s."""
+    def _fit_settings(self, plan: Plan, one_epoch: bool) -> FitSettings:
+        """Return the other settings for training, and what a draft has from earlier calls."""
         curves = ("loss_curve_", "validation_loss_curve_", "validation_scores_")
         losses, held_losses, scores = (list(getattr(self, name, None) or ()) for name in curves)
-        saved = self._memory
-        optimiser = OptimiserState(**saved) if saved and saved["rule"] == rule else None
-        return Earlier(History(losses, held_losses, scores), int(getattr(self, "t_", 0)), optimiser)
+        saved: Any = self._memory if one_epoch and self._memory else {"rule": None}
+        return FitSettings(
+            plan,
+            check_flag("shuffle", getattr(self, "shuffle", True)),
+            draw_seed(self.random_state),
+            self.validation_fraction,
+            History(losses, held_losses, scores),
+            int(getattr(self, "t_", 0)),
+            OptimiserState(**saved) if saved["rule"] == plan.rule else OptimiserState(plan.rule),
+        )
 
     def _take_result(self, fit: Fit, in_place: bool = True, resumable: bool = False) -> None:
         """Set a draft's fitted attributes to what `fit` has reached."""
@@ -200,12 +261,11 @@ class NetworkEstimator(Estimator):
         listeners = [callbacks] if callable(callbacks) else list(callbacks or ())
         if not all(map(callable, listeners)):
             raise TypeError("callbacks must be functions that take the model")
-        plan, shuffle = self._plan(), check_flag("shuffle", getattr(self, "shuffle", True))
+        plan = self._plan()
         if one_epoch:
             if plan.stopping.restores or plan.schedule == "linear":
                 raise ValueError("partial_fit supports neither early_stopping nor a linear rate")
             plan = replace(plan, epochs=1)
-        settings = FitSettings(plan, shuffle, self.random_state, self.validation_fraction)
 
         def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
             """Give the user's function this model, as trained so far."""
@@ -213,8 +273,8 @@ class NetworkEstimator(Estimator):
             with self._previewing(draft):
                 return function(self, *arguments, **options)
 
-        def ask_listeners(model: Self) -> bool:
-            answers = [listener(model) for listener in listeners]
+        def ask_listeners() -> bool:
+            answers = call(lambda model: [own(model) for own in listeners]) if listeners else ()
             return any(answer is True or answer is np.True_ for answer in answers)
 
         with exclusively(self, "fit"):
@@ -222,8 +282,7 @@ class NetworkEstimator(Estimator):
             resume = (check_flag("warm_start", self.warm_start) or one_epoch) and had_model
             draft: Self = self._draft(resume)
             design, parts = draft._read(given, held, classes)
-            earlier = draft._earlier(plan.rule if one_epoch else None)
-            fit = Fit(design, parts, draft._outputs(), settings, earlier)
+            fit = Fit(design, parts, draft._outputs(), draft._fit_settings(plan, one_epoch))
             if first := draft._start(design, resume, start):
                 fit.start_from(first, copy=not one_epoch)
             else:
@@ -232,9 +291,7 @@ class NetworkEstimator(Estimator):
             scorer = None if scoring is None else partial(call, check_scoring(self, scoring))
             plan, space = self._tune(plan, fit.used.design, fit.used.examples[0])
             try:
-                converged = fit.run(
-                    plan, space, scorer, lambda: bool(listeners) and call(ask_listeners)
-                )
+                converged = fit.run(plan, space, scorer, ask_listeners)
             except KeyboardInterrupt:
                 if fit.history.losses and not had_model:
                     draft._take_result(fit)

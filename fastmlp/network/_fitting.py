@@ -16,50 +16,39 @@ from fastmlp.network._lbfgs import Coordinates, Objective, minimise, near_minimu
 from fastmlp.network._monitor import History, Hooks
 from fastmlp.network._network import Network
 from fastmlp.network._outputs import Outputs
-from fastmlp.network._settings import draw_seed
 from fastmlp.network._training import OptimiserState, Plan, check_size, train
 from fastmlp.network._used_rows import UsedRows
+
+Scorer = Callable[..., float] | None  # takes X, y and any sample_weight
 
 
 @dataclass(frozen=True)
 class FitSettings:
-    """An estimator's settings for training."""
+    """How to train, and what the calls that this one goes on from have left."""
 
     plan: Plan
     shuffle: bool
-    random_state: Any
+    seed: int
     validation_fraction: float
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """What the calls that a fit goes on from have left."""
-
-    history: History
+    earlier: History
     rows_seen: int
-    optimiser: OptimiserState | None
+    optimiser: OptimiserState
 
 
 class Fit:
     """Trains on copies of the rows of weights that the data use. `parts` are as `weigh` takes."""
 
     def __init__(
-        self,
-        design: Design,
-        parts: list[Labelled],
-        outputs: Outputs,
-        settings: FitSettings,
-        earlier: Earlier,
+        self, design: Design, parts: list[Labelled], outputs: Outputs, settings: FitSettings
     ) -> None:
-        self.design, self.outputs, self.settings, self.earlier = design, outputs, settings, earlier
+        self.design, self.outputs, self.settings = design, outputs, settings
         self.data, self.used = parts[0], UsedRows(design, [part.examples for part in parts])
         check_size(self.used.design, settings.plan, "use narrower layers or fewer features")
-        seed = draw_seed(settings.random_state)
         # A run that goes on must not shuffle as the last one did.
-        self.rng = np.random.default_rng([seed, earlier.rows_seen])
+        self.rng = np.random.default_rng([settings.seed, settings.rows_seen])
         self.held = parts[1] if len(parts) > 1 else None
         if not self.held and settings.plan.stopping.restores:
-            self.held = split_off(self.data, settings.validation_fraction, outputs, seed)
+            self.held = split_off(self.data, settings.validation_fraction, outputs, settings.seed)
         self.history = History()
         self.whole: Arrays = {}  # the source of the rows that the data do not use
 
@@ -83,7 +72,7 @@ class Fit:
         if not (plan.alpha and (plan.rule == "lbfgs" or plan.alpha_over == "all")):
             self.whole = {n: whole[n].copy() if copy else whole[n] for n in self.used.used}
 
-    def _validate(self, held: Labelled, scorer: Callable[..., float] | None) -> Any:
+    def _validate(self, held: Labelled, scorer: Scorer) -> Any:
         part, workers = Part(self.used.examples[-1], held.rows), self.settings.plan.workers
         weights = None if held.sample_weight is None else held.sample_weight[held.rows]
         targets, total = held.examples.targets[held.rows], part.weight()
@@ -93,20 +82,13 @@ class Fit:
 
         def validate(network: Network) -> tuple[float, float]:
             scores, loss = network.forward(*part, workers)
-            score = (
-                scorer(X, y, **options) if scorer else self.outputs.score(scores, targets, weights)
-            )
-            return loss / total, float(score)
+            if scorer:
+                return loss / total, float(scorer(X, y, **options))
+            return loss / total, self.outputs.score(scores, targets, weights)
 
         return validate
 
-    def run(
-        self,
-        plan: Plan,
-        space: Coordinates,
-        scorer: Callable[..., float] | None,
-        stop: Callable[[], bool],
-    ) -> bool:
+    def run(self, plan: Plan, space: Coordinates, scorer: Scorer, stop: Callable[[], bool]) -> bool:
         """Train, asking `stop` after each epoch. Return whether the epochs sufficed."""
         if scorer and not self.held:
             raise ValueError("scoring needs early_stopping=True, or X_val and y_val")
@@ -116,14 +98,13 @@ class Fit:
             return stop()
 
         hooks = Hooks(self._validate(self.held, scorer) if self.held else None, after_epoch)
-        part, earlier = Part(self.used.examples[0], self.data.rows), self.earlier.optimiser
+        part, optimiser = Part(self.used.examples[0], self.data.rows), self.settings.optimiser
         if plan.rule == "lbfgs":
             return minimise(self.narrow, part, plan, hooks, space).converged
-        self.optimiser = earlier or OptimiserState(plan.rule)
-        self.whole_state = dict(self.optimiser.arrays)
-        self.optimiser.arrays = self.used.take(self.whole_state)
+        self.whole_state = dict(optimiser.arrays)
+        optimiser.arrays = self.used.take(self.whole_state)
         batches = InMemory(part, self.settings.shuffle)
-        converged = train(self.narrow, batches, plan, self.rng, hooks, self.optimiser).converged
+        converged = train(self.narrow, batches, plan, self.rng, hooks, optimiser).converged
         if converged and plan.alpha_over == "all" and len(self.history.losses) == plan.epochs:
             # A falling rate comes to rest wherever it is, and this objective has one minimum.
             return near_minimum(Objective(self.narrow, part, plan), space)
@@ -135,17 +116,17 @@ class Fit:
 
     def saved_optimiser(self, in_place: bool) -> dict[str, Any]:
         """Return the optimiser's whole state, as plain data."""
-        arrays = self.used.put(self.whole_state, self.optimiser.arrays, in_place)
-        return vars(self.optimiser) | {"arrays": arrays}
+        arrays = self.used.put(self.whole_state, self.settings.optimiser.arrays, in_place)
+        return vars(self.settings.optimiser) | {"arrays": arrays}
 
     def progress(self) -> dict[str, Any]:
         """Return the fitted attributes that describe training, earlier calls included."""
-        now, before = self.history, self.earlier.history
+        now, before = self.history, self.settings.earlier
         losses, kept = before.losses + now.losses, now.best_epoch
         restored = self.settings.plan.stopping.restores and kept is not None
         return {
             "n_iter_": len(now.losses),
-            "t_": self.earlier.rows_seen + len(now.losses) * len(self.data.rows),
+            "t_": self.settings.rows_seen + len(now.losses) * len(self.data.rows),
             "loss_curve_": losses,
             "loss_": losses[-1] if losses else None,
             "best_loss_": min(losses, default=None),

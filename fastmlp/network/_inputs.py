@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 from fastmlp._csr import CsrInput, as_buffer
 from fastmlp._native.network import Examples
 from fastmlp.network._design import Design, Layer, Lookup
+from fastmlp.network._labels import Array
 from fastmlp.network._used_rows import distinct
 
 MAX_COLUMNS = (1 << 31) - 1
@@ -27,12 +28,11 @@ def read(
             kept = np.float32 if matrix.values.dtype == np.float32 else np.float64
             for rows in matrix.split(1 << 22):
                 matrix.take(rows, kept).check()
-    return validate_data(
-        estimator, X, y, reset=reset, accept_sparse="csr", ensure_all_finite=False, **options
-    )
+    options |= {"accept_sparse": "csr", "ensure_all_finite": False}
+    return validate_data(estimator, X, y, reset=reset, **options)
 
 
-def finite(X: Any, name: str = "X", dtype: Any = np.float32) -> NDArray[Any]:
+def finite(X: Any, name: str = "X", dtype: Any = np.float32) -> Array:
     """Return a dense matrix, or the values of a sparse one, as finite numbers of this type."""
     given = X.data[: X.indptr[-1]] if sparse.issparse(X) else X
     with np.errstate(over="ignore", invalid="ignore"):
@@ -51,7 +51,7 @@ def finite(X: Any, name: str = "X", dtype: Any = np.float32) -> NDArray[Any]:
     raise ValueError(f"{name} contains {what} in row {row}, column {column}, {advice}")
 
 
-def read_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> NDArray[Any] | None:
+def read_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
     """Return a weight for each row, or None for equal ones."""
     if weights is None:
         return None
@@ -69,7 +69,7 @@ def read_weights(weights: Any, n_rows: int, name: str = "sample_weight") -> NDAr
 
 
 def to_examples(
-    X: Any, targets: NDArray[Any] | None = None, weights: Any = None, name: str = "X"
+    X: Any, targets: Array | None = None, weights: Any = None, name: str = "X"
 ) -> Examples:
     """Return the rows of a matrix that `read` has passed."""
     weights = None if weights is None else as_buffer(weights, np.float32)

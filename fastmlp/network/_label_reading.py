@@ -4,20 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import column_or_1d
 
 from fastmlp._checks import check_real, warn
 from fastmlp._memory import check_memory
-from fastmlp.network._labels import LabelEncoder
+from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._network import Indices
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def read_labels(y: Any, name: str = "y") -> NDArray[Any]:
+def read_labels(y: Any, name: str = "y") -> Array:
     """Return a vector of labels, or a matrix of 0 and 1 with a column for each label."""
     y = y.toarray() if sparse.issparse(y) else y
     if y.ndim == 2 and y.shape[1] > 1:
@@ -26,7 +25,7 @@ def read_labels(y: Any, name: str = "y") -> NDArray[Any]:
                 f"Unknown label type: {name} has several columns, so it must hold only 0 and 1"
             )
         return np.asarray(y)
-    labels: NDArray[Any] = column_or_1d(y, warn=True)
+    labels: Array = column_or_1d(y, warn=True)
     if labels.dtype == object:
         first = labels[0]
         for row, label in enumerate(labels):
@@ -37,7 +36,7 @@ def read_labels(y: Any, name: str = "y") -> NDArray[Any]:
     return labels
 
 
-def label_vector(labels: list[Any], rows: Any = None, name: str = "y") -> NDArray[Any]:
+def label_vector(labels: list[Any], rows: Any = None, name: str = "y") -> Array:
     """Return labels as an array, refusing a mixture that NumPy would turn into strings."""
     if all(issubclass(kind, str) for kind in set(map(type, labels))):
         return np.array(labels, object if max(map(len, set(labels))) > 100 else str)
@@ -51,11 +50,11 @@ def label_vector(labels: list[Any], rows: Any = None, name: str = "y") -> NDArra
     return read_labels(np.array(labels), name)
 
 
-def find_classes(y: NDArray[Any], given: Any = None) -> NDArray[Any]:
+def find_classes(y: Array, given: Any = None) -> Array:
     """Return the sorted classes: those `given`, or else those in `y`."""
     if y.ndim == 2:
         return np.arange(y.shape[1])
-    classes: NDArray[Any] = np.unique(y) if given is None else unique_labels(given)
+    classes: Array = np.unique(y) if given is None else unique_labels(given)
     if len(classes) < 2:
         raise ValueError(f"there is only one class, {classes.tolist()}; a classifier needs two")
     return classes
@@ -63,15 +62,12 @@ def find_classes(y: NDArray[Any], given: Any = None) -> NDArray[Any]:
 
 def encode_labels(
     y: Any, name: str, known: LabelEncoder | None, classes: Any = None
-) -> tuple[LabelEncoder, NDArray[Any]]:
+) -> tuple[LabelEncoder, Array]:
     """Return the encoder, which is learned unless it is `known`, and `y` encoded."""
     y = read_labels(y, name)
-    encoder = known or LabelEncoder(find_classes(y, classes), "matrix" if y.ndim == 2 else "single")
-    if (
-        known
-        and classes is not None
-        and not np.array_equal(find_classes(y, classes), known.classes)
-    ):
+    found = known.classes if known and classes is None else find_classes(y, classes)
+    encoder = known or LabelEncoder(found, "matrix" if y.ndim == 2 else "single")
+    if found is not encoder.classes and not np.array_equal(found, encoder.classes):
         raise ValueError(f"classes={classes!r} is not the same as on the first call")
     return encoder, encoder.encode(y, name)
 
@@ -83,12 +79,11 @@ def is_label_matrix(y: Any) -> bool:
     if not all(isinstance(row, _COLLECTIONS) and len(row) == len(y[0]) > 1 for row in y):
         return False
     # A list of labels would not name one twice.
-    return all(value in (0, 1) for row in y for value in row) and any(
-        len(set(row)) < len(row) for row in y
-    )
+    binary = all(value in (0, 1) for row in y for value in row)
+    return binary and any(len(set(row)) < len(row) for row in y)
 
 
-def learn_any_form(y: Any) -> tuple[LabelEncoder, NDArray[Any]]:
+def learn_any_form(y: Any) -> tuple[LabelEncoder, Array]:
     """Return an encoder for texts' labels, which may also be lists of them, and `y` encoded."""
     if is_label_matrix(y):
         encoder, matrix = encode_labels(y if sparse.issparse(y) else np.asarray(y), "y", None)
@@ -126,7 +121,7 @@ def check_partial(fitted: bool, classes: Any, class_weight: Any = None) -> None:
         )
 
 
-def _listed_weights(class_weight: Any, classes: NDArray[Any]) -> NDArray[np.float64]:
+def _listed_weights(class_weight: Any, classes: Array) -> Array:
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
     labels = classes.tolist()
@@ -138,8 +133,8 @@ def _listed_weights(class_weight: Any, classes: NDArray[Any]) -> NDArray[np.floa
 
 
 def class_weights(
-    class_weight: Any, classes: NDArray[Any], encoded: NDArray[Any], weights: NDArray[Any] | None
-) -> NDArray[np.float64]:
+    class_weight: Any, classes: Array, encoded: Array, weights: Array | None
+) -> Array:
     """Return each class's weight. For a matrix of labels, the weight of each one's positives."""
     if not (isinstance(class_weight, str) and class_weight == "balanced"):
         return _listed_weights(class_weight, classes)
@@ -152,7 +147,7 @@ def class_weights(
 
 
 def hold_out(
-    rows: Indices, fraction: float, groups: NDArray[Any] | None, rng: np.random.Generator
+    rows: Indices, fraction: float, groups: Array | None, rng: np.random.Generator
 ) -> tuple[Indices, Indices]:
     """Split rows into training and validation. Each group gives its share, but keeps a row."""
     order = rng.permutation(rows)

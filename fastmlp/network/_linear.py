@@ -11,10 +11,8 @@ from fastmlp._memory import aligned_zeros
 from fastmlp.network._design import Arrays, Design, Layer
 from fastmlp.network._estimator import NetworkEstimator, Start
 from fastmlp.network._inputs import design_for
-from fastmlp.network._label_reading import encode_labels
 from fastmlp.network._labels import Array
 from fastmlp.network._network import Network
-from fastmlp.network._outputs import ClassOutputs
 
 
 def _zeros(n_columns: int, width: int) -> Arrays:
@@ -34,15 +32,10 @@ class LinearClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc]
     def _unit(self) -> str:
         return "identity"
 
-    def _outputs(self) -> ClassOutputs:
-        return ClassOutputs(self._labels(), self.class_weight)
-
     def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> Array:
         if y.ndim == 2 and y.shape[1] > 1:
             raise ValueError(f"{name} should be a 1d array; MLPClassifier takes several labels")
-        labels, encoded = encode_labels(y, name, None if fresh else self._labels(), classes)
-        self.classes_ = labels.classes
-        return self._outputs().targets(encoded)
+        return super()._read_targets(y, name, fresh, classes)
 
     def _design(self, X: Any, training: bool) -> Design:
         outputs = self._outputs()
@@ -78,21 +71,6 @@ class LinearClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc]
         if not self.fit_intercept:
             arrays["bias0"] = np.zeros(width, np.float32)
         return arrays
-
-    def predict(self, X: Any) -> Array:
-        """Predict each row's class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        outputs, scores = self._scores(X)
-        return np.asarray(outputs.labels.decode(scores))
 
     def decision_function(self, X: Any) -> Array:
         """Return ``X @ coef_.T + intercept_``.

@@ -11,7 +11,6 @@ from fastmlp._native.network import Examples
 from fastmlp.network import _settings
 from fastmlp.network._design import Design
 from fastmlp.network._estimator import Callbacks
-from fastmlp.network._labels import Array
 from fastmlp.network._lbfgs import Coordinates, Vector
 from fastmlp.network._linear import LinearClassifier
 from fastmlp.network._network import Network
@@ -143,6 +142,7 @@ class LogisticRegression(LinearClassifier):
     scoring: Any = None
 
     _saved_as = "LogisticRegression"
+    _gives_probabilities = True
 
     def _plan(self) -> Plan:
         refuse(
@@ -162,7 +162,7 @@ class LogisticRegression(LinearClassifier):
         rate, penalised = self.learning_rate_init, penalty and math.inf != self.C
         return self._common_plan(
             rule,
-            batch_size=_settings.batch_size(self.batch_size, 32),
+            batch_size=_settings.count_or("batch_size", self.batch_size, 32),
             rate=0 if rate == "auto" else _settings.check_positive("learning_rate_init", rate),
             schedule=check_choice("learning_rate", self.learning_rate, _settings.SCHEDULES),
             alpha=1 / _settings.check_positive("C", self.C) if penalised else 0,
@@ -230,34 +230,3 @@ class LogisticRegression(LinearClassifier):
         """
         given, validation = (X, y, sample_weight), (X_val, y_val, sample_weight_val)
         return self._fit(given, validation, callbacks, (coef_init, intercept_init))
-
-    def predict_proba(self, X: Any) -> Array:
-        """Estimate each class's probability.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Columns are in the order of ``classes_``.
-        """
-        outputs, scores = self._scores(X)
-        return np.asarray(outputs.labels.probabilities(scores))
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithms of `predict_proba`, finite even where that rounds to zero.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-        """
-        outputs, scores = self._scores(X)
-        return np.asarray(outputs.labels.log_probabilities(scores))

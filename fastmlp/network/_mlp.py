@@ -16,11 +16,11 @@ from fastmlp.network import _settings
 from fastmlp.network._design import Arrays, Design, Layer, initial_parameters
 from fastmlp.network._estimator import Callbacks, NetworkEstimator
 from fastmlp.network._inputs import design_for, finite
-from fastmlp.network._label_reading import check_partial, encode_labels
+from fastmlp.network._label_reading import check_partial
 from fastmlp.network._labels import Array
 from fastmlp.network._mlp_docs import SHARED_DOCS
 from fastmlp.network._network import Network
-from fastmlp.network._outputs import ClassOutputs, RealOutputs
+from fastmlp.network._outputs import RealOutputs
 from fastmlp.network._training import Plan
 
 _ATTRIBUTES = {
@@ -81,7 +81,7 @@ class _MLP(NetworkEstimator):
     def _plan(self) -> Plan:
         rule, momentum = _settings.solver_rule(self.solver, self.momentum, self.nesterovs_momentum)
         beta1, beta2 = (_settings.check_share(b, getattr(self, b)) for b in ("beta_1", "beta_2"))
-        batch = _settings.batch_size(self.batch_size, 200)
+        batch = _settings.count_or("batch_size", self.batch_size, 200)
         self._hidden_layers()
         check_choice("initialization", self.initialization, ("auto", "glorot", "he"))
         dropout = _settings.check_share("input_dropout", self.input_dropout) or self.dropout
@@ -224,65 +224,12 @@ class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
     class_weight: Any = None
 
     _saved_as = "MLPClassifier"
+    _gives_probabilities = True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
-
-    def _outputs(self) -> ClassOutputs:
-        return ClassOutputs(self._labels(), self.class_weight)
-
-    def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> Array:
-        labels, encoded = encode_labels(y, name, None if fresh else self._labels(), classes)
-        self.classes_, self._multilabel = labels.classes, labels.form == "matrix"
-        return labels.targets(encoded)
-
-    def predict(self, X: Any) -> Array:
-        """Predict each row's class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,), or (n_samples, n_labels) if fitted on a label matrix
-        """
-        outputs, scores = self._scores(X)
-        return np.asarray(outputs.labels.decode(scores))
-
-    def predict_proba(self, X: Any) -> Array:
-        """Estimate each class's probability.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Columns are in the order of ``classes_``.
-        """
-        outputs, scores = self._scores(X)
-        return np.asarray(outputs.labels.probabilities(scores))
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithms of `predict_proba`, finite even where that rounds to zero.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-        """
-        outputs, scores = self._scores(X)
-        return np.asarray(outputs.labels.log_probabilities(scores))
 
     @available_if(_takes_steps)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
@@ -336,9 +283,8 @@ class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
         return tags
 
     def _outputs(self) -> RealOutputs:
-        return RealOutputs(
-            "poisson" if self.out_activation_ == "exp" else "squared", self.n_outputs_
-        )
+        head = "poisson" if self.out_activation_ == "exp" else "squared"
+        return RealOutputs(head, self.n_outputs_)
 
     def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> Array:
         y = y.toarray() if sparse.issparse(y) else y
@@ -354,21 +300,6 @@ class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
             row = np.argmin(targets.min(axis=1))
             raise ValueError(f"{name} is negative in row {row}, and loss='poisson' needs counts")
         return targets
-
-    def predict(self, X: Any) -> Array:
-        """Predict each row's targets.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,), or (n_samples, n_outputs) if there are several
-        """
-        outputs, scores = self._scores(X)
-        return np.asarray(outputs.values(scores))
 
     @available_if(_takes_steps)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

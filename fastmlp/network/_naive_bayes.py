@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fastmlp._checks import check_flag, check_real, warn
 from fastmlp._cores import count_jobs
@@ -137,8 +136,7 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> tuple[LabelEncoder, Array]:
         """Return the classes and the rows' joint log-likelihoods, both from the same fit."""
-        model: Self = self._snapshot()
-        check_is_fitted(model)
+        model: Self = self._fitted_snapshot()
         X = model._matrix(_inputs.read(model, X, reset=False), False)
         weights, biases = model._linear()
         sums = matmul(X, weights.T, n_jobs=self.n_jobs) if sparse.issparse(X) else X @ weights.T
@@ -187,16 +185,14 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
     @property
     def coef_(self) -> Array:
         """The model's linear weights, in the shape of `LogisticRegression`'s."""
-        model: Self = self._snapshot()
-        check_is_fitted(model)
+        model: Self = self._fitted_snapshot()
         weights = model._linear()[0]
         return weights[1:] - weights[:1] if len(weights) == 2 else weights.copy()
 
     @property
     def intercept_(self) -> Array:
         """The biases that go with `coef_`."""
-        model: Self = self._snapshot()
-        check_is_fitted(model)
+        model: Self = self._fitted_snapshot()
         biases = model._linear()[1]
         return biases[1:] - biases[:1] if len(biases) == 2 else biases
 

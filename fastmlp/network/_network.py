@@ -15,6 +15,7 @@ from fastmlp.io._model_file import check_known
 from fastmlp.network._design import Arrays, Design, Layer, Lookup
 
 Indices = NDArray[np.int64]  # of examples
+Scored = tuple[NDArray[np.float32], float]
 
 # Multiply-adds in a slice of a forward pass: about a millisecond. Epochs are often short, and
 # threads wait for each other at the end of one.
@@ -41,9 +42,7 @@ class Network:
     design: Design
     parameters: Arrays
 
-    def forward(
-        self, examples: Examples, rows: Indices | None = None, workers: int = 1
-    ) -> tuple[NDArray[np.float32], float]:
+    def forward(self, examples: Examples, rows: Indices | None = None, workers: int = 1) -> Scored:
         """Return the scores of some or all examples, and their weighted sum of losses."""
         design, parameters = self.design, self.parameters
         listed = np.arange(examples.n_rows, dtype=np.int64) if rows is None else rows

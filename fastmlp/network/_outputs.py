@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from fastmlp.network._label_reading import class_weights
 from fastmlp.network._labels import Array, LabelEncoder
 
 
@@ -35,12 +34,9 @@ class ClassOutputs:
         units = np.arange(len(self.labels.classes))[-self.width :]
         return np.where(encoded[:, None] == units, np.float32(1), np.float32(self.low_target))
 
-    def class_weights(self, targets: Array, weights: Array | None) -> Array | None:
-        """Return the weight of each class, or of each label's positives, if they have any."""
-        if self.class_weight is None:
-            return None
-        encoded = self.labels.choose(targets)
-        return class_weights(self.class_weight, self.labels.classes, encoded, weights)
+    def decode(self, scores: Array) -> Any:
+        """Return the labels that scores stand for."""
+        return self.labels.decode(scores)
 
     def classes_of(self, targets: Array) -> Array | None:
         """Return the number of each row's class, if a row has just one."""
@@ -59,20 +55,17 @@ class RealOutputs:
     head: str
     width: int
 
-    def class_weights(self, targets: Array, weights: Array | None) -> None:
-        """Return nothing, since there are no classes."""
-
     def classes_of(self, targets: Array) -> None:
         """Return nothing, since there are no classes."""
 
-    def values(self, scores: Array) -> Array:
+    def decode(self, scores: Array) -> Array:
         """Return the predictions that scores stand for."""
         values: Array = np.exp(scores) if self.head == "poisson" else scores
         return values[:, 0] if values.shape[1] == 1 else values
 
     def score(self, scores: Array, targets: Array, weights: Array | None) -> float:
         """Return R²."""
-        values = self.values(scores.astype(np.float64))
+        values = self.decode(scores.astype(np.float64))
         if not np.isfinite(values).all():
             return -np.inf
         return float(r2_score(targets, values, sample_weight=weights))

@@ -8,10 +8,12 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from fastmlp.io._estimator_file import SavedEstimator, is_fitted_name
 from fastmlp.io._text import PathLike
@@ -73,6 +75,10 @@ class Estimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
         attributes.lease = lease
         return self._twin(attributes)
 
+    def _fitted_snapshot(self) -> Self:
+        check_is_fitted(snapshot := self._snapshot())
+        return snapshot
+
     @contextmanager
     def _unread(self) -> Iterator[bool]:
         """Yield whether arrays may be written in place, since no snapshot exists or can begin."""
@@ -100,12 +106,6 @@ class Estimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         return self._snapshot().__dict__
 
+    @wraps(SavedEstimator.save)
     def save(self, path: PathLike) -> None:
-        """Write the model to one model file. A failure leaves an existing file untouched.
-
-        Parameters
-        ----------
-        path : str or path-like
-            Where to write.
-        """
         SavedEstimator.save(self._snapshot(), path)

@@ -38,9 +38,9 @@ def hidden_widths(sizes: Any) -> list[int]:
     return [check_integer("each of hidden_layer_sizes", size, 1, MAX_WIDTH) for size in sizes]
 
 
-def batch_size(value: Any, auto: int) -> int:
-    """Return `batch_size`, given what "auto" means."""
-    return auto if is_auto(value) else check_integer("batch_size", value, 1)
+def count_or(name: str, value: Any, auto: float, least: int = 1) -> int:
+    """Return a whole number, given what "auto" means."""
+    return int(auto) if is_auto(value) else check_integer(name, value, least)
 
 
 def solver_rule(solver: Any, momentum: Any, nesterov: Any) -> tuple[str, float]:

@@ -177,9 +177,7 @@ def _loss_of_zero_scores(design: Design, examples: Examples) -> float:
 class _Epochs:
     """Takes the steps of each epoch, and checks that the loss does not run away."""
 
-    def __init__(
-        self, network: Network, batches: Batches, plan: Plan, state: OptimiserState
-    ) -> None:
+    def __init__(self, network: Network, batches: Batches, plan: Plan, state: OptimiserState):
         self.network, self.batches, self.plan, self.state = network, batches, plan, state
         self.batch = min(plan.batch_size, batches.n_rows)
         self.n_batches = -(-batches.n_rows // self.batch)
@@ -227,13 +225,10 @@ class _Epochs:
             self.examples, self.runners = examples, []
             self.limit = max(self.limit, _DIVERGED * _loss_of_zero_scores(design, examples))
         cuts = list(slices(design, examples, n_rows, self.batch))
-        self.workers = max(
-            1, min(self.plan.workers, self.n_batches // _BATCHES_PER_WORKER, len(cuts))
-        )
+        self.workers = min(self.plan.workers, self.n_batches // _BATCHES_PER_WORKER, len(cuts)) or 1
         while len(self.runners) < self.workers:
-            self.runners.append(
-                Runner(design, parameters, examples, self.batch, rule, self.state.arrays)
-            )
+            runner = Runner(design, parameters, examples, self.batch, rule, self.state.arrays)
+            self.runners.append(runner)
         return cuts
 
     def run(self, epoch: int, rng: np.random.Generator) -> float:

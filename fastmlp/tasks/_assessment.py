@@ -13,6 +13,7 @@ from fastmlp.tasks._spans import span_counts, tagging_scores
 from fastmlp.tasks._tag_predictor import Sentences, TagPredictor
 
 Assessment = dict[str, Any]
+Counts = Counter[str]
 
 NO_LABEL = "(none)"
 _LISTED, _MATRIX_LABELS = 10, 25
@@ -23,14 +24,12 @@ def label_sets(labels: Iterable[Any]) -> list[set[str]]:
     return [set(map(str, own)) if isinstance(own, list) else {str(own)} for own in labels]
 
 
-def _set_counts(truth: list[set[str]], found: list[set[str]]) -> list[Counter[str]]:
+def _set_counts(truth: list[set[str]], found: list[set[str]]) -> list[Counts]:
     right = map(set.intersection, truth, found)
     return [Counter(chain.from_iterable(sets)) for sets in (right, found, truth)]
 
 
-def _per_class(
-    right: Counter[str], given: Counter[str], true: Counter[str]
-) -> list[dict[str, Any]]:
+def _per_class(right: Counts, given: Counts, true: Counts) -> list[dict[str, Any]]:
     return [
         {
             "label": label,
@@ -73,13 +72,10 @@ def _confusions(pairs: Counter[tuple[str, str]]) -> Assessment:
     wrong = [(pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]]
     every = dict.fromkeys(chain.from_iterable([*(pair for pair, _ in wrong), *pairs]))
     labels = sorted(list(every)[:_MATRIX_LABELS])
+    counts = [[pairs[true, found] for found in labels] for true in labels]
     return {
         "confusions": [{"true": a, "predicted": b, "count": n} for (a, b), n in wrong[:_LISTED]],
-        "matrix": {
-            "labels": labels,
-            "counts": [[pairs[true, found] for found in labels] for true in labels],
-            "labels_left_out": len(every) - len(labels),
-        },
+        "matrix": {"labels": labels, "counts": counts, "labels_left_out": len(every) - len(labels)},
     }
 
 
@@ -91,9 +87,8 @@ def _as_the_model_spells(model: LabelPredictor, truth: list[Any]) -> list[Any]:
 
     known = {str(label) for label in model.decoder.classes.tolist()}
     spellings = {loosely(label): label for label in known} | {label: label for label in known}
-    sets = [
-        {spellings.get(x) or spellings.get(loosely(x), x) for x in own} for own in label_sets(truth)
-    ]
+    given = label_sets(truth)
+    sets = [{spellings.get(x) or spellings.get(loosely(x), x) for x in own} for own in given]
     if any(sets) and known.isdisjoint(found := set().union(*sets)):
         raise ValueError(
             f"the model has none of these labels: {min(found)!r:.40} is not like {min(known)!r:.40}"
@@ -101,9 +96,7 @@ def _as_the_model_spells(model: LabelPredictor, truth: list[Any]) -> list[Any]:
     return list(map(sorted, sets))
 
 
-def _classification(
-    model: LabelPredictor, texts: list[str], truth: list[Any], jobs: int
-) -> Assessment:
+def _labelling(model: LabelPredictor, texts: list[str], truth: list[Any], jobs: int) -> Assessment:
     truth, labels = _as_the_model_spells(model, truth), model.decoder
     shares = labels.probabilities(scores := model.scores(texts, jobs))
     answers = [labels.classes[own].tolist() for own in labels.ranked(scores)]
@@ -203,7 +196,7 @@ def assess(
 ) -> Assessment:
     """Score a model. `names` are those of a regressor's targets."""
     if isinstance(model, LabelPredictor):
-        found = _classification(model, inputs, truth, n_jobs)
+        found = _labelling(model, inputs, truth, n_jobs)
     elif isinstance(model, TagPredictor):
         found = _tagging(model, inputs, truth, n_jobs)
     else:

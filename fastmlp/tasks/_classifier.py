@@ -4,7 +4,6 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
@@ -13,7 +12,7 @@ from fastmlp._checks import check_integer
 from fastmlp._docs import document
 from fastmlp.network._inputs import read_weights
 from fastmlp.network._label_reading import class_weights, learn_any_form
-from fastmlp.network._labels import LabelEncoder
+from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.tasks._model import decoder_attribute
 from fastmlp.tasks._predictor import LabelPredictor
 from fastmlp.tasks._targets import Targets
@@ -25,7 +24,7 @@ _THRESHOLDS = (0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2)
 
 @document(SHARED_DOCS)
 @dataclass(repr=False, eq=False)
-class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
+class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignore[misc]
     """Labels raw text.
 
     In `fit`, `y` has a label for each text, a list of labels for each, or a column of 0 and 1 for
@@ -66,7 +65,7 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> tuple[Targets, LabelEncoder]:
+    def _read_targets(self, y: Any, weights: Array | None) -> tuple[Targets, LabelEncoder]:
         (labels, encoded), positive = learn_any_form(y), None
         if (encoded == encoded[0]).all():
             raise ValueError("every text has the same labels, so there is nothing to learn")
@@ -109,7 +108,7 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
         """
         return self._fitted().predict(read_texts(texts), self.n_jobs)
 
-    def predict_proba(self, texts: Any) -> NDArray[np.float64]:
+    def predict_proba(self, texts: Any) -> Array:
         """Estimate each label's probability.
 
         Parameters
@@ -122,7 +121,7 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
         ndarray of shape (n_texts, n_classes)
             Columns are in the order of ``classes_``.
         """
-        predictor: LabelPredictor = self._fitted()
+        predictor = self._fitted()
         return predictor.decoder.probabilities(predictor.scores(read_texts(texts), self.n_jobs))
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
@@ -140,8 +139,7 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
         list of list of (label, probability)
             The likeliest first.
         """
-        predictor: LabelPredictor = self._fitted()
-        return predictor.ranked(read_texts(texts), check_integer("k", k, 1), self.n_jobs)
+        return self._fitted().ranked(read_texts(texts), check_integer("k", k, 1), self.n_jobs)
 
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy or, with several labels a text, the micro-averaged F1.
@@ -188,5 +186,4 @@ class TextClassifier(ClassifierMixin, TextModel):  # type: ignore[misc]
             Each word, and how much higher the label's log-odds are with it than without. The
             largest change comes first.
         """
-        predictor: LabelPredictor = self._fitted()
-        return predictor.explain(read_texts([text])[0], label, top, self.n_jobs)
+        return self._fitted().explain(read_texts([text])[0], label, top, self.n_jobs)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -13,6 +13,8 @@ from fastmlp.network._publishing import Estimator
 from fastmlp.tasks import _predictor_file
 from fastmlp.tasks._predictor import Predictor
 from fastmlp.tasks._vectors import NOT_SAVED
+
+Fitted = TypeVar("Fitted", bound=Predictor[Any, Any])
 
 
 def as_rows(items: Any, name: str, example: str) -> list[Any]:
@@ -25,24 +27,24 @@ def as_rows(items: Any, name: str, example: str) -> list[Any]:
 def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any:
     """Return a fitted attribute that the decoder holds. It does not exist while it is `absent`."""
 
-    def read(self: "TaskModel") -> Any:
+    def read(self: "TaskModel[Any]") -> Any:
         if (value := getattr(self._fitted().decoder, field)) is absent:
             raise AttributeError(f"this {type(self).__name__} has no {field}_")
         return value
 
-    def write(self: "TaskModel", value: Any) -> None:
+    def write(self: "TaskModel[Any]", value: Any) -> None:
         predictor, changes = self._fitted(), {field: convert(value) if convert else value}
         self._predictor = replace(predictor, decoder=replace(predictor.decoder, **changes))
 
     return property(read, write)
 
 
-class TaskModel(Estimator):
+class TaskModel(Estimator, Generic[Fitted]):
     """A front for a `Predictor`, which a fit replaces and each call reads once."""
 
     _format_version = 2
     _also_saved = ("_predictor",)
-    _predictor: Any = None
+    _predictor: Fitted | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._predictor is not None
@@ -52,12 +54,12 @@ class TaskModel(Estimator):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> Fitted:
         if self._predictor is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
         return self._predictor
 
-    def __fastmlp_predictor__(self) -> Any:
+    def __fastmlp_predictor__(self) -> Fitted:
         """Give the predictor to the package's commands, without making it public."""
         return self._fitted()
 
@@ -65,7 +67,7 @@ class TaskModel(Estimator):
         """Return a copy of the settings that this dataclass lists."""
         return kind(**{name: getattr(self, name) for name in kind.__dataclass_fields__})
 
-    def _keep(self, predictor: Predictor[Any, Any], history: History, **attributes: Any) -> None:
+    def _keep(self, predictor: Fitted, history: History, **attributes: Any) -> None:
         """Publish a fit."""
         draft = self._draft(resume=False)
         draft.__dict__.update(attributes, _predictor=predictor, loss_curve_=history.losses)

@@ -93,13 +93,12 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
         shares, classes = self.decoder.probabilities(scores), self.decoder.classes
         if k is None:
             rows = zip(self.decoder.ranked(scores), shares, strict=True)
-            pairs = ((classes[own].tolist(), row[own].tolist()) for own, row in rows)
-            return [list(zip(*pair, strict=True)) for pair in pairs]
-        best = np.argsort(-shares, axis=1, kind="stable")[:, : check_integer("k", k, 1)]
-        tops = zip(
-            classes[best].tolist(), np.take_along_axis(shares, best, 1).tolist(), strict=True
-        )
-        return [list(zip(*pair, strict=True)) for pair in tops]
+            pairs = [(classes[own].tolist(), row[own].tolist()) for own, row in rows]
+        else:
+            best = np.argsort(-shares, axis=1, kind="stable")[:, : check_integer("k", k, 1)]
+            tops = np.take_along_axis(shares, best, 1)
+            pairs = list(zip(classes[best].tolist(), tops.tolist(), strict=True))
+        return [list(zip(*pair, strict=True)) for pair in pairs]
 
     def explain(self, text: str, label: Any = None, top: int = 10, n_jobs: Any = None) -> Effects:
         """Return words, and their effects on the log-odds of a label or else the likeliest."""

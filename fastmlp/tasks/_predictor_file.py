@@ -1,5 +1,6 @@
 """A predictor's saved form, in either format version. It needs neither scikit-learn nor SciPy."""
 
+from functools import partial
 from typing import Any
 
 from fastmlp._native.tokens import CHARACTERS
@@ -15,11 +16,8 @@ from fastmlp.tasks._windows import WindowFeaturizer
 
 Plain = dict[str, Any]
 
-_FEATURIZERS: Plain = {
-    "ngrams": TermFeaturizer,
-    "pooled_words": TermFeaturizer,
-    "window": WindowFeaturizer,
-}
+_FEATURIZERS: Plain = dict.fromkeys(("ngrams", "pooled_words"), TermFeaturizer.from_plain)
+_FEATURIZERS["window"] = partial(from_fields, WindowFeaturizer)
 _TASKS: Plain = {
     "classify": (LabelPredictor, LabelEncoder),
     "regress": (ValuePredictor, TargetScaler),
@@ -39,7 +37,7 @@ def _from_plain(plain: Plain) -> Any:
     check_known([kind := plain["featurizer"]["kind"]], _FEATURIZERS, "featurizer")
     check_known([plain["featurizer"]["unicode"]], CHARACTERS, "Unicode tables")
     predictor, decoder = _TASKS[plain["task"]]
-    featurizer = _FEATURIZERS[kind].from_plain(plain["featurizer"])
+    featurizer = _FEATURIZERS[kind](plain["featurizer"])
     network = Network.from_plain(plain["network"])
     return predictor(featurizer, network, from_fields(decoder, plain["decoder"]))
 
@@ -49,9 +47,8 @@ def _take_version_1(saved: Plain) -> Plain:
     network, features = saved.pop("_network"), saved.pop("_features")
     tables = network["design"]["lookups"]
     if "span_types_" in saved:
-        featurizer = dict(
-            zip(("learned", "pretrained", "traits"), features["lexicon"], strict=True)
-        )
+        learned, pretrained, traits = features["lexicon"]
+        featurizer = {"learned": learned, "pretrained": pretrained, "traits": traits}
         featurizer |= {"kind": "window", "radius": tables[0]["slots"] // 2}
         task, names = "tag", {"classes_": "classes", "span_types_": "span_types"}
         decoder = {"spelling": features["spelling"]}

@@ -35,7 +35,7 @@ def _numbers(y: Any) -> NDArray[np.float64]:
 
 @document(SHARED_DOCS)
 @dataclass(repr=False, eq=False)
-class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
+class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[misc]
     """Predicts numbers from raw text.
 
     In `fit`, `y` has a number for each text, or a row of them. They may be of any size, since each
@@ -96,7 +96,7 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
         ndarray of shape (n_texts,) or (n_texts, n_targets)
             In the shape of the `y` that was fitted.
         """
-        return np.asarray(self._fitted().predict(read_texts(texts), self.n_jobs))
+        return self._fitted().predict(read_texts(texts), self.n_jobs)
 
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the targets.
@@ -130,5 +130,4 @@ class TextRegressor(RegressorMixin, TextModel):  # type: ignore[misc]
             Each word, and how much higher the prediction is with it than without. The largest
             change comes first.
         """
-        predictor: ValuePredictor = self._fitted()
-        return predictor.explain(read_texts([text])[0], target, top, self.n_jobs)
+        return self._fitted().explain(read_texts([text])[0], target, top, self.n_jobs)

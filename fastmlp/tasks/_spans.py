@@ -46,9 +46,7 @@ def spans_in(tags: Sequence[Any]) -> Iterator[Found]:
         yield kind, start, len(tags)
 
 
-def span_counts(
-    truth: Sequence[Sequence[Any]], found: Sequence[Sequence[Any]]
-) -> list[Counter[str]]:
+def span_counts(truth: list[list[Any]], found: list[list[Any]]) -> list[Counter[str]]:
     """Return how many spans of each type are right, were found, and are true."""
     right, given, true = counts = [Counter[str]() for _ in range(3)]
     for true_tags, found_tags in zip(truth, found, strict=True):

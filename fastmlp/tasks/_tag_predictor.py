@@ -111,9 +111,8 @@ class TagPredictor(Predictor[WindowFeaturizer, TagEncoder]):
 
     def extract(self, texts: list[str], n_jobs: int | None = None) -> list[list[Span]]:
         """Return each raw text's spans. If tags do not mark spans, each token is one."""
-        sentences = [
-            (n, own) for n, text in enumerate(texts) for own in self.featurizer.words(text)
-        ]
+        split = self.featurizer.words
+        sentences = [(n, words) for n, text in enumerate(texts) for words in split(text)]
         tags = self.predict([[texts[n][a:b] for a, b in words] for n, words in sentences], n_jobs)
         spans: list[list[Span]] = [[] for _ in texts]
         for (n, words), own in zip(sentences, tags, strict=True):

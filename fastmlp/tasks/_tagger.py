@@ -35,7 +35,7 @@ def _read_tagged(sentences: Any, tags: Any) -> Tagged:
 
 
 @dataclass(repr=False, eq=False)
-class WindowTagger(TaskModel, TaggerSettings):
+class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
     """Tags each token from the embeddings of the words, affixes and shapes around it.
 
     Tags such as ``B-PER`` and ``O`` mark spans, and are decoded to valid sequences in the data's
@@ -127,8 +127,7 @@ class WindowTagger(TaskModel, TaggerSettings):
         list of list
             A tag for each token.
         """
-        predictor: TagPredictor = self._fitted()
-        return predictor.predict(_read(sentences, "sentences"), self.n_jobs)
+        return self._fitted().predict(_read(sentences, "sentences"), self.n_jobs)
 
     def evaluate(self, sentences: Any, tags: Any) -> dict[str, float]:
         """Score the tagger, as seqeval does.
@@ -176,5 +175,4 @@ class WindowTagger(TaskModel, TaggerSettings):
         """
         if not isinstance(text, str):
             raise TypeError(f"extract takes one string, not a {type(text).__name__}")
-        predictor: TagPredictor = self._fitted()
-        return predictor.extract([text], self.n_jobs)[0]
+        return self._fitted().extract([text], self.n_jobs)[0]

@@ -18,21 +18,14 @@ from fastmlp.network._label_reading import label_vector
 from fastmlp.network._labels import Array
 from fastmlp.network._monitor import History, Hooks
 from fastmlp.network._network import Network
-from fastmlp.network._settings import check_share, draw_seed, hidden_widths, is_auto
+from fastmlp.network._settings import check_share, draw_seed, hidden_widths
 from fastmlp.network._training import Plan, check_size, train
+from fastmlp.tasks import _windows
 from fastmlp.tasks._featurizer import fold
 from fastmlp.tasks._spans import SpanScheme, marks_spans
 from fastmlp.tasks._tag_predictor import Sentences, TagEncoder, TagPredictor
 from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained
-from fastmlp.tasks._windows import (
-    N_SPECIAL,
-    PADDING,
-    UNKNOWN,
-    WindowFeaturizer,
-    keys_of,
-    lengths_of,
-    windows,
-)
+from fastmlp.tasks._windows import N_SPECIAL, PADDING, UNKNOWN, WindowFeaturizer
 
 Tagged = tuple[Sentences, Sentences]  # tokens and tags
 
@@ -67,7 +60,7 @@ class WordDropout(InMemory):
         super().__init__(Part(examples, np.arange(examples.n_rows, dtype=np.int64)))
         self.words = np.append(examples.entries[0][1][radius :: 2 * radius + 1], np.int32(PADDING))
         self.chances = (self.words >= N_SPECIAL) / (1 + np.bincount(self.words)[self.words])
-        self.windows = windows(lengths, radius)
+        self.windows = _windows.windows(lengths, radius)
 
     def epoch(self, rng: np.random.Generator) -> list[Part]:
         """Give new examples, which share all but their words with the old."""
@@ -79,11 +72,11 @@ class WordDropout(InMemory):
 
 def _plan(settings: TaggerSettings, n_tokens: int) -> Plan:
     """Return how to train. Little data gets more epochs and smaller batches."""
-    auto, given = int(np.clip(6 * (200_000 / n_tokens) ** 0.4, 3, 100)), settings.max_iter
+    epochs = np.clip(6 * (200_000 / n_tokens) ** 0.4, 3, 100)
     return Plan(
         "adam",
-        auto if is_auto(given) else check_integer("max_iter", given, 1),
-        _settings.batch_size(settings.batch_size, int(np.clip(n_tokens // 200, 16, 256))),
+        _settings.count_or("max_iter", settings.max_iter, epochs),
+        _settings.count_or("batch_size", settings.batch_size, np.clip(n_tokens // 200, 16, 256)),
         _settings.check_positive("learning_rate_init", settings.learning_rate_init),
         schedule="linear",
         alpha=check_real("alpha", settings.alpha, 0, 1e30),
@@ -115,7 +108,7 @@ def _start(
     keys, vectors = np.zeros(0, np.uint64), None
     if settings.embeddings is not None:
         words, vectors = pretrained(settings.embeddings, map(fold, tokens), MAX_WEIGHTS)
-        keys, order = np.unique(keys_of(words)[:, 1], return_index=True)
+        keys, order = np.unique(_windows.keys_of(words)[:, 1], return_index=True)
         vectors = vectors[order]
     featurizer = WindowFeaturizer.learn(radius, tokens, keys)
     size = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
@@ -154,7 +147,7 @@ def fit_tagger(
     settings: TaggerSettings, data: Tagged, held: Tagged | None
 ) -> tuple[TagPredictor, History]:
     """Train on checked sentences and tags. Any `held` ones are only scored."""
-    (sentences, tags), lengths = data, lengths_of(data[0])
+    (sentences, tags), lengths = data, _windows.lengths_of(data[0])
     plan, encoder = _plan(settings, int(lengths.sum())), _learn_tags(tags, lengths)
     rng = np.random.default_rng(draw_seed(settings.random_state))
     featurizer, network = _start(settings, sentences, encoder.width, rng)

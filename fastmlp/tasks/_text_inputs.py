@@ -11,11 +11,13 @@ from fastmlp._checks import check_choice, check_integer
 from fastmlp._memory import aligned_zeros
 from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
 from fastmlp.network._network import Network
-from fastmlp.network._settings import is_auto
+from fastmlp.network._settings import count_or, is_auto
 from fastmlp.tasks._featurizer import Entries
 from fastmlp.tasks._terms import Block, TermFeaturizer
 from fastmlp.tasks._vectors import MAX_WEIGHTS, pretrained
 from fastmlp.text._tfidf.terms import Terms
+
+Layers = tuple[Layer, ...]
 
 # Character n-grams take over 100 bytes of memory for each character of the texts.
 _MAX_CHARACTERS = 20_000_000
@@ -70,9 +72,7 @@ def _options(analyzer: str, lengths: Any, sublinear: bool, norm: str | None) -> 
 
 
 def _most_terms(settings: TextSettings, width: int) -> int:
-    if is_auto(settings.max_features):
-        return max(MAX_WEIGHTS // width, 2)
-    return check_integer("max_features", settings.max_features, 2)
+    return count_or("max_features", settings.max_features, max(MAX_WEIGHTS // width, 2), 2)
 
 
 def _is_unspaced(texts: list[str]) -> bool:
@@ -97,12 +97,10 @@ class TfidfInput:
     """Word and character n-grams, into the first hidden layer and straight to the outputs."""
 
     def __init__(
-        self, settings: TextSettings, texts: list[str], layers: tuple[Layer, ...], workers: int
+        self, settings: TextSettings, texts: list[str], layers: Layers, workers: int
     ) -> None:
-        if settings.embeddings is not None or (settings.pooling, settings.vector_size) != (
-            "mean",
-            100,
-        ):
+        pooled = settings.pooling != "mean" or settings.vector_size != 100
+        if pooled or settings.embeddings is not None:
             raise ValueError("embeddings, pooling and vector_size need features='embeddings'")
         self.layers, self.paths = layers, {"hidden": 0, "direct": len(layers) - 1}
         if len(layers) == 1 or layers[-1].width > _MAX_DIRECT_OUTPUTS:
@@ -185,16 +183,15 @@ class EmbeddingInput:
     """The sum or mean of the words' embeddings, as a first layer of its own."""
 
     def __init__(
-        self, settings: TextSettings, texts: list[str], layers: tuple[Layer, ...], workers: int
+        self, settings: TextSettings, texts: list[str], layers: Layers, workers: int
     ) -> None:
         if _ngrams("char_ngrams", settings.char_ngrams, None):
             raise ValueError("char_ngrams needs features='tfidf'")
         mean = check_choice("pooling", settings.pooling, ("mean", "sum")) == "mean"
         lengths = _ngrams("word_ngrams", settings.word_ngrams, (1, 1)) or (1, 1)
-        unspaced = is_auto(settings.word_ngrams) and _is_unspaced(
-            texts
-        )  # characters stand for words
-        analyzer, lengths = ("char_wb", (1, 2)) if unspaced else ("word", lengths)
+        analyzer = "word"
+        if is_auto(settings.word_ngrams) and _is_unspaced(texts):
+            analyzer, lengths = "char_wb", (1, 2)  # characters stand for words
         options = _options(analyzer, lengths, sublinear=False, norm="l1" if mean else None)
         dim = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
         self.frozen = bool(settings.freeze_embeddings)

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from fastmlp._exclusive import exclusively
 from fastmlp.network._inputs import read_weights
-from fastmlp.tasks._model import TaskModel, as_rows
-from fastmlp.tasks._predictor import Predictor
+from fastmlp.tasks._model import Fitted, TaskModel, as_rows
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_inputs import TextSettings
 from fastmlp.tasks._text_training import TextFit
@@ -74,14 +73,14 @@ def read_texts(texts: Any) -> list[str]:
 
 
 @dataclass(repr=False, eq=False)
-class TextModel(TaskModel, TextSettings):
+class TextModel(TaskModel[Fitted], TextSettings):
     """Raw strings in, scores out."""
 
     def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> tuple[Targets, Any]:
         """Return what the network is to learn, and the decoder of its scores."""
         raise NotImplementedError
 
-    def _predictor_for(self, fit: TextFit, decoder: Any) -> Predictor[Any, Any]:
+    def _predictor_for(self, fit: TextFit, decoder: Any) -> Fitted:
         raise NotImplementedError
 
     def fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:

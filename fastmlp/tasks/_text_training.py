@@ -75,10 +75,8 @@ class TextFit:
         epochs = int(np.clip(20 * (8000 / n_rows) ** 0.3, 20, 60))
         return Plan(
             "adagrad" if self.tfidf else "adam",
-            epochs
-            if is_auto(settings.max_iter)
-            else check_integer("max_iter", settings.max_iter, 1),
-            _settings.batch_size(settings.batch_size, int(np.clip(n_rows // 64, 8, 64))),
+            _settings.count_or("max_iter", settings.max_iter, epochs),
+            _settings.count_or("batch_size", settings.batch_size, np.clip(n_rows // 64, 8, 64)),
             rate,
             alpha=check_real("alpha", settings.alpha, 0, 1e30),
             beta1=0 if self.tfidf else 0.9,

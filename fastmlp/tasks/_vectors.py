@@ -35,9 +35,8 @@ def pretrained(
     """
     if isinstance(given, str) and given == NOT_SAVED:
         raise ValueError("the pretrained vectors were not saved; set embeddings= again to refit")
-    vectors = (
-        open_vectors(given) if isinstance(given, str | os.PathLike) else getattr(given, "wv", given)
-    )
+    is_path = isinstance(given, str | os.PathLike)
+    vectors = open_vectors(given) if is_path else getattr(given, "wv", given)
     if not hasattr(vectors, "index_to_key"):
         raise TypeError(f"embeddings must be KeyedVectors or a path, not {type(given).__name__}")
     rows: dict[str, int] = {}

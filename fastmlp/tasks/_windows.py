@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.tokens import CHARACTERS, N_KEYS, number_tokens, token_keys
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._estimator_file import to_fields
 from fastmlp.tasks._featurizer import Entries, Offsets
 from fastmlp.tasks._raw_text import sentences_in
 from fastmlp.text._tfidf.analysis import compose
@@ -105,11 +105,6 @@ class WindowFeaturizer:
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
         return to_fields(self)
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Any:
-        """Undo `to_plain`."""
-        return from_fields(cls, plain)
 
 
 def lengths_of(sentences: list[list[Any]]) -> NDArray[np.int64]:

@@ -14,6 +14,7 @@ from fastmlp.text._tfidf.analysis import Analysis
 from fastmlp.text._tfidf.terms import Ids, Terms, column_of_each_id, in_order
 
 Counts = NDArray[np.int64]
+Collect = Callable[[Rows], object]
 Weigh = Callable[[Rows, NDArray[np.int32], NDArray[Any]], None]
 
 
@@ -118,11 +119,7 @@ def count_batch(analysis: Analysis, batch: Documents, terms: Terms) -> Rows:
 
 
 def count_terms(
-    analysis: Analysis,
-    documents: Iterable[Any],
-    terms: Terms,
-    workers: int,
-    collect: Callable[[Rows], object],
+    analysis: Analysis, documents: Iterable[Any], terms: Terms, workers: int, collect: Collect
 ) -> None:
     """Count known terms, passing each batch's rows to `collect` in order."""
     batches = analysis.batches(documents)

@@ -25,6 +25,7 @@ SKLEARN_PATTERN = r"(?u)\b\w\w+\b"
 # Methods that subclasses of scikit-learn's vectorizer override to change the analysis.
 ANALYZER_HOOKS = ("build_analyzer", "_word_ngrams", "_char_ngrams", "_char_wb_ngrams")
 HOOKS = (*ANALYZER_HOOKS, "build_preprocessor", "build_tokenizer", "get_stop_words", "decode")
+_CONSTRAINTS = sklearn_text.TfidfVectorizer._parameter_constraints  # noqa: SLF001
 
 
 @dataclass
@@ -150,10 +151,7 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
     n_jobs: int | None = None
 
     _saved_as = "TfidfVectorizer"
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **sklearn_text.TfidfVectorizer._parameter_constraints,  # noqa: SLF001
-        "n_jobs": "no_validation",
-    }
+    _parameter_constraints: ClassVar[dict[str, Any]] = {**_CONSTRAINTS, "n_jobs": "no_validation"}
     # A fit replaces this in one step, and each call reads it once.
     _fitted = _Fitted()
 
@@ -270,11 +268,8 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         return np.float32 if np.dtype(self.dtype) == np.float32 else np.float64
 
     def _overridden(self) -> set[str]:
-        return {
-            name
-            for name in HOOKS
-            if getattr(getattr(self, name), "__func__", None) is not getattr(TfidfVectorizer, name)
-        }
+        own = {name: getattr(getattr(self, name), "__func__", None) for name in HOOKS}
+        return {name for name in HOOKS if own[name] is not getattr(TfidfVectorizer, name)}
 
     def _analysis(self) -> Analysis:
         self._validate_params()  # for transform too, since set_params may follow fit
@@ -285,17 +280,15 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
         overridden = self._overridden()
         if callable(self.analyzer) or not overridden.isdisjoint(ANALYZER_HOOKS):
             return Analysis("word", (1, 1), [self.build_analyzer()], True, takes_any_object=True)
-        own_tokens = self.analyzer == "word" and (
-            self.tokenizer is not None
-            or self.token_pattern not in (None, SKLEARN_PATTERN)
-            or "build_tokenizer" in overridden
-        )
+        own_pattern = self.token_pattern not in (None, SKLEARN_PATTERN)
+        own_tokenizer = self.tokenizer is not None or "build_tokenizer" in overridden
+        own_tokens = self.analyzer == "word" and (own_pattern or own_tokenizer)
         own_text = self.preprocessor is not None or callable(self.strip_accents)
         own_text |= "build_preprocessor" in overridden
         any_object = own_text or "decode" in overridden or self.input != "content"
-        steps = (
-            [self.decode, self.build_preprocessor()] if own_text or own_tokens else [self.decode]
-        )
+        steps = [self.decode]
+        if own_text or own_tokens:
+            steps.append(self.build_preprocessor())
         if own_tokens:
             steps.append(self.build_tokenizer())
         if own_tokens and self.ngram_range[1] > 1:
