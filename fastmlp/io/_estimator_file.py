@@ -1,9 +1,9 @@
 """Saves a scikit-learn estimator's settings and fitted attributes in a model file."""
 
-import dataclasses
 import inspect
 import math
 from collections.abc import Container, Iterable
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +14,8 @@ _PARTS = ("settings", "fitted")
 _BUILT_IN = {"float": float, "tuple": tuple, "dict": dict}
 
 
-def is_fitted_name(name: str, private: Container[str]) -> bool:
+@cache  # each call to partial_fit asks this of every attribute
+def is_fitted_name(name: str, private: tuple[str, ...]) -> bool:
     """Return whether `name` is that of a public fitted attribute, or among the `private` ones."""
     return name in private or (name.endswith("_") and not name.startswith("_"))
 
@@ -83,7 +84,7 @@ def read_parts(state: dict[str, Any], tensors: Tensors) -> list[dict[str, Any]]:
 
 def to_fields(value: Any) -> dict[str, Any]:
     """Return a dataclass's fields. Unlike ``asdict``, this copies no array."""
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def from_fields(kind: Any, plain: dict[str, Any]) -> Any:

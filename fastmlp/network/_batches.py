@@ -22,7 +22,7 @@ class Part(NamedTuple):
 
 
 class Batches(Protocol):
-    """A source of examples. Training is done with a part by the time it asks for the next."""
+    """A source of examples. Training writes to no part, and keeps only the latest."""
 
     n_rows: int  # in an epoch
     weight: float  # their sum

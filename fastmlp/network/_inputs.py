@@ -21,6 +21,11 @@ def read(
     estimator: BaseEstimator, X: Any, y: Any = "no_validation", *, reset: bool, **options: Any
 ) -> Any:
     """Return X, or X and y, as arrays or CSR. Values are checked where they are converted."""
+    # For a few rows to predict, scikit-learn's checks take longer than the network does.
+    plain = type(X) is np.ndarray and X.dtype.char in "fd" and X.size and isinstance(y, str)
+    fits = plain and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+    if fits and y == "no_validation" and not hasattr(estimator, "feature_names_in_"):
+        return X
     if getattr(X, "format", None) in ("csr", "csc") and getattr(X, "ndim", 2) == 2:
         # SciPy trusts a matrix's indices, and crashes on broken ones.
         matrix = CsrInput("X", X) if X.format == "csr" else CsrInput("X.T", X.T)

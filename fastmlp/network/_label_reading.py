@@ -25,7 +25,7 @@ def read_labels(y: Any, name: str = "y") -> Array:
                 f"Unknown label type: {name} has several columns, so it must hold only 0 and 1"
             )
         return np.asarray(y)
-    labels: Array = column_or_1d(y, warn=True)
+    labels: Array = y if y.ndim == 1 else column_or_1d(y, warn=True)
     if labels.dtype == object:
         first = labels[0]
         for row, label in enumerate(labels):

@@ -104,8 +104,8 @@ class LabelEncoder:
         """Return a column for each class or label."""
         if self.form == "single":
             return softmax(self.by_class(scores))
-        small = np.exp(-np.abs(scores))  # this side cannot overflow
-        return np.asarray(np.where(scores < 0, small, 1) / (1 + small))
+        with np.errstate(over="ignore"):
+            return np.asarray(1 / (1 + np.exp(-scores)))
 
     def log_probabilities(self, scores: Array) -> Array:
         """Return the logarithms of `probabilities`, finite even where those round to zero."""

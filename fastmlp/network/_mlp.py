@@ -1,6 +1,6 @@
 """The multi-layer perceptrons."""
 
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._docs import document
-from fastmlp.io._estimator_file import from_fields
+from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.network import _settings
 from fastmlp.network._design import Arrays, Design, Layer, initial_parameters
 from fastmlp.network._estimator import Callbacks, NetworkEstimator
@@ -154,7 +154,7 @@ class _MLP(NetworkEstimator):
         for kind, attribute in _ATTRIBUTES.items():
             names = [f"{kind}{n}" for n in range(len(design.layers))]
             setattr(self, attribute, [parameters[name] for name in names if name in parameters])
-        self._layers = [asdict(layer) for layer in design.layers]
+        self._layers = [to_fields(layer) for layer in design.layers]
         self.n_layers_, self.n_outputs_ = len(design.layers) + 1, design.layers[-1].width
         self.out_activation_ = _OUT_ACTIVATIONS.get(design.head, design.head)
 

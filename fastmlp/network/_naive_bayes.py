@@ -56,6 +56,9 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
     class_prior: Any = None
     n_jobs: int | None = None
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.classifier_tags.poor_score = True
@@ -179,8 +182,8 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         -------
         self
         """
-        check_partial(hasattr(self, "classes_"), classes)
-        return self._fit(X, y, sample_weight, hasattr(self, "classes_"), classes)
+        check_partial(fitted := self.__sklearn_is_fitted__(), classes)
+        return self._fit(X, y, sample_weight, fitted, classes)
 
     @property
     def coef_(self) -> Array:

@@ -1,7 +1,7 @@
 """A network: a design, and the parameters that fill it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.network import Examples, Runner
 from fastmlp._threads import run_slices
-from fastmlp.io._estimator_file import from_fields
+from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known
 from fastmlp.network._design import Arrays, Design, Layer, Lookup
 
@@ -63,7 +63,7 @@ class Network:
     def to_plain(self) -> dict[str, Any]:
         """Return what prediction from tables needs, as a model file holds it."""
         design = self.design
-        layers, lookups = list(map(asdict, design.layers)), list(map(asdict, design.lookups))
+        layers, lookups = list(map(to_fields, design.layers)), list(map(to_fields, design.lookups))
         plain = {"head": design.head, "layers": layers, "lookups": lookups}
         return {"design": plain, "parameters": self.parameters}
 

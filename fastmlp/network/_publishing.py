@@ -76,7 +76,8 @@ class Estimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
         return self._twin(attributes)
 
     def _fitted_snapshot(self) -> Self:
-        check_is_fitted(snapshot := self._snapshot())
+        if not (snapshot := self._snapshot()).__sklearn_is_fitted__():
+            check_is_fitted(snapshot)  # for its message; it is too slow to ask every time
         return snapshot
 
     @contextmanager

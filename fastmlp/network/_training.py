@@ -132,7 +132,7 @@ def train(
         for epoch in range(plan.epochs):
             loss = epochs.run(epoch, rng)
             if plan.average:
-                _average(result, network, _RECENCY / (epoch + _RECENCY), epochs.workers)
+                _average(result, network, _RECENCY / (epoch + _RECENCY), len(epochs.runners))
             monitor.record(loss)
             if monitor.stalled and plan.schedule == "adaptive" and epochs.rate(0) > _SMALLEST_RATE:
                 optimiser.slowdown, monitor.epochs_stalled = optimiser.slowdown * 5, 0
@@ -191,9 +191,8 @@ class _Epochs:
             state.untrained_loss = self.sample_loss()
         if not math.isfinite(state.untrained_loss):
             raise ValueError("the loss overflows before training starts; scale the data down")
-        self.limit, self.workers = _DIVERGED * state.untrained_loss, 1
-        self.examples: Examples | None = None  # those that the runners read
-        self.runners: list[Runner] = []
+        self.limit = _DIVERGED * state.untrained_loss
+        self.prepared: tuple[Examples, int] | None = None
 
     def sample_loss(self) -> float:
         examples, rows = self.batches.sample()
@@ -218,18 +217,17 @@ class _Epochs:
             return plan.rate * math.pow(time + 1, -plan.power)
         return plan.rate / state.slowdown
 
-    def _prepare(self, examples: Examples, n_rows: int) -> list[slice]:
-        """Give each thread a runner for these examples, and return the slices of their rows."""
-        design, parameters, rule = self.network.design, self.network.parameters, self.plan.rule
-        if examples is not self.examples:
-            self.examples, self.runners = examples, []
-            self.limit = max(self.limit, _DIVERGED * _loss_of_zero_scores(design, examples))
-        cuts = list(slices(design, examples, n_rows, self.batch))
-        self.workers = min(self.plan.workers, self.n_batches // _BATCHES_PER_WORKER, len(cuts)) or 1
-        while len(self.runners) < self.workers:
-            runner = Runner(design, parameters, examples, self.batch, rule, self.state.arrays)
-            self.runners.append(runner)
-        return cuts
+    def _prepare(self, examples: Examples, n_rows: int) -> None:
+        """Cut so many of these examples into slices, and give each thread a runner for them."""
+        design, parameters, plan = self.network.design, self.network.parameters, self.plan
+        self.prepared = examples, n_rows
+        self.cuts = list(slices(design, examples, n_rows, self.batch))
+        self.limit = max(self.limit, _DIVERGED * _loss_of_zero_scores(design, examples))
+        workers = min(plan.workers, self.n_batches // _BATCHES_PER_WORKER, len(self.cuts))
+        self.runners = [
+            Runner(design, parameters, examples, self.batch, plan.rule, self.state.arrays)
+            for _ in range(max(1, workers))
+        ]
 
     def run(self, epoch: int, rng: np.random.Generator) -> float:
         """Train for one epoch. Return the mean loss, with the penalty."""
@@ -263,8 +261,10 @@ class _Epochs:
         shown = None if plan.verbose else False
         with progress_bar(shown, f"epoch {epoch + 1}", n_rows, "rows") as advance:
             for examples, order in self.batches.epoch(rng):
-                cuts, seed = self._prepare(examples, len(order)), int(rng.integers(1 << 62))
-                run_slices(step, cuts, self.workers, collect)
+                if self.prepared != (examples, len(order)):
+                    self._prepare(examples, len(order))
+                seed = int(rng.integers(1 << 62))
+                run_slices(step, self.cuts, len(self.runners), collect)
                 done += len(order)
         self.check(loss / weight)
         self.state.epochs += 1
