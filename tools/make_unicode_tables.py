@@ -37,19 +37,20 @@ def describe(char: str, second_parts: set[int]) -> tuple[int, int, int]:
         or ord(lead) in second_parts
         or unicodedata.normalize("NFC", char) != char
     )
-    flags = (
-        SPACE * char.isspace()
-        + WORD * (char.isalnum() or char == "_")
-        + MARK * unicodedata.category(char).startswith("M")
-        + CASED * cased
-        + CASE_IGNORABLE * ignorable
-        + COMPOSING * composing
-        + UPPER * char.isupper()
-        + LOWER * char.islower()
-        + LETTER * char.isalpha()
-        + DIGIT * char.isdigit()
-        + DECIMAL * char.isdecimal()
-    )
+    properties = {
+        SPACE: char.isspace(),
+        WORD: char.isalnum() or char == "_",
+        MARK: unicodedata.category(char).startswith("M"),
+        CASED: cased,
+        CASE_IGNORABLE: ignorable,
+        COMPOSING: composing,
+        UPPER: char.isupper(),
+        LOWER: char.islower(),
+        LETTER: char.isalpha(),
+        DIGIT: char.isdigit(),
+        DECIMAL: char.isdecimal(),
+    }
+    flags = sum(flag for flag, holds in properties.items() if holds)
     return ord(char.lower()[0]) - ord(char), flags, unicodedata.combining(char)
 
 

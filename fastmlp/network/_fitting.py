@@ -122,8 +122,8 @@ class Fit:
     def progress(self) -> dict[str, Any]:
         """Return the fitted attributes that describe training, earlier calls included."""
         now, before = self.history, self.settings.earlier
-        losses, kept = before.losses + now.losses, now.best_epoch
-        restored = self.settings.plan.stopping.restores and kept is not None
+        losses = before.losses + now.losses
+        kept = now.best_epoch if self.settings.plan.stopping.restores else None
         return {
             "n_iter_": len(now.losses),
             "t_": self.settings.rows_seen + len(now.losses) * len(self.data.rows),
@@ -132,5 +132,5 @@ class Fit:
             "best_loss_": min(losses, default=None),
             "validation_loss_curve_": before.validation_losses + now.validation_losses or None,
             "validation_scores_": before.validation_scores + now.validation_scores or None,
-            "best_validation_score_": now.validation_scores[kept or 0] if restored else None,
+            "best_validation_score_": None if kept is None else now.validation_scores[kept],
         }

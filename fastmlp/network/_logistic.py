@@ -176,7 +176,8 @@ class LogisticRegression(LinearClassifier):
         means, squares = _moments(examples, columns)
         weight = examples.n_rows if examples.weights is None else examples.weights.sum(dtype=float)
         decay = plan.alpha / weight
-        means *= self.fit_intercept
+        if not self.fit_intercept:
+            means[:] = 0  # only a bias can take up a column's mean
         variances = np.maximum(squares - means**2, 1e-8 * squares)
         # A well-fitted row adds little curvature, so the penalty counts for many times its size.
         scales = np.sqrt(variances + 30 * max(width, 4) * decay)
@@ -185,7 +186,7 @@ class LogisticRegression(LinearClassifier):
             rate = 0.5 / max(1, math.sqrt(squares.max()))
         else:
             # The largest rate that is stable, or less if the epochs allow, for less noise.
-            steepest = (squares.sum() + self.fit_intercept) / 4 + decay + 1e-20
+            steepest = (squares.sum() + (1 if self.fit_intercept else 0)) / 4 + decay + 1e-20
             flattest = np.median(squares) / 50 + decay + 1e-20
             batch = min(plan.batch_size, examples.n_rows)
             steps = plan.epochs * examples.n_rows / batch

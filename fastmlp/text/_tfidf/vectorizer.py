@@ -385,7 +385,8 @@ class TfidfVectorizer(Saveable, sklearn_text.TfidfVectorizer):  # type: ignore[m
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         fitted = state.pop("_fitted", self._fitted)
-        return state | {"_terms": fitted.table and fitted.terms(), "_idf": fitted.idf}
+        terms = None if fitted.table is None else fitted.terms()
+        return state | {"_terms": terms, "_idf": fitted.idf}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state.pop("_vocabulary", None)  # always None, in earlier releases' pickles
