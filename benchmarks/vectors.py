@@ -1,4 +1,4 @@
-"""Phrases, vector files, neighbours and small updates beside gensim, and token lists beside a file."""
+"""Phrases, vector files, neighbours and small updates beside gensim; token lists beside a file."""
 
 import argparse
 import importlib

@@ -63,10 +63,10 @@ def labelled(data):
 
 
 SAVED = [
-    *("bernoullinb", "checkpoint", "corpus", "frozenphrases", "logisticregression"),
-    *("mlpclassifier", "mlpregressor", "multinomialnb", "perceptron", "phrases"),
-    *("textclassifier", "textregressor", "tfidf", "vectors", "windowtagger", "word2vec"),
-    "word2vec-tree",
+    *("bernoullinb-1", "checkpoint-1", "corpus-1", "frozenphrases-1", "logisticregression-1"),
+    *("mlpclassifier-1", "mlpregressor-1", "multinomialnb-1", "perceptron-1", "phrases-1"),
+    *("textclassifier-1", "textregressor-1", "tfidf-1", "vectors-1", "windowtagger-1"),
+    *("word2vec-1", "word2vec-tree-1", "textclassifier-2", "textregressor-2", "windowtagger-2"),
 ]
 VALUES = [None, True, -1, 0, 1, 2, 3, 17, 2**31, 2**64, 0.5, 1e308, "", "x", [], [1], {}, [[]]]
 CHANGES = [
@@ -112,7 +112,7 @@ def use(model):
 
 def model(data):
     """Edit a saved file, four bytes to an edit. Its checksum is made anew, to get past that."""
-    original = Path(__file__).with_name("saved") / f"{SAVED[data[0] % len(SAVED)]}-1.model"
+    original = Path(__file__).with_name("saved") / f"{SAVED[data[0] % len(SAVED)]}.model"
     with safe_open(original, "np") as file:
         described = json.loads(file.metadata()["fastmlp"])
         tensors = {name: file.get_tensor(name) for name in sorted(file.keys())}

@@ -61,7 +61,7 @@ def _tag_field(column: int | str, width: int, universal: bool, name: str) -> int
         return column
     if width < 2:
         raise ValueError(f"{name} has no tags: each line needs a token, a space or tab, and a tag")
-    names = f", or one of {', '.join(_FIELDS[2:])}" * universal
+    names = f", or one of {', '.join(_FIELDS[2:])}" if universal else ""
     raise ValueError(
         f"{name} has {width} columns, so column must be 1 to {width - 1}{names}, not {column!r}"
     )

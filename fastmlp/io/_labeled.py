@@ -115,7 +115,8 @@ def records(
     def record(place: str, cells: list[Any]) -> Record:
         for n in texts:
             if not isinstance(cells[n], str):
-                hint = "; from pandas, save with orient='records'" * isinstance(cells[n], dict)
+                is_column = isinstance(cells[n], dict)
+                hint = "; from pandas, save with orient='records'" if is_column else ""
                 found = f"{names[n]!r} is {cells[n]!r:.40}"
                 raise ValueError(f"{lines.name}, {place}: {found}, not text{hint}")
         joined = "\n".join(cells[n].strip() for n in texts)
