@@ -16,6 +16,7 @@ HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", rec
 TEXT = [f"csrc/text/{name}.c" for name in ("buffer", "tokenizer", "unicode", "words")]
 C_SOURCES = {
     "dispatch": ["csrc/kernels/*.c"],
+    "grams": ["csrc/grams/*.c", *TEXT],
     "network": ["csrc/network/*.c"],
     "phrases": ["csrc/text/pairs.c", "csrc/text/words.c", "csrc/text/buffer.c"],
     "replicas": [],

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fastmlp.network._perceptron import Perceptron
     from fastmlp.tasks._classifier import TextClassifier
     from fastmlp.tasks._regressor import TextRegressor
+    from fastmlp.tasks._serving import Predictor
     from fastmlp.tasks._tagger import WindowTagger
     from fastmlp.text._corpus import Corpus
     from fastmlp.text._preprocess import simple_preprocess
@@ -46,6 +47,7 @@ __all__ = [
     "Perceptron",
     "Phraser",
     "Phrases",
+    "Predictor",
     "Text8Corpus",
     "TextClassifier",
     "TextRegressor",
@@ -76,6 +78,7 @@ _HOMES = {
     "RULE_DEFAULT": "embeddings.training._vocabulary",
     "RULE_DISCARD": "embeddings.training._vocabulary",
     "RULE_KEEP": "embeddings.training._vocabulary",
+    "Predictor": "tasks._serving",
     "Text8Corpus": "text._sentences",
     "TextClassifier": "tasks._classifier",
     "TextRegressor": "tasks._regressor",

@@ -41,7 +41,7 @@ def test_train_predict_evaluate(run, tickets):
         "majority",
         "random",
         "Naive Bayes",
-        "again on 400",
+        "trained on 400",
     ):
         assert part in out
     assert run("predict", "m", "new.txt")[1].splitlines()[::2] == ["billing", "shipping"]
@@ -143,6 +143,7 @@ def test_text_stays_text_in_the_page_and_the_terminal(run, tickets):
         ([*range(99), "n/a"], "numbers but for 'n/a'"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*no better than guessing")
 def test_the_task_is_inferred_only_where_it_is_clear(run, tickets, labels, expected):
     write_table("t.csv", ["text", "label"], tickets[0], (list(labels) * 400)[:400])
     assert expected in "".join(run("train", "t.csv", "-o", "m", "--epochs", 1, "--holdout", 0)[1:])

@@ -15,6 +15,7 @@ PRINTS = {
 @pytest.mark.parametrize(
     "name", sorted({path.stem for path in EXAMPLES.glob("*.py")} - {"reviews"})
 )
+@pytest.mark.filterwarnings("ignore:.*no better than guessing")
 def test_it_runs(name, monkeypatch, capsys):
     monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.setattr("sys.argv", [name, "--rows", "400"])

@@ -90,7 +90,8 @@ def breaks(then, now):
             if isinstance(old, dict) and isinstance(new, dict):
                 # An argument may gain a place or a default that it lacked.
                 new = {fact: None if value is None else new[fact] for fact, value in old.items()}
-            if new != old:
+            takes_several = (key, old, new) == ("nargs", None, "+")
+            if new != old and not takes_several:
                 yield f"{name}: {key} was {old}, and is {new}"
         for key, new in now[name].items():
             if facts and key not in facts and isinstance(new, dict) and new["default"] is None:

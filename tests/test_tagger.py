@@ -96,8 +96,13 @@ def test_word_dropout_leaves_the_examples_that_it_has_given(model, tagged):
     entries, lengths = model._predictor.featurizer.entries(tagged[0]), list(map(len, tagged[0]))
     words, rng = entries[0][1].copy(), np.random.default_rng(0)
     batches = WordDropout(Examples(sum(lengths), None, entries), np.array(lengths), 2)
-    first = batches.epoch(rng)[0].examples.entries[0][1]
-    kept, second = first.copy(), batches.epoch(rng)[0].examples.entries[0][1]
+
+    def words_of_an_epoch():
+        piece = next(iter(batches.epoch(rng, model._predictor.network.design, 8)))
+        return piece.load().examples.entries[0][1]
+
+    first = words_of_an_epoch()
+    kept, second = first.copy(), words_of_an_epoch()
     assert np.array_equal(first, kept)
     assert np.array_equal(entries[0][1], words)
     assert set(first[first != words]) == {UNKNOWN}

@@ -13,7 +13,6 @@ from sklearn.model_selection import GridSearchCV
 import fastmlp
 from fastmlp import TextClassifier, TextRegressor, Word2Vec
 from fastmlp.network import _training
-from fastmlp.network._design import Layer
 from fastmlp.tasks import _predictor, _text_inputs
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
@@ -54,23 +53,14 @@ def test_probabilities_top_k_and_any_batching_agree(model, tickets, monkeypatch)
     assert model.predict([]).shape == (0,)
 
 
-def test_prediction_gives_the_features_that_training_had(tickets):
-    layers, groups = (Layer(3),), sparse.csr_array(np.eye(3, dtype="f")[np.arange(400) % 3])
-    start = _text_inputs.TfidfInput(_text_inputs.TextSettings(), tickets[0], layers, 1).start(
-        "softmax", 0, groups, np.random.default_rng(0)
-    )
-    for table, trained in zip(start.featurizer.entries(tickets[0], 1), start.entries, strict=True):
-        for found, expected in zip(table, trained, strict=True):
-            np.testing.assert_allclose(found, expected, rtol=1e-5)
-
-
 def test_random_labels_give_no_confidence():
     rng = np.random.default_rng(0)
     texts, y = (
         [" ".join(f"w{n}" for n in row) for row in rng.integers(3000, size=(2000, 8))],
         rng.random(2000) < 0.2,
     )
-    model = TextClassifier(random_state=0).fit(texts[:1500], y[:1500])
+    with pytest.warns(UserWarning, match="no better than guessing, on 150 validation texts"):
+        model = TextClassifier(random_state=0).fit(texts[:1500], y[:1500])
     assert (
         log_loss(y[1500:], model.predict_proba(texts[1500:]))
         < log_loss(y[1500:], np.full(500, 0.2)) + 0.02
@@ -187,11 +177,12 @@ def test_prices_are_never_negative(tickets):
 
 def test_size_is_bounded(tickets, monkeypatch):
     assert TextClassifier(max_features=50).fit(*tickets).n_terms_ == 50
-    monkeypatch.setattr(_text_inputs, "MAX_WEIGHTS", 7000)
+    monkeypatch.setattr(_text_inputs, "_NGRAM_WEIGHTS", 4700)
     parameters = TextClassifier().fit(*tickets)._predictor.network.parameters
     assert 6000 < sum(array.size for array in parameters.values()) < 7200
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than guessing")
 def test_it_is_a_scikit_learn_estimator_that_saves(model, tickets, tmp_path):
     search = GridSearchCV(
         TextClassifier(max_iter=3, random_state=0), {"learning_rate_init": [1e-9, 0.1]}, cv=2

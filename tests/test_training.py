@@ -1,11 +1,12 @@
 """The training loop, on a source that is not in memory."""
 
 import weakref
+from functools import partial
 
 import numpy as np
 
 from fastmlp._native.network import Examples
-from fastmlp.network._batches import InMemory, Part
+from fastmlp.network._batches import InMemory, Part, Piece
 from fastmlp.network._design import Design, Layer, initial_parameters
 from fastmlp.network._network import Network
 from fastmlp.network._training import Plan, train
@@ -32,8 +33,8 @@ class OnDisk:
         self.most = max(self.most, sum(one() is not None for one in self.read))
         return Part(Examples(len(rows), rows, (), labels), np.arange(len(rows), dtype=np.int64))
 
-    def epoch(self, rng):
-        return map(self.part, self.paths)
+    def epoch(self, rng, design, batch):
+        return [Piece(100, partial(self.part, path)) for path in self.paths]
 
     def sample(self):
         return self.part(self.paths[0])

@@ -1,5 +1,6 @@
 /* Every kernel, compiled against the vector vocabulary that a target_*.c file included. */
 #include "kernels/csr.inc"
+#include "kernels/grams.inc"
 #include "kernels/logistic.inc"
 #include "kernels/network.inc"
 #include "kernels/replicas.inc"
@@ -34,4 +35,5 @@
         .sparse64 = {multiply64, add_transposed64, top_k64},                   \
         .network = {network_forward, network_loss, network_backward},          \
         .replicas = {combine_rows, add_rows},                                  \
+        .character_keys = character_keys,                                      \
     }

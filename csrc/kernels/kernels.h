@@ -2,6 +2,7 @@
 #ifndef FM_KERNELS_H
 #define FM_KERNELS_H
 
+#include "kernels/grams.h"
 #include "kernels/network.h"
 #include "kernels/replicas.h"
 #include "kernels/sparse.h"
@@ -14,6 +15,7 @@ typedef struct {
     fm_sparse_kernels sparse32, sparse64; /* for float and for double */
     fm_network_kernels network;
     fm_replica_kernels replicas;
+    fm_character_keys character_keys;
 } fm_kernels;
 
 #define FM_MAX_TARGETS 3

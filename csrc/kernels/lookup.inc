@@ -70,6 +70,7 @@ static size_t group_entries(const fm_lookup *lookup, size_t rows, size_t stride)
     uint32_t groups = 0;
     memset(ends, 0, (FM_MIN(total, lookup->n_rows) + 1) * sizeof *ends);
     for (uint32_t p = 0; p < total; p++) {
+        FM_PREFETCH_TO_WRITE(group_of + lookup->ids[FM_MIN(p + 32, total - 1)]);
         /* No branch: whether a row is new cannot be predicted. */
         const uint32_t id = lookup->ids[p], known = group_of[id], is_new = !known;
         lookup->group_ids[groups + 1] = id;
@@ -92,6 +93,22 @@ static size_t group_entries(const fm_lookup *lookup, size_t rows, size_t stride)
         }
     for (uint32_t g = 1; g <= groups; g++) group_of[lookup->group_ids[g]] = 0;
     return groups;
+}
+
+/* FM_ROW_ADAGRAD: a plain step at the row's own rate. Returns the row's penalty. */
+FM_INLINE float step_at_row_rate(const fm_lookup *lookup, size_t id, size_t upcoming, const float *gradient,
+                                 rule_terms terms) {
+    const size_t width = lookup->width;
+    vec squares = vec_set(0);
+    for (size_t c = 0; c < width; c += VEC_WIDTH) {
+        const vec g = load_some(gradient + c, width - c);
+        squares = vec_fma(g, g, squares);
+    }
+    FM_PREFETCH_TO_WRITE(lookup->table.first + upcoming);
+    terms.rate /= sqrtf(lookup->table.first[id] += vec_sum(squares) / (float)width) + terms.epsilon;
+    if (terms.decay * terms.rate > 1) terms.decay = 1 / terms.rate; /* or it would carry weights past zero */
+    return update_by(lookup->table, (update_block){id * width, 1, width, 0, gradient, 0, upcoming * width},
+                     terms, FM_SGD);
 }
 
 /* Updates the table rows that the batch uses, and returns their penalty. */
@@ -121,9 +138,10 @@ static double lookup_update(const fm_lookup *lookup, const fm_layer *layer, size
         if (gaps_matter) after_gap(&row_terms, &terms, lookup->group_gaps[g]);
         add_streams(gradient, from, first, 1, 1, 0);
         add_weighted_rows(gradient, from, first + 1, end, 0);
-        const update_block block = {lookup->group_ids[g] * width, 1, width, 0, gradient, 0,
-                                    lookup->group_ids[FM_MIN(g + ahead, groups)] * width};
-        penalty += update_values(&lookup->table, &block, &row_terms);
+        const size_t id = lookup->group_ids[g], upcoming = lookup->group_ids[FM_MIN(g + ahead, groups)];
+        const update_block block = {id * width, 1, width, 0, gradient, 0, upcoming * width};
+        if (terms.rule == FM_ROW_ADAGRAD) penalty += step_at_row_rate(lookup, id, upcoming, gradient, row_terms);
+        else penalty += update_values(&lookup->table, &block, &row_terms);
     }
     return penalty;
 }

@@ -15,8 +15,9 @@
 enum { FM_IDENTITY, FM_LOGISTIC, FM_TANH, FM_RELU, FM_STEP, FM_SIGN };
 enum { FM_PLAIN, FM_BATCH_NORM, FM_LAYER_NORM };
 enum { FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON };
-/* FM_GRADIENT leaves the values alone, and adds the gradient to `first`. */
-enum { FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM };
+/* FM_GRADIENT leaves the values alone, and adds the gradient to `first`. FM_ROW_ADAGRAD is Adagrad
+ * with one sum of mean squared gradients for each row of a table, which halves the memory it moves. */
+enum { FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM, FM_ROW_ADAGRAD };
 
 /* The most columns that any target packs into a panel of a dense product. */
 #define FM_MAX_PANEL 32
@@ -42,9 +43,16 @@ typedef struct {
 
 /* Adds weighted rows of a table to a layer's sum. An example has `slots` bags of rows, whose sums
  * lie side by side from column `offset` on. One slot makes a sparse layer or a bag of embeddings;
- * a slot for each position makes a window. */
+ * a slot for each position makes a window.
+ *
+ * A quantised table has `codes` in place of `table`, and only predicts. Each row is a little-endian
+ * bfloat16 scale, then a code of 8 or 4 `bits` for each weight, which stands for
+ * scale * (code - (2^bits - 1) / 2). At 4 bits, the bytes' low halves hold the first half of the row. */
+#define FM_SCALE_BYTES 2
 typedef struct {
     fm_tensor table;
+    const uint8_t *codes;
+    int bits;
     size_t n_rows, width, slots, layer, offset;
     int64_t *last_step; /* (n_rows): when each row was last updated */
     float dropout;
@@ -57,12 +65,25 @@ typedef struct {
     float *group_values, *group_gaps;
 } fm_lookup;
 
+/* The outputs that a training batch is scored on; see network/candidates.h. */
+typedef struct {
+    const float *corrections; /* for each output; NULL if all outputs are scored */
+    float chance;
+
+    size_t count;
+    uint32_t *chosen, *places; /* the candidates, and each output's place among them */
+    float *spare;              /* their weights */
+    fm_layer whole;            /* this and the next are set aside during a step */
+    const float *positive_weights;
+} fm_candidates;
+
 typedef struct {
     size_t n_layers, n_lookups;
     fm_layer *layers; /* layers[0] only holds the dense input, and may have no width */
     fm_lookup *lookups;
     int head;
     const float *positive_weights; /* FM_SIGMOID: each output's weight where it is 1, or NULL */
+    fm_candidates candidates;
 
     size_t max_rows, widest;
     int32_t *labels;

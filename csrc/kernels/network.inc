@@ -4,6 +4,7 @@
 #include "kernels/dense.inc"
 #include "kernels/lookup.inc"
 #include "kernels/normalise.inc"
+#include "kernels/quantised.inc"
 
 #include "kernels/heads.inc"
 
@@ -67,8 +68,12 @@ static void network_forward(const fm_network *net, size_t rows, const fm_update 
         const fm_layer *layer = net->layers + l;
         if (layer->weights.values) dense_forward(layer, layer - 1, rows, net->panel);
         else memset(layer->normed, 0, rows * layer->stride * sizeof(float));
-        for (size_t k = 0; k < net->n_lookups; k++)
-            if (net->lookups[k].layer == l) lookup_forward(net->lookups + k, layer, rows);
+        for (size_t k = 0; k < net->n_lookups; k++) {
+            const fm_lookup *lookup = net->lookups + k;
+            if (lookup->layer != l) continue;
+            if (lookup->codes) quantised_forward(lookup, layer, rows);
+            else lookup_forward(lookup, layer, rows);
+        }
         if (layer->normalization == FM_BATCH_NORM) batch_norm_forward(layer, rows, net->max_rows, update);
         if (layer->normalization == FM_LAYER_NORM) layer_norm_forward(layer, rows);
         finish_layer(net, layer, rows, update != NULL);

@@ -20,7 +20,7 @@ static void prepare_for_gaps(rule_terms *terms) {
     terms->log_beta1 = terms->beta1 > 0 ? logf(terms->beta1) : -100;
     terms->log_beta2 = terms->beta2 > 0 ? logf(terms->beta2) : -100;
     /* Without this bound, the decay of a long gap could carry a weight past zero. */
-    const int scale_free = terms->rule == FM_ADAGRAD || terms->rule == FM_ADAM;
+    const int scale_free = terms->rule == FM_ADAGRAD || terms->rule == FM_ROW_ADAGRAD || terms->rule == FM_ADAM;
     terms->most_decay = scale_free ? INFINITY : FM_MAX(terms->decay, (1 - terms->beta1) / terms->rate);
 }
 
@@ -121,6 +121,7 @@ static float update_values(const fm_tensor *t, const update_block *block, const 
     case FM_SGD: return update_by(*t, *block, *terms, FM_SGD);
     case FM_MOMENTUM: return update_by(*t, *block, *terms, FM_MOMENTUM);
     case FM_NESTEROV: return update_by(*t, *block, *terms, FM_NESTEROV);
+    case FM_ROW_ADAGRAD: /* on a dense layer; lookup.inc has the rule for tables */
     case FM_ADAGRAD: return update_by(*t, *block, *terms, FM_ADAGRAD);
     default: return update_by(*t, *block, *terms, FM_ADAM);
     }

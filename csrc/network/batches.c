@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compiler.h"
+#include "network/candidates.h"
 #include "simd/denormals.h"
 #include "train/random.h"
 
@@ -110,7 +111,7 @@ static void drop(const fm_network *net, size_t rows, uint64_t seed) {
         if (net->lookups[k].mask) drop_entries(net->lookups + k, rows, &state);
 }
 
-fm_losses fm_train_rows(const fm_kernels *kernels, const fm_network *net, const fm_examples *examples,
+fm_losses fm_train_rows(const fm_kernels *kernels, fm_network *net, const fm_examples *examples,
                         const int64_t *order, size_t n, const fm_training *training) {
     const uint64_t mode = fm_flush_denormals();
     fm_losses total = {0, 0};
@@ -125,12 +126,14 @@ fm_losses fm_train_rows(const fm_kernels *kernels, const fm_network *net, const 
                                    (1 - pow(update.beta1, (double)update.step)));
         gather(net, examples, order + at, rows, n - at);
         drop(net, rows, training->seed + batch);
+        if (net->candidates.corrections) fm_narrow_outputs(net, rows, ~(training->seed + batch));
         kernels->network.forward(net, rows, &update);
         const double loss = kernels->network.loss(net, rows, update.scale);
         total.loss += loss;
         /* A perceptron that is right has nothing to learn. */
-        if (loss == 0 && net->head == FM_SQUARED && update.rule == FM_SGD && update.decay == 0) continue;
-        total.penalty += (double)rows * kernels->network.backward(net, rows, &update);
+        const int is_right = loss == 0 && net->head == FM_SQUARED && update.rule == FM_SGD && update.decay == 0;
+        if (!is_right) total.penalty += (double)rows * kernels->network.backward(net, rows, &update);
+        if (net->candidates.corrections) fm_widen_outputs(net);
     }
     fm_set_float_mode(mode);
     return total;

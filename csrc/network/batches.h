@@ -30,7 +30,7 @@ typedef struct {
 
 /* Takes a step for each net->max_rows of the n examples listed in `order`. The penalty returned is
  * each step's times its rows. */
-fm_losses fm_train_rows(const fm_kernels *kernels, const fm_network *net, const fm_examples *examples,
+fm_losses fm_train_rows(const fm_kernels *kernels, fm_network *net, const fm_examples *examples,
                         const int64_t *order, size_t n, const fm_training *training);
 
 /* Writes `scores` (n, outputs) if given, and returns the weighted sum of losses, if there are targets. */

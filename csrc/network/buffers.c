@@ -47,6 +47,13 @@ static void place_lookup(fm_lookup *lookup, size_t rows, int training, arena *fr
     lookup->group_values = take(from, entries);
 }
 
+static void place_candidates(fm_candidates *candidates, const fm_layer *last, arena *from) {
+    candidates->chosen = take(from, last->width);
+    candidates->places = take(from, last->width);
+    /* Two copies of the weights, the bias and the rule's two arrays, and of the positive weights. */
+    candidates->spare = take(from, 2 * (3 * (last[-1].width + 1) + 1) * last->width);
+}
+
 size_t fm_place_buffers(fm_network *net, int training, char *block) {
     arena from = {block ? block + -(uintptr_t)block % LINE_BYTES : NULL, 0};
     const size_t rows = net->max_rows;
@@ -56,6 +63,7 @@ size_t fm_place_buffers(fm_network *net, int training, char *block) {
         net->widest = FM_MAX(net->widest, net->layers[l].stride);
     }
     for (size_t k = 0; k < net->n_lookups; k++) place_lookup(net->lookups + k, rows, training, &from);
+    if (net->candidates.corrections) place_candidates(&net->candidates, net->layers + net->n_layers - 1, &from);
     net->labels = take(&from, rows);
     net->row_weights = take(&from, rows);
     net->targets = take(&from, rows * net->layers[net->n_layers - 1].stride);

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from .dispatch cimport fm_kernels
 
@@ -8,7 +8,7 @@ cdef extern from "network/buffers.h" nogil:
         FM_IDENTITY, FM_LOGISTIC, FM_TANH, FM_RELU, FM_STEP, FM_SIGN
         FM_PLAIN, FM_BATCH_NORM, FM_LAYER_NORM
         FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON
-        FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM
+        FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM, FM_ROW_ADAGRAD
     ctypedef struct fm_tensor:
         float *values
         float *first
@@ -22,18 +22,28 @@ cdef extern from "network/buffers.h" nogil:
         float *mask
         int activation, normalization, residual
         float slope, dropout
+    enum:
+        FM_SCALE_BYTES
     ctypedef struct fm_lookup:
         fm_tensor table
+        const uint8_t *codes
+        int bits
         size_t n_rows, width, slots, layer, offset, max_entries
         int64_t *last_step
         float *mask
         float dropout
+    ctypedef struct fm_candidates:
+        const float *corrections
+        float chance
+        size_t count
+        uint32_t *chosen
     ctypedef struct fm_network:
         size_t n_layers, n_lookups, max_rows, widest
         fm_layer *layers
         fm_lookup *lookups
         int head
         const float *positive_weights
+        fm_candidates candidates
     ctypedef struct fm_update:
         int rule
         float rate, decay, beta1, beta2, epsilon
@@ -60,7 +70,7 @@ cdef extern from "network/batches.h" nogil:
         uint64_t seed
         int64_t *steps
     fm_losses fm_train_rows(
-        const fm_kernels *, const fm_network *, const fm_examples *, const int64_t *, size_t,
+        const fm_kernels *, fm_network *, const fm_examples *, const int64_t *, size_t,
         const fm_training *
     )
     double fm_score_rows(

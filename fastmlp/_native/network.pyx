@@ -18,7 +18,7 @@ cdef dict HEADS = {
 }
 cdef dict RULES = {
     "gradient": FM_GRADIENT, "sgd": FM_SGD, "momentum": FM_MOMENTUM, "nesterov": FM_NESTEROV,
-    "adagrad": FM_ADAGRAD, "adam": FM_ADAM,
+    "adagrad": FM_ADAGRAD, "adam": FM_ADAM, "row_adagrad": FM_ROW_ADAGRAD,
 }
 cdef object FLOAT = np.dtype(np.float32), INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
 
@@ -115,7 +115,7 @@ cdef class Runner:
         self, design, parameters, Examples examples not None, size_t batch, rule=None, state=None
     ):
         cdef size_t k
-        self.design, self.examples, self.kernels = design, examples, active_kernels()
+        self.design, self.kernels = design, active_kernels()
         # Copies of the dicts keep the arrays alive.
         self.parameters, self.state = dict(parameters), dict(state or {})
         self.rule = -1 if rule is None else RULES[rule]
@@ -123,24 +123,22 @@ cdef class Runner:
             self.steps = <int64_t *>address(self.state["steps"], INT64, (1,), True)
         self.net.max_rows, self.net.head = batch, HEADS[design.head]
         self.net.n_layers, self.net.n_lookups = len(design.layers) + 1, len(design.lookups)
-        if not batch or self.net.n_layers < 2 or len(examples.entries) != len(design.lookups):
-            raise ValueError("the examples do not fit the network")
+        if not batch or self.net.n_layers < 2:
+            raise ValueError("a network needs a layer, and a batch a row")
         self.net.layers = <fm_layer *>zeroed(self.net.n_layers, sizeof(fm_layer))
         self.net.lookups = <fm_lookup *>zeroed(self.net.n_lookups, sizeof(fm_lookup))
-        self.bind_input()
+        self.net.layers.width = design.n_inputs
+        self.net.layers.dropout = design.input_dropout if design.n_inputs else 0
         for k in range(1, self.net.n_layers):
             self.bind_layer(self.net.layers + k, design.layers[k - 1], k - 1)
         for k in range(self.net.n_lookups):
-            self.bind_lookup(self.net.lookups + k, design.lookups[k], k)
-        self.bind_head(self.net.layers[self.net.n_layers - 1].width)
-
-        cdef size_t size = fm_place_buffers(&self.net, rule is not None, NULL)
-        if batch > INT32_MAX // self.net.widest:
-            raise ValueError(f"a batch of {batch:,} rows is too large for layers this wide")
-        self.block = <char *>PyMem_RawCalloc(size, 1)
-        if not self.block:
-            raise MemoryError(f"no memory for a batch of {batch:,} rows ({size / 1e9:.1f} GB)")
-        fm_place_buffers(&self.net, rule is not None, self.block)
+            self.bind_lookup(self.net.lookups + k, design.lookups[k])
+        cdef fm_layer *last = self.net.layers + self.net.n_layers - 1
+        if (weights := design.positive_weights) is not None:
+            self.net.positive_weights = <float *>address(weights, FLOAT, (last.width,))
+        if rule is not None and design.sampling is not None:
+            self.bind_sampling(last, design.sampling)
+        self.use(examples)
 
     def __dealloc__(self):
         PyMem_Free(self.net.layers)
@@ -150,25 +148,18 @@ cdef class Runner:
     cdef float *floats(self, dict arrays, name, tuple shape, bint to_write) except? NULL:
         return <float *>address(arrays[name], FLOAT, shape, to_write)
 
-    cdef int bind(self, fm_tensor *tensor, name, tuple shape) except -1:
+    cdef int bind(self, fm_tensor *tensor, name, tuple shape, bint is_table=False) except -1:
         tensor.rate = self.design.rate(name) if self.rule >= 0 else 0
         cdef bint learns = tensor.rate != 0
         tensor.values = self.floats(self.parameters, name, shape, learns)
         if learns:
             tensor.decay = self.design.decay(name)
+            if is_table and self.rule == FM_ROW_ADAGRAD:
+                shape = shape[:1]
             if self.rule != FM_SGD:
                 tensor.first = self.floats(self.state, f"{name}.first", shape, True)
             if self.rule == FM_ADAM:
                 tensor.second = self.floats(self.state, f"{name}.second", shape, True)
-        return 0
-
-    cdef int bind_input(self) except -1:
-        cdef fm_layer *layer = self.net.layers
-        layer.width = self.design.n_inputs
-        if layer.width:
-            layer.dropout = self.design.input_dropout
-            if self.examples.dense is None or self.examples.dense.shape[1] != layer.width:
-                raise ValueError("the dense input does not fit the network")
         return 0
 
     cdef int bind_layer(self, fm_layer *layer, spec, size_t number) except -1:
@@ -194,40 +185,95 @@ cdef class Runner:
             )
         return 0
 
-    cdef int bind_lookup(self, fm_lookup *lookup, spec, size_t number) except -1:
-        slots, needed, longest = self.examples.extents[number]
+    cdef int bind_lookup(self, fm_lookup *lookup, spec) except -1:
         lookup.n_rows, lookup.width = len(self.parameters[spec.name]), spec.width
         lookup.slots, lookup.offset, lookup.dropout = spec.slots, spec.offset, spec.dropout
         lookup.layer = spec.layer + 1
-        if slots != spec.slots or not needed <= lookup.n_rows <= INT32_MAX:
-            raise ValueError(f"the entries do not fit {spec.name}")
+        end = spec.offset + spec.slots * spec.width
         if not 0 < lookup.layer < self.net.n_layers or not (
-            spec.offset < spec.offset + slots * spec.width <= self.net.layers[lookup.layer].width
+            spec.offset < end <= self.net.layers[lookup.layer].width and lookup.n_rows <= INT32_MAX
         ):
             raise ValueError(f"{spec.name} does not fit its layer")
-        most = min(longest * self.net.max_rows, len(self.examples.entries[number][1]))
-        if most > INT32_MAX:
-            raise ValueError(f"a batch could hold {most:,} non-zeros; lower batch_size")
-        lookup.max_entries = most
-        self.bind(&lookup.table, spec.name, (lookup.n_rows, lookup.width))
+        if spec.bits != 32:
+            return self.bind_codes(lookup, spec)
+        self.bind(&lookup.table, spec.name, (lookup.n_rows, lookup.width), True)
         if lookup.table.rate != 0 and self.rule != FM_GRADIENT:
             lookup.last_step = <int64_t *>address(
                 self.state[f"{spec.name}.last_step"], INT64, (lookup.n_rows,), True
             )
         return 0
 
-    cdef int bind_head(self, size_t outputs) except -1:
-        targets, weights = self.examples.targets, self.design.positive_weights
-        if weights is not None:
-            self.net.positive_weights = <float *>address(weights, FLOAT, (outputs,))
-        if targets is None:
+    cdef int bind_codes(self, fm_lookup *lookup, spec) except -1:
+        if spec.bits not in (4, 8) or self.rule >= 0:
+            raise ValueError("a quantised table has 4 or 8 bits a weight, and only predicts")
+        lookup.bits = spec.bits
+        shape = (lookup.n_rows, FM_SCALE_BYTES + (lookup.width * lookup.bits + 7) // 8)
+        lookup.codes = <uint8_t *>address(self.parameters[spec.name], np.uint8, shape)
+        return 0
+
+    cdef int bind_sampling(self, fm_layer *last, sampling) except -1:
+        cdef bint plain = not (last.normalization or last.residual or last.dropout)
+        plain &= all(table.layer + 2 < self.net.n_layers for table in self.design.lookups)
+        if not (plain and last.bias.values and self.net.head in (FM_SOFTMAX, FM_SIGMOID)):
+            raise ValueError("only a plain dense layer of classes can be sampled")
+        self.net.candidates.chance = min(max(sampling.chance, 0), 1)
+        self.net.candidates.corrections = <float *>address(
+            sampling.corrections, FLOAT, (last.width,)
+        )
+        return 0
+
+    cpdef use(self, Examples examples):
+        """Turn to other examples. The buffers are kept if they are large enough."""
+        cdef fm_lookup *lookup
+        cdef size_t k
+        cdef bint grown = not self.block
+        if examples is self.examples:
+            return
+        if self.busy:
+            raise RuntimeError("a runner serves one thread at a time")
+        self.examples = None  # until they have passed
+        self.check_fit(examples)
+        for k in range(self.net.n_lookups):
+            lookup, longest = self.net.lookups + k, examples.extents[k][2]
+            most = min(longest * self.net.max_rows, len(examples.entries[k][1]))
+            if most > INT32_MAX:
+                raise ValueError(f"a batch could hold {most:,} non-zeros; lower batch_size")
+            if most > lookup.max_entries:
+                PyMem_RawFree(self.block)
+                lookup.max_entries, self.block, grown = most, NULL, True
+        if grown:
+            self.allocate()
+        self.examples = examples
+
+    cdef int check_fit(self, Examples examples) except -1:
+        cdef size_t k, inputs = self.net.layers.width
+        cdef size_t outputs = self.net.layers[self.net.n_layers - 1].width
+        if examples is None or <size_t>len(examples.entries) != self.net.n_lookups:
+            raise ValueError("the examples do not fit the network")
+        if inputs and (examples.dense is None or examples.dense.shape[1] != inputs):
+            raise ValueError("the dense input does not fit the network")
+        for k, (slots, needed, _) in enumerate(examples.extents):
+            if slots != self.net.lookups[k].slots or needed > self.net.lookups[k].n_rows:
+                raise ValueError(f"the entries do not fit {self.design.lookups[k].name}")
+        if examples.targets is None:
             fits = self.rule < 0
         elif self.net.head == FM_SOFTMAX:
-            fits = targets.ndim == 1 and self.examples.n_labels <= outputs
+            fits = examples.targets.ndim == 1 and examples.n_labels <= outputs
         else:
-            fits = targets.shape[1:] == (outputs,)
+            fits = examples.targets.shape[1:] == (outputs,)
         if not fits:
             raise ValueError("the targets do not fit the network")
+        return 0
+
+    cdef int allocate(self) except -1:
+        cdef size_t size = fm_place_buffers(&self.net, self.rule >= 0, NULL)
+        batch = self.net.max_rows
+        if batch > INT32_MAX // self.net.widest:
+            raise ValueError(f"a batch of {batch:,} rows is too large for layers this wide")
+        self.block = <char *>PyMem_RawCalloc(size, 1)
+        if not self.block:
+            raise MemoryError(f"no memory for a batch of {batch:,} rows ({size / 1e9:.1f} GB)")
+        fm_place_buffers(&self.net, self.rule >= 0, self.block)
         return 0
 
     cdef const int64_t *claim(self, const int64_t[::1] order) except NULL:
@@ -235,8 +281,8 @@ cdef class Runner:
         cdef size_t i, k, n = order.shape[0], size = 0
         cdef const int64_t *starts
         cdef fm_lookup *lookup
-        cdef bint outside = not n
-        for i in range(n):
+        cdef bint outside = not n or self.examples is None
+        for i in range(0 if outside else n):
             outside |= <uint64_t>order[i] >= self.examples.n_rows
         if outside:
             raise ValueError("the rows to use are not among the examples")
@@ -293,6 +339,10 @@ cdef class Runner:
             )
         self.busy = False
         return loss
+
+    def candidates(self):
+        """Return the outputs that the last batch was scored on, if they are sampled."""
+        return [self.net.candidates.chosen[k] for k in range(self.net.candidates.count)]
 
     def masks(self):
         """Return the last batch's dropout masks, by "input", layer number and table name."""

@@ -1,30 +1,35 @@
 """The labelled files that ``train`` and ``evaluate`` take, and what task they are for."""
 
 import argparse
-from dataclasses import dataclass
-from itertools import product
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from fastmlp.io._labeled import LabeledFile
+    from fastmlp.io._answers import Answers
+    from fastmlp.io._labeled import Source
+    from fastmlp.tasks._labelled import Block, Labelled
 
 TASK_OF_MODEL = {"TextClassifier": "classify", "TextRegressor": "regress", "WindowTagger": "tag"}
 # Whole numbers are classes if there are no more than this many.
 _FEW_CLASSES = 20
 
 
-@dataclass
-class Data:
-    """Inputs and answers. `origin` is how they were read, for a model to remember."""
+class Data(NamedTuple):
+    """Labelled rows. `origin` is how they were read, for a model to remember."""
 
     task: str
-    inputs: list[Any]
-    answers: list[Any]
+    rows: "Labelled"
     origin: dict[str, Any]
 
-    def part(self, rows: Any) -> tuple[list[Any], list[Any]]:
-        """Return some rows' inputs and answers."""
-        return [self.inputs[row] for row in rows], [self.answers[row] for row in rows]
+
+def shown_blocks(rows: "Labelled", title: str, shown: bool | None) -> Iterator["Block"]:
+    """Yield the rows' blocks under a progress bar."""
+    from fastmlp._progress import progress_bar
+
+    with progress_bar(shown, title, len(rows), "rows") as advance:
+        for block in rows.blocks():
+            yield block
+            advance(len(block[0]), "")
 
 
 def add_text_argument(parser: argparse.ArgumentParser) -> None:
@@ -45,9 +50,11 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
         "--column", metavar="N", help="the tags' column in a CoNLL file, from 0, or a CoNLL-U field"
     )
     add("--report", metavar="FILE", help="also write the report as an HTML page")
+    about = "where large data are kept while in use (default: the temporary folder)"
+    add("--cache-dir", metavar="DIR", help=about)
 
 
-def _infer(file: "LabeledFile") -> str:
+def _infer(file: "Answers", n_texts: int) -> str:
     from fastmlp.io._numbers import is_number
 
     cells = (own if isinstance(own, list) else [own] for column in file.columns for own in column)
@@ -71,7 +78,7 @@ def _infer(file: "LabeledFile") -> str:
         return "regress"
     if len(values) <= _FEW_CLASSES or isinstance(file.columns[0][0], list):
         return "classify"
-    if 3 * len(values) > len(file.texts):
+    if 3 * len(values) > n_texts:
         return "regress"
     raise ValueError(
         f"the labels are {len(values):,} different whole numbers, which could be classes or "
@@ -79,69 +86,58 @@ def _infer(file: "LabeledFile") -> str:
     )
 
 
-def _class_labels(file: "LabeledFile") -> list[Any]:
-    """Return the one label column, or read several as a yes or no for each of their names."""
-    from fastmlp._checks import warn
-    from fastmlp.network._label_reading import is_label_matrix
+def _read_tagged(sources: list["Source"], args: argparse.Namespace, origin: dict[str, Any]) -> Data:
+    from fastmlp.io._conll import all_sentences
+    from fastmlp.io._lines import Lines
+    from fastmlp.tasks._labelled import TaggedSentences
 
-    if len(file.columns) == 1:
-        (column,) = file.columns
-        if isinstance(column[0], list):
-            marked = [[{"0": 0, "1": 1}.get(item, item) for item in own] for own in column]
-            if is_label_matrix(marked):
-                return [[n for n, mark in enumerate(own) if mark] for own in marked]
-            return column
-        seen = set(map(str, column))
-        for label, mark in product(sorted(seen), "|;,"):
-            if mark in label and {part.strip() for part in label.split(mark)} <= seen:
-                warn(f"{label!r:.60} is one label; to split it, give --label-separator '{mark}'")
-                break
-        return column
-    marks = dict.fromkeys(("1", "1.0", "true", "yes"), True)
-    marks |= dict.fromkeys(("0", "0.0", "false", "no"), False)
-    labels: list[list[str]] = [[] for _ in file.texts]
-    for name, column in zip(file.header.labels, file.columns, strict=True):
-        for own, place, value in zip(labels, file.places, column, strict=True):
-            if (given := marks.get(str(value).lower())) is None:
-                raise ValueError(
-                    f"{place}: {name!r} is {value!r:.40}, and several label columns must hold "
-                    "0 or 1; train a model for each column"
-                )
-            if given:
-                own.append(name)
-    return labels
+    column, rows = args.column or origin.get("column", "-1"), TaggedSentences([], [])
+    tabular = args.text or args.label or args.label_separator
+    for source in sources:
+        if tabular or not isinstance(source, Lines) or source.suffix in (".csv", ".json", ".jsonl"):
+            raise ValueError(
+                "tagging takes CoNLL files, and --column rather than --text or --label"
+            )
+        found = all_sentences(source, int(column) if column.lstrip("-").isdecimal() else column)
+        rows.sentences.extend(found[0])
+        rows.tags.extend(found[1])
+    return Data("tag", rows, {"column": column})
 
 
 def read_data(
-    path: str, args: argparse.Namespace, task: str | None, origin: dict[str, Any]
+    paths: list[str],
+    args: argparse.Namespace,
+    task: str | None,
+    origin: dict[str, Any],
+    shown: bool | None,
 ) -> Data:
-    """Read a file or folder. What `args` leave open is taken from `origin`, where it fits."""
-    from fastmlp.io._columns import IfPresent
-    from fastmlp.io._conll import all_sentences, looks_tagged
-    from fastmlp.io._labeled import LabeledFile, open_source
-    from fastmlp.io._lines import Lines
+    """Read files or folders. What `args` leave open is taken from `origin`, where it fits."""
+    import numpy as np
 
-    source = open_source(path, args.encoding)
+    from fastmlp.io._columns import IfPresent
+    from fastmlp.io._conll import looks_tagged
+    from fastmlp.io._labeled import LabeledReader, open_sources
+    from fastmlp.io._lines import Lines
+    from fastmlp.tasks._files import class_labels, origin_of, store
+    from fastmlp.tasks._labelled import LabelledTexts
+
+    sources = open_sources(paths, args.encoding)
     tabular = args.text or args.label or args.label_separator
-    if task is None and isinstance(source, Lines) and not tabular:
-        task = "tag" if args.column or looks_tagged(source) else None
+    if task is None and isinstance(sources[0], Lines) and not tabular:
+        task = "tag" if args.column or looks_tagged(sources[0]) else None
     if task == "tag":
-        if tabular or not isinstance(source, Lines) or source.suffix in (".csv", ".json", ".jsonl"):
-            raise ValueError(
-                "tagging takes one CoNLL file, and --column rather than --text or --label"
-            )
-        column = args.column or origin.get("column", "-1")
-        found = all_sentences(source, int(column) if column.lstrip("-").isdecimal() else column)
-        return Data(task, *found, {"column": column})
-    if isinstance(source, Lines) and source.suffix in (".conll", ".conllu"):
-        raise ValueError(f"{path} holds tagged sentences, which only a tagger takes")
+        return _read_tagged(sources, args, origin)
+    for source in sources:
+        if isinstance(source, Lines) and source.suffix in (".conll", ".conllu"):
+            raise ValueError(f"{source.name} holds tagged sentences, which only a tagger takes")
     if args.column:
         raise ValueError("--column is for CoNLL files; use --label")
     separator = args.label_separator or origin.get("separator")
     text = args.text or IfPresent(origin.get("text", ()))
     label = args.label or IfPresent(origin.get("label", ()))
-    file = LabeledFile.read(source, text, label, separator, args.encoding)
-    task = task or _infer(file)
-    answers = file.labels(numeric=True) if task == "regress" else _class_labels(file)
-    origin = {"text": file.header.texts, "label": file.header.labels, "separator": separator}
-    return Data(task, file.texts, answers, origin)
+    reader = LabeledReader(sources, text, label, separator, args.encoding)
+    data = store(reader, np.random.default_rng(getattr(args, "seed", 0)), args.cache_dir, shown)
+    found = reader.answers
+    task = task or _infer(found, len(data))
+    answers = found.labels(numeric=True) if task == "regress" else class_labels(found)
+    return Data(task, LabelledTexts(data, answers), origin_of(found))

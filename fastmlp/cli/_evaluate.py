@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report
-from fastmlp.cli._data import TASK_OF_MODEL, add_data_arguments, read_data
+from fastmlp.cli._data import TASK_OF_MODEL, add_data_arguments, read_data, shown_blocks
 from fastmlp.cli._output import refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
@@ -72,9 +72,9 @@ def _assess_model(args: argparse.Namespace) -> None:
         check_drawing("--report", args.report)
         refuse_overwriting(args.report, [args.vectors, *args.files])
     model, fitted = load_predictor(args.vectors)
-    parts = [read_data(path, args, model.task, fitted.get("origin_", {})) for path in args.files]
-    inputs, answers = [x for p in parts for x in p.inputs], [y for p in parts for y in p.answers]
-    result = assess(model, inputs, answers, parts[0].origin.get("label", []), n_jobs=-1)
+    data = read_data(args.files, args, model.task, fitted.get("origin_", {}), None)
+    blocks = shown_blocks(data.rows, "scoring", None)
+    result = assess(model, blocks, data.origin.get("label", []), n_jobs=-1)
     lines, remarks = list(_report.lines(result)), _report.remarks(result)
     show(args.json, result, [*lines, "", *remarks] if remarks else lines)
     if args.report:
@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> None:
 
     if is_model_file(args.vectors) and saved_class_name(args.vectors) in TASK_OF_MODEL:
         return _assess_model(args)
-    for name in ("text", "label", "label_separator", "column", "report"):
+    for name in ("text", "label", "label_separator", "column", "report", "cache_dir"):
         if getattr(args, name):
             raise ValueError(f"--{name.replace('_', '-')} needs a model from fastmlp train")
     vectors = load_vectors(args)

@@ -1,14 +1,18 @@
-"""Show the version, the instruction set in use and the usable cores."""
+"""Describe a saved model, or else show the version, instruction set and usable cores."""
 
 import argparse
 import platform
 
 from fastmlp import __version__
+from fastmlp.cli._model_facts import facts_of
 from fastmlp.cli._output import show
+
+_LISTED = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add this command's arguments: there are none."""
+    """Add this command's arguments."""
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="any file that fastmlp saved")
 
 
 def _cpu_name() -> str:
@@ -38,11 +42,17 @@ def describe() -> dict[str, object]:
     }
 
 
+def _as_text(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={own!r:.60}" for name, own in value.items())
+    if isinstance(value, list):
+        more = f", and {len(value) - _LISTED:,} more" if len(value) > _LISTED else ""
+        return ", ".join(f"{item!s:.60}" for item in value[:_LISTED]) + more
+    return f"{value:,}" if type(value) is int else str(value)
+
+
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    facts = describe()
-    lines = (
-        f"{name.replace('_', ' '):25}{', '.join(value) if isinstance(value, list) else value}"
-        for name, value in facts.items()
-    )
+    facts = describe() if args.model is None else facts_of(args.model)
+    lines = (f"{name.replace('_', ' '):24} {_as_text(value)}" for name, value in facts.items())
     show(args.json, facts, lines)

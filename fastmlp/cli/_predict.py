@@ -112,14 +112,15 @@ def run(args: argparse.Namespace) -> None:
     from fastmlp._cores import count_workers
     from fastmlp.io._lines import Lines
     from fastmlp.io._model_file import saved_class_name
-    from fastmlp.tasks._predictor_file import load_predictor
+    from fastmlp.tasks._serving import Predictor
 
     if (name := saved_class_name(args.model)) not in TASK_OF_MODEL:
         raise ValueError(
             f"{args.model} holds a {name}, and predict needs a model from fastmlp train"
         )
-    (model, fitted), workers = load_predictor(args.model), count_workers(args.workers)
-    trained_on, tags = fitted.get("origin_", {}).get("text", ()), model.task == "tag"
+    served, workers = Predictor.load(args.model), count_workers(args.workers)
+    model, trained_on = served.__fastmlp_predictor__(), served.origin_.get("text", ())
+    tags = model.task == "tag"
     for flag, misplaced in {
         "--top-k": args.top_k is not None and name != "TextClassifier",
         "--explain": args.explain and tags,

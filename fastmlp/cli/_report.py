@@ -24,7 +24,10 @@ def cell(value: Any, column: str = "") -> str:
 def tables(result: dict[str, Any], most_classes: int | None = None) -> Iterator[Table]:
     """Yield the tables that have any rows. The scores come first."""
     unit = "sentences" if result["task"] == "tag" else "texts"
-    methods = {"fastmlp": result["scores"], **result.get("baselines", {})}
+    methods = {"fastmlp": result["scores"]}
+    if "compressed_scores" in result:
+        methods["fastmlp, compressed"] = result["compressed_scores"]
+    methods |= result.get("baselines", {})
     unit = f"held-out {unit}" if "baselines" in result else unit
     title = f"Scores on {result['rows']:,} {unit}"
     yield Table(title, [{"method": name, **scores} for name, scores in methods.items()])
@@ -48,6 +51,10 @@ def tables(result: dict[str, Any], most_classes: int | None = None) -> Iterator[
 def remarks(result: dict[str, Any]) -> list[str]:
     """Return what the reader should not miss."""
     found = list(result.get("verdicts", []))
+    if compressed := result.get("compressed_scores"):
+        metric, after = next(iter(compressed.items()))
+        before = result["scores"][metric]
+        found.append(f"Held-out {metric}: {before:.4f} before compression, and {after:.4f} after.")
     if unknown := result.get("unknown_labels"):
         more = " and more" if len(unknown) > 10 else ""
         found.append(f"The model was not trained on: {', '.join(unknown[:10])}{more}.")

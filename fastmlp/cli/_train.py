@@ -1,19 +1,22 @@
 """Train a classifier, regressor or tagger, and score it on held-out data."""
 
 import argparse
+import os
 import sys
+import tempfile
 import time
 from contextlib import redirect_stdout
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
-from fastmlp.cli import _report
+from fastmlp.cli import _report, _scoring
 from fastmlp.cli._data import TASK_OF_MODEL, Data, add_data_arguments, read_data
 from fastmlp.cli._output import refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
 
 if TYPE_CHECKING:
-    from fastmlp.tasks._model import TaskModel
+    from fastmlp.tasks._labelled import Labelled
 
 _MODELS = {task: name for name, task in TASK_OF_MODEL.items()}
 _FEATURES = ["tfidf", "embeddings"]
@@ -37,14 +40,14 @@ _SETTINGS = {
     "class_weight": _flag("--class-weight", "weigh rare classes up", choices=["balanced"]),
     "window": _flag("--window", "tokens that a tagger sees on each side", type=int),
 }
-_MOST_HELD_OUT, _TRAINING_SAMPLE = 20_000, 5000
+_MOST_HELD_OUT = 20_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
     about = "CSV, TSV, JSON Lines, fastText lines, CoNLL, a folder for each class, or -"
-    add("data", metavar="DATA", help=about)
+    add("data", nargs="+", metavar="DATA", help=about)
     add("-o", "--output", required=True, metavar="FILE", help="where to save the model")
     add("--task", choices=list(_MODELS), help="default: inferred from the data")
     add_data_arguments(parser)
@@ -57,6 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--no-refit", action="store_true", help="save the scored model, not one trained on all rows"
     )
+    about = "compress a text model to at most so many megabytes"
+    add("--max-mb", type=float, metavar="MB", help=about)
     for name, (flag, options) in _SETTINGS.items():
         shown: dict[str, Any] = {"metavar": "N"} if "type" in options else {}
         add(flag, dest=name, default=None, **options, **shown)
@@ -66,11 +71,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-q", "--quiet", action="store_true", help="show no progress")
 
 
-def _new_model(args: argparse.Namespace, task: str) -> Any:
+def _new_model(args: argparse.Namespace, task: str, shown: bool) -> Any:
     import fastmlp
     from fastmlp._cores import count_workers
 
-    shown = not args.quiet and sys.stderr.isatty()
     model = getattr(fastmlp, _MODELS[task])(
         random_state=args.seed, n_jobs=count_workers(args.workers), verbose=shown
     )
@@ -79,41 +83,80 @@ def _new_model(args: argparse.Namespace, task: str) -> Any:
         given.setdefault("features", "embeddings")
     for name in given.keys() - model.get_params().keys():
         raise ValueError(f"{_SETTINGS[name][0]} does not apply to --task {task}")
+    if args.max_mb and task == "tag":
+        raise ValueError("--max-mb does not apply to --task tag")
     return model.set_params(**given)
 
 
-def _fit(
-    model: "TaskModel[Any]", train: tuple[Any, Any], test: tuple[Any, Any] | None = None
-) -> None:
-    # A text model draws its validation curve from rows of its own.
-    curve = {"X_val": test[0], "y_val": test[1]} if test and hasattr(model, "window") else {}
-    with redirect_stdout(sys.stderr):
-        model.fit(*train, **curve)
+def _check(args: argparse.Namespace) -> None:
+    """Refuse what would otherwise fail only after training."""
+    from fastmlp._checks import check_integer, check_real
+    from fastmlp.io._replace import check_writable
+
+    check_integer("--seed", args.seed, 0, (1 << 32) - 1)
+    check_real("--holdout", args.holdout, 0, 0.9)
+    if args.max_mb is not None:
+        check_real("--max-mb", args.max_mb, 0.001, 1e9)
+    inputs = [path for path in (*args.data, args.test, args.embeddings) if path]
+    check_writable(args.output)
+    refuse_overwriting(args.output, inputs)
+    if args.report:
+        check_drawing("--report", args.report)
+        refuse_overwriting(args.report, [*inputs, args.output])
+        if not (args.test or args.holdout):
+            raise ValueError("--report needs data to score on, and --holdout is 0")
 
 
-def _split(data: Data, args: argparse.Namespace) -> tuple[Any, Any]:
+def _split(data: Data, args: argparse.Namespace) -> tuple["Labelled", "Labelled | None"]:
     import numpy as np
 
-    from fastmlp._checks import check_real
-    from fastmlp.network._label_reading import hold_out
+    from fastmlp._checks import warn
+    from fastmlp.tasks._labelled import LabelledTexts
 
-    rows, strata = np.arange(len(data.inputs)), None
-    share = min(check_real("--holdout", args.holdout, 0, 0.9), _MOST_HELD_OUT / len(rows))
-    if data.task == "classify" and not isinstance(data.answers[0], list):
-        strata = np.unique(list(map(str, data.answers)), return_inverse=True)[1]
-    # Neighbouring sentences name the same things, so they stay on the same side.
-    blocks = rows // (min(len(rows) // 50 + 1, 50) if data.task == "tag" else 1)
-    parts = hold_out(np.unique(blocks), share, strata, np.random.default_rng(args.seed))
-    train, test = (rows[np.isin(blocks, part)] for part in parts)
-    if share and not len(test):
+    if not args.holdout:
+        return data.rows, None
+    train, test = data.rows.split(args.holdout, _MOST_HELD_OUT, np.random.default_rng(args.seed))
+    if len(test):
+        return train, test
+    if isinstance(train, LabelledTexts) and len(train.answers) == len(train):
         raise ValueError(
             "no label occurs twice, so nothing can be learned and scored; is --label right?"
         )
-    return data.part(train), data.part(test)
+    warn("there are too few different texts to hold any out, so the model is not scored")
+    return data.rows, None
 
 
-def _describe(data: Data, model: "TaskModel[Any]", inferred: bool) -> str:
-    what = f"{len(data.inputs):,} {'sentences' if data.task == 'tag' else 'texts'}"
+def _fit(model: Any, whole: Any, train: Any, test: Any, refit: bool) -> tuple[Any, dict[str, Any]]:
+    """Train the model. Return the predictor that has not seen `test`, and its loss curves."""
+    from fastmlp.tasks._labelled import LabelledTexts
+
+    if isinstance(whole, LabelledTexts):
+        late = test.rows() if refit else None
+        return model.__fastmlp_fit__(whole.data, whole.answers, train.data, late), vars(model)
+    curve = {"X_val": test.sentences, "y_val": test.tags} if test else {}
+    scored = copy(model.fit(train.sentences, train.tags, **curve))
+    if refit:
+        model.fit(whole.sentences, whole.tags)
+    return scored.__fastmlp_predictor__(), vars(scored)
+
+
+def _save(model: Any, args: argparse.Namespace) -> None:
+    model.set_params(verbose=False, n_jobs=None)
+    if args.max_mb:
+        try:
+            model.compress(args.max_mb)
+        except ValueError as error:
+            folder, name = os.path.split(args.output)
+            handle, spare = tempfile.mkstemp(".uncompressed", f"{name}.", folder or ".")
+            os.close(handle)
+            model.save(spare)
+            error.add_note(f"(saved as it is, in {spare})")
+            raise
+    model.save(args.output)
+
+
+def _describe(data: Data, model: Any, inferred: bool) -> str:
+    what = f"{len(data.rows):,} {'sentences' if data.task == 'tag' else 'texts'}"
     if data.task != "regress":
         what += f", {len(model.classes_):,} {'tags' if data.task == 'tag' else 'labels'}"
     if data.origin.get("text"):
@@ -123,57 +166,39 @@ def _describe(data: Data, model: "TaskModel[Any]", inferred: bool) -> str:
     return f"Task: {data.task}{how}. {what}"
 
 
-def _score(model: "TaskModel[Any]", train: Any, test: Any, names: list[str]) -> dict[str, Any]:
-    from fastmlp.tasks._assessment import assess, scores_of
-    from fastmlp.tasks._baselines import baselines, verdicts
-
-    predictor, n_jobs = model.__fastmlp_predictor__(), model.n_jobs
-    result = assess(predictor, test[0], test[1], names, n_jobs)
-    inputs, answers = (part[:: len(part) // _TRAINING_SAMPLE + 1] for part in train)
-    own = scores_of(predictor, answers, predictor.predict(inputs, n_jobs))
-    simple = baselines(predictor, train, test, n_jobs)
-    found = verdicts(result["scores"], own, simple, result["rows"])
-    return result | {"baselines": simple, "training_scores": own, "verdicts": found}
-
-
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    from sklearn.base import clone
-
-    from fastmlp._checks import check_integer
-    from fastmlp.io._replace import check_writable
-
-    check_integer("--seed", args.seed, 0, (1 << 32) - 1)
-    inputs = [path for path in (args.data, args.test, args.embeddings) if path]
-    check_writable(args.output)
-    refuse_overwriting(args.output, inputs)
-    if args.report:
-        check_drawing("--report", args.report)
-        refuse_overwriting(args.report, [*inputs, args.output])
-        if not (args.test or args.holdout):
-            raise ValueError("--report needs data to score on, and --holdout is 0")
-    data, started = read_data(args.data, args, args.task, {}), time.perf_counter()
-    scored = model = _new_model(args, data.task)
+    _check(args)
+    started, shown = time.perf_counter(), not args.quiet and sys.stderr.isatty()
+    data = read_data(args.data, args, args.task, {}, shown)
+    model = _new_model(args, data.task, shown)
+    test: Labelled | None
     if args.test:
-        other = read_data(args.test, args, data.task, data.origin)
-        train, test = (data.inputs, data.answers), (other.inputs, other.answers)
+        train, test = data.rows, read_data([args.test], args, data.task, data.origin, shown).rows
     else:
         train, test = _split(data, args)
-    _fit(scored, train, test if test[0] else None)
-    names = data.origin.get("label", [])
-    result = _score(scored, train, test, names) if test[0] else {"task": data.task}
-    if len(train[0]) < len(data.inputs) and not args.no_refit:
-        model, train = clone(scored), (data.inputs, data.answers)
-        _fit(model, train)
+    refit, workers = train is not data.rows and not args.no_refit, model.n_jobs
+    with redirect_stdout(sys.stderr):
+        scored, curves = _fit(model, data.rows, train, test, refit)
     model.origin_ = data.origin
-    model.set_params(verbose=False, n_jobs=None).save(args.output)
-    seconds = time.perf_counter() - started
+    _save(model, args)
 
-    result |= {"output": args.output, "trained_on": len(train[0]), "seconds": seconds}
-    again = "" if model is scored else "again "
-    saved = f"Saved {args.output}, trained {again}on {len(train[0]):,} of them"
-    body = [*_report.lines(result), "", *_report.remarks(result)] if test[0] else []
+    result: dict[str, Any] = {"task": data.task}
+    if test:
+        scoring = _scoring.Scoring(scored, train, test, workers, shown)
+        try:
+            result = scoring.report(data.origin.get("label", []))
+            if args.max_mb:
+                result["compressed_scores"] = scoring.compressed_like(model.__fastmlp_predictor__())
+        except BaseException as error:
+            error.add_note(f"({args.output} was saved)")
+            raise
+    n_rows, size = len(data.rows if refit else train), os.path.getsize(args.output)
+    seconds = time.perf_counter() - started
+    result |= {"output": args.output, "bytes": size, "trained_on": n_rows, "seconds": seconds}
+    body = [*_report.lines(result), "", *_report.remarks(result)] if test else []
+    saved = f"Saved {args.output} ({size / 1e6:.3g} MB), trained on {n_rows:,} of them"
     heading = _describe(data, model, not args.task)
     show(args.json, result, [heading, "", *body, f"{saved} ({seconds:.1f} s in all)"])
-    if args.report:
-        write_page(args.report, f"{args.output}, trained on {args.data}", result, vars(scored))
+    if args.report and test:
+        write_page(args.report, f"{args.output}, trained on {', '.join(args.data)}", result, curves)

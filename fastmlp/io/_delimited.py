@@ -1,10 +1,11 @@
 """CSV and TSV as spreadsheets save them: the separator, the quoting and the header are found."""
 
 import csv
+import operator
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 
 from fastmlp._checks import warn
 from fastmlp.io._header import TITLE_ROWS, find_header, names_in
@@ -54,13 +55,19 @@ def _try_split(sample: list[str], separator: str, quoted: bool) -> tuple[list[Ro
     return rows, True
 
 
-def _is_quoted(lines: list[str], separator: str) -> bool:
-    """Return False for tab-separated lines in which a quote is only a character."""
-    counts = [line.count(separator) for line in lines if line.strip()]
-    if separator != "\t" or len(set(counts[next((n for n, c in enumerate(counts) if c), 0) :])) > 1:
+def _is_quoted(lines: Iterable[str], separator: str) -> bool:
+    """Return False for tab-separated lines in which a quote is only a character.
+
+    The lines are gone through twice.
+    """
+    counts = (line.count(separator) for line in lines if line.strip())
+    if separator != "\t" or len(set(dropwhile(operator.not_, counts))) > 1:
         return True
-    rows, clean = _try_split(lines, separator, True)
-    return clean and not any("\n" in cell for _, cells in rows for cell in cells)
+    try:
+        rows = filter(_holds_anything, _split(lines, separator, True, ""))
+        return not any("\n" in cell for _, cells in rows for cell in cells)
+    except ValueError:
+        return False
 
 
 def _warn_if_ambiguous(sample: list[str], name: str) -> None:
@@ -102,7 +109,7 @@ class Delimited:
         self.name, sample = lines.name, lines.peek(_SAMPLE_LINES)
         declared = re.fullmatch(r'"?sep=(.)"?', sample[0]) if sample else None
         self.separator = declared[1] if declared else _choose_separator(sample, lines.suffix, names)
-        quoted = _is_quoted(sample if streaming else lines.peek(), self.separator)
+        quoted = _is_quoted(sample if streaming else lines.preview(), self.separator)
         if not quoted:
             _warn_if_ambiguous(sample, self.name)
         every = islice(_split(lines, self.separator, quoted, self.name), bool(declared), None)

@@ -3,38 +3,39 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import stat
+from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastmlp._checks import warn
-from fastmlp.io._columns import Choice, Columns, header_names, is_given
+from fastmlp.io._answers import Answers, Header
+from fastmlp.io._columns import Choice, Columns, IfPresent, header_names, is_given
 from fastmlp.io._delimited import Delimited
 from fastmlp.io._lines import Lines
-from fastmlp.io._numbers import read_numbers
 from fastmlp.io._text import PathLike, is_system_file
 
 Record = tuple[str, str, list[Any]]  # its place, its text, and a value for each label column
+Records = tuple[Header, Iterator[Record]]
+Block = tuple[list[str], list[int]]  # texts, and the numbers of their answers
+Source = Lines | Path  # a file, or a folder
 
 _PREFIX = "__label__"
 _LABEL = re.compile(rf"(?<!\S){_PREFIX}(\S*)\s*")
-_PRINTED_ITEM = r"""'[^'\\]+'|"[^"\\]+"|-?\d+(?:\.\d+)?"""
-_PRINTED_LIST = re.compile(rf"\[(?:(?:{_PRINTED_ITEM})(?:, ?(?:{_PRINTED_ITEM}))*)?\]")
-
-
-class Header(NamedTuple):
-    """The columns in use."""
-
-    texts: list[str]
-    labels: list[str]
-    semicolons: bool = False  # they separate cells where a point groups thousands
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum")
+_BLOCK_TEXTS, _BLOCK_CHARACTERS = 10_000, 1 << 20
 
 
 def without_labels(line: str) -> str:
     """Return a fastText line's text."""
     return _LABEL.sub("", line).strip() if _PREFIX in line else line
+
+
+def _labels_in(line: str) -> str | list[str] | None:
+    labels = _LABEL.findall(line)
+    return labels[0] if len(labels) == 1 else labels or None
 
 
 def format_of(lines: Lines, count: int = 50) -> str:
@@ -85,9 +86,7 @@ def _folder_records(folder: Path, encoding: str) -> Iterator[Record]:
             yield str(file), "\n".join(Lines(file, encoding)).strip(), [entry.name]
 
 
-def records(
-    lines: Lines, text: Choice, label: Choice, labelled: bool = True
-) -> tuple[Header, Iterator[Record]]:
+def records(lines: Lines, text: Choice, label: Choice, labelled: bool = True) -> Records:
     """Return the columns chosen, and the records: streamed, if not `labelled`."""
     kind = format_of(lines, 50 if labelled else 1)
     rows: Iterator[tuple[str, list[Any]]]
@@ -95,7 +94,7 @@ def records(
         if is_given(text) or is_given(label):
             raise ValueError(f"{lines.name} holds fastText lines, which have no columns to choose")
         return Header([], ["label"]), (
-            (f"{lines.name}, line {n}", without_labels(line), [_LABEL.findall(line) or None])
+            (f"{lines.name}, line {n}", without_labels(line), [_labels_in(line)])
             for n, line in enumerate(lines, 1)
             if line.strip()
         )
@@ -127,89 +126,106 @@ def records(
     return header, (record(*row) for row in chain(head, rows))
 
 
-@dataclass
-class LabeledFile:
-    """Texts, where each was, and a list of values for each label column."""
+def _fasttext_blocks(lines: Lines, answers: Answers) -> Iterator[Block]:
+    """Read as `records` does, but several times sooner where a line begins with its one label."""
+    known: dict[str, int] = {}
+    before = 0
+    for block in lines.blocks():
+        texts, codes = [], []
+        for number, line in enumerate(block, before + 1):
+            if not (parts := line.split(None, 1)):
+                continue
+            if len(parts) == 2 and parts[0] in known and _PREFIX not in parts[1]:
+                texts.append(parts[1].rstrip())
+                codes.append(known[parts[0]])
+                continue
+            labels = _labels_in(line)
+            texts.append(without_labels(line))
+            codes.append(answers.code(f"{lines.name}, line {number}", [labels]))
+            if isinstance(labels, str):
+                known[_PREFIX + labels] = codes[-1]
+        before += len(block)
+        if texts:
+            yield texts, codes
 
-    texts: list[str]
-    places: list[str]
-    header: Header
-    columns: list[list[Any]]
 
-    @classmethod
-    def read(
-        cls, source: Lines | Path, text: Choice, label: Choice, separator: str | None, encoding: str
-    ) -> "LabeledFile":
-        """Read an open file, or a folder."""
-        fasttext = isinstance(source, Lines) and format_of(source) == "fasttext"
+def _record_blocks(found: Iterator[Record], answers: Answers) -> Iterator[Block]:
+    texts: list[str] = []
+    codes: list[int] = []
+    size = 0
+    for place, text, values in found:
+        if size >= _BLOCK_CHARACTERS or len(texts) >= _BLOCK_TEXTS:
+            yield texts, codes
+            texts, codes, size = [], [], 0
+        texts.append(text)
+        codes.append(answers.code(place, values))
+        size += len(text)
+    if _TOTAL.fullmatch(text):
+        answers.totals.append(place)
+    yield texts, codes
+
+
+class LabeledReader:
+    """Reads files or folders once, one after another. After `blocks`, it has their `answers`."""
+
+    answers: Answers
+
+    def __init__(
+        self,
+        sources: list[Source],
+        text: Choice,
+        label: Choice,
+        separator: str | None,
+        encoding: str,
+    ) -> None:
+        self.sources, self.text, self.label = sources, text, label
+        self.separator, self.encoding = separator, encoding
+
+    def _records(self, source: Source, text: Choice, label: Choice) -> Records:
         if isinstance(source, Lines):
-            header, found = records(source, text, label)
-        elif is_given(text) or is_given(label):
+            return records(source, text, label)
+        if is_given(text) or is_given(label):
             raise ValueError(f"{source} is a folder, which has no columns to choose")
-        else:
-            header, found = Header([], ["label"]), _folder_records(source, encoding)
-        file = cls([], [], header, [[] for _ in header.labels])
-        for place, document, values in found:
-            file.places.append(place)
-            file.texts.append(document)
-            for column, value in zip(file.columns, values, strict=True):
-                column.append(_label(value, place, separator))
-        if not file.texts:
+        found = _folder_records(source, self.encoding)
+        if (first := next(found, None)) is None:
             raise ValueError(f"{source} has no folders with a file for each text")
-        for column in file.columns:
-            column[:] = _printed_lists(column) or column
-            if fasttext and all(len(labels) == 1 for labels in column):
-                column[:] = [labels[0] for labels in column]
-            elif any(isinstance(value, list) for value in column):
-                column[:] = [value if isinstance(value, list) else [value] for value in column]
-        return file
+        return Header([], ["label"]), chain([first], found)
 
-    def labels(self, numeric: bool = False) -> list[Any]:
-        """Return each text's label or, with several columns, a list of them."""
-        columns = self.columns
-        if numeric and all(isinstance(value, list) for value in columns[0]) and len(columns) == 1:
-            for place, values in zip(self.places, columns[0], strict=True):
-                if len(values) != len(columns[0][0]) or not values:
-                    raise ValueError(f"{place}: it has {len(values)} targets, unlike the first row")
-            columns = [list(column) for column in zip(*columns[0], strict=True)]
-        if numeric:
-            if re.fullmatch(r"(?i)(grand )?totals?:?|sum", self.texts[-1]):
-                warn(f"{self.places[-1]}: this row is read as data; remove it if it is a total")
-            columns = [
-                read_numbers(column, self.places.__getitem__, self.header.semicolons)
-                for column in columns
-            ]
-        return columns[0] if len(columns) == 1 else list(map(list, zip(*columns, strict=True)))
+    def _later_records(self, source: Source) -> Iterator[Record]:
+        """Read the columns that the first file was read by, where this one has them."""
+        first = self.answers.header
+        text = self.text if is_given(self.text) else IfPresent(first.texts)
+        label = self.label if is_given(self.label) else IfPresent(first.labels)
+        header, found = self._records(source, text, label)
+        if len(header.labels) != len(first.labels):
+            raise ValueError(
+                f"{source.name} has the label columns {header.labels}, "
+                f"and the first file has {first.labels}"
+            )
+        self.answers.header = first._replace(semicolons=first.semicolons or header.semicolons)
+        return found
 
-
-def _printed_lists(column: list[Any]) -> list[Any] | None:
-    """Return the lists, if every cell holds one as pandas saves it."""
-    if not all(isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell) for cell in column):
-        return None
-    return [
-        [item[1:-1] if item[0] in "'\"" else item for item in re.findall(_PRINTED_ITEM, cell)]
-        for cell in column
-    ]
+    def blocks(self) -> Iterator[Block]:
+        """Yield some texts at a time, with the number of each one's answer."""
+        for source in self.sources:
+            is_fasttext = isinstance(source, Lines) and format_of(source) == "fasttext"
+            if source is self.sources[0]:
+                header, found = self._records(source, self.text, self.label)
+                self.answers = Answers(header, self.separator)
+            else:
+                found = self._later_records(source)
+            if is_fasttext and isinstance(source, Lines):
+                yield from _fasttext_blocks(source, self.answers)
+            else:
+                yield from _record_blocks(found, self.answers)
+        self.answers.finish()
 
 
-def _label(value: Any, place: str, separator: str | None) -> Any:
-    if isinstance(value, str) and separator:
-        return [part.strip() for part in value.split(separator) if part.strip()]
-    items = [
-        item.strip() if isinstance(item, str) else item
-        for item in (value if isinstance(value, list) else [value])
-    ]
-    for item in items:
-        if item is None or item == "" or item != item:
-            raise ValueError(f"{place}: the label is missing; fill it in, or remove the row")
-        if not isinstance(item, str | int | float):
-            raise ValueError(f"{place}: the label {item!r:.40} is neither text nor a number")
-    return items if isinstance(value, list) else items[0]
-
-
-def open_source(path: PathLike, encoding: str) -> Lines | Path:
-    """Return a folder, or the lines of a file."""
-    return Path(path) if os.path.isdir(path) else Lines(path, encoding)
+def open_sources(paths: Sequence[PathLike], encoding: str) -> list[Source]:
+    """Return each folder, or each file's lines. A missing one is refused before any is read."""
+    is_folder = [path != "-" and stat.S_ISDIR(os.stat(path).st_mode) for path in paths]
+    pairs = zip(paths, is_folder, strict=True)
+    return [Path(path) if folder else Lines(path, encoding) for path, folder in pairs]
 
 
 def read_labeled(
@@ -249,5 +265,10 @@ def read_labeled(
     ValueError
         If the columns are not obvious, or a row is broken or has no label. No row is dropped.
     """
-    file = LabeledFile.read(open_source(path, encoding), text, label, label_separator, encoding)
-    return file.texts, file.labels(numeric)
+    reader = LabeledReader(open_sources([path], encoding), text, label, label_separator, encoding)
+    blocks = list(reader.blocks())
+    answers = reader.answers.labels(numeric)
+    labels = [answers[code] for _, codes in blocks for code in codes]
+    # Rows with the same answer must not share one list.
+    labels = list(map(copy, labels)) if isinstance(labels[0], list) else labels
+    return [document for texts, _ in blocks for document in texts], labels

@@ -1,7 +1,9 @@
 """A text file's lines, read once, with a look ahead to tell its format."""
 
+import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import PurePath
 
 from fastmlp.io._text import PathLike, line_blocks, name_of, read_chunks, to_utf8
@@ -11,7 +13,7 @@ class Lines:
     """Works on pipes too. `suffix` is the name's, without that of compression."""
 
     def __init__(self, path: PathLike, encoding: str = "utf-8", eager: bool = False) -> None:
-        self.name = name_of(path)
+        self.name, self._path, self._encoding = name_of(path), path, encoding
         suffixes = [
             s for s in PurePath(self.name.lower()).suffixes if s not in (".gz", ".bz2", ".xz")
         ]
@@ -32,6 +34,10 @@ class Lines:
             seen += len(block)
         return [line for block in self._ahead for line in block][:count]
 
+    def preview(self) -> Iterable[str]:
+        """Return all lines, to go through any number of times. Only a pipe's are held in memory."""
+        return _Preview(self, self._path, self._encoding)
+
     def blocks(self) -> Iterator[list[str]]:
         """Yield the lines, as many at a time as have arrived."""
         while self._ahead:
@@ -40,3 +46,14 @@ class Lines:
 
     def __iter__(self) -> Iterator[str]:
         return (line for block in self.blocks() for line in block)
+
+
+@dataclass(frozen=True)
+class _Preview:
+    lines: Lines
+    path: PathLike
+    encoding: str
+
+    def __iter__(self) -> Iterator[str]:
+        can_reopen = self.path != "-" and os.path.isfile(self.path)
+        yield from Lines(self.path, self.encoding) if can_reopen else self.lines.peek()

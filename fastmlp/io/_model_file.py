@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from fastmlp._checks import check_choice
 from fastmlp.io._array_file import AnyArray, ArrayFile
 from fastmlp.io._replace import replacing
-from fastmlp.io._tensor_file import TensorFile, checksum, write_tensors
+from fastmlp.io._tensor_file import TensorFile, checksum, file_size, write_tensors
 from fastmlp.io._text import PathLike
 
 Tensors = dict[str, NDArray[Any]]
@@ -39,6 +39,10 @@ class Saveable:
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         raise NotImplementedError
+
+    def _saved_size(self) -> int:
+        """Return the bytes that `save` would write."""
+        return file_size(*_contents(self._saved_as, *self._to_saved(), self._format_version))
 
     def save(self, path: PathLike) -> None:
         """Write the object to one model file. A failure leaves an existing file untouched.
@@ -106,6 +110,19 @@ class Mappable(Saveable):
         return cls._load(path, check_choice("mmap", mmap, (None, "r", "c")))
 
 
+def _contents(
+    class_name: str, state: dict[str, Any], tensors: Mapping[str, AnyArray], version: int
+) -> tuple[dict[str, AnyArray], str]:
+    """Return a file's arrays and its description."""
+    # Older versions of safetensors cannot read a file with no tensor.
+    arrays: dict[str, AnyArray] = {
+        name: array if isinstance(array, ArrayFile) else np.atleast_1d(array)
+        for name, array in (tensors or {_PLACEHOLDER: np.zeros(1, np.uint8)}).items()
+    }
+    description = {"format_version": version, "class": class_name, "state": state}
+    return arrays, json.dumps(description, allow_nan=False, default=_plain_value)
+
+
 def write_model(
     path: PathLike,
     class_name: str,
@@ -114,16 +131,7 @@ def write_model(
     version: int = 1,
 ) -> None:
     """Write a model file."""
-    # Older versions of safetensors cannot read a file with no tensor.
-    arrays = {
-        name: array if isinstance(array, ArrayFile) else np.atleast_1d(array)
-        for name, array in (tensors or {_PLACEHOLDER: np.zeros(1, np.uint8)}).items()
-    }
-    description = json.dumps(
-        {"format_version": version, "class": class_name, "state": state},
-        allow_nan=False,
-        default=_plain_value,
-    )
+    arrays, description = _contents(class_name, state, tensors, version)
     with replacing(path) as temporary, open(temporary, "wb") as file:
         write_tensors(file, arrays, description)
 
@@ -144,10 +152,21 @@ def read_model(
             tensors = file.mapped(mmap)
         else:
             tensors = {name: a if name in left_in_file else a[:] for name, a in file.unread()}
-            if file.metadata["checksum"] != checksum(file.metadata["fastmlp"], tensors):
-                raise ValueError("it is damaged (the checksum does not match)")
+            _check_sum(file, tensors)
         tensors.pop(_PLACEHOLDER, None)
         yield description["state"], tensors
+
+
+def _check_sum(file: TensorFile, tensors: Mapping[str, AnyArray]) -> None:
+    if file.metadata["checksum"] != checksum(file.metadata["fastmlp"], tensors):
+        raise ValueError("it is damaged (the checksum does not match)")
+
+
+def check_model(path: PathLike) -> tuple[str, int]:
+    """Check a file, a block at a time. Return its class's name and its format version."""
+    with _open(path) as (file, description):
+        _check_sum(file, dict(file.unread()))
+        return str(description["class"]), int(description["format_version"])
 
 
 def check_known(names: Iterable[str], known: Container[str], what: str) -> None:

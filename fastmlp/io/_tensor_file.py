@@ -54,6 +54,13 @@ def write_tensors(file: IO[bytes], tensors: Mapping[str, AnyArray], description:
     file.write(_header(layouts, description, crc))
 
 
+def file_size(tensors: Mapping[str, AnyArray], description: str) -> int:
+    """Return the bytes that `write_tensors` writes."""
+    layouts = _lay_out(tensors)
+    end: int = max(layout["data_offsets"][1] for layout in layouts.values())
+    return len(_header(layouts, description, 0)) + end
+
+
 def _lay_out(tensors: Mapping[str, AnyArray]) -> dict[str, Any]:
     """Place the tensors with the widest type first, which keeps each aligned."""
     ordered = sorted(tensors.items(), key=lambda item: (-item[1].dtype.itemsize, item[0]))

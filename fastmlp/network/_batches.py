@@ -1,12 +1,14 @@
 """Where training gets its examples."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fastmlp._native.network import Examples
-from fastmlp.network._network import Indices
+from fastmlp.network._design import Design
+from fastmlp.network._network import Indices, slices
 
 
 class Part(NamedTuple):
@@ -21,17 +23,31 @@ class Part(NamedTuple):
         return len(self.rows) if weights is None else float(weights[self.rows].sum(dtype=float))
 
 
+class Piece(NamedTuple):
+    """A thread's share of an epoch: some milliseconds of work. That thread calls `load`."""
+
+    n_rows: int
+    load: Callable[[], Part]
+
+
+def pieces_of(part: Part, design: Design, batch: int) -> list[Piece]:
+    """Cut a part into runs of whole batches."""
+    examples, rows = part
+    runs = (rows[cut] for cut in slices(design, examples, len(rows), batch))
+    return [Piece(len(run), partial(Part, examples, run)) for run in runs]
+
+
 class Batches(Protocol):
-    """A source of examples. Training writes to no part, and keeps only the latest."""
+    """A source of examples. Training writes to none, and each thread keeps only its latest."""
 
     n_rows: int  # in an epoch
     weight: float  # their sum
 
-    def epoch(self, rng: np.random.Generator) -> Iterable[Part]:
-        """Give the parts of one epoch. Mini-batches are cut from each in turn."""
+    def epoch(self, rng: np.random.Generator, design: Design, batch: int) -> Iterable[Piece]:
+        """Give the pieces of one epoch of training this design, `batch` rows at a time."""
 
     def sample(self) -> Part:
-        """Return typical examples, the same each time, by which to tell divergence."""
+        """Return typical examples, the same each time."""
 
 
 class InMemory:
@@ -41,10 +57,11 @@ class InMemory:
         self.part, self.shuffle = part, shuffle
         self.n_rows, self.weight = len(part.rows), part.weight()
 
-    def epoch(self, rng: np.random.Generator) -> Iterable[Part]:
+    def epoch(self, rng: np.random.Generator, design: Design, batch: int) -> Iterable[Piece]:
         """Give the part, in a new order if it is to be shuffled."""
         examples, rows = self.part
-        return [Part(examples, rng.permutation(rows) if self.shuffle else rows)]
+        order = rng.permutation(rows) if self.shuffle else rows
+        return pieces_of(Part(examples, order), design, batch)
 
     def sample(self) -> Part:
         """Return the part."""

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._memory import aligned_zeros, check_memory
+from fastmlp.network._quantising import row_bytes
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -39,6 +40,29 @@ class Lookup:
     slots: int = 1
     offset: int = 0
     dropout: float = 0
+    bits: int = 32  # of a weight; with 8 or 4, the table is bytes that only predict
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the table's array."""
+        return self.n_rows, self.width if self.bits == 32 else row_bytes(self.width, self.bits)
+
+
+@dataclass(frozen=True, eq=False)
+class OutputSampling:
+    """Training scores a batch's own labels, and each other output with some `chance`.
+
+    csrc/network/candidates.h explains the `corrections`.
+    """
+
+    chance: float
+    corrections: NDArray[np.float32]
+
+    @classmethod
+    def for_labels(cls, shares: NDArray[Any], batch: int, chance: float) -> Self:
+        """Return it for labels that these `shares` of the rows have."""
+        left_out = (1 - chance) * (1 - shares.astype(np.float64)) ** (batch - 1)
+        return cls(chance, -np.log1p(-left_out).astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +77,7 @@ class Design:
     positive_weights: NDArray[np.float32] | None = None
     rates: Mapping[str, float] = field(default_factory=dict)
     decays: Mapping[str, float] = field(default_factory=dict)
+    sampling: OutputSampling | None = None
 
     def rate(self, name: str) -> float:
         """Return the factor on a parameter's learning rate."""
@@ -64,7 +89,7 @@ class Design:
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shape of each parameter."""
-        shapes: dict[str, tuple[int, ...]] = {t.name: (t.n_rows, t.width) for t in self.lookups}
+        shapes: dict[str, tuple[int, ...]] = {table.name: table.shape for table in self.lookups}
         inputs = self.n_inputs
         for n, layer in enumerate(self.layers):
             if inputs:

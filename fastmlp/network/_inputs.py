@@ -26,7 +26,7 @@ def read(
     fits = plain and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
     if fits and y == "no_validation" and not hasattr(estimator, "feature_names_in_"):
         return X
-    if getattr(X, "format", None) in ("csr", "csc") and getattr(X, "ndim", 2) == 2:
+    if sparse.issparse(X) and X.format in ("csr", "csc") and X.ndim == 2:
         # SciPy trusts a matrix's indices, and crashes on broken ones.
         matrix = CsrInput("X", X) if X.format == "csr" else CsrInput("X.T", X.T)
         if matrix.values.dtype.kind in "biuf":

@@ -8,12 +8,9 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import column_or_1d
 
-from fastmlp._checks import check_real, warn
-from fastmlp._memory import check_memory
+from fastmlp._checks import check_real
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._network import Indices
-
-_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def read_labels(y: Any, name: str = "y") -> Array:
@@ -72,44 +69,6 @@ def encode_labels(
     return encoder, encoder.encode(y, name)
 
 
-def is_label_matrix(y: Any) -> bool:
-    """Return whether `y` has a column of 0 and 1 for each label, rather than labels."""
-    if hasattr(y, "shape"):
-        return len(y.shape) == 2 and y.shape[1] > 1
-    if not all(isinstance(row, _COLLECTIONS) and len(row) == len(y[0]) > 1 for row in y):
-        return False
-    # A list of labels would not name one twice.
-    binary = all(value in (0, 1) for row in y for value in row)
-    return binary and any(len(set(row)) < len(row) for row in y)
-
-
-def learn_any_form(y: Any) -> tuple[LabelEncoder, Array]:
-    """Return an encoder for texts' labels, which may also be lists of them, and `y` encoded."""
-    if is_label_matrix(y):
-        encoder, matrix = encode_labels(y if sparse.issparse(y) else np.asarray(y), "y", None)
-        if hasattr(y, "columns"):
-            encoder = LabelEncoder(label_vector(list(y.columns), name="y's header"), "matrix")
-        return encoder, matrix
-    y = np.asarray(y).reshape(-1).tolist() if hasattr(y, "shape") else y
-    if not isinstance(y[0], _COLLECTIONS):
-        encoder = LabelEncoder(find_classes(labels := label_vector(y)))
-        if len(y) > 20 and 10 * len(encoder.classes) > 9 * len(y):
-            warn("nearly every text has a label of its own; are those really classes?")
-        return encoder, encoder.numbers(labels)
-    for row, own in enumerate(y):
-        if not isinstance(own, _COLLECTIONS):
-            raise ValueError(f"y has {own!r:.40} in row {row}, where the first row has a list")
-    rows = np.repeat(np.arange(len(y)), [len(own) for own in y])
-    if not len(rows):
-        raise ValueError("no text has a label")
-    labels = label_vector([label for own in y for label in own], rows)
-    encoder = LabelEncoder(np.unique(labels), "lists")
-    check_memory(8 * len(y) * encoder.width, "a column for each label", "drop the rare ones")
-    matrix = np.zeros((len(y), encoder.width), np.float32)
-    matrix[rows, encoder.numbers(labels)] = 1
-    return encoder, matrix
-
-
 def check_partial(fitted: bool, classes: Any, class_weight: Any = None) -> None:
     """Refuse a call to a classifier's ``partial_fit`` that lacks what it cannot learn."""
     if classes is None and not fitted:
@@ -139,7 +98,8 @@ def class_weights(
     if not (isinstance(class_weight, str) and class_weight == "balanced"):
         return _listed_weights(class_weight, classes)
     if encoded.ndim == 2:
-        share = np.average(encoded, axis=0, weights=weights).astype(np.float64)
+        weights = np.ones(encoded.shape[0]) if weights is None else weights.astype(np.float64)
+        share: Array = encoded.T @ weights / weights.sum()
         return np.divide(1 - share, share, out=np.ones(len(share)), where=(share > 0) & (share < 1))
     totals = np.bincount(encoded, weights, len(classes)).astype(np.float64)
     mean = totals.sum() / np.count_nonzero(totals)

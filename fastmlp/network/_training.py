@@ -1,7 +1,10 @@
 """The training loop: epochs of mini-batches, on threads that share the weights without locks."""
 
 import math
+import operator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +12,11 @@ from fastmlp._memory import aligned_copy, aligned_zeros, check_memory
 from fastmlp._native.network import Examples, Runner
 from fastmlp._progress import progress_bar
 from fastmlp._threads import run_slices
-from fastmlp.network._batches import Batches, Part
+from fastmlp.network._batch_statistics import retake_statistics
+from fastmlp.network._batches import Batches, Part, Piece
 from fastmlp.network._design import Arrays, Design
 from fastmlp.network._monitor import EarlyStopping, History, Hooks, Monitor
-from fastmlp.network._network import Network, slices
+from fastmlp.network._network import Network
 
 _MOMENTS = {"sgd": (), "adam": ("first", "second")}
 # With fewer batches each, threads would work on weights that are most of an epoch out of date.
@@ -20,6 +24,8 @@ _BATCHES_PER_WORKER = 4
 # A loss this many times an untrained network's means that the weights are running away.
 _DIVERGED = 100
 _SAMPLE_ROWS = 64
+# For batch normalisation: the least rows for statistics, and the most in and after training.
+_ROWS_TO_RETAKE, _ROWS_FOR_VALIDATION, _ROWS_FOR_STATISTICS = 32, 2000, 20_000
 _SMALLEST_RATE = 1e-6
 # An epoch counts in the average about as its number to the power of one less than this.
 _RECENCY = 3
@@ -38,7 +44,7 @@ class Plan:
     it is set against: one "row", a "batch" or "all" rows.
     """
 
-    rule: str  # "sgd", "momentum", "nesterov", "adagrad", "adam" or "lbfgs"
+    rule: str  # "sgd", "momentum", "nesterov", "adagrad", "row_adagrad", "adam" or "lbfgs"
     epochs: int
     batch_size: int = 200
     rate: float = 0
@@ -58,7 +64,13 @@ class Plan:
     max_fun: int = 15000  # evaluations of the loss by L-BFGS
     workers: int = 1
     verbose: bool = False
+    stage: str = ""  # goes before the epoch in a progress bar
     stopping: EarlyStopping = field(default_factory=EarlyStopping)
+
+    @property
+    def progress(self) -> bool | None:
+        """Whether to show bars, as `progress_bar` takes it: if verbose, and on a terminal."""
+        return None if self.verbose else False
 
 
 @dataclass
@@ -100,6 +112,8 @@ def add_state(state: Arrays, design: Design, rule: str) -> Arrays:
     """Give `state` whichever of the rule's arrays it lacks, and return it."""
     shapes = design.shapes()
     steps = state.setdefault("steps", aligned_zeros((1,), np.int64))
+    if rule == "row_adagrad":
+        shapes |= {table.name: (table.n_rows,) for table in design.lookups}
     for name in design.learned():
         for moment in moments(rule):
             if f"{name}.{moment}" not in state:
@@ -128,11 +142,15 @@ def train(
         stopping = replace(stopping, patience=least)
     monitor = Monitor(result, stopping, hooks or Hooks(), plan.verbose)
     converged = plan.schedule == "linear"
+    # A few rows that go on from earlier ones say less than the running statistics do.
+    retakes = not optimiser.epochs or batches.n_rows >= _ROWS_TO_RETAKE
     try:
         for epoch in range(plan.epochs):
             loss = epochs.run(epoch, rng)
             if plan.average:
-                _average(result, network, _RECENCY / (epoch + _RECENCY), len(epochs.runners))
+                _average(result, network, _RECENCY / (epoch + _RECENCY), plan.workers)
+            if retakes and hooks and hooks.validate:
+                retake_statistics(result, batches.sample(), _ROWS_FOR_VALIDATION, plan.workers)
             monitor.record(loss)
             if monitor.stalled and plan.schedule == "adaptive" and epochs.rate(0) > _SMALLEST_RATE:
                 optimiser.slowdown, monitor.epochs_stalled = optimiser.slowdown * 5, 0
@@ -141,6 +159,8 @@ def train(
                 break
     finally:
         monitor.restore()  # after an interrupt too, since the caller may keep the weights
+        if retakes:
+            retake_statistics(result, batches.sample(), _ROWS_FOR_STATISTICS, plan.workers)
     # An epoch's loss comes before its last step.
     epochs.check(epochs.sample_loss())
     for array in network.parameters.values():
@@ -174,6 +194,15 @@ def _loss_of_zero_scores(design: Design, examples: Examples) -> float:
     return outputs * max(1, float(squares.mean()))
 
 
+class _Totals(NamedTuple):
+    """Sums over the rows trained on."""
+
+    rows: int = 0
+    weight: float = 0
+    loss: float = 0
+    penalty: float = 0
+
+
 class _Epochs:
     """Takes the steps of each epoch, and checks that the loss does not run away."""
 
@@ -191,8 +220,10 @@ class _Epochs:
             state.untrained_loss = self.sample_loss()
         if not math.isfinite(state.untrained_loss):
             raise ValueError("the loss overflows before training starts; scale the data down")
-        self.limit = _DIVERGED * state.untrained_loss
-        self.prepared: tuple[Examples, int] | None = None
+        at_zero = _loss_of_zero_scores(network.design, batches.sample().examples)
+        self.limit = _DIVERGED * max(state.untrained_loss, at_zero)
+        self.workers = max(1, min(plan.workers, self.n_batches // _BATCHES_PER_WORKER))
+        self.runners: dict[int, Runner] = {}
 
     def sample_loss(self) -> float:
         examples, rows = self.batches.sample()
@@ -217,30 +248,34 @@ class _Epochs:
             return plan.rate * math.pow(time + 1, -plan.power)
         return plan.rate / state.slowdown
 
-    def _prepare(self, examples: Examples, n_rows: int) -> None:
-        """Cut so many of these examples into slices, and give each thread a runner for them."""
-        design, parameters, plan = self.network.design, self.network.parameters, self.plan
-        self.prepared = examples, n_rows
-        self.cuts = list(slices(design, examples, n_rows, self.batch))
-        self.limit = max(self.limit, _DIVERGED * _loss_of_zero_scores(design, examples))
-        workers = min(plan.workers, self.n_batches // _BATCHES_PER_WORKER, len(self.cuts))
-        self.runners = [
-            Runner(design, parameters, examples, self.batch, plan.rule, self.state.arrays)
-            for _ in range(max(1, workers))
-        ]
+    def _runner(self, worker: int, examples: Examples) -> Runner:
+        """Return a thread's runner, set to these examples."""
+        if worker in self.runners:
+            self.runners[worker].use(examples)
+        else:
+            design, parameters = self.network.design, self.network.parameters
+            rule, arrays = self.plan.rule, self.state.arrays
+            self.runners[worker] = Runner(design, parameters, examples, self.batch, rule, arrays)
+        return self.runners[worker]
 
     def run(self, epoch: int, rng: np.random.Generator) -> float:
         """Train for one epoch. Return the mean loss, with the penalty."""
-        plan, n_rows, weight = self.plan, self.batches.n_rows, self.batches.weight
-        rate = self.rate(epoch)
+        plan, rate = self.plan, self.rate(epoch)
         rate_change = (self.rate(epoch + 1) - rate) / self.n_batches
-        loss, penalty, done = 0.0, 0.0, 0
+        pieces = self.batches.epoch(rng, self.network.design, self.batch)
+        seed, total = int(rng.integers(1 << 62)), _Totals()
 
-        def step(worker: int, cut: slice) -> tuple[int, float, float]:
-            rows = order[cut]
-            return len(rows), *self.runners[worker].train(
-                rows,
-                rate=rate + (done + cut.start) // self.batch * rate_change,
+        def numbered() -> Iterator[tuple[int, Piece]]:
+            batches_before = 0
+            for piece in pieces:
+                yield batches_before, piece
+                batches_before += -(-piece.n_rows // self.batch)
+
+        def step(worker: int, work: tuple[int, Piece]) -> _Totals:
+            batches_before, part = work[0], work[1].load()
+            losses = self._runner(worker, part.examples).train(
+                part.rows,
+                rate=rate + batches_before * rate_change,
                 rate_change=rate_change,
                 decay=self.decay,
                 beta1=plan.beta1,
@@ -248,26 +283,22 @@ class _Epochs:
                 epsilon=plan.epsilon,
                 row_scale=self.row_scale / (1 if plan.short_batch_in_full else self.batch),
                 mean=plan.short_batch_in_full,
-                seed=seed + cut.start // self.batch,
+                seed=seed + batches_before,
             )
+            return _Totals(len(part.rows), part.weight(), *losses)
 
-        def collect(result: tuple[int, float, float]) -> None:
-            nonlocal loss, penalty
-            loss, penalty = loss + result[1], penalty + result[2]
-            if not math.isfinite(loss):
-                self.check(loss)
-            advance(result[0], "")
+        def collect(more: _Totals) -> None:
+            nonlocal total
+            total = _Totals(*map(operator.add, total, more))
+            if not math.isfinite(total.loss):
+                self.check(total.loss)
+            advance(more.rows, "")
 
-        shown = None if plan.verbose else False
-        with progress_bar(shown, f"epoch {epoch + 1}", n_rows, "rows") as advance:
-            for examples, order in self.batches.epoch(rng):
-                if self.prepared != (examples, len(order)):
-                    self._prepare(examples, len(order))
-                seed = int(rng.integers(1 << 62))
-                run_slices(step, self.cuts, len(self.runners), collect)
-                done += len(order)
-        self.check(loss / weight)
+        title = f"{plan.stage}epoch {epoch + 1}"
+        with progress_bar(plan.progress, title, self.batches.n_rows, "rows") as advance:
+            run_slices(step, numbered(), self.workers, collect)
+        self.check(total.loss / total.weight)
         self.state.epochs += 1
-        self.state.rows += n_rows
-        self.state.weight += weight
-        return loss / weight + penalty / n_rows
+        self.state.rows += total.rows
+        self.state.weight += total.weight
+        return total.loss / total.weight + total.penalty / total.rows

@@ -1,32 +1,46 @@
 """How well a model does on labelled data, and where it goes wrong, as plain data."""
 
+import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import chain, product
 from typing import Any
 
 import numpy as np
 
-from fastmlp.network._labels import softmax
-from fastmlp.tasks._predictor import LabelPredictor, Predictor
+from fastmlp.network._labels import Array, softmax
+from fastmlp.tasks._labelled import Block
+from fastmlp.tasks._predictor import BasePredictor, LabelPredictor
 from fastmlp.tasks._spans import span_counts, tagging_scores
 from fastmlp.tasks._tag_predictor import Sentences, TagPredictor
 
 Assessment = dict[str, Any]
 Counts = Counter[str]
+Labels = frozenset[str]
+Outcomes = Counter[tuple[Labels, Labels]]  # the rows with these true labels, and these found
 
 NO_LABEL = "(none)"
 _LISTED, _MATRIX_LABELS = 10, 25
 
 
-def label_sets(labels: Iterable[Any]) -> list[set[str]]:
-    """Return each row's labels as strings, since one file may write 1 where another has "1"."""
-    return [set(map(str, own)) if isinstance(own, list) else {str(own)} for own in labels]
+def _label_set(own: Any) -> Labels:
+    """Return a row's labels as strings, since one file may write 1 where another has "1"."""
+    return frozenset(map(str, own if isinstance(own, list) else [own]))
 
 
-def _set_counts(truth: list[set[str]], found: list[set[str]]) -> list[Counts]:
-    right = map(set.intersection, truth, found)
-    return [Counter(chain.from_iterable(sets)) for sets in (right, found, truth)]
+def _outcomes(truth: Iterable[Any], found: Iterable[Any]) -> Outcomes:
+    return Counter(zip(map(_label_set, truth), map(_label_set, found), strict=True))
+
+
+def _set_counts(outcomes: Outcomes) -> list[Counts]:
+    """Return how often each label was right, was found, and is true."""
+    counts = [Counts() for _ in range(3)]
+    for (true, found), n_rows in outcomes.items():
+        for counter, labels in zip(counts, (true & found, found, true), strict=True):
+            for label in labels:
+                counter[label] += n_rows
+    return counts
 
 
 def _per_class(right: Counts, given: Counts, true: Counts) -> list[dict[str, Any]]:
@@ -52,19 +66,32 @@ def _columns(values: Any) -> Any:
     return np.asarray(values, np.float64).reshape(len(values), -1)
 
 
-def scores_of(model: Predictor[Any, Any], truth: list[Any], found: Any) -> dict[str, float]:
-    """Return the figures for some answers to this model's task. The main one comes first."""
+def _label_scores(model: BasePredictor[Any, Any], outcomes: Outcomes) -> dict[str, float]:
+    right, given, true = counts = _set_counts(outcomes)
+    macro = [row["f1"] for row in _per_class(*counts) if row["support"]] or [0]
+    single = model.decoder.form == "single" and true.total() == outcomes.total()
+    micro = 2 * right.total() / max(given.total() + true.total(), 1)
+    return {"accuracy" if single else "micro-F1": micro, "macro-F1": float(np.mean(macro))}
+
+
+def _joined(blocks: Iterable[Block]) -> list[list[Any]]:
+    return [list(chain.from_iterable(side)) for side in zip(*blocks, strict=True)]
+
+
+def scores_of(model: BasePredictor[Any, Any], blocks: Iterable[Block]) -> dict[str, float]:
+    """Return the figures for blocks of true and found answers. The main one comes first."""
     if model.task == "regress":
-        return {"R²": float(_explained(_columns(truth), _columns(found)).mean())}
+        sides = zip(*(map(_columns, block) for block in blocks), strict=True)
+        return {"R²": float(_explained(*map(np.concatenate, sides)).mean())}
     if model.task == "tag":
+        truth, found = _joined(blocks)
         scores = tagging_scores(truth, found, model.decoder.span_types is not None)
         spans = {"span F1": scores["f1"]} if "f1" in scores else {}
         return spans | {"accuracy": scores["accuracy"]}
-    right, given, true = counts = _set_counts(label_sets(truth), label_sets(found))
-    macro = [row["f1"] for row in _per_class(*counts) if row["support"]] or [0]
-    single = model.decoder.form == "single" and true.total() == len(truth)
-    micro = 2 * right.total() / max(given.total() + true.total(), 1)
-    return {"accuracy" if single else "micro-F1": micro, "macro-F1": float(np.mean(macro))}
+    outcomes = Outcomes()
+    for block in blocks:
+        outcomes.update(_outcomes(*block))
+    return _label_scores(model, outcomes)
 
 
 def _confusions(pairs: Counter[tuple[str, str]]) -> Assessment:
@@ -79,53 +106,78 @@ def _confusions(pairs: Counter[tuple[str, str]]) -> Assessment:
     }
 
 
-def _as_the_model_spells(model: LabelPredictor, truth: list[Any]) -> list[Any]:
+def _speller(known: Iterable[str]) -> Callable[[Labels], Labels]:
     """Match 1.0 to 1 and TRUE to True, since tools save the same label differently."""
 
     def loosely(label: str) -> str:
         return label.lower() if label.lower() in ("true", "false") else label.removesuffix(".0")
 
-    known = {str(label) for label in model.decoder.classes.tolist()}
     spellings = {loosely(label): label for label in known} | {label: label for label in known}
-    given = label_sets(truth)
-    sets = [{spellings.get(x) or spellings.get(loosely(x), x) for x in own} for own in given]
-    if any(sets) and known.isdisjoint(found := set().union(*sets)):
-        raise ValueError(
-            f"the model has none of these labels: {min(found)!r:.40} is not like {min(known)!r:.40}"
-        )
-    return list(map(sorted, sets))
+    return cache(
+        lambda own: frozenset(spellings.get(x) or spellings.get(loosely(x), x) for x in own)
+    )
 
 
-def _labelling(model: LabelPredictor, texts: list[str], truth: list[Any], jobs: int) -> Assessment:
-    truth, labels = _as_the_model_spells(model, truth), model.decoder
-    shares = labels.probabilities(scores := model.scores(texts, jobs))
-    answers = [labels.classes[own].tolist() for own in labels.ranked(scores)]
-    wanted, found = label_sets(truth), label_sets(answers)
-    columns = {str(label): n for n, label in enumerate(model.decoder.classes.tolist())}
-    pairs, mistakes = Counter[tuple[str, str]](), []
-    for row, (true, given) in enumerate(zip(wanted, found, strict=True)):
-        pairs.update((label, label) for label in true & given)
-        if true != given:
-            missed, extra = sorted(true - given), sorted(given - true)
-            pairs.update(product(missed or [NO_LABEL], extra or [NO_LABEL]))
-            sure = [shares[row, columns[label]] for label in extra]
-            sure = sure or [1 - shares[row, columns[label]] for label in missed if label in columns]
-            mistakes.append((float(max(sure, default=0)), row))
-    return {
-        "scores": scores_of(model, truth, answers),
-        "classes": _per_class(*_set_counts(wanted, found)),
-        "unknown_labels": sorted(set().union(*wanted) - columns.keys()),
-        **_confusions(pairs),
-        "mistakes": [
-            {
-                "true": ", ".join(sorted(wanted[row])) or NO_LABEL,
-                "predicted": ", ".join(sorted(found[row])) or NO_LABEL,
-                "confidence": confidence,
-                "text": texts[row][:300],
-            }
-            for confidence, row in sorted(mistakes, reverse=True)[:_LISTED]
-        ],
-    }
+class _Labelling:
+    """Tallies a classifier's outcomes, and keeps its most confident mistakes."""
+
+    def __init__(self, model: LabelPredictor) -> None:
+        self.model, self.names = model, list(map(str, model.decoder.classes.tolist()))
+        self.columns = {label: n for n, label in enumerate(self.names)}
+        self.spell, self.outcomes = _speller(self.names), Outcomes()
+        self.mistakes: list[tuple[float, str, list[str], list[str]]] = []
+
+    def _confidence(self, true: Labels, given: Labels, shares: Array) -> float:
+        sure = [shares[self.columns[label]] for label in given - true]
+        missed = (true - given) & self.columns.keys()
+        return float(max(sure or [1 - shares[self.columns[label]] for label in missed], default=0))
+
+    def add(self, texts: list[str], truth: list[Any], n_jobs: int) -> None:
+        rows, labels = zip(texts, truth, strict=True), self.model.decoder
+
+        def judge(scores: Array) -> None:
+            answers = zip(labels.ranked(scores), labels.probabilities(scores), strict=True)
+            for (chosen, shares), (text, own) in zip(answers, rows, strict=False):
+                true = self.spell(_label_set(own))
+                given = frozenset(self.names[n] for n in chosen.tolist())
+                self.outcomes[true, given] += 1
+                if true != given:
+                    confidence = self._confidence(true, given, shares)
+                    self.mistakes.append((confidence, text[:300], sorted(true), sorted(given)))
+            self.mistakes = heapq.nlargest(_LISTED, self.mistakes)
+
+        self.model.decoded(judge, texts, n_jobs)
+
+    def result(self) -> Assessment:
+        counts, pairs = _set_counts(self.outcomes), Counter[tuple[str, str]]()
+        if (wanted := counts[2].keys()) and wanted.isdisjoint(self.names):
+            raise ValueError(
+                f"the model has none of these labels: {min(wanted)!r:.40} is not like "
+                f"{min(self.names)!r:.40}"
+            )
+        for (true, given), n_rows in self.outcomes.items():
+            met = [(label, label) for label in sorted(true & given)]
+            if true != given:
+                met += product(
+                    sorted(true - given) or [NO_LABEL], sorted(given - true) or [NO_LABEL]
+                )
+            pairs.update(dict.fromkeys(met, n_rows))
+        return {
+            "rows": self.outcomes.total(),
+            "scores": _label_scores(self.model, self.outcomes),
+            "classes": _per_class(*counts),
+            "unknown_labels": sorted(wanted - self.columns.keys()),
+            **_confusions(pairs),
+            "mistakes": [
+                {
+                    "true": ", ".join(true) or NO_LABEL,
+                    "predicted": ", ".join(given) or NO_LABEL,
+                    "confidence": confidence,
+                    "text": text,
+                }
+                for confidence, text, true, given in self.mistakes
+            ],
+        }
 
 
 def _tagging(model: TagPredictor, sentences: Sentences, truth: Sentences, jobs: int) -> Assessment:
@@ -138,7 +190,7 @@ def _tagging(model: TagPredictor, sentences: Sentences, truth: Sentences, jobs: 
     wanted, ends = list(chain.from_iterable(truth)), np.cumsum(list(map(len, sentences)))
     found = [given[end - len(own) : end] for own, end in zip(truth, ends, strict=True)]
     if model.decoder.span_types is None:
-        counts = _set_counts(label_sets(wanted), label_sets(given))
+        counts = _set_counts(_outcomes(wanted, given))
     else:
         counts = span_counts(truth, found)
 
@@ -149,7 +201,8 @@ def _tagging(model: TagPredictor, sentences: Sentences, truth: Sentences, jobs: 
 
     wrong = [(sure[at], at) for at, tag in enumerate(wanted) if tag != given[at]]
     return {
-        "scores": scores_of(model, truth, found),
+        "rows": len(sentences),
+        "scores": scores_of(model, [(truth, found)]),
         "classes": _per_class(*counts),
         "unknown_labels": sorted(set(wanted) - set(map(str, model.decoder.classes.tolist()))),
         **_confusions(Counter(zip(wanted, given, strict=True))),
@@ -160,10 +213,26 @@ def _tagging(model: TagPredictor, sentences: Sentences, truth: Sentences, jobs: 
     }
 
 
-def _regression(texts: list[str], truth: list[Any], answers: Any, names: list[str]) -> Assessment:
-    wanted, found = _columns(truth), _columns(answers)
-    if wanted.shape != found.shape:
-        raise ValueError(f"the model has {found.shape[1]} targets, and the data {wanted.shape[1]}")
+def _predicted_values(
+    model: BasePredictor[Any, Any], blocks: Iterable[Block], n_jobs: int
+) -> tuple[Array, Array, dict[int, str]]:
+    """Return the true and the found numbers, and by row the texts that may be the worst."""
+    parts, texts, before = [], {}, 0
+    for inputs, truth in blocks:
+        wanted, found = _columns(truth), _columns(model.predict(inputs, n_jobs))
+        if wanted.shape != found.shape:
+            raise ValueError(
+                f"the model has {found.shape[1]} targets, and the data {wanted.shape[1]}"
+            )
+        for row in np.argsort(-np.abs(found - wanted), axis=0)[:_LISTED].flat:
+            texts[before + int(row)] = inputs[row][:300]
+        parts.append((wanted, found))
+        before += len(inputs)
+    wanted, found = map(np.concatenate, zip(*parts, strict=True))
+    return wanted, found, texts
+
+
+def _regression(wanted: Array, found: Array, texts: dict[int, str], names: list[str]) -> Assessment:
     errors, spreads = found - wanted, wanted.std(axis=0) * found.std(axis=0)
     products = ((wanted - wanted.mean(axis=0)) * (found - found.mean(axis=0))).mean(axis=0)
     figures = {
@@ -173,8 +242,10 @@ def _regression(texts: list[str], truth: list[Any], answers: Any, names: list[st
         "MAE": np.abs(errors).mean(axis=0),
     }
     names = names if len(names) == len(spreads) else [str(n + 1) for n in range(len(spreads))]
-    worst = np.argsort(-(np.abs(errors) / (figures["RMSE"] + 1e-300)).max(axis=1))[:_LISTED]
+    sizes = (np.abs(errors) / (figures["RMSE"] + 1e-300)).max(axis=1)
+    worst = heapq.nlargest(_LISTED, texts, sizes.__getitem__)
     return {
+        "rows": len(wanted),
         "scores": {"R²": float(figures["R²"].mean())},
         "targets": [
             {"target": name, **{key: float(values[n]) for key, values in figures.items()}}
@@ -184,7 +255,7 @@ def _regression(texts: list[str], truth: list[Any], answers: Any, names: list[st
             {
                 "true": ", ".join(f"{value:.6g}" for value in wanted[row]),
                 "predicted": ", ".join(f"{value:.6g}" for value in found[row]),
-                "text": texts[row][:300],
+                "text": texts[row],
             }
             for row in worst
         ],
@@ -192,13 +263,17 @@ def _regression(texts: list[str], truth: list[Any], answers: Any, names: list[st
 
 
 def assess(
-    model: Predictor[Any, Any], inputs: list[Any], truth: list[Any], names: list[str], n_jobs: int
+    model: BasePredictor[Any, Any], blocks: Iterable[Block], names: list[str], n_jobs: int
 ) -> Assessment:
-    """Score a model. `names` are those of a regressor's targets."""
+    """Score a model on blocks of inputs and answers. `names` are those of a regressor's targets."""
     if isinstance(model, LabelPredictor):
-        found = _labelling(model, inputs, truth, n_jobs)
+        tally = _Labelling(model)
+        for texts, truth in blocks:
+            tally.add(texts, truth, n_jobs)
+        found = tally.result()
     elif isinstance(model, TagPredictor):
-        found = _tagging(model, inputs, truth, n_jobs)
+        sentences, tags = _joined(blocks)
+        found = _tagging(model, sentences, tags, n_jobs)
     else:
-        found = _regression(inputs, truth, model.predict(inputs, n_jobs), names)
-    return {"task": model.task, "rows": len(inputs), **found}
+        found = _regression(*_predicted_values(model, blocks, n_jobs), names)
+    return {"task": model.task, **found}

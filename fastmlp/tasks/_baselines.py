@@ -1,79 +1,136 @@
 """What a model must beat, and a plain verdict on whether it does."""
 
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastmlp.network._naive_bayes import MultinomialNB
-from fastmlp.tasks._assessment import label_sets, scores_of
-from fastmlp.tasks._featurizer import Featurizer
-from fastmlp.tasks._predictor import Predictor
+from fastmlp._native.grams import Texts
+from fastmlp._progress import progress_bar
+from fastmlp._threads import run_slices
+from fastmlp.network._labels import Array
+from fastmlp.network._training import Plan
+from fastmlp.tasks._assessment import scores_of
+from fastmlp.tasks._dataset import TextRows
+from fastmlp.tasks._grams import GramFeaturizer
+from fastmlp.tasks._labelled import Labelled, LabelledTexts, TaggedSentences
+from fastmlp.tasks._predictor import BasePredictor
+from fastmlp.tasks._sparse_bayes import SparseBayes
+from fastmlp.tasks._term_choice import new_terms
 from fastmlp.tasks._windows import N_SPECIAL, WindowFeaturizer
-from fastmlp.text._tfidf.counting import NoTermsError
-from fastmlp.text._tfidf.vectorizer import TfidfVectorizer
 
-Data = tuple[list[Any], list[Any]]  # inputs and answers
 Scores = dict[str, float]
+Guess = Callable[[list[Any]], list[Any]]  # gives an answer for each input
 
-_SMOOTHING = 0.5
+# Naive Bayes counts so many words, chosen on so many bytes of text.
+_MOST_WORDS, _SAMPLE_BYTES = 200_000, 24_000_000
 # A model that scores this much higher on its own training rows overfits.
 _OVERFIT_GAP = 0.1
 
 
-def _counts(featurizer: Featurizer, train: list[Any], test: list[Any], n_jobs: int) -> list[Any]:
-    """Return texts' word counts, or tokens' own word, affixes and shapes."""
-    if not isinstance(featurizer, WindowFeaturizer):
-        vectorizer = TfidfVectorizer(use_idf=False, norm=None, max_features=200_000, n_jobs=n_jobs)
-        return [vectorizer.fit_transform(train), vectorizer.transform(test)]
-    n_words, matrices = N_SPECIAL + len(featurizer.learned), []
-    for rows, kinds in map(featurizer.look_up, (train, test)):
-        ids = np.column_stack([rows[:, 0], rows[:, 2:] + n_words])[kinds[:-1]]
-        starts = np.arange(0, ids.size + 1, ids.shape[1])
-        shape = len(ids), n_words + N_SPECIAL + len(featurizer.traits)
-        matrices.append(sparse.csr_array((np.ones(ids.size), ids.ravel(), starts), shape))
-    return matrices
+def _blind_guesses(answers: list[Any], counts: Array) -> dict[str, Guess]:
+    """Return the guesses that know only how often each answer occurs."""
+    rng, shares = np.random.default_rng(0), counts / counts.sum()
+    return {
+        "majority": lambda rows: [answers[counts.argmax()]] * len(rows),
+        "random": lambda rows: [answers[n] for n in rng.choice(len(shares), len(rows), p=shares)],
+    }
 
 
-def _naive_bayes(X: Any, X_test: Any, answers: list[Any], n_jobs: int) -> list[Any]:
-    bayes, n_rows = MultinomialNB(alpha=_SMOOTHING, n_jobs=n_jobs), X_test.shape[0]
-    if not isinstance(answers[0], tuple):
-        return list(bayes.fit(X, answers).predict(X_test).tolist())
-    found: list[list[str]] = [[] for _ in range(n_rows)]
-    for label in sorted(set().union(*answers)):
-        has = np.array([label in own for own in answers])
-        given = np.ones(n_rows) if has.all() else bayes.fit(X, has).predict(X_test)
-        for row in np.flatnonzero(given):
-            found[row].append(label)
-    return found
+def _marks(answers: list[list[Any]], classes: list[Any]) -> Any:
+    """Return a matrix that marks each answer's classes, and a last column that all have."""
+    numbers = {label: number for number, label in enumerate(classes)}
+    rows = [[*(numbers[label] for label in own), len(classes)] for own in answers]
+    starts, ids = np.cumsum([0, *map(len, rows)]), list(chain.from_iterable(rows))
+    return sparse.csr_array((np.ones(len(ids)), ids, starts), (len(rows), len(classes) + 1))
 
 
-def baselines(model: Predictor[Any, Any], train: Data, test: Data, jobs: int) -> dict[str, Scores]:
+def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, Guess]:
+    data, counts = train.data, train.data.counts
+    sets = [sorted(set(map(str, a if several else [a]))) for a in train.answers[: len(counts)]]
+    guesses = _blind_guesses(sets, counts)
+    words = GramFeaturizer(None, (1, 1))
+    keys = new_terms(words, data.sample(_SAMPLE_BYTES).texts, len(data), _MOST_WORDS, plan)[0]
+    if not len(keys):
+        return guesses
+    table = words.with_terms(keys, np.ones(len(keys))).table
+    marks = _marks(sets, classes := sorted(set().union(*sets)))
+    totals = sparse.csr_array((marks.shape[1], len(keys)))
+
+    def word_counts(texts: Texts) -> Any:
+        starts, ids, values = table.bags(texts)
+        return sparse.csr_array((values, ids, starts), (len(texts), len(keys)))
+
+    def count(_: int, rows: TextRows) -> tuple[Any, int]:
+        return marks[rows.codes].T.tocsr() @ word_counts(rows.texts), len(rows)
+
+    def collect(result: tuple[Any, int]) -> None:
+        nonlocal totals
+        totals = totals + result[0]
+        advance(result[1], "")
+
+    with progress_bar(plan.progress, "baselines", len(data), "texts") as advance:
+        run_slices(count, data.blocks(), plan.workers, collect)
+    bayes = SparseBayes(totals.T, marks.T @ counts, several)
+
+    def guess(texts: list[str]) -> list[Any]:
+        return [[classes[n] for n in own] for own in bayes.predict(word_counts(Texts.of(texts)))]
+
+    return guesses | {"Naive Bayes": guess}
+
+
+def _token_counts(featurizer: WindowFeaturizer, sentences: list[Any]) -> Any:
+    """Return a row for each token, which marks its own word, affixes and shapes."""
+    n_words, (rows, kinds) = N_SPECIAL + len(featurizer.learned), featurizer.look_up(sentences)
+    ids = np.column_stack([rows[:, 0], rows[:, 2:] + n_words])[kinds[:-1]]
+    starts = np.arange(0, ids.size + 1, ids.shape[1])
+    shape = len(ids), n_words + N_SPECIAL + len(featurizer.traits)
+    return sparse.csr_array((np.ones(ids.size), ids.ravel(), starts), shape)
+
+
+def _tag_guesses(train: TaggedSentences, featurizer: WindowFeaturizer) -> dict[str, Guess]:
+    flat = list(chain.from_iterable(train.tags))
+    tags, counts = map(list, zip(*sorted(Counter(flat).items()), strict=True))
+    marks = _marks([[tag] for tag in flat], tags)
+    totals = _token_counts(featurizer, train.sentences).T @ marks
+    bayes = SparseBayes(totals, marks.sum(axis=0), several=False)
+
+    def by_sentence(found: Iterator[Any], sentences: list[Any]) -> list[Any]:
+        return [list(islice(found, len(own))) for own in sentences]
+
+    def by_token(guess: Guess) -> Guess:
+        return lambda rows: by_sentence(iter(guess(list(chain.from_iterable(rows)))), rows)
+
+    def by_bayes(rows: list[Any]) -> list[Any]:
+        return by_sentence(
+            (tags[n] for (n,) in bayes.predict(_token_counts(featurizer, rows))), rows
+        )
+
+    blind = _blind_guesses(tags, np.array(counts))
+    return {name: by_token(guess) for name, guess in blind.items()} | {"Naive Bayes": by_bayes}
+
+
+def baselines(
+    model: BasePredictor[Any, Any], train: Labelled, test: Labelled, workers: int, verbose: bool
+) -> dict[str, Scores]:
     """Return the scores on `test` of simple methods that learn from `train`."""
-    task, (inputs, truth) = model.task, test
-    if task == "regress":
-        return {"mean": scores_of(model, truth, [np.mean(train[1], axis=0)] * len(truth))}
-    answers, count = train[1], len(truth)
-    if task == "tag":
-        answers, count = list(chain.from_iterable(answers)), sum(map(len, truth))
-    elif model.decoder.form != "single":
-        answers = [tuple(sorted(own)) for own in label_sets(answers)]
-    drawn = [answers[at] for at in np.random.default_rng(0).integers(len(answers), size=count)]
-    guesses = {"majority": [Counter(answers).most_common(1)[0][0]] * count, "random": drawn}
-    with suppress(NoTermsError):  # texts without words leave nothing to count
-        X, X_test = _counts(model.featurizer, train[0], inputs, jobs)
-        guesses["Naive Bayes"] = _naive_bayes(X, X_test, answers, jobs)
-
-    def shaped(flat: list[Any]) -> list[Any]:
-        if task == "tag":
-            rest = iter(flat)
-            return [list(islice(rest, len(own))) for own in truth]
-        return [list(own) if isinstance(own, tuple) else own for own in flat]
-
-    return {name: scores_of(model, truth, shaped(flat)) for name, flat in guesses.items()}
+    guesses: dict[str, Guess]
+    if isinstance(train, TaggedSentences):
+        guesses = _tag_guesses(train, model.featurizer)
+    elif model.task == "regress":
+        counts = train.data.counts
+        mean = np.average(train.answers[: len(counts)], axis=0, weights=counts)
+        guesses = {"mean": lambda rows: [mean] * len(rows)}
+    else:
+        plan = Plan("sgd", 0, workers=workers, verbose=verbose)
+        guesses = _text_guesses(train, model.decoder.form != "single", plan)
+    return {
+        name: scores_of(model, ((truth, guess(inputs)) for inputs, truth in test.blocks()))
+        for name, guess in guesses.items()
+    }
 
 
 def verdicts(held_out: Scores, training: Scores, simple: dict[str, Scores], rows: int) -> list[str]:

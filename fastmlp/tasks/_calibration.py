@@ -5,29 +5,23 @@ the best scale measures what has been learned, whereas the plain loss starts to 
 network is overconfident, long before it stops improving.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from fastmlp.network._labels import Array
+from fastmlp.network._monitor import History
+from fastmlp.network._network import Network
+from fastmlp.tasks._dataset import TextRows
+from fastmlp.tasks._grams import GramFeaturizer
+from fastmlp.tasks._predictor import text_scores
 from fastmlp.tasks._targets import Targets
 
 _LEAST, _MOST = 0.02, 4
 # The cost, in rows' losses, of a scale far from 1. It matters when there are few rows.
 _PENALTY = 2
-
-
-def prior_scores(given: Targets) -> Array:
-    """Return the best scores for a text of which nothing is known."""
-    head, targets, weights, width = given.head, given.values, given.weights, given.width
-    if head == "squared":
-        return np.average(targets, axis=0, weights=weights).astype(np.float32)
-    relative = np.ones(len(targets)) if weights is None else weights / weights.mean()
-    if head == "softmax":
-        return np.log((np.bincount(targets, relative, width) + 1) / len(targets)).astype(np.float32)
-    shares = (np.einsum("i,ij", relative, targets) + 0.5) / (len(targets) + 1)
-    return np.asarray(special.logit(shares), np.float32)
 
 
 def _losses(head: str, scores: Array, targets: Array, positive: Array | None) -> Array:
@@ -43,24 +37,75 @@ def _losses(head: str, scores: Array, targets: Array, positive: Array | None) ->
     return np.asarray(each.sum(axis=1))
 
 
-def calibrate(held: Targets, scores: Array, prior: Array) -> tuple[Array, float]:
-    """Return the scale of each output, and the mean loss with it."""
-    head, targets, weights, learned = held.head, held.values, held.weights, scores - prior
+class Calibrated(NamedTuple):
+    """The scale of each output, and the scores with it."""
 
-    def loss(scale: Any) -> float:
-        losses = _losses(head, prior + np.float32(scale) * learned, targets, held.positive_weights)
-        return float(np.average(losses.astype(np.float64), weights=weights))
+    scale: Array
+    scores: Array
 
-    if head == "squared":
-        penalty = _PENALTY / len(scores)
-        agreement = np.average(learned * (targets - prior), axis=0, weights=weights)
-        size = np.average(learned**2, axis=0, weights=weights)
-        scale = np.clip((agreement + penalty) / (size + penalty), _LEAST, _MOST)
-    else:
-        best = optimize.minimize_scalar(
-            lambda scale: loss(scale) + _PENALTY / 2 * (scale - 1) ** 2 / len(scores),
-            bounds=(_LEAST, _MOST),
-            options={"xatol": 0.01},
-        )
-        scale = np.full(scores.shape[1], best.x)
-    return scale.astype(np.float32), loss(scale)
+
+class Validation:
+    """Judges a network by some rows after each epoch, and remembers the `best` one's scores."""
+
+    def __init__(
+        self, rows: TextRows, targets: Targets, featurizer: GramFeaturizer, prior: Array
+    ) -> None:
+        self.rows, self.targets, self.featurizer, self.prior = rows, targets, featurizer, prior
+        self.values, self.weights = targets.of(rows.codes)
+
+    def _each_loss(self, scores: Array) -> Array:
+        losses = _losses(self.targets.head, scores, self.values, self.targets.positive_weights)
+        return losses.astype(np.float64)
+
+    def _mean(self, values: Array) -> Any:
+        return np.average(values, axis=0, weights=self.weights)
+
+    def _best_scale(self, learned: Array) -> Array:
+        penalty = _PENALTY / len(learned)
+        if self.targets.head == "squared":
+            agreement, size = (
+                self._mean(learned * (self.values - self.prior)),
+                self._mean(learned**2),
+            )
+            return np.asarray(np.clip((agreement + penalty) / (size + penalty), _LEAST, _MOST))
+
+        def cost(scale: float) -> float:
+            loss = self._mean(self._each_loss(self.prior + np.float32(scale) * learned))
+            return float(loss + penalty / 2 * (scale - 1) ** 2)
+
+        best = optimize.minimize_scalar(cost, bounds=(_LEAST, _MOST), options={"xatol": 0.01})
+        return np.full(learned.shape[1], best.x)
+
+    def measure(self, network: Network, workers: int) -> tuple[float, float]:
+        """Return the mean loss at the best scale, as `Hooks.validate` does."""
+        parts: list[Array] = []
+        text_scores(self.featurizer, network, self.rows.texts, workers, parts.append)
+        learned = np.concatenate(parts) - self.prior
+        scale = self._best_scale(learned).astype(np.float32)
+        self.latest = Calibrated(scale, self.prior + scale * learned)
+        return float(self._mean(self._each_loss(self.latest.scores))), math.nan
+
+    def note(self, history: History) -> None:
+        """Remember the latest scores, unless an earlier epoch is the one that will be kept."""
+        if history.best_epoch in (None, len(history.losses) - 1):
+            self.best = self.latest
+
+    def gain(self) -> tuple[float, float]:
+        """Return the share of a constant answer's loss that is saved, and its standard error."""
+        blind = self._each_loss(np.broadcast_to(self.prior, self.best.scores.shape))
+        gains = (blind - self._each_loss(self.best.scores)) / (self._mean(blind) + 1e-30)
+        return float(self._mean(gains)), float(gains.std() / math.sqrt(len(gains)))
+
+
+def scaled(network: Network, scale: Array, prior: Array) -> Network:
+    """Return a network whose scores have the scale. It shares the arrays that need no change."""
+    design, parameters = network.design, dict(network.parameters)
+    last = len(design.layers) - 1
+    for name in (
+        f"weights{last}",
+        *(table.name for table in design.lookups if table.layer == last),
+    ):
+        if name in parameters:
+            parameters[name] = parameters[name] * scale
+    parameters[f"bias{last}"] = prior + scale * (parameters[f"bias{last}"] - prior)
+    return Network(design, parameters)

@@ -10,13 +10,16 @@ from sklearn.utils import Tags
 
 from fastmlp._checks import check_integer
 from fastmlp._docs import document
+from fastmlp.io._answers import Answers
 from fastmlp.network._inputs import read_weights
-from fastmlp.network._label_reading import class_weights, learn_any_form
 from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.tasks._files import class_labels
 from fastmlp.tasks._model import decoder_attribute
 from fastmlp.tasks._predictor import LabelPredictor
-from fastmlp.tasks._targets import Targets
-from fastmlp.tasks._text_model import SHARED_DOCS, TextModel, read_texts
+from fastmlp.tasks._reading import read_texts
+from fastmlp.tasks._text_docs import SHARED_DOCS
+from fastmlp.tasks._text_labels import GivenLabels
+from fastmlp.tasks._text_model import TextModel
 from fastmlp.tasks._text_training import TextFit
 
 _THRESHOLDS = (0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2)
@@ -65,33 +68,45 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _read_targets(self, y: Any, weights: Array | None) -> tuple[Targets, LabelEncoder]:
-        (labels, encoded), positive = learn_any_form(y), None
-        if (encoded == encoded[0]).all():
-            raise ValueError("every text has the same labels, so there is nothing to learn")
-        if self.class_weight is not None:
-            each = class_weights(self.class_weight, labels.classes, encoded, weights)
-            if encoded.ndim == 2:
-                positive = each.astype(np.float32)
-            else:
-                both = each[encoded] * (1 if weights is None else weights)
-                weights = read_weights(both, len(encoded), "class_weight")
-        weights = None if weights is None else weights.astype(np.float32)
-        if encoded.ndim == 2:
-            labels = replace(labels, threshold=0.5, never_empty=bool(encoded.any(axis=1).all()))
-        targets = Targets(labels.head, labels.width, labels.targets(encoded), weights, positive)
-        return targets, labels
+    def _given(self, y: Any, name: str, counts: Array, weights: Array | None) -> GivenLabels:
+        return GivenLabels(y, name, counts, weights, self.class_weight)
+
+    def _from_file(self, answers: Answers) -> list[Any]:
+        return class_labels(answers)
 
     def _predictor_for(self, fit: TextFit, decoder: LabelEncoder) -> LabelPredictor:
         """With several labels a text, choose the threshold on the validation rows."""
+        if decoder.form != "single" and self.class_weight is None and fit.validation:
+            scores, truth = fit.validation.best.scores, fit.validation.values > 0
 
-        def f1(labels: LabelEncoder) -> float:
-            given, truth = labels.choose(fit.held_scores), fit.targets.values[fit.held] > 0
-            return float(2 * (given & truth).sum() / max(given.sum() + truth.sum(), 1))
+            def f1(labels: LabelEncoder) -> float:
+                given = labels.choose(scores)
+                return float(2 * (given & truth).sum() / max(given.sum() + truth.sum(), 1))
 
-        if decoder.form != "single" and self.class_weight is None:
             decoder = max((replace(decoder, threshold=one) for one in _THRESHOLDS), key=f1)
-        return LabelPredictor(fit.featurizer, fit.network, decoder)
+        return LabelPredictor(fit.featurizer, fit.calibrated(), decoder)
+
+    def partial_fit(
+        self, texts: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Go on training on more texts, which may bring new terms and new classes.
+
+        Classes that these texts lack are rehearsed, so that the model keeps most of what it knew.
+        On an unfitted model this is `fit`. If it fails or is interrupted, the model is unchanged.
+
+        Parameters
+        ----------
+        texts, y, sample_weight
+            As in `fit`.
+        classes : array-like, optional
+            Classes to make room for, beside those in `y`. It is needed only if the first texts
+            all have the same labels.
+
+        Returns
+        -------
+        self
+        """
+        return self._partial_fit(texts, y, classes, sample_weight)
 
     def predict(self, texts: Any) -> Any:
         """Label texts.
@@ -121,8 +136,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         ndarray of shape (n_texts, n_classes)
             Columns are in the order of ``classes_``.
         """
-        predictor = self._fitted()
-        return predictor.decoder.probabilities(predictor.scores(read_texts(texts), self.n_jobs))
+        return self._fitted().probabilities(read_texts(texts), self.n_jobs)
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels.

@@ -1,11 +1,12 @@
 """The interface between text and a network's tables."""
 
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._native.grams import Texts
 from fastmlp._native.tokens import FIXED, Characters
 from fastmlp.text._tfidf.analysis import compose
 
@@ -21,14 +22,32 @@ class Featurizer(Protocol):
     def unicode(self) -> str:
         """The source of characters' properties: "fixed", or "python" in models of format 1."""
 
-    def entries(self, inputs: list[Any], workers: int) -> list[Entries]:
-        """Return the entries for each of the network's tables."""
-
     def words(self, text: str) -> Iterable[list[Offsets]]:
         """Give the words of a raw text, in the groups that are read as one input."""
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds, with the `kind` of featurizer that reads it back."""
+
+
+class TermSet(NamedTuple):
+    """Terms that share tables: their weights, the share of texts with each, and their sizes."""
+
+    weights: NDArray[Any]
+    shares: NDArray[Any]
+    nbytes: NDArray[Any]
+
+
+class TextFeaturizer(Featurizer, Protocol):
+    """Makes a bag of terms of each whole text."""
+
+    def entries(self, inputs: Texts) -> list[Entries]:
+        """Return the entries for each of the network's tables."""
+
+    def term_sets(self) -> list[TermSet]:
+        """Describe the terms. Each set feeds an equal number of the tables, in order."""
+
+    def keeping(self, kept: list[NDArray[Any]]) -> Self:
+        """Return a featurizer with only the listed terms of each set."""
 
 
 def fold(word: str, characters: Characters = FIXED) -> str:

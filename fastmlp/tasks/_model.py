@@ -1,7 +1,6 @@
 """What the text models and the tagger share."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
@@ -11,17 +10,10 @@ from sklearn.utils import Tags
 from fastmlp.network._monitor import History
 from fastmlp.network._publishing import Estimator
 from fastmlp.tasks import _predictor_file
-from fastmlp.tasks._predictor import Predictor
+from fastmlp.tasks._predictor import BasePredictor
 from fastmlp.tasks._vectors import NOT_SAVED
 
-Fitted = TypeVar("Fitted", bound=Predictor[Any, Any])
-
-
-def as_rows(items: Any, name: str, example: str) -> list[Any]:
-    """Return a list of the rows, refusing what would be read as something else."""
-    if items is None or isinstance(items, str | bytes | Mapping) or hasattr(items, "columns"):
-        raise TypeError(f"{name} must be a list such as {example}, not a {type(items).__name__}")
-    return list(items)
+Fitted = TypeVar("Fitted", bound=BasePredictor[Any, Any])
 
 
 def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any:
@@ -40,10 +32,10 @@ def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any
 
 
 class TaskModel(Estimator, Generic[Fitted]):
-    """A front for a `Predictor`, which a fit replaces and each call reads once."""
+    """A front for a `BasePredictor`, which a fit replaces and each call reads once."""
 
     _format_version = 2
-    _also_saved = ("_predictor",)
+    _also_saved = _predictor_file.PRIVATE_PARTS
     _predictor: Fitted | None = None
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -12,24 +12,50 @@ import numpy as np
 
 from fastmlp._checks import check_integer
 from fastmlp._cores import count_jobs
+from fastmlp._native.grams import Texts
 from fastmlp._native.network import Examples
 from fastmlp._native.tokens import CHARACTERS
+from fastmlp._threads import run_slices
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._network import Network
-from fastmlp.tasks._featurizer import Featurizer, Offsets, fold
+from fastmlp.tasks._featurizer import Featurizer, Offsets, TextFeaturizer, fold
+from fastmlp.tasks._grams import cuts
 
 Features = TypeVar("Features", bound=Featurizer)
 Decoder = TypeVar("Decoder")
+Result = TypeVar("Result")
 Effects = list[tuple[str, float]]
 
-# Texts whose n-grams are held at once.
-_TEXTS_AT_ONCE = 20_000
+# Texts that are copied at once, and the bytes in a thread's slice of them.
+_TEXTS_AT_ONCE, _SLICE_BYTES = 20_000, 1 << 16
+# A text's scores count as one byte for so many outputs, so a slice's take some megabytes at most.
+_OUTPUTS_A_BYTE = 16
 # Characters that `explain` may score. Past that, it tries only the likeliest words.
 _EXPLAIN_CHARACTERS = 2_000_000
 
 
+def text_scores(
+    featurizer: TextFeaturizer,
+    network: Network,
+    texts: Texts,
+    workers: int,
+    collect: Callable[[Array], object],
+) -> None:
+    """Hand `collect` the scores of one slice of the texts after another."""
+
+    def score(some: Texts) -> Array:
+        return network.forward(Examples(len(some), None, featurizer.entries(some)))[0]
+
+    each = 1 + network.design.layers[-1].width // _OUTPUTS_A_BYTE
+    if texts.nbytes + each * len(texts) <= _SLICE_BYTES:
+        collect(score(texts))  # cutting one text would take longer than scoring it
+    else:
+        slices = cuts(texts, _SLICE_BYTES, each)
+        run_slices(lambda _, cut: score(texts.between(*cut)), slices, workers, collect)
+
+
 @dataclass(frozen=True, eq=False)
-class Predictor(Generic[Features, Decoder]):
+class BasePredictor(Generic[Features, Decoder]):
     """A fitted model. Nothing changes it, so any number of threads may use it."""
 
     featurizer: Features
@@ -42,18 +68,49 @@ class Predictor(Generic[Features, Decoder]):
         raise NotImplementedError
 
 
-class TextPredictor(Predictor[Featurizer, Decoder]):
+class TextPredictor(BasePredictor[TextFeaturizer, Decoder]):
     """Gives each text a row of scores."""
+
+    @property
+    def n_terms(self) -> int:
+        """The words and n-grams that it knows."""
+        return sum(len(terms.weights) for terms in self.featurizer.term_sets())
+
+    def decoded(
+        self, decode: Callable[[Array], Result], texts: list[str], n_jobs: int | None
+    ) -> list[Result]:
+        """Return what `decode` makes of each slice of the scores, which are never held together."""
+        if not texts:
+            return [decode(np.zeros((0, self.network.design.layers[-1].width)))]
+        workers, results = count_jobs(n_jobs) if len(texts) > 100 else 1, []
+
+        def collect(scores: Array) -> None:
+            results.append(decode(scores.astype(np.float64)))
+
+        for at in range(0, len(texts), _TEXTS_AT_ONCE):
+            some = Texts.of(texts[at : at + _TEXTS_AT_ONCE])
+            text_scores(self.featurizer, self.network, some, workers, collect)
+        return results
+
+    def filled(self, decode: Callable[[Array], Array], texts: list[str], n_jobs: Any) -> Array:
+        """Return what `decode` makes of the scores, as one array with a row for each text."""
+        whole: Any = None
+        done = 0
+
+        def fill(scores: Array) -> None:
+            nonlocal whole, done
+            rows = decode(scores)
+            if whole is None:
+                whole = np.empty((len(texts), *rows.shape[1:]), rows.dtype)
+            whole[done : done + len(rows)] = rows
+            done += len(rows)
+
+        self.decoded(fill, texts, n_jobs)
+        return np.asarray(whole)
 
     def scores(self, texts: list[str], n_jobs: int | None = None) -> Array:
         """Return the network's outputs."""
-        workers = count_jobs(n_jobs) if len(texts) > 100 else 1
-        scores = np.empty((len(texts), self.network.design.layers[-1].width))
-        for at in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = texts[at : at + _TEXTS_AT_ONCE]
-            examples = Examples(len(part), None, self.featurizer.entries(part, workers))
-            scores[at : at + len(part)] = self.network.forward(examples, None, workers)[0]
-        return scores
+        return self.filled(np.asarray, texts, n_jobs)
 
     def _effects(
         self, text: str, measure: Callable[[Array], Array], top: int, n_jobs: Any
@@ -65,10 +122,10 @@ class TextPredictor(Predictor[Featurizer, Decoder]):
             found.setdefault(fold(text[start:end], characters), []).append((start, end))
         words, most = list(found), max(top, _EXPLAIN_CHARACTERS // (len(text) + 1))
         if len(words) > most:
-            alone = measure(self.scores([*words, ""], n_jobs))
+            alone = self.filled(measure, [*words, ""], n_jobs)
             promise = np.abs(alone[:-1] - alone[-1]) * np.log([1 + len(found[w]) for w in words])
             words = [words[n] for n in np.argsort(-promise)[:most]]
-        values = measure(self.scores([text, *(_without(text, found[w]) for w in words)], n_jobs))
+        values = self.filled(measure, [text, *(_without(text, found[w]) for w in words)], n_jobs)
         changes = zip(words, (values[0] - values[1:]).tolist(), strict=True)
         return sorted((pair for pair in changes if pair[1]), key=lambda pair: -abs(pair[1]))[:top]
 
@@ -78,6 +135,17 @@ def _without(text: str, words: list[Offsets]) -> str:
     return "".join(text[a:b] for a, b in zip((0, *ends), (*starts, len(text)), strict=True))
 
 
+def _largest(values: Array, k: int) -> Array:
+    """Return the columns of each row's `k` largest values, in order. Of equals, the first wins."""
+    if 8 * k > values.shape[1]:
+        return np.argsort(-values, axis=1, kind="stable")[:, :k]
+    left, rows, columns = values.copy(), np.arange(len(values)), []
+    for _ in range(k):
+        columns.append(left.argmax(axis=1))
+        left[rows, columns[-1]] = -1
+    return np.stack(columns, axis=1)
+
+
 class LabelPredictor(TextPredictor[LabelEncoder]):
     """Labels texts."""
 
@@ -85,20 +153,30 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
 
     def predict(self, inputs: list[str], n_jobs: int | None = None) -> Any:
         """Return the labels, in the form that was fitted."""
-        return self.decoder.decode(self.scores(inputs, n_jobs))
+        if self.decoder.form == "lists":
+            return list(chain.from_iterable(self.decoded(self.decoder.decode, inputs, n_jobs)))
+        return self.filled(self.decoder.decode, inputs, n_jobs)
+
+    def probabilities(self, texts: list[str], n_jobs: int | None) -> Array:
+        """Return a column for each class or label."""
+        return self.filled(self.decoder.probabilities, texts, n_jobs)
 
     def ranked(self, texts: list[str], k: int | None, n_jobs: Any) -> list[list[tuple[Any, float]]]:
         """Return each text's `k` likeliest labels, or else those predicted, with probabilities."""
-        scores = self.scores(texts, n_jobs)
-        shares, classes = self.decoder.probabilities(scores), self.decoder.classes
-        if k is None:
-            rows = zip(self.decoder.ranked(scores), shares, strict=True)
-            pairs = [(classes[own].tolist(), row[own].tolist()) for own, row in rows]
-        else:
-            best = np.argsort(-shares, axis=1, kind="stable")[:, : check_integer("k", k, 1)]
-            tops = np.take_along_axis(shares, best, 1)
-            pairs = list(zip(classes[best].tolist(), tops.tolist(), strict=True))
-        return [list(zip(*pair, strict=True)) for pair in pairs]
+        labels, k = self.decoder, None if k is None else check_integer("k", k, 1)
+
+        def rank(scores: Array) -> list[list[tuple[Any, float]]]:
+            shares = labels.probabilities(scores)
+            if k is None and labels.form != "single":
+                rows = zip(labels.ranked(scores), shares, strict=True)
+                pairs = [(labels.classes[own].tolist(), row[own].tolist()) for own, row in rows]
+            else:
+                best = _largest(shares, k) if k else labels.choose(scores)[:, None]
+                tops = np.take_along_axis(shares, best, 1)
+                pairs = list(zip(labels.classes[best].tolist(), tops.tolist(), strict=True))
+            return [list(zip(*pair, strict=True)) for pair in pairs]
+
+        return list(chain.from_iterable(self.decoded(rank, texts, n_jobs)))
 
     def explain(self, text: str, label: Any = None, top: int = 10, n_jobs: Any = None) -> Effects:
         """Return words, and their effects on the log-odds of a label or else the likeliest."""

@@ -9,14 +9,19 @@ from fastmlp.io._model_file import check_known, read_model, saved_class_name
 from fastmlp.io._text import PathLike
 from fastmlp.network._labels import LabelEncoder
 from fastmlp.network._network import Network
-from fastmlp.tasks._predictor import LabelPredictor, Predictor, TargetScaler, ValuePredictor
+from fastmlp.tasks._grams import GramFeaturizer
+from fastmlp.tasks._predictor import BasePredictor, LabelPredictor, TargetScaler, ValuePredictor
 from fastmlp.tasks._tag_predictor import TagEncoder, TagPredictor
 from fastmlp.tasks._terms import TermFeaturizer
 from fastmlp.tasks._windows import WindowFeaturizer
 
 Plain = dict[str, Any]
 
+# A model's private attributes. The second is what ``partial_fit`` goes on from.
+PRIVATE_PARTS = ("_predictor", "_progress")
+
 _FEATURIZERS: Plain = dict.fromkeys(("ngrams", "pooled_words"), TermFeaturizer.from_plain)
+_FEATURIZERS["grams"] = GramFeaturizer.from_plain
 _FEATURIZERS["window"] = partial(from_fields, WindowFeaturizer)
 _TASKS: Plain = {
     "classify": (LabelPredictor, LabelEncoder),
@@ -25,7 +30,7 @@ _TASKS: Plain = {
 }
 
 
-def to_plain(predictor: Predictor[Any, Any]) -> Plain:
+def to_plain(predictor: BasePredictor[Any, Any]) -> Plain:
     """Return what a model file or a pickle holds."""
     parts = {"featurizer": predictor.featurizer.to_plain(), "network": predictor.network.to_plain()}
     return {"task": predictor.task, **parts, "decoder": to_fields(predictor.decoder)}
@@ -73,11 +78,11 @@ def restore(saved: Plain) -> Plain:
     return attributes
 
 
-def load_predictor(path: PathLike) -> tuple[Any, Plain]:
+def load_predictor(path: PathLike, mmap: str | None = None) -> tuple[Any, Plain]:
     """Return the predictor in a model file, and the other fitted attributes, such as curves."""
-    with read_model(path, name := saved_class_name(path)) as (state, tensors):
+    with read_model(path, name := saved_class_name(path), mmap) as (state, tensors):
         fitted = restore(read_parts(state, tensors)[1])
         if "_predictor" not in fitted:
             raise ValueError(f"its {name} is not a fitted text model or tagger")
-        check_fitted(fitted, ["_predictor"])
+        check_fitted(fitted, PRIVATE_PARTS)
         return fitted.pop("_predictor"), fitted

@@ -1,7 +1,7 @@
 """The text regressor."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,28 +9,14 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from fastmlp._docs import document
-from fastmlp.io._numbers import read_numbers
-from fastmlp.network._inputs import finite
+from fastmlp.io._answers import Answers
+from fastmlp.network._labels import Array
 from fastmlp.tasks._predictor import TargetScaler, ValuePredictor
-from fastmlp.tasks._targets import Targets
-from fastmlp.tasks._text_model import SHARED_DOCS, TextModel, read_texts
+from fastmlp.tasks._reading import read_texts
+from fastmlp.tasks._text_docs import SHARED_DOCS
+from fastmlp.tasks._text_model import TextModel
+from fastmlp.tasks._text_numbers import GivenNumbers, as_numbers
 from fastmlp.tasks._text_training import TextFit
-
-
-def _numbers(y: Any) -> NDArray[np.float64]:
-    """Return targets as numbers. They may be strings, as `read_labeled` gives them."""
-    try:
-        given = np.asarray(y)
-    except ValueError:
-        raise ValueError("y must have the same number of targets in every row") from None
-    if given.ndim not in (1, 2) or not given.size:
-        raise ValueError(
-            f"y must have a number or a row of them for each text, not shape {given.shape}"
-        )
-    table = given.reshape(len(given), -1)
-    if table.dtype.kind not in "biuf":
-        table = np.transpose([read_numbers(own, "y, row {}".format) for own in table.T.tolist()])
-    return finite(table, "y", np.float64).reshape(given.shape)
 
 
 @document(SHARED_DOCS)
@@ -65,23 +51,30 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         tags.target_tags.multi_output = True
         return tags
 
-    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> tuple[Targets, TargetScaler]:
-        given = _numbers(y)
-        values = given.reshape(len(given), -1)
-        size = np.abs(values).max(axis=0) + 1e-300  # so that no square overflows
-        means = size * np.average(values / size, axis=0, weights=weights)
-        centred = values / size - means / size
-        spread = np.sqrt(np.average(centred**2, axis=0, weights=weights))
-        if not (values != values[0]).any():
-            raise ValueError("every text has the same target, so there is nothing to learn")
-        bounds = np.array([values.min(axis=0), values.max(axis=0)])
-        scaler = TargetScaler(means, size * spread, bounds, one_column=given.ndim == 1)
-        scaled = np.ascontiguousarray(centred / np.where(spread > 1e-15, spread, 1), np.float32)
-        weights = None if weights is None else weights.astype(np.float32)
-        return Targets("squared", scaled.shape[1], scaled, weights), scaler
+    def _given(self, y: Any, name: str, counts: Array, weights: Array | None) -> GivenNumbers:
+        return GivenNumbers(y, name, counts, weights)
+
+    def _from_file(self, answers: Answers) -> list[Any]:
+        return answers.labels(numeric=True)
 
     def _predictor_for(self, fit: TextFit, decoder: TargetScaler) -> ValuePredictor:
-        return ValuePredictor(fit.featurizer, fit.network, decoder)
+        return ValuePredictor(fit.featurizer, fit.calibrated(), decoder)
+
+    def partial_fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Go on training on more texts, which may bring new terms.
+
+        On an unfitted model this is `fit`. If it fails or is interrupted, the model is unchanged.
+
+        Parameters
+        ----------
+        texts, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        self
+        """
+        return self._partial_fit(texts, y, None, sample_weight)
 
     def predict(self, texts: Any) -> NDArray[np.float64]:
         """Predict each text's targets.
@@ -110,7 +103,7 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         -------
         float
         """
-        return float(super().score(texts, _numbers(y), sample_weight))
+        return float(super().score(texts, as_numbers(y), sample_weight))
 
     def explain(self, text: str, target: int = 0, top: int = 10) -> list[tuple[str, float]]:
         """Find the words that moved a prediction most.

@@ -13,7 +13,7 @@ from fastmlp._native.network import Examples, decode_spans
 from fastmlp.network._design import Design, Layer, Lookup
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._network import Network
-from fastmlp.tasks._predictor import Predictor
+from fastmlp.tasks._predictor import BasePredictor
 from fastmlp.tasks._spans import SpanScheme, spans_in
 from fastmlp.tasks._windows import Ids, WindowFeaturizer, lengths_of, windows
 
@@ -63,7 +63,7 @@ class TagEncoder:
         return self.classes[numbers].tolist(), numbers
 
 
-class TagPredictor(Predictor[WindowFeaturizer, TagEncoder]):
+class TagPredictor(BasePredictor[WindowFeaturizer, TagEncoder]):
     """Tags each token of a sentence."""
 
     task = "tag"

@@ -7,23 +7,15 @@ import numpy as np
 
 from fastmlp._exclusive import exclusively
 from fastmlp._native.tokens import number_tokens
-from fastmlp.tasks._model import TaskModel, as_rows, decoder_attribute
+from fastmlp.tasks._model import TaskModel, decoder_attribute
+from fastmlp.tasks._reading import read_sentences
 from fastmlp.tasks._spans import tagging_scores
 from fastmlp.tasks._tag_predictor import Sentences, Span, TagPredictor
 from fastmlp.tasks._tagger_training import Tagged, TaggerSettings, fit_tagger
 
 
-def _read(rows: Any, name: str) -> Sentences:
-    rows = as_rows(rows, name, '[["One", "sentence"], ["Another"]]')
-    for number, row in enumerate(rows):
-        if isinstance(row, str | bytes) or not np.iterable(row):
-            advice = "; extract takes raw text" if name == "sentences" else ""
-            raise ValueError(f"row {number} of {name} is {row!r:.40}, not a list{advice}")
-    return [row if type(row) is list else list(row) for row in rows]
-
-
 def _read_tagged(sentences: Any, tags: Any) -> Tagged:
-    sentences, tags = _read(sentences, "sentences"), _read(tags, "tags")
+    sentences, tags = read_sentences(sentences, "sentences"), read_sentences(tags, "tags")
     if len(sentences) != len(tags):
         raise ValueError(f"there are {len(sentences):,} sentences and {len(tags):,} lists of tags")
     for number, (tokens, own) in enumerate(zip(sentences, tags, strict=True)):
@@ -127,7 +119,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         list of list
             A tag for each token.
         """
-        return self._fitted().predict(_read(sentences, "sentences"), self.n_jobs)
+        return self._fitted().predict(read_sentences(sentences, "sentences"), self.n_jobs)
 
     def evaluate(self, sentences: Any, tags: Any) -> dict[str, float]:
         """Score the tagger, as seqeval does.

@@ -1,37 +1,75 @@
 """What a text model's network is to learn."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 
-from fastmlp.network._network import Indices
+from fastmlp.network._labels import Array
+
+Codes = NDArray[np.int32]
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Targets:
-    """`values` are as its head takes them."""
+    """A table of answers, in which a text's code is its row.
+
+    `values` are as the head takes them, but several labels a text make a sparse matrix.
+    """
 
     head: str
     width: int
-    values: NDArray[Any]
+    values: Any
     weights: NDArray[np.float32] | None = None
     positive_weights: NDArray[np.float32] | None = None
 
-    def part(self, rows: Indices) -> Self:
-        """Return the targets of some rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        return replace(self, values=self.values[rows], weights=weights)
+    def of(self, codes: Codes) -> tuple[Array, Array | None]:
+        """Return the targets and weights of some texts."""
+        values = self.values[codes]
+        weights = None if self.weights is None else self.weights[codes]
+        return values.toarray() if sparse.issparse(values) else values, weights
 
-    def groups(self, rows: Indices) -> Any:
-        """Return a sparse matrix with the classes of these rows. A number's is its sign."""
-        if self.values.ndim == 1:
-            cells = rows, self.values[rows]
+    def weight_of_each(self, counts: Array) -> Array:
+        """Return each answer's weight in all, given how many texts have it."""
+        counts = np.pad(counts, (0, self.values.shape[0] - len(counts))).astype(np.float64)
+        return counts if self.weights is None else counts * self.weights
+
+    def means(self, weights: Array) -> Array:
+        """Return each output's mean target. For classes, that is their shares."""
+        if self.head == "softmax":
+            return np.asarray(np.bincount(self.values, weights, self.width) / weights.sum())
+        return np.asarray(self.values.T @ weights / weights.sum())
+
+    def prior(self, counts: Array) -> Array:
+        """Return the best scores for a text of which nothing is known."""
+        means, n_rows = self.means(self.weight_of_each(counts)), counts.sum()
+        if self.head == "softmax":
+            means = np.log(means + 1 / n_rows)
+        elif self.head == "sigmoid":
+            means = special.logit((means * n_rows + 0.5) / (n_rows + 1))
+        return means.astype(np.float32)
+
+    def strata(self, codes: Codes) -> Array:
+        """Return a class for each text, by which to split them evenly."""
+        values = self.values[codes]
+        if values.ndim == 1:
+            return np.asarray(values)
+        first = values[:, [0]]
+        return np.asarray((first.toarray() if sparse.issparse(first) else first)[:, 0] > 0)
+
+    def classes(self, codes: Codes) -> Any:
+        """Return a sparse matrix that marks each text's classes.
+
+        A number's class is its sign, and texts without a label make a class of their own.
+        """
+        values = self.values[codes]
+        if values.ndim == 1:
+            rows, classes = np.arange(len(codes)), values
         else:
-            above = self.values[rows] > 0
-            found, columns = np.nonzero(np.column_stack([above, ~above.any(axis=1)]))
-            cells = rows[found], columns
-        shape = len(self.values), self.width if self.values.ndim == 1 else self.width + 1
-        return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape)
+            rows, classes = (values > 0).nonzero()
+            others = np.flatnonzero(np.bincount(rows, minlength=len(codes)) == 0)
+            rows = np.append(rows, others)
+            classes = np.append(classes, np.full(len(others), self.width))
+        return sparse.csr_array((np.ones(len(rows), np.float32), (rows, classes)))

@@ -1,16 +1,16 @@
-"""The featurizers of whole texts: n-grams, and words whose embeddings are pooled."""
+"""The featurizer of text models in format 1, whose terms are strings. It only predicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._native.tfidf import Rows
+from fastmlp._native.grams import Texts
 from fastmlp._native.tokens import CHARACTERS
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known, pack_json, unpack_keys
-from fastmlp.tasks._featurizer import Entries, Offsets
+from fastmlp.tasks._featurizer import Entries, Offsets, TermSet
 from fastmlp.text._tfidf import counting
 from fastmlp.text._tfidf.analysis import Analysis
 from fastmlp.text._tfidf.terms import Terms
@@ -24,39 +24,25 @@ class Block:
         self.weights = np.ascontiguousarray(weights, np.float64)
         self._analysis = Analysis(options["analyzer"], options["ngram_range"])
 
-    @classmethod
-    def learn(
-        cls, texts: list[str], options: dict[str, Any], least: int, most: int, workers: int
-    ) -> tuple[Self, list[Rows]] | None:
-        """Return the `most` frequent terms in at `least` so many texts, and the texts' counts."""
-        analysis = Analysis(options["analyzer"], options["ngram_range"])
-        pruning = counting.Pruning(least, 1.0, most, binary=True)
-        try:
-            counted = counting.learn_terms(analysis, texts, pruning, workers, keep_rows=True)
-        except counting.NoTermsError:
-            return None
-        weights = np.log((1 + len(texts)) / (1 + counted.frequencies)) + 1
-        return cls(options, counted.terms, weights), counted.rows
+    def entries(self, texts: list[str]) -> Entries:
+        """Return the texts' entries."""
+        batches = self._analysis.batches(texts)
+        counts = [counting.count_batch(self._analysis, batch, self.terms) for batch in batches]
+        return counting.to_arrays(counts, np.float32, 1, self._write)
 
-    def weigh(self, counts: list[Rows], workers: int) -> Entries:
-        """Return counts as entries. This uses them up."""
-        return counting.to_arrays(counts, np.float32, workers, self._write)
-
-    def _write(self, rows: Rows, ids: NDArray[np.int32], values: NDArray[Any]) -> None:
+    def _write(self, rows: Any, ids: NDArray[np.int32], values: NDArray[Any]) -> None:
         sublinear, norm = self.options["sublinear_tf"], self.options["norm"]
         rows.weigh(ids, values, self.weights, False, sublinear, norm)
 
-    def entries(self, texts: list[str], workers: int) -> Entries:
-        """Return the texts' entries, without the checks that slow the vectorizer on one text."""
-        if len(texts) == 1:  # dividing the work would take longer than doing it
-            batch = next(self._analysis.batches(texts))
-            rows = counting.count_batch(self._analysis, batch, self.terms)
-            ids, values = np.empty(rows.n_entries, np.int32), np.empty(rows.n_entries, np.float32)
-            self._write(rows, ids, values)
-            return np.array([0, len(ids)], np.int64), ids, values
-        counts: list[Rows] = []
-        counting.count_terms(self._analysis, texts, self.terms, workers, counts.append)
-        return self.weigh(counts, workers)
+    def term_set(self) -> TermSet:
+        """Describe the terms. How common they were is not known."""
+        sizes = [len(pack_json([term])) + 7 for term in self.terms.to_list()]
+        return TermSet(self.weights, np.ones(len(sizes)), np.array(sizes))
+
+    def keeping(self, kept: NDArray[Any]) -> Self:
+        """Return a block of the listed terms."""
+        terms = Terms.from_list(self.terms.table.keys(self.terms.ids[kept]))
+        return type(self)(self.options, terms, self.weights[kept])
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
@@ -80,13 +66,19 @@ class TermFeaturizer:
     tables_each: int = 1  # that a block feeds
     unicode: str = "fixed"  # the source of characters' properties for `words`
 
-    def for_tables(self, entries: list[Entries]) -> list[Entries]:
-        """Return each table's entries, given each block's."""
+    def entries(self, inputs: Texts) -> list[Entries]:
+        """Return the texts' entries for each table."""
+        texts = inputs.strings()
+        entries = [block.entries(texts) for block in self.blocks]
         return [own for own in entries for _ in range(self.tables_each)]
 
-    def entries(self, inputs: list[str], workers: int) -> list[Entries]:
-        """Return the texts' entries for each table."""
-        return self.for_tables([block.entries(inputs, workers) for block in self.blocks])
+    def term_sets(self) -> list[TermSet]:
+        """Describe each block's terms."""
+        return [block.term_set() for block in self.blocks]
+
+    def keeping(self, kept: list[NDArray[Any]]) -> Self:
+        """Return a featurizer with only the listed terms of each block."""
+        return replace(self, blocks=list(map(Block.keeping, self.blocks, kept)))
 
     def words(self, text: str) -> list[list[Offsets]]:
         """Return the words of a text, as one group."""

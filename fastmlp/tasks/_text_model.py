@@ -1,89 +1,108 @@
 """What the text classifier and the text regressor share."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
-from numpy.typing import NDArray
+import numpy as np
 
+from fastmlp._checks import check_flag, check_real
 from fastmlp._exclusive import exclusively
+from fastmlp.io._answers import Answers
+from fastmlp.io._columns import Choice
+from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._labeled import LabeledReader, open_sources
+from fastmlp.io._text import PathLike
 from fastmlp.network._inputs import read_weights
-from fastmlp.tasks._model import Fitted, TaskModel, as_rows
+from fastmlp.network._labels import Array
+from fastmlp.network._settings import draw_seed
+from fastmlp.tasks import _files
+from fastmlp.tasks._compression import compressed
+from fastmlp.tasks._continuing import Continuation
+from fastmlp.tasks._dataset import Dataset, TextRows
+from fastmlp.tasks._model import Fitted, TaskModel
+from fastmlp.tasks._reading import read_pairs
 from fastmlp.tasks._targets import Targets
-from fastmlp.tasks._text_inputs import TextSettings
-from fastmlp.tasks._text_training import TextFit
+from fastmlp.tasks._text_settings import TextSettings
+from fastmlp.tasks._text_training import Progress, TextFit
 
-SHARED_DOCS = {
-    "parameters": """\
-features : {"tfidf", "embeddings"}, default="tfidf"
-    Word and character n-grams, or pooled word embeddings.
-hidden_layer_sizes : sequence of int or "auto", default="auto"
-    ReLU units in each hidden layer. With none, the model is linear.
-dropout, input_dropout : float or "auto", default="auto"
-    The chance that a hidden unit, or a term, is left out of a training text.
-learning_rate_init : float or "auto", default="auto"
-    The rate: Adagrad's for "tfidf", and Adam's for "embeddings".
-batch_size, max_iter : int or "auto", default="auto"
-    Texts in a step, and the most epochs.
-alpha : float, default=0
-    The L2 penalty, as in `MLPClassifier`.
-word_ngrams, char_ngrams : (int, int), None or "auto", default="auto"
-    The shortest and longest n-grams, or None for none.
-max_features : int or "auto", default="auto"
-    The most terms. "auto" keeps the weights within about 100 MB.
-embeddings : KeyedVectors or path, optional
-    Pretrained vectors to start from.
-freeze_embeddings : bool, default=False
-    Whether those stay as they are.
-vector_size : int, default=100
-    The size of embeddings that are learned from scratch.
-pooling : {"mean", "sum"}, default="mean"
-    How a text's embeddings are combined.
-early_stopping : bool, default=True
-    Whether to hold texts out, to choose the epochs and calibrate the outputs. It needs 200 texts.
-validation_fraction : float, default=0.1
-    The share held out: at least 50 texts, and at most 10,000.
-n_iter_no_change : int, default=3
-    Training stops after more than this many epochs without a lower validation loss.
-refit : bool, default=True
-    Whether to train again on all texts, if more than 3% were held out.
-random_state : int or RandomState, optional
-    With one thread, a seed repeats the result exactly.
-verbose : bool, default=False
-    Whether to print each epoch's losses, and show a progress bar on a terminal.
-n_jobs : int, optional
-    Threads. None means one, and -1 every usable core.""",
-    "attributes": """\
-loss_curve_, validation_loss_curve_ : list of float
-    Each epoch's losses, before any refit. The second is None if nothing was held out.
-n_iter_ : int
-    The epochs that the final weights were trained for.
-n_terms_ : int
-    The words and n-grams that the model knows.""",
-}
+Validating = tuple[TextRows, "Given"] | None
 
 
-def read_texts(texts: Any) -> list[str]:
-    """Return a list of strings."""
-    if type(texts) is not list:
-        texts = as_rows(texts, "texts", '["one text", "another"] or a table\'s column')
-    for row, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise ValueError(f"the text in row {row} is {text!r:.60}, not a string")
-    return list(texts)
+class Given(Protocol):
+    """A user's `y`, checked."""
+
+    def decoder(self, known: Any, classes: Any = None) -> Any:
+        """Return what turns scores into such answers, and into those that a `known` one gives."""
+
+    def targets(self, decoder: Any) -> Targets:
+        """Return what a network with this decoder is to learn."""
 
 
 @dataclass(repr=False, eq=False)
 class TextModel(TaskModel[Fitted], TextSettings):
     """Raw strings in, scores out."""
 
-    def _read_targets(self, y: Any, weights: NDArray[Any] | None) -> tuple[Targets, Any]:
-        """Return what the network is to learn, and the decoder of its scores."""
+    def _given(self, y: Any, name: str, counts: Array, weights: Array | None) -> Given:
+        """Check `y`, each of whose rows `counts` texts have."""
+        raise NotImplementedError
+
+    def _from_file(self, answers: Answers) -> list[Any]:
+        """Return a file's answers as the rows of a `y`."""
         raise NotImplementedError
 
     def _predictor_for(self, fit: TextFit, decoder: Any) -> Fitted:
         raise NotImplementedError
 
-    def fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(draw_seed(self.random_state))
+
+    def _read(
+        self, texts: Any, y: Any, weights: Any, rng: np.random.Generator
+    ) -> tuple[Dataset, Given]:
+        texts, y = read_pairs(texts, y, "texts", "y")
+        weights, rows = read_weights(weights, len(texts)), TextRows.of(texts, np.arange(len(texts)))
+        given = self._given(y, "y", np.ones(len(texts)), weights)
+        # A text without weight must not bring in terms, or be one of those that validate.
+        rows = rows if weights is None else rows.take(np.flatnonzero(weights))
+        return Dataset.in_memory(rows, rng), given
+
+    def _read_validation(self, X_val: Any, y_val: Any) -> Validating:
+        if X_val is None and y_val is None:
+            return None
+        texts, y = read_pairs(X_val, y_val, "X_val", "y_val")
+        given = self._given(y, "y_val", np.ones(len(texts)), None)
+        return TextRows.of(texts, np.arange(len(texts))), given
+
+    def _train(
+        self,
+        data: Dataset,
+        usable: Dataset,
+        given: Given,
+        decoder: Any,
+        validating: Validating,
+        rng: np.random.Generator,
+    ) -> TextFit:
+        """Run a fit. `TextFit` explains the data."""
+        held = (validating[0], validating[1].targets(decoder)) if validating else None
+        fit = TextFit(self._settings(TextSettings), data, usable, given.targets(decoder), held, rng)
+        fit.run()
+        return fit
+
+    def _keep_fit(self, fit: TextFit, decoder: Any, **attributes: Any) -> None:
+        attributes |= {"n_iter_": fit.epochs, "n_terms_": len(fit.featurizer.keys)}
+        attributes |= {"settings_": fit.chosen(), "_progress": to_fields(fit.progress())}
+        self._keep(self._predictor_for(fit, decoder), fit.history, **attributes)
+
+    def _fit(
+        self, data: Dataset, given: Given, held: Validating, rng: np.random.Generator, **kept: Any
+    ) -> None:
+        fit = self._train(data, data, given, decoder := given.decoder(None), held, rng)
+        fit.warn_if_guessing()
+        self._keep_fit(fit, decoder, **kept)
+
+    def fit(
+        self, texts: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
         """Train. If this fails or is interrupted, an earlier model is kept.
 
         Parameters
@@ -94,21 +113,130 @@ class TextModel(TaskModel[Fitted], TextSettings):
             Their targets; see the class.
         sample_weight : array-like of shape (n_texts,), optional
             Each text's weight.
+        X_val, y_val : optional
+            Texts and targets to validate on, in place of held-out ones. They are never learned.
 
         Returns
         -------
         self
         """
-        texts = read_texts(texts)
-        y = y if hasattr(y, "shape") else as_rows(y, "y", '["good", "bad"]')
-        if not texts or (y.shape[:1] if hasattr(y, "shape") else (len(y),)) != (len(texts),):
-            found = y.shape if hasattr(y, "shape") else len(y)
-            raise ValueError(f"there are {len(texts):,} texts and {found} targets")
         with exclusively(self, "fit"):
-            targets, decoder = self._read_targets(y, read_weights(sample_weight, len(texts)))
-            fit = TextFit(self._settings(TextSettings), texts, targets)
-            fit.run()
-            predictor = self._predictor_for(fit, decoder)
-            n_terms = sum(len(block.terms) for block in fit.featurizer.blocks)
-            self._keep(predictor, fit.history, n_iter_=fit.epochs, n_terms_=n_terms)
+            data, given = self._read(texts, y, sample_weight, rng := self._rng())
+            self._fit(data, given, self._read_validation(X_val, y_val), rng)
         return self
+
+    def fit_file(
+        self,
+        path: Any,
+        text: Choice = None,
+        label: Choice = None,
+        *,
+        label_separator: str | None = None,
+        encoding: str = "utf-8",
+        cache_dir: PathLike | None = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Train on files that may be larger than memory, and in any order.
+
+        Parameters
+        ----------
+        path : str, path-like or a list of them
+            Files or folders, as `fastmlp.io.read_labeled` takes them.
+        text, label, label_separator, encoding : optional
+            As in `fastmlp.io.read_labeled`.
+        cache_dir : str or path-like, optional
+            Where the texts are kept during training. By default, the system's temporary folder.
+        X_val, y_val : optional
+            As in `fit`.
+
+        Returns
+        -------
+        self
+        """
+        sources = open_sources(_files.as_paths(path), encoding)
+        reader = LabeledReader(sources, text, label, label_separator, encoding)
+        with exclusively(self, "fit_file"):
+            held, rng = self._read_validation(X_val, y_val), self._rng()
+            shown = None if check_flag("verbose", self.verbose) else False
+            data = _files.store(reader, rng, cache_dir, shown)
+            given = self._given(self._from_file(reader.answers), "y", data.counts, None)
+            self._fit(data, given, held, rng, origin_=_files.origin_of(reader.answers))
+        return self
+
+    def __fastmlp_fit__(
+        self, data: Dataset, y: list[Any], usable: Dataset, late: TextRows | None
+    ) -> Fitted:
+        """Train for the command line, which holds some of the `data` out to score on.
+
+        Return the predictor as it is after the `usable` rows. The model also learns those `late`.
+        """
+        given = self._given(y, "y", data.counts, None)
+        fit = self._train(data, usable, given, decoder := given.decoder(None), None, self._rng())
+        fit.warn_if_guessing()
+        scored = self._predictor_for(fit, decoder)
+        if late:
+            fit.take_in(late, len(data))
+        self._keep_fit(fit, decoder)
+        return scored
+
+    def _partial_fit(self, texts: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+        with exclusively(self, "partial_fit"):
+            data, given = self._read(texts, y, sample_weight, rng := self._rng())
+            earlier: Any = self._predictor
+            if earlier is None:
+                decoder = given.decoder(None, classes)
+                self._keep_fit(self._train(data, data, given, decoder, None, rng), decoder)
+                return self
+            draft, decoder = self._draft(resume=True), given.decoder(earlier.decoder, classes)
+            saved = vars(draft).get("_progress")
+            progress = from_fields(Progress, saved) if saved else None
+            more = Continuation(self._settings(TextSettings), earlier, progress)
+            history = more.run(data, given.targets(decoder), decoder, rng)
+            vars(draft).update(
+                _predictor=type(earlier)(more.featurizer, more.network, decoder),
+                _progress=to_fields(more.progress),
+                loss_curve_=draft.loss_curve_ + history.losses,
+                n_iter_=len(history.losses),
+                n_terms_=len(more.featurizer.keys),
+            )
+            self._publish(draft)
+        return self
+
+    def compress(self, max_mb: float) -> Self:
+        """Shrink the model in place, so that its saved file takes at most `max_mb` megabytes.
+
+        The tables get 8 bits a weight or, if that is too large, 4 bits and only the terms that
+        matter most. Such a model cannot go on with ``partial_fit``. One that fits is left as it is.
+
+        Parameters
+        ----------
+        max_mb : float
+            The size, in millions of bytes.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If no model can be so small. The message gives the least size.
+        """
+        most = 1e6 * check_real("max_mb", max_mb, 1e-6, 1e9)
+        with exclusively(self, "compress"):
+            whole: Any = self._fitted()
+            if self._saved_size() > most:
+                self._publish(self._holding(compressed(whole, most, self._size_holding)))
+        return self
+
+    def _holding(self, predictor: Any) -> Self:
+        """Return a copy of the model that has a compressed predictor."""
+        draft = self._draft(resume=True)
+        vars(draft).update(_predictor=predictor, n_terms_=predictor.n_terms)
+        vars(draft).pop("_progress", None)
+        return draft
+
+    def _size_holding(self, predictor: Any) -> int:
+        draft: Self = self._holding(predictor)
+        return draft._saved_size()

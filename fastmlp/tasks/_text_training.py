@@ -1,158 +1,213 @@
-"""Fits a text model: finds on validation rows how long to train, then trains on all rows."""
+"""Fits a text model: trains while validation rows say that it helps, and then takes those in."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from fastmlp._checks import check_choice, check_flag, check_integer, check_real
-from fastmlp._cores import count_jobs
-from fastmlp._native.network import Examples
-from fastmlp.network import _settings
-from fastmlp.network._batches import InMemory, Part
-from fastmlp.network._design import Layer
-from fastmlp.network._label_reading import hold_out
+from fastmlp._checks import check_flag, check_integer, check_real, warn
+from fastmlp._memory import aligned_copy
+from fastmlp.network._design import Arrays, Design, OutputSampling
+from fastmlp.network._labels import Array
 from fastmlp.network._monitor import EarlyStopping, History, Hooks
-from fastmlp.network._network import Indices, Network
-from fastmlp.network._settings import draw_seed, is_auto
-from fastmlp.network._training import Plan, check_size, train
-from fastmlp.network._used_rows import UsedRows
-from fastmlp.tasks._calibration import calibrate, prior_scores
+from fastmlp.network._network import Network
+from fastmlp.network._settings import is_auto
+from fastmlp.network._training import OptimiserState, Plan, check_size, train
+from fastmlp.tasks import _text_inputs
+from fastmlp.tasks._calibration import Validation, scaled
+from fastmlp.tasks._dataset import Dataset, TextRows
+from fastmlp.tasks._grams import GramFeaturizer
 from fastmlp.tasks._targets import Targets
-from fastmlp.tasks._text_inputs import EmbeddingInput, TextSettings, TfidfInput
-from fastmlp.tasks._vectors import check_frozen
+from fastmlp.tasks._text_batches import TermDropout, TextBatches
+from fastmlp.tasks._text_settings import TextSettings, plan_for, share_or, uses_tfidf
 
 # Fewer validation rows than the first say nothing, and more than the second add nothing.
 _LEAST_HELD, _MOST_HELD = 50, 10_000
-# Refitting doubles the time, which a smaller share of the rows does not repay.
+# Validation holds a score for each of its rows and classes.
+_MOST_HELD_SCORES, _MOST_GIVEN_SCORES = 1 << 21, 1 << 23
+# A smaller share of the rows does not repay the time that it takes to learn it.
 _SHARE_WORTH_REFITTING = 0.03
 # A smaller fall in the validation loss is no reason to go on.
 _PROGRESS = 1e-3
+# Held rows are taken in over this share of the epochs, repeated so often among at most so many
+# others for each. Tuned on banking77, CLINC150 and EmoBank.
+_LATE_EPOCHS, _LATE_REPEATS, _LATE_OTHERS = 0.15, 3, 9
+# A batch is scored on its own labels and about so many others.
+_CANDIDATES = 512
+# A model that lowers the prior's loss by a smaller share than this has learned nothing of use.
+_LEAST_GAIN = 0.01
+
+
+@dataclass
+class Progress:
+    """What a fit leaves for ``partial_fit`` to go on from."""
+
+    n_texts: int
+    most_terms: int
+    rates: dict[str, float]
+    sums_of_squares: Arrays = field(default_factory=dict)  # Adagrad's
+
+
+def for_training(design: Design, targets: Targets, shares: Array, plan: Plan) -> Design:
+    """Add weights of positives to a design, and sampling if there are many classes.
+
+    `shares` are those of the rows that have each class.
+    """
+    design = replace(design, positive_weights=targets.positive_weights)
+    is_dense = design.lookups[-1].layer < len(design.layers) - 1
+    if targets.width > _CANDIDATES and targets.head != "squared" and is_dense:
+        chance = _CANDIDATES / targets.width
+        design = replace(
+            design, sampling=OutputSampling.for_labels(shares, plan.batch_size, chance)
+        )
+    check_size(design, plan, "lower max_features or hidden_layer_sizes")
+    return design
+
+
+def dropout_for(
+    settings: TextSettings, featurizer: GramFeaturizer, data: Dataset, n_texts: int
+) -> TermDropout:
+    """Return the dropout of terms, for a model that learns from so many texts in all."""
+    auto = _text_inputs.suitable_dropout(settings, featurizer, n_texts)
+    share = share_or(settings, "input_dropout", auto)
+    if not (is_auto(settings.input_dropout) and uses_tfidf(settings)):
+        return TermDropout(share)
+    # With very many texts, the long ones take most of the time and teach least. Tuned on languages.
+    return TermDropout(share, 0.4 * max(1, 600_000 / n_texts) * (data.text_bytes / len(data) + 1))
+
+
+def sums_of_squares(optimiser: OptimiserState) -> Arrays:
+    """Return the part of an optimiser's state that is worth saving. Adam's would triple a file."""
+    arrays = optimiser.arrays if optimiser.rule == "row_adagrad" else {}
+    return {name: array for name, array in arrays.items() if name.endswith(".first")}
 
 
 class TextFit:
-    """`run` leaves `featurizer`, `network` and `history`, and the scores of any `held` rows."""
+    """One fit. `run` trains, and `calibrated` then gives the network for `featurizer`.
 
-    def __init__(self, settings: TextSettings, texts: list[str], targets: Targets) -> None:
-        self.settings, self.targets = settings, targets
-        check_frozen(settings.freeze_embeddings, settings.embeddings)
-        self.rng = np.random.default_rng(draw_seed(settings.random_state))
-        self.rows = np.arange(len(texts), dtype=np.int64)
-        if targets.weights is not None:
-            self.rows = self.rows[targets.weights > 0]
-        features = check_choice("features", settings.features, ("tfidf", "embeddings"))
-        self.tfidf = features == "tfidf"
-        self.prior = prior_scores(targets)
-        self.plan, layers = self._plan(), self._layers()
-        kind = TfidfInput if self.tfidf else EmbeddingInput
-        self.input = kind(settings, texts, layers, self.plan.workers)
-        self.dropout = self._share("input_dropout", self.input.suitable_dropout())
-        self.scale = np.ones(targets.width, np.float32)
-        self.held, self.held_scores = self.rows[:0], np.zeros((0, targets.width), np.float32)
+    Terms are chosen on all the `data`, but only its `usable` part is trained on. `given` has
+    validation rows and their targets. Without it, some are held out.
+    """
 
-    def _share(self, name: str, auto: float) -> float:
-        value = getattr(self.settings, name)
-        return auto if is_auto(value) else _settings.check_share(name, value)
+    def __init__(
+        self,
+        settings: TextSettings,
+        data: Dataset,
+        usable: Dataset,
+        targets: Targets,
+        given: tuple[TextRows, Targets] | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self.settings, self.usable, self.targets, self.rng = settings, usable, targets, rng
+        self.prior = targets.prior(usable.counts)
+        self.plan = plan_for(settings, targets.head, self.prior, len(usable))
+        self.stops = check_flag("early_stopping", settings.early_stopping)
+        self.patience = check_integer("n_iter_no_change", settings.n_iter_no_change, 1)
+        self.refit = check_flag("refit", settings.refit)
+        self.training, self.held = (usable, None) if given else self._split()
+        problem = _text_inputs.Problem(settings, data, self.training, targets, self.plan)
+        start = _text_inputs.start(problem, rng)
+        self.featurizer, self.most_terms = start.featurizer, start.most_terms
+        shares = targets.means(targets.weight_of_each(usable.counts))
+        design = for_training(start.network.design, targets, shares, self.plan)
+        self.network = Network(design, start.network.parameters)
+        self.network.parameters[f"bias{len(design.layers) - 1}"][:] = self.prior
+        self.dropout = dropout_for(settings, self.featurizer, usable, len(usable))
+        if given and len(given[0]) > (
+            most := max(_MOST_GIVEN_SCORES // targets.width, _LEAST_HELD)
+        ):
+            given = given[0].take(rng.choice(len(given[0]), most, replace=False)), given[1]
+        given = (self.held, targets) if self.held else given
+        self.validation = Validation(*given, self.featurizer, self.prior) if given else None
+        self.optimiser, self.n_texts = OptimiserState(self.plan.rule), len(usable)
 
-    def _layers(self) -> tuple[Layer, ...]:
-        sizes, outputs = self.settings.hidden_layer_sizes, self.targets.width
-        auto = (32 if outputs < 4 else 96) if self.tfidf else 128
-        widths = [auto] if is_auto(sizes) else _settings.hidden_widths(sizes)
-        dropout = self._share("dropout", 0.2)
-        return (*(Layer(width, "relu", dropout=dropout) for width in widths), Layer(outputs))
-
-    def _plan(self) -> Plan:
-        settings, n_rows = self.settings, len(self.rows)
-        # The rarer the classes, the flatter the loss, and the larger the steps that suit it.
-        if self.targets.head == "squared":
-            variance = 1.0
-        else:
-            shares = np.exp(self.prior) / (1 + np.exp(self.prior))
-            variance = float(np.mean(shares * (1 - shares)))
-        rate = min(0.25, 0.05 * variance**-0.45) if self.tfidf else 0.005
-        if not is_auto(settings.learning_rate_init):
-            rate = _settings.check_positive("learning_rate_init", settings.learning_rate_init)
-        epochs = int(np.clip(20 * (8000 / n_rows) ** 0.3, 20, 60))
-        return Plan(
-            "adagrad" if self.tfidf else "adam",
-            _settings.count_or("max_iter", settings.max_iter, epochs),
-            _settings.count_or("batch_size", settings.batch_size, np.clip(n_rows // 64, 8, 64)),
-            rate,
-            alpha=check_real("alpha", settings.alpha, 0, 1e30),
-            beta1=0 if self.tfidf else 0.9,
-            beta2=0.999,
-            # So large that a rare term takes plain gradient steps, and memorises less.
-            epsilon=float(np.clip(variance / 2, 0.03, 0.1)) if self.tfidf else 1e-6,
-            workers=count_jobs(settings.n_jobs),
-            verbose=check_flag("verbose", settings.verbose),
-            average=True,
-        )
-
-    def _split(self) -> Indices:
-        """Hold validation rows out, if that is asked for and there are enough. Return the rest."""
+    def _split(self) -> tuple[Dataset, TextRows | None]:
+        """Hold validation rows out, if that is asked for and there are enough different ones."""
         fraction = check_real("validation_fraction", self.settings.validation_fraction, 0, 0.5)
-        n_rows, values = len(self.rows), self.targets.values
-        wanted = min(max(fraction * n_rows, _LEAST_HELD), _MOST_HELD)
-        stops = check_flag("early_stopping", self.settings.early_stopping)
-        if not (stops and fraction and 4 * wanted <= n_rows):
-            return self.rows
-        strata = values if values.ndim == 1 else values[:, 0] > 0
-        rest, self.held = hold_out(self.rows, wanted / n_rows, strata, self.rng)
-        return rest
+        n_rows, most = len(self.usable), min(_MOST_HELD, _MOST_HELD_SCORES // self.targets.width)
+        wanted = max(min(fraction * n_rows, most), _LEAST_HELD)
+        if self.stops and fraction and 4 * wanted <= n_rows:
+            share = max(fraction, _LEAST_HELD / n_rows)
+            rest, held = self.usable.split(share, wanted, self.targets.strata, self.rng)
+            if 2 * len(np.unique(held.hashes)) >= _LEAST_HELD:
+                return rest, held
+        return self.usable, None
+
+    def _train(self, data: Dataset, plan: Plan, hooks: Hooks | None = None) -> History:
+        batches = TextBatches(data, self.featurizer, self.targets, self.dropout)
+        result = train(self.network, batches, plan, self.rng, hooks, self.optimiser)
+        self.network = result.network
+        return result.history
 
     def run(self) -> None:
         """Train."""
-        patience = check_integer("n_iter_no_change", self.settings.n_iter_no_change, 1)
-        refit, rest = check_flag("refit", self.settings.refit), self._split()
-        refit &= len(self.held) > _SHARE_WORTH_REFITTING * len(self.rows)
-        plan = self.plan
-        if len(self.held):
-            # Few rows cannot tell the early epochs apart, and too many do less harm than too few.
-            least = min(plan.epochs, 6000 // len(self.held), 12)
-            stopping = EarlyStopping("validation loss", _PROGRESS, patience, least, not refit)
-            plan = replace(plan, stopping=stopping)
-        self.history = history = self._train(rest, plan)
+        plan, hooks = self.plan, None
+        if validation := self.validation:
+            hooks = Hooks(
+                lambda network: validation.measure(network, plan.workers), validation.note
+            )
+            if self.stops:
+                # Few rows cannot tell early epochs apart, and too many do less harm than too few.
+                least = min(plan.epochs, 6000 // len(validation.rows), 12)
+                stopping = EarlyStopping("validation loss", _PROGRESS, self.patience, least)
+                plan = replace(plan, stopping=stopping)
+        self.history = history = self._train(self.training, plan, hooks)
         self.epochs = len(history.losses) if history.best_epoch is None else history.best_epoch + 1
-        if refit:
-            del self.network  # so that two are never in memory
-            self._train(self.rows, replace(self.plan, epochs=self.epochs))
-        self._apply_scale()
+        if self.refit and self.held and len(self.held) > _SHARE_WORTH_REFITTING * len(self.usable):
+            self._go_on(self.held, self.training)
 
-    def _train(self, rows: Indices, plan: Plan) -> History:
-        """Train a new network on these rows, validating it if the plan stops early."""
-        targets, held = self.targets, self.held
-        start = self.input.start(targets.head, self.dropout, targets.groups(rows), self.rng)
-        design, whole = start.network.design, start.network.parameters
-        whole[f"bias{len(design.layers) - 1}"][:] = self.prior
-        given = Examples(len(targets.values), None, start.entries, targets.values, targets.weights)
-        used = UsedRows(replace(design, positive_weights=targets.positive_weights), [given])
-        check_size(used.design, plan, "lower max_features or hidden_layer_sizes")
-        latest = self.scale, self.held_scores
+    def warn_if_guessing(self) -> None:
+        """Warn if the trained model does no better than a constant answer."""
+        judge, which = self.validation, "validation"
+        if not judge:
+            rows, which = self.training.sample(1 << 20, 200), "training"
+            judge = Validation(rows, self.targets, self.featurizer, self.prior)
+            judge.measure(self.network, self.plan.workers)
+            judge.note(History())
+        gain, error = judge.gain()
+        if gain < _LEAST_GAIN or (judge is self.validation and gain < error):
+            warn(
+                f"the model {'is' if gain < _LEAST_GAIN else 'may be'} no better than guessing, on "
+                f"{len(judge.rows):,} {which} texts. Check that the answers belong to these "
+                "texts, or add texts or epochs"
+            )
 
-        def validate(network: Network) -> tuple[float, float]:
-            nonlocal latest
-            scores = network.forward(used.examples[0], held, plan.workers)[0]
-            scale, loss = calibrate(targets.part(held), scores, self.prior)
-            latest = scale, self.prior + scale * (scores - self.prior)
-            return loss, math.nan
+    def _go_on(self, late: TextRows, earlier: Dataset) -> None:
+        """Learn rows that were held out, among enough of the others that none is forgotten."""
+        share = min(1, _LATE_OTHERS * len(late) / len(earlier))
+        mixed = earlier.share(share).joined([late] * _LATE_REPEATS, self.rng)
+        epochs = math.ceil(_LATE_EPOCHS * self.epochs)
+        self._train(mixed, replace(self.plan, epochs=epochs, stage="held-out texts, "))
 
-        def keep_if_best(history: History) -> None:
-            if history.best_epoch == len(history.losses) - 1:
-                self.scale, self.held_scores = latest
+    def take_in(self, late: TextRows, n_texts: int) -> None:
+        """Learn the rest of the data, to make so many texts. Networks given out do not change."""
+        copies = {name: aligned_copy(array) for name, array in self.network.parameters.items()}
+        self.network, self.n_texts = Network(self.network.design, copies), n_texts
+        self._go_on(late, self.usable)
 
-        network = Network(used.design, used.take(whole))
-        hooks = Hooks(validate, keep_if_best) if plan.stopping.metric else None
-        result = train(network, InMemory(Part(used.examples[0], rows)), plan, self.rng, hooks)
-        used.put(whole, result.network.parameters)
-        self.featurizer, self.network = start.featurizer, start.network
-        return result.history
+    def calibrated(self) -> Network:
+        """Return the network, with any calibration folded into its weights."""
+        if self.validation:
+            return scaled(self.network, self.validation.best.scale, self.prior)
+        return self.network
 
-    def _apply_scale(self) -> None:
-        """Fold the calibration into the weights that reach the outputs."""
-        design, parameters = self.network.design, self.network.parameters
-        last = len(design.layers) - 1
-        for name in (f"weights{last}", *(t.name for t in design.lookups if t.layer == last)):
-            if name in parameters:
-                parameters[name] *= self.scale
-        bias = parameters[f"bias{last}"]
-        bias[:] = self.prior + self.scale * (bias - self.prior)
+    def progress(self) -> Progress:
+        """Return what later calls need."""
+        rates = dict(self.network.design.rates)
+        return Progress(self.n_texts, self.most_terms, rates, sums_of_squares(self.optimiser))
+
+    def chosen(self) -> dict[str, Any]:
+        """Return the settings that can be "auto", as they were used."""
+        hidden = [layer for layer in self.network.design.layers[:-1] if layer.bias]
+        return {
+            "hidden_layer_sizes": tuple(layer.width for layer in hidden),
+            "dropout": hidden[0].dropout if hidden else 0.0,
+            "input_dropout": self.dropout.share,
+            "learning_rate_init": self.plan.rate,
+            "batch_size": self.plan.batch_size,
+            "max_iter": self.plan.epochs,
+            "word_ngrams": self.featurizer.word_lengths,
+            "char_ngrams": self.featurizer.characters,
+            "max_features": self.most_terms,
+        }

@@ -1,7 +1,7 @@
 """Pretrained word vectors, made ready to start a table."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -25,13 +25,17 @@ def check_frozen(freeze_embeddings: Any, embeddings: Any) -> bool:
     return frozen
 
 
+def _folded(spellings: list[str]) -> list[str]:
+    return list(map(fold, spellings))
+
+
 def pretrained(
-    given: Any, needed: Iterable[str], size: int
-) -> tuple[list[str], NDArray[np.float32]]:
+    given: Any, needed: Iterable[Any], size: int, known_as: Callable[..., list[Any]] = _folded
+) -> tuple[list[Any], NDArray[np.float32]]:
     """Return the `needed` words that have vectors, then others up to `size` weights, and theirs.
 
-    The vectors are centred, and scaled to a mean square length of 1. Where spellings differ only
-    in case, the first counts.
+    The vectors are centred, and scaled to a mean square length of 1. `known_as` gives spellings
+    the form that the words have. Where two then agree, the first counts.
     """
     if isinstance(given, str) and given == NOT_SAVED:
         raise ValueError("the pretrained vectors were not saved; set embeddings= again to refit")
@@ -39,9 +43,9 @@ def pretrained(
     vectors = open_vectors(given) if is_path else getattr(given, "wv", given)
     if not hasattr(vectors, "index_to_key"):
         raise TypeError(f"embeddings must be KeyedVectors or a path, not {type(given).__name__}")
-    rows: dict[str, int] = {}
-    for row, key in enumerate(vectors.index_to_key):
-        rows.setdefault(fold(str(key)), row)
+    rows: dict[Any, int] = {}
+    for row, word in enumerate(known_as(list(map(str, vectors.index_to_key)))):
+        rows.setdefault(word, row)
     words = dict.fromkeys(word for word in needed if word in rows)
     if not words:
         raise ValueError(f"none of the texts' words is among the {len(rows):,} pretrained vectors")

@@ -1,0 +1,50 @@
+/* The hashing of character n-grams. csrc/grams/keys.h says what they are. */
+#ifndef FM_KERNELS_GRAMS_H
+#define FM_KERNELS_GRAMS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A text is held as code points, with one FM_GAP before, between and after its runs of other
+ * characters. A bit above the code point says whether a word begins there. */
+#define FM_GAP 32u
+#define FM_BEGINS_WORD 0x80000000u
+
+#define FM_LONGEST_GRAM 20
+#define FM_PLACES_AT_ONCE 128
+/* Room for the keys of so many places. */
+#define FM_KEYS_AT_ONCE (FM_PLACES_AT_ONCE * FM_LONGEST_GRAM)
+
+/* A key's lowest bit is its kind. For words, the next says whether there are several. */
+typedef enum { FM_CHARACTERS, FM_WORDS } fm_gram_kind;
+
+typedef struct {
+    size_t shortest, longest; /* a `longest` of 0 gives no n-grams */
+} fm_gram_lengths;
+
+/* Dropout. It goes by the key, so all of a term's occurrences in a text go or stay together. */
+typedef struct {
+    uint32_t salt;      /* drawn for each text */
+    uint32_t threshold; /* the chance of being dropped, times 2^32 */
+} fm_key_filter;
+
+#define FM_GRAM_SEED 0x811C9DC5u
+
+static inline uint32_t fm_extend_hash(uint32_t hash, uint32_t part) {
+    hash = (hash ^ part) * 0x9E3779B1u;
+    return hash ^ hash >> 15;
+}
+
+static inline uint32_t fm_character_key(uint32_t hash) { return hash & ~1u; }
+static inline uint32_t fm_word_key(uint32_t hash, size_t n) { return (hash & ~3u) | (n > 1 ? 3u : 1u); }
+
+static inline uint32_t fm_passes(fm_key_filter filter, uint32_t key) {
+    return (key ^ filter.salt) * 0x85EBCA6Bu >= filter.threshold;
+}
+
+/* Writes the keys of the n-grams that begin in the first `count` places, at most FM_PLACES_AT_ONCE,
+ * and returns how many. It may read up to 16 + FM_LONGEST_GRAM codes past them. */
+typedef size_t (*fm_character_keys)(uint32_t *keys, const uint32_t *codes, size_t count,
+                                    fm_gram_lengths lengths, fm_key_filter filter);
+
+#endif

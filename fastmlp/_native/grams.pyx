@@ -1,0 +1,281 @@
+"""Texts laid end to end, the keys and counts of their n-grams, and their bags of known terms."""
+
+import os
+
+import numpy as np
+
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree
+from libc.stdint cimport INT32_MAX, UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from .dispatch cimport active_kernels, fm_kernels
+from .words cimport copy_to_array, fm_buffer
+
+
+cdef extern from "grams/bags.h" nogil:
+    ctypedef enum fm_gram_kind:
+        FM_CHARACTERS
+        FM_WORDS
+    enum:
+        FM_LONGEST_GRAM
+    size_t FM_MAX_TEXT_BYTES
+    ctypedef struct fm_gram_lengths:
+        size_t shortest, longest
+    ctypedef struct fm_gram_reader:
+        const fm_kernels *kernels
+    int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size)
+    uint32_t fm_whole_key(const fm_gram_reader *reader, fm_gram_kind kind)
+
+    ctypedef struct fm_key_index:
+        pass
+    int fm_index_build(fm_key_index *index, const uint32_t *keys, uint32_t count, uint32_t seed)
+    void fm_index_free(fm_key_index *index)
+
+    ctypedef struct fm_terms:
+        fm_key_index index
+        const float *weights
+        fm_gram_lengths lengths[2]
+        bint sublinear
+        int norm
+    ctypedef struct fm_bags:
+        fm_gram_reader reader
+        uint32_t *counts
+        float dropout, long_text
+        uint64_t random
+        fm_buffer ids, values
+        size_t n_entries
+    int fm_add_bag(fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size)
+    int fm_add_keys(fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size)
+    void fm_bags_free(fm_bags *bags)
+
+
+ctypedef int (*adder)(fm_bags *, const fm_terms *, const uint8_t *, size_t) noexcept nogil
+
+cdef enum:
+    SLOTS = 8
+
+LONGEST = FM_LONGEST_GRAM
+NORMS = {None: 0, "l1": 1, "l2": 2}
+
+
+cdef class Texts:
+    """UTF-8 texts. Text i is ``data[starts[i]:starts[i + 1]]``, and neither array may change."""
+
+    cdef readonly object data, starts
+    cdef const uint8_t[::1] raw
+    cdef const int64_t[::1] edges
+    cdef Py_ssize_t count
+
+    def __cinit__(self, data not None, starts not None):
+        self.data, self.starts, self.raw, self.edges = data, starts, data, starts
+        self.count = self.edges.shape[0] - 1
+        cdef Py_ssize_t i
+        if self.count < 0 or self.edges[0] < 0 or self.edges[self.count] > self.raw.shape[0]:
+            raise ValueError("the texts' bytes and starts do not agree")
+        for i in range(self.count):
+            if self.edges[i + 1] < self.edges[i] or self.size_of(i) > FM_MAX_TEXT_BYTES:
+                raise ValueError(f"a text takes {self.size_of(i):,} bytes, and the limit is 1 GiB")
+
+    @staticmethod
+    def of(strings):
+        """Copy a list of strings."""
+        # Encoding each string by itself leaves no UTF-8 copy inside it.
+        cdef list encoded = [str.encode(text, "utf-8", "surrogatepass") for text in strings]
+        cdef int64_t[::1] starts = np.zeros(len(encoded) + 1, np.int64)
+        cdef Py_ssize_t i
+        for i in range(len(encoded)):
+            starts[i + 1] = starts[i] + len(<bytes>encoded[i])
+        return Texts(np.frombuffer(b"".join(encoded), np.uint8), np.asarray(starts))
+
+    cdef inline const uint8_t *text_of(self, Py_ssize_t i) noexcept nogil:
+        return &self.raw[0] + self.edges[i]
+
+    cdef inline size_t size_of(self, Py_ssize_t i) noexcept nogil:
+        return self.edges[i + 1] - self.edges[i]
+
+    def __len__(self):
+        return self.count
+
+    @property
+    def nbytes(self):
+        """The texts' size in all."""
+        return self.edges[self.count] - self.edges[0]
+
+    def strings(self):
+        """Return the texts as strings."""
+        return [
+            (<const char *>self.text_of(i))[:self.size_of(i)].decode("utf-8", "surrogatepass")
+            for i in range(self.count)
+        ]
+
+    def between(self, Py_ssize_t start, Py_ssize_t stop):
+        """Return a run of the texts, without copying it."""
+        return Texts(self.data, self.starts[start:stop + 1])
+
+    def take(self, const int64_t[::1] rows not None):
+        """Return a copy of the listed texts."""
+        cdef Py_ssize_t i, n = rows.shape[0]
+        cdef int64_t[::1] starts = np.zeros(n + 1, np.int64)
+        for i in range(n):
+            if not 0 <= rows[i] < self.count:
+                raise IndexError(f"there is no text {rows[i]}")
+            starts[i + 1] = starts[i] + self.size_of(rows[i])
+        cdef uint8_t[::1] data = np.empty(starts[n] + 1, np.uint8)
+        with nogil:
+            for i in range(n):
+                memcpy(&data[starts[i]], self.text_of(rows[i]), self.size_of(rows[i]))
+        return Texts(np.asarray(data)[:starts[n]], np.asarray(starts))
+
+    def hashes(self):
+        """Return a hash of each text that ignores its spacing, and the case of A to Z."""
+        cdef uint64_t[::1] hashes = np.empty(self.count, np.uint64)
+        cdef uint64_t mixed
+        cdef uint8_t byte
+        cdef Py_ssize_t i, at
+        with nogil:
+            for i in range(self.count):
+                mixed = 1
+                for at in range(self.edges[i], self.edges[i + 1]):
+                    byte = self.raw[at] + (32 if <uint8_t>(self.raw[at] - 65) < 26 else 0)
+                    if byte > 32:
+                        mixed = (mixed ^ mixed >> 32 ^ byte) * 0x9E3779B97F4A7C15ULL
+                hashes[i] = mixed
+        return np.asarray(hashes)
+
+
+cdef class _Scratch:
+    """One thread's buffers."""
+
+    cdef fm_bags bags
+
+    def __cinit__(self, size_t n_terms):
+        self.bags.counts = <uint32_t *>PyMem_RawCalloc(n_terms + 1, sizeof(uint32_t))
+        if not self.bags.counts:
+            raise MemoryError
+
+    def __dealloc__(self):
+        fm_bags_free(&self.bags)
+        PyMem_RawFree(self.bags.counts)
+
+
+cdef fm_gram_lengths checked(lengths) except *:
+    if lengths is None:
+        return fm_gram_lengths(0, 0)
+    shortest, longest = lengths
+    if not 1 <= shortest <= longest <= FM_LONGEST_GRAM:
+        raise ValueError(f"n-grams cannot be {shortest} to {longest} long")
+    return fm_gram_lengths(shortest, longest)
+
+
+cdef class TermTable:
+    """Terms, as their keys and weights, and how texts are read. Threads may share it.
+
+    `characters` and `words` are the shortest and longest n-grams of each kind, or None.
+    """
+
+    cdef fm_terms terms
+    cdef const float[::1] weights
+    cdef list idle  # scratch, since making it anew would cost more than one text does
+
+    def __cinit__(
+        self, const uint32_t[::1] keys not None, const float[::1] weights not None,
+        characters, words, bint sublinear, norm,
+    ):
+        if not keys.shape[0] == weights.shape[0] < INT32_MAX:
+            raise ValueError("the terms' keys and weights do not agree")
+        self.weights, self.idle = weights, []
+        self.terms.weights, self.terms.sublinear = &weights[0], sublinear
+        self.terms.lengths[<int>FM_CHARACTERS] = checked(characters)
+        self.terms.lengths[<int>FM_WORDS] = checked(words)
+        self.terms.norm = NORMS[norm]
+        seed = int.from_bytes(os.urandom(4), "little")
+        if fm_index_build(&self.terms.index, &keys[0], keys.shape[0], seed):
+            raise MemoryError
+
+    def __dealloc__(self):
+        fm_index_free(&self.terms.index)
+
+    cdef _Scratch borrow(self):
+        """Return scratch for the caller to put back, unless an error has left it unclean."""
+        return self.idle.pop() if self.idle else _Scratch(self.weights.shape[0])
+
+    cdef add_each(self, _Scratch scratch, Texts texts, adder add):
+        """Return where the entries start that `add` gives for each text."""
+        cdef int64_t[::1] starts = np.zeros(texts.count + 1, np.int64)
+        cdef Py_ssize_t i
+        scratch.bags.n_entries, scratch.bags.reader.kernels = 0, active_kernels()
+        with nogil:
+            for i in range(texts.count):
+                if add(&scratch.bags, &self.terms, texts.text_of(i), texts.size_of(i)):
+                    raise MemoryError
+                starts[i + 1] = scratch.bags.n_entries
+        return starts.base
+
+    def bags(self, Texts texts not None, float dropout=0, float long_text=np.inf, uint64_t seed=0):
+        """Return where each text's entries start, their terms' numbers, and their values.
+
+        csrc/grams/bags.h explains the dropout.
+        """
+        if not (0 <= dropout < 1 and long_text > 0):
+            raise ValueError(f"a dropout of {dropout} beyond {long_text} bytes leaves nothing")
+        cdef _Scratch scratch = self.borrow()
+        scratch.bags.dropout, scratch.bags.long_text, scratch.bags.random = dropout, long_text, seed
+        starts = self.add_each(scratch, texts, fm_add_bag)
+        ids = copy_to_array(scratch.bags.ids.data, scratch.bags.n_entries, np.int32)
+        values = copy_to_array(scratch.bags.values.data, scratch.bags.n_entries, np.float32)
+        self.idle.append(scratch)
+        return starts, ids, values
+
+    def keys_in(self, Texts texts not None):
+        """Return the key of each n-gram, known or not, as often as it occurs."""
+        cdef _Scratch scratch = self.borrow()
+        self.add_each(scratch, texts, fm_add_keys)
+        keys = copy_to_array(scratch.bags.ids.data, scratch.bags.n_entries, np.uint32)
+        self.idle.append(scratch)
+        return keys
+
+
+def whole_keys(Texts texts not None, bint as_words):
+    """Return the key that each text has as one n-gram, of words or else of characters."""
+    cdef _Scratch scratch = _Scratch(0)
+    cdef uint32_t[::1] keys = np.empty(texts.count, np.uint32)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(texts.count):
+            if fm_read_text(&scratch.bags.reader, texts.text_of(i), texts.size_of(i)):
+                raise MemoryError
+            keys[i] = fm_whole_key(&scratch.bags.reader, FM_WORDS if as_words else FM_CHARACTERS)
+    return np.asarray(keys)
+
+
+cdef class KeyCounts:
+    """Counts keys in fixed memory. A new key takes the place of the rarest of eight neighbours."""
+
+    cdef uint32_t[:, ::1] keys, counts
+
+    def __cinit__(self, size_t capacity):
+        self.keys = np.zeros((capacity // SLOTS + 1, SLOTS), np.uint32)
+        self.counts = np.zeros_like(self.keys)
+
+    def add(self, const uint32_t[::1] keys not None, const int64_t[::1] counts not None):
+        """Add to these keys' counts. In order, they visit memory in order."""
+        cdef Py_ssize_t i, k, slot, bucket
+        cdef uint64_t before
+        if keys.shape[0] != counts.shape[0]:
+            raise ValueError("the keys and counts do not agree")
+        with nogil:
+            for i in range(keys.shape[0]):
+                bucket, slot, before = <uint64_t>keys[i] * self.keys.shape[0] >> 32, 0, 0
+                for k in range(SLOTS):
+                    if self.keys[bucket, k] == keys[i]:
+                        slot, before = k, self.counts[bucket, k]
+                        break
+                    slot = k if self.counts[bucket, k] < self.counts[bucket, slot] else slot
+                self.keys[bucket, slot] = keys[i]
+                self.counts[bucket, slot] = min(before + <uint64_t>counts[i], UINT32_MAX)
+
+    def found(self):
+        """Return the keys and their counts."""
+        counts = np.asarray(self.counts)
+        chosen = counts > 0
+        return np.asarray(self.keys)[chosen], counts[chosen]

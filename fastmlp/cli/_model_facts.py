@@ -1,0 +1,68 @@
+"""What ``info`` says of a model file. It needs neither scikit-learn nor room for the weights."""
+
+import os
+from typing import Any
+
+from fastmlp.cli._data import TASK_OF_MODEL
+
+Facts = dict[str, Any]
+
+
+def _plain(values: dict[str, Any]) -> Facts:
+    """Return the values that are short enough to show, and that JSON can hold."""
+    simple = (str, int, float, type(None))
+    return {
+        name: value
+        for name, value in values.items()
+        if isinstance(value, simple)
+        or (isinstance(value, list | tuple) and all(isinstance(item, simple) for item in value))
+    }
+
+
+def _predictor_facts(path: str) -> Facts:
+    from fastmlp.tasks._predictor_file import load_predictor
+
+    model, fitted = load_predictor(path, "r")
+    design, facts = model.network.design, {"task": model.task}
+    if model.task == "regress":
+        facts["targets"] = design.layers[-1].width
+    else:
+        facts["labels"] = model.decoder.classes.tolist()
+    if model.task == "classify":
+        facts["several_labels"] = model.decoder.form != "single"
+    if model.task != "tag":
+        facts |= {"terms": model.n_terms, "bits_a_weight": design.lookups[0].bits}
+    facts["layers"] = [layer.width for layer in design.layers]
+    columns = _plain(fitted.get("origin_", {}))
+    return facts | {"columns": {name: value for name, value in columns.items() if value}}
+
+
+def _estimator_facts(path: str, name: str, settings: Facts, fitted: Facts) -> Facts:
+    facts: Facts = {"fitted": bool(fitted)}
+    if fitted and name in TASK_OF_MODEL:
+        facts |= _predictor_facts(path)
+    if "n_features_in_" in fitted:
+        facts["features"] = fitted["n_features_in_"]
+    if "classes_" in fitted:
+        facts["labels"] = fitted["classes_"].tolist()
+    return facts | {"settings": _plain(settings | fitted.get("settings_", {}))}
+
+
+def facts_of(path: str) -> Facts:
+    """Check a model file, and return what it holds."""
+    from fastmlp.io._estimator_file import read_parts
+    from fastmlp.io._model_file import check_model, read_model
+
+    name, version = check_model(path)
+    facts = {"class": name, "format_version": version, "bytes": os.path.getsize(path)}
+    with read_model(path, name, "r") as (state, tensors):
+        parts = read_parts(state, tensors) if "fitted" in state else None
+        if "vectors" in tensors:
+            facts["words"], facts["vector_size"] = tensors["vectors"].shape
+        if "idf" in tensors:
+            facts["terms"] = len(tensors["idf"])
+        if "run" in state:
+            facts["checkpoint"] = True
+        rest = {} if parts else _plain(state) | {"settings": _plain(state.get("settings", {}))}
+    facts |= _estimator_facts(path, name, *parts) if parts else rest
+    return {key: value for key, value in facts.items() if value != {}}

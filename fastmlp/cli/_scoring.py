@@ -1,0 +1,45 @@
+"""What ``train`` reports: a model's scores on rows that it has not seen, beside baselines."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from fastmlp.cli._data import shown_blocks
+
+if TYPE_CHECKING:
+    from fastmlp.tasks._labelled import Labelled
+
+_TRAINING_SAMPLE = 5000
+
+
+@dataclass
+class Scoring:
+    """The `predictor` learned from `train`, and is scored on `test`."""
+
+    predictor: Any
+    train: "Labelled"
+    test: "Labelled"
+    workers: int
+    shown: bool
+
+    def report(self, names: list[str]) -> dict[str, Any]:
+        """Return the assessment, baselines and verdicts. `names` are those of numeric targets."""
+        from fastmlp.tasks._assessment import assess, scores_of
+        from fastmlp.tasks._baselines import baselines, verdicts
+
+        predictor, blocks = self.predictor, shown_blocks(self.test, "scoring", self.shown)
+        result = assess(predictor, blocks, names, self.workers)
+        inputs, answers = self.train.sample(_TRAINING_SAMPLE)
+        own = scores_of(predictor, [(answers, predictor.predict(inputs, self.workers))])
+        simple = baselines(predictor, self.train, self.test, self.workers, self.shown)
+        found = verdicts(result["scores"], own, simple, result["rows"])
+        return result | {"baselines": simple, "training_scores": own, "verdicts": found}
+
+    def compressed_like(self, saved: Any) -> dict[str, float]:
+        """Return the predictor's scores when it is compressed as much as the `saved` one is."""
+        from fastmlp.tasks._assessment import assess
+        from fastmlp.tasks._compression import compressed_like
+
+        blocks = shown_blocks(self.test, "scoring, compressed", self.shown)
+        return dict(
+            assess(compressed_like(self.predictor, saved), blocks, [], self.workers)["scores"]
+        )

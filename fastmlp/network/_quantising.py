@@ -1,0 +1,42 @@
+"""Tables of 8 or 4 bits a weight, in the layout that csrc/kernels/network.h gives."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SCALE_BYTES = 2
+# At 4 bits, cutting a row's largest weight short makes the steps finer for all the others.
+_REACH = {8: 1.0, 4: 0.92}
+
+
+def row_bytes(width: int, bits: int) -> int:
+    """Return the size of a quantised row."""
+    return _SCALE_BYTES + (width * bits + 7) // 8
+
+
+def _scales(halves: NDArray[np.uint16]) -> NDArray[np.float32]:
+    return (halves.astype(np.uint32) << 16).view(np.float32)
+
+
+def quantise(table: NDArray[np.float32], bits: int) -> NDArray[np.uint8]:
+    """Return a float32 table in so many bits a weight."""
+    middle = ((1 << bits) - 1) / 2
+    steps = (np.abs(table).max(axis=1, keepdims=True) * (_REACH[bits] / middle)).astype(np.float32)
+    halves = ((steps.view(np.uint32) + 0x8000) >> 16).astype("<u2")
+    levels = table / np.maximum(_scales(halves), np.float32(1e-30)) + middle
+    codes = np.rint(levels).clip(0, 2 * middle).astype(np.uint8)
+    if bits == 4:
+        low, high = np.split(np.pad(codes, ((0, 0), (0, table.shape[1] % 2))), 2, axis=1)
+        codes = (low | high << 4).astype(np.uint8)
+    return np.hstack([halves.view(np.uint8), codes])
+
+
+def dequantise(table: NDArray[Any], width: int, bits: int) -> NDArray[np.float32]:
+    """Return the weights that a table stands for. With 32 bits, that is the table itself."""
+    if bits == 32:
+        return table
+    halves, codes = table[:, :_SCALE_BYTES].copy().view("<u2"), table[:, _SCALE_BYTES:]
+    if bits == 4:
+        codes = np.hstack([codes & 15, codes >> 4])[:, :width]
+    return np.asarray((codes - np.float32(((1 << bits) - 1) / 2)) * _scales(halves), np.float32)

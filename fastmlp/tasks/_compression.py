@@ -1,0 +1,95 @@
+"""Makes a text model small: keeps the terms that matter most, and quantises their rows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastmlp.network._labels import Array
+from fastmlp.network._network import Network
+from fastmlp.network._quantising import dequantise, quantise, row_bytes
+from fastmlp.tasks._featurizer import TermSet
+from fastmlp.tasks._predictor import TextPredictor
+
+_SHARE_POWER = 0.5
+# Room for settings, such as n_jobs, that change between compressing and saving.
+_SPARE_BYTES = 256
+
+
+def _importance(terms: TermSet, tables: list[Array]) -> Array:
+    """Return how much each term adds to a typical text. The power was tuned on languages."""
+    lengths = np.sqrt(sum(np.einsum("ij,ij->i", table, table) for table in tables))
+    return np.asarray(terms.weights * lengths * terms.shares.astype(np.float64) ** _SHARE_POWER)
+
+
+class _Shrinking:
+    """A model's terms in order of importance, from which smaller models are made."""
+
+    def __init__(self, model: TextPredictor[Any]) -> None:
+        self.model, self.sets = model, model.featurizer.term_sets()
+        lookups, parameters = model.network.design.lookups, model.network.parameters
+        each = len(lookups) // len(self.sets)
+        self.lookups = [lookups[at : at + each] for at in range(0, len(lookups), each)]
+        self.tables = {t.name: dequantise(parameters[t.name], t.width, t.bits) for t in lookups}
+        scores = [
+            _importance(terms, [self.tables[table.name] for table in own])
+            for terms, own in zip(self.sets, self.lookups, strict=True)
+        ]
+        for own in scores:
+            own[own.argmax()] = np.inf  # a set of terms cannot be empty
+        self.order = np.argsort(-np.concatenate(scores), kind="stable")
+
+    def sizes(self, bits: int) -> Array:
+        """Return the bytes that the first term takes, the first two, and so on."""
+        each = [
+            terms.nbytes + sum(row_bytes(table.width, bits) for table in own)
+            for terms, own in zip(self.sets, self.lookups, strict=True)
+        ]
+        return np.concatenate(each)[self.order].cumsum()
+
+    def smaller(self, n_terms: int, bits: int) -> TextPredictor[Any]:
+        """Return the model with so many terms, and so many bits for each weight of theirs."""
+        is_kept = np.zeros(len(self.order), bool)
+        is_kept[self.order[: max(n_terms, len(self.sets))]] = True
+        edges = np.cumsum([len(terms.weights) for terms in self.sets])[:-1]
+        kept = [np.flatnonzero(own) for own in np.split(is_kept, edges)]
+        network, lookups = self.model.network, []
+        parameters = dict(network.parameters)
+        for rows, own in zip(kept, self.lookups, strict=True):
+            for table in own:
+                parameters[table.name] = quantise(self.tables[table.name][rows], bits)
+                lookups.append(replace(table, n_rows=len(rows), bits=bits))
+        network = Network(replace(network.design, lookups=tuple(lookups)), parameters)
+        return type(self.model)(self.model.featurizer.keeping(kept), network, self.model.decoder)
+
+
+def compressed(
+    model: TextPredictor[Any], most_bytes: float, size_of: Callable[[Any], int]
+) -> TextPredictor[Any]:
+    """Return the best model within a size: all terms at 8 bits a weight, or else some at 4."""
+    shrinking = _Shrinking(model)
+    if shrinking.sizes(8)[-1] < most_bytes:
+        whole = shrinking.smaller(len(shrinking.order), 8)
+        if size_of(whole) + _SPARE_BYTES <= most_bytes:
+            return whole
+    least, sizes = size_of(shrinking.smaller(1, 4)) + _SPARE_BYTES, shrinking.sizes(4)
+    if least > most_bytes:
+        raise ValueError(
+            f"this model cannot be as small as {most_bytes / 1e6:g} MB: it takes "
+            f"{math.ceil(least / 1e3) / 1e3:g} MB without its terms"
+        )
+    room = most_bytes - least
+    while True:
+        smaller = shrinking.smaller(int(sizes.searchsorted(room, "right")), 4)
+        if (excess := size_of(smaller) + _SPARE_BYTES - most_bytes) <= 0:
+            return smaller
+        room -= excess  # the file's header grew, or terms took more than was reckoned
+
+
+def compressed_like(model: TextPredictor[Any], other: TextPredictor[Any]) -> TextPredictor[Any]:
+    """Return the model with as many terms as another has, and as many bits a weight."""
+    if (bits := other.network.design.lookups[0].bits) == 32:
+        return model
+    return _Shrinking(model).smaller(other.n_terms, bits)

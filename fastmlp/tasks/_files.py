@@ -1,0 +1,78 @@
+"""Labelled files as a text model trains on them: texts on disk, and a table of their answers."""
+
+import os
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from fastmlp._checks import warn
+from fastmlp._progress import progress_bar
+from fastmlp.io._answers import Answers
+from fastmlp.io._labeled import LabeledReader
+from fastmlp.io._text import PathLike
+from fastmlp.tasks._dataset import Dataset, TextRows
+from fastmlp.tasks._text_labels import is_label_matrix
+
+_MARKS = dict.fromkeys(("1", "1.0", "true", "yes"), True)
+_MARKS |= dict.fromkeys(("0", "0.0", "false", "no"), False)
+
+
+def as_paths(path: Any) -> list[PathLike]:
+    """Return a path, or each of several, in a list."""
+    paths = [path] if isinstance(path, str | os.PathLike) or not np.iterable(path) else list(path)
+    if not paths or not all(isinstance(own, str | os.PathLike) for own in paths):
+        raise TypeError(f"path must be a path or a list of them, not {path!r:.60}")
+    return paths
+
+
+def store(
+    reader: LabeledReader, rng: np.random.Generator, folder: PathLike | None, shown: bool | None
+) -> Dataset:
+    """Read all the texts, once. The reader then has their answers."""
+
+    def parts() -> Iterator[TextRows]:
+        with progress_bar(shown, "reading", unit="texts") as advance:
+            for texts, codes in reader.blocks():
+                yield TextRows.of(texts, codes)
+                advance(len(texts), "")
+
+    return Dataset.stored(parts(), rng, folder)
+
+
+def origin_of(answers: Answers) -> dict[str, Any]:
+    """Return how the files were read, for a model to remember."""
+    header = answers.header
+    return {"text": header.texts, "label": header.labels, "separator": answers.separator}
+
+
+def class_labels(answers: Answers) -> list[Any]:
+    """Return the one label column, or read several as a yes or no for each of their names."""
+    if len(answers.columns) == 1:
+        (column,) = answers.columns
+        if isinstance(column[0], list):
+            marked = [[{"0": 0, "1": 1}.get(item, item) for item in own] for own in column]
+            if is_label_matrix(marked):
+                return [[n for n, mark in enumerate(own) if mark] for own in marked]
+            return column
+        seen = set(map(str, column))
+        for label, mark in product(sorted(seen), "|;,"):
+            if mark in label and {part.strip() for part in label.split(mark)} <= seen:
+                warn(
+                    f"{label!r:.60} is one label; to split it, give --label-separator '{mark}' "
+                    "or label_separator="
+                )
+                break
+        return column
+    labels: list[list[str]] = [[] for _ in answers.places]
+    for name, column in zip(answers.header.labels, answers.columns, strict=True):
+        for own, place, value in zip(labels, answers.places, column, strict=True):
+            if (given := _MARKS.get(str(value).lower())) is None:
+                raise ValueError(
+                    f"{place}: {name!r} is {value!r:.40}, and several label columns must hold "
+                    "0 or 1; train a model for each column"
+                )
+            if given:
+                own.append(name)
+    return labels

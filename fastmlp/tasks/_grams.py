@@ -1,0 +1,89 @@
+"""The featurizer of whole texts: a bag of word and character n-grams, known by their keys."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.grams import TermTable, Texts
+from fastmlp._native.tokens import FIXED
+from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.network._labels import Array
+from fastmlp.tasks._featurizer import Entries, Offsets, TermSet
+
+Lengths = tuple[int, int] | None  # of the shortest and longest n-grams
+
+
+def cuts(texts: Texts, size: int, each: int = 1) -> Iterator[tuple[int, int]]:
+    """Cut texts into runs of about `size` bytes, counting `each` more for every text."""
+    ends = texts.starts[1:] + each * np.arange(len(texts))
+    return pairwise([0, *(np.flatnonzero(np.diff(ends // size)) + 1).tolist(), len(texts)])
+
+
+@dataclass(frozen=True, eq=False)
+class GramFeaturizer:
+    """Terms, as the keys that csrc/grams/keys.h defines, and how they are weighted.
+
+    A term's value is its count, or with `sublinear` one more than its logarithm, times its weight.
+    The character n-grams and the word n-grams are then each scaled to a `norm` of 1.
+    """
+
+    characters: Lengths
+    word_lengths: Lengths
+    sublinear: bool = False
+    norm: str | None = None
+    keys: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
+    weights: NDArray[Any] = field(default_factory=lambda: np.zeros(0, np.float16))
+    shares: Array | None = None  # of the training texts that have each term
+    tables_each: int = 1  # that the bag feeds
+    kind: str = "grams"
+    unicode: str = "fixed"
+
+    @cached_property
+    def table(self) -> TermTable:
+        """The compiled form."""
+        lengths, weights = (self.characters, self.word_lengths), self.weights.astype(np.float32)
+        return TermTable(self.keys, weights, *lengths, self.sublinear, self.norm)
+
+    @property
+    def terms_in_a_text(self) -> float:
+        """How many different terms a training text has, on average."""
+        return float(np.asarray(self.shares).sum())
+
+    def with_terms(self, keys: Any, weights: Array, shares: Array | None = None) -> Self:
+        """Return a featurizer of other terms."""
+        shares = None if shares is None else shares.astype(np.float32)
+        return replace(self, keys=keys, weights=weights.astype(np.float16), shares=shares)
+
+    def term_sets(self) -> list[TermSet]:
+        """Describe the terms. If their shares were not kept, their order tells those roughly."""
+        by_rank = 1 / np.arange(1, len(self.keys) + 1)
+        shares = by_rank if self.shares is None else self.shares
+        return [TermSet(self.weights, shares, np.full(len(self.keys), 6))]
+
+    def keeping(self, kept: list[Array]) -> Self:
+        """Return a featurizer of the listed terms, which only predicts."""
+        return self.with_terms(self.keys[kept[0]], self.weights[kept[0]])
+
+    def entries(self, inputs: Texts) -> list[Entries]:
+        """Return the texts' entries for each table."""
+        return [self.table.bags(inputs)] * self.tables_each
+
+    def words(self, text: str) -> list[list[Offsets]]:
+        """Return the words of a text, as one group."""
+        return [FIXED.words(text)]
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what a model file holds."""
+        return to_fields(self)
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Any:
+        """Undo `to_plain`."""
+        featurizer = from_fields(cls, plain)
+        featurizer.table  # noqa: B018  (checks the parts, and is then shared by forked processes)
+        return featurizer

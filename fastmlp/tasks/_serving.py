@@ -1,0 +1,164 @@
+"""A saved text model or tagger, opened only to predict."""
+
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from fastmlp._checks import check_choice, check_integer
+from fastmlp._cores import count_jobs
+from fastmlp.io._text import PathLike
+from fastmlp.tasks._predictor_file import load_predictor
+from fastmlp.tasks._reading import read_sentences, read_texts
+from fastmlp.tasks._tag_predictor import Span
+
+_MODELS = {"classify": "TextClassifier", "regress": "TextRegressor", "tag": "WindowTagger"}
+
+
+class Predictor:
+    """Serves a saved `TextClassifier`, `TextRegressor` or `WindowTagger`. `load` makes one.
+
+    It has that model's prediction methods and gives the same answers, but imports neither
+    scikit-learn nor SciPy. Any number of threads may use it.
+
+    Attributes
+    ----------
+    task : {"classify", "regress", "tag"}
+        Which of the three it serves.
+    classes_ : ndarray
+        A classifier's labels, or a tagger's tags.
+    origin_ : dict
+        The columns that the model was trained on, if it was trained on a file.
+    n_jobs : int or None
+        Threads for each call. None means one, and -1 every usable core.
+    """
+
+    def __init__(self, model: Any, origin: dict[str, Any], n_jobs: int | None) -> None:
+        self._model, self.task, self.origin_, self.n_jobs = model, model.task, origin, n_jobs
+
+    @classmethod
+    def load(cls, path: PathLike, mmap: str | None = None, n_jobs: int | None = None) -> Self:
+        """Open a model file. Nothing in it is run as code.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A file that a text model's or tagger's ``save`` wrote.
+        mmap : {None, "r"}, default=None
+            "r" maps the weights rather than copying them, so processes share them. It checks the
+            file's structure and size, and skips its checksum.
+        n_jobs : int, optional
+            Threads for each call.
+
+        Returns
+        -------
+        Predictor
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, holds another kind of model, or is from a newer release.
+        """
+        count_jobs(n_jobs)
+        model, fitted = load_predictor(path, check_choice("mmap", mmap, (None, "r")))
+        return cls(model, fitted.get("origin_", {}), n_jobs)
+
+    def __fastmlp_predictor__(self) -> Any:
+        """Give the model to the package's commands, without making it public."""
+        return self._model
+
+    def _serving(self, name: str, *tasks: str) -> Any:
+        if self.task not in tasks:
+            raise AttributeError(
+                f"this Predictor serves a {_MODELS[self.task]}, which has no {name}"
+            )
+        return self._model
+
+    @property
+    def classes_(self) -> Any:
+        """The labels or tags, in order."""
+        return self._serving("classes_", "classify", "tag").decoder.classes
+
+    def predict(self, inputs: Any) -> Any:
+        """Give the model's answers.
+
+        Parameters
+        ----------
+        inputs : iterable of str, or of list of str
+            Texts, or for a tagger each sentence's tokens.
+
+        Returns
+        -------
+        ndarray or list of list
+            Labels, numbers or tags, in the form that was fitted.
+        """
+        rows = read_sentences(inputs, "sentences") if self.task == "tag" else read_texts(inputs)
+        return self._model.predict(rows, self.n_jobs)
+
+    def predict_proba(self, texts: Any) -> NDArray[Any]:
+        """Estimate each of a classifier's labels' probability.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts.
+
+        Returns
+        -------
+        ndarray of shape (n_texts, n_classes)
+            Columns are in the order of ``classes_``.
+        """
+        model = self._serving("predict_proba", "classify")
+        shares: NDArray[Any] = model.probabilities(read_texts(texts), self.n_jobs)
+        return shares
+
+    def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
+        """Find each text's likeliest labels, with a classifier.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts.
+        k : int, default=3
+            How many labels, at most.
+
+        Returns
+        -------
+        list of list of (label, probability)
+            The likeliest first.
+        """
+        model = self._serving("predict_top_k", "classify")
+        return list(model.ranked(read_texts(texts), check_integer("k", k, 1), self.n_jobs))
+
+    def explain(self, text: str, *which: Any, **options: Any) -> list[tuple[str, float]]:
+        """Find the words that moved a classifier's or regressor's prediction most.
+
+        Parameters
+        ----------
+        text : str
+            One text.
+        *which, **options
+            The `label` or `target`, and `top`, as that model's ``explain`` takes them.
+
+        Returns
+        -------
+        list of (str, float)
+            Each word and its effect. The largest comes first.
+        """
+        model = self._serving("explain", "classify", "regress")
+        return list(model.explain(read_texts([text])[0], *which, **options, n_jobs=self.n_jobs))
+
+    def extract(self, text: str) -> list[Span]:
+        """Find the labelled spans of a raw text, with a tagger.
+
+        Parameters
+        ----------
+        text : str
+            Any number of sentences.
+
+        Returns
+        -------
+        list of Span
+            Named tuples of `text`, `label`, and the character offsets `start` and `end`.
+        """
+        model = self._serving("extract", "tag")
+        return list(model.extract(read_texts([text]), self.n_jobs)[0])

@@ -1,0 +1,116 @@
+"""Chooses a text model's terms, and weighs them."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastmlp._native.grams import KeyCounts, Texts
+from fastmlp._progress import progress_bar
+from fastmlp._threads import run_slices
+from fastmlp.network._labels import Array
+from fastmlp.network._training import Plan
+from fastmlp.tasks._grams import GramFeaturizer, cuts
+
+Keys = NDArray[np.uint32]
+
+# Counting is exact until about this many different n-grams have been met.
+_COUNTED_KEYS = 1 << 22
+_SLICE_BYTES = 1 << 17
+# Added to each Naive Bayes log-ratio, so that no term is silenced. Tuned on polarity and EmoBank.
+_RATIO_FLOOR = 0.6
+
+
+def _count_grams(reader: GramFeaturizer, texts: Texts, most: int, plan: Plan) -> tuple[Keys, Array]:
+    lengths = [own for own in (reader.characters, reader.word_lengths) if own]
+    per_byte = sum(longest - shortest + 1 for shortest, longest in lengths)
+    at_most = (texts.nbytes + 2 * len(texts)) * per_byte
+    counts = KeyCounts(min(max(_COUNTED_KEYS, 4 * most), 4 * at_most))
+
+    def count(_: int, cut: tuple[int, int]) -> tuple[Keys, Array, int]:
+        keys = reader.table.keys_in(texts.between(*cut))
+        keys.sort()
+        firsts = np.flatnonzero(np.concatenate([[len(keys) > 0], keys[1:] != keys[:-1]]))
+        return keys[firsts], np.diff(firsts, append=len(keys)), cut[1] - cut[0]
+
+    def collect(result: tuple[Keys, Array, int]) -> None:
+        counts.add(*result[:2])
+        advance(result[2], "")
+
+    with progress_bar(plan.progress, "choosing terms", len(texts), "texts") as advance:
+        run_slices(count, cuts(texts, _SLICE_BYTES), plan.workers, collect)
+    return counts.found()
+
+
+def _least_counts(reader: GramFeaturizer, n_texts: int, n_sampled: int) -> Array:
+    """Return how often a term must occur in the sample, by the two low bits of its key.
+
+    Every word counts. An n-gram that occurs once only lets the network learn its text by heart.
+    Tuned on banking77, CLINC150, small samples of those, and languages.
+    """
+    characters = np.clip((n_texts / 500) ** 0.45, 1, 4) if reader.word_lengths else 1
+    characters = max(1, characters * (n_sampled / n_texts) ** 0.5)
+    has_single_words = reader.characters or (reader.word_lengths or (1, 1))[0] == 1
+    phrases = np.clip(n_texts / 100, 1, 2) if has_single_words else 1
+    return np.array([characters, 1, characters, phrases], np.float32)
+
+
+def new_terms(
+    reader: GramFeaturizer, sample: Texts, n_texts: int, most: int, plan: Plan
+) -> tuple[Keys, Array]:
+    """Return the best supported terms that `reader` lacks, and the share of texts that has each."""
+    keys, counts = _count_grams(reader, sample, most, plan)
+    # Where 1.3 occurrences are needed, 70% of the terms that occur once pass. Their keys say which.
+    luck = (keys >> 2 & 255).astype(np.float32) / 256
+    support = (counts + luck).astype(np.float32) / _least_counts(reader, n_texts, len(sample))[
+        keys & 3
+    ]
+    chosen = np.flatnonzero(support >= 1)
+    chosen = chosen[~np.isin(keys[chosen], reader.keys)]
+    if 0 < most < len(chosen):
+        chosen = chosen[np.argpartition(-support[chosen], most)[:most]]
+    chosen = chosen[np.lexsort((keys[chosen], -support[chosen]))][: max(most, 0)]
+    # Occurrences are taken to fall on texts at random.
+    return keys[chosen], -np.expm1(-(counts[chosen] / len(sample)))
+
+
+def rarity(shares: Array, n_texts: int) -> Array:
+    """Return the inverse document frequencies of terms that these shares of the texts have."""
+    return np.asarray(np.log((1 + n_texts) / (1 + shares * n_texts)) + 1)
+
+
+def count_by_class(featurizer: GramFeaturizer, texts: Texts, classes: Any, plan: Plan) -> Array:
+    """Return how many texts hold each term: a row for all texts, then one for each class.
+
+    `classes` is a sparse matrix with a row for each text.
+    """
+    classes = sparse.hstack([np.ones((len(texts), 1), np.float32), classes], "csr")
+    counts = np.zeros((classes.shape[1], len(featurizer.keys)), np.float32)
+
+    def count(_: int, cut: tuple[int, int]) -> tuple[Any, int]:
+        starts, ids, values = featurizer.table.bags(texts.between(*cut))
+        values[:] = 1
+        present = sparse.csr_array((values, ids, starts), (len(starts) - 1, counts.shape[1]))
+        return classes[slice(*cut)].T.tocsr() @ present, len(starts) - 1
+
+    def collect(result: tuple[Any, int]) -> None:
+        found, n_texts = result
+        for own, (start, end) in zip(counts, pairwise(found.indptr), strict=True):
+            np.add.at(own, found.indices[start:end], found.data[start:end])
+        advance(n_texts, "")
+
+    with progress_bar(plan.progress, "weighing terms", len(texts), "texts") as advance:
+        run_slices(count, cuts(texts, _SLICE_BYTES), plan.workers, collect)
+    return counts
+
+
+def log_ratios(counts: Array) -> Array:
+    """Return each term's largest Naive Bayes log-ratio for any class, raised a little."""
+    overall, largest = counts[0], np.zeros(counts.shape[1], np.float32)
+    for own in counts[1:]:
+        inside, outside = own + 1, overall - own + 1
+        ratios = np.log(inside / outside * (outside.sum() / inside.sum()))
+        np.maximum(largest, np.abs(ratios), out=largest)
+    return largest + _RATIO_FLOOR

@@ -1,0 +1,52 @@
+"""Parts of docstrings that the text classifier and the text regressor share."""
+
+SHARED_DOCS = {
+    "parameters": """\
+features : {"tfidf", "embeddings"}, default="tfidf"
+    Word and character n-grams, or pooled word embeddings.
+hidden_layer_sizes : sequence of int or "auto", default="auto"
+    ReLU units in each hidden layer. With none, the model is linear.
+dropout, input_dropout : float or "auto", default="auto"
+    The chance that a hidden unit, or a term, is left out of a training text.
+learning_rate_init : float or "auto", default="auto"
+    The rate: Adagrad's for "tfidf", and Adam's for "embeddings".
+batch_size, max_iter : int or "auto", default="auto"
+    Texts in a step, and the most epochs.
+alpha : float, default=0
+    The L2 penalty, as in `MLPClassifier`.
+word_ngrams, char_ngrams : (int, int), None or "auto", default="auto"
+    The shortest and longest n-grams, or None for none.
+max_features : int or "auto", default="auto"
+    The most terms. "auto" keeps those that the texts support, within about 30 MB.
+embeddings : KeyedVectors or path, optional
+    Pretrained vectors to start from.
+freeze_embeddings : bool, default=False
+    Whether those stay as they are.
+vector_size : int, default=100
+    The size of embeddings that are learned from scratch.
+pooling : {"mean", "sum"}, default="mean"
+    How a text's embeddings are combined.
+early_stopping : bool, default=True
+    Whether to hold texts out, to choose the epochs and calibrate the outputs. It needs 200 texts.
+validation_fraction : float, default=0.1
+    The share held out: at least 50 texts, and at most 10,000.
+n_iter_no_change : int, default=3
+    Training stops after more than this many epochs without a lower validation loss.
+refit : bool, default=True
+    Whether training ends by learning the held-out texts too, if they are more than 3%.
+random_state : int or RandomState, optional
+    With one thread, a seed repeats the result exactly.
+verbose : bool, default=False
+    Whether to print each epoch's losses, and show a progress bar on a terminal.
+n_jobs : int, optional
+    Threads. None means one, and -1 every usable core.""",
+    "attributes": """\
+loss_curve_, validation_loss_curve_ : list of float
+    Each epoch's losses, before any refit. The second is None if nothing was held out.
+n_iter_ : int
+    The epochs that the final weights were trained for, before any refit.
+n_terms_ : int
+    The words and n-grams that the model knows.
+settings_ : dict
+    The settings that can be "auto", with the values that they had in the fit.""",
+}
