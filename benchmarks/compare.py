@@ -6,7 +6,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import limits, mlp, preset, replicas, text_models, tfidf, vectors, word2vec
+from benchmarks import large_texts, limits, mlp, preset, replicas, text_models, tfidf, vectors, word2vec
 from benchmarks.harness import DATA
 
 SUITES = {
@@ -17,6 +17,7 @@ SUITES = {
     "tfidf": tfidf,
     "mlp": mlp,
     "text": text_models,
+    "large-text": large_texts,
 }
 
 
@@ -32,7 +33,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--peer-repeats", type=int, help="fewer runs of the slow peers")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run here")
-    for suite in (word2vec, replicas, text_models):
+    for suite in (word2vec, replicas, text_models, large_texts):
         suite.add_arguments(parser)
     args = parser.parse_args()
     if not args.text.is_file():

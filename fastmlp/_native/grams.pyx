@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree
-from libc.stdint cimport INT32_MAX, UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .dispatch cimport active_kernels, fm_kernels
@@ -49,10 +49,15 @@ cdef extern from "grams/bags.h" nogil:
     void fm_bags_free(fm_bags *bags)
 
 
-ctypedef int (*adder)(fm_bags *, const fm_terms *, const uint8_t *, size_t) noexcept nogil
+cdef extern from "grams/counts.h" nogil:
+    enum:
+        FM_COUNTED_KEYS
+    ctypedef struct fm_count_bucket:
+        pass
+    void fm_count_keys(fm_count_bucket *buckets, size_t n, const uint32_t *keys, size_t count)
 
-cdef enum:
-    SLOTS = 8
+
+ctypedef int (*adder)(fm_bags *, const fm_terms *, const uint8_t *, size_t) noexcept nogil
 
 LONGEST = FM_LONGEST_GRAM
 NORMS = {None: 0, "l1": 1, "l2": 2}
@@ -248,34 +253,11 @@ def whole_keys(Texts texts not None, bint as_words):
     return np.asarray(keys)
 
 
-cdef class KeyCounts:
-    """Counts keys in fixed memory. A new key takes the place of the rarest of eight neighbours."""
-
-    cdef uint32_t[:, ::1] keys, counts
-
-    def __cinit__(self, size_t capacity):
-        self.keys = np.zeros((capacity // SLOTS + 1, SLOTS), np.uint32)
-        self.counts = np.zeros_like(self.keys)
-
-    def add(self, const uint32_t[::1] keys not None, const int64_t[::1] counts not None):
-        """Add to these keys' counts. In order, they visit memory in order."""
-        cdef Py_ssize_t i, k, slot, bucket
-        cdef uint64_t before
-        if keys.shape[0] != counts.shape[0]:
-            raise ValueError("the keys and counts do not agree")
-        with nogil:
-            for i in range(keys.shape[0]):
-                bucket, slot, before = <uint64_t>keys[i] * self.keys.shape[0] >> 32, 0, 0
-                for k in range(SLOTS):
-                    if self.keys[bucket, k] == keys[i]:
-                        slot, before = k, self.counts[bucket, k]
-                        break
-                    slot = k if self.counts[bucket, k] < self.counts[bucket, slot] else slot
-                self.keys[bucket, slot] = keys[i]
-                self.counts[bucket, slot] = min(before + <uint64_t>counts[i], UINT32_MAX)
-
-    def found(self):
-        """Return the keys and their counts."""
-        counts = np.asarray(self.counts)
-        chosen = counts > 0
-        return np.asarray(self.keys)[chosen], counts[chosen]
+def count_keys(uint32_t[:, :, ::1] buckets not None, const uint32_t[::1] keys not None):
+    """Count each key. A bucket is eight keys and their counts; see csrc/grams/counts.h."""
+    if not buckets.shape[0] or buckets.shape[1] != 2 or buckets.shape[2] != FM_COUNTED_KEYS:
+        raise ValueError("the buckets have the wrong shape")
+    with nogil:
+        fm_count_keys(
+            <fm_count_bucket *>&buckets[0, 0, 0], buckets.shape[0], &keys[0], keys.shape[0]
+        )

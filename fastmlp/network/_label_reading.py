@@ -100,7 +100,8 @@ def class_weights(
     if encoded.ndim == 2:
         weights = np.ones(encoded.shape[0]) if weights is None else weights.astype(np.float64)
         share: Array = encoded.T @ weights / weights.sum()
-        return np.divide(1 - share, share, out=np.ones(len(share)), where=(share > 0) & (share < 1))
+        known = (share > 0) & (share < 1)
+        return np.asarray(np.divide(1 - share, share, out=np.ones(len(share)), where=known))
     totals = np.bincount(encoded, weights, len(classes)).astype(np.float64)
     mean = totals.sum() / np.count_nonzero(totals)
     return np.asarray(np.divide(mean, totals, out=np.ones(len(classes)), where=totals > 0))

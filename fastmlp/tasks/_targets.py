@@ -27,9 +27,16 @@ class Targets:
 
     def of(self, codes: Codes) -> tuple[Array, Array | None]:
         """Return the targets and weights of some texts."""
-        values = self.values[codes]
         weights = None if self.weights is None else self.weights[codes]
-        return values.toarray() if sparse.issparse(values) else values, weights
+        if not sparse.issparse(self.values):
+            return self.values[codes], weights
+        # SciPy's indexing would hold the other threads up for ten times as long.
+        firsts = self.values.indptr[codes]
+        counts = self.values.indptr[codes + 1] - firsts
+        places = np.repeat(firsts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+        values = np.zeros((len(codes), self.width), np.float32)
+        values[np.repeat(np.arange(len(codes)), counts), self.values.indices[places]] = 1
+        return values, weights
 
     def weight_of_each(self, counts: Array) -> Array:
         """Return each answer's weight in all, given how many texts have it."""

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastmlp._native.grams import KeyCounts, Texts
+from fastmlp._memory import aligned_zeros
+from fastmlp._native.grams import Texts, count_keys
 from fastmlp._progress import progress_bar
 from fastmlp._threads import run_slices
 from fastmlp.network._labels import Array
@@ -27,21 +28,21 @@ def _count_grams(reader: GramFeaturizer, texts: Texts, most: int, plan: Plan) ->
     lengths = [own for own in (reader.characters, reader.word_lengths) if own]
     per_byte = sum(longest - shortest + 1 for shortest, longest in lengths)
     at_most = (texts.nbytes + 2 * len(texts)) * per_byte
-    counts = KeyCounts(min(max(_COUNTED_KEYS, 4 * most), 4 * at_most))
+    # The different n-grams grow more slowly than the text does, and a small table stays in cache.
+    room = int(min(max(_COUNTED_KEYS, 4 * most), 40 * at_most**0.75))
+    buckets = aligned_zeros((room // 8 + 1, 2, 8), np.uint32)
 
-    def count(_: int, cut: tuple[int, int]) -> tuple[Keys, Array, int]:
-        keys = reader.table.keys_in(texts.between(*cut))
-        keys.sort()
-        firsts = np.flatnonzero(np.concatenate([[len(keys) > 0], keys[1:] != keys[:-1]]))
-        return keys[firsts], np.diff(firsts, append=len(keys)), cut[1] - cut[0]
+    def find(_: int, cut: tuple[int, int]) -> tuple[Keys, int]:
+        return reader.table.keys_in(texts.between(*cut)), cut[1] - cut[0]
 
-    def collect(result: tuple[Keys, Array, int]) -> None:
-        counts.add(*result[:2])
-        advance(result[2], "")
+    def collect(result: tuple[Keys, int]) -> None:
+        count_keys(buckets, result[0])
+        advance(result[1], "")
 
     with progress_bar(plan.progress, "choosing terms", len(texts), "texts") as advance:
-        run_slices(count, cuts(texts, _SLICE_BYTES), plan.workers, collect)
-    return counts.found()
+        run_slices(find, cuts(texts, _SLICE_BYTES), plan.workers, collect)
+    used = buckets[:, 1] > 0
+    return buckets[:, 0][used], buckets[:, 1][used]
 
 
 def _least_counts(reader: GramFeaturizer, n_texts: int, n_sampled: int) -> Array:

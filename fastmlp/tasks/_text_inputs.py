@@ -29,8 +29,9 @@ _NGRAM_WEIGHTS, _TERMS_EACH = 6_400_000, 20
 # With more outputs, a path from each term straight to them costs much time and gains nothing.
 _MOST_DIRECT_OUTPUTS = 32
 _FIRST_WEIGHTS = 0.03  # the bound on a hidden table's starting values
-# Naive Bayes ratios help with a few classes, and harm banking77. They fade out by so many outputs.
-_RATIO_OUTPUTS = 12
+# Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by so many. Labels
+# that are each a yes or no, as Reuters' are, keep them until counting takes too much memory.
+_RATIO_CLASSES, _RATIO_OUTPUTS = 12, 400
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ def _first_terms(
 def _weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
     """Weigh terms by their rarity and, with few classes, by how well they tell those apart."""
     keys, targets = featurizer.keys, problem.targets
-    strength = min(1, (_RATIO_OUTPUTS - targets.width) / 8)
+    fading = _RATIO_CLASSES if targets.head == "softmax" else _RATIO_OUTPUTS
+    strength = min(1, 1.5 * (1 - targets.width / fading))
     if strength <= 0:
         shares = np.asarray(featurizer.shares)
         return featurizer.with_terms(keys, _term_choice.rarity(shares, len(problem.data)), shares)
