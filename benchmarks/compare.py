@@ -6,7 +6,17 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import large_texts, limits, mlp, preset, replicas, text_models, tfidf, vectors, word2vec
+from benchmarks import (
+    large_texts,
+    limits,
+    mlp,
+    preset,
+    replicas,
+    text_models,
+    tfidf,
+    vectors,
+    word2vec,
+)
 from benchmarks.harness import DATA
 
 SUITES = {

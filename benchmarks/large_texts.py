@@ -73,7 +73,7 @@ def beside_fasttext(name: str, folder: Path, threads: int, library: str, seed: i
     else:
         model.quantize(train, cutoff=100_000, retrain=True, qnorm=True, thread=threads, verbose=0)
     save(str(saved))
-    figures["Compressed file (kB)"] = saved.stat().st_size / 1e3
+    figures["Compressed file, in megabytes"] = saved.stat().st_size / 1e6
     figures["Compressed accuracy"] = np.mean(np.array(predict(texts)) == labels)
     return figures
 
@@ -94,12 +94,18 @@ def command(args: argparse.Namespace, folder: Path) -> Figures:
 
     def seconds(*arguments: Any) -> float:
         line = [sys.executable, "-m", "fastmlp", *map(str, arguments)]
-        return timed(partial(subprocess.run, line, input=b"Hola\n", capture_output=True, check=True))[0]
+        return timed(
+            partial(subprocess.run, line, input=b"Hola\n", capture_output=True, check=True)
+        )[0]
 
-    training = [seconds("train", train, "-o", model, "--workers", args.threads) for _ in range(args.repeats)]
+    training = [
+        seconds("train", train, "-o", model, "--workers", args.threads) for _ in range(args.repeats)
+    ]
     return {
         "train (s)": statistics.median(training),
-        "predict, from a cold start (s)": statistics.median(seconds("predict", model) for _ in range(9)),
+        "predict, from a cold start (s)": statistics.median(
+            seconds("predict", model) for _ in range(9)
+        ),
     }
 
 
@@ -163,7 +169,9 @@ def forgetting(args: argparse.Namespace, folder: Path) -> Figures:
     """Hold a fifth of banking77 back, as rows or as whole classes, and then go on from it."""
     from fastmlp import TextClassifier
 
-    (texts, labels), (new, truth) = (map(np.array, read("banking77/{}.csv", p)) for p in ("train", "test"))
+    (texts, labels), (new, truth) = (
+        map(np.array, read("banking77/{}.csv", p)) for p in ("train", "test")
+    )
     rng, figures = np.random.default_rng(0), {}
     late_classes = rng.choice(np.unique(labels), 15, replace=False)
     is_new = np.isin(truth, late_classes)
@@ -205,5 +213,7 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
         results[name] = figures = PARTS[name](args, folder)
         if name != "fasttext":
             print(f"\n| {name} | fastmlp |\n|---|---|")
-            print("\n".join(f"| {key} | {value:.4g} |" for key, value in figures.items()), flush=True)
+            print(
+                "\n".join(f"| {key} | {value:.4g} |" for key, value in figures.items()), flush=True
+            )
     return results

@@ -177,9 +177,9 @@ def test_prices_are_never_negative(tickets):
 
 def test_size_is_bounded(tickets, monkeypatch):
     assert TextClassifier(max_features=50).fit(*tickets).n_terms_ == 50
-    monkeypatch.setattr(_text_inputs, "_NGRAM_WEIGHTS", 4700)
-    parameters = TextClassifier().fit(*tickets)._predictor.network.parameters
-    assert 6000 < sum(array.size for array in parameters.values()) < 7200
+    monkeypatch.setattr(_text_inputs, "_NGRAM_BYTES", 21_000)
+    parameters = TextClassifier().fit(*tickets)._predictor.network.with_bits(32).parameters
+    assert 17_000 < sum(array.nbytes for array in parameters.values()) < 32_000
 
 
 @pytest.mark.filterwarnings("ignore:.*no better than guessing")

@@ -1,5 +1,8 @@
-/* The forward pass of a quantised table; network.h gives its layout. The loops are plain, so that
- * compilers vectorise them for each target. */
+/* The forward pass of a quantised table; network.h gives its layout. */
+
+FM_INLINE void add_vector(float *out, const uint8_t *codes, int shift, int mask, float factor) {
+    vec_store(out, vec_fma(vec_set(factor), vec_from_bytes(codes, shift, mask), vec_load(out)));
+}
 
 /* out += value * scale * code. Returns value * scale. */
 FM_INLINE float add_codes(float *restrict out, const uint8_t *restrict row, float value, size_t width, int bits) {
@@ -9,29 +12,43 @@ FM_INLINE float add_codes(float *restrict out, const uint8_t *restrict row, floa
     float factor;
     memcpy(&factor, &scale_bits, sizeof factor);
     factor *= value;
-    if (bits == 8) {
-        for (size_t c = 0; c < width; c++) out[c] += factor * (float)codes[c];
-    } else {
-        for (size_t c = 0; c < half; c++) out[c] += factor * (float)(codes[c] & 15);
-        for (size_t c = 0; c < width - half; c++) out[half + c] += factor * (float)(codes[c] >> 4);
-    }
+    const size_t low = bits == 8 ? width : half;
+    const int mask = bits == 8 ? 255 : 15;
+    size_t c = 0;
+    for (; c + VEC_WIDTH <= low; c += VEC_WIDTH) add_vector(out + c, codes + c, 0, mask, factor);
+    for (; c < low; c++) out[c] += factor * (float)(codes[c] & mask);
+    for (c = 0; low + c + VEC_WIDTH <= width; c += VEC_WIDTH) add_vector(out + low + c, codes + c, 4, 15, factor);
+    for (; low + c < width; c++) out[low + c] += factor * (float)(codes[c] >> 4);
     return factor;
 }
 
+FM_INLINE void add_coded_rows(float *restrict out, const fm_lookup *lookup, const uint32_t *start, uint32_t total,
+                              size_t width, int bits) {
+    const size_t size = FM_SCALE_BYTES + (width * (size_t)bits + 7) / 8;
+    const uint8_t *codes = lookup->codes;
+    const uint32_t *ids = lookup->ids;
+    float factors = 0;
+    for (uint32_t p = start[0], end = start[1]; p < end; p++) {
+        const uint8_t *later = codes + ids[FM_MIN(p + 12, total - 1)] * size;
+        for (size_t at = 0; at < size; at += 64) FM_PREFETCH(later + at);
+        FM_PREFETCH(later + size - 1);
+        factors += add_codes(out, codes + ids[p] * size, lookup->values[p], width, bits);
+    }
+    const float middle = (float)((1 << bits) - 1) / 2;
+    for (size_t c = 0; c < width; c++) out[c] -= middle * factors;
+}
+
 static void quantised_forward(const fm_lookup *lookup, const fm_layer *layer, size_t rows) {
-    const size_t width = lookup->width, size = FM_SCALE_BYTES + (width * (size_t)lookup->bits + 7) / 8;
+    const size_t width = lookup->width;
+    const int bits = lookup->bits;
     const uint32_t *start = lookup->starts, total = start[rows * lookup->slots];
-    const float middle = (float)((1 << lookup->bits) - 1) / 2;
     for (size_t i = 0; i < rows; i++)
         for (size_t slot = 0; slot < lookup->slots; slot++, start++) {
-            float *out = layer->normed + i * layer->stride + lookup->offset + slot * width, factors = 0;
-            for (uint32_t p = start[0]; p < start[1]; p++) {
-                const uint8_t *row = lookup->codes + lookup->ids[p] * size;
-                FM_PREFETCH(lookup->codes + lookup->ids[FM_MIN(p + 8, total - 1)] * size);
-                /* The usual width gets loops of a known length, which are single instructions. */
-                if (width == 32 && lookup->bits == 4) factors += add_codes(out, row, lookup->values[p], 32, 4);
-                else factors += add_codes(out, row, lookup->values[p], width, lookup->bits);
-            }
-            for (size_t c = 0; c < width; c++) out[c] -= middle * factors;
+            float *out = layer->normed + i * layer->stride + lookup->offset + slot * width;
+            /* The usual narrow widths get loops of a known length, whose sums stay in registers. */
+            if (width == 1 && bits == 8) add_coded_rows(out, lookup, start, total, 1, 8);
+            else if (width == 16 && bits == 8) add_coded_rows(out, lookup, start, total, 16, 8);
+            else if (width == 32 && bits == 8) add_coded_rows(out, lookup, start, total, 32, 8);
+            else add_coded_rows(out, lookup, start, total, width, bits);
         }
 }

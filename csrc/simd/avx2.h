@@ -1,5 +1,6 @@
 /* The vector vocabulary on AVX2 with FMA. portable.h says what each name means. */
 #include <immintrin.h>
+#include <stdint.h>
 
 #include "compiler.h"
 
@@ -11,6 +12,10 @@ FM_INLINE vec vec_load_once(const float *p) {
     vec v = vec_load(p);
     __asm__("" : "+x"(v));
     return v;
+}
+FM_INLINE vec vec_from_bytes(const uint8_t *p, int shift, int mask) {
+    const __m256i wide = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p));
+    return _mm256_cvtepi32_ps(_mm256_and_si256(_mm256_srli_epi32(wide, shift), _mm256_set1_epi32(mask)));
 }
 FM_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
 FM_INLINE __m256i first_lanes(size_t n) {

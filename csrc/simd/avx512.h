@@ -1,5 +1,6 @@
 /* The vector vocabulary on AVX-512F. portable.h says what each name means. */
 #include <immintrin.h>
+#include <stdint.h>
 
 #include "compiler.h"
 
@@ -11,6 +12,10 @@ FM_INLINE vec vec_load_once(const float *p) {
     vec v = vec_load(p);
     __asm__("" : "+v"(v));
     return v;
+}
+FM_INLINE vec vec_from_bytes(const uint8_t *p, int shift, int mask) {
+    const __m512i wide = _mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p));
+    return _mm512_cvtepi32_ps(_mm512_and_si512(_mm512_srli_epi32(wide, (unsigned)shift), _mm512_set1_epi32(mask)));
 }
 FM_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
 FM_INLINE __mmask16 first_lanes(size_t n) { return (__mmask16)((1u << n) - 1); }

@@ -8,6 +8,10 @@ typedef float32x4_t vec;
 
 FM_INLINE vec vec_load(const float *p) { return vld1q_f32(p); }
 FM_INLINE vec vec_load_once(const float *p) { return vec_load(p); }
+FM_INLINE vec vec_from_bytes(const uint8_t *p, int shift, int mask) {
+    const int32x4_t wide = {p[0], p[1], p[2], p[3]};
+    return vcvtq_f32_s32(wide >> shift & mask);
+}
 FM_INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
 FM_INLINE vec vec_load_first(const float *p, size_t n) {
     return (vec){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};

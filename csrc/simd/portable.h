@@ -18,6 +18,10 @@ FM_INLINE vec vec_load(const float *p) {
 }
 /* For a value with several uses, where a compiler might load it again for each. */
 FM_INLINE vec vec_load_once(const float *p) { return vec_load(p); }
+/* Each lane is p[k] >> shift & mask. */
+FM_INLINE vec vec_from_bytes(const uint8_t *p, int shift, int mask) {
+    return __builtin_convertvector((vec_bits){p[0], p[1], p[2], p[3]} >> shift & mask, vec);
+}
 FM_INLINE void vec_store(float *p, vec v) { memcpy(p, &v, sizeof v); }
 /* These touch only the first n floats, for 0 < n < VEC_WIDTH. The other lanes load as zero. */
 FM_INLINE vec vec_load_first(const float *p, size_t n) {

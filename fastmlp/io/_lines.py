@@ -9,6 +9,12 @@ from pathlib import PurePath
 from fastmlp.io._text import PathLike, line_blocks, name_of, read_chunks, to_utf8
 
 
+def _decoded(lines: list[bytes]) -> list[str]:
+    # Files that were joined keep their byte order marks.
+    text = b"\n".join([b"", *lines]).decode().replace("\n\ufeff", "\n")
+    return text.split("\n")[1:]
+
+
 class Lines:
     """Works on pipes too. `suffix` is the name's, without that of compression."""
 
@@ -19,11 +25,7 @@ class Lines:
         ]
         self.suffix = suffixes[-1] if suffixes else ""
         text = to_utf8(read_chunks(path, eager), self.name, encoding)
-        # Files that were joined keep their byte order marks.
-        self._rest = (
-            [line.decode().removeprefix("\ufeff") for line in block]
-            for block in line_blocks(text, self.name)
-        )
+        self._rest = map(_decoded, line_blocks(text, self.name))
         self._ahead: deque[list[str]] = deque()
 
     def peek(self, count: int | None = None) -> list[str]:

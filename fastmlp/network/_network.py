@@ -1,7 +1,7 @@
 """A network: a design, and the parameters that fill it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from fastmlp._threads import run_slices
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known
 from fastmlp.network._design import Arrays, Design, Layer, Lookup
+from fastmlp.network._quantising import dequantise, quantise
 
 Indices = NDArray[np.int64]  # of examples
 Scored = tuple[NDArray[np.float32], float]
@@ -59,6 +60,15 @@ class Network:
 
         run_slices(score, slices(design, examples, len(listed), _BATCH), workers, losses.append)
         return scores, sum(losses)
+
+    def with_bits(self, bits: int) -> Self:
+        """Return the network with tables of 32, 8 or 4 bits a weight. It shares the other arrays."""
+        parameters = dict(self.parameters)
+        for table in self.design.lookups:
+            values = dequantise(parameters[table.name], table.width, table.bits)
+            parameters[table.name] = values if bits == 32 else quantise(values, bits)
+        lookups = tuple(replace(table, bits=bits) for table in self.design.lookups)
+        return type(self)(replace(self.design, lookups=lookups), parameters)
 
     def to_plain(self) -> dict[str, Any]:
         """Return what prediction from tables needs, as a model file holds it."""

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._memory import aligned_zeros
+
 _SCALE_BYTES = 2
-# At 4 bits, cutting a row's largest weight short makes the steps finer for all the others.
-_REACH = {8: 1.0, 4: 0.92}
+_CACHED = 1 << 15  # floats
 
 
 def row_bytes(width: int, bits: int) -> int:
@@ -19,17 +20,28 @@ def _scales(halves: NDArray[np.uint16]) -> NDArray[np.float32]:
     return (halves.astype(np.uint32) << 16).view(np.float32)
 
 
-def quantise(table: NDArray[np.float32], bits: int) -> NDArray[np.uint8]:
-    """Return a float32 table in so many bits a weight."""
+def _quantise_block(table: NDArray[np.float32], bits: int) -> NDArray[np.uint8]:
     middle = ((1 << bits) - 1) / 2
-    steps = (np.abs(table).max(axis=1, keepdims=True) * (_REACH[bits] / middle)).astype(np.float32)
+    # NumPy is slow to reduce short rows, and quick to compare long columns.
+    largest = np.abs(table.T, order="C").max(axis=0)[:, None]
+    steps = (largest / middle).astype(np.float32)
     halves = ((steps.view(np.uint32) + 0x8000) >> 16).astype("<u2")
-    levels = table / np.maximum(_scales(halves), np.float32(1e-30)) + middle
-    codes = np.rint(levels).clip(0, 2 * middle).astype(np.uint8)
+    levels = table / np.maximum(_scales(halves), np.float32(1e-30))
+    levels += middle + 0.5  # the cast rounds down
+    codes = levels.clip(0, 2 * middle, out=levels).astype(np.uint8)
     if bits == 4:
         low, high = np.split(np.pad(codes, ((0, 0), (0, table.shape[1] % 2))), 2, axis=1)
         codes = (low | high << 4).astype(np.uint8)
     return np.hstack([halves.view(np.uint8), codes])
+
+
+def quantise(table: NDArray[np.float32], bits: int) -> NDArray[np.uint8]:
+    """Return a float32 table in so many bits a weight."""
+    result = aligned_zeros((len(table), row_bytes(table.shape[1], bits)), np.uint8)
+    step = _CACHED // table.shape[1] + 1
+    for at in range(0, len(table), step):
+        result[at : at + step] = _quantise_block(table[at : at + step], bits)
+    return result
 
 
 def dequantise(table: NDArray[Any], width: int, bits: int) -> NDArray[np.float32]:

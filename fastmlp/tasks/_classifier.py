@@ -84,7 +84,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
                 return float(2 * (given & truth).sum() / max(given.sum() + truth.sum(), 1))
 
             decoder = max((replace(decoder, threshold=one) for one in _THRESHOLDS), key=f1)
-        return LabelPredictor(fit.featurizer, fit.calibrated(), decoder)
+        return LabelPredictor(fit.featurizer, fit.finished(), decoder)
 
     def partial_fit(
         self, texts: Any, y: Any, classes: Any = None, sample_weight: Any = None

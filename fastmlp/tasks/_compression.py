@@ -13,13 +13,14 @@ from fastmlp.network._quantising import dequantise, quantise, row_bytes
 from fastmlp.tasks._featurizer import TermSet
 from fastmlp.tasks._predictor import TextPredictor
 
-_SHARE_POWER = 0.5
+# How far being common makes a term matter. Tuned on languages, CLINC150 and polarity.
+_SHARE_POWER = 0.25
 # Room for settings, such as n_jobs, that change between compressing and saving.
 _SPARE_BYTES = 256
 
 
 def _importance(terms: TermSet, tables: list[Array]) -> Array:
-    """Return how much each term adds to a typical text. The power was tuned on languages."""
+    """Return how much each term adds to a typical text."""
     lengths = np.sqrt(sum(np.einsum("ij,ij->i", table, table) for table in tables))
     return np.asarray(terms.weights * lengths * terms.shares.astype(np.float64) ** _SHARE_POWER)
 

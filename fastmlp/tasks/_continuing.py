@@ -12,7 +12,7 @@ from fastmlp.network._design import Arrays, Design
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._monitor import History
 from fastmlp.network._network import Network
-from fastmlp.network._settings import count_or
+from fastmlp.network._settings import count_or, is_auto
 from fastmlp.network._training import OptimiserState, Plan, train
 from fastmlp.tasks import _term_choice, _text_inputs
 from fastmlp.tasks._dataset import Dataset
@@ -91,8 +91,9 @@ class Continuation:
             )
         if uses_tfidf(settings) != model.featurizer.sublinear:
             raise ValueError("partial_fit cannot change a model's features; call fit")
+        # The result stays at 32 bits, since rounding after each call would lose small steps.
         self.settings, self.earlier, self.progress = settings, model, progress
-        self.featurizer, self.network = model.featurizer, model.network
+        self.featurizer, self.network = model.featurizer, model.network.with_bits(32)
 
     def run(
         self, data: Dataset, targets: Targets, decoder: Any, rng: np.random.Generator
@@ -104,7 +105,7 @@ class Continuation:
             network, sums = _with_classes(network, sums, old, decoder, rng)
         bias = network.parameters[f"bias{len(network.design.layers) - 1}"]
         prior = special.log_softmax(bias) if targets.head == "softmax" else bias.clip(-30, 30)
-        plan = plan_for(self.settings, targets.head, prior, n_texts)
+        plan = plan_for(self.settings, targets.head, prior, n_texts, data.mean_bytes)
         design = replace(network.design, rates=before.rates)
 
         keys, shares = self._new_terms(data, targets, design, plan)
@@ -115,6 +116,9 @@ class Continuation:
         occurring = targets.means(targets.weight_of_each(data.counts))
         if isinstance(old, LabelEncoder):
             batches, occurring = self._rehearsing(real, known, decoder, occurring, plan)
+        if is_auto(self.settings.learning_rate_init):
+            # Made-up texts cannot repair what large steps undo. Tuned on banking77 and CLINC150.
+            plan = replace(plan, rate=plan.rate * max(0.35, (real.n_rows / batches.n_rows) ** 0.6))
 
         network = _with_rows(
             network, for_training(design, targets, occurring, plan), len(keys), rng

@@ -212,9 +212,14 @@ class Dataset:
         return int(self.counts.sum())
 
     @property
+    def mean_bytes(self) -> float:
+        """About the mean size of a text."""
+        return self._stored[1] / self._stored[0] - _BYTES_BESIDE_A_TEXT
+
+    @property
     def text_bytes(self) -> float:
         """About the size of the texts in all."""
-        return (self._stored[1] / self._stored[0] - _BYTES_BESIDE_A_TEXT) * len(self)
+        return self.mean_bytes * len(self)
 
     def split(
         self, share: float, most: float, strata: Callable[[Any], Any], rng: np.random.Generator

@@ -51,7 +51,7 @@ def _least_counts(reader: GramFeaturizer, n_texts: int, n_sampled: int) -> Array
     Every word counts. An n-gram that occurs once only lets the network learn its text by heart.
     Tuned on banking77, CLINC150, small samples of those, and languages.
     """
-    characters = np.clip((n_texts / 500) ** 0.45, 1, 4) if reader.word_lengths else 1
+    characters = np.clip((n_texts / 500) ** 0.45, 1, 3) if reader.word_lengths else 1
     characters = max(1, characters * (n_sampled / n_texts) ** 0.5)
     has_single_words = reader.characters or (reader.word_lengths or (1, 1))[0] == 1
     phrases = np.clip(n_texts / 100, 1, 2) if has_single_words else 1

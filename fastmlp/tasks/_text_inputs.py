@@ -24,11 +24,11 @@ from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained
 
 # Terms are chosen on a sample of so many bytes of text, and the second more for each output.
 _SAMPLE_BYTES, _SAMPLE_BYTES_EACH = 24_000_000, 2000
-# The n-gram tables hold so many weights, and the second number of terms more for each output.
-_NGRAM_WEIGHTS, _TERMS_EACH = 6_400_000, 20
+# The n-gram tables take so many bytes in training, and the second number of terms more for each output.
+_NGRAM_BYTES, _TERMS_EACH = 29_000_000, 20
 # With more outputs, a path from each term straight to them costs much time and gains nothing.
 _MOST_DIRECT_OUTPUTS = 32
-_FIRST_WEIGHTS = 0.03  # the bound on a hidden table's starting values
+_FIRST_WEIGHTS = 0.01  # the bound on a hidden table's starting values
 # Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by so many. Labels
 # that are each a yes or no, as Reuters' are, keep them until counting takes too much memory.
 _RATIO_CLASSES, _RATIO_OUTPUTS = 12, 400
@@ -60,10 +60,11 @@ def sample_bytes(targets: Targets) -> int:
 
 
 def suitable_dropout(settings: TextSettings, featurizer: GramFeaturizer, n_texts: int) -> float:
-    """Return the share of terms to drop: enough to leave some forty, and less on much data."""
+    """Return the share of terms to drop: enough to leave 40 to 250, and less on much data."""
     if not uses_tfidf(settings):
         return 0.1 if settings.freeze_embeddings else 0.3  # frozen vectors cannot overfit
-    share = np.clip(1 - 40 / max(featurizer.terms_in_a_text, 1), 0.3, 0.8)
+    terms = max(featurizer.terms_in_a_text, 1)
+    share = max(np.clip(1 - 40 / terms, 0.3, 0.8), 1 - 250 / terms)
     return float(share * min(1, 20_000 / n_texts) ** 0.3)
 
 
@@ -129,19 +130,21 @@ def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
     pooled = settings.pooling != "mean" or settings.vector_size != 100
     if pooled or settings.embeddings is not None:
         raise ValueError("embeddings, pooling and vector_size need features='embeddings'")
-    layers = layers_for(settings, targets.width, n_texts)
+    layers = layers_for(settings, targets.width, n_texts, problem.data.mean_bytes)
     last = len(layers) - 1
     paths = {"hidden": 0, "direct": last}
     if not last or targets.width > _MOST_DIRECT_OUTPUTS:
         del paths["direct" if last else "hidden"]
-    room = _NGRAM_WEIGHTS // sum(layers[n].width for n in paths.values())
+    # A term also has a key, a weight and a share, and a sum of squares for each row.
+    room = _NGRAM_BYTES // (10 + 4 * sum(layers[n].width + 1 for n in paths.values()))
     most = count_or("max_features", settings.max_features, room + _TERMS_EACH * targets.width, 2)
 
     texts = problem.data.sample(sample_bytes(targets)).texts
     # Among very many texts, 5-grams take the room of words and shorter n-grams that say more.
     longest = 3 if _is_unspaced(texts) else 5 if n_texts < 100_000 else 4
     characters = ngrams_or(settings, "char_ngrams", (1, longest))
-    words = ngrams_or(settings, "word_ngrams", (1, 3))
+    # Three words can turn a sentiment around, but they say no more of a topic than two do.
+    words = ngrams_or(settings, "word_ngrams", (1, 3 if targets.width < _RATIO_CLASSES else 2))
     if not (characters or words):
         raise ValueError("word_ngrams and char_ngrams cannot both be None")
     reader = GramFeaturizer(characters, words, True, "l2", tables_each=len(paths))
@@ -189,10 +192,8 @@ def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
     # Elements of this size pool to about 1/2, however long the texts are.
     size = 0.5 / np.sqrt(max(np.square(entries[2]).sum(dtype=np.float64), 1e-3) / len(some))
     table = Lookup("word_vectors", len(keys), known.shape[1])
-    layers = (
-        Layer(table.width, bias=False),
-        *layers_for(settings, targets.width, len(problem.data)),
-    )
+    dense = layers_for(settings, targets.width, len(problem.data), problem.data.mean_bytes)
+    layers = (Layer(table.width, bias=False), *dense)
     rates = {table.name: 0 if settings.freeze_embeddings else float(size)}
     design = Design(layers, targets.head, lookups=(table,), rates=rates)
     parameters = initial_parameters(replace(design, lookups=()), rng)

@@ -206,8 +206,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
     def compress(self, max_mb: float) -> Self:
         """Shrink the model in place, so that its saved file takes at most `max_mb` megabytes.
 
-        The tables get 8 bits a weight or, if that is too large, 4 bits and only the terms that
-        matter most. Such a model cannot go on with ``partial_fit``. One that fits is left as it is.
+        A model that fits is left as it is. Any other loses what ``partial_fit`` needs. If it is
+        still too large at 8 bits a weight, it keeps the terms that matter most, at 4 bits.
 
         Parameters
         ----------

@@ -70,29 +70,43 @@ def ngrams_or(settings: TextSettings, name: str, auto: Lengths) -> Lengths:
     return shortest, check_integer(f"the end of {name}", value[1], shortest, LONGEST)
 
 
-def layers_for(settings: TextSettings, outputs: int, n_texts: int) -> tuple[Layer, ...]:
-    """Return the dense layers. Many classes need more units, and many texts of each need fewer."""
+def layers_for(
+    settings: TextSettings, outputs: int, n_texts: int, size: float
+) -> tuple[Layer, ...]:
+    """Return the dense layers, for texts of this mean `size`.
+
+    Many classes need more units, and many texts of each need fewer.
+    """
     if not is_auto(settings.hidden_layer_sizes):
         widths = hidden_widths(settings.hidden_layer_sizes)
     elif uses_tfidf(settings):
-        lines = (outputs * min(1, 500 * outputs / n_texts)) ** 0.5  # of sixteen floats
-        widths = [16 * int(np.clip(round(lines), 2, 8))]
+        # Narrow rows leave room for more terms, which is what very many texts support.
+        lines = max(outputs * min(1.8, 200 * outputs / n_texts), min(4, 400_000 / n_texts)) ** 0.5
+        # More units than this gain little, and with long texts or many outputs they cost much.
+        most = 12 if size < 150 and outputs < 400 else 8
+        widths = [16 * int(np.clip(round(lines), 1, most))]  # a cache line holds sixteen floats
     else:
         widths = [128]
-    dropout = share_or(settings, "dropout", 0.2 * min(1, 20_000 / n_texts))
+    dropout = share_or(settings, "dropout", 0.15 * min(1, 20_000 / n_texts))
     return (*(Layer(width, "relu", dropout=dropout) for width in widths), Layer(outputs))
 
 
-def plan_for(settings: TextSettings, head: str, prior: Array, n_texts: int) -> Plan:
-    """Return how to train a model whose best constant scores are `prior`."""
+def plan_for(settings: TextSettings, head: str, prior: Array, n_texts: int, size: float) -> Plan:
+    """Return how to train on texts of this mean `size`, whose best constant scores are `prior`."""
     tfidf, each_class = uses_tfidf(settings), n_texts / max(len(prior), 2)
-    epochs = 16 * (100 / each_class) ** 0.17 * (8000 / n_texts) ** 0.22
-    epochs = np.clip(round(epochs if tfidf else 2 * epochs), 3, 60)
-    batch = np.clip(min(n_texts // 64, 64) * max(1, n_texts / 30_000) ** 0.5, 8, 256)
+    epochs = (
+        16 * (100 / each_class) ** 0.17 * (8000 / n_texts) ** (0.22 if n_texts < 8000 else 0.15)
+    )
+    # A long text is as much work as several short ones, and teaches as much.
+    length = max(1, size / 150) if tfidf else 1
+    epochs = max(epochs / length**0.3, min(epochs, 7)) if tfidf else 2 * epochs
+    epochs = np.clip(round(epochs), 3, 60)
+    batch = min(n_texts // 64, 64 / length**0.6) * max(1, n_texts / 30_000) ** 0.5
+    batch = np.clip(batch, 8, 256)
     # The rarer the classes, the flatter the loss, and the larger the steps that suit it.
     shares = np.exp(prior) / (1 + np.exp(prior))
     variance = 1.0 if head == "squared" else float(np.mean(shares * (1 - shares)))
-    rate = min(0.18, 0.06 * variance**-0.45) * np.clip(n_texts / 10_000, 1, 60) ** 0.2
+    rate = min(0.18, 0.06 * variance**-0.45) * np.clip(n_texts / 10_000, 1, 60) ** 0.1
     rate = rate if tfidf else 0.005
     if not is_auto(settings.learning_rate_init):
         rate = check_positive("learning_rate_init", settings.learning_rate_init)

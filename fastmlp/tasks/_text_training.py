@@ -35,6 +35,8 @@ _PROGRESS = 1e-3
 _LATE_EPOCHS, _LATE_REPEATS, _LATE_OTHERS = 0.15, 3, 9
 # A batch is scored on its own labels and about so many others.
 _CANDIDATES = 512
+# On much data, a text over this share of the mean size loses more terms. Tuned on languages.
+_LONG_TEXT = 0.3
 # A model that lowers the prior's loss by a smaller share than this has learned nothing of use.
 _LEAST_GAIN = 0.01
 
@@ -73,8 +75,8 @@ def dropout_for(
     share = share_or(settings, "input_dropout", auto)
     if not (is_auto(settings.input_dropout) and uses_tfidf(settings)):
         return TermDropout(share)
-    # With very many texts, the long ones take most of the time and teach least. Tuned on languages.
-    return TermDropout(share, 0.4 * max(1, 600_000 / n_texts) * (data.text_bytes / len(data) + 1))
+    # With very many texts, the long ones take most of the time and teach least.
+    return TermDropout(share, _LONG_TEXT * max(1, 600_000 / n_texts) * (data.mean_bytes + 1))
 
 
 def sums_of_squares(optimiser: OptimiserState) -> Arrays:
@@ -84,7 +86,7 @@ def sums_of_squares(optimiser: OptimiserState) -> Arrays:
 
 
 class TextFit:
-    """One fit. `run` trains, and `calibrated` then gives the network for `featurizer`.
+    """One fit. `run` trains, and `finished` then gives the network for `featurizer`.
 
     Terms are chosen on all the `data`, but only its `usable` part is trained on. `given` has
     validation rows and their targets. Without it, some are held out.
@@ -101,7 +103,7 @@ class TextFit:
     ) -> None:
         self.settings, self.usable, self.targets, self.rng = settings, usable, targets, rng
         self.prior = targets.prior(usable.counts)
-        self.plan = plan_for(settings, targets.head, self.prior, len(usable))
+        self.plan = plan_for(settings, targets.head, self.prior, len(usable), usable.mean_bytes)
         self.stops = check_flag("early_stopping", settings.early_stopping)
         self.patience = check_integer("n_iter_no_change", settings.n_iter_no_change, 1)
         self.refit = check_flag("refit", settings.refit)
@@ -186,11 +188,13 @@ class TextFit:
         self.network, self.n_texts = Network(self.network.design, copies), n_texts
         self._go_on(late, self.usable)
 
-    def calibrated(self) -> Network:
-        """Return the network, with any calibration folded into its weights."""
+    def finished(self) -> Network:
+        """Return the network that is to predict, with any calibration folded into its weights."""
+        network = self.network
         if self.validation:
-            return scaled(self.network, self.validation.best.scale, self.prior)
-        return self.network
+            network = scaled(network, self.validation.best.scale, self.prior)
+        # Eight bits lose nothing that can be measured, in a quarter of the space.
+        return network.with_bits(8) if uses_tfidf(self.settings) else network
 
     def progress(self) -> Progress:
         """Return what later calls need."""
