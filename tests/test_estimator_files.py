@@ -134,7 +134,8 @@ def with_one_addition(state):
     for number in range(len(list(entries_of(state.get("fitted"))))):
         changed = copy.deepcopy(state)
         pairs = list(entries_of(changed["fitted"]))[number]
-        if not {"weights0.first", "steps", "weights1"} & {name for name, _ in pairs}:
+        by_name = {"weights0.first", "hidden.first", "steps", "weights1", "max_iter"}
+        if not by_name & {name for name, _ in pairs}:
             pairs.append(["later", 1])
             yield changed
 
@@ -142,7 +143,7 @@ def with_one_addition(state):
 @pytest.mark.parametrize(
     "name",
     [f"{type(model).__name__.lower()}-1" for model in MODELS]
-    + ["tfidf-1", "textclassifier-2", "textregressor-2", "windowtagger-2"],
+    + ["tfidf-1", "textclassifier-2", "textregressor-2", "windowtagger-2", "grams-2"],
 )
 def test_whatever_a_later_release_adds_is_put_down_to_it(name, tmp_path):
     kind = saved_class_name(path := SAVED / f"{name}.model")
@@ -178,3 +179,16 @@ def test_released_text_models_of_format_2_open(suffix):
     assert tagger.extract("we met Zoë Lane") == [("Zoë Lane", "PER", 7, 15)]
     ((scores, _),) = tagger._predictor.scores([["We", "met", "Chloë", "in", "1999"]], 1)
     np.testing.assert_allclose(scores, expected["tagger"], atol=1e-4)
+
+
+@pytest.mark.parametrize("suffix", [".model", ".pickle"])
+@pytest.mark.parametrize("name", ["grams", "pooled-grams", "compressed"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_released_models_of_hashed_ngrams_open(name, suffix):
+    path, texts = SAVED / f"{name}-2{suffix}", ["Lost my café card", "send 5 € abroad"]
+    model = pickle.loads(path.read_bytes()) if suffix == ".pickle" else fastmlp.load(path)
+    expected = np.load(SAVED / "grams-outputs-2.npz")[name]
+    np.testing.assert_allclose(outputs(model, texts), expected, atol=1e-5)
+    if name != "compressed":
+        model.partial_fit(texts, model.predict(texts))
+        np.testing.assert_allclose(outputs(model, texts), expected, atol=0.3)

@@ -1,6 +1,7 @@
 """Bad settings, data and weights get an error that names the cause and place."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -104,3 +105,12 @@ def test_swapped_weights_are_used_or_refused():
     model.coefs_[0] = model.coefs_[0][:2]
     with pytest.raises(ValueError, match=r"coefs_\[0\] has shape \(2, 3\)"):
         model.predict(sparse.csr_array(X))
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_a_column_may_have_the_name_of_a_sparse_matrixs_attribute(kind):
+    frame = pd.DataFrame(
+        np.eye(4)[np.arange(40) % 4], columns=["format", "data", "indptr", "toarray"]
+    )
+    model = kind().fit(frame, np.arange(40) % 2)
+    assert model.score(frame, np.arange(40) % 2) == 1

@@ -299,3 +299,12 @@ def test_lbfgs_goes_on_past_a_failed_line_search(seed):
     rows, targets = load_diabetes(return_X_y=True)
     model = MLPRegressor((30,), solver="lbfgs", random_state=seed).fit(scale(rows), targets * 1e4)
     assert model.score(scale(rows), targets * 1e4) > 0.5
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_batch_normalisation_predicts_with_the_final_weights_statistics(form):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.normal(size=(2000, 4)), rng.integers(2019, 2025, 2000)])
+    y = rows[:, 0] + rows[:, 1] > 0
+    model = MLPClassifier((32,), normalization="batch", max_iter=40, random_state=0)
+    assert model.fit(form(rows), y).score(form(rows), y) > 0.95

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmlp._native.network import Examples, Runner
-from fastmlp.network._design import Design, Layer, Lookup
+from fastmlp.network._design import Design, Layer, Lookup, OutputSampling
 from fastmlp.network._gradient_case import open_step
 from fastmlp.network._network import Network
 from fastmlp.network._training import add_state
@@ -24,6 +24,7 @@ RULES = {
     "nesterov": {"beta1": 0.8},
     "adagrad": {"epsilon": 1e-3},
     "adam": {"beta1": 0.8, "beta2": 0.9, "epsilon": 1e-3},
+    "row_adagrad": {"epsilon": 1e-3},
 }
 
 
@@ -123,7 +124,7 @@ def test_every_combination(target, activation, head):
         rng, first = np.random.default_rng(seed), Layer(19, *activation, normalization, dropout)
         design = network([first, replace(first, residual=residual)], head, sparse, dropout / 2)
         batch = random_examples(design, 13, rng)
-        compare(design, random_parameters(design, rng), [batch], list(RULES)[seed % 5])
+        compare(design, random_parameters(design, rng), [batch], list(RULES)[seed % len(RULES)])
 
 
 @pytest.mark.parametrize("width", [1, 3, 37])
@@ -187,6 +188,60 @@ def test_running_statistics_and_a_batch_of_one(target):
     close(parameters["mean0"], halves.mean(1).mean(0), "mean")
     close(parameters["variance0"], halves.var(1, ddof=1).mean(0), "variance")
     compare(design, parameters, [random_examples(design, 1, rng)], "sgd")
+
+
+@pytest.mark.parametrize("head", ["softmax", "sigmoid"])
+@pytest.mark.parametrize("width", [2, 37, 150])
+def test_a_sampled_step_is_a_whole_step_of_the_candidates(target, head, width):
+    rng, whole = np.random.default_rng(8), network([Layer(19, "tanh")], (head, width), True)
+    corrections = rng.uniform(0, 2, width).astype(np.float32)
+    design = replace(whole, sampling=OutputSampling(0.2, corrections))
+    parameters, drawn = random_parameters(design, rng), random_examples(design, 5, rng)
+    labels, state = rng.integers(width, size=5, dtype=np.int32), add_state({}, design, "gradient")
+    marks = np.eye(width, dtype=np.float32)[labels]
+    examples = Examples(5, None, drawn.entries, labels if head == "softmax" else marks)
+    runner = Runner(design, parameters, examples, 5, "gradient", state)
+    loss, _ = runner.train(np.arange(5))
+    chosen = np.array(runner.candidates())
+    assert set(labels) <= set(chosen)
+    assert len(chosen) <= 5 + 0.4 * width
+
+    narrow = {"weights1": parameters["weights1"][:, chosen].copy()}
+    narrow["bias1"] = (parameters["bias1"] + corrections)[chosen]
+    targets = chosen.searchsorted(labels).astype(np.int32)
+    targets = targets if head == "softmax" else marks[:, chosen].copy()
+    twin = network([Layer(19, "tanh")], (head, len(chosen)), True)
+    case = open_step(twin, parameters | narrow, Examples(5, None, drawn.entries, targets), 0)
+    nodes = {name: Node(array) for name, array in case.parameters.items()}
+    expected = _network.mean_loss(nodes, case)
+    expected.backward()
+    close(loss / 5, expected.value, "loss")
+    for name, node in nodes.items():
+        found = state[f"{name}.first"]
+        if name in narrow:
+            assert not np.delete(found, chosen, -1).any()
+            found = found[..., chosen]
+        close(found, node.gradient, name)
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+@pytest.mark.parametrize("width", [1, 2, 7, 16, 32, 33, 70])
+def test_quantised_tables_score_as_the_weights_that_they_stand_for(target, bits, width):
+    rng = np.random.default_rng(9)
+    design = Design((Layer(2 * width + 1),), "squared", lookups=(Lookup("t", 9, width, 0, 2, 1),))
+    whole = Network(design, random_parameters(design, rng))
+    whole.parameters["t"][0] = 0
+    small, examples = whole.with_bits(bits), random_examples(design, 11, rng)
+    weights, exact = small.with_bits(32).parameters, whole.parameters["t"]
+    step = 2 * np.abs(exact).max(axis=1, keepdims=True) / (2**bits - 1)
+    assert (np.abs(weights["t"] - exact) <= 0.51 * step + np.abs(exact) / 256).all()
+    nodes = {name: Node(array) for name, array in weights.items()}
+    expected = _network.scores(nodes, open_step(design, weights, examples, 0), False)
+    close(small.forward(examples)[0], expected.value, "scores")
+    with pytest.raises(ValueError, match="only predicts"):
+        Runner(small.design, small.parameters, examples, 4, "sgd", add_state({}, design, "sgd"))
+    with pytest.raises(ValueError, match="expected aligned"):
+        Network(small.design, whole.parameters).forward(examples)
 
 
 def test_dropout_keeps_its_share_and_differs_by_batch():

@@ -1,7 +1,7 @@
 """The base of every estimator that puts a matrix through the network."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -26,7 +26,7 @@ from fastmlp.network._design import Arrays, Design
 from fastmlp.network._fitting import Fit, FitSettings
 from fastmlp.network._gradient_case import Case, gradient_case
 from fastmlp.network._label_reading import encode_labels
-from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.network._labels import SCORES_AT_ONCE, Array, LabelEncoder
 from fastmlp.network._lbfgs import Coordinates
 from fastmlp.network._monitor import EarlyStopping, History
 from fastmlp.network._network import Network
@@ -117,18 +117,25 @@ class NetworkEstimator(Estimator):
         columns = getattr(self, "n_features_in_", len(self._named_arrays()["weights0"][1]))
         self._network(self._design(np.empty((0, columns)), False))
 
-    def _scores(self, X: Any) -> tuple[Any, Array]:
-        """Return `_outputs` and the rows' scores, both from the same fit."""
+    def _scored(self, X: Any, most: float) -> Iterator[tuple[Any, Array]]:
+        """Yield `_outputs` and the scores, about `most` at a time, all from the same fit."""
         model: Self = self._fitted_snapshot()
         X = _inputs.read(model, X, reset=False)
         network, workers = model._network(model._design(X, False)), count_jobs(self.n_jobs)
-        scores, _ = network.forward(_inputs.to_examples(X), None, workers)
-        if not np.isfinite(scores).all():
-            raise ValueError(
-                f"the scores of row {np.argmin(np.isfinite(scores).all(axis=1))} are not finite: "
-                "its features are too large for float32, or the weights are not finite"
-            )
-        return model._outputs(), scores.astype(_inputs.result_type(X), copy=False)
+        examples, outputs = _inputs.to_examples(X), model._outputs()
+        step = int(min(most / outputs.width + 1, examples.n_rows))
+        for start in range(0, examples.n_rows, step):
+            rows = np.arange(start, min(start + step, examples.n_rows), dtype=np.int64)
+            scores, _ = network.forward(examples, rows, workers)
+            if not np.isfinite(scores).all():
+                raise ValueError(
+                    f"the scores of row {rows[np.argmin(np.isfinite(scores).all(axis=1))]} are not "
+                    "finite: its features are too large for float32, or the weights are not finite"
+                )
+            yield outputs, scores.astype(_inputs.result_type(X), copy=False)
+
+    def _scores(self, X: Any) -> tuple[Any, Array]:
+        return next(self._scored(X, np.inf))
 
     def predict(self, X: Any) -> Array:
         """Predict each row's class, labels or targets.
@@ -142,8 +149,8 @@ class NetworkEstimator(Estimator):
         -------
         ndarray of shape (n_samples,), or (n_samples, n_outputs) for a label matrix or many targets
         """
-        outputs, scores = self._scores(X)
-        return np.asarray(outputs.decode(scores))
+        parts = self._scored(X, SCORES_AT_ONCE)
+        return np.concatenate([outputs.decode(scores) for outputs, scores in parts])
 
     @available_if(lambda self: self._gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Array:

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+# Labels are found from so many scores at a time, so that many classes need little memory.
+SCORES_AT_ONCE = 1 << 21
+
 
 @dataclass(frozen=True, eq=False)
 class LabelEncoder:

@@ -1,5 +1,6 @@
 """Naive Bayes, as linear models whose weights come from counts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from fastmlp._exclusive import exclusively
 from fastmlp._memory import check_memory
 from fastmlp.network import _inputs
 from fastmlp.network._label_reading import check_partial, encode_labels
-from fastmlp.network._labels import LabelEncoder
+from fastmlp.network._labels import SCORES_AT_ONCE, LabelEncoder
 from fastmlp.network._publishing import Estimator
 from fastmlp.sparse import matmul, matvec
 
@@ -137,13 +138,22 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _labels(self) -> LabelEncoder:
         return LabelEncoder(np.asarray(self.classes_))
 
-    def _scores(self, X: Any) -> tuple[LabelEncoder, Array]:
-        """Return the classes and the rows' joint log-likelihoods, both from the same fit."""
+    def _scored(self, X: Any, most: float) -> Iterator[tuple[LabelEncoder, Array]]:
+        """Yield the classes and joint log-likelihoods, about `most` at a time, from one fit."""
         model: Self = self._fitted_snapshot()
         X = model._matrix(_inputs.read(model, X, reset=False), False)
-        weights, biases = model._linear()
-        sums = matmul(X, weights.T, n_jobs=self.n_jobs) if sparse.issparse(X) else X @ weights.T
-        return model._labels(), np.asarray(sums + biases)
+        (weights, biases), n_rows = model._linear(), X.shape[0]
+        # Each product copies the weights, so it must give at least as many scores.
+        step = int(min(max(most, weights.size) / len(biases) + 1, n_rows))
+        for start in range(0, n_rows, step):
+            rows = X if step == n_rows else X[start : start + step]
+            if sparse.issparse(rows):
+                yield model._labels(), matmul(rows, weights.T, n_jobs=self.n_jobs) + biases
+            else:
+                yield model._labels(), np.asarray(rows @ weights.T + biases)
+
+    def _scores(self, X: Any) -> tuple[LabelEncoder, Array]:
+        return next(self._scored(X, np.inf))
 
     def _check_loaded(self) -> None:
         shape = (len(self.classes_), self.n_features_in_)
@@ -215,7 +225,8 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the likeliest class of each row of `X`."""
-        return np.asarray(LabelEncoder.decode(*self._scores(X)))
+        parts = self._scored(X, SCORES_AT_ONCE)
+        return np.concatenate([labels.decode(scores) for labels, scores in parts])
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability for each row of `X`, in the order of ``classes_``."""

@@ -62,7 +62,7 @@ class Network:
         return scores, sum(losses)
 
     def with_bits(self, bits: int) -> Self:
-        """Return the network with tables of 32, 8 or 4 bits a weight. It shares the other arrays."""
+        """Return the network with tables of 32, 8 or 4 bits a weight, sharing the other arrays."""
         parameters = dict(self.parameters)
         for table in self.design.lookups:
             values = dequantise(parameters[table.name], table.width, table.bits)

@@ -35,7 +35,7 @@ class Rule:
             self.first = self.beta1 * self.first + (1 - self.beta1) * g
             self.second = self.beta2 * self.second + (1 - self.beta2) * g**2
             values -= self._adam_rate() * self.first / (np.sqrt(self.second) + self.epsilon)
-        elif self.name == "adagrad":
+        elif self.name in ("adagrad", "row_adagrad"):
             self.first += g**2
             values -= self.rate * g / (np.sqrt(self.first) + self.epsilon)
         else:
@@ -55,6 +55,11 @@ class Rule:
             gap, self.last_step[row] = self.steps - self.last_step[row], self.steps
             reach, first = (self.beta1 ** np.arange(gap)).sum(), self.first[row]
             decay = self.decay * gap
+            if self.name == "row_adagrad":  # a plain step, at one rate for the whole row
+                first += np.mean(gradient[row] ** 2)
+                rate = self.rate / (np.sqrt(first[0]) + self.epsilon)
+                values[row] -= rate * (gradient[row] + min(decay, 1 / rate) * values[row])
+                continue
             if self.name not in ("adam", "adagrad"):  # or it could carry a weight past zero
                 decay = min(decay, max(self.decay, (1 - self.beta1) / self.rate))
             g = gradient[row] + decay * values[row]

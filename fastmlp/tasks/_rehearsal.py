@@ -13,7 +13,7 @@ import numpy as np
 from fastmlp._native.network import Examples
 from fastmlp.network._batches import Part, Piece
 from fastmlp.network._design import Design
-from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.network._labels import SCORES_AT_ONCE, Array, LabelEncoder
 from fastmlp.network._network import Network
 from fastmlp.tasks._featurizer import Entries
 from fastmlp.tasks._grams import GramFeaturizer
@@ -23,7 +23,7 @@ from fastmlp.tasks._text_batches import TextBatches
 _OWN_SHARE = 0.3
 # An absent class is rehearsed as often as a present one occurs, within these bounds for all.
 _LEAST_EACH, _MOST_ROWS = 5, 50_000
-_SCORES_AT_ONCE, _MOST_TERMS = 1 << 22, 500
+_MOST_TERMS = 500
 
 
 def favoured_classes(
@@ -38,7 +38,7 @@ def favoured_classes(
     terms = np.arange(len(featurizer.keys), dtype=np.int32)
     blank = scores(np.zeros(2, np.int64), terms[:0])
     parts = np.array_split(
-        terms, min(math.ceil(len(terms) * blank.size / _SCORES_AT_ONCE), len(terms))
+        terms, min(math.ceil(len(terms) * blank.size / SCORES_AT_ONCE), len(terms))
     )
     raised = (scores(np.arange(len(ids) + 1, dtype=np.int64), ids) - blank for ids in parts)
     return np.concatenate([own.argmax(axis=1) for own in raised])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from fastmlp._checks import check_choice, check_integer
 from fastmlp._cores import count_jobs
 from fastmlp.io._text import PathLike
-from fastmlp.tasks._predictor_file import load_predictor
+from fastmlp.tasks._predictor_file import load_predictor, restore, to_plain
 from fastmlp.tasks._reading import read_sentences, read_texts
 from fastmlp.tasks._tag_predictor import Span
 
@@ -61,6 +61,13 @@ class Predictor:
         count_jobs(n_jobs)
         model, fitted = load_predictor(path, check_choice("mmap", mmap, (None, "r")))
         return cls(model, fitted.get("origin_", {}), n_jobs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_predictor": to_plain(self._model), "origin_": self.origin_, "n_jobs": self.n_jobs}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._model = restore(state)["_predictor"]
+        self.task, self.origin_, self.n_jobs = self._model.task, state["origin_"], state["n_jobs"]
 
     def __fastmlp_predictor__(self) -> Any:
         """Give the model to the package's commands, without making it public."""

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastmlp.network._labels import Array
+from fastmlp.network._labels import SCORES_AT_ONCE, Array
 
 _SMOOTHING = 0.5
-_SCORES_AT_ONCE = 1 << 21
 
 
 class SparseBayes:
@@ -42,7 +41,7 @@ class SparseBayes:
 
     def predict(self, X: Any) -> Iterator[list[int]]:
         """Yield the numbers of each row's classes."""
-        step = max(1, _SCORES_AT_ONCE // len(self.prior))
+        step = max(1, SCORES_AT_ONCE // len(self.prior))
         for start in range(0, X.shape[0], step):
             rows = X[start : start + step]
             scores = (rows @ self.weights).toarray() + np.outer(rows.sum(axis=1), self.each_word)

@@ -17,7 +17,7 @@ alpha : float, default=0
 word_ngrams, char_ngrams : (int, int), None or "auto", default="auto"
     The shortest and longest n-grams, or None for none.
 max_features : int or "auto", default="auto"
-    The most terms. "auto" keeps those that the texts support, up to a file of 8 to 12 MB.
+    The most terms. "auto" keeps those that the texts support, up to a file of 8 to 25 MB.
 embeddings : KeyedVectors or path, optional
     Pretrained vectors to start from.
 freeze_embeddings : bool, default=False

@@ -24,13 +24,14 @@ from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained
 
 # Terms are chosen on a sample of so many bytes of text, and the second more for each output.
 _SAMPLE_BYTES, _SAMPLE_BYTES_EACH = 24_000_000, 2000
-# The n-gram tables take so many bytes in training, and the second number of terms more for each output.
+# The n-gram tables take so many bytes in training, and so many terms more for each output.
 _NGRAM_BYTES, _TERMS_EACH = 29_000_000, 20
+_MOST_GROWTH = 1.8  # of those bytes, with very many texts
 # With more outputs, a path from each term straight to them costs much time and gains nothing.
 _MOST_DIRECT_OUTPUTS = 32
 _FIRST_WEIGHTS = 0.01  # the bound on a hidden table's starting values
-# Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by so many. Labels
-# that are each a yes or no, as Reuters' are, keep them until counting takes too much memory.
+# Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by so many.
+# Labels that are each a yes or no, as Reuters' are, keep them until counting takes much memory.
 _RATIO_CLASSES, _RATIO_OUTPUTS = 12, 400
 
 
@@ -136,7 +137,8 @@ def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
     if not last or targets.width > _MOST_DIRECT_OUTPUTS:
         del paths["direct" if last else "hidden"]
     # A term also has a key, a weight and a share, and a sum of squares for each row.
-    room = _NGRAM_BYTES // (10 + 4 * sum(layers[n].width + 1 for n in paths.values()))
+    each = 10 + 4 * sum(layers[n].width + 1 for n in paths.values())
+    room = _NGRAM_BYTES * np.clip(n_texts / 200_000, 1, _MOST_GROWTH) / each
     most = count_or("max_features", settings.max_features, room + _TERMS_EACH * targets.width, 2)
 
     texts = problem.data.sample(sample_bytes(targets)).texts

@@ -53,6 +53,10 @@ class TextModel(TaskModel[Fitted], TextSettings):
     def _predictor_for(self, fit: TextFit, decoder: Any) -> Fitted:
         raise NotImplementedError
 
+    def _check_loaded(self) -> None:
+        if saved := vars(self).get("_progress"):
+            from_fields(Progress, saved)  # refuses what a later release has added
+
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(draw_seed(self.random_state))
 
