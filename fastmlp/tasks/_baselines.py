@@ -26,7 +26,7 @@ Scores = dict[str, float]
 Guess = Callable[[list[Any]], list[Any]]  # gives an answer for each input
 
 # Naive Bayes counts so many words, chosen on so many bytes of text.
-_MOST_WORDS, _SAMPLE_BYTES = 200_000, 24_000_000
+_MOST_WORDS, _SAMPLE_BYTES = 200_000, 12_000_000
 # A model that scores this much higher on its own training rows overfits.
 _OVERFIT_GAP = 0.1
 

@@ -157,7 +157,7 @@ class TextFit:
         self.history = history = self._train(self.training, plan, hooks)
         self.epochs = len(history.losses) if history.best_epoch is None else history.best_epoch + 1
         if self.refit and self.held and len(self.held) > _SHARE_WORTH_REFITTING * len(self.usable):
-            self._go_on(self.held, self.training)
+            self._go_on([self.held], self.training)
 
     def warn_if_guessing(self) -> None:
         """Warn if the trained model does no better than a constant answer."""
@@ -175,18 +175,21 @@ class TextFit:
                 "texts, or add texts or epochs"
             )
 
-    def _go_on(self, late: TextRows, earlier: Dataset) -> None:
+    def _go_on(self, late: list[TextRows], earlier: Dataset) -> None:
         """Learn rows that were held out, among enough of the others that none is forgotten."""
-        share = min(1, _LATE_OTHERS * len(late) / len(earlier))
-        mixed = earlier.share(share).joined([late] * _LATE_REPEATS, self.rng)
+        share = min(1, _LATE_OTHERS * len(late[0]) / len(earlier))
+        mixed = earlier.share(share).joined(late * _LATE_REPEATS, self.rng)
         epochs = math.ceil(_LATE_EPOCHS * self.epochs)
-        self._train(mixed, replace(self.plan, epochs=epochs, stage="held-out texts, "))
+        # One epoch has no average to smooth its last steps, so those shrink instead.
+        schedule = "linear" if epochs == 1 else self.plan.schedule
+        plan = replace(self.plan, epochs=epochs, schedule=schedule, stage="held-out texts, ")
+        self._train(mixed, plan)
 
     def take_in(self, late: TextRows, n_texts: int) -> None:
         """Learn the rest of the data, to make so many texts. Networks given out do not change."""
         copies = {name: aligned_copy(array) for name, array in self.network.parameters.items()}
         self.network, self.n_texts = Network(self.network.design, copies), n_texts
-        self._go_on(late, self.usable)
+        self._go_on([late, self.held] if self.held else [late], self.training)
 
     def finished(self) -> Network:
         """Return the network that is to predict, with any calibration folded into its weights."""
