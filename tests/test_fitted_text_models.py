@@ -6,6 +6,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastmlp
@@ -173,3 +174,38 @@ def test_info_gives_a_text_models_facts_and_finds_damage(run, model):
     assert facts["settings"]["max_iter"] == model.settings_["max_iter"]
     Path("m").write_bytes(Path("m").read_bytes()[:-1] + b"?")
     assert "checksum" in run("info", "m")[2]
+
+
+def test_a_data_frames_columns_are_matched_by_name(tickets, tmp_path):
+    texts, marks = tickets[0], pd.get_dummies(tickets[1], dtype=int)
+    marks.assign(text=texts).to_csv(tmp_path / "t.csv", index=False)
+    from_file = TextClassifier(random_state=0).fit_file(tmp_path / "t.csv", label=TOPICS)
+    with pytest.raises(ValueError, match="columns of 0 and 1 without names"):
+        from_file.score(texts, marks.to_numpy())
+    in_memory = [kind(random_state=0).fit(texts, marks) for kind in (TextClassifier, TextRegressor)]
+    for model in (from_file, *in_memory):
+        assert model.score(texts, marks[TOPICS[::-1]]) == model.score(texts, marks) > 0.9
+        assert model.partial_fit(texts, marks[TOPICS[::-1]]).score(texts, marks) > 0.9
+    assert in_memory[0].score(texts, marks.to_numpy()) > 0.9
+    in_memory[0].partial_fit(["reset code"], pd.DataFrame({"codes": [1], "pins": [0]}))
+    assert in_memory[0].classes_.tolist() == [*TOPICS, "codes", "pins"]
+
+
+def test_a_model_of_label_lists_knows_that_zero_and_one_are_labels(tickets):
+    lists = [[TOPICS.index(label)] for label in tickets[1]]
+    model = TextClassifier(random_state=0).fit(tickets[0], lists)
+    assert model.score(NEW[:1], [[0, 1]]) == pytest.approx(2 / 3)
+    assert model.score(NEW[:2], [[0, 9], [2]], sample_weight=[3, 1]) == pytest.approx(6 / 11)
+    assert model.partial_fit(["refund password"], [[0, 1]]).classes_.tolist() == [0, 1, 2]
+
+
+def test_labels_that_files_spell_differently(run, tickets):
+    numbers = pd.Series(tickets[1]).map(TOPICS.index)
+    pd.DataFrame({"text": tickets[0], "label": numbers}).to_csv("whole.csv")
+    pd.DataFrame({"text": tickets[0], "label": numbers * 1.0}).to_csv("point.csv")
+    Path("b.jsonl").write_text('{"text": "a parcel", "label": 2}')
+    result = json.loads(run("train", "whole.csv", "--test", "point.csv", "-o", "m", "--json")[1])
+    assert result["baselines"]["Naive Bayes"]["accuracy"] > 0.9
+    with pytest.warns(UserWarning, match="'0' and '0.0' are read as two labels"):
+        TextClassifier(max_iter=5).fit_file(["whole.csv", "point.csv"])
+    assert "b.jsonl, line 1: the label is 2" in run("train", "whole.csv", "b.jsonl", "-o", "m")[2]

@@ -237,7 +237,7 @@ def test_given_validation_texts_steer_the_fit_and_are_never_learned(tickets):
         model.fit(texts[:60], y[:60], X_val=texts[60:], y_val=y[:340])
     with pytest.raises(ValueError, match="y_val has 'new' in row 1, which no training text has"):
         model.fit(texts, y, X_val=NEW[:2], y_val=["login", "new"])
-    with pytest.raises(TypeError, match="y_val must be a list"):
+    with pytest.raises(ValueError, match="given together"):
         model.fit(texts, y, X_val=NEW)
 
 

@@ -1,12 +1,13 @@
 """What ``train`` reports: a model's scores on rows that it has not seen, beside baselines."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fastmlp.cli._data import shown_blocks
 
 if TYPE_CHECKING:
     from fastmlp.tasks._labelled import Labelled
+    from fastmlp.tasks._predictor import BasePredictor, TextPredictor
 
 _TRAINING_SAMPLE = 5000
 
@@ -15,7 +16,7 @@ _TRAINING_SAMPLE = 5000
 class Scoring:
     """The `predictor` learned from `train`, and is scored on `test`."""
 
-    predictor: Any
+    predictor: "BasePredictor[Any, Any]"
     train: "Labelled"
     test: "Labelled"
     workers: int
@@ -34,12 +35,11 @@ class Scoring:
         found = verdicts(result["scores"], own, simple, result["rows"])
         return result | {"baselines": simple, "training_scores": own, "verdicts": found}
 
-    def compressed_like(self, saved: Any) -> dict[str, float]:
+    def compressed_like(self, saved: "TextPredictor[Any]") -> dict[str, float]:
         """Return the predictor's scores when it is compressed as much as the `saved` one is."""
         from fastmlp.tasks._assessment import assess
         from fastmlp.tasks._compression import compressed_like
 
+        smaller = compressed_like(cast("TextPredictor[Any]", self.predictor), saved)
         blocks = shown_blocks(self.test, "scoring, compressed", self.shown)
-        return dict(
-            assess(compressed_like(self.predictor, saved), blocks, [], self.workers)["scores"]
-        )
+        return dict(assess(smaller, blocks, [], self.workers)["scores"])

@@ -17,6 +17,10 @@ from fastmlp.cli._plot import check_drawing
 
 if TYPE_CHECKING:
     from fastmlp.tasks._labelled import Labelled
+    from fastmlp.tasks._model import TaskModel
+    from fastmlp.tasks._predictor import BasePredictor
+
+    Model = TaskModel[Any]
 
 _MODELS = {task: name for name, task in TASK_OF_MODEL.items()}
 _FEATURES = ["tfidf", "embeddings"]
@@ -126,21 +130,24 @@ def _split(data: Data, args: argparse.Namespace) -> tuple["Labelled", "Labelled 
     return data.rows, None
 
 
-def _fit(model: Any, whole: Any, train: Any, test: Any, refit: bool) -> tuple[Any, dict[str, Any]]:
+def _fit(
+    model: "Model", whole: "Labelled", train: "Labelled", test: "Labelled | None", refit: bool
+) -> tuple["BasePredictor[Any, Any]", dict[str, Any]]:
     """Train the model. Return the predictor that has not seen `test`, and its loss curves."""
     from fastmlp.tasks._labelled import LabelledTexts
 
-    if isinstance(whole, LabelledTexts):
-        late = test.rows() if refit else None
-        return model.__fastmlp_fit__(whole.data, whole.answers, train.data, late), vars(model)
-    curve = {"X_val": test.sentences, "y_val": test.tags} if test else {}
-    scored = copy(model.fit(train.sentences, train.tags, **curve))
+    if isinstance(whole, LabelledTexts) and isinstance(train, LabelledTexts):
+        late = test.rows() if refit and isinstance(test, LabelledTexts) else None
+        predictor = model.__fastmlp_fit__(whole.data, whole.answers, train.data, late)
+        return predictor, dict(vars(model))
+    X_val, y_val = next(test.blocks()) if test else (None, None)
+    scored = copy(model.fit(*next(train.blocks()), X_val=X_val, y_val=y_val))
     if refit:
-        model.fit(whole.sentences, whole.tags)
-    return scored.__fastmlp_predictor__(), vars(scored)
+        model.fit(*next(whole.blocks()))
+    return scored.__fastmlp_predictor__(), dict(vars(scored))
 
 
-def _save(model: Any, args: argparse.Namespace) -> None:
+def _save(model: "Model", args: argparse.Namespace) -> None:
     model.set_params(verbose=False, n_jobs=None)
     if args.max_mb:
         try:
@@ -155,7 +162,7 @@ def _save(model: Any, args: argparse.Namespace) -> None:
     model.save(args.output)
 
 
-def _describe(data: Data, model: Any, inferred: bool) -> str:
+def _describe(data: Data, model: "Model", inferred: bool) -> str:
     what = f"{len(data.rows):,} {'sentences' if data.task == 'tag' else 'texts'}"
     if data.task != "regress":
         what += f", {len(model.classes_):,} {'tags' if data.task == 'tag' else 'labels'}"

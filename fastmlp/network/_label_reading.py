@@ -40,9 +40,14 @@ def label_vector(labels: list[Any], rows: Any = None, name: str = "y") -> Array:
     for at, label in enumerate(labels):
         usable = isinstance(label, str | int | float | np.generic) and label == label
         if not usable or isinstance(label, str) != isinstance(labels[0], str):
+            is_missing = label is None or (isinstance(label, float) and label != label)
             raise ValueError(
                 f"{name} has {label!r:.40} in row {at if rows is None else rows[at]}; "
-                "labels must be all strings or all numbers"
+                + (
+                    "a label is missing"
+                    if is_missing
+                    else "labels must be all strings or all numbers"
+                )
             )
     return read_labels(np.array(labels), name)
 

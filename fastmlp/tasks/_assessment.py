@@ -88,9 +88,10 @@ def scores_of(model: BasePredictor[Any, Any], blocks: Iterable[Block]) -> dict[s
         scores = tagging_scores(truth, found, model.decoder.span_types is not None)
         spans = {"span F1": scores["f1"]} if "f1" in scores else {}
         return spans | {"accuracy": scores["accuracy"]}
-    outcomes = Outcomes()
+    outcomes, spell = Outcomes(), _speller(list(map(str, model.decoder.classes.tolist())))
     for block in blocks:
-        outcomes.update(_outcomes(*block))
+        for (true, given), n_rows in _outcomes(*block).items():
+            outcomes[spell(true), given] += n_rows
     return _label_scores(model, outcomes)
 
 
@@ -106,7 +107,7 @@ def _confusions(pairs: Counter[tuple[str, str]]) -> Assessment:
     }
 
 
-def _speller(known: Iterable[str]) -> Callable[[Labels], Labels]:
+def _speller(known: list[str]) -> Callable[[Labels], Labels]:
     """Match 1.0 to 1 and TRUE to True, since tools save the same label differently."""
 
     def loosely(label: str) -> str:

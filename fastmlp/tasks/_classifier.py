@@ -4,7 +4,6 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
@@ -16,7 +15,7 @@ from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.tasks._files import class_labels
 from fastmlp.tasks._model import decoder_attribute
 from fastmlp.tasks._predictor import LabelPredictor
-from fastmlp.tasks._reading import read_texts
+from fastmlp.tasks._reading import read_pairs, read_texts
 from fastmlp.tasks._text_docs import SHARED_DOCS
 from fastmlp.tasks._text_labels import GivenLabels
 from fastmlp.tasks._text_model import TextModel
@@ -168,19 +167,16 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         float
         """
         model: Self = self._snapshot()
-        if (form := model._fitted().decoder.form) == "single":
+        if (labels := model._fitted().decoder).form == "single":
             return float(ClassifierMixin.score(model, texts, y, sample_weight))
-        found = model.predict(texts)
-        if form == "matrix":
-            matrices = found, y.toarray() if sparse.issparse(y) else np.asarray(y)
-            found, y = ([np.flatnonzero(row).tolist() for row in matrix] for matrix in matrices)
-        pairs = [
-            (set(own), {true} if isinstance(true, str) else set(true))
-            for own, true in zip(found, y, strict=True)
-        ]
-        counts = [(2 * len(own & true), len(own) + len(true)) for own, true in pairs]
-        hits, total = np.average(counts, axis=0, weights=read_weights(sample_weight, len(counts)))
-        return float(hits / total) if total else 1.0
+        texts, y = read_pairs(texts, y, "texts", "y")
+        if isinstance(y, list | np.ndarray) and labels.form == "lists":
+            y = [[own] if isinstance(own, str) else own for own in y]
+        elif hasattr(y, "columns") and labels.find(y.columns).max() < 0:
+            y = np.asarray(y)  # no name is known, so the order decides
+        weights = read_weights(sample_weight, len(texts))
+        given = GivenLabels(y, "y", np.ones(len(texts)), weights, None)
+        return given.micro_f1(labels, model.predict(texts))
 
     def explain(self, text: str, label: Any = None, top: int = 10) -> list[tuple[str, float]]:
         """Find the words that moved a prediction most.

@@ -25,6 +25,21 @@ def _importance(terms: TermSet, tables: list[Array]) -> Array:
     return np.asarray(terms.weights * lengths * terms.shares.astype(np.float64) ** _SHARE_POWER)
 
 
+def _norm_left(terms: TermSet, kept: Array) -> Array:
+    """Return a factor for each kept term, from the share of a text's norm that is left.
+
+    A text is scaled by the norm of the terms that are known, so the kept ones would count for more.
+    They also stand in for the others, so this is a square root. Tuned on EmoBank and CLINC150.
+    """
+    if terms.norm is None:
+        return np.ones(len(kept), np.float32)
+    power = 2 if terms.norm == "l2" else 1
+    mass = terms.shares * terms.weights.astype(np.float64) ** power + 1e-30
+    whole, left = np.bincount(terms.kinds, mass), np.bincount(terms.kinds[kept], mass[kept])
+    kinds = terms.kinds[kept]
+    return np.asarray((left[kinds] / whole[kinds]) ** (0.5 / power), np.float32)
+
+
 class _Shrinking:
     """A model's terms in order of importance, from which smaller models are made."""
 
@@ -58,16 +73,17 @@ class _Shrinking:
         kept = [np.flatnonzero(own) for own in np.split(is_kept, edges)]
         network, lookups = self.model.network, []
         parameters = dict(network.parameters)
-        for rows, own in zip(kept, self.lookups, strict=True):
+        for terms, rows, own in zip(self.sets, kept, self.lookups, strict=True):
+            scales = _norm_left(terms, rows)[:, None]
             for table in own:
-                parameters[table.name] = quantise(self.tables[table.name][rows], bits)
+                parameters[table.name] = quantise(self.tables[table.name][rows] * scales, bits)
                 lookups.append(replace(table, n_rows=len(rows), bits=bits))
         network = Network(replace(network.design, lookups=tuple(lookups)), parameters)
         return type(self.model)(self.model.featurizer.keeping(kept), network, self.model.decoder)
 
 
 def compressed(
-    model: TextPredictor[Any], most_bytes: float, size_of: Callable[[Any], int]
+    model: TextPredictor[Any], most_bytes: float, size_of: Callable[[TextPredictor[Any]], int]
 ) -> TextPredictor[Any]:
     """Return the best model within a size: all terms at 8 bits a weight, or else some at 4."""
     shrinking = _Shrinking(model)

@@ -118,9 +118,10 @@ class Continuation:
             batches, occurring = self._rehearsing(real, known, decoder, occurring, plan)
         if is_auto(self.settings.learning_rate_init):
             # Made-up texts cannot repair what large steps undo. Tuned on banking77 and CLINC150.
-            # Adam's steps do not shrink as a term is learned, so they need it more.
             factor = max(0.35, (real.n_rows / batches.n_rows) ** 0.6)
-            plan = replace(plan, rate=plan.rate * (factor**2 if plan.rule == "adam" else factor))
+            if plan.rule == "adam":  # its steps do not shrink as more is learned
+                factor *= factor ** min(1, before.n_texts / 1000)
+            plan = replace(plan, rate=plan.rate * factor)
 
         network = _with_rows(
             network, for_training(design, targets, occurring, plan), len(keys), rng

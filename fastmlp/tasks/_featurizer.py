@@ -35,6 +35,8 @@ class TermSet(NamedTuple):
     weights: NDArray[Any]
     shares: NDArray[Any]
     nbytes: NDArray[Any]
+    norm: str | None  # that a text's values are scaled by
+    kinds: NDArray[Any]  # of the terms, from 0; each kind has a norm of its own
 
 
 class TextFeaturizer(Featurizer, Protocol):

@@ -63,7 +63,7 @@ class GramFeaturizer:
         """Describe the terms. If their shares were not kept, their order tells those roughly."""
         by_rank = 1 / np.arange(1, len(self.keys) + 1)
         shares = by_rank if self.shares is None else self.shares
-        return [TermSet(self.weights, shares, np.full(len(self.keys), 6))]
+        return [TermSet(self.weights, shares, np.full(len(self.keys), 6), self.norm, self.keys & 1)]
 
     def keeping(self, kept: list[Array]) -> Self:
         """Return a featurizer of the listed terms, which only predicts."""

@@ -196,6 +196,7 @@ class TargetScaler:
     deviations: Array
     bounds: Array
     one_column: bool  # whether the targets came as a vector
+    names: tuple[str, ...] = ()  # of a data frame's columns
 
 
 class ValuePredictor(TextPredictor[TargetScaler]):

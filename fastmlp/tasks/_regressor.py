@@ -15,7 +15,7 @@ from fastmlp.tasks._predictor import TargetScaler, ValuePredictor
 from fastmlp.tasks._reading import read_texts
 from fastmlp.tasks._text_docs import SHARED_DOCS
 from fastmlp.tasks._text_model import TextModel
-from fastmlp.tasks._text_numbers import GivenNumbers, as_numbers
+from fastmlp.tasks._text_numbers import GivenNumbers, as_numbers, in_fitted_order
 from fastmlp.tasks._text_training import TextFit
 
 
@@ -103,6 +103,7 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         -------
         float
         """
+        y = in_fitted_order(y, self._fitted().decoder)
         return float(super().score(texts, as_numbers(y), sample_weight))
 
     def explain(self, text: str, target: int = 0, top: int = 10) -> list[tuple[str, float]]:

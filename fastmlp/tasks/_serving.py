@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from fastmlp._checks import check_choice, check_integer
 from fastmlp._cores import count_jobs
 from fastmlp.io._text import PathLike
+from fastmlp.tasks._predictor import BasePredictor, LabelPredictor, ValuePredictor
 from fastmlp.tasks._predictor_file import load_predictor, restore, to_plain
 from fastmlp.tasks._reading import read_sentences, read_texts
-from fastmlp.tasks._tag_predictor import Span
+from fastmlp.tasks._tag_predictor import Span, TagPredictor
 
 _MODELS = {"classify": "TextClassifier", "regress": "TextRegressor", "tag": "WindowTagger"}
 
@@ -32,7 +33,9 @@ class Predictor:
         Threads for each call. None means one, and -1 every usable core.
     """
 
-    def __init__(self, model: Any, origin: dict[str, Any], n_jobs: int | None) -> None:
+    def __init__(
+        self, model: BasePredictor[Any, Any], origin: dict[str, Any], n_jobs: int | None
+    ) -> None:
         self._model, self.task, self.origin_, self.n_jobs = model, model.task, origin, n_jobs
 
     @classmethod
@@ -73,17 +76,20 @@ class Predictor:
         """Give the model to the package's commands, without making it public."""
         return self._model
 
-    def _serving(self, name: str, *tasks: str) -> Any:
-        if self.task not in tasks:
-            raise AttributeError(
-                f"this Predictor serves a {_MODELS[self.task]}, which has no {name}"
-            )
+    def _lacks(self, name: str) -> AttributeError:
+        return AttributeError(f"this Predictor serves a {_MODELS[self.task]}, which has no {name}")
+
+    def _classifier(self, name: str) -> LabelPredictor:
+        if not isinstance(self._model, LabelPredictor):
+            raise self._lacks(name)
         return self._model
 
     @property
     def classes_(self) -> Any:
         """The labels or tags, in order."""
-        return self._serving("classes_", "classify", "tag").decoder.classes
+        if self.task == "regress":
+            raise self._lacks("classes_")
+        return self._model.decoder.classes
 
     def predict(self, inputs: Any) -> Any:
         """Give the model's answers.
@@ -114,9 +120,7 @@ class Predictor:
         ndarray of shape (n_texts, n_classes)
             Columns are in the order of ``classes_``.
         """
-        model = self._serving("predict_proba", "classify")
-        shares: NDArray[Any] = model.probabilities(read_texts(texts), self.n_jobs)
-        return shares
+        return self._classifier("predict_proba").probabilities(read_texts(texts), self.n_jobs)
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels, with a classifier.
@@ -133,8 +137,8 @@ class Predictor:
         list of list of (label, probability)
             The likeliest first.
         """
-        model = self._serving("predict_top_k", "classify")
-        return list(model.ranked(read_texts(texts), check_integer("k", k, 1), self.n_jobs))
+        model = self._classifier("predict_top_k")
+        return model.ranked(read_texts(texts), check_integer("k", k, 1), self.n_jobs)
 
     def explain(self, text: str, *which: Any, **options: Any) -> list[tuple[str, float]]:
         """Find the words that moved a classifier's or regressor's prediction most.
@@ -151,8 +155,10 @@ class Predictor:
         list of (str, float)
             Each word and its effect. The largest comes first.
         """
-        model = self._serving("explain", "classify", "regress")
-        return list(model.explain(read_texts([text])[0], *which, **options, n_jobs=self.n_jobs))
+        if not isinstance(self._model, LabelPredictor | ValuePredictor):
+            raise self._lacks("explain")
+        options["n_jobs"] = self.n_jobs
+        return self._model.explain(read_texts([text])[0], *which, **options)
 
     def extract(self, text: str) -> list[Span]:
         """Find the labelled spans of a raw text, with a tagger.
@@ -167,5 +173,6 @@ class Predictor:
         list of Span
             Named tuples of `text`, `label`, and the character offsets `start` and `end`.
         """
-        model = self._serving("extract", "tag")
-        return list(model.extract(read_texts([text]), self.n_jobs)[0])
+        if not isinstance(self._model, TagPredictor):
+            raise self._lacks("extract")
+        return self._model.extract(read_texts([text]), self.n_jobs)[0]

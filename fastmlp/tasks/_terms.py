@@ -37,7 +37,8 @@ class Block:
     def term_set(self) -> TermSet:
         """Describe the terms. How common they were is not known."""
         sizes = [len(pack_json([term])) + 7 for term in self.terms.to_list()]
-        return TermSet(self.weights, np.ones(len(sizes)), np.array(sizes))
+        norm, kinds = self.options["norm"], np.zeros(len(sizes), int)
+        return TermSet(self.weights, np.ones(len(sizes)), np.array(sizes), norm, kinds)
 
     def keeping(self, kept: NDArray[Any]) -> Self:
         """Return a block of the listed terms."""

@@ -50,9 +50,13 @@ def _read(y: Any, name: str) -> tuple[LabelEncoder, Any]:
         y = (y.toarray() if sparse.issparse(y) else np.asarray(y)).reshape(-1).tolist()
     if is_label_matrix(y):
         return _read_matrix(y, name)
-    if not isinstance(y[0], _COLLECTIONS):
-        classes, numbers = np.unique(label_vector(y, name=name), return_inverse=True)
-        return LabelEncoder(classes), numbers.astype(np.int32)
+    if isinstance(y[0], _COLLECTIONS):
+        return _read_lists(y, name)
+    classes, numbers = np.unique(label_vector(y, name=name), return_inverse=True)
+    return LabelEncoder(classes), numbers.astype(np.int32)
+
+
+def _read_lists(y: list[Any], name: str) -> tuple[LabelEncoder, Any]:
     for row, own in enumerate(y):
         if not isinstance(own, _COLLECTIONS):
             raise ValueError(f"{name} has {own!r:.40} in row {row}, where the first row has a list")
@@ -85,16 +89,31 @@ class GivenLabels:
             weights,
             class_weight,
         )
-        self.found, self.encoded = _read(y, name)
+        self.y, (self.found, self.encoded) = y, _read(y, name)
 
-    def _check_form(self, labels: LabelEncoder) -> None:
-        own = self.found
-        if own.form != labels.form and (own.form, labels.form) != ("single", "lists"):
+    def _read_as(self, labels: LabelEncoder) -> None:
+        """Settle what only the model can: which columns are its classes, and what [0, 1] is."""
+        own, is_named = self.found, hasattr(self.y, "columns")
+        if own.form == "matrix" and labels.form == "lists" and not is_named:
+            if not sparse.issparse(self.y) and labels.classes.dtype.kind in "biuf":
+                self.found, self.encoded = _read_lists(list(self.y), self.name)
+                return
+            raise ValueError(
+                f"{self.name} has columns of 0 and 1 without names; give lists of labels, or a "
+                "data frame whose columns are named for them"
+            )
+        if labels.form == "single" != own.form or (own.form, labels.form) == ("single", "matrix"):
             raise ValueError(
                 f"{self.name} has {_FORMS[own.form]}, and the model takes {_FORMS[labels.form]}"
             )
-        if own.form == "matrix" and own.width < labels.width:
-            raise ValueError(f"{self.name} has {own.width} columns, and the model {labels.width}")
+        is_numbered = labels.classes.tolist() == list(range(len(labels.classes)))
+        if own.form == labels.form == "matrix" and (is_numbered or not is_named):
+            if own.width == labels.width:
+                self.found = labels
+            elif own.width < labels.width or is_named or not is_numbered:
+                raise ValueError(
+                    f"{self.name} has {own.width} columns, and the model {labels.width}"
+                )
 
     def _check_learnable(self) -> None:
         classes, encoded, n_texts = self.found.classes, self.encoded, self.counts.sum()
@@ -110,8 +129,8 @@ class GivenLabels:
         """Return the encoder of these labels, of those `known`, and of any other `classes`."""
         labels = self.found
         if known:
-            self._check_form(known)
-            labels = _with_classes(known, labels.classes, self.name)
+            self._read_as(known)
+            labels = _with_classes(known, self.found.classes, self.name)
         elif labels.form != "single":
             labels = replace(labels, threshold=0.5, never_empty=True)
         if classes is not None:
@@ -126,13 +145,28 @@ class GivenLabels:
             labels = replace(labels, never_empty=False)
         return labels
 
-    def _encoded_as(self, labels: LabelEncoder) -> Any:
-        self._check_form(labels)
-        places, n_rows = labels.find(self.found.classes.tolist()), len(self.counts)
+    def _found_among(self, labels: LabelEncoder) -> tuple[Array, Array, Array]:
+        """Return each given label's row and number, and each number's place in `labels`, or -1."""
+        self._read_as(labels)
+        places = labels.find(self.found.classes.tolist())
         if self.found.form == "single":
-            rows, numbers = np.arange(n_rows), self.encoded
-        else:
-            rows, numbers = self.encoded.nonzero()
+            return np.arange(len(self.counts)), self.encoded, places
+        rows, numbers = self.encoded.nonzero()
+        return rows, numbers, places
+
+    def micro_f1(self, labels: LabelEncoder, predicted: Any) -> float:
+        """Score a model's answers, which are lists of labels or a matrix."""
+        rows, numbers, places = self._found_among(labels)
+        weights = self.counts if self.weights is None else self.weights
+        given = GivenLabels(predicted, "answers", self.counts, None, None).targets(labels).values
+        known = places[numbers] >= 0
+        true = _marks(rows[known], places[numbers[known]], given.shape)
+        hits, total = weights @ (given * true).sum(axis=1), weights @ given.sum(axis=1)
+        total += weights[rows].sum()
+        return float(2 * hits / total) if total else 1.0
+
+    def _encoded_as(self, labels: LabelEncoder) -> Any:
+        rows, numbers, places = self._found_among(labels)
         if (unknown := places[numbers] < 0).any():
             at = unknown.argmax()
             raise ValueError(
@@ -141,7 +175,7 @@ class GivenLabels:
             )
         if labels.form == "single":
             return places[numbers]
-        return _marks(rows, places[numbers], (n_rows, labels.width))
+        return _marks(rows, places[numbers], (len(self.counts), labels.width))
 
     def targets(self, decoder: LabelEncoder) -> Targets:
         """Return what a network with this decoder is to learn."""

@@ -1,7 +1,7 @@
 """What the text classifier and the text regressor share."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -19,12 +19,14 @@ from fastmlp.tasks import _files
 from fastmlp.tasks._compression import compressed
 from fastmlp.tasks._continuing import Continuation
 from fastmlp.tasks._dataset import Dataset, TextRows
-from fastmlp.tasks._model import Fitted, TaskModel
+from fastmlp.tasks._model import TaskModel
+from fastmlp.tasks._predictor import TextPredictor
 from fastmlp.tasks._reading import read_pairs
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_settings import TextSettings
 from fastmlp.tasks._text_training import Progress, TextFit
 
+Fitted = TypeVar("Fitted", bound=TextPredictor[Any])
 Validating = tuple[TextRows, "Given"] | None
 
 
@@ -73,6 +75,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
     def _read_validation(self, X_val: Any, y_val: Any) -> Validating:
         if X_val is None and y_val is None:
             return None
+        if X_val is None or y_val is None:
+            raise ValueError("X_val and y_val must be given together")
         texts, y = read_pairs(X_val, y_val, "X_val", "y_val")
         given = self._given(y, "y_val", np.ones(len(texts)), None)
         return TextRows.of(texts, np.arange(len(texts))), given
@@ -187,8 +191,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
     def _partial_fit(self, texts: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         with exclusively(self, "partial_fit"):
             data, given = self._read(texts, y, sample_weight, rng := self._rng())
-            earlier: Any = self._predictor
-            if earlier is None:
+            if (earlier := self._predictor) is None:
                 decoder = given.decoder(None, classes)
                 self._keep_fit(self._train(data, data, given, decoder, None, rng), decoder)
                 return self
@@ -229,18 +232,18 @@ class TextModel(TaskModel[Fitted], TextSettings):
         """
         most = 1e6 * check_real("max_mb", max_mb, 1e-6, 1e9)
         with exclusively(self, "compress"):
-            whole: Any = self._fitted()
+            whole = self._fitted()
             if self._saved_size() > most:
                 self._publish(self._holding(compressed(whole, most, self._size_holding)))
         return self
 
-    def _holding(self, predictor: Any) -> Self:
+    def _holding(self, predictor: TextPredictor[Any]) -> Self:
         """Return a copy of the model that has a compressed predictor."""
         draft = self._draft(resume=True)
         vars(draft).update(_predictor=predictor, n_terms_=predictor.n_terms)
         vars(draft).pop("_progress", None)
         return draft
 
-    def _size_holding(self, predictor: Any) -> int:
+    def _size_holding(self, predictor: TextPredictor[Any]) -> int:
         draft: Self = self._holding(predictor)
         return draft._saved_size()

@@ -30,15 +30,25 @@ def as_numbers(y: Any, name: str = "y") -> NDArray[np.float64]:
     return finite(table, name, np.float64).reshape(given.shape)
 
 
+def in_fitted_order(y: Any, scaler: TargetScaler) -> Any:
+    """Return a data frame's columns in the order that they were fitted in, or else `y`."""
+    names = list(map(str, getattr(y, "columns", ())))
+    if len(set(names)) > 1 and sorted(names) == sorted(scaler.names):
+        return np.asarray(y)[:, list(map(names.index, scaler.names))]
+    return y
+
+
 class GivenNumbers:
     """The rows of `y`, each of which `counts` texts have, with these `weights`."""
 
     def __init__(self, y: Any, name: str, counts: Array, weights: Array | None) -> None:
         given = as_numbers(y, name)
         self.values, self.one_column = given.reshape(len(given), -1), given.ndim == 1
-        self.name, self.counts, self.weights = name, counts, weights
+        self.y, self.name, self.counts, self.weights = y, name, counts, weights
 
-    def _check_width(self, scaler: TargetScaler) -> None:
+    def _read_as(self, scaler: TargetScaler) -> None:
+        if (ordered := in_fitted_order(self.y, scaler)) is not self.y:
+            self.values = as_numbers(ordered, self.name)
         if (width := self.values.shape[1]) != len(scaler.means):
             raise ValueError(f"{self.name} has {width} targets, and the model {len(scaler.means)}")
 
@@ -46,8 +56,8 @@ class GivenNumbers:
         """Return a scaler for these numbers. A `known` one only has its range widened."""
         values = self.values
         if known:
-            self._check_width(known)
-            values = np.vstack([values, known.bounds])
+            self._read_as(known)
+            values = np.vstack([self.values, known.bounds])
         bounds = np.array([values.min(axis=0), values.max(axis=0)])
         if known:
             return replace(known, bounds=bounds)
@@ -60,11 +70,12 @@ class GivenNumbers:
         # A target that never varies is left at its size, in case later ones do.
         spread = np.where(spread > 1e-15, spread, 1)
         deviations = np.where(size > 1e-299, size * spread, 1)
-        return TargetScaler(size * means, deviations, bounds, self.one_column)
+        names = tuple(map(str, getattr(self.y, "columns", ())))
+        return TargetScaler(size * means, deviations, bounds, self.one_column, names)
 
     def targets(self, decoder: TargetScaler) -> Targets:
         """Return what a network with this decoder is to learn."""
-        self._check_width(decoder)
+        self._read_as(decoder)
         scaled = self.values / decoder.deviations - decoder.means / decoder.deviations
         weights = None if self.weights is None else self.weights.astype(np.float32)
         return Targets("squared", scaled.shape[1], finite(scaled, self.name), weights)
