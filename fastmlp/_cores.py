@@ -26,14 +26,21 @@ def group_settings(
         except OSError:
             return []
 
-    group = next((Path(line[4:]) for line in read(own) if line.startswith("0::/")), Path())
-    found = [read(root / folder / name) for folder in (group, *group.parents)]
-    found.append(read(*(root / file for file in older)))
+    def folders(controller: str) -> list[Path]:
+        """Return the process's group and those above it. Version 2 names no controller."""
+        lines = [line.split(":", 2) for line in read(own) if line.count(":") > 1]
+        paths = (path for _, names, path in lines if controller in names.split(","))
+        group = Path(next(paths, "").lstrip("/"))
+        return [root / controller / folder for folder in (group, *group.parents)]
+
+    found = [read(folder / name) for folder in folders("")]
+    for folder in folders(older[0].partition(".")[0]) if older else ():
+        found.append(read(*(folder / file for file in older)))
     return [list(map(int, fields)) for fields in found if fields and fields[0].isdigit()]
 
 
 def _quota_cores(**places: Path) -> float:
-    quotas = group_settings("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us", **places)
+    quotas = group_settings("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us", **places)
     return min((quota[0] / quota[1] for quota in quotas if len(quota) == 2), default=math.inf)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastmlp._cores import group_settings
 
-_OLDER_MEMORY_LIMIT = "memory/memory.limit_in_bytes"
+_OLDER_MEMORY_LIMIT = "memory.limit_in_bytes"
 _LINE_BYTES, _HUGE_PAGE_BYTES = 64, 1 << 21
 # The arrays that `extended` returned and has not yet lengthened. Each has spare rows behind it.
 _with_room: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()

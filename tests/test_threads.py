@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from fastmlp._cores import _quota_cores, count_workers, usable_cores
+from fastmlp._cores import _quota_cores, count_workers, group_settings, usable_cores
 from fastmlp._threads import run_slices
 
 
@@ -64,6 +64,14 @@ def test_threads_work_in_a_forked_child():
         ({"cpu.max": "150000 100000"}, 1.5),
         ({"a/cpu.max": "200000 100000", "a/b/cpu.max": "400000 100000"}, 2),
         ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, 3),
+        (
+            {
+                "own": "4:memory:/x\n3:cpuacct,cpu:/slurm/job/step\n0::/\n",
+                "cpu/slurm/job/cpu.cfs_quota_us": "400000",
+                "cpu/slurm/job/cpu.cfs_period_us": "100000",
+            },
+            4,
+        ),
         ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, float("inf")),
     ],
 )
@@ -78,3 +86,11 @@ def test_worker_counts():
     assert count_workers(None) == count_workers(-1) == usable_cores()
     with pytest.raises(ValueError, match="workers must be from 1"):
         count_workers(0)
+
+
+def test_a_memory_limit_on_a_nested_group_of_version_1(tmp_path):
+    (tmp_path / "memory/slurm/job").mkdir(parents=True)
+    (tmp_path / "memory/slurm/job/memory.limit_in_bytes").write_text("5000\n")
+    (tmp_path / "own").write_text("3:cpu:/\n4:memory:/slurm/job/step\n")
+    places = {"root": tmp_path, "own": tmp_path / "own"}
+    assert group_settings("memory.max", "memory.limit_in_bytes", **places) == [[5000]]
