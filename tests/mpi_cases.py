@@ -45,6 +45,16 @@ def shares():
     with pytest.warns(UserWarning, match="same text"):
         Corpus(LINES, comm=comm)
 
+    # Each rank has a folder of its own, as if on another machine.
+    Path(f"node{comm.rank}").mkdir()
+    os.chdir(f"node{comm.rank}")
+    Path("shard.txt").write_text(f"a b\nword{comm.rank} c\nd e\n")
+    Path("copy.txt").write_text("a b\nc d\ne f\n")
+    Path("t.csv").write_text("text,label\n" + '"a\nb",x\n' * 50)
+    assert Corpus("shard.txt", comm=comm).n_tokens == 6 * comm.size
+    assert Corpus("copy.txt", comm=comm).n_tokens == 6
+    assert Corpus("t.csv", comm=comm).most_common() == [("a", 50), ("b", 50)]
+
 
 def training():
     tokens = 3 * sum(map(len, LINES))

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from xopen import xopen
 
 from fastmlp import Corpus
 
@@ -30,6 +31,10 @@ SAVED_FORMS = {
     "gzip": gzip.compress(TEXT.encode()),
     "gzip in two members": gzip.compress(TEXT.encode()[:4]) + gzip.compress(TEXT.encode()[4:]),
     "bz2": bz2.compress(TEXT.encode()),
+    "bz2 in two streams": bz2.compress(TEXT.encode()[:4]) + bz2.compress(TEXT.encode()[4:]) + b"\n",
+    "xz with padding": b"".join(
+        lzma.compress(line.encode()) + bytes(8) for line in TEXT.splitlines(True)
+    ),
     "xz of UTF-16": lzma.compress(TEXT.encode("utf-16")),
 }
 
@@ -144,6 +149,24 @@ def test_unreadable_files_say_why(path, data, message):
     path.write_bytes(data)
     with pytest.raises(ValueError, match=f"corpus.*{message}"):
         Corpus(path)
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+def test_joined_streams_are_read_whole_or_refused(path, suffix):
+    with xopen(packed := path.with_suffix(f".{suffix}"), "wb", threads=0) as file:
+        file.write(TEXT.encode())
+    one = packed.read_bytes()
+    path.write_bytes(one + one)
+    assert list(Corpus(path)) == SENTENCES * 2
+    for second in (b"X" + one[1:], one[:1] + b"X" + one[2:], one[:2], one[:-5]):
+        path.write_bytes(one + second)
+        with pytest.raises(ValueError, match="damaged or cut short"):
+            Corpus(path)
+
+
+def test_the_content_decides_on_compression(tmp_path):
+    (tmp_path / "plain.gz").write_text("BZh is a word\n")
+    assert list(Corpus(tmp_path / "plain.gz")) == [["BZh", "is", "a", "word"]]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import assume, given
@@ -10,16 +11,6 @@ from fastmlp.io import read_conll, read_labeled
 
 TEXTS = ["Late, again", 'He said "no";\n\nthen left', "Très bien"]
 LABELS = ["NA", "007", "NA"]
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data.csv"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
 
 
 def table(separator=",", header=("text", "label"), above=(), texts=TEXTS, labels=LABELS):
@@ -207,7 +198,9 @@ def test_a_label_that_is_a_column_name_makes_no_header(write, row, odd):
     ]
     rows.insert(row, odd)
     texts, labels = map(list, zip(*rows, strict=True))
-    assert read_labeled(write(table(header=(), texts=texts, labels=labels))) == (texts, labels)
+    # A first row of single words could as well be a header.
+    with pytest.warns(UserWarning, match="header=") if rows[0][0] == "Question" else nullcontext():
+        assert read_labeled(write(table(header=(), texts=texts, labels=labels))) == (texts, labels)
 
 
 @pytest.mark.parametrize(
@@ -239,3 +232,35 @@ def test_numbered_tokens_and_a_header_line(write):
     assert read_conll(write("1 EU B-ORG\n2 says O\n")) == read_conll(
         write("word tag\nEU B-ORG\nsays O\n")
     )
+
+
+def test_a_fasttext_label_ends_only_at_an_ascii_space(write):
+    path = write("__label__東京\u3000都 一つ\n" * 2 + "__label__a\u00a0b\ttwo\n", "t.txt")
+    assert read_labeled(path) == (["一つ", "一つ", "two"], ["東京\u3000都"] * 2 + ["a\u00a0b"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id\ttoken\ttag\n1\tEU\tB-ORG\n2\tsays\tO\n",
+        "Nr\tWort\tKlasse\n0\tEU\tB-ORG\n1\tsays\tO\n",
+        "sentence_id\tword_id\tword\tlabel\n7\t40\tEU\tB-ORG\n7\t41\tsays\tO\n",
+        "7\t40\tEU\tB-ORG\n7\t41\tsays\tO\n",
+    ],
+)
+def test_row_numbers_are_never_the_tokens(write, content):
+    assert read_conll(write(content)) == ([["EU", "says"]], [["B-ORG", "O"]])
+
+
+@pytest.mark.parametrize("line", ["\tO", " O", " \tO"])
+def test_a_line_with_no_token_is_skipped(write, line):
+    with pytest.warns(UserWarning, match="line 2: skipped"):
+        assert read_conll(write(f"a\tO\n{line}\nb\tB-X\n")) == ([["a", "b"]], [["O", "B-X"]])
+
+
+def test_a_column_with_far_more_spans_is_pointed_out(write):
+    path = write("1 Real B-ORG O\n2 Madrid I-ORG B-LOC\n\n" + "1 Ada B-PER O\n2 won O O\n\n" * 5)
+    with pytest.warns(UserWarning, match="column 3, with 1 spans, but column 2 has 6"):
+        read_conll(path)
+    assert read_conll(path, 3)[1][0] == ["O", "B-LOC"]
+    assert read_conll(write("EU B-NP B-ORG\n" + "it B-NP O\n" * 9))[1][0][0] == "B-ORG"

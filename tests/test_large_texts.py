@@ -95,7 +95,7 @@ def test_repeated_rows_do_not_flatter_the_held_out_score(run):
 
 
 def test_fit_file_takes_several_sorted_files_of_any_format(on_disk, tickets, tmp_path):
-    frame = pd.DataFrame({"note": tickets[0], "team": tickets[1]}).sort_values("team")
+    frame = pd.DataFrame({"note": tickets[0], "topic": tickets[1]}).sort_values("topic")
     paths = [tmp_path / name for name in ("a.tsv", "b.jsonl", "c.txt")]
     frame[:150].to_csv(paths[0], sep="\t", index=False)
     frame[150:300].assign(other="x y").to_json(paths[1], orient="records", lines=True)

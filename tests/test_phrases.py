@@ -119,3 +119,14 @@ def test_released_files_open(name, suffix):
 def test_bad_input_is_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("delimiter", ["_", " "])
+def test_strings_are_joined_as_their_tokens_are(delimiter):
+    texts = ["hello", *(f"w{n} in new york x{n}" for n in range(30))]
+    phrases = Phrases(texts, threshold=1, delimiter=delimiter)
+    expected = list(phrases[[text.split() for text in texts]])
+    assert any(delimiter in token for token in expected[1])
+    assert list(phrases[texts]) == list(phrases[iter(texts)]) == expected
+    assert (phrases[texts][0], list(phrases[texts][:2])) == (expected[0], expected[:2])
+    assert phrases[["los angeles", "is", "big"]] == ["los angeles", "is", "big"]

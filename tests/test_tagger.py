@@ -12,8 +12,8 @@ import fastmlp
 from fastmlp import WindowTagger, Word2Vec
 from fastmlp._native.network import Examples, decode_spans
 from fastmlp._native.tokens import FIXED
+from fastmlp.io._raw_text import Tokenizer
 from fastmlp.tasks import _tag_predictor
-from fastmlp.tasks._raw_text import sentences_in
 from fastmlp.tasks._spans import SpanScheme, marks_spans, spans_in, tagging_scores
 from fastmlp.tasks._tagger_training import WordDropout
 from fastmlp.tasks._windows import PADDING, UNKNOWN, keys_of, windows
@@ -207,13 +207,15 @@ def test_extract_gives_character_offsets(model):
 )
 def test_raw_text_is_cut_as_the_data_were(words, expected):
     text = "(Mr. Lee's) paid $5,000.50,twice. Done"
-    found = [[text[a:b] for a, b in places] for places in sentences_in(text, words, FIXED)]
+    found = [
+        [text[a:b] for a, b in places] for places in Tokenizer(words, FIXED, "").sentences(text)
+    ]
     assert found == [part.replace("|", " ").split() for part in expected.split("||")]
 
 
 @given(st.text(st.sampled_from(list("aB1 .,'\n$(猫\u0301’t")), max_size=30))
 def test_every_character_but_spaces_is_in_one_token(text):
-    tokens = [text[a:b] for places in sentences_in(text, {"'t", "a."}, FIXED) for a, b in places]
+    tokens = [text[a:b] for places in Tokenizer({"'t", "a."}).sentences(text) for a, b in places]
     assert all(tokens)
     assert "".join(tokens) == "".join(text.split())
 

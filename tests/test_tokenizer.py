@@ -1,20 +1,22 @@
 """The compiled tokenizer against Python's own Unicode functions."""
 
 import itertools
+import pickle
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from unicode_text import KNOWN, TRICKY, texts
 
-from fastmlp import Corpus
+from fastmlp import Corpus, Word2Vec, load
 from fastmlp._native.words import Encoder
 from fastmlp.reference import _tfidf as reference
 
 
 def words_of(text):
-    return reference.words(reference.normalize(text))
+    return reference.words(reference.normalize(text), keep_joiners=True)
 
 
 def tokens(text, **options):
@@ -68,3 +70,17 @@ def test_invalid_utf8_is_harmless(data, tokenize):
     encoder = Encoder(tokenize)
     encoder.add_lines(data + b" end")
     assert encoder.words.counts().sum() >= 1
+
+
+def test_joiners_stay_inside_words_except_in_saved_models(request, tmp_path):
+    word = "می\u200cخواهم"
+    assert tokens(f"{word} \u200ca\u200c", tokenize=True) == [word, "a"]
+    Word2Vec([f"{word} a"], tokenize=True, min_count=1, sample=0).save(tmp_path / "m")
+    saved = request.path.parent / "saved"
+    pickled = (
+        pickle.loads((saved / "word2vec-1.pickle").read_bytes()) if np.__version__ > "2" else None
+    )
+    for model in filter(None, (load(tmp_path / "m"), load(saved / "word2vec-1.model"), pickled)):
+        is_new, model.tokenize, model.min_count = word in model.wv, True, 1
+        model.build_vocab([f"x{word}"], update=True)
+        assert (f"x{word}" in model.wv, "خواهم" in model.wv) == (is_new, not is_new)

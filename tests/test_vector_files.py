@@ -133,3 +133,19 @@ def test_other_encodings(path, row):
     assert load(path, encoding="latin-1")["été"].tolist() == [1, 2]
     with pytest.raises(ValueError, match="encoding"):
         load(path)
+
+
+def test_what_gensim_takes(tmp_path):
+    (tmp_path / "v").write_bytes(b"3 2\n 1 2\na\xff 3 4\nb 5 6\n")
+    (tmp_path / "counts").write_bytes(b" 9\na\xff 8\nb 7\n")
+    vectors = KeyedVectors.load_word2vec_format(
+        tmp_path / "v", fvocab=tmp_path / "counts", unicode_errors="ignore"
+    )
+    assert (vectors.index_to_key, vectors[""].tolist()) == (["", "a", "b"], [1, 2])
+    assert vectors.get_vecattr("a", "count") == 8
+    assert vectors.most_similar(np.array([1, 2]), topn=1)[0][0] == ""
+    for suffix, magic in {"gz": b"\x1f\x8b", "bz2": b"BZh", "zst": b"\x28\xb5"}.items():
+        vectors.save(path := tmp_path / f"m.model.{suffix}")
+        assert path.read_bytes().startswith(magic)
+        for mmap in (None, "r"):
+            assert KeyedVectors.load(path, mmap=mmap)["b"].tolist() == [5, 6]

@@ -117,7 +117,11 @@ void fm_read_text_rows(fm_vector_rows *rows, const uint8_t *text, size_t size) {
             const uint8_t *key_end = skip_field(end);
             if (!(end = read_numbers(key_end, numbers, rows->dim))) {
                 key_end = end_of_long_key(line, rows->dim);
-                if (!(end = read_numbers(key_end, numbers, rows->dim))) return;
+                end = read_numbers(key_end, numbers, rows->dim);
+            }
+            if (!end) { /* An empty key leaves a line that begins with a space. */
+                key_end = line;
+                if (!is_blank(*line) || !(end = read_numbers(line, numbers, rows->dim))) return;
             }
             rows->lines[rows->n_rows] = (uint32_t)rows->n_lines;
             add_key(rows, line, key_end, '\n');

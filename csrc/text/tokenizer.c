@@ -28,6 +28,12 @@ FM_INLINE int classify(uint64_t *inside, const uint8_t *text, fm_split_rule rule
     return !((any[0] | any[1]) & 0x8080808080808080u);
 }
 
+static int word_goes_on(const uint8_t *text, size_t size, size_t at) {
+    if (at >= size) return 0;
+    const uint32_t code = text[at] < 0x80 ? text[at] : fm_decode(text, size, &at);
+    return (fm_kind(code)->flags & (FM_WORD | FM_MARK)) != 0;
+}
+
 /* `edges` has room for size + 1 entries. Returns the number of tokens. */
 static size_t split(uint32_t *edges, fm_split_rule rule, const uint8_t *text, size_t size) {
     size_t count = 0;
@@ -49,9 +55,12 @@ static size_t split(uint32_t *edges, fm_split_rule rule, const uint8_t *text, si
             if (text[at] < 0x80) {
                 inside = bits >> (at++ - start) & 1;
             } else {
-                const unsigned flags = fm_kind(fm_decode(text, size, &at))->flags;
+                const uint32_t code = fm_decode(text, size, &at);
+                const unsigned flags = fm_kind(code)->flags;
                 if (rule == FM_SPLIT_SPACES) inside = !(flags & FM_SPACE);
-                else inside = flags & FM_WORD || (rule == FM_SPLIT_WORDS && was_inside && flags & FM_MARK);
+                else if (rule == FM_SPLIT_JOINED && (code == 0x200C || code == 0x200D))
+                    inside = was_inside && word_goes_on(text, size, at);
+                else inside = flags & FM_WORD || (rule != FM_SPLIT_REGEX && was_inside && flags & FM_MARK);
             }
             count += inside ^ was_inside;
             was_inside = inside;

@@ -17,7 +17,8 @@ typedef struct {
 typedef enum {
     FM_SPLIT_SPACES, /* as str.split() */
     FM_SPLIT_WORDS,  /* letters, numbers and underscores, with the marks that follow them */
-    FM_SPLIT_REGEX,  /* the same without marks, as the regular expression \w+ */
+    FM_SPLIT_JOINED, /* the same, with a zero-width joiner or non-joiner between two of those */
+    FM_SPLIT_REGEX,  /* words without marks, as the regular expression \w+ */
 } fm_split_rule;
 
 typedef enum { FM_KEEP_ACCENTS, FM_STRIP_MARKS, FM_STRIP_TO_ASCII } fm_accents;

@@ -15,6 +15,7 @@ cdef extern from "text/words.h" nogil:
     ctypedef enum fm_split_rule:
         FM_SPLIT_SPACES
         FM_SPLIT_WORDS
+        FM_SPLIT_JOINED
         FM_SPLIT_REGEX
     ctypedef enum fm_accents:
         FM_KEEP_ACCENTS

@@ -304,9 +304,11 @@ cdef class Encoder:
     cdef fm_tokenizer tokenizer
     cdef fm_ids ids
 
-    def __cinit__(self, bint tokenize):
+    def __cinit__(self, bint tokenize, bint keep_joiners=True):
         self.words = WordTable()
-        self.tokenizer.rule = FM_SPLIT_WORDS if tokenize else FM_SPLIT_SPACES
+        self.tokenizer.rule = FM_SPLIT_SPACES
+        if tokenize:
+            self.tokenizer.rule = FM_SPLIT_JOINED if keep_joiners else FM_SPLIT_WORDS
         self.tokenizer.lower = self.tokenizer.compose = tokenize
 
     def __dealloc__(self):

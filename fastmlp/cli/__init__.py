@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from fastmlp import __version__
 from fastmlp.cli import _convert, _demo, _embed, _evaluate, _info, _predict, _similar, _train
@@ -31,13 +31,34 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
 
 
+class _Command(_Parser):
+    """Takes flags anywhere, even between the files."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        parsed, rest = super().parse_known_args(args, namespace)
+        # argparse gives the last positional argument only the words before the next flag.
+        last = [action for action in self._actions if not action.option_strings][-1:]
+        if not last or not rest or any(word.startswith("-") and word != "-" for word in rest):
+            return parsed, rest
+        name, nargs = last[0].dest, last[0].nargs
+        is_unset = getattr(parsed, name) is last[0].default
+        if nargs in ("*", "+"):
+            setattr(parsed, name, rest if is_unset else getattr(parsed, name) + rest)
+            rest = []
+        elif nargs == "?" and is_unset:
+            setattr(parsed, name, rest.pop(0))
+        return parsed, rest
+
+
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a flag added later would make someone's script ambiguous.
     parser = _Parser(
         prog="fastmlp", description="Fast word vectors and text models on CPUs.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"fastmlp {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        dest="command", metavar="COMMAND", required=True, parser_class=_Command
+    )
     for name, module in _COMMANDS.items():
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
@@ -64,9 +85,12 @@ def _describe(error: Exception) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return an exit status that docs/command-line.md lists."""
-    args = _parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A terminal knows its encoding. For a file or a pipe, Python guesses the locale's.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    args = (parser := _parser()).parse_args(argv)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
@@ -75,6 +99,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (KeyboardInterrupt, SystemExit) as stop:
         _report("interrupted", stop)
         return int(getattr(stop, "code", 130))
+    except argparse.ArgumentError as error:
+        parser.error(str(error))
     except BrokenPipeError:
         # The reader, such as head, has had enough. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

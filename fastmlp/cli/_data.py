@@ -5,21 +5,30 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from fastmlp.io._answers import Answers
-    from fastmlp.io._labeled import Source
+    from fastmlp.io._raw_text import Tokenizer
+    from fastmlp.io._source import Layout, Source
+    from fastmlp.io._tables.table import Table
     from fastmlp.tasks._labelled import Block, Labelled
 
 TASK_OF_MODEL = {"TextClassifier": "classify", "TextRegressor": "regress", "WindowTagger": "tag"}
 # Whole numbers are classes if there are no more than this many.
 _FEW_CLASSES = 20
+LAYOUT_FLAGS = ("delimiter", "header", "quotechar", "table")
 
 
 class Data(NamedTuple):
-    """Labelled rows. `origin` is how they were read, for a model to remember."""
+    """Labelled rows. `origin` is how they were read, for a model to remember.
+
+    `readings` say that of each file, for the user.
+    """
 
     task: str
     rows: "Labelled"
     origin: dict[str, Any]
+    readings: list[str]
 
 
 def shown_blocks(rows: "Labelled", title: str, shown: bool | None) -> Iterator["Block"]:
@@ -32,16 +41,29 @@ def shown_blocks(rows: "Labelled", title: str, shown: bool | None) -> Iterator["
             advance(len(block[0]), "")
 
 
-def add_text_argument(parser: argparse.ArgumentParser) -> None:
-    """Add the argument that names a table's text."""
-    parser.add_argument(
-        "--text", action="append", metavar="COLUMN", help="the text column; repeat to join several"
-    )
+def add_table_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments that say how to read a table."""
+    add = parser.add_argument_group(
+        "tables", "Each is found from the file if not given."
+    ).add_argument
+    add("--text", action="append", metavar="COLUMN", help="the text column; repeat to join several")
+    about = "the character between cells, or 'tab'; ' ' for lines of a label, a space and text"
+    add("--delimiter", metavar="C", help=about)
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add("--quotechar", metavar="C", help="the character that quotes a cell, or '' for none")
+    add("--table", metavar="NAME", help="a workbook's sheet, or the JSON key that holds the rows")
+
+
+def layout_of(args: argparse.Namespace) -> "Layout":
+    """Return what the arguments say of how the files are written."""
+    from fastmlp.io._source import Layout
+
+    return Layout(args.encoding, **{name: getattr(args, name) for name in LAYOUT_FLAGS})
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that say how to read labelled data, and where to report."""
-    add_text_argument(parser)
+    add_table_arguments(parser)
     add = parser.add_argument
     about = "the label column; repeat it, or use commas, for several"
     add("--label", action="append", metavar="COLUMN", help=about)
@@ -86,58 +108,110 @@ def _infer(file: "Answers", n_texts: int) -> str:
     )
 
 
-def _read_tagged(sources: list["Source"], args: argparse.Namespace, origin: dict[str, Any]) -> Data:
-    from fastmlp.io._conll import all_sentences
-    from fastmlp.io._lines import Lines
-    from fastmlp.tasks._labelled import TaggedSentences
+class DataReader:
+    """Reads files or folders. What `args` leave open is taken from `origin`, where it fits."""
 
-    column, rows = args.column or origin.get("column", "-1"), TaggedSentences([], [])
-    tabular = args.text or args.label or args.label_separator
-    for source in sources:
-        if tabular or not isinstance(source, Lines) or source.suffix in (".csv", ".json", ".jsonl"):
-            raise ValueError(
-                "tagging takes CoNLL files, and --column rather than --text or --label"
-            )
-        found = all_sentences(source, int(column) if column.lstrip("-").isdecimal() else column)
-        rows.sentences.extend(found[0])
-        rows.tags.extend(found[1])
-    return Data("tag", rows, {"column": column})
+    def __init__(self, paths: list[str], args: argparse.Namespace, origin: dict[str, Any]) -> None:
+        from fastmlp.io._labeled import open_sources
+        from fastmlp.io._tables.columns import Remembered
 
+        self.args, self.origin, self.layout = args, origin, layout_of(args)
+        self.sources = open_sources(paths, self.layout)
+        self.text = args.text or Remembered(origin.get("text", ()))
+        self.label = args.label or Remembered(origin.get("label", ()))
+        self.first: Table | None = None  # the first file, if it was opened to tell the task
 
-def read_data(
-    paths: list[str],
-    args: argparse.Namespace,
-    task: str | None,
-    origin: dict[str, Any],
-    shown: bool | None,
-) -> Data:
-    """Read files or folders. What `args` leave open is taken from `origin`, where it fits."""
-    import numpy as np
+    def read(
+        self, task: str | None, shown: bool | None, tokenizer: "Tokenizer | None" = None
+    ) -> Data:
+        """Read for this task, or for the one that fits. `tokenizer` is a trained tagger's."""
+        if task == "tag" or (task is None and self._looks_tagged(self.sources[0])):
+            return self._sentences(tokenizer)
+        return self._texts(task, shown)
 
-    from fastmlp.io._columns import IfPresent
-    from fastmlp.io._conll import looks_tagged
-    from fastmlp.io._labeled import LabeledReader, open_sources
-    from fastmlp.io._lines import Lines
-    from fastmlp.tasks._files import class_labels, origin_of, store
-    from fastmlp.tasks._labelled import LabelledTexts
+    def _is_conll(self, source: "Source", tagging: bool) -> bool:
+        from fastmlp.io._conll import looks_tagged
+        from fastmlp.io._tables.opening import format_of
 
-    sources = open_sources(paths, args.encoding)
-    tabular = args.text or args.label or args.label_separator
-    if task is None and isinstance(sources[0], Lines) and not tabular:
-        task = "tag" if args.column or looks_tagged(sources[0]) else None
-    if task == "tag":
-        return _read_tagged(sources, args, origin)
-    for source in sources:
-        if isinstance(source, Lines) and source.suffix in (".conll", ".conllu"):
-            raise ValueError(f"{source.name} holds tagged sentences, which only a tagger takes")
-    if args.column:
-        raise ValueError("--column is for CoNLL files; use --label")
-    separator = args.label_separator or origin.get("separator")
-    text = args.text or IfPresent(origin.get("text", ()))
-    label = args.label or IfPresent(origin.get("label", ()))
-    reader = LabeledReader(sources, text, label, separator, args.encoding)
-    data = store(reader, np.random.default_rng(getattr(args, "seed", 0)), args.cache_dir, shown)
-    found = reader.answers
-    task = task or _infer(found, len(data))
-    answers = found.labels(numeric=True) if task == "regress" else class_labels(found)
-    return Data(task, LabelledTexts(data, answers), origin_of(found))
+        if self.args.text or self.args.label or format_of(source) not in ("delimited", "fastText"):
+            return False
+        is_cells = source.suffix == ".csv" or self.layout.has_cells
+        return ((tagging or bool(self.args.column)) and not is_cells) or looks_tagged(source)
+
+    def _looks_tagged(self, source: "Source | Path") -> bool:
+        from fastmlp.io._source import Source
+        from fastmlp.io._tables.opening import format_of, open_table
+        from fastmlp.io._tagged_rows import TaggedRows
+
+        if not isinstance(source, Source) or self.args.label_separator:
+            return False
+        if self._is_conll(source, tagging=False):
+            return True
+        if format_of(source) == "fastText":
+            return False
+        self.first = open_table(source, self.text, self.label)
+        return TaggedRows(self.first, self.text, self.label or self.args.column).looks_tagged
+
+    def _sentences(self, tokenizer: "Tokenizer | None") -> Data:
+        from fastmlp.io._annotations import WHOLE_TEXTS, Aligner
+        from fastmlp.io._conll import ColumnFile
+        from fastmlp.io._source import Source
+        from fastmlp.io._tables.columns import Remembered
+        from fastmlp.io._tables.opening import open_table
+        from fastmlp.io._tagged_rows import TaggedRows
+        from fastmlp.tasks._labelled import TaggedSentences
+
+        column, aligner = (
+            self.args.column or self.origin.get("column", "-1"),
+            Aligner(tokenizer or WHOLE_TEXTS),
+        )
+        origin, readings = {"column": column}, []
+        for source in self.sources:
+            if not isinstance(source, Source) or self.args.label_separator:
+                raise ValueError("tagging takes neither a folder nor --label-separator")
+            if self._is_conll(source, tagging=True):
+                file, chosen = (
+                    ColumnFile(source),
+                    int(column) if column.lstrip("-").isdecimal() else column,
+                )
+                sentences, tags = file.tagged(chosen)
+                aligner.sentences += sentences
+                aligner.tags += tags
+                where = (
+                    f"tokens from column {file.token}, tags from column {file.tag_column(chosen)}"
+                )
+                readings.append(f"{source.name}: {where} (counted from 0; --column sets it)")
+            else:
+                table, self.first = self.first or open_table(source, self.text, self.label), None
+                label = (
+                    self.args.label or self.args.column or Remembered(self.origin.get("tags", ()))
+                )
+                readings.append((rows := TaggedRows(table, self.text, label)).read(aligner))
+                origin |= {"tags": rows.labels} if rows.has_tokens else {}
+        aligner.report()
+        if not aligner.sentences:
+            raise ValueError(f"{self.sources[0].name} has no annotated text")
+        return Data("tag", TaggedSentences(aligner.sentences, aligner.tags), origin, readings)
+
+    def _texts(self, task: str | None, shown: bool | None) -> Data:
+        import numpy as np
+
+        from fastmlp.io._labeled import LabeledReader
+        from fastmlp.tasks._files import class_labels, origin_of, store
+        from fastmlp.tasks._labelled import LabelledTexts
+
+        args = self.args
+        for source in self.sources:
+            if source.suffix in (".conll", ".conllu"):
+                raise ValueError(f"{source.name} holds tagged sentences, which only a tagger takes")
+        if args.column:
+            raise ValueError("--column is for tagged sentences; use --label")
+        separator = args.label_separator or self.origin.get("separator")
+        reader = LabeledReader(
+            self.sources, self.text, self.label, separator, self.layout, self.first
+        )
+        data = store(reader, np.random.default_rng(getattr(args, "seed", 0)), args.cache_dir, shown)
+        found = reader.answers
+        task = task or _infer(found, len(data))
+        answers = found.labels(numeric=True) if task == "regress" else class_labels(found)
+        return Data(task, LabelledTexts(data, answers), origin_of(found), reader.readings)

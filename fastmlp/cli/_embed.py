@@ -4,11 +4,13 @@ import argparse
 import os
 import time
 from functools import partial
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fastmlp.cli._data import LAYOUT_FLAGS, add_table_arguments
 from fastmlp.cli._mpi import communicator
-from fastmlp.cli._output import refuse_overwriting
+from fastmlp.cli._output import reading_lines, refuse_overwriting
 from fastmlp.cli._vectors import VectorOutput
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="TEXT",
-        help="files with a sentence on each line (plain, gzip, bz2, xz), folders, - for stdin, "
+        help="files with a sentence on each line, tables, folders, - for stdin, "
         "or one saved corpus",
     )
     add("-o", "--output", required=True, metavar="FILE", help=VectorOutput.HELP)
@@ -71,6 +73,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--cache-dir", metavar="DIR", help="for the encoded text (default: the temporary folder)")
     add("-q", "--quiet", action="store_true", help="show no progress bars")
+    add("--lines", action="store_true", help="learn whole lines, even of what looks like a table")
+    add_table_arguments(parser)
     _add_phrase_arguments(parser)
     add = parser.add_argument_group("long runs").add_argument
     add("--save-corpus", metavar="FILE", help="write the encoded text, to give as TEXT next time")
@@ -134,6 +138,7 @@ def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
 def _embed(args: argparse.Namespace, comm: Any, ranks: "Ranks") -> None:
     from fastmlp._native.dispatch import active_target
     from fastmlp.embeddings._word2vec import Word2Vec
+    from fastmlp.io._replace import check_room
     from fastmlp.text._corpus import Corpus
     from fastmlp.text._sources import expand, is_saved
 
@@ -158,6 +163,11 @@ def _embed(args: argparse.Namespace, comm: Any, ranks: "Ranks") -> None:
     most = min(filter(None, (model.max_vocab_size, model.max_final_vocab)), default=None)
     kept: dict[str, Any] = {"min_count": model.min_count, "max_vocab_size": most}
     text = {"tokenize": args.tokenize, "encoding": args.encoding, "errors": args.errors}
+    table = {name: getattr(args, name) for name in ("text", *LAYOUT_FLAGS)}
+    if args.lines and any(value is not None for value in table.values()):
+        raise ValueError("--lines takes no flags about tables")
+    text["keep_joiners"] = model.keep_joiners
+    text |= {"text": False} if args.lines else table
     if len(files) == 1 and is_saved(files[0]):
         corpus = Corpus.load(str(files[0]))
         if args.tokenize and not corpus.tokenize:
@@ -165,7 +175,8 @@ def _embed(args: argparse.Namespace, comm: Any, ranks: "Ranks") -> None:
     else:
         corpus = read(files, comm=comm, **text, **({} if args.phrases else kept))
     facts: dict[str, object] = {"tokens": corpus.n_tokens, "sentences": corpus.n_sentences}
-    lines = [f"Read {corpus.n_tokens:,} tokens in {time.perf_counter() - started:.1f} s"]
+    facts["read"], lines = corpus.encoded.readings, reading_lines(corpus.encoded.readings)
+    lines.append(f"Read {corpus.n_tokens:,} tokens in {time.perf_counter() - started:.1f} s")
     if phrases is not None:
         phrases.add_vocab(corpus)
         frozen, phrases, tokenized = phrases.freeze(), None, corpus.tokenize
@@ -176,6 +187,9 @@ def _embed(args: argparse.Namespace, comm: Any, ranks: "Ranks") -> None:
     if args.save_corpus:
         corpus.save(args.save_corpus)
     model.build_vocab(corpus)
+    if output is not None:
+        sizes = len(model.wv), model.vector_size, 1 + bool(model.negative or model.loss) + model.hs
+        check_room([(output.path, output.least_bytes(*sizes)), (args.checkpoint, 4 * prod(sizes))])
     built = time.perf_counter()
     counts = model.train(corpus)
     seconds, tokens = time.perf_counter() - built, counts[1] - counts.tokens_resumed

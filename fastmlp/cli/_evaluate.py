@@ -4,8 +4,14 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report
-from fastmlp.cli._data import TASK_OF_MODEL, add_data_arguments, read_data, shown_blocks
-from fastmlp.cli._output import refuse_overwriting, show
+from fastmlp.cli._data import (
+    LAYOUT_FLAGS,
+    TASK_OF_MODEL,
+    DataReader,
+    add_data_arguments,
+    shown_blocks,
+)
+from fastmlp.cli._output import reading_lines, refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
 from fastmlp.cli._vectors import add_vectors_argument, load_vectors
@@ -26,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "use only the N most frequent words (default: 300000)"
     add("--restrict-vocab", type=int, default=_RESTRICT_VOCAB, metavar="N", help=about)
     add("--case-sensitive", action="store_true", help="match words exactly as written")
+    add("--workers", type=int, metavar="N", help="threads for a model (default: every usable core)")
 
 
 def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tuple[Any, str]:
@@ -63,6 +70,7 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
 
 
 def _assess_model(args: argparse.Namespace) -> None:
+    from fastmlp._cores import count_workers
     from fastmlp.tasks._assessment import assess
     from fastmlp.tasks._predictor_file import load_predictor
 
@@ -71,14 +79,15 @@ def _assess_model(args: argparse.Namespace) -> None:
     if args.report:
         check_drawing("--report", args.report)
         refuse_overwriting(args.report, [args.vectors, *args.files])
-    model, fitted = load_predictor(args.vectors)
-    data = read_data(args.files, args, model.task, fitted.get("origin_", {}), None)
+    workers, (model, fitted) = count_workers(args.workers), load_predictor(args.vectors)
+    tokenizer = model.featurizer.tokenizer() if model.task == "tag" else None
+    data = DataReader(args.files, args, fitted.get("origin_", {})).read(model.task, None, tokenizer)
     blocks = shown_blocks(data.rows, "scoring", None)
-    result = assess(model, blocks, data.origin.get("label", []), n_jobs=-1)
-    lines, remarks = list(_report.lines(result)), _report.remarks(result)
-    show(args.json, result, [*lines, "", *remarks] if remarks else lines)
+    result = assess(model, blocks, data.origin.get("label", []), workers)
     if args.report:
         write_page(args.report, f"{args.vectors} on {', '.join(args.files)}", result, fitted)
+    lines = [*reading_lines(data.readings), *_report.lines(result)]
+    show(args.json, result | {"read": data.readings}, lines)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -87,8 +96,16 @@ def run(args: argparse.Namespace) -> None:
 
     if is_model_file(args.vectors) and saved_class_name(args.vectors) in TASK_OF_MODEL:
         return _assess_model(args)
-    for name in ("text", "label", "label_separator", "column", "report", "cache_dir"):
-        if getattr(args, name):
+    for name in (
+        "text",
+        "label",
+        "label_separator",
+        "column",
+        "report",
+        "cache_dir",
+        *LAYOUT_FLAGS,
+    ):
+        if getattr(args, name) is not None:
             raise ValueError(f"--{name.replace('_', '-')} needs a model from fastmlp train")
     vectors = load_vectors(args)
     results, lines = zip(*(_score(vectors, path, args) for path in args.files), strict=True)

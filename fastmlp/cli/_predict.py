@@ -1,24 +1,19 @@
-"""Label new text with a trained model: one line of output for each text."""
+"""Label new text with a trained model: a line of output, or a row of a table, for each text."""
 
 import argparse
 import json
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from fastmlp.cli._data import TASK_OF_MODEL, add_text_argument
-from fastmlp.cli._output import printable
+from fastmlp.cli._answers import Answerer
+from fastmlp.cli._data import TASK_OF_MODEL, add_table_arguments, layout_of
+from fastmlp.cli._output import is_stdout, printable, reading_lines, refuse_overwriting, show
 
 if TYPE_CHECKING:
-    from fastmlp.io._lines import Lines
-    from fastmlp.tasks._predictor import LabelPredictor, ValuePredictor
-    from fastmlp.tasks._tag_predictor import TagPredictor
-
-Answers = Iterator[tuple[dict[str, Any], list[Any]]]  # each as JSON, and as fields of a line
-
-_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
-_BATCH = 2000
+    from fastmlp.cli._unlabelled import Unlabelled
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model from fastmlp train")
     add("files", nargs="*", default=["-"], metavar="FILE", help="default: standard input")
-    about = "a text a line; CSV, TSV or JSON Lines; or a token a line (default: by the file)"
+    about = "write the input's columns and the answers to a .csv, .tsv, .jsonl or .parquet file"
+    add("-o", "--output", metavar="FILE", help=about)
+    about = "for an output with another name, or -"
+    add("--output-format", choices=["csv", "tsv", "jsonl", "parquet"], help=about)
+    about = "a text a line; a table; or a token a line (default: by the file)"
     add("--format", choices=["lines", "table", "conll"], help=about)
-    add_text_argument(parser)
+    add_table_arguments(parser)
     about = "give the K likeliest labels and their probabilities"
     add("-k", "--top-k", type=int, metavar="K", help=about)
     add("--explain", action="store_true", help="also give the words that mattered most")
@@ -36,82 +35,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
 
 
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, _BATCH)), [])
-
-
-def _format(lines: "Lines", args: argparse.Namespace, tags: bool) -> str:
-    from fastmlp.io._conll import looks_tagged
-    from fastmlp.io._labeled import format_of
-
-    if args.text and args.format in ("lines", "conll"):
-        raise ValueError(f"--text names a table's column, and --format is {args.format}")
-    if args.format:
-        return str(args.format)
-    # Looking far ahead would hold up a pipe.
-    if tags and not args.text and lines.name != "standard input" and looks_tagged(lines):
-        return "conll"
-    is_table = args.text or lines.suffix in _TABLES or format_of(lines, 1) == "json"
-    return "table" if is_table else "lines"
-
-
-def _texts(
-    lines: "Lines", kind: str, args: argparse.Namespace, trained_on: Any
-) -> Iterator[list[str]]:
-    from fastmlp._checks import warn
-    from fastmlp.io._columns import IfPresent
-    from fastmlp.io._labeled import records, without_labels
-
-    if kind == "table":
-        found = records(lines, args.text or IfPresent(trained_on), None, labelled=False)[1]
-        return _batches(text for _, text, _ in found)
-    first = "".join(lines.peek(1)).replace(";", ",").replace("\t", ",").replace('"', "")
-    if not args.format and {"text", *trained_on} & set(first.split(",")):
-        warn(f"{lines.name} is read as a text on each line; if it is a table, give --format table")
-    return (list(map(without_labels, block)) for block in lines.blocks() if block)
-
-
-def _labels(model: "LabelPredictor", texts: list[str], k: int | None, jobs: int) -> Answers:
-    for pairs in model.ranked(texts, k, jobs):
-        labels, shares = [label for label, _ in pairs], [p for _, p in pairs]
-        if k is None and model.decoder.form == "single":
-            yield {"label": labels[0], "probability": shares[0]}, labels
-        else:
-            fields = labels if k is None else [f for label, p in pairs for f in (label, f"{p:.4f}")]
-            yield {"labels": labels, "probabilities": shares}, fields
-
-
-def _values(model: "ValuePredictor", texts: list[str], jobs: int) -> Answers:
-    for own in model.predict(texts, jobs).tolist():
-        if isinstance(own, list):
-            yield {"values": own}, [f"{value:.7g}" for value in own]
-        else:
-            yield {"value": own}, [f"{own:.7g}"]
-
-
-def _spans(model: "TagPredictor", texts: list[str], jobs: int) -> Answers:
-    for spans in model.extract(texts, jobs):
-        yield {"spans": [s._asdict() for s in spans]}, [f"{s.label}: {s.text}" for s in spans]
-
-
-def _print_tagged(model: "TagPredictor", lines: "Lines", as_json: bool, jobs: int) -> None:
-    from fastmlp.io._conll import tagged_sentences
-
-    for sentences in _batches(tokens for tokens, _ in tagged_sentences(lines, None)):
-        for tokens, tags in zip(sentences, model.predict(sentences, jobs), strict=True):
-            if as_json:
-                print(json.dumps({"tokens": tokens, "tags": tags}))
-            else:
+def _print(file: "Unlabelled", answerer: Answerer, as_json: bool) -> None:
+    for inputs, _ in file.batches:
+        if file.has_tokens:
+            for tokens, tags in zip(inputs, answerer.tags(inputs), strict=True):
                 pairs = zip(tokens, map(str, tags), strict=True)
-                print("".join(f"{printable(token)}\t{printable(tag)}\n" for token, tag in pairs))
+                lines = "".join(f"{printable(token)}\t{printable(tag)}\n" for token, tag in pairs)
+                print(json.dumps({"tokens": tokens, "tags": tags}) if as_json else lines)
+        else:
+            for result, fields, _ in answerer.answers(inputs):
+                print(
+                    json.dumps(result) if as_json else "\t".join(printable(str(f)) for f in fields)
+                )
+        sys.stdout.flush()
+    if file.reading and not as_json:
+        print(printable(f"Read {file.reading}"), file=sys.stderr)
+
+
+def _write(files: Iterator["Unlabelled"], answerer: Answerer, args: argparse.Namespace) -> None:
+    from fastmlp.io._replace import STDOUT, check_writable
+    from fastmlp.io._tables.writing import output_format, write_table
+
+    path = STDOUT if args.output == "-" else args.output
+    kind = output_format(path, args.output_format)
+    check_writable(path)
+    refuse_overwriting(path, [args.model, *args.files])
+    first, readings, n_rows = next(files), list[str](), 0
+    names = ["tags"] if first.has_tokens else answerer.columns()
+    while {name.casefold() for name in names} & {name.casefold() for name in first.types}:
+        names = [f"predicted_{name}" for name in names]
+
+    def batches() -> Iterator[list[dict[str, Any]]]:
+        nonlocal n_rows
+        for file in chain([first], files):
+            if file.has_tokens != first.has_tokens:
+                raise ValueError("some files hold tokens and some raw text; give them separately")
+            for inputs, rows in file.batches:
+                if taken := [name for name in names if any(name in row for row in rows)]:
+                    raise ValueError(f"later rows have a {taken[0]!r} that an answer would replace")
+                if file.has_tokens:
+                    cells = [[tags] for tags in answerer.tags(inputs)]
+                else:
+                    cells = [answer.cells for answer in answerer.answers(inputs)]
+                n_rows += len(rows)
+                yield [
+                    row | dict(zip(names, own, strict=True))
+                    for row, own in zip(rows, cells, strict=True)
+                ]
+            readings.extend(filter(None, [file.reading]))
+
+    write_table(path, kind, first.types | dict.fromkeys(names), batches())
+    result = {"output": path, "format": kind, "rows": n_rows, "columns": names, "read": readings}
+    wrote = f"Wrote {n_rows:,} rows to {path}, with {', '.join(names)}"
+    with redirect_stdout(sys.stderr if is_stdout(path) else sys.stdout):
+        show(args.json, result, [*reading_lines(readings), wrote])
 
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp._cores import count_workers
-    from fastmlp.io._lines import Lines
+    from fastmlp.cli._unlabelled import Unlabelled
     from fastmlp.io._model_file import saved_class_name
+    from fastmlp.io._source import Source
     from fastmlp.tasks._serving import Predictor
 
     if (name := saved_class_name(args.model)) not in TASK_OF_MODEL:
@@ -119,8 +104,7 @@ def run(args: argparse.Namespace) -> None:
             f"{args.model} holds a {name}, and predict needs a model from fastmlp train"
         )
     served, workers = Predictor.load(args.model), count_workers(args.workers)
-    model, trained_on = served.__fastmlp_predictor__(), served.origin_.get("text", ())
-    tags = model.task == "tag"
+    model, origin, tags = served.__fastmlp_predictor__(), served.origin_, served.task == "tag"
     for flag, misplaced in {
         "--top-k": args.top_k is not None and name != "TextClassifier",
         "--explain": args.explain and tags,
@@ -128,20 +112,12 @@ def run(args: argparse.Namespace) -> None:
     }.items():
         if misplaced:
             raise ValueError(f"{flag} does not apply to a {name}")
-    for path in args.files:
-        lines = Lines(path, args.encoding, eager=True)
-        if (kind := _format(lines, args, tags)) == "conll":
-            _print_tagged(model, lines, args.json, workers)
-            continue
-        for texts in _texts(lines, kind, args, trained_on):
-            if model.task == "classify":
-                answers = _labels(model, texts, args.top_k, workers)
-            else:
-                answers = (_spans if tags else _values)(model, texts, workers)
-            for text, (result, fields) in zip(texts, answers, strict=True):
-                if args.explain:
-                    result["words"] = words = model.explain(text, top=5, n_jobs=workers)
-                    fields = [*fields, " ".join(f"{word}({change:+.3g})" for word, change in words)]
-                line = "\t".join(printable(str(field)) for field in fields)
-                print(json.dumps(result) if args.json else line)
-            sys.stdout.flush()
+    if args.output_format and not args.output:
+        raise ValueError("--output-format needs -o")
+    answerer = Answerer(model, origin.get("label", []), args.top_k, args.explain, workers)
+    sources = (Source(path, layout_of(args), eager=True) for path in args.files)
+    files = (Unlabelled(source, args, origin.get("text", []), tags) for source in sources)
+    if args.output:
+        return _write(files, answerer, args)
+    for file in files:
+        _print(file, answerer, args.json)

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from fastmlp.cli._output import printable
 
+# More would push the scores off a screen.
+_MOST_CLASSES = 20
+
 
 class Table(NamedTuple):
     """A title, and rows of values by column name."""
@@ -62,8 +65,8 @@ def remarks(result: dict[str, Any]) -> list[str]:
 
 
 def lines(result: dict[str, Any]) -> Iterator[str]:
-    """Yield the report for a terminal."""
-    for number, (title, rows) in enumerate(tables(result, most_classes=100)):
+    """Yield the report for a terminal. It ends with the scores again, so that they are seen."""
+    for number, (title, rows) in enumerate(tables(result, _MOST_CLASSES)):
         columns = []
         for name, value in rows[0].items():
             cells = [name, *(cell(row[name], name) for row in rows)]
@@ -74,3 +77,6 @@ def lines(result: dict[str, Any]) -> Iterator[str]:
             yield ""
         yield title
         yield from ("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    yield ""
+    yield from remarks(result)
+    yield "Score: " + ", ".join(f"{k} {cell(value, k)}" for k, value in result["scores"].items())

@@ -10,8 +10,8 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report, _scoring
-from fastmlp.cli._data import TASK_OF_MODEL, Data, add_data_arguments, read_data
-from fastmlp.cli._output import refuse_overwriting, show
+from fastmlp.cli._data import TASK_OF_MODEL, Data, DataReader, add_data_arguments
+from fastmlp.cli._output import reading_lines, refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
 
@@ -45,12 +45,14 @@ _SETTINGS = {
     "window": _flag("--window", "tokens that a tagger sees on each side", type=int),
 }
 _MOST_HELD_OUT = 20_000
+# A model's size is known only once it is trained, but a disk that is already full can be found.
+_LEAST_MODEL_BYTES = 4096
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
-    about = "CSV, TSV, JSON Lines, fastText lines, CoNLL, a folder for each class, or -"
+    about = "a table, fastText lines, CoNLL, annotated spans, a folder for each class, or -"
     add("data", nargs="+", metavar="DATA", help=about)
     add("-o", "--output", required=True, metavar="FILE", help="where to save the model")
     add("--task", choices=list(_MODELS), help="default: inferred from the data")
@@ -95,7 +97,7 @@ def _new_model(args: argparse.Namespace, task: str, shown: bool) -> Any:
 def _check(args: argparse.Namespace) -> None:
     """Refuse what would otherwise fail only after training."""
     from fastmlp._checks import check_integer, check_real
-    from fastmlp.io._replace import check_writable
+    from fastmlp.io._replace import check_room, check_writable
 
     check_integer("--seed", args.seed, 0, (1 << 32) - 1)
     check_real("--holdout", args.holdout, 0, 0.9)
@@ -103,6 +105,7 @@ def _check(args: argparse.Namespace) -> None:
         check_real("--max-mb", args.max_mb, 0.001, 1e9)
     inputs = [path for path in (*args.data, args.test, args.embeddings) if path]
     check_writable(args.output)
+    check_room([(args.output, _LEAST_MODEL_BYTES)])
     refuse_overwriting(args.output, inputs)
     if args.report:
         check_drawing("--report", args.report)
@@ -166,9 +169,6 @@ def _describe(data: Data, model: "Model", inferred: bool) -> str:
     what = f"{len(data.rows):,} {'sentences' if data.task == 'tag' else 'texts'}"
     if data.task != "regress":
         what += f", {len(model.classes_):,} {'tags' if data.task == 'tag' else 'labels'}"
-    if data.origin.get("text"):
-        text, label = (", ".join(map(repr, data.origin[role])) for role in ("text", "label"))
-        what += f"; text from {text}, answers from {label}"
     how = " (inferred; --task sets it)" if inferred else ""
     return f"Task: {data.task}{how}. {what}"
 
@@ -177,11 +177,12 @@ def run(args: argparse.Namespace) -> None:
     """Run this command."""
     _check(args)
     started, shown = time.perf_counter(), not args.quiet and sys.stderr.isatty()
-    data = read_data(args.data, args, args.task, {}, shown)
-    model = _new_model(args, data.task, shown)
+    data = DataReader(args.data, args, {}).read(args.task, shown)
+    model, readings = _new_model(args, data.task, shown), data.readings
     test: Labelled | None
     if args.test:
-        train, test = data.rows, read_data([args.test], args, data.task, data.origin, shown).rows
+        other = DataReader([args.test], args, data.origin).read(data.task, shown)
+        train, test, readings = data.rows, other.rows, readings + other.readings
     else:
         train, test = _split(data, args)
     refit, workers = train is not data.rows and not args.no_refit, model.n_jobs
@@ -203,9 +204,14 @@ def run(args: argparse.Namespace) -> None:
     n_rows, size = len(data.rows if refit else train), os.path.getsize(args.output)
     seconds = time.perf_counter() - started
     result |= {"output": args.output, "bytes": size, "trained_on": n_rows, "seconds": seconds}
-    body = [*_report.lines(result), "", *_report.remarks(result)] if test else []
+    body = list(_report.lines(result)) if test else []
     saved = f"Saved {args.output} ({size / 1e6:.3g} MB), trained on {n_rows:,} of them"
     heading = _describe(data, model, not args.task)
-    show(args.json, result, [heading, "", *body, f"{saved} ({seconds:.1f} s in all)"])
-    if args.report and test:
-        write_page(args.report, f"{args.output}, trained on {', '.join(args.data)}", result, curves)
+    lines = [*reading_lines(readings), heading, "", *body, f"{saved} ({seconds:.1f} s in all)"]
+    # The page comes first, since whoever reads the output may stop early.
+    try:
+        if args.report and test:
+            title = f"{args.output}, trained on {', '.join(args.data)}"
+            write_page(args.report, title, result, curves)
+    finally:
+        show(args.json, result | {"read": readings}, lines)

@@ -1,13 +1,11 @@
 """The vector files that several commands read and write."""
 
 import argparse
-import os
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastmlp.cli._output import show
+from fastmlp.cli._output import is_stdout, show
 
 if TYPE_CHECKING:
     from fastmlp.embeddings._word2vec import Word2Vec
@@ -40,21 +38,13 @@ class VectorOutput:
 
     def __init__(self, path: str, chosen: str | None) -> None:
         from fastmlp.io._replace import STDOUT, check_writable
-        from fastmlp.io._vector_writing import COMPRESSORS
+        from fastmlp.io._source import suffix_of
 
         self.path = STDOUT if path == "-" else path
-        name = Path(self.path)
-        compressed = name.suffix in COMPRESSORS
-        self.format = chosen or _SUFFIXES.get(
-            (name.with_suffix("") if compressed else name).suffix.lower()
-        )
+        self.format = chosen or _SUFFIXES.get(suffix_of(self.path))
         if self.format is None:
             raise ValueError(f"end {self.path} in {', '.join(_SUFFIXES)}, or give --format")
-        if compressed and self.format == "model":
-            raise ValueError(f"a model file cannot be compressed; drop the {name.suffix}")
-        self.is_stdout = self.path == STDOUT or (
-            os.path.exists(name) and os.path.samestat(os.stat(name), os.fstat(1))
-        )
+        self.is_stdout = is_stdout(self.path)
         check_writable(self.path)
 
     @staticmethod
@@ -65,6 +55,11 @@ class VectorOutput:
             choices=["binary", "text", "glove", "model"],
             help="for an output with another name; glove is text without the first line",
         )
+
+    def least_bytes(self, words: int, size: int, matrices: int) -> int:
+        """Return about how much room the file needs. A model holds all its `matrices`."""
+        # Nine digits, a point and a space are the least for a number in text.
+        return words * size * {"binary": 4, "model": 4 * matrices}.get(str(self.format), 11)
 
     def write(self, vectors: "KeyedVectors", model: "Word2Vec | None" = None) -> None:
         """Write the vectors, or to a model file the whole of their model."""

@@ -34,7 +34,8 @@ from fastmlp.io._text import PathLike
 from fastmlp.text._corpus import Source
 from fastmlp.text._vocabulary import Vocabulary
 
-_TOTALS = {
+_SAVED_ATTRIBUTES = {
+    "keep_joiners": bool,
     "corpus_count": int,
     "corpus_total_words": int,
     "effective_min_count": int,
@@ -142,6 +143,8 @@ class Word2Vec(Mappable):
         The count that words had to reach, after `max_final_vocab`.
     train_count, total_train_time : int, float
         Calls to `train`, and their seconds.
+    keep_joiners : bool
+        As in `Corpus`. A loaded model keeps the rule that it was trained with.
 
     Examples
     --------
@@ -234,6 +237,7 @@ class Word2Vec(Mappable):
             self.loss_history: list[float] = []
             self._trim_rule, self._callbacks = trim_rule, check_callbacks(callbacks)
             self._checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, ranks)
+            self.keep_joiners = not self._checkpoints or self._checkpoints.keeps_joiners()
             if sentences is not None or corpus_file is not None:
                 reader = self._reader(settings)
                 corpus = reader.to_build(sentences, corpus_file, every_word=bool(trim_rule))
@@ -285,8 +289,8 @@ class Word2Vec(Mappable):
             yield ranks
 
     def _reader(self, settings: Settings) -> Reader:
-        known = self.wv.key_to_index
-        return Reader(settings, known, self._readings, self.comm, self.cache_dir, self.progress)
+        machine = self.comm, self.cache_dir, self.progress
+        return Reader(settings, self.wv.key_to_index, self._readings, *machine, self.keep_joiners)
 
     # The vocabulary
 
@@ -345,6 +349,8 @@ class Word2Vec(Mappable):
             self._build(words, settings, ranks, update, keep_raw_vocab, trim_rule, hint)
             self.corpus_count, self.corpus_total_words = corpus.n_sentences, corpus.n_tokens
             self.tokenize = corpus.tokenize
+            if corpus.tokenize and not update:
+                self.keep_joiners = corpus.keep_joiners
 
     def build_vocab_from_freq(
         self,
@@ -657,13 +663,13 @@ class Word2Vec(Mappable):
         if self.raw_vocab:
             tensors["raw_keys"] = pack_json(list(self.raw_vocab))
             tensors["raw_counts"] = np.array(list(self.raw_vocab.values()), np.int64)
-        totals = {name: kind(getattr(self, name)) for name, kind in _TOTALS.items()}
+        totals = {name: kind(getattr(self, name)) for name, kind in _SAVED_ATTRIBUTES.items()}
         summed = weights.sums is not None
         return {"settings": asdict(self._settings()), **totals, "_summed": summed}, tensors
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
-        check_known(state, ("settings", *_TOTALS, "_summed", "run"), "part")
+        check_known(state, ("settings", *_SAVED_ATTRIBUTES, "_summed", "run"), "part")
         check_known(state["settings"], SETTING_NAMES, "setting")
         model: Self = cls.__new__(cls)  # A subclass's constructor may take other arguments.
         Word2Vec.__init__(model, None, None, **state["settings"])
@@ -674,7 +680,7 @@ class Word2Vec(Mappable):
         if "raw_keys" in tensors:
             keys, counts = unpack_keys(tensors["raw_keys"]), tensors["raw_counts"].ravel().tolist()
             model.raw_vocab = dict(zip(keys, counts, strict=True))
-        for name, kind in _TOTALS.items():
+        for name, kind in _SAVED_ATTRIBUTES.items():
             setattr(model, name, kind(state.get(name, 0)))
         return model
 
@@ -686,7 +692,7 @@ class Word2Vec(Mappable):
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = word2vec_state(state)
         wv, matrices, summed = state.pop("wv"), state.pop("_matrices"), state.pop("_summed", False)
-        vars(self).update(state)
+        vars(self).update({"keep_joiners": False} | state)
         self._weights, self._readings = Weights.from_arrays(wv, matrices, summed), Readings()
 
     def __getitem__(self, key: object) -> NoReturn:

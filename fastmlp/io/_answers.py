@@ -1,13 +1,22 @@
 """The answers in labelled files. Each different one is kept once, so rows need not be."""
 
+import ast
+import json
 import re
+import warnings
+from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from fastmlp._checks import warn
 from fastmlp.io._numbers import read_numbers
 
-_PRINTED_ITEM = r"""'[^'\\]+'|"[^"\\]+"|-?\d+(?:\.\d+)?"""
-_PRINTED_LIST = re.compile(rf"\[(?:(?:{_PRINTED_ITEM})(?:, ?(?:{_PRINTED_ITEM}))*)?\]")
+Block = tuple[list[str], list[int]]  # texts, and the numbers of their answers
+
+# An item as Python, NumPy or JSON prints it. NumPy puts no commas between items.
+_ITEM = r"""'(?:[^'\\\n]|\\.)+'|"(?:[^"\\\n]|\\.)+"|-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"""
+_TYPED = re.compile(rf"np\.\w+\(({_ITEM})\)")
+_PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM})(?:,\s*|\s+|(?=[\])}}])))*[\])}}]")
 
 
 class Header(NamedTuple):
@@ -18,21 +27,36 @@ class Header(NamedTuple):
     semicolons: bool = False  # they separate cells where a point groups thousands
 
 
-def _printed_lists(column: list[Any]) -> list[Any] | None:
-    """Return the lists, if every cell holds one as pandas saves it."""
-    if not all(isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell) for cell in column):
+def _item(printed: str) -> str:
+    if printed[0] not in "'\"":
+        return printed.removesuffix(".")
+    if "\\" not in printed:
+        return printed[1:-1]
+    with warnings.catch_warnings(action="ignore"):  # about escapes that mean nothing
+        return str(json.loads(printed) if '"' in printed[0] else ast.literal_eval(printed))
+
+
+def printed_list(cell: Any) -> list[str] | None:
+    """Return the items, if the cell holds a list, array, tuple or set as pandas saves it."""
+    if not isinstance(cell, str) or not _PRINTED_LIST.fullmatch(cell := _TYPED.sub(r"\1", cell)):
         return None
-    return [
-        [item[1:-1] if item[0] in "'\"" else item for item in re.findall(_PRINTED_ITEM, cell)]
-        for cell in column
-    ]
+    if cell[0] == "(" and "," not in cell and cell != "()":  # such as (5), which is no tuple
+        return None
+    try:
+        return list(map(_item, re.findall(_ITEM, cell)))
+    except (ValueError, SyntaxError):
+        return None
 
 
 def _label(value: Any, place: str, separator: str | None) -> Any:
     if isinstance(value, str) and separator:
         return [part.strip() for part in value.split(separator) if part.strip()]
     items = [
-        item.strip() if isinstance(item, str) else item
+        item.strip()
+        if isinstance(item, str)
+        else float(item)
+        if isinstance(item, Decimal)
+        else item
         for item in (value if isinstance(value, list) else [value])
     ]
     for item in items:
@@ -53,9 +77,13 @@ class Answers:
         self.totals: list[str] = []  # the places of last rows that look like a spreadsheet's total
         self._codes: dict[str, int] = {}
 
-    def code(self, place: str, values: list[Any]) -> int:
-        """Return the number of the answer that has these values, one for each column."""
+    def find(self, values: Sequence[Any]) -> int | None:
+        """Return the number of the answer that has these values, one for each column, if any."""
         # Python takes 1, 1.0 and True to be equal, but they are different labels.
+        return self._codes.get(repr(values))
+
+    def code(self, values: Sequence[Any], place: str) -> int:
+        """Return the answer's number, adding it if it is new."""
         code = self._codes.setdefault(repr(values), len(self.places))
         if code == len(self.places):
             self.places.append(place)
@@ -67,7 +95,8 @@ class Answers:
         """Give each column one form, now that all of it is known: labels, or lists of them."""
         self._codes.clear()
         for column in self.columns:
-            column[:] = _printed_lists(column) or column
+            if all(printed_list(cell) is not None for cell in column):
+                column[:] = map(printed_list, column)
             if any(isinstance(value, list) for value in column):
                 column[:] = [value if isinstance(value, list) else [value] for value in column]
 

@@ -5,13 +5,29 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from fastmlp.io._lines import Lines
+from fastmlp._checks import warn
+from fastmlp.io._source import Layout, Source
 from fastmlp.io._text import PathLike
 
+SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
+
 _FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-_SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
-_HEADER_NAMES = {"id", "word", "token", "pos", "chunk", "ner", "tag", "label"}
+_TOKEN_NAMES = {"word", "words", "token", "tokens", "form", "text"}
+_TAG_NAMES = {
+    "pos",
+    "chunk",
+    "ner",
+    "tag",
+    "tags",
+    "label",
+    "labels",
+    "ner_tag",
+    "ner_tags",
+    "upos",
+}
 _SAMPLE_LINES = 1000
+# Nested entities are about a tenth as many as the outer ones.
+_FAR_MORE_SPANS = 3
 
 
 def _fields(line: str) -> list[str]:
@@ -24,95 +40,154 @@ def _is_blank(line: str) -> bool:
     return not line.strip() or line.startswith("-DOCSTART-")
 
 
-def _layout(lines: Lines) -> tuple[int, bool, float]:
-    """Return the usual number of fields, whether it is CoNLL-U, and the share of usual lines."""
-    rows = [_fields(line) for line in lines.peek(_SAMPLE_LINES) if not _is_blank(line)]
-    rows = [row for row in rows if not row[0].startswith("#")] or rows
-    width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))
-    numbered = all(re.fullmatch(r"\d+([-.]\d+)?", row[0]) for row in rows if len(row) == width)
-    return width, width == len(_FIELDS) and numbered, count / max(len(rows), 1)
+def _counts(column: list[str]) -> bool:
+    """Return whether a column numbers the tokens, the rows or the sentences."""
+    if not all(cell.isdecimal() and len(cell) < 19 for cell in column):
+        return False
+    steps = [int(after) - int(before) for before, after in pairwise(column)]
+    return ("1", "2") in pairwise(column) or 2 * sum(n in (0, 1) for n in steps) > len(steps)
 
 
-def _is_numbered(lines: Lines) -> bool:
-    """Return whether the first column counts each sentence's tokens."""
-    head = [line for line in lines.peek(_SAMPLE_LINES) if not _is_blank(line)]
-    firsts = [_fields(line)[0] for line in head if not line.startswith("#")]
-    return all(map(str.isdecimal, firsts)) and ("1", "2") in pairwise(firsts)
+class ColumnFile:
+    """The `width` of a file's lines, and the column of its `token`s, judging by the first lines."""
 
+    def __init__(self, source: Source) -> None:
+        self.source, self.name, self.head = source, source.name, source.peek(_SAMPLE_LINES)
+        numbered = [(n, _fields(own)) for n, own in enumerate(self.head, 1) if not _is_blank(own)]
+        numbered = [row for row in numbered if not row[1][0].startswith("#")] or numbered
+        widths = Counter(len(fields) for _, fields in numbered)
+        self.width, count = max(widths.items(), key=lambda pair: pair[1], default=(0, 0))
+        self.usual_share = count / max(len(numbered), 1)
+        self.names = self._header(numbered[0][1]) if numbered else []
+        self.header_line = numbered[0][0] if self.names else 0
+        rows = [fields for _, fields in numbered[bool(self.names) :] if len(fields) == self.width]
+        self.is_universal = self.width == len(_FIELDS) and all(
+            re.fullmatch(r"\d+([-.]\d+)?", fields[0]) for fields in rows
+        )
+        named = [n for n, name in enumerate(self.names) if name in _TOKEN_NAMES]
+        self.token = named[0] if named else int(self.is_universal)
+        while not named and not self.is_universal and self.token < self.width - 2:
+            column = [fields[self.token] for fields in rows]
+            has_name = bool(column) and not column[0].isdecimal()
+            if not _counts(column[has_name:]):
+                break
+            if has_name:
+                self.header_line = numbered[0][0]
+            self.token += 1
 
-def looks_tagged(lines: Lines) -> bool:
-    """Return whether a file has a token on each line, and gaps between sentences."""
-    if lines.suffix in (*_SUFFIXES, ".csv", ".json", ".jsonl"):
-        return lines.suffix in _SUFFIXES
-    (width, universal, share), head = _layout(lines), lines.peek(_SAMPLE_LINES)
-    filled = [line for line in head if not _is_blank(line)]
-    single = sum(len(line.split()) == width and "__label__" not in line for line in filled)
-    breaks = sum(bool(line.strip()) and not after.strip() for line, after in pairwise(head))
-    gaps = 0 < 3 * breaks <= len(filled) and any(
-        after.strip() and not line.strip() for line, after in pairwise(head)
-    )
-    return universal or (gaps and width > 1 and share > 0.9 and single > 0.8 * len(filled))
+    def _header(self, fields: list[str]) -> list[str]:
+        names = [field.lower() for field in fields]
+        known = set(names) <= {"id", *_TOKEN_NAMES, *_TAG_NAMES}
+        is_header = known or (_TOKEN_NAMES & set(names) and _TAG_NAMES & set(names[1:]))
+        return names if is_header and len(names) == self.width > 1 else []
 
+    def tag_column(self, column: int | str) -> int:
+        """Return the position from 0 of the column that the user means."""
+        names = _FIELDS if self.is_universal else self.names
+        if (name := "upos" if self.is_universal and column == -1 else str(column).lower()) in names:
+            return names.index(name)
+        if self.width < 2:
+            why = "has no tags: each line needs a token, a space or tab, and a tag"
+            raise ValueError(f"{self.name} {why if self.width else 'is empty'}")
+        if isinstance(column, int) and -self.width < column < self.width and column:
+            return column % self.width
+        listed = f", or one of {', '.join(names[self.token + 1 :])}" if names else ""
+        raise ValueError(
+            f"{self.name} has {self.width} columns, so column must be 1 to {self.width - 1}"
+            f"{listed}, not {column!r}"
+        )
 
-def _tag_field(column: int | str, width: int, universal: bool, name: str) -> int:
-    if universal and (column == -1 or str(column).lower() in _FIELDS):
-        return _FIELDS.index("upos" if column == -1 else str(column).lower())
-    if isinstance(column, int) and -width < column < width and column:
-        return column
-    if width < 2:
-        raise ValueError(f"{name} has no tags: each line needs a token, a space or tab, and a tag")
-    names = f", or one of {', '.join(_FIELDS[2:])}" if universal else ""
-    raise ValueError(
-        f"{name} has {width} columns, so column must be 1 to {width - 1}{names}, not {column!r}"
-    )
-
-
-def tagged_sentences(
-    lines: Lines, column: int | str | None
-) -> Iterator[tuple[list[str], list[str]]]:
-    """Yield each sentence's tokens and tags. With no `column`, there need be no tags."""
-    width, universal, _ = _layout(lines)
-    if not width:
-        raise ValueError(f"{lines.name} is empty")
-    field = 0 if column is None else _tag_field(column, width, universal, lines.name)
-    token = int(universal or (width > 2 and _is_numbered(lines)))
-    tokens: list[str] = []
-    tags: list[str] = []
-    for number, line in enumerate(lines, 1):
-        if _is_blank(line):
-            if tokens:
-                yield tokens, tags
-            tokens, tags = [], []
-            continue
-        fields = _fields(line)
-        # In a column file, "#" is a token, unless the line cannot be one.
-        if line.startswith("#") and (
-            universal
-            or (not tokens and (len(fields) != width or re.match(r"# (\S+ = |id )", line)))
-        ):
-            continue
-        if number == 1 and width > 1 and {name.lower() for name in fields} <= _HEADER_NAMES:
-            continue
-        if len(fields) != width:
-            raise ValueError(
-                f"{lines.name}, line {number}: it has {len(fields)} columns, and the others {width}"
+    def sentences(self) -> Iterator[list[tuple[int, list[str]]]]:
+        """Yield the line numbers and fields of each sentence's tokens."""
+        if not self.width:
+            raise ValueError(f"{self.name} is empty")
+        sentence: list[tuple[int, list[str]]] = []
+        tokenless = []
+        for number, line in enumerate(self.source.lines(), 1):
+            if _is_blank(line):
+                if sentence:
+                    yield sentence
+                sentence = []
+                continue
+            fields = _fields(line)
+            # In a column file, "#" is a token, unless the line cannot be one.
+            is_comment = line.startswith("#") and (
+                self.is_universal
+                or (
+                    not sentence
+                    and (len(fields) != self.width or re.match(r"# (\S+ = |id )", line))
+                )
             )
-        if universal and not fields[0].isdigit():  # a contraction, or a word that is not there
-            continue
-        if not fields[field]:
-            raise ValueError(f"{lines.name}, line {number}: the tag is missing")
-        tokens.append(fields[token])
-        tags.append(fields[field])
-    if tokens:
-        yield tokens, tags
+            if is_comment or number == self.header_line:
+                continue
+            if line[0] in " \t" and len(fields) == self.width - 1:
+                fields.insert(0, "")
+            if len(fields) != self.width:
+                raise ValueError(
+                    f"{self.name}, line {number}: it has {len(fields)} columns, and the others "
+                    f"{self.width}"
+                )
+            if not fields[self.token]:
+                tokenless.append(number)
+            elif not self.is_universal or fields[0].isdigit():  # not a contraction or an empty node
+                sentence.append((number, fields))
+        if sentence:
+            yield sentence
+        if tokenless:
+            warn(
+                f"{self.name}, line {tokenless[0]}: skipped, since it has no token "
+                f"({len(tokenless):,} in all)"
+            )
+
+    def tagged(self, column: int | str) -> tuple[list[list[str]], list[list[str]]]:
+        """Return the sentences and their tags."""
+        at, sentences, tags = self.tag_column(column), [], []
+        # The last column is only a default, and another may have been meant.
+        compared = range(self.token + 1, self.width) if column == -1 and self.width > 2 else ()
+        spans = {n: Counter[str]() for n in (() if self.is_universal else compared)}
+        for sentence in self.sentences():
+            sentences.append([fields[self.token] for _, fields in sentence])
+            tags.append([fields[at] for _, fields in sentence])
+            if "" in tags[-1]:
+                number = sentence[tags[-1].index("")][0]
+                raise ValueError(f"{self.name}, line {number}: the tag is missing")
+            for n, counts in spans.items():
+                counts.update(fields[n] for _, fields in sentence)
+        if not sentences:
+            raise ValueError(f"{self.name} has no sentences")
+        if at in spans:
+            self._compare(spans, at)
+        return sentences, tags
+
+    def _compare(self, tags: dict[int, Counter[str]], chosen: int) -> None:
+        def count_spans(own: Counter[str]) -> int:
+            begun = sum(count for tag, count in own.items() if tag[:2] in ("B-", "S-", "U-"))
+            return begun or sum(count for tag, count in own.items() if tag[:2] == "I-")
+
+        found = count_spans(tags[chosen])
+        for n, own in tags.items():
+            # Chunks always outnumber entities, and stand beside them in many files.
+            is_rival = (found or "O" in tags[chosen]) and not {"B-NP", "I-NP"} & set(own)
+            if is_rival and count_spans(own) > _FAR_MORE_SPANS * found:
+                warn(
+                    f"{self.name}: took the tags from column {chosen}, with {found:,} spans, but "
+                    f"column {n} has {count_spans(own):,}; choose with column= or --column"
+                )
 
 
-def all_sentences(lines: Lines, column: int | str) -> tuple[list[list[str]], list[list[str]]]:
-    """Return the sentences and their tags."""
-    pairs = list(tagged_sentences(lines, column))
-    if not pairs:
-        raise ValueError(f"{lines.name} has no sentences")
-    return [tokens for tokens, _ in pairs], [tags for _, tags in pairs]
+def looks_tagged(source: Source) -> bool:
+    """Return whether a text file has a token on each line, and gaps between sentences."""
+    if source.suffix in (*SUFFIXES, ".csv", ".json", ".jsonl") or source.layout.has_cells:
+        return source.suffix in SUFFIXES
+    file = ColumnFile(source)
+    filled = [line for line in file.head if not _is_blank(line)]
+    single = sum(len(line.split()) == file.width and "__label__" not in line for line in filled)
+    breaks = sum(bool(line.strip()) and not after.strip() for line, after in pairwise(file.head))
+    gaps = 0 < 3 * breaks <= len(filled) and any(
+        after.strip() and not line.strip() for line, after in pairwise(file.head)
+    )
+    is_regular = file.width > 1 and file.usual_share > 0.9 and single > 0.8 * len(filled)
+    return file.is_universal or (gaps and is_regular)
 
 
 def read_conll(
@@ -125,8 +200,8 @@ def read_conll(
     path : str or path-like
         A column file whose first column is the token, or CoNLL-U. It may be compressed.
     column : int or str, default=-1
-        The tags' column, counted from 0. In CoNLL-U it may be a field's name, such as "xpos", and
-        the default is "upos".
+        The tags' column, counted from 0, or its name in a header. In CoNLL-U it may be a field's
+        name, such as "xpos", and the default is "upos".
     encoding : str, default="utf-8"
         The file's encoding, unless it has a byte order mark.
 
@@ -138,5 +213,10 @@ def read_conll(
     ------
     ValueError
         If a line has too few or too many columns. The message gives its number.
+
+    Warns
+    -----
+    UserWarning
+        If lines with no token were skipped, or another column has far more spans than the last.
     """
-    return all_sentences(Lines(path, encoding), column)
+    return ColumnFile(Source(path, Layout(encoding))).tagged(column)

@@ -3,8 +3,11 @@
 import json
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +16,10 @@ from safetensors import SafetensorError, safe_open
 
 from fastmlp._checks import check_choice
 from fastmlp.io._array_file import AnyArray, ArrayFile
-from fastmlp.io._replace import replacing
+from fastmlp.io._replace import writing
+from fastmlp.io._source import Layout, Source
 from fastmlp.io._tensor_file import TensorFile, checksum, file_size, write_tensors
-from fastmlp.io._text import PathLike
+from fastmlp.io._text import COMPRESSED_SUFFIXES, PathLike, read_chunks
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -50,7 +54,7 @@ class Saveable:
         Parameters
         ----------
         path : str or path-like
-            Where to write.
+            Where to write. A name that ends in .gz, .bz2, .xz or .zst is compressed.
         """
         write_model(path, self._saved_as, *self._to_saved(), self._format_version)
 
@@ -132,8 +136,14 @@ def write_model(
 ) -> None:
     """Write a model file."""
     arrays, description = _contents(class_name, state, tensors, version)
-    with replacing(path) as temporary, open(temporary, "wb") as file:
-        write_tensors(file, arrays, description)
+    with writing(path) as file:
+        if Path(path).suffix not in COMPRESSED_SUFFIXES:
+            return write_tensors(file, arrays, description)
+        # The header is written last, and a compressed stream cannot go back to it.
+        with tempfile.TemporaryFile(dir=Path(path).resolve().parent) as plain:
+            write_tensors(plain, arrays, description)
+            plain.seek(0)
+            shutil.copyfileobj(plain, file)
 
 
 @contextmanager
@@ -200,10 +210,7 @@ def begins_as_model(head: bytes) -> bool:
 
 def is_model_file(path: PathLike) -> bool:
     """Return whether `path` is a regular file that begins as a model file does."""
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        return begins_as_model(file.read(10))
+    return os.path.isfile(path) and begins_as_model(next(read_chunks(Path(path)), b""))
 
 
 def saved_class_name(path: PathLike) -> str:
@@ -225,14 +232,16 @@ def _open(path: PathLike) -> Iterator[tuple[TensorFile, dict[str, Any]]]:
     if not is_model_file(path):
         with open(path, "rb") as other:  # raises if it is missing or unreadable
             foreign = os.path.isfile(path) and foreign_model(other.read(10))
-        what = f"; it is {foreign}" if foreign else ", or is compressed"
+        what = f"; it is {foreign}" if foreign else ""
         raise ValueError(
             f"{name} is not a fastmlp model file{what}. KeyedVectors.load_word2vec_format reads "
             "vector files"
         )
+    source = Source(Path(path), Layout())  # It owns the unpacked copy of a compressed file.
+    plain = source.path()
     try:
-        with open(name, "rb") as raw:
-            with safe_open(name, framework="np"):
+        with open(plain, "rb") as raw:
+            with safe_open(plain, framework="np"):
                 file = TensorFile(raw)
             if "fastmlp" not in file.metadata:
                 raise ValueError("it is a safetensors file that fastmlp did not write")

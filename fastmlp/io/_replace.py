@@ -6,12 +6,15 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from fastmlp.io._text import PathLike
+from xopen import xopen
+
+from fastmlp.io._text import COMPRESSED_SUFFIXES, PathLike
 
 # Written through its descriptor, since it may be a file that the shell is appending to.
 STDOUT = "/dev/stdout"
@@ -30,6 +33,31 @@ def check_writable(path: PathLike) -> None:
         os.access(target.parent, os.W_OK) and (not target.exists() or os.access(target, os.W_OK))
     ):
         raise PermissionError(errno.EACCES, "Cannot write there", os.fspath(path))
+
+
+def check_room(sizes: Iterable[tuple[PathLike | None, int]]) -> None:
+    """Refuse files that will not fit on their disks, given the least bytes that each takes."""
+    needed = Counter[int]()
+    for path, size in sizes:
+        if path is None or path == STDOUT or _is_stream(path):
+            continue
+        folder = Path(path).resolve().parent
+        # Vectors are close to random, so no compressor halves them.
+        size //= 2 if Path(path).suffix in COMPRESSED_SUFFIXES else 1
+        needed[disk := folder.stat().st_dev] += size
+        usage = shutil.disk_usage(folder)
+        # Some network and FUSE file systems report no size at all.
+        if usage.total and needed[disk] > usage.free:
+            why = (
+                f"{needed[disk] / 1e6:,.2f} MB are needed, and {usage.free / 1e6:,.2f} MB are free"
+            )
+            raise OSError(errno.ENOSPC, f"No space left on device: {why}", os.fspath(path))
+        with suppress(ImportError):
+            import resource
+
+            if 0 <= (most := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) < size:
+                why = f"it needs {size:,} bytes, and this process may write {most:,}"
+                raise OSError(errno.EFBIG, f"File too large: {why}", os.fspath(path))
 
 
 def _is_stream(path: PathLike) -> bool:
@@ -63,6 +91,18 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if error.errno is None:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[IO[bytes]]:
+    """Yield a file that replaces `path`. It is compressed if the name's suffix says so."""
+    suffix = Path(path).suffix
+    with replacing(path) as temporary, open(temporary, "wb") as file:
+        if suffix not in COMPRESSED_SUFFIXES:
+            yield file
+            return
+        with xopen(file, "wb", 6, threads=0, format=suffix[1:]) as compressing:
+            yield compressing
 
 
 @contextmanager

@@ -24,7 +24,6 @@ from fastmlp.io._text import (
     read_chunks,
     read_lines,
     to_utf8,
-    unify_line_ends,
 )
 
 _HEADER = r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s*"
@@ -101,9 +100,7 @@ def read_vectors(
         reader.expect(int(header[1]), int(header[2]))
         _read_binary(reader, itertools.chain([body], chunks), encoding, errors)
     elif begins_as_model(head):
-        raise ValueError(
-            f"{name} is a model file, which fastmlp.load opens, uncompressed and by path"
-        )
+        raise ValueError(f"{name} is a model file, which fastmlp.load opens by its path")
     elif foreign := foreign_model(head):
         raise ValueError(f"{name} is {foreign}")
     else:
@@ -183,7 +180,7 @@ def _after_header(reader: _Reader, blocks: Iterator[bytes]) -> tuple[int, Iterat
 
 def _read_text(reader: _Reader, chunks: Iterator[bytes]) -> None:
     name, doubtful = reader.name, []
-    chunks = unify_line_ends(_ending_checked(chunks, name))
+    chunks = _ending_checked(chunks, name)
     line, blocks = _after_header(reader, cut_after(b"\n", chunks, name, "a line break"))
 
     def unexpected(number: int, found: str) -> ValueError:
@@ -232,10 +229,12 @@ def _fault(line: bytes, dim: int) -> str:
     return f"it has {len(fields)} fields"
 
 
-def read_counts(path: PathLike, keys: Sequence[str], encoding: str) -> NDArray[np.int64]:
+def read_counts(
+    path: PathLike, keys: Sequence[str], encoding: str, errors: str
+) -> NDArray[np.int64]:
     """Return the count of each key, from a file with a key and its count on each line."""
     counts: dict[str, int] = {}
-    for number, line in read_lines(path, encoding):
+    for number, line in read_lines(path, encoding, errors):
         if not (found := re.fullmatch(r"(.*)[ \t]([0-9]{1,18})", line.rstrip(" \t"))):
             raise ValueError(f"{os.fspath(path)}, line {number}: expected a key and its count")
         counts.setdefault(found[1].rstrip(" \t"), int(found[2]))

@@ -16,12 +16,19 @@ def normalize(text: str) -> str:
     return unicodedata.normalize("NFC", text.lower())
 
 
-def words(text: str) -> list[str]:
-    """Return the runs of letters, numbers and underscores, with the marks that follow them."""
+def words(text: str, keep_joiners: bool = False) -> list[str]:
+    """Return the runs of letters, numbers and underscores, with the marks that follow them.
+
+    With `keep_joiners`, a zero-width joiner or non-joiner between two of those is part of the run.
+    """
+
+    def continues(char: str) -> bool:
+        return char.isalnum() or char == "_" or unicodedata.category(char).startswith("M")
+
     found, inside = [], False
-    for char in text:
-        was_inside, is_mark = inside, unicodedata.category(char).startswith("M")
-        inside = char.isalnum() or char == "_" or (was_inside and is_mark)
+    for char, following in zip(text, text[1:] + " ", strict=False):
+        was_inside, joins = inside, keep_joiners and char in "\u200c\u200d" and continues(following)
+        inside = char.isalnum() or char == "_" or (was_inside and (continues(char) or joins))
         if inside and not was_inside:
             found.append("")
         if inside:

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from fastmlp._checks import check_integer
 from fastmlp._docs import document
+from fastmlp._frames import column_names, is_frame
 from fastmlp.io._answers import Answers
 from fastmlp.network._inputs import read_weights
 from fastmlp.network._labels import Array, LabelEncoder
@@ -120,7 +121,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         ndarray or list of list
             In the form of the `y` that was fitted. A list has the likeliest label first.
         """
-        return self._fitted().predict(read_texts(texts), self.n_jobs)
+        return self._fitted().predict(self._texts(texts), self.n_jobs)
 
     def predict_proba(self, texts: Any) -> Array:
         """Estimate each label's probability.
@@ -135,7 +136,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         ndarray of shape (n_texts, n_classes)
             Columns are in the order of ``classes_``.
         """
-        return self._fitted().probabilities(read_texts(texts), self.n_jobs)
+        return self._fitted().probabilities(self._texts(texts), self.n_jobs)
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels.
@@ -152,7 +153,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         list of list of (label, probability)
             The likeliest first.
         """
-        return self._fitted().ranked(read_texts(texts), check_integer("k", k, 1), self.n_jobs)
+        return self._fitted().ranked(self._texts(texts), check_integer("k", k, 1), self.n_jobs)
 
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy or, with several labels a text, the micro-averaged F1.
@@ -169,10 +170,10 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         model: Self = self._snapshot()
         if (labels := model._fitted().decoder).form == "single":
             return float(ClassifierMixin.score(model, texts, y, sample_weight))
-        texts, y = read_pairs(texts, y, "texts", "y")
+        texts, y = read_pairs(texts, y, "texts", "y", self._origin())
         if isinstance(y, list | np.ndarray) and labels.form == "lists":
             y = [[own] if isinstance(own, str) else own for own in y]
-        elif hasattr(y, "columns") and labels.find(y.columns).max() < 0:
+        elif is_frame(y) and labels.find(column_names(y)).max() < 0:
             y = np.asarray(y)  # no name is known, so the order decides
         weights = read_weights(sample_weight, len(texts))
         given = GivenLabels(y, "y", np.ones(len(texts)), weights, None)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from fastmlp._native.grams import Texts
 from fastmlp._native.tokens import FIXED, Characters
+from fastmlp.io._raw_text import Offsets
 from fastmlp.text._tfidf.analysis import compose
 
-Offsets = tuple[int, int]  # where a word begins and ends in a text
 # For each table: where each bag starts, the table's rows, and their values. See `Examples`.
 Entries = tuple[Any, NDArray[np.int32], Any]
 

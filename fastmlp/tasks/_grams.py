@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from fastmlp._native.grams import TermTable, Texts
 from fastmlp._native.tokens import FIXED
 from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._raw_text import Offsets
 from fastmlp.network._labels import Array
-from fastmlp.tasks._featurizer import Entries, Offsets, TermSet
+from fastmlp.tasks._featurizer import Entries, TermSet
 
 Lengths = tuple[int, int] | None  # of the shortest and longest n-grams
 

@@ -16,9 +16,10 @@ from fastmlp._native.grams import Texts
 from fastmlp._native.network import Examples
 from fastmlp._native.tokens import CHARACTERS
 from fastmlp._threads import run_slices
+from fastmlp.io._raw_text import Offsets
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._network import Network
-from fastmlp.tasks._featurizer import Featurizer, Offsets, TextFeaturizer, fold
+from fastmlp.tasks._featurizer import Featurizer, TextFeaturizer, fold
 from fastmlp.tasks._grams import cuts
 
 Features = TypeVar("Features", bound=Featurizer)

@@ -1,20 +1,37 @@
 """Checks the texts and sentences that a user gives."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from fastmlp._frames import is_frame, python_values
+from fastmlp.io._tables.columns import Remembered, named_columns
+from fastmlp.io._tables.frame import FrameTable
+from fastmlp.io._tables.table import SAMPLE_ROWS
+from fastmlp.io._tables.texts import required_text
+
+Origin = Mapping[str, Any] | None  # how a model's training data were read
+
 
 def as_rows(items: Any, name: str, example: str) -> list[Any]:
     """Return a list of the rows, refusing what would be read as something else."""
-    if items is None or isinstance(items, str | bytes | Mapping) or hasattr(type(items), "columns"):
+    if items is None or isinstance(items, str | bytes | Mapping) or is_frame(items):
         raise TypeError(f"{name} must be a list such as {example}, not a {type(items).__name__}")
-    return list(items)
+    return list(python_values(items))
 
 
-def read_texts(texts: Any, name: str = "texts") -> list[str]:
-    """Return a list of strings."""
+def _joined_columns(table: FrameTable, origin: Origin) -> list[str]:
+    trained_on = Remembered((origin or {}).get("text", ()))
+    positions = named_columns(table, trained_on, "text") or range(len(table.columns))
+    return [required_text(table, n, positions, values) for n, values in table.read(positions)]
+
+
+def read_texts(texts: Any, name: str = "texts", origin: Origin = None) -> list[str]:
+    """Return a list of strings. A frame's columns are joined: those of `origin`, or else all."""
+    if is_frame(texts):
+        return _joined_columns(FrameTable(texts), origin)
     rows = as_rows(texts, name, '["one text", "another"] or a table\'s column')
     if set(map(type, rows)) - {str}:
         for row, text in enumerate(rows):
@@ -33,10 +50,17 @@ def read_sentences(rows: Any, name: str) -> list[list[Any]]:
     return [row if type(row) is list else list(row) for row in rows]
 
 
-def read_pairs(texts: Any, y: Any, name: str, y_name: str) -> tuple[list[str], Any]:
+def read_pairs(
+    texts: Any, y: Any, name: str, y_name: str, origin: Origin = None
+) -> tuple[list[str], Any]:
     """Return texts, and a list or array with an answer for each."""
-    texts = read_texts(texts, name)
     y = y if hasattr(y, "shape") else as_rows(y, y_name, '["good", "bad"]')
+    if is_frame(texts) and not origin and len(getattr(y, "shape", [0])) == 1:
+        table, first = FrameTable(texts), list(islice(y, SAMPLE_ROWS))
+        for n, column in enumerate(table.columns):
+            if all(isinstance(own, str) for own in first) and first == [r[n] for r in table.sample]:
+                raise ValueError(f"the column {column!r} of {name} is {y_name}; give only the text")
+    texts = read_texts(texts, name, origin)
     shape = y.shape if hasattr(y, "shape") else (len(y),)
     if not texts or shape[:1] != (len(texts),):
         found = f"{shape[0]:,}" if shape else "no"

@@ -89,7 +89,7 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         ndarray of shape (n_texts,) or (n_texts, n_targets)
             In the shape of the `y` that was fitted.
         """
-        return self._fitted().predict(read_texts(texts), self.n_jobs)
+        return self._fitted().predict(self._texts(texts), self.n_jobs)
 
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the targets.

@@ -10,7 +10,7 @@ from fastmlp.io._text import PathLike
 from fastmlp.tasks._predictor import BasePredictor, LabelPredictor, ValuePredictor
 from fastmlp.tasks._predictor_file import load_predictor, restore, to_plain
 from fastmlp.tasks._reading import read_sentences, read_texts
-from fastmlp.tasks._tag_predictor import Span, TagPredictor
+from fastmlp.tasks._tag_predictor import Span, TagPredictor, Token, tokens_in
 
 _MODELS = {"classify": "TextClassifier", "regress": "TextRegressor", "tag": "WindowTagger"}
 
@@ -79,6 +79,9 @@ class Predictor:
     def _lacks(self, name: str) -> AttributeError:
         return AttributeError(f"this Predictor serves a {_MODELS[self.task]}, which has no {name}")
 
+    def _texts(self, texts: Any) -> list[str]:
+        return read_texts(texts, origin=self.origin_)
+
     def _classifier(self, name: str) -> LabelPredictor:
         if not isinstance(self._model, LabelPredictor):
             raise self._lacks(name)
@@ -104,7 +107,7 @@ class Predictor:
         ndarray or list of list
             Labels, numbers or tags, in the form that was fitted.
         """
-        rows = read_sentences(inputs, "sentences") if self.task == "tag" else read_texts(inputs)
+        rows = read_sentences(inputs, "sentences") if self.task == "tag" else self._texts(inputs)
         return self._model.predict(rows, self.n_jobs)
 
     def predict_proba(self, texts: Any) -> NDArray[Any]:
@@ -120,7 +123,7 @@ class Predictor:
         ndarray of shape (n_texts, n_classes)
             Columns are in the order of ``classes_``.
         """
-        return self._classifier("predict_proba").probabilities(read_texts(texts), self.n_jobs)
+        return self._classifier("predict_proba").probabilities(self._texts(texts), self.n_jobs)
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels, with a classifier.
@@ -138,7 +141,7 @@ class Predictor:
             The likeliest first.
         """
         model = self._classifier("predict_top_k")
-        return model.ranked(read_texts(texts), check_integer("k", k, 1), self.n_jobs)
+        return model.ranked(self._texts(texts), check_integer("k", k, 1), self.n_jobs)
 
     def explain(self, text: str, *which: Any, **options: Any) -> list[tuple[str, float]]:
         """Find the words that moved a classifier's or regressor's prediction most.
@@ -159,6 +162,23 @@ class Predictor:
             raise self._lacks("explain")
         options["n_jobs"] = self.n_jobs
         return self._model.explain(read_texts([text])[0], *which, **options)
+
+    def tokenize(self, text: str) -> list[list[Token]]:
+        """Cut a raw text as a tagger's `extract` does.
+
+        Parameters
+        ----------
+        text : str
+            Any number of sentences.
+
+        Returns
+        -------
+        list of list of Token
+            Each sentence's named tuples of `text`, and the character offsets `start` and `end`.
+        """
+        if not isinstance(self._model, TagPredictor):
+            raise self._lacks("tokenize")
+        return tokens_in(text, self._model.featurizer.tokenizer())
 
     def extract(self, text: str) -> list[Span]:
         """Find the labelled spans of a raw text, with a tagger.

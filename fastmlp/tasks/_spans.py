@@ -30,6 +30,12 @@ def marks_spans(tags: Iterable[Any]) -> bool:
     return typed and all(_parts(tag)[0] != "O" for tag in inside)
 
 
+def stray_tags(tags: list[Any]) -> list[Any]:
+    """Return the few among these distinct tags that keep the rest from being a span scheme."""
+    strays = [tag for tag in tags if tag != "O" and _parts(tag)[0] == "O"]
+    return strays if len(strays) <= sum(bool(_parts(tag)[1]) for tag in tags) else []
+
+
 def spans_in(tags: Sequence[Any]) -> Iterator[Found]:
     """Yield a sentence's spans as conlleval and seqeval find them: an orphan tag starts one."""
     kind, start = None, 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmlp._cores import count_jobs
 from fastmlp._native.network import Examples, decode_spans
+from fastmlp.io._raw_text import Tokenizer
 from fastmlp.network._design import Design, Layer, Lookup
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._network import Network
@@ -29,6 +30,21 @@ class Span(NamedTuple):
     label: Any
     start: int
     end: int
+
+
+class Token(NamedTuple):
+    """A token of a text: ``text == whole[start:end]``."""
+
+    text: str
+    start: int
+    end: int
+
+
+def tokens_in(text: Any, tokenizer: Tokenizer) -> list[list[Token]]:
+    """Return each sentence's tokens."""
+    if not isinstance(text, str):
+        raise TypeError(f"tokenize takes one string, not a {type(text).__name__}")
+    return [[Token(text[a:b], a, b) for a, b in own] for own in tokenizer.sentences(text)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,34 @@ import numpy as np
 
 from fastmlp._exclusive import exclusively
 from fastmlp._native.tokens import number_tokens
+from fastmlp.io._annotations import WHOLE_TEXTS, Aligner
+from fastmlp.io._raw_text import Tokenizer
 from fastmlp.tasks._model import TaskModel, decoder_attribute
-from fastmlp.tasks._reading import read_sentences
+from fastmlp.tasks._reading import as_rows, read_sentences, read_texts
 from fastmlp.tasks._spans import tagging_scores
-from fastmlp.tasks._tag_predictor import Sentences, Span, TagPredictor
+from fastmlp.tasks._tag_predictor import Sentences, Span, TagPredictor, Token, tokens_in
 from fastmlp.tasks._tagger_training import Tagged, TaggerSettings, fit_tagger
 
 
-def _read_tagged(sentences: Any, tags: Any) -> Tagged:
+def _aligned(texts: list[Any], spans: Any, tokenizer: Tokenizer) -> Tagged:
+    texts, spans = read_texts(texts), as_rows(spans, "tags", '[[(0, 3, "PER")], []]')
+    if len(texts) != len(spans):
+        raise ValueError(f"there are {len(texts):,} texts and {len(spans):,} lists of spans")
+    aligner = Aligner(tokenizer)
+    for number, (text, own) in enumerate(zip(texts, spans, strict=True)):
+        aligner.add(text, own, f"text {number}")
+    aligner.report()
+    return aligner.sentences, aligner.tags
+
+
+def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer = WHOLE_TEXTS) -> Tagged:
+    sentences = as_rows(sentences, "sentences", '[["One", "sentence"], ["Another"]]')
+    if tags is None and sentences:
+        if not all(isinstance(row, tuple | list) and len(row) == 2 for row in sentences):
+            raise TypeError("give tags, or else pairs of a text and its spans")
+        sentences, tags = map(list, zip(*sentences, strict=True))
+    if sentences and isinstance(sentences[0], str):
+        sentences, tags = _aligned(sentences, tags, tokenizer)
     sentences, tags = read_sentences(sentences, "sentences"), read_sentences(tags, "tags")
     if len(sentences) != len(tags):
         raise ValueError(f"there are {len(sentences):,} sentences and {len(tags):,} lists of tags")
@@ -83,15 +103,18 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
     classes_ = decoder_attribute("classes", np.asarray)
     span_types_ = decoder_attribute("span_types")
 
-    def fit(self, sentences: Any, tags: Any, *, X_val: Any = None, y_val: Any = None) -> Self:
+    def fit(
+        self, sentences: Any, tags: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
         """Train. If this fails or is interrupted, an earlier model is kept.
 
         Parameters
         ----------
-        sentences : iterable of list of str
-            Each sentence's tokens.
+        sentences : iterable of list of str, or of str
+            Each sentence's tokens, or raw texts. Without `tags`, pairs of these and their tags.
         tags : iterable of list
-            A tag for each token.
+            A tag for each token. For a raw text, its spans as ``(start, end, label)``, or in any
+            form that `fastmlp.io.read_spans` takes; those that do not fit are reported as there.
         X_val, y_val : optional
             More sentences and tags, for `validation_loss_curve_`. They do not affect the model.
 
@@ -134,8 +157,10 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         dict
             The tokens' "accuracy" and, if tags mark spans, their "precision", "recall" and "f1".
         """
-        (sentences, tags), model = _read_tagged(sentences, tags), self._snapshot()
-        return tagging_scores(tags, model.predict(sentences), model.span_types_ is not None)
+        model = self._fitted()
+        sentences, tags = _read_tagged(sentences, tags, model.featurizer.tokenizer())
+        found = model.predict(sentences, self.n_jobs)
+        return tagging_scores(tags, found, model.decoder.span_types is not None)
 
     def score(self, sentences: Any, tags: Any) -> float:
         """Return the span F1 if tags mark spans, or else the token accuracy.
@@ -151,6 +176,24 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         """
         scores = self.evaluate(sentences, tags)
         return scores.get("f1", scores["accuracy"])
+
+    def tokenize(self, text: str) -> list[list[Token]]:
+        """Cut a raw text as `extract` does. Before a fit, this is the standard way.
+
+        A tagger that is trained on such tokens goes on cutting text in just that way.
+
+        Parameters
+        ----------
+        text : str
+            Any number of sentences.
+
+        Returns
+        -------
+        list of list of Token
+            Each sentence's named tuples of `text`, and the character offsets `start` and `end`.
+        """
+        fitted = self._predictor
+        return tokens_in(text, fitted.featurizer.tokenizer() if fitted else Tokenizer())
 
     def extract(self, text: str) -> list[Span]:
         """Find the labelled spans of a raw text. If tags do not mark spans, each token is one.

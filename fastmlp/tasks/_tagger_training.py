@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp._checks import check_flag, check_integer, check_real
+from fastmlp._checks import check_flag, check_integer, check_real, warn
 from fastmlp._cores import count_jobs
 from fastmlp._memory import aligned_zeros
 from fastmlp._native.network import Examples
@@ -22,7 +22,7 @@ from fastmlp.network._settings import check_share, draw_seed, hidden_widths
 from fastmlp.network._training import Plan, check_size, train
 from fastmlp.tasks import _windows
 from fastmlp.tasks._featurizer import fold
-from fastmlp.tasks._spans import SpanScheme, marks_spans
+from fastmlp.tasks._spans import SpanScheme, marks_spans, stray_tags
 from fastmlp.tasks._tag_predictor import Sentences, TagEncoder, TagPredictor
 from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained
 from fastmlp.tasks._windows import N_SPECIAL, PADDING, UNKNOWN, WindowFeaturizer
@@ -94,6 +94,12 @@ def _learn_tags(tags: Sentences, lengths: Array) -> TagEncoder:
     if len(classes) < 2:
         raise ValueError(f"every token has the tag {classes.tolist()[0]!r}; a tagger needs two")
     if not marks_spans(classes.tolist()):
+        if strays := stray_tags(classes.tolist()):
+            row = next(n for n, own in enumerate(tags) if strays[0] in own)
+            warn(
+                f"{', '.join(map(repr, strays[:10])):.200} (first in sentence {row}) is neither "
+                "'O' nor like 'B-PER', so no tags are read as spans; correct it if it is a slip"
+            )
         return TagEncoder(classes)
     scheme = SpanScheme.learn(tags)
     return TagEncoder(classes, scheme.types, scheme.spelling.tolist())
@@ -110,7 +116,7 @@ def _start(
         words, vectors = pretrained(settings.embeddings, map(fold, tokens), MAX_WEIGHTS)
         keys, order = np.unique(_windows.keys_of(words)[:, 1], return_index=True)
         vectors = vectors[order]
-    featurizer = WindowFeaturizer.learn(radius, tokens, keys)
+    featurizer = WindowFeaturizer.learn(radius, sentences, tokens, keys)
     size = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
     sizes = {"words": (featurizer.learned, size), "traits": (featurizer.traits, _TRAIT_SIZE)}
     if vectors is not None:

@@ -10,7 +10,8 @@ from fastmlp._native.grams import Texts
 from fastmlp._native.tokens import CHARACTERS
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known, pack_json, unpack_keys
-from fastmlp.tasks._featurizer import Entries, Offsets, TermSet
+from fastmlp.io._raw_text import Offsets
+from fastmlp.tasks._featurizer import Entries, TermSet
 from fastmlp.text._tfidf import counting
 from fastmlp.text._tfidf.analysis import Analysis
 from fastmlp.text._tfidf.terms import Terms

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastmlp._checks import warn
+from fastmlp._frames import column_names, is_frame
 from fastmlp.network._inputs import read_weights
 from fastmlp.network._label_reading import class_weights, label_vector, read_labels
 from fastmlp.network._labels import Array, LabelEncoder
@@ -36,8 +37,8 @@ def _read_matrix(y: Any, name: str) -> tuple[LabelEncoder, Any]:
     else:
         matrix = read_labels(np.asarray(y), name)
     classes = np.arange(matrix.shape[1])
-    if hasattr(y, "columns"):
-        classes = label_vector(list(y.columns), name=f"{name}'s header")
+    if is_frame(y):
+        classes = label_vector(column_names(y), name=f"{name}'s header")
     rows, columns = matrix.nonzero()
     return LabelEncoder(classes, "matrix"), _marks(rows, columns, matrix.shape)
 
@@ -93,7 +94,7 @@ class GivenLabels:
 
     def _read_as(self, labels: LabelEncoder) -> None:
         """Settle what only the model can: which columns are its classes, and what [0, 1] is."""
-        own, is_named = self.found, hasattr(self.y, "columns")
+        own, is_named = self.found, is_frame(self.y)
         if own.form == "matrix" and labels.form == "lists" and not is_named:
             if not sparse.issparse(self.y) and labels.classes.dtype.kind in "biuf":
                 self.found, self.encoded = _read_lists(list(self.y), self.name)

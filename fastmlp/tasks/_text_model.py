@@ -7,10 +7,12 @@ import numpy as np
 
 from fastmlp._checks import check_flag, check_real
 from fastmlp._exclusive import exclusively
+from fastmlp._frames import column_names
 from fastmlp.io._answers import Answers
-from fastmlp.io._columns import Choice
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._labeled import LabeledReader, open_sources
+from fastmlp.io._source import Layout
+from fastmlp.io._tables.columns import Choice
 from fastmlp.io._text import PathLike
 from fastmlp.network._inputs import read_weights
 from fastmlp.network._labels import Array
@@ -21,7 +23,7 @@ from fastmlp.tasks._continuing import Continuation
 from fastmlp.tasks._dataset import Dataset, TextRows
 from fastmlp.tasks._model import TaskModel
 from fastmlp.tasks._predictor import TextPredictor
-from fastmlp.tasks._reading import read_pairs
+from fastmlp.tasks._reading import Origin, read_pairs, read_texts
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_settings import TextSettings
 from fastmlp.tasks._text_training import Progress, TextFit
@@ -62,22 +64,28 @@ class TextModel(TaskModel[Fitted], TextSettings):
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(draw_seed(self.random_state))
 
+    def _origin(self) -> Origin:
+        return getattr(self, "origin_", None)
+
+    def _texts(self, texts: Any) -> list[str]:
+        return read_texts(texts, origin=self._origin())
+
     def _read(
-        self, texts: Any, y: Any, weights: Any, rng: np.random.Generator
+        self, texts: Any, y: Any, weights: Any, rng: np.random.Generator, origin: Origin = None
     ) -> tuple[Dataset, Given]:
-        texts, y = read_pairs(texts, y, "texts", "y")
+        texts, y = read_pairs(texts, y, "texts", "y", origin)
         weights, rows = read_weights(weights, len(texts)), TextRows.of(texts, np.arange(len(texts)))
         given = self._given(y, "y", np.ones(len(texts)), weights)
         # A text without weight must not bring in terms, or be one of those that validate.
         rows = rows if weights is None else rows.take(np.flatnonzero(weights))
         return Dataset.in_memory(rows, rng), given
 
-    def _read_validation(self, X_val: Any, y_val: Any) -> Validating:
+    def _read_validation(self, X_val: Any, y_val: Any, origin: Origin = None) -> Validating:
         if X_val is None and y_val is None:
             return None
         if X_val is None or y_val is None:
             raise ValueError("X_val and y_val must be given together")
-        texts, y = read_pairs(X_val, y_val, "X_val", "y_val")
+        texts, y = read_pairs(X_val, y_val, "X_val", "y_val", origin)
         given = self._given(y, "y_val", np.ones(len(texts)), None)
         return TextRows.of(texts, np.arange(len(texts))), given
 
@@ -115,8 +123,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
 
         Parameters
         ----------
-        texts : iterable of str
-            The texts.
+        texts : iterable of str, or data frame
+            The texts. A frame's columns are joined, and later frames must have them too.
         y : array-like
             Their targets; see the class.
         sample_weight : array-like of shape (n_texts,), optional
@@ -130,7 +138,10 @@ class TextModel(TaskModel[Fitted], TextSettings):
         """
         with exclusively(self, "fit"):
             data, given = self._read(texts, y, sample_weight, rng := self._rng())
-            self._fit(data, given, self._read_validation(X_val, y_val), rng)
+            columns = list(map(str, column_names(texts)))
+            kept = {"origin_": {"text": columns}} if columns else {}
+            held = self._read_validation(X_val, y_val, kept.get("origin_"))
+            self._fit(data, given, held, rng, **kept)
         return self
 
     def fit_file(
@@ -141,6 +152,10 @@ class TextModel(TaskModel[Fitted], TextSettings):
         *,
         label_separator: str | None = None,
         encoding: str = "utf-8",
+        delimiter: str | None = None,
+        header: bool | None = None,
+        quotechar: str | None = None,
+        table: str | None = None,
         cache_dir: PathLike | None = None,
         X_val: Any = None,
         y_val: Any = None,
@@ -151,7 +166,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
         ----------
         path : str, path-like or a list of them
             Files or folders, as `fastmlp.io.read_labeled` takes them.
-        text, label, label_separator, encoding : optional
+        text, label, label_separator, encoding, delimiter, header, quotechar, table : optional
             As in `fastmlp.io.read_labeled`.
         cache_dir : str or path-like, optional
             Where the texts are kept during training. By default, the system's temporary folder.
@@ -162,8 +177,9 @@ class TextModel(TaskModel[Fitted], TextSettings):
         -------
         self
         """
-        sources = open_sources(_files.as_paths(path), encoding)
-        reader = LabeledReader(sources, text, label, label_separator, encoding)
+        layout = Layout(encoding, "strict", delimiter, header, quotechar, table)
+        sources = open_sources(_files.as_paths(path), layout)
+        reader = LabeledReader(sources, text, label, label_separator, layout)
         with exclusively(self, "fit_file"):
             held, rng = self._read_validation(X_val, y_val), self._rng()
             shown = None if check_flag("verbose", self.verbose) else False
@@ -190,7 +206,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
 
     def _partial_fit(self, texts: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         with exclusively(self, "partial_fit"):
-            data, given = self._read(texts, y, sample_weight, rng := self._rng())
+            data, given = self._read(texts, y, sample_weight, rng := self._rng(), self._origin())
             if (earlier := self._predictor) is None:
                 decoder = given.decoder(None, classes)
                 self._keep_fit(self._train(data, data, given, decoder, None, rng), decoder)

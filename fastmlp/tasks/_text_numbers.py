@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._frames import column_names
 from fastmlp.io._numbers import read_numbers
 from fastmlp.network._inputs import finite
 from fastmlp.network._labels import Array
@@ -32,7 +33,7 @@ def as_numbers(y: Any, name: str = "y") -> NDArray[np.float64]:
 
 def in_fitted_order(y: Any, scaler: TargetScaler) -> Any:
     """Return a data frame's columns in the order that they were fitted in, or else `y`."""
-    names = list(map(str, getattr(y, "columns", ())))
+    names = list(map(str, column_names(y)))
     if len(set(names)) > 1 and sorted(names) == sorted(scaler.names):
         return np.asarray(y)[:, list(map(names.index, scaler.names))]
     return y
@@ -70,7 +71,7 @@ class GivenNumbers:
         # A target that never varies is left at its size, in case later ones do.
         spread = np.where(spread > 1e-15, spread, 1)
         deviations = np.where(size > 1e-299, size * spread, 1)
-        names = tuple(map(str, getattr(self.y, "columns", ())))
+        names = tuple(map(str, column_names(self.y)))
         return TargetScaler(size * means, deviations, bounds, self.one_column, names)
 
     def targets(self, decoder: TargetScaler) -> Targets:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 
 from fastmlp._native.tokens import CHARACTERS, N_KEYS, number_tokens, token_keys
 from fastmlp.io._estimator_file import to_fields
-from fastmlp.tasks._featurizer import Entries, Offsets
-from fastmlp.tasks._raw_text import sentences_in
+from fastmlp.io._model_file import check_known
+from fastmlp.io._raw_text import Offsets, Tokenizer
+from fastmlp.tasks._featurizer import Entries
 from fastmlp.text._tfidf.analysis import compose
 
 Ids = NDArray[np.int32]
@@ -23,6 +25,9 @@ PADDING, UNKNOWN = 0, 1
 N_SPECIAL = 2
 N_TRAITS = N_KEYS - 2
 MAX_WORDS = 200_000
+# How raw text is cut: as the learned words are, with these inner marks, or in the standard way.
+_INNER_MARKS = {"words": "", "words and slashes": "/"}
+_STANDARD = "standard"
 
 
 def keys_of(tokens: list[str], unicode: str = "fixed") -> Keys:
@@ -54,13 +59,32 @@ class WindowFeaturizer:
     traits: Keys  # shapes and affixes
     unicode: str = "fixed"  # the source of characters' properties
     kind: str = "window"
+    cutting: str = "words"  # as a model that was saved without this field does it
+    by_sentence: bool = True
+
+    def __post_init__(self) -> None:
+        check_known([self.cutting], (*_INNER_MARKS, _STANDARD), "tokenizer")
 
     @classmethod
-    def learn(cls, radius: int, tokens: Counter[str], pretrained: Keys) -> Self:
-        """Take the commonest words, and the traits that occur more than once."""
+    def learn(
+        cls, radius: int, sentences: list[list[str]], tokens: Counter[str], pretrained: Keys
+    ) -> Self:
+        """Take the commonest words, the traits that occur more than once, and the way to cut."""
         keys, counts = keys_of(list(tokens)), np.array(list(tokens.values()))
         words, traits = _commonest(keys[:, :1], counts, 1), _commonest(keys[:, 2:], counts, 2)
-        return cls(radius, words, pretrained, traits)
+        standard = Tokenizer()
+        if any(standard.pieces(token) != [token] for token in tokens):
+            return cls(radius, words, pretrained, traits, cutting="words and slashes")
+        # A model that has seen whole texts knows better than a rule where their sentences end.
+        running = sum(any(standard.ends_sentence(*two) for two in pairwise(s)) for s in sentences)
+        by_sentence = 50 * running < len(sentences)
+        return cls(radius, words, pretrained, traits, cutting=_STANDARD, by_sentence=by_sentence)
+
+    def tokenizer(self) -> Tokenizer:
+        """Return what cuts raw text as the training data were cut."""
+        if self.cutting == _STANDARD:
+            return Tokenizer(by_sentence=self.by_sentence)
+        return Tokenizer(self, CHARACTERS[self.unicode], _INNER_MARKS[self.cutting])
 
     @cached_property
     def _word_set(self) -> frozenset[int]:
@@ -100,7 +124,7 @@ class WindowFeaturizer:
 
     def words(self, text: str) -> Iterator[list[Offsets]]:
         """Cut a raw text into sentences of tokens."""
-        return sentences_in(text, self, CHARACTERS[self.unicode])
+        return self.tokenizer().sentences(text)
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""

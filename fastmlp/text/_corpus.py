@@ -1,7 +1,7 @@
 """The encoded corpus."""
 
 from collections.abc import Iterable, Iterator
-from typing import IO, Any, NoReturn, Self
+from typing import IO, Any, Literal, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from fastmlp._checks import check_integer
 from fastmlp._native.words import SENTENCE_END, WordTable
 from fastmlp.io._model_file import Saveable, check_known
+from fastmlp.io._tables.columns import Choice
 from fastmlp.io._text import PathLike
 from fastmlp.text._encoding import DROPPED
 from fastmlp.text._reading import WORD_ARRAYS, EncodedText, read_corpus
@@ -25,16 +26,23 @@ class Corpus(Saveable):
     Parameters
     ----------
     source : path, list of paths, open file, or iterable of sentences
-        A path is a text file with a sentence on each line (plain, gzip, bz2 or xz), a folder of
-        such files, or ``"-"`` for standard input. A sentence is a sequence of str or int tokens,
-        or a str, which is split as a line is. A list of str is a list of paths if its items name
-        files. A 2-D array of integers has a sequence in each row.
+        A path is a text file with a sentence on each line (plain or compressed), a table, a
+        folder of such files, or ``"-"`` for standard input. A sentence is a sequence of str or int
+        tokens, or a str, which is split as a line is. A list of str is a list of paths if its
+        items name files. A 2-D array of integers has a sequence in each row.
+    text : str, int, a list of them, or False, optional
+        The text column of a table or data frame. It is found when obvious. False reads whole
+        lines, even of a file that looks like a table.
+    delimiter, header, quotechar, table : optional
+        As in `fastmlp.io.read_labeled`.
     offsets : array-like of int, optional
         Makes `source` a flat array of integers, in which sequence i is
         ``source[offsets[i]:offsets[i + 1]]``.
     tokenize : bool, default=False
         If False, text is split as ``str.split()`` does. If True, it is lower-cased and cut into
         runs of letters, numbers, underscores and combining marks.
+    keep_joiners : bool, default=True
+        Whether `tokenize` leaves a word whole that has a zero-width joiner or non-joiner inside.
     min_count : int, default=1
         Rarer words are counted but not kept, and take no memory.
     max_vocab_size : int, optional
@@ -64,7 +72,7 @@ class Corpus(Saveable):
         Distinct tokens kept.
     n_sentences : int
         Non-blank lines of the files, or items of the iterable.
-    tokenize : bool
+    tokenize, keep_joiners : bool
         As given.
 
     Examples
@@ -82,8 +90,14 @@ class Corpus(Saveable):
         self,
         source: Source,
         *,
+        text: Choice | Literal[False] = None,
+        delimiter: str | None = None,
+        header: bool | None = None,
+        quotechar: str | None = None,
+        table: str | None = None,
         offsets: ArrayLike | None = None,
         tokenize: bool = False,
+        keep_joiners: bool = True,
         min_count: int = 1,
         max_vocab_size: int | None = None,
         keep: Iterable[str | int] = (),
@@ -94,26 +108,29 @@ class Corpus(Saveable):
         progress: bool | None = None,
         comm: Any = None,
     ) -> None:
-        text = read_corpus(
+        cells = {"delimiter": delimiter, "header": header, "quotechar": quotechar}
+        encoded = read_corpus(
             source,
             offsets=offsets,
             tokenize=tokenize,
+            keep_joiners=keep_joiners,
             min_count=min_count,
             max_vocab_size=max_vocab_size,
             keep=keep,
-            encoding=encoding,
-            errors=errors,
+            text=text,
+            layout={"encoding": encoding, "errors": errors, "table": table, **cells},
             workers=workers,
             cache_dir=cache_dir,
             progress=progress,
             comm=comm,
         )
-        self._hold(text, tokenize)
+        self._hold(encoded, tokenize, keep_joiners)
 
-    def _hold(self, text: EncodedText, tokenize: bool) -> None:
+    def _hold(self, text: EncodedText, tokenize: bool, keep_joiners: bool) -> None:
         self.encoded = text  # What the package's trainers take. It is not for users.
         self.n_tokens, self.n_sentences = text.n_tokens, text.n_sentences
         self.n_words, self.tokenize = len(text.vocabulary), bool(tokenize)
+        self.keep_joiners = bool(keep_joiners)
 
     def most_common(self, n: int | None = None) -> list[tuple[str | int, int]]:
         """List words with their counts: most frequent first, ties in order of appearance.
@@ -159,11 +176,13 @@ class Corpus(Saveable):
             raise ValueError("a Corpus that is divided among MPI ranks cannot be saved")
         sentences = {"n_sentences": text.n_sentences, "longest_sentence": text.longest_sentence}
         seen = text.vocabulary.seen._asdict()
-        return {"tokenize": self.tokenize, **sentences, "seen": seen}, text.tensors()
+        rule = {"tokenize": self.tokenize, "keep_joiners": self.keep_joiners}
+        return {**rule, **sentences, "seen": seen}, text.tensors()
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: dict[str, Any]) -> Self:
-        check_known(state, ("tokenize", "n_sentences", "longest_sentence", "seen"), "setting")
+        known = ("tokenize", "keep_joiners", "n_sentences", "longest_sentence", "seen")
+        check_known(state, known, "setting")
         check_known(state["seen"], Seen._fields, "count")
         corpus: Self = cls.__new__(cls)
         table, ids = WordTable(), tensors["ids"]
@@ -178,7 +197,7 @@ class Corpus(Saveable):
             check_integer("longest_sentence", state["longest_sentence"], 0, len(ids)),
             seen.tokens,
         )
-        corpus._hold(text, state["tokenize"])
+        corpus._hold(text, state["tokenize"], state.get("keep_joiners", False))
         return corpus
 
     def __enter__(self) -> Self:

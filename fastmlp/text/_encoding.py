@@ -46,12 +46,14 @@ class CorpusEncoder:
         self,
         ids: ArrayFile,
         tokenize: bool,
+        keep_joiners: bool,
         workers: int,
         folder: PathLike | None,
         advance: Callable[[int, str], None],
     ) -> None:
         self.ids, self.tokenize, self.advance = ids, tokenize, advance
-        self.encoders = [Encoder(tokenize) for _ in range(workers)]
+        self.new_encoder = partial(Encoder, tokenize, keep_joiners)
+        self.encoders = [self.new_encoder() for _ in range(workers)]
         self.table_bytes = _counting.TABLE_BYTES // workers
         self.shelf = _counting.Shelf(folder)
         # The blocks whose ids are each table's: those in use, and those on the shelf.
@@ -121,7 +123,7 @@ class CorpusEncoder:
     def _drain(self, worker: int) -> _Encoded:
         encoder = self.encoders[worker]
         if full := encoder.words.nbytes > self.table_bytes:
-            self.encoders[worker] = Encoder(self.tokenize)
+            self.encoders[worker] = self.new_encoder()
         return _Encoded(encoder.take(), encoder.words, len(encoder.words), full)
 
     def _store(self, encoded: _Encoded) -> None:

@@ -7,18 +7,21 @@ from functools import partial
 from typing import Any
 
 from fastmlp._checks import check_flag, check_integer, warn
+from fastmlp._frames import is_frame, python_values
 from fastmlp._native.words import WordTable
 from fastmlp._progress import progress_bar
 from fastmlp._team import Team
 from fastmlp.io._array_file import AnyArray, ArrayFile
+from fastmlp.io._source import Layout
+from fastmlp.io._tables.frame import FrameTable
 from fastmlp.io._tensor_file import checksum
-from fastmlp.io._text import PathLike, check_encoding
+from fastmlp.io._text import PathLike
 from fastmlp.text._counting import Wanted
 from fastmlp.text._encoding import CorpusEncoder
 from fastmlp.text._integers import IntegerSequences, holds_walks
 from fastmlp.text._sentences import blocks_of, reads_plain_text
 from fastmlp.text._shares import share_of_blocks
-from fastmlp.text._sources import as_files, is_saved
+from fastmlp.text._sources import Prose, as_files, is_saved
 from fastmlp.text._vocabulary import Vocabulary
 
 WORD_ARRAYS = ("bytes", "offsets", "counts")
@@ -36,6 +39,7 @@ class EncodedText:
     longest_sentence: int
     own_tokens: int
     n_shares: int = 1
+    readings: tuple[str, ...] = ()  # how each table was read
 
     @property
     def n_tokens(self) -> int:
@@ -57,11 +61,12 @@ def read_corpus(
     *,
     offsets: Any,
     tokenize: bool,
+    keep_joiners: bool,
     min_count: int,
     max_vocab_size: int | None,
     keep: Iterable[str | int],
-    encoding: str,
-    errors: str,
+    text: Any,
+    layout: dict[str, Any],
     workers: int | None,
     cache_dir: PathLike | None,
     progress: bool | None,
@@ -71,7 +76,8 @@ def read_corpus(
     team = Team(comm)
     with team.together(), ExitStack() as on_failure:
         tokenize = check_flag("tokenize", tokenize)
-        check_encoding(encoding, errors)
+        keep_joiners = check_flag("keep_joiners", keep_joiners)
+        prose = Prose(Layout(**layout), text)
         if max_vocab_size is not None:
             max_vocab_size = check_integer("max_vocab_size", max_vocab_size, 1)
         least = max(1, check_integer("min_count", min_count, 0))
@@ -81,17 +87,18 @@ def read_corpus(
         ids = ArrayFile.temporary(cache_dir, "uint32")
         on_failure.callback(ids.close)
         with progress_bar(progress if team.rank == 0 else False, "reading") as advance:
-            encoder = CorpusEncoder(ids, tokenize, readers, cache_dir, advance)
-            _encode(encoder, source, offsets, encoding, errors, partial(share_of_blocks, team))
+            encoder = CorpusEncoder(ids, tokenize, keep_joiners, readers, cache_dir, advance)
+            _encode(encoder, source, offsets, prose, partial(share_of_blocks, team))
             vocabulary = encoder.finish(wanted, team.gather)
         counts, longest = zip(
             *team.gather((encoder.n_sentences, encoder.longest_sentence)), strict=True
         )
-        text = EncodedText(ids, vocabulary, sum(counts), max(longest), encoder.n_tokens, team.size)
-        if team.size > 1 and len(set(team.gather(text.checksum()))) == 1 and text.n_tokens:
+        sizes = sum(counts), max(longest), encoder.n_tokens, team.size
+        encoded = EncodedText(ids, vocabulary, *sizes, tuple(prose.readings))
+        if team.size > 1 and len(set(team.gather(encoded.checksum()))) == 1 and encoded.n_tokens:
             warn("every MPI rank read the same text, so it counts once for each; divide it")
         on_failure.pop_all()
-    return text
+    return encoded
 
 
 def _kept_words(keep: Iterable[str | int]) -> Container[str | int]:
@@ -107,22 +114,27 @@ def _encode(
     encoder: CorpusEncoder,
     source: Any,
     offsets: Any,
-    encoding: str,
-    errors: str,
+    prose: Prose,
     read: Callable[..., Any],
 ) -> None:
-    if offsets is not None or holds_walks(source):
+    layout = prose.layout
+    if is_frame(source):
+        encoder.add_sentences(prose.rows(FrameTable(source)))
+    elif prose.names_column and (reads_plain_text(source) or not as_files(source)):
+        raise TypeError("text= names a column, so the source must be files or a data frame")
+    elif offsets is not None or holds_walks(source):
         if encoder.tokenize:
             raise TypeError("tokenize=True takes raw text, not integers")
         encoder.add_integers(IntegerSequences(source, offsets))
     elif reads_plain_text(source):
-        encoder.add_text(blocks_of(source, encoding, errors, read), source.max_sentence_length)
+        blocks = blocks_of(source, layout.encoding, layout.errors, read)
+        encoder.add_text(blocks, source.max_sentence_length)
     elif files := as_files(source):
         if saved := next(filter(is_saved, files), None):
             raise ValueError(
                 f"{saved} is a model file, not text; fastmlp.load opens it, and a saved corpus "
                 "is given to Word2Vec or embed alone"
             )
-        encoder.add_text(read(files, encoding, errors))
+        encoder.add_text(read(prose, files))
     else:
-        encoder.add_sentences(source)
+        encoder.add_sentences(python_values(source))

@@ -5,8 +5,9 @@ from itertools import chain
 from typing import Any
 
 from fastmlp._checks import check_integer
-from fastmlp.io._text import PathLike, check_encoding
-from fastmlp.text._sources import File, Files, expand, text_blocks
+from fastmlp.io._source import Layout
+from fastmlp.io._text import File, PathLike, check_encoding
+from fastmlp.text._sources import Files, Prose, expand
 
 
 class LineSentence:
@@ -17,7 +18,7 @@ class LineSentence:
     Parameters
     ----------
     source : path or open file
-        Plain, gzip, bz2 or xz. An open file is read from its start, if it can seek.
+        Plain or compressed. An open file is read from its start, if it can seek.
     max_sentence_length : int, default=10000
         A longer line is cut into sentences of this many tokens.
     limit : int, optional
@@ -67,7 +68,7 @@ class Text8Corpus(LineSentence):
     Parameters
     ----------
     fname : path
-        Plain, gzip, bz2 or xz.
+        Plain or compressed.
     max_sentence_length : int, default=10000
         The tokens in each sentence but the last.
     encoding : str, default="utf-8"
@@ -84,14 +85,14 @@ def blocks_of(
     reader: LineSentence,
     encoding: str,
     errors: str,
-    read: Callable[[Files, str, str, int | None], Iterator[bytes]] = text_blocks,
+    read: Callable[[Prose, Files, int | None], Iterator[bytes]] = Prose.blocks,
 ) -> Iterator[bytes]:
     """Yield a reader's text as `read` does. An encoding that it names beats the caller's."""
     source: Any = reader.source
     if hasattr(source, "seekable") and source.seekable():
         source.seek(0)
     chosen = encoding if reader.encoding == "utf-8" else reader.encoding
-    blocks = read(expand([source]), chosen, errors, reader.limit)
+    blocks = read(Prose(Layout(chosen, errors)), expand([source]), reader.limit)
     if isinstance(reader, Text8Corpus):
         return chain((block.replace(b"\n", b" ") for block in blocks), [b"\n"])
     return blocks

@@ -5,46 +5,60 @@ import io
 import itertools
 import os
 import re
+import zlib
 from collections.abc import Iterator
 
 from fastmlp._team import Team
-from fastmlp.io._text import CHUNK_BYTES, is_plain
-from fastmlp.text._sources import File, Files, text_blocks
+from fastmlp.io._text import CHUNK_BYTES, File, is_plain, is_regular
+from fastmlp.text._sources import Files, Prose
 
 
 def share_of_blocks(
-    team: Team, files: Files, encoding: str, errors: str, limit: int | None = None
+    team: Team, prose: Prose, files: Files, limit: int | None = None
 ) -> Iterator[bytes]:
-    """Yield this rank's part of `text_blocks`. Ranks with different files read their own."""
-    sizes = [_size(file) for file in files] if team.size > 1 else []
-    listing = [
-        (str(file) if size else None, size) for file, size in zip(files, sizes, strict=False)
-    ]
-    if team.size == 1 or any(other != listing for other in team.gather(listing)):
-        return text_blocks(files, encoding, errors, limit)
+    """Yield this rank's part of `prose.blocks`. Ranks with different files read their own."""
+    if team.size == 1 or not _all_have(team, files):
+        return prose.blocks(files, limit)
 
-    own, plain, packed = Files(), [], []
+    own, plain, packed, encoding = Files(), [], [], prose.layout.encoding
     can_cut = limit is None and "\n a".encode(encoding) == b"\n a" and not _has_state(encoding)
-    for file, size in zip(files, sizes, strict=True):
-        if size is None:  # standard input and pipes reach rank 0 alone
+    for file in files:
+        if not is_regular(file):  # standard input and pipes reach rank 0 alone
             own += [file] if team.rank == 0 or not isinstance(file, str | os.PathLike) else []
-        elif can_cut and is_plain(str(file)):
-            plain.append((str(file), size))
+        elif can_cut and is_plain(str(file)) and not prose.has_columns(file):
+            plain.append((str(file), os.path.getsize(str(file))))
         else:
-            packed.append((file, size))
+            packed.append((file, os.path.getsize(str(file))))
     own += _ranges(plain, team)
     whole = Files(file for file, _ in sorted(packed, key=lambda item: -item[1]))
     if len(whole) >= team.size:
-        return text_blocks(Files(own + whole[team.rank :: team.size]), encoding, errors, limit)
+        return prose.blocks(Files(own + whole[team.rank :: team.size]), limit)
     # Too few to go round, and no way into the middle of one: each rank unpacks them all.
-    dealt = _whole_lines(text_blocks(whole, encoding, errors, limit))
-    mine = itertools.islice(dealt, team.rank, None, team.size)
-    return itertools.chain(text_blocks(own, encoding, errors, limit), mine)
+    mine = itertools.islice(_whole_lines(prose.blocks(whole, limit)), team.rank, None, team.size)
+    return itertools.chain(prose.blocks(own, limit), mine)
 
 
-def _size(file: File) -> int | None:
-    regular = isinstance(file, str | os.PathLike) and file != "-" and os.path.isfile(file)
-    return os.path.getsize(str(file)) if regular else None
+def _all_have(team: Team, files: Files) -> bool:
+    """Return whether every rank was given the same files, or copies of them."""
+
+    def agree(own: object) -> bool:
+        return all(other == own for other in team.gather(own))
+
+    paths = [str(file) for file in files if is_regular(file)]
+    stats = list(map(os.stat, paths))
+    if not agree((len(files), paths, [stat.st_size for stat in stats])):
+        return False
+    # One name may be a different shard on each machine. Only reading them can tell.
+    identities = [(stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    return agree(identities) or agree(list(map(_checksum, paths)))
+
+
+def _checksum(path: str) -> int:
+    crc = 0
+    with open(path, "rb") as file:
+        while chunk := file.read(CHUNK_BYTES):
+            crc = zlib.crc32(chunk, crc)
+    return crc
 
 
 def _has_state(encoding: str) -> bool:

@@ -2,22 +2,18 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, Literal
 
+from fastmlp.io import _fasttext
 from fastmlp.io._model_file import is_model_file
-from fastmlp.io._text import (
-    CHUNK_BYTES,
-    PathLike,
-    cut_after,
-    is_system_file,
-    name_of,
-    read_chunks,
-    to_utf8,
-    unify_line_ends,
-)
-
-File = PathLike | IO[Any]
+from fastmlp.io._source import Layout, Source
+from fastmlp.io._tables.columns import Choice
+from fastmlp.io._tables.opening import is_table, open_table
+from fastmlp.io._tables.table import Table
+from fastmlp.io._tables.texts import prose_in
+from fastmlp.io._text import CHUNK_BYTES, File, cut_after, is_system_file
 
 
 class Files(list[File]):
@@ -53,8 +49,6 @@ def as_files(source: Any) -> Files | None:
             "a corpus is a path, a list of paths, an open file or an iterable of sentences, "
             f"not {type(source).__name__}"
         )
-    if hasattr(type(source), "columns"):
-        raise TypeError("a corpus cannot be a whole table; pass its text column")
     return None
 
 
@@ -103,21 +97,66 @@ def is_saved(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and is_model_file(source)
 
 
-def text_blocks(
-    files: Files, encoding: str, errors: str, limit: int | None = None
-) -> Iterator[bytes]:
-    """Yield UTF-8 blocks that end between tokens, with a line feed after each sentence.
+@dataclass
+class Prose:
+    """Reads files as text to learn words from. `text` is a table's column, or False for lines.
 
-    With a `limit`, only that many lines of each file are read.
+    `readings` say how each table was read.
     """
-    for file in files:
-        name = name_of(file)
-        if isinstance(file, str | os.PathLike) or isinstance(file.read(0), bytes):
-            chunks = to_utf8(read_chunks(file), name, encoding, errors)
-        else:
-            chunks = _read_text(file, name)
-        blocks = cut_after(b" \n\t", unify_line_ends(chunks), name, "a space or a line break")
-        yield from blocks if limit is None else _first_lines(blocks, limit)
+
+    layout: Layout
+    text: Choice | Literal[False] = False
+    readings: list[str] = field(default_factory=list)
+
+    @property
+    def names_column(self) -> bool:
+        """Whether the user chose a column."""
+        return self.text is not None and self.text is not False
+
+    def has_columns(self, file: File, source: Source | None = None) -> bool:
+        """Return whether only a part of each row is text. An open file is taken as it comes."""
+        if self.text is False:
+            return False
+        if self.names_column or self.layout.has_cells or self.layout.table is not None:
+            return True
+        if not isinstance(file, str | os.PathLike):
+            return False
+        source = source or Source(file, self.layout)
+        return bool(source.head) and (is_table(source) or source.start.startswith(_fasttext.PREFIX))
+
+    def rows(self, table: Table) -> Iterator[str]:
+        """Return the text of each of a table's rows."""
+        reading, texts = prose_in(table, None if self.text is False else self.text)
+        self.readings.append(reading)
+        return texts
+
+    def _column(self, source: Source) -> Iterator[bytes]:
+        try:
+            if self.text is None and not is_table(source):
+                self.readings.append(f"{source.name}: fastText lines, without their labels")
+                texts: Iterator[str] = map(_fasttext.without_labels, source.lines())
+            else:
+                texts = self.rows(open_table(source, self.text or None))
+            block = bytearray()
+            for text in texts:
+                block += text.replace("\r", "\n").encode(errors="replace") + b"\n"
+                if len(block) >= CHUNK_BYTES:
+                    yield bytes(block)
+                    block.clear()
+            yield bytes(block)
+        except ValueError as error:
+            raise ValueError(f"{error}. To learn whole lines, give text=False or --lines") from None
+
+    def blocks(self, files: Files, limit: int | None = None) -> Iterator[bytes]:
+        """Yield UTF-8 blocks that end between tokens, with a line feed after each sentence.
+
+        With a `limit`, only that many lines of each file are read.
+        """
+        for file in files:
+            source = Source(file, self.layout)
+            chunks = self._column(source) if self.has_columns(file, source) else source.text()
+            blocks = cut_after(b" \n\t", chunks, source.name, "a space or a line break")
+            yield from blocks if limit is None else _first_lines(blocks, limit)
 
 
 def _first_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
@@ -125,13 +164,3 @@ def _first_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
         *lines, rest = block.split(b"\n", count)
         count -= len(lines)
         yield block if count else block[: len(block) - len(rest)]
-
-
-def _read_text(file: IO[str], name: str) -> Iterator[bytes]:
-    try:
-        text = file.read(CHUNK_BYTES).removeprefix("\ufeff")
-        while text:
-            yield text.encode()
-            text = file.read(CHUNK_BYTES)
-    except UnicodeError as error:
-        raise ValueError(f"{name}: {error}; open it with the right encoding=") from None

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+from fastmlp._frames import python_values
 from fastmlp._native.phrases import join_phrases
 from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_json
 
@@ -13,7 +14,12 @@ Scores = dict[str, float]
 # For a phrase that can be cut in several places: the score of each (first, last) that makes it.
 Splits = dict[str, dict[tuple[str, str], float]]
 
+_LOOKED_AT = 20
 _FROZEN_SETTINGS = ("threshold", "min_count", "delimiter")
+
+
+def _tokens(sentence: Any) -> Any:
+    return sentence.split() if isinstance(sentence, str) else sentence
 
 
 class Joining(Saveable):
@@ -46,18 +52,32 @@ class Joining(Saveable):
         )
 
     def __getitem__(self, sentence: Iterable[Any]) -> Any:
-        """Join the phrases of a list of tokens or, as they are read, of each list in a corpus."""
+        """Join the phrases of a list of tokens or, as they are read, of each sentence of a corpus.
+
+        A corpus holds lists of tokens, or strings, which are split at spaces.
+        """
         if isinstance(sentence, str | bytes) or not isinstance(sentence, Iterable):
             return self._join(sentence)
-        items = iter(sentence)
+        items = iter(values := python_values(sentence))
         head = list(itertools.islice(items, 1))
+        if head and isinstance(head[0], str):
+            head += itertools.islice(items, _LOOKED_AT)
         # Starting some iterables again would be slow, or lose what was just read.
         whole = sentence if isinstance(sentence, list) else itertools.chain(head, items)
-        if not head or isinstance(head[0], str):
+        if not head or (isinstance(head[0], str) and not self._are_texts(head)):
             return self._join(whole)
         if items is sentence:
-            return map(self._join, whole)
-        return JoinedSentences(self, sentence)
+            return (self._join(_tokens(own)) for own in whole)
+        return JoinedSentences(self, sentence if values is sentence else list(whole))
+
+    def _are_texts(self, items: list[Any]) -> bool:
+        """Return whether most strings have more words than a token of this model could."""
+        if " " not in "".join(map(str, items)):
+            return False
+        lengths = sorted(len(str(item).split()) for item in items if item != "")
+        if (usual := lengths[(len(lengths) - 1) // 2]) < 2:
+            return False
+        return all(phrase.count(" ") + 1 < usual for phrase in self._phrases()[0])
 
     def analyze_sentence(self, sentence: Iterable[str]) -> Iterator[tuple[str, float | None]]:
         """Yield each token of ``self[sentence]`` with its score: None unless it is a phrase."""
@@ -67,7 +87,9 @@ class Joining(Saveable):
 
     def find_phrases(self, sentences: Iterable[Iterable[str]]) -> Scores:
         """Return the phrases that occur in these lists of tokens, with their scores."""
-        scored = itertools.chain.from_iterable(map(self.analyze_sentence, sentences))
+        scored = itertools.chain.from_iterable(
+            map(self.analyze_sentence, map(_tokens, python_values(sentences)))
+        )
         return {token: score for token, score in scored if score is not None}
 
 
@@ -78,7 +100,7 @@ class JoinedSentences:
         self._phrases, self._sentences = phrases, sentences
 
     def __iter__(self) -> Iterator[list[str]]:
-        yield from self._phrases[iter(self._sentences)]
+        yield from self._phrases[map(_tokens, self._sentences)]
 
     def __bool__(self) -> bool:
         return bool(self._sentences)
@@ -87,7 +109,9 @@ class JoinedSentences:
         return len(self._sentences)
 
     def __getitem__(self, index: int | slice) -> Any:
-        return self._phrases[self._sentences[index]]
+        if isinstance(index, slice):
+            return JoinedSentences(self._phrases, self._sentences[index])
+        return next(self._phrases[iter([_tokens(self._sentences[index])])])
 
 
 class FrozenPhrases(Joining):

@@ -44,7 +44,9 @@ class Phrases(Joining):
         Accepted, and without effect.
     scoring : {"default", "npmi"} or callable, default="default"
         "default" is (pair's count - `min_count`) * len(`vocab`) / (the product of its words'
-        counts), and "npmi" the normalised pointwise mutual information. A function is given
+        counts), and "npmi" the normalised pointwise mutual information. Both are gensim's formulas.
+        As there, "npmi" can exceed 1 in a second pass, where a pair and an already joined token
+        that are spelt alike share one count. A function is given
         `worda_count`, `wordb_count`, `bigram_count`, `len_vocab`, `min_count` and
         `corpus_word_count`.
     connector_words : set of str, optional

@@ -104,6 +104,11 @@ class Checkpoints:
                 "or delete it"
             )
 
+    def keeps_joiners(self) -> bool:
+        """Return how text is to be tokenized: for a run that resumes, as it was."""
+        is_new = self.ranks.number > 0 or not self.resume
+        return bool(self.ranks.first(is_new or saved_state(self.path).get("keep_joiners")))
+
     def due(self) -> bool:
         """Return whether it is time for one."""
         return time.monotonic() - self.written_at >= self.seconds

@@ -100,6 +100,7 @@ class Reader:
     comm: Any
     cache_dir: PathLike | None
     progress: bool | None
+    keep_joiners: bool
 
     def to_build(
         self, sentences: Source | None, file: Source | None, every_word: bool, update: bool = False
@@ -128,6 +129,7 @@ class Reader:
             encode = partial(
                 Corpus,
                 tokenize=self.settings.tokenize,
+                keep_joiners=self.keep_joiners,
                 min_count=min_count,
                 max_vocab_size=most,
                 keep=self.known,

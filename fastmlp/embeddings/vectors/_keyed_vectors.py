@@ -482,7 +482,7 @@ class KeyedVectors(Mappable):
         for items, sign in ((positive, 1.0), (negative, -1.0)):
             if items is None:
                 continue
-            if isinstance(items, str | numbers.Integral) or _is_vector(items):
+            if isinstance(items, str | numbers.Integral) or _is_vector(items, self.vector_size):
                 items = [items]
             for entry in items:
                 item, weight = entry if isinstance(entry, tuple | list) else (entry, sign)
@@ -613,7 +613,7 @@ class KeyedVectors(Mappable):
         -------
         list of list of (key, float)
         """
-        if isinstance(queries, str) or _is_vector(queries):
+        if isinstance(queries, str) or _is_vector(queries, None):
             raise TypeError("queries must be a list of queries; most_similar takes a single one")
         n_keys = len(self)
         vectors = self.vectors[:n_keys][_searched(restrict_vocab)]
@@ -802,7 +802,7 @@ class KeyedVectors(Mappable):
         if limit is not None:
             limit = check_integer("limit", limit, 1)
         keys, vectors = read_vectors(fname, encoding, unicode_errors, limit)
-        counts = None if fvocab is None else read_counts(fvocab, keys, encoding)
+        counts = None if fvocab is None else read_counts(fvocab, keys, encoding, unicode_errors)
         return _table.fill(cls(vectors.shape[1]), keys, vectors.astype(kind, copy=False), counts)
 
     def intersect_word2vec_format(
@@ -864,9 +864,11 @@ def _listed(name: str, keys: Iterable[Any]) -> list[Any]:
     return list(keys)
 
 
-def _is_vector(item: object) -> bool:
-    """Tell a vector from an array of keys."""
-    return isinstance(item, np.ndarray) and item.ndim == 1 and item.dtype.kind == "f"
+def _is_vector(item: object, size: int | None) -> bool:
+    """Tell a vector from an array of keys. Integers are a vector if there are `size` of them."""
+    if not isinstance(item, np.ndarray) or item.ndim != 1:
+        return False
+    return item.dtype.kind == "f" or (item.dtype.kind in "biu" and len(item) == size)
 
 
 def _searched(restrict_vocab: int | None, start: int = 0, stop: int | None = None) -> slice:

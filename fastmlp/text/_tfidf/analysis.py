@@ -6,6 +6,7 @@ from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
+from fastmlp._frames import is_frame, python_values
 from fastmlp._native.tfidf import Counter, Documents, Splitter
 from fastmlp._native.words import WordTable
 
@@ -80,12 +81,12 @@ class Analysis:
         """Read the documents once, as batches for the counters."""
         if isinstance(documents, str | bytes):
             raise ValueError("expected an iterable of documents, not one string; put it in a list")
-        if hasattr(type(documents), "columns") or isinstance(documents, Mapping):
+        if is_frame(documents) or isinstance(documents, Mapping):
             raise ValueError(
                 f"a {type(documents).__name__} would be read as its column names or keys; "
                 "pass its text column or its values"
             )
-        iterator, done = iter(documents), 0
+        iterator, done = iter(python_values(documents)), 0
         while True:
             batch = Documents(self.tokenized)
             try:

@@ -1,0 +1,32 @@
+"""Columns and frames of pandas, polars and pyarrow, known by what they offer and not imported."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+_ROWS_AT_ONCE = 10_000
+
+
+def is_frame(value: object) -> bool:
+    """Return whether this is a whole table, which iterates as its columns or their names."""
+    return hasattr(type(value), "columns")
+
+
+def column_names(value: Any) -> list[Any]:
+    """Return a frame's column names, or none for anything else."""
+    if not is_frame(value):
+        return []
+    return list(value.column_names if hasattr(type(value), "column_names") else value.columns)
+
+
+def python_values(column: Any) -> Iterable[Any]:
+    """Return something that iterates as Python's own strings, numbers and lists."""
+    # pyarrow yields wrappers, and polars a Series for each list.
+    if hasattr(type(column), "to_pylist"):
+        method = "to_pylist"
+    elif hasattr(type(column), "to_arrow"):
+        method = "to_list"
+    else:
+        return column  # type: ignore[no-any-return]
+    parts = (column[at : at + _ROWS_AT_ONCE] for at in range(0, len(column), _ROWS_AT_ONCE))
+    return chain.from_iterable(getattr(part, method)() for part in parts)

@@ -1,0 +1,78 @@
+"""A model's answers as ``predict`` gives them: in JSON, on a line, and in a table's columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+
+class Answer(NamedTuple):
+    """One text's answer. `cells` are in the order of `Answerer.columns`."""
+
+    result: dict[str, Any]
+    fields: list[Any]
+    cells: list[Any]
+
+
+@dataclass
+class Answerer:
+    """Asks a predictor of any task. `targets` are a regressor's label columns, where known."""
+
+    model: Any
+    targets: list[str]
+    top_k: int | None
+    explain: bool
+    workers: int
+
+    def columns(self) -> list[str]:
+        """Return the names of an answer's cells."""
+        if self.model.task == "tag":
+            names = ["spans"]
+        elif self.model.task == "regress":
+            width = self.model.network.design.layers[-1].width
+            known = self.targets if len(self.targets) == width else self.model.decoder.names
+            names = ["value"] if width == 1 else list(known or map("value_{}".format, range(width)))
+        else:
+            ranks = range(2, min(self.top_k or 1, len(self.model.decoder.classes)) + 1)
+            names = ["label", "confidence"]
+            names += [f"{name}_{rank}" for rank in ranks for name in ("label", "confidence")]
+        return names + ["words"] * self.explain
+
+    def answers(self, texts: list[str]) -> Iterator[Answer]:
+        """Yield an answer for each text."""
+        ask = {"classify": self._labels, "regress": self._values, "tag": self._spans}
+        for text, answer in zip(texts, ask[self.model.task](texts), strict=True):
+            if self.explain:
+                words = self.model.explain(text, top=5, n_jobs=self.workers)
+                shown = " ".join(f"{word}({change:+.3g})" for word, change in words)
+                result, fields, cells = answer
+                answer = Answer(result | {"words": words}, [*fields, shown], [*cells, shown])
+            yield answer
+
+    def tags(self, sentences: list[list[str]]) -> list[list[Any]]:
+        """Return a tagger's tags for these tokens."""
+        return list(self.model.predict(sentences, self.workers))
+
+    def _labels(self, texts: list[str]) -> Iterator[Answer]:
+        is_single = self.model.decoder.form == "single"
+        for pairs in self.model.ranked(texts, self.top_k, self.workers):
+            labels, shares = [label for label, _ in pairs], [share for _, share in pairs]
+            result = {"labels": labels, "probabilities": shares}
+            if self.top_k is not None:
+                fields = [own for label, share in pairs for own in (label, f"{share:.4f}")]
+                yield Answer(result, fields, list(chain.from_iterable(pairs)))
+            elif is_single:
+                yield Answer({"label": labels[0], "probability": shares[0]}, labels, [*pairs[0]])
+            else:
+                yield Answer(result, labels, [labels, shares])
+
+    def _values(self, texts: list[str]) -> Iterator[Answer]:
+        for own in self.model.predict(texts, self.workers).tolist():
+            values = own if isinstance(own, list) else [own]
+            result = {"values" if isinstance(own, list) else "value": own}
+            yield Answer(result, [f"{value:.7g}" for value in values], values)
+
+    def _spans(self, texts: list[str]) -> Iterator[Answer]:
+        for spans in self.model.extract(texts, self.workers):
+            listed = [span._asdict() for span in spans]
+            yield Answer({"spans": listed}, [f"{s.label}: {s.text}" for s in spans], [listed])

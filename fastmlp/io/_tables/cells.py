@@ -1,0 +1,89 @@
+"""A table made from rows of text cells, as CSV and a spreadsheet have them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from fastmlp._checks import warn
+from fastmlp.io._tables.header import find_header
+from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table
+
+Cells = tuple[int, list[str]]  # the line on which a row starts, and its cells
+
+OPTIONS = "delimiter= and quotechar= (--delimiter, --quotechar) say how the file is written"
+_HEAD_ROWS = 500
+
+
+def holds_anything(row: Cells) -> bool:
+    """Return whether a row has a cell that is not blank."""
+    return any(map(str.strip, row[1]))
+
+
+def usual_width(rows: list[Cells]) -> tuple[int, int]:
+    """Return the commonest number of cells in a row, and how many rows have it."""
+    widths = Counter(len(cells) for _, cells in rows)
+    return max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
+
+
+class CellTable(Table):
+    """Without a header, the columns are named "1", "2" and so on.
+
+    `given` are the lower-case names of the wanted columns. With `every_row`, rows of empty cells
+    and repeats of the header are kept, since whoever counts rows needs their answers.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        unit: str,
+        rows: Iterator[Cells],
+        has_header: bool | None,
+        given: set[str],
+        every_row: bool,
+    ) -> None:
+        self.name, self.unit = name, unit
+        rows = rows if every_row else filter(holds_anything, rows)
+        head = list(islice(rows, _HEAD_ROWS))
+        if not (filled := list(filter(holds_anything, head))):
+            raise ValueError(f"{self.name} is empty")
+        first, seems_header, certain = find_header([cells for _, cells in filled], given)
+        is_guess = has_header is None and not certain
+        has_header = seems_header if has_header is None else has_header
+        if has_header:
+            number, header = filled[first]
+            self.columns, self.how = [cell.strip() for cell in header], f"header on {unit} {number}"
+        else:
+            number, header = 0, None
+            self.columns, self.how = (
+                [str(n + 1) for n in range(usual_width(filled)[0])],
+                "no header",
+            )
+        self._needed = max(n + 1 for n, own in enumerate(self.columns) if own or not n)
+        # Files that were joined repeat their header.
+        self._skipped = None if every_row else header
+        head = [row for row in head if row[0] > number and row[1] != self._skipped]
+        self.sample = [self._fit(row) for row in head[:SAMPLE_ROWS]]
+        self._rows = chain(head, rows)
+        if is_guess:
+            guess = f"the data to start below {unit} {number}" if header else "it to have no header"
+            warn(
+                f"{self.name}: took {guess}; say which with header=True or header=False "
+                "(--header, --no-header)"
+            )
+
+    def _fit(self, row: Cells) -> list[str]:
+        (number, cells), width = row, len(self.columns)
+        if (len(cells) < self._needed and holds_anything(row)) or "".join(cells[width:]).strip():
+            raise ValueError(
+                f"{self.place(number)}: it has {len(cells)} cells, and the table has {width} "
+                f"columns. A cell that holds the delimiter or a line break needs quotes; {OPTIONS}"
+            )
+        return (cells + [""] * width)[:width]
+
+    def read(self, positions: Sequence[int]) -> Iterator[Row]:
+        """Yield each row's cells in these columns."""
+        width = len(self.columns)
+        for number, cells in self._rows:
+            if cells != self._skipped:
+                cells = cells if len(cells) == width else self._fit((number, cells))
+                yield number, [cells[n] for n in positions]

@@ -1,0 +1,135 @@
+"""Finds the text and label columns of a table, when they are obvious."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastmlp._checks import warn
+from fastmlp.io._numbers import is_number
+from fastmlp.io._tables.table import Table
+
+Choice = str | int | Sequence[str | int] | None
+
+# Each role has a first choice, then names that are as good as each other.
+_TIERS = {
+    "text": (
+        {"text"},
+        {"texts", "sentence", "review", "message", "body", "content", "comment", "comment_text"}
+        | {"description", "document", "tweet", "utterance", "query", "question"},
+    ),
+    "label": (
+        {"label", "labels"},
+        {"category", "categories", "class", "target", "intent", "sentiment", "topic", "topics"}
+        | {"tag", "tags", "rating", "score", "y"},
+    ),
+}
+TEXT_NAMES = set[str]().union(*_TIERS["text"])
+USUAL_NAMES = TEXT_NAMES.union(*_TIERS["label"])
+_ROW_NAMES = {"", "id", "idx", "index", "unnamed: 0", "__index_level_0__"}
+
+
+class Remembered(list[str]):
+    """The columns of an earlier table. A table with none of them has its own found."""
+
+
+def is_given(choice: Choice) -> bool:
+    """Return whether the user insists on some columns."""
+    return choice is not None and not isinstance(choice, Remembered)
+
+
+def as_list(choice: Choice) -> list[str | int]:
+    """Return the columns that the user named."""
+    return [] if choice is None else [choice] if isinstance(choice, str | int) else list(choice)
+
+
+def given_names(*choices: Choice) -> set[str]:
+    """Return the chosen columns' names in lower case, to know a header by."""
+    whole = [name for choice in choices for name in as_list(choice) if isinstance(name, str)]
+    given = {name.strip().casefold() for name in (*whole, *",".join(whole).split(","))}
+    return {name for name in given if name and not name.isdigit()}
+
+
+def column_error(table: Table, problem: str, role: str) -> ValueError:
+    """Return an error that lists the columns, and the options that would choose among them."""
+    listed = ", ".join(f"{name!r:.40}" for name in table.columns[:30])
+    advice = f"choose with {role}= or --{role}"
+    if table.delimiter and len(table.columns) == 1:
+        advice = "give delimiter= or --delimiter, which is ' ' if each line is a label, then text"
+    elif table.delimiter:
+        advice += ", or correct the reading with delimiter= or header= (--delimiter, --header)"
+    return ValueError(f"{table.name} ({table.how}): {problem}. Its columns are {listed}; {advice}")
+
+
+def _matching(names: list[str], wanted: str | int) -> list[int]:
+    if isinstance(wanted, int):
+        return [wanted % len(names)] if -len(names) <= wanted < len(names) else []
+    exact = [n for n, name in enumerate(names) if name == wanted]
+    folded = str(wanted).strip().casefold()
+    return exact or [n for n, name in enumerate(names) if name.strip().casefold() == folded]
+
+
+def named_columns(table: Table, choice: Choice, role: str) -> list[int]:
+    """Return the positions of the chosen columns. "a,b" is two, unless it is a column's name."""
+    wanted: list[str | int] = []
+    for own in as_list(choice):
+        is_one = not isinstance(own, str) or _matching(table.columns, own) or not is_given(choice)
+        wanted += [own] if is_one else str(own).split(",")
+    found = [_matching(table.columns, name) for name in wanted]
+    if not is_given(choice) and not any(found):
+        return []
+    for name, matches in zip(wanted, found, strict=True):
+        if len(matches) != 1:
+            why = "" if is_given(choice) else ", as the training data have"
+            raise column_error(
+                table, f"it has {len(matches) or 'no'} columns called {name!r}{why}", role
+            )
+    return [own[0] for own in found]
+
+
+def _by_name(table: Table, role: str, free: list[int]) -> list[int]:
+    found = ([n for n in free if table.columns[n].casefold() in tier] for tier in _TIERS[role])
+    return next(filter(None, found), [])
+
+
+def _is_prose(column: list[Any]) -> bool:
+    cells = [cell for cell in column if isinstance(cell, str)]
+    wordy = sum(len(cell.split()) > 1 or len(cell) > 40 or not cell.isascii() for cell in cells)
+    return 2 * min(wordy, len(set(cells))) > len(column)
+
+
+def _check_found(table: Table, found: list[int], earlier: Choice, role: str) -> None:
+    """Refuse an unclear choice, and warn of one that may not stand for the `earlier` columns."""
+    if len(found) != 1:
+        raise column_error(table, f"it is not clear which column holds the {role}", role)
+    name, before = table.columns[found[0]], [str(own).casefold() for own in as_list(earlier)]
+    if name.casefold() in _TIERS[role][0] or name.isdigit() or "".join(before).isdigit():
+        return
+    if len(before) > 1:
+        raise column_error(table, f"it lacks {earlier}, which the training data have", role)
+    if before and not {name.casefold(), *before} <= USUAL_NAMES:
+        warn(f"{table.name} has no column {before[0]!r}; took {name!r}. Choose with --{role}")
+
+
+def choose_columns(
+    table: Table, text: Choice, label: Choice = None, labelled: bool = False
+) -> tuple[list[int], list[int]]:
+    """Return the positions of the text columns and of the label columns."""
+    texts, labels = named_columns(table, text, "text"), named_columns(table, label, "label")
+    if set(texts) & set(labels):
+        raise column_error(table, "one column is given as both text and label", "label")
+    names = enumerate(table.columns)
+    free = [n for n, name in names if n not in texts + labels and name.casefold() not in _ROW_NAMES]
+    if not texts:
+        cells = {n: [row[n] for row in table.sample] for n in free}
+        others = [n for n in free if not _by_name(table, "label", [n])]
+        prose = others if len(others) == 1 else [n for n in others if _is_prose(cells[n])]
+        # A column of numbers called "sentence" only counts them.
+        worded = [n for n in free if not cells[n] or not all(map(is_number, cells[n]))]
+        texts = _by_name(table, "text", worded) or prose
+        if table.delimiter == " " and table.columns == ["1", "2"] and not texts:
+            texts = [1]
+        _check_found(table, texts, text, "text")
+    if labelled and not labels:
+        free = [n for n in free if n not in texts]
+        labels = _by_name(table, "label", free) or free
+        _check_found(table, labels, label, "label")
+    return texts, labels

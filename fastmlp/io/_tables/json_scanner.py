@@ -1,0 +1,98 @@
+"""Walks through JSON of any size, holding one value at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from fastmlp.io._text import MAX_RUN_BYTES
+
+# Files that were joined keep their byte order marks.
+_MARK = re.compile(r"[^\s\ufeff]")
+_DECODE = json.JSONDecoder().raw_decode
+
+
+class Scanner:
+    """A position in the text that `to_utf8` gives. `line` is its line's number."""
+
+    def __init__(self, text: Iterator[bytes], name: str) -> None:
+        self.name, self.line = name, 1
+        self._chunks, self._text, self._at = filter(None, text), "", 0
+
+    def _move(self, to: int) -> None:
+        self.line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _read_more(self) -> bool:
+        """Double the unread text, so that retrying a long value takes linear time in all."""
+        parts, size = [self._text[self._at :]], 0
+        for chunk in self._chunks:
+            parts.append(chunk.decode())
+            size += len(chunk)
+            if size >= len(parts[0]) or (size < 1 << 16 and chunk.endswith(b"\n")):
+                break
+        self._text, self._at = "".join(parts), 0
+        return size > 0
+
+    def _error(self, why: object, lines_on: int = 0) -> ValueError:
+        return ValueError(f"{self.name}, line {self.line + lines_on}: not valid JSON ({why})")
+
+    def mark(self) -> str:
+        """Move to the next character that is not a space, and return it, or "" at the end."""
+        while not (found := _MARK.search(self._text, self._at)):
+            self._move(len(self._text))
+            if not self._read_more():
+                return ""
+        self._move(found.start())
+        return found[0]
+
+    def _take(self, marks: str) -> str:
+        if not (mark := self.mark()) or mark not in marks:
+            raise self._error(f"expected {' or '.join(marks)}")
+        self._at += 1
+        return mark
+
+    def value(self) -> Any:
+        """Read one whole value."""
+        is_number = self.mark() in "-0123456789"
+        while is_number and len(self._text) - self._at < 400 and self._read_more():
+            pass
+        while True:
+            try:
+                value, end = _DECODE(self._text, self._at)
+            except json.JSONDecodeError as error:
+                # No token spans lines, so more text can only mend a fault on the last one.
+                lines_on = self._text.count("\n", self._at, min(error.pos, len(self._text) - 1))
+                if self._text.find("\n", error.pos) >= 0:
+                    raise self._error(error.msg, lines_on) from None
+                if len(self._text) - self._at > MAX_RUN_BYTES:
+                    raise self._error(f"or a row is over {MAX_RUN_BYTES >> 20} MiB") from None
+                if not self._read_more():
+                    raise self._error(error.msg, lines_on) from None
+            except (ValueError, RecursionError) as error:
+                raise self._error(error) from None
+            else:
+                self._move(end)
+                return value
+
+    def _members(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        if self.mark() == closing:
+            self._take(closing)
+            return
+        yield
+        while self._take("," + closing) == ",":
+            yield
+
+    def items(self) -> Iterator[Any]:
+        """Read an array, an item at a time."""
+        return (self.value() for _ in self._members("[", "]"))
+
+    def keys(self) -> Iterator[str]:
+        """Go through an object. After each key, the caller reads its value."""
+        for _ in self._members("{", "}"):
+            if self.mark() != '"':
+                raise self._error("expected a name in double quotes")
+            key = self.value()
+            self._take(":")
+            yield key

@@ -1,0 +1,66 @@
+"""Tells a file's format, and opens it if it is a table."""
+
+import re
+
+from fastmlp._checks import warn
+from fastmlp.io._fasttext import LABEL
+from fastmlp.io._source import Source
+from fastmlp.io._tables.arrow import ArrowTable
+from fastmlp.io._tables.columns import TEXT_NAMES, Choice, given_names
+from fastmlp.io._tables.delimited import DELIMITERS, open_delimited
+from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.table import Table
+from fastmlp.io._tables.workbook import open_workbook
+
+_ARROW = {b"PAR1\x15": "Parquet", b"ARROW1\0\0": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_JSON_START = re.compile(r'\s*(\[\s*\Z|(\[\s*)?\{\s*("|\Z))')
+
+
+def format_of(source: Source) -> str:
+    """Return "delimited", "fastText", "JSON", "workbook", or a kind of `ArrowTable`."""
+    for magic, kind in _ARROW.items():
+        if source.head.startswith(magic):
+            return kind
+    if source.head.startswith(b"PK\3\4") and (b"xl/" in source.head or source.suffix == ".xlsx"):
+        return "workbook"
+    lines = list(filter(None, map(str.strip, source.start.split("\n", 50)[:50])))
+    if not lines or (source.layout.has_cells and source.suffix not in _JSON_SUFFIXES):
+        return "delimited"
+    if source.suffix in _JSON_SUFFIXES or _JSON_START.match(source.start):
+        return "JSON"
+    if source.suffix == ".csv" and "," in lines[0].split()[0]:
+        return "delimited"
+    marked = any(map(LABEL.search, lines[:1] if source.suffix in (".csv", ".tsv") else lines))
+    return "fastText" if marked else "delimited"
+
+
+def is_table(source: Source) -> bool:
+    """Return whether a file that might be a text on each line shows itself to be a table."""
+    if (kind := format_of(source)) != "delimited":
+        return kind != "fastText"
+    first = source.start.partition("\n")[0].casefold().replace('"', "")
+    is_header = any(
+        len(cells := first.split(own)) > 1 and own + " " not in first and TEXT_NAMES & set(cells)
+        for own in DELIMITERS
+    )
+    return source.layout.has_cells or source.suffix in (".csv", ".tsv") or is_header
+
+
+def open_table(source: Source, *wanted: Choice, every_row: bool = False) -> Table:
+    """Open a table. The names of the `wanted` columns help to find its header.
+
+    With `every_row`, rows of empty cells are kept.
+    """
+    kind, given, layout = format_of(source), given_names(*wanted), source.layout
+    if kind == "fastText":
+        raise ValueError(f"{source.name} holds fastText lines, which have no columns to choose")
+    options = dict.fromkeys(("delimiter", "quotechar"), ("delimited",))
+    for name, kinds in {**options, "table": ("JSON", "workbook")}.items():
+        if getattr(layout, name) is not None and kind not in kinds:
+            warn(f"{source.name} is read as {kind}, to which {name}= does not apply")
+    if kind == "delimited":
+        return open_delimited(source, given, every_row)
+    if kind == "workbook":
+        return open_workbook(source, given, every_row)
+    return JsonTable(source, given) if kind == "JSON" else ArrowTable(source, kind)
