@@ -3,6 +3,7 @@
 Inputs that once failed are in tests/found/, named for their target.
 """
 
+import bz2
 import io
 import json
 import tempfile
@@ -16,7 +17,9 @@ from scipy import sparse
 
 import fastmlp
 from fastmlp._native.words import Encoder
-from fastmlp.io import _model_file, read_conll, read_labeled
+from fastmlp.io import _model_file, read_conll, read_labeled, read_spans
+from fastmlp.io._source import Layout
+from fastmlp.text._sources import Files, Prose
 
 
 @contextmanager
@@ -57,9 +60,21 @@ def vectors(data):
 def labelled(data):
     suffix = ("csv", "tsv", "jsonl", "txt", "conll", "conllu", "json", "dat")[data[0] % 8]
     columns = {"text": "text", "label": "label"} if data[0] & 8 else {}
+    layouts = [{}, {"delimiter": " "}, {"quotechar": ""}, {"header": False, "quotechar": "'"}]
+    options = columns | layouts[data[0] >> 4 & 3]
+    with scratch_file(f"input.{suffix}", data[1:]) as path:
+        with suppress(ValueError):
+            items, labels = read_conll(path) if "conll" in suffix else read_labeled(path, **options)
+            assert len(items) == len(labels)
+        with suppress(ValueError):
+            list(Prose(Layout(), None).blocks(Files([path])))
+
+
+def spans(data):
+    suffix = ("json", "jsonl", "csv", "txt")[data[0] % 4]
     with scratch_file(f"input.{suffix}", data[1:]) as path, suppress(ValueError):
-        items, labels = read_conll(path) if "conll" in suffix else read_labeled(path, **columns)
-        assert len(items) == len(labels)
+        sentences, tags = read_spans(path, table="data" if data[0] & 4 else None)
+        assert list(map(len, sentences)) == list(map(len, tags))
 
 
 SAVED = [
@@ -142,7 +157,7 @@ def model(data):
         use(loaded)
 
 
-TARGETS = {target.__name__: target for target in (tokenizer, vectors, labelled, model)}
+TARGETS = {target.__name__: target for target in (tokenizer, vectors, labelled, spans, model)}
 SEEDS = {
     "tokenizer": ["Ünïcode ΣΑΣ İx e\u0301 각\u11a8 ﬁ_1\r\n\fsecond line ".encode() * 3],
     "vectors": [b"2 2\na 1 -2e3\nb .5 6\n", b"a b 1 2\nc 3 4\n", b"1 2\na \0\0\x80?\0\0\0@\n"],
@@ -153,6 +168,18 @@ SEEDS = {
         b"__label__x a b\n__label__y __label__z c\n",
         b"-DOCSTART- O\n\nWe O\nZo\xc3\xab B-PER\n\nx O\n",
         b"# text\n1\tWe\twe\tPRON\tPRP\t_\t0\troot\t_\t_\n\n",
+        b'{"n": -1.5, "a": {"data": [{"text": "a", "label": 1}, {"text": "b", "label": 2}]}}',
+        b"Title\nid;text;tags\n1;\"a\"-b;['x' 'y']\n2;c;(\"z\",)\n",
+        b"id\ttoken\ttag\tner\n1\ta\tB-X\tO\n2\t\tO\tO\n",
+        bz2.compress(b"text,label\n") + bz2.compress(b"a,b\n"),
+    ],
+    "spans": [
+        b'[["Lee\'s a/b.", {"entities": [[0, 3, "P"], [2, 7, "Q"]]}]]',
+        b'{"text": "a b", "spans": [{"start": 0, "end": 1, "label": "P"}], "answer": "accept"}\n',
+        b'{"data": [{"tokens": ["a", "b"], "tags": ["O", 1], "ner_tags": [1, 2]}]}',
+        b'[{"data": {"text": "a b"}, "annotations": [{"was_cancelled": false, "result": '
+        b'[{"value": {"start": 2, "end": 3, "text": "b", "labels": ["P"]}}]}]}]',
+        b'text,label\na,"[[0, 1, ""P""]]"\n',
     ],
     "model": [b"", b"\0\0\3\2", b"\3\0\0\1"],
 }

@@ -60,7 +60,7 @@ class Unlabelled:
             )
 
     def _open_conll(self, file: ColumnFile) -> None:
-        sentences = ([fields[file.token] for _, fields in own] for own in file.sentences())
+        sentences = (columns[file.token] for columns in file.sentences())
         self.batches = ((own, [{"tokens": s} for s in own]) for own in _in_batches(sentences))
         self.has_tokens, self.types = True, {"tokens": None}
 

@@ -33,7 +33,11 @@ _FAR_MORE_SPANS = 3
 def _fields(line: str) -> list[str]:
     # Not split(): a no-break space may be a token, or part of one.
     line = line.strip(" \t")
-    return [f.strip(" ") for f in line.split("\t")] if "\t" in line else re.split(" +", line)
+    return (
+        [f.strip(" ") for f in line.split("\t")]
+        if "\t" in line
+        else list(filter(None, line.split(" ")))
+    )
 
 
 def _is_blank(line: str) -> bool:
@@ -97,16 +101,16 @@ class ColumnFile:
             f"{listed}, not {column!r}"
         )
 
-    def sentences(self) -> Iterator[list[tuple[int, list[str]]]]:
-        """Yield the line numbers and fields of each sentence's tokens."""
+    def sentences(self, required: int | None = None) -> Iterator[list[list[str]]]:
+        """Yield each sentence's columns. One that is `required` must have no empty field."""
         if not self.width:
             raise ValueError(f"{self.name} is empty")
-        sentence: list[tuple[int, list[str]]] = []
+        sentence: list[list[str]] = []
         tokenless = []
         for number, line in enumerate(self.source.lines(), 1):
             if _is_blank(line):
                 if sentence:
-                    yield sentence
+                    yield list(map(list, zip(*sentence, strict=True)))
                 sentence = []
                 continue
             fields = _fields(line)
@@ -120,7 +124,7 @@ class ColumnFile:
             )
             if is_comment or number == self.header_line:
                 continue
-            if line[0] in " \t" and len(fields) == self.width - 1:
+            if len(fields) == self.width - 1 and line[0] in " \t":
                 fields.insert(0, "")
             if len(fields) != self.width:
                 raise ValueError(
@@ -130,9 +134,11 @@ class ColumnFile:
             if not fields[self.token]:
                 tokenless.append(number)
             elif not self.is_universal or fields[0].isdigit():  # not a contraction or an empty node
-                sentence.append((number, fields))
+                if required is not None and not fields[required]:
+                    raise ValueError(f"{self.name}, line {number}: the tag is missing")
+                sentence.append(fields)
         if sentence:
-            yield sentence
+            yield list(map(list, zip(*sentence, strict=True)))
         if tokenless:
             warn(
                 f"{self.name}, line {tokenless[0]}: skipped, since it has no token "
@@ -145,14 +151,11 @@ class ColumnFile:
         # The last column is only a default, and another may have been meant.
         compared = range(self.token + 1, self.width) if column == -1 and self.width > 2 else ()
         spans = {n: Counter[str]() for n in (() if self.is_universal else compared)}
-        for sentence in self.sentences():
-            sentences.append([fields[self.token] for _, fields in sentence])
-            tags.append([fields[at] for _, fields in sentence])
-            if "" in tags[-1]:
-                number = sentence[tags[-1].index("")][0]
-                raise ValueError(f"{self.name}, line {number}: the tag is missing")
+        for columns in self.sentences(at):
+            sentences.append(columns[self.token])
+            tags.append(columns[at])
             for n, counts in spans.items():
-                counts.update(fields[n] for _, fields in sentence)
+                counts.update(columns[n])
         if not sentences:
             raise ValueError(f"{self.name} has no sentences")
         if at in spans:

@@ -21,7 +21,7 @@ from fastmlp.text._encoding import CorpusEncoder
 from fastmlp.text._integers import IntegerSequences, holds_walks
 from fastmlp.text._sentences import blocks_of, reads_plain_text
 from fastmlp.text._shares import share_of_blocks
-from fastmlp.text._sources import Prose, as_files, is_saved
+from fastmlp.text._sources import Prose, as_files, in_full_blocks
 from fastmlp.text._vocabulary import Vocabulary
 
 WORD_ARRAYS = ("bytes", "offsets", "counts")
@@ -130,11 +130,6 @@ def _encode(
         blocks = blocks_of(source, layout.encoding, layout.errors, read)
         encoder.add_text(blocks, source.max_sentence_length)
     elif files := as_files(source):
-        if saved := next(filter(is_saved, files), None):
-            raise ValueError(
-                f"{saved} is a model file, not text; fastmlp.load opens it, and a saved corpus "
-                "is given to Word2Vec or embed alone"
-            )
-        encoder.add_text(read(prose, files))
+        encoder.add_text(in_full_blocks(read(prose, files)))
     else:
         encoder.add_sentences(python_values(source))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fastmlp.io import _fasttext
-from fastmlp.io._model_file import is_model_file
+from fastmlp.io._model_file import begins_as_model, is_model_file
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._tables.columns import Choice
 from fastmlp.io._tables.opening import is_table, open_table
@@ -137,13 +137,8 @@ class Prose:
                 texts: Iterator[str] = map(_fasttext.without_labels, source.lines())
             else:
                 texts = self.rows(open_table(source, self.text or None))
-            block = bytearray()
-            for text in texts:
-                block += text.replace("\r", "\n").encode(errors="replace") + b"\n"
-                if len(block) >= CHUNK_BYTES:
-                    yield bytes(block)
-                    block.clear()
-            yield bytes(block)
+            lines = (text.replace("\r", "\n").encode(errors="replace") + b"\n" for text in texts)
+            yield from in_full_blocks(lines)
         except ValueError as error:
             raise ValueError(f"{error}. To learn whole lines, give text=False or --lines") from None
 
@@ -154,9 +149,26 @@ class Prose:
         """
         for file in files:
             source = Source(file, self.layout)
+            if begins_as_model(source.head):
+                raise ValueError(
+                    f"{source.name} is a model file, not text; fastmlp.load opens it, and a saved "
+                    "corpus is given to Word2Vec or embed alone"
+                )
             chunks = self._column(source) if self.has_columns(file, source) else source.text()
             blocks = cut_after(b" \n\t", chunks, source.name, "a space or a line break")
             yield from blocks if limit is None else _first_lines(blocks, limit)
+
+
+def in_full_blocks(parts: Iterable[bytes]) -> Iterator[bytes]:
+    """Join short parts, such as rows or small files, since each block costs a thread some time."""
+    block: list[bytes] = []
+    size = 0
+    for part in parts:
+        block.append(part)
+        if (size := size + len(part)) >= CHUNK_BYTES // 2:
+            yield b"".join(block)
+            block, size = [], 0
+    yield b"".join(block)
 
 
 def _first_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:

@@ -44,7 +44,7 @@ def _key_of_rows(source: Source, given: set[str]) -> str | None:
 
 def _values(scanner: Scanner) -> Iterator[tuple[int, Any]]:
     while scanner.mark():
-        yield scanner.line, scanner.value()
+        yield scanner.line(), scanner.value()
 
 
 def _joined(scanner: Scanner, key: str | None) -> Iterator[Any]:

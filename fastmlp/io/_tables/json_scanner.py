@@ -9,41 +9,45 @@ from fastmlp.io._text import MAX_RUN_BYTES
 
 # Files that were joined keep their byte order marks.
 _MARK = re.compile(r"[^\s\ufeff]")
+_TO_NEXT_OBJECT = re.compile(r"\s*,\s*(?=\{)")
 _DECODE = json.JSONDecoder().raw_decode
 
 
 class Scanner:
-    """A position in the text that `to_utf8` gives. `line` is its line's number."""
+    """A position in the text that `to_utf8` gives."""
 
     def __init__(self, text: Iterator[bytes], name: str) -> None:
-        self.name, self.line = name, 1
+        self.name, self._line, self._counted = name, 1, 0
         self._chunks, self._text, self._at = filter(None, text), "", 0
 
-    def _move(self, to: int) -> None:
-        self.line += self._text.count("\n", self._at, to)
-        self._at = to
+    def line(self) -> int:
+        """Return the number of the position's line."""
+        self._line += self._text.count("\n", self._counted, self._at)
+        self._counted = self._at
+        return self._line
 
     def _read_more(self) -> bool:
         """Double the unread text, so that retrying a long value takes linear time in all."""
+        self.line()
         parts, size = [self._text[self._at :]], 0
         for chunk in self._chunks:
             parts.append(chunk.decode())
             size += len(chunk)
             if size >= len(parts[0]) or (size < 1 << 16 and chunk.endswith(b"\n")):
                 break
-        self._text, self._at = "".join(parts), 0
+        self._text, self._at, self._counted = "".join(parts), 0, 0
         return size > 0
 
     def _error(self, why: object, lines_on: int = 0) -> ValueError:
-        return ValueError(f"{self.name}, line {self.line + lines_on}: not valid JSON ({why})")
+        return ValueError(f"{self.name}, line {self.line() + lines_on}: not valid JSON ({why})")
 
     def mark(self) -> str:
         """Move to the next character that is not a space, and return it, or "" at the end."""
         while not (found := _MARK.search(self._text, self._at)):
-            self._move(len(self._text))
+            self._at = len(self._text)
             if not self._read_more():
                 return ""
-        self._move(found.start())
+        self._at = found.start()
         return found[0]
 
     def _take(self, marks: str) -> str:
@@ -54,12 +58,14 @@ class Scanner:
 
     def value(self) -> Any:
         """Read one whole value."""
-        is_number = self.mark() in "-0123456789"
+        is_number = not self._text.startswith("{", self._at) and self.mark() in "-0123456789"
+        # More digits may be still to come.
         while is_number and len(self._text) - self._at < 400 and self._read_more():
             pass
         while True:
             try:
-                value, end = _DECODE(self._text, self._at)
+                value, self._at = _DECODE(self._text, self._at)
+                return value
             except json.JSONDecodeError as error:
                 # No token spans lines, so more text can only mend a fault on the last one.
                 lines_on = self._text.count("\n", self._at, min(error.pos, len(self._text) - 1))
@@ -71,9 +77,6 @@ class Scanner:
                     raise self._error(error.msg, lines_on) from None
             except (ValueError, RecursionError) as error:
                 raise self._error(error) from None
-            else:
-                self._move(end)
-                return value
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
         self._take(opening)
@@ -86,7 +89,11 @@ class Scanner:
 
     def items(self) -> Iterator[Any]:
         """Read an array, an item at a time."""
-        return (self.value() for _ in self._members("[", "]"))
+        for _ in self._members("[", "]"):
+            yield self.value()
+            while found := _TO_NEXT_OBJECT.match(self._text, self._at):  # the usual case, sooner
+                self._at = found.end()
+                yield self.value()
 
     def keys(self) -> Iterator[str]:
         """Go through an object. After each key, the caller reads its value."""

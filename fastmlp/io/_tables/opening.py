@@ -3,7 +3,7 @@
 import re
 
 from fastmlp._checks import warn
-from fastmlp.io._fasttext import LABEL
+from fastmlp.io._fasttext import LABEL, PREFIX
 from fastmlp.io._source import Source
 from fastmlp.io._tables.arrow import ArrowTable
 from fastmlp.io._tables.columns import TEXT_NAMES, Choice, given_names
@@ -24,13 +24,15 @@ def format_of(source: Source) -> str:
             return kind
     if source.head.startswith(b"PK\3\4") and (b"xl/" in source.head or source.suffix == ".xlsx"):
         return "workbook"
-    lines = list(filter(None, map(str.strip, source.start.split("\n", 50)[:50])))
-    if not lines or (source.layout.has_cells and source.suffix not in _JSON_SUFFIXES):
+    if not source.start.strip() or (
+        source.layout.has_cells and source.suffix not in _JSON_SUFFIXES
+    ):
         return "delimited"
     if source.suffix in _JSON_SUFFIXES or _JSON_START.match(source.start):
         return "JSON"
-    if source.suffix == ".csv" and "," in lines[0].split()[0]:
+    if PREFIX not in source.start or (source.suffix == ".csv" and "," in source.start.split()[0]):
         return "delimited"
+    lines = list(filter(None, map(str.strip, source.start.split("\n", 50)[:50])))
     marked = any(map(LABEL.search, lines[:1] if source.suffix in (".csv", ".tsv") else lines))
     return "fastText" if marked else "delimited"
 
