@@ -21,6 +21,13 @@ def repeated(item, count):
     return (item for _ in range(count))
 def columns(count):
     return csr_array(([1.0, 1.0], [0, count - 1], [0, 1, 2]), (2, count))
+def sheet(*cells):
+    import openpyxl
+    book = openpyxl.Workbook()
+    for cell in cells:
+        book.active[cell] = "x"
+    book.save("l.xlsx")
+    return "l.xlsx"
 def exits(*arguments):
     assert main(arguments)
 MIB, y = 1 << 20, [0, 1]
@@ -49,6 +56,10 @@ CASES = {
     "A cell": {
         "read_labeled(file('l.csv', 'text,label\\n\"' + 'xxx\\n' * 4 * MIB + 'x\",a\\n'))": "16"
     },
+    "A row of": {
+        """read_labeled(file('l.json', '[{"text": "' + 'x' * 17 * MIB + '"}]'))""": "16 MiB"
+    },
+    "A workbook": {"read_labeled(sheet('A1', 'CV1000001'))": "100000000"},
     "One sentence": {"Corpus([repeated('x' * MIB, 1025)])": "1 GiB"},
     "One TF-IDF": {"TfidfVectorizer().fit(['x' * (1024 * MIB + 1)])": "1 GiB"},
     "Units": {

@@ -33,7 +33,9 @@ class Scanner:
         for chunk in self._chunks:
             parts.append(chunk.decode())
             size += len(chunk)
-            if size >= len(parts[0]) or (size < 1 << 16 and chunk.endswith(b"\n")):
+            enough = min(len(parts[0]), MAX_RUN_BYTES - len(parts[0]))
+            # A pipe may wait for the answer to the line that it has sent.
+            if size >= enough or (size < 1 << 16 and chunk.endswith(b"\n")):
                 break
         self._text, self._at, self._counted = "".join(parts), 0, 0
         return size > 0
@@ -72,7 +74,9 @@ class Scanner:
                 if self._text.find("\n", error.pos) >= 0:
                     raise self._error(error.msg, lines_on) from None
                 if len(self._text) - self._at > MAX_RUN_BYTES:
-                    raise self._error(f"or a row is over {MAX_RUN_BYTES >> 20} MiB") from None
+                    raise ValueError(
+                        f"{self.name}, line {self.line()}: a row is over {MAX_RUN_BYTES >> 20} MiB"
+                    ) from None
                 if not self._read_more():
                     raise self._error(error.msg, lines_on) from None
             except (ValueError, RecursionError) as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from fastmlp._checks import warn
@@ -26,7 +27,8 @@ def _open_sheet(source: Source) -> Any:
             if wanted is not None:
                 sheets = [book.get_sheet_by_name(wanted)] if wanted in book.sheet_names else []
             else:
-                sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+                filled = (own for own in map(book.get_sheet_by_name, names) if own.height)
+                sheets = list(islice(filled, 2))
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # A panic in the library's Rust is not an Exception.
