@@ -264,3 +264,22 @@ def test_a_column_with_far_more_spans_is_pointed_out(write):
         read_conll(path)
     assert read_conll(path, 3)[1][0] == ["O", "B-LOC"]
     assert read_conll(write("EU B-NP B-ORG\n" + "it B-NP O\n" * 9))[1][0][0] == "B-ORG"
+
+
+def test_the_tag_may_come_first(write):
+    path = write("B-PER\tAda\nO\twon\n")
+    with pytest.warns(UserWarning, match="column 0 has 1"):
+        read_conll(path)
+    assert read_conll(path, 0) == ([["Ada", "won"]], [["B-PER", "O"]])
+
+
+def test_numbers_can_end_sentences(write):
+    path = write("sentence\tword\ttag\n" + "".join(f"{n // 3}\tw\tO\n" for n in range(9)))
+    assert read_conll(path)[0] == [["w"] * 3] * 3
+
+
+def test_labels_that_were_rejected_are_not_learned(write):
+    rows = ("text,label,answer", "a b,x,accept", "c d,x,reject", "e f,y,ignore")
+    with pytest.warns(UserWarning, match="2 rows were rejected"):
+        assert read_labeled(write("\n".join(rows))) == (["a b"], ["x"])
+    assert len(read_labeled(write("\n".join(rows)), label="answer")[0]) == 3

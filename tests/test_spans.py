@@ -1,6 +1,7 @@
 """Annotated spans, and the tagger's tokenizer."""
 
 import json
+import warnings
 
 import pandas as pd
 import pytest
@@ -107,7 +108,7 @@ def test_offsets_that_count_an_emoji_twice(write):
         ({"text": "abc", "spans": [[2, 1, "A"]]}, "line 2: .* not within"),
         ({"text": "abc", "spans": [{"start": 0, "end": 1}]}, "line 2: .* has no label"),
         ({"text": "abc", "spans": "A"}, "line 2: 'A' is not a span"),
-        ({"text": None, "spans": []}, "line 2: .* which field is the text"),
+        ({"text": None, "spans": []}, "line 2: 'text' is None"),
     ],
 )
 def test_a_bad_span_is_placed(write, row, message):
@@ -189,3 +190,26 @@ def test_rows_with_a_label_and_entities_are_classified(run, write, tickets):
     )
     write("\n".join(map(json.dumps, rows)), "t.jsonl")
     assert "Task: classify" in run("train", "t.jsonl", "-o", "m", "--epochs", 5)[1]
+
+
+def test_a_tagger_answers_the_files_that_it_learns_from(run, write, annotated, tagged):
+    write(json.dumps([task(*row) for row in annotated]), "s.json")
+    pd.DataFrame({"tokens": tagged[0], "tags": tagged[1]}).to_csv("t.csv")
+    run("train", "s.json", "-o", "m", "--epochs", 8, "--no-refit")
+    assert "Wrote 300 rows to o.csv, with spans" in run("predict", "m", "s.json", "-o", "o.csv")[1]
+    assert "with predicted_tags" in run("predict", "m", "t.csv", "-o", "o.csv")[1]
+    write('{"tokens": ["a", "b"], "ner_tags": [0, 1]}', "n.jsonl")
+    with pytest.warns(UserWarning, match="tags are numbers"):
+        read_spans("n.jsonl")
+    with warnings.catch_warnings(action="ignore"):
+        assert "none of these" in run("evaluate", "m", "n.jsonl")[2]
+        numbers = [[int(tag != "O") for tag in own] for own in tagged[1]]
+        pd.DataFrame({"tokens": tagged[0], "tags": numbers}).to_parquet("n.parquet")
+        result = json.loads(run("train", "n.parquet", "-o", "m", "--epochs", 8, "--json")[1])
+    assert result["scores"]["accuracy"] > 0.9 > result["baselines"]["majority"]["accuracy"] > 0.4
+
+
+def test_work_still_to_do_is_left_out(write):
+    rows = [{"text": "a", "label": [[0, 1, "X"]], "annotation_id": 1}, {"annotation_id": ""}, None]
+    with pytest.warns(UserWarning, match="2 texts were rejected or not annotated"):
+        assert read_spans(write(json.dumps(rows))) == ([["a"]], [["B-X"]])

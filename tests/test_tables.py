@@ -293,6 +293,7 @@ def test_a_corpus_takes_a_column_or_whole_lines(write):
     assert list(Corpus(write("text, images and more\n", "t.txt"))) == [
         ["text,", "images", "and", "more"]
     ]
+    assert list(Corpus(write("a O\nb B-X\n\nc O\n", "t.conll"))) == [["a", "b"], ["c"]]
     with pytest.raises(TypeError, match="text= names a column"):
         Corpus([["a"]], text="a")
 
@@ -346,3 +347,16 @@ def test_parquet_keeps_its_types(tmp_path):
     pq.write_table(pa.table({"text": ["a", None], "label": [1, 2]}), tmp_path / "t")
     with pytest.raises(ValueError, match="row 2: 'text' is None"):
         read_labeled(tmp_path / "t")
+
+
+def test_fields_inside_fields(write):
+    path = write('{"data": {"text": "a b"}, "Meta": {"y": 1}}\n' * 2)
+    assert read_labeled(path, label="Meta.y") == (["a b"] * 2, [1, 1])
+    assert list(Corpus(write('["a", "b"]\n["c"]\n', "t.jsonl"))) == [["a", "b"], ["c"]]
+
+
+def test_a_model_of_plain_texts_takes_no_frame_of_several_columns(tickets):
+    model = TextClassifier(max_iter=1).fit(*tickets)
+    assert len(model.predict(FRAME[["text"]])) == 3
+    with pytest.raises(ValueError, match="pass the one that holds the text"):
+        model.predict(FRAME[["text", "label"]])

@@ -7,7 +7,6 @@ from fastmlp.cli import _report
 from fastmlp.cli._data import (
     LAYOUT_FLAGS,
     TASK_OF_MODEL,
-    DataReader,
     add_data_arguments,
     shown_blocks,
 )
@@ -71,6 +70,7 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
 
 def _assess_model(args: argparse.Namespace) -> None:
     from fastmlp._cores import count_workers
+    from fastmlp.cli._labelled import DataReader
     from fastmlp.tasks._assessment import assess
     from fastmlp.tasks._predictor_file import load_predictor
 

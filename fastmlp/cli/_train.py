@@ -10,12 +10,13 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report, _scoring
-from fastmlp.cli._data import TASK_OF_MODEL, Data, DataReader, add_data_arguments
+from fastmlp.cli._data import TASK_OF_MODEL, add_data_arguments
 from fastmlp.cli._output import reading_lines, refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
 
 if TYPE_CHECKING:
+    from fastmlp.cli._labelled import Data
     from fastmlp.tasks._labelled import Labelled
     from fastmlp.tasks._model import TaskModel
     from fastmlp.tasks._predictor import BasePredictor
@@ -114,7 +115,7 @@ def _check(args: argparse.Namespace) -> None:
             raise ValueError("--report needs data to score on, and --holdout is 0")
 
 
-def _split(data: Data, args: argparse.Namespace) -> tuple["Labelled", "Labelled | None"]:
+def _split(data: "Data", args: argparse.Namespace) -> tuple["Labelled", "Labelled | None"]:
     import numpy as np
 
     from fastmlp._checks import warn
@@ -165,7 +166,7 @@ def _save(model: "Model", args: argparse.Namespace) -> None:
     model.save(args.output)
 
 
-def _describe(data: Data, model: "Model", inferred: bool) -> str:
+def _describe(data: "Data", model: "Model", inferred: bool) -> str:
     what = f"{len(data.rows):,} {'sentences' if data.task == 'tag' else 'texts'}"
     if data.task != "regress":
         what += f", {len(model.classes_):,} {'tags' if data.task == 'tag' else 'labels'}"
@@ -175,6 +176,8 @@ def _describe(data: Data, model: "Model", inferred: bool) -> str:
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
+    from fastmlp.cli._labelled import DataReader
+
     _check(args)
     started, shown = time.perf_counter(), not args.quiet and sys.stderr.isatty()
     data = DataReader(args.data, args, {}).read(args.task, shown)

@@ -13,7 +13,7 @@ from fastmlp.io._tables.columns import Remembered, choose_columns
 from fastmlp.io._tables.opening import format_of, is_table, open_table
 from fastmlp.io._tables.table import distinct
 from fastmlp.io._tables.texts import describe, joined_text
-from fastmlp.io._tagged_rows import token_column
+from fastmlp.io._tagged_rows import token_column, unpacked
 
 Batch = tuple[list[Any], list[dict[str, Any]]]  # texts or sentences, and the rows that they are in
 
@@ -76,11 +76,9 @@ class Unlabelled:
             if absent := [names[n] for n in positions if names[n] not in row]:
                 missing.setdefault(absent[0], table.place(number))
             values = [row.get(names[n]) for n in positions]
-            return (
-                values[0] or []
-                if self.has_tokens
-                else joined_text(table, number, positions, values)
-            )
+            if self.has_tokens:
+                return unpacked(values[0]) or []
+            return joined_text(table, number, positions, values)
 
         def batches() -> Iterator[Batch]:
             for rows in _in_batches(table.objects()):

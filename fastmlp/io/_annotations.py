@@ -14,6 +14,8 @@ from fastmlp.io._raw_text import Offsets, Tokenizer
 
 SPAN_KEYS = ("entities", "ents", "spans", "annotations", "completions", "label", "labels")
 
+VERDICTS = ("accept", "reject", "ignore")  # in the field "answer", from Prodigy
+
 # Each text is one sequence, since an end of sentence is only a guess, and may be inside a span.
 WHOLE_TEXTS = Tokenizer(by_sentence=False)
 
@@ -45,9 +47,13 @@ def marked_in(value: Any) -> Iterator[Marked]:
     if hasattr(value, "_asdict"):  # as extract gives them
         value = value._asdict()
     if isinstance(value, Mapping):
+        if value.get("answer") in VERDICTS[1:]:
+            return
         if "start" in value or "start_offset" in value:
             start, end = (value.get(key, value.get(f"{key}_offset")) for key in ("start", "end"))
-            labels: Any = next((value[k] for k in ("label", "labels", "type") if k in value), None)
+            labels: Any = next(
+                (value[k] for k in ("label", "labels", "entity", "type") if k in value), None
+            )
             for label in labels if _is_list(labels) else [labels]:
                 yield Marked(start, end, label, value.get("text"))
         elif "value" in value or "from_id" in value:  # Label Studio's, which need not be a span

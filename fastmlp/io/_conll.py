@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from fastmlp._checks import warn
 from fastmlp.io._source import Layout, Source
@@ -23,6 +23,7 @@ _TAG_NAMES = {
     "labels",
     "ner_tag",
     "ner_tags",
+    "ne",
     "upos",
 }
 _SAMPLE_LINES = 1000
@@ -52,6 +53,12 @@ def _counts(column: list[str]) -> bool:
     return ("1", "2") in pairwise(column) or 2 * sum(n in (0, 1) for n in steps) > len(steps)
 
 
+def _marks_entities(column: list[str]) -> bool:
+    # Chunks always outnumber entities, and stand beside them in many files.
+    n_tags = sum(tag == "O" or tag[:2] in ("B-", "I-", "E-", "S-", "L-", "U-") for tag in column)
+    return n_tags > 0.9 * len(column) and not {"B-NP", "I-NP"} & set(column)
+
+
 class ColumnFile:
     """The `width` of a file's lines, and the column of its `token`s, judging by the first lines."""
 
@@ -78,11 +85,20 @@ class ColumnFile:
             if has_name:
                 self.header_line = numbered[0][0]
             self.token += 1
+        # Where no blank line ends a sentence, a column before the token may number them.
+        ids = [[fields[n] for fields in rows] for n in range(self.token)]
+        self.sentence_ids = [
+            n for n, own in enumerate(ids) if 2 * len(list(groupby(own))) < len(own) and all(own)
+        ]
+        self.span_columns = [
+            n for n in range(self.width) if _marks_entities([row[n] for row in rows])
+        ]
 
     def _header(self, fields: list[str]) -> list[str]:
         names = [field.lower() for field in fields]
         known = set(names) <= {"id", *_TOKEN_NAMES, *_TAG_NAMES}
-        is_header = known or (_TOKEN_NAMES & set(names) and _TAG_NAMES & set(names[1:]))
+        has_tags = _TAG_NAMES & set(names[1:]) or any(name.startswith("ne-") for name in names)
+        is_header = known or (_TOKEN_NAMES & set(names) and has_tags)
         return names if is_header and len(names) == self.width > 1 else []
 
     def tag_column(self, column: int | str) -> int:
@@ -93,12 +109,12 @@ class ColumnFile:
         if self.width < 2:
             why = "has no tags: each line needs a token, a space or tab, and a tag"
             raise ValueError(f"{self.name} {why if self.width else 'is empty'}")
-        if isinstance(column, int) and -self.width < column < self.width and column:
+        if isinstance(column, int) and -self.width < column < self.width:
             return column % self.width
         listed = f", or one of {', '.join(names[self.token + 1 :])}" if names else ""
         raise ValueError(
-            f"{self.name} has {self.width} columns, so column must be 1 to {self.width - 1}"
-            f"{listed}, not {column!r}"
+            f"{self.name} has {self.width} columns, so column must be 1 to {self.width - 1}{listed} "
+            f"(0 if the tag comes first), not {column!r}"
         )
 
     def sentences(self, required: int | None = None) -> Iterator[list[list[str]]]:
@@ -106,7 +122,7 @@ class ColumnFile:
         if not self.width:
             raise ValueError(f"{self.name} is empty")
         sentence: list[list[str]] = []
-        tokenless = []
+        tokenless, ids = [], self.sentence_ids
         for number, line in enumerate(self.source.lines(), 1):
             if _is_blank(line):
                 if sentence:
@@ -131,6 +147,9 @@ class ColumnFile:
                     f"{self.name}, line {number}: it has {len(fields)} columns, and the others "
                     f"{self.width}"
                 )
+            if ids and sentence and any(fields[n] != sentence[-1][n] for n in ids):
+                yield list(map(list, zip(*sentence, strict=True)))
+                sentence = []
             if not fields[self.token]:
                 tokenless.append(number)
             elif not self.is_universal or fields[0].isdigit():  # not a contraction or an empty node
@@ -148,9 +167,10 @@ class ColumnFile:
     def tagged(self, column: int | str) -> tuple[list[list[str]], list[list[str]]]:
         """Return the sentences and their tags."""
         at, sentences, tags = self.tag_column(column), [], []
+        self.token += at == self.token == 0  # The tag comes first.
         # The last column is only a default, and another may have been meant.
-        compared = range(self.token + 1, self.width) if column == -1 and self.width > 2 else ()
-        spans = {n: Counter[str]() for n in (() if self.is_universal else compared)}
+        rivals = set(self.span_columns) - {at} if column == -1 and not self.is_universal else set()
+        spans = {n: Counter[str]() for n in ({at, *rivals} if rivals else ())}
         for columns in self.sentences(at):
             sentences.append(columns[self.token])
             tags.append(columns[at])
@@ -167,11 +187,11 @@ class ColumnFile:
             begun = sum(count for tag, count in own.items() if tag[:2] in ("B-", "S-", "U-"))
             return begun or sum(count for tag, count in own.items() if tag[:2] == "I-")
 
+        if len(tags[chosen]) == 1 and "O" not in tags[chosen]:
+            return  # A tagger refuses such a column.
         found = count_spans(tags[chosen])
         for n, own in tags.items():
-            # Chunks always outnumber entities, and stand beside them in many files.
-            is_rival = (found or "O" in tags[chosen]) and not {"B-NP", "I-NP"} & set(own)
-            if is_rival and count_spans(own) > _FAR_MORE_SPANS * found:
+            if count_spans(own) > _FAR_MORE_SPANS * found:
                 warn(
                     f"{self.name}: took the tags from column {chosen}, with {found:,} spans, but "
                     f"column {n} has {count_spans(own):,}; choose with column= or --column"

@@ -10,11 +10,12 @@ from typing import Any
 
 from fastmlp._checks import warn
 from fastmlp.io import _fasttext
+from fastmlp.io._annotations import VERDICTS
 from fastmlp.io._answers import Answers, Block, Header
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._tables.columns import Choice, Remembered, choose_columns, is_given
 from fastmlp.io._tables.opening import format_of, open_table
-from fastmlp.io._tables.table import Table
+from fastmlp.io._tables.table import Row, Table
 from fastmlp.io._tables.texts import describe, required_text
 from fastmlp.io._text import PathLike, is_system_file
 
@@ -57,11 +58,27 @@ def _folder_rows(folder: Path, layout: Layout, answers: Answers) -> Iterator[tup
         raise ValueError(f"{folder} has no folders with a file for each text")
 
 
+def _accepted(table: Table, positions: list[int]) -> Iterator[Row]:
+    """Yield the rows, but for those whose label an annotator turned down in Prodigy."""
+    at = table.columns.index("answer") if "answer" in table.columns else None
+    if at is None or at in positions or any(row[at] not in VERDICTS for row in table.sample):
+        yield from table.read(positions)
+        return
+    left_out = 0
+    for number, (verdict, *values) in table.read([at, *positions]):
+        if verdict in VERDICTS[1:]:
+            left_out += 1
+        else:
+            yield number, values
+    if left_out:
+        warn(f"{table.name}: {left_out:,} rows were rejected or ignored, and were left out")
+
+
 def _table_rows(
     table: Table, texts: list[int], labels: list[int], answers: Answers
 ) -> Iterator[tuple[str, int]]:
     width, text, number = len(texts), "", 0
-    for number, values in table.read(texts + labels):
+    for number, values in _accepted(table, texts + labels):
         if width == 1 and isinstance(values[0], str):
             text = values[0].strip()
         else:
@@ -144,6 +161,11 @@ def open_sources(paths: Sequence[PathLike], layout: Layout) -> list[Source | Pat
             sources.append(Source(path, layout))
         else:  # Spark and Dask save one table as a folder of parts.
             parts = sorted(Path(path).glob("[!._]*.parquet"))
+            if next(Path(path).glob("*=*/*.parquet"), None):
+                raise ValueError(
+                    f"{path} keeps a column in the names of its folders; read it with pandas or "
+                    "pyarrow, and save it without partitions"
+                )
             sources += [Source(part, layout) for part in parts] or [Path(path)]
     return sources
 
@@ -195,7 +217,8 @@ def read_labeled(
     Raises
     ------
     ValueError
-        If the columns are not obvious, or a row is broken or has no label. No row is dropped.
+        If the columns are not obvious, or a row is broken or has no label. No row is dropped in
+        silence.
 
     Warns
     -----

@@ -4,16 +4,15 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from fastmlp.io._annotations import SPAN_KEYS, Aligner, marked_in
+from fastmlp._checks import warn
+from fastmlp.io._annotations import SPAN_KEYS, VERDICTS, Aligner, marked_in
 from fastmlp.io._answers import printed_list
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._tables.columns import (
     TEXT_NAMES,
     USUAL_NAMES,
     Choice,
-    as_list,
     column_error,
-    is_given,
     named_columns,
 )
 from fastmlp.io._tables.opening import open_table
@@ -26,7 +25,7 @@ _TAG_NAMES = ("tags", "ner_tags", "labels", "label", "ner")
 _NOT_ANNOTATIONS = ("predictions", "drafts")
 
 
-def _unpacked(value: Any) -> Any:
+def unpacked(value: Any) -> Any:
     """Return a list that was saved in a cell of a CSV file, or else the value."""
     if isinstance(value, str) and value.startswith("["):
         with suppress(ValueError, RecursionError):
@@ -45,12 +44,19 @@ def _is_plain_list(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str | int) for item in value)
 
 
+def _is_unannotated(row: dict[str, Any]) -> bool:
+    """Prodigy keeps what was turned down, and Label Studio's two exports what is still to do."""
+    to_do = row.get("annotations") == [] and isinstance(row.get("data"), dict)
+    no_work = row.get("annotation_id", 0) in ("", None)
+    return not row or to_do or no_work or row.get("answer") in VERDICTS[1:]
+
+
 def token_column(table: Table, text: Choice) -> int | None:
     """Return the position of the column that holds lists of tokens, if there is one."""
     names = [name.casefold() for name in table.columns]
     usual = [names.index(name) for name in _TOKEN_NAMES if name in names]
     for n in named_columns(table, text, "text") or usual:
-        if table.sample and all(_is_plain_list(row[n]) for row in table.sample):
+        if table.sample and all(_is_plain_list(unpacked(row[n])) for row in table.sample):
             return n
     return None
 
@@ -61,7 +67,7 @@ class TaggedRows:
     def __init__(self, table: Table, text: Choice, label: Choice) -> None:
         self.table = table
         cells = {
-            name: [_unpacked(row[n]) for row in table.sample if row[n] not in (None, "")]
+            name: [unpacked(row[n]) for row in table.sample if row[n] not in (None, "")]
             for n, name in enumerate(table.columns)
         }
         texts, labels = self._named(text, "text"), self._named(label, "label")
@@ -90,13 +96,11 @@ class TaggedRows:
         self.looks_tagged = bool(tags or spans) and not has_class
 
     def _named(self, choice: Choice, role: str) -> list[str]:
-        if is_given(choice) and role == "text" and "data" in self.table.columns:
-            return list(map(str, as_list(choice)))  # Label Studio's are inside that field.
         return [self.table.columns[n] for n in named_columns(self.table, choice, role)]
 
     def _aligns(self, *names: str) -> bool:
         positions = list(map(self.table.columns.index, names))
-        pairs = [[_unpacked(row[n]) or () for n in positions] for row in self.table.sample]
+        pairs = [[unpacked(row[n]) or () for n in positions] for row in self.table.sample]
         # Some rows may be faulty, and those get an error of their own.
         return 5 * sum(len(first) == len(second) for first, second in pairs) > 4 * len(pairs) or (
             names[0] in _TAG_NAMES[:2] and len(pairs[0][0]) == len(pairs[0][1])
@@ -110,10 +114,7 @@ class TaggedRows:
         found = bool(self.labels)
         for number, row in self.table.objects():
             place = self.table.place(number)
-            # Prodigy keeps what was turned down, and Label Studio what is still to do.
-            if row.get("answer") in ("reject", "ignore") or (
-                row.get("annotations") == [] and isinstance(row.get("data"), dict)
-            ):
+            if _is_unannotated(row):
                 aligner.note("skipped", place)
             elif self.has_tokens:
                 self._add_tokens(row, place, aligner)
@@ -121,17 +122,22 @@ class TaggedRows:
                 # The first rows may have had no spans.
                 keys = self.labels or [key for key in SPAN_KEYS if _has_spans(row.get(key))][:1]
                 found |= bool(keys)
-                spans = [_unpacked(row.get(key)) or None for key in keys]
+                spans = [unpacked(row.get(key)) or None for key in keys]
                 aligner.add(self._text(row, place), spans[0] if spans else None, place)
         if not found:
             problem = "it has neither spans, nor lists of 'tokens' with as many tags"
             raise column_error(self.table, problem, "label")
+        if self.has_tokens and any(isinstance(own[0], int) for own in aligner.tags[-1:] if own):
+            warn(
+                f"{self.table.name}: the tags are numbers, so they mark no spans; if they stand "
+                "for names such as 'B-PER', save those"
+            )
         what = f"tokens from {self.texts[0]!r}, tags" if self.has_tokens else "spans"
         where = repr(self.labels[0]) if self.labels else "later rows"
         return f"{self.table.name}: {self.table.how}; {what} from {where}"
 
     def _add_tokens(self, row: dict[str, Any], place: str, aligner: Aligner) -> None:
-        tokens, tags = (_unpacked(row.get(names[0])) for names in (self.texts, self.labels))
+        tokens, tags = (unpacked(row.get(names[0])) for names in (self.texts, self.labels))
         if not (_is_plain_list(tokens) and _is_plain_list(tags)):
             raise ValueError(f"{place}: {self.texts[0]!r} and {self.labels[0]!r} must be lists")
         if len(tokens) != len(tags):
@@ -141,15 +147,20 @@ class TaggedRows:
             aligner.tags.append(tags)
 
     def _text(self, row: dict[str, Any], place: str) -> str:
-        fields = row["data"] if isinstance(row.get("data"), dict) else row
-        strings = [name for name, value in fields.items() if isinstance(value, str)]
-        usual = [name for name in strings if name.casefold() in {*TEXT_NAMES, "data"}]
-        names = self.texts or (["text"] if "text" in fields else usual or strings)
-        if len(names) != 1 or names[0] not in strings:
+        names = self.texts or [name for name in ("text", "data.text") if name in row][:1]
+        if not names:
+            row = row["data"] if isinstance(row.get("data"), dict) else row  # as in Label Studio
+            strings = [name for name, value in row.items() if isinstance(value, str)]
+            names = [
+                name for name in strings if name.casefold() in {*TEXT_NAMES, "data"}
+            ] or strings
+        if len(names) != 1:
             raise ValueError(
                 f"{place}: it is not clear which field is the text; give text= or --text"
             )
-        return str(fields[names[0]])
+        if not isinstance(text := row.get(names[0]), str):
+            raise ValueError(f"{place}: {names[0]!r} is {text!r:.40}, not text")
+        return text
 
 
 def read_spans(

@@ -182,6 +182,11 @@ class _Labelling:
 
 
 def _tagging(model: TagPredictor, sentences: Sentences, truth: Sentences, jobs: int) -> Assessment:
+    truth, names = [list(map(str, own)) for own in truth], list(map(str, model.decoder.classes))
+    if set(names).isdisjoint(chain.from_iterable(truth)):
+        raise ValueError(
+            f"the model has none of these tags: {truth[0][0]!r:.40} is not like {names[0]!r:.40}"
+        )
     given: list[str] = []
     sure: list[float] = []
     for scores, lengths in model.scores(sentences, jobs):
@@ -205,7 +210,7 @@ def _tagging(model: TagPredictor, sentences: Sentences, truth: Sentences, jobs: 
         "rows": len(sentences),
         "scores": scores_of(model, [(truth, found)]),
         "classes": _per_class(*counts),
-        "unknown_labels": sorted(set(wanted) - set(map(str, model.decoder.classes.tolist()))),
+        "unknown_labels": sorted(set(wanted) - set(names)),
         **_confusions(Counter(zip(wanted, given, strict=True))),
         "mistakes": [
             {"true": wanted[at], "predicted": given[at], "confidence": p, "text": in_context(at)}

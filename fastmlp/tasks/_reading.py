@@ -12,7 +12,7 @@ from fastmlp.io._tables.frame import FrameTable
 from fastmlp.io._tables.table import SAMPLE_ROWS
 from fastmlp.io._tables.texts import required_text
 
-Origin = Mapping[str, Any] | None  # how a model's training data were read
+Origin = Mapping[str, Any] | None  # how a model's training data were read; None in a new fit
 
 
 def as_rows(items: Any, name: str, example: str) -> list[Any]:
@@ -24,7 +24,13 @@ def as_rows(items: Any, name: str, example: str) -> list[Any]:
 
 def _joined_columns(table: FrameTable, origin: Origin) -> list[str]:
     trained_on = Remembered((origin or {}).get("text", ()))
-    positions = named_columns(table, trained_on, "text") or range(len(table.columns))
+    if not (positions := named_columns(table, trained_on, "text")):
+        if origin is not None and len(table.columns) > 1:
+            raise ValueError(
+                f"the model was not trained on the columns {table.columns!r:.200}; pass the one "
+                "that holds the text"
+            )
+        positions = list(range(len(table.columns)))
     return [required_text(table, n, positions, values) for n, values in table.read(positions)]
 
 
@@ -55,7 +61,7 @@ def read_pairs(
 ) -> tuple[list[str], Any]:
     """Return texts, and a list or array with an answer for each."""
     y = y if hasattr(y, "shape") else as_rows(y, y_name, '["good", "bad"]')
-    if is_frame(texts) and not origin and len(getattr(y, "shape", [0])) == 1:
+    if is_frame(texts) and origin is None and len(getattr(y, "shape", [0])) == 1:
         table, first = FrameTable(texts), list(islice(y, SAMPLE_ROWS))
         for n, column in enumerate(table.columns):
             if all(isinstance(own, str) for own in first) and first == [r[n] for r in table.sample]:

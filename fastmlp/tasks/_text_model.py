@@ -42,6 +42,12 @@ class Given(Protocol):
         """Return what a network with this decoder is to learn."""
 
 
+def _columns_of(texts: Any) -> dict[str, Any]:
+    """Return the attribute by which a model remembers a data frame's columns, if this is one."""
+    columns = list(map(str, column_names(texts)))
+    return {"origin_": {"text": columns}} if columns else {}
+
+
 @dataclass(repr=False, eq=False)
 class TextModel(TaskModel[Fitted], TextSettings):
     """Raw strings in, scores out."""
@@ -65,7 +71,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
         return np.random.default_rng(draw_seed(self.random_state))
 
     def _origin(self) -> Origin:
-        return getattr(self, "origin_", None)
+        return getattr(self, "origin_", {}) if self._predictor else None
 
     def _texts(self, texts: Any) -> list[str]:
         return read_texts(texts, origin=self._origin())
@@ -138,9 +144,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
         """
         with exclusively(self, "fit"):
             data, given = self._read(texts, y, sample_weight, rng := self._rng())
-            columns = list(map(str, column_names(texts)))
-            kept = {"origin_": {"text": columns}} if columns else {}
-            held = self._read_validation(X_val, y_val, kept.get("origin_"))
+            kept = _columns_of(texts)
+            held = self._read_validation(X_val, y_val, kept.get("origin_", {}))
             self._fit(data, given, held, rng, **kept)
         return self
 
@@ -209,7 +214,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
             data, given = self._read(texts, y, sample_weight, rng := self._rng(), self._origin())
             if (earlier := self._predictor) is None:
                 decoder = given.decoder(None, classes)
-                self._keep_fit(self._train(data, data, given, decoder, None, rng), decoder)
+                fit = self._train(data, data, given, decoder, None, rng)
+                self._keep_fit(fit, decoder, **_columns_of(texts))
                 return self
             draft, decoder = self._draft(resume=True), given.decoder(earlier.decoder, classes)
             saved = vars(draft).get("_progress")

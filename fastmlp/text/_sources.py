@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from fastmlp.io import _fasttext
+from fastmlp.io import _conll, _fasttext
 from fastmlp.io._model_file import begins_as_model, is_model_file
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._tables.columns import Choice
@@ -122,7 +122,10 @@ class Prose:
         if not isinstance(file, str | os.PathLike):
             return False
         source = source or Source(file, self.layout)
-        return bool(source.head) and (is_table(source) or source.start.startswith(_fasttext.PREFIX))
+        is_labelled = source.suffix in _conll.SUFFIXES
+        return bool(source.head) and (
+            is_table(source) or is_labelled or source.start.startswith(_fasttext.PREFIX)
+        )
 
     def rows(self, table: Table) -> Iterator[str]:
         """Return the text of each of a table's rows."""
@@ -130,17 +133,24 @@ class Prose:
         self.readings.append(reading)
         return texts
 
+    def _texts(self, source: Source) -> Iterator[str]:
+        if self.names_column or self.layout.table is not None or is_table(source):
+            return self.rows(open_table(source, self.text if self.text is not False else None))
+        if source.suffix in _conll.SUFFIXES:
+            file = _conll.ColumnFile(source)
+            self.readings.append(f"{source.name}: tokens from column {file.token} (counted from 0)")
+            return (" ".join(columns[file.token]) for columns in file.sentences())
+        self.readings.append(f"{source.name}: fastText lines, without their labels")
+        return map(_fasttext.without_labels, source.lines())
+
     def _column(self, source: Source) -> Iterator[bytes]:
         try:
-            if self.text is None and not is_table(source):
-                self.readings.append(f"{source.name}: fastText lines, without their labels")
-                texts: Iterator[str] = map(_fasttext.without_labels, source.lines())
-            else:
-                texts = self.rows(open_table(source, self.text or None))
+            texts = self._texts(source)
             lines = (text.replace("\r", "\n").encode(errors="replace") + b"\n" for text in texts)
             yield from in_full_blocks(lines)
         except ValueError as error:
-            raise ValueError(f"{error}. To learn whole lines, give text=False or --lines") from None
+            advice = "To learn whole lines, use Corpus(path, text=False) or --lines"
+            raise ValueError(f"{error}. {advice}") from None
 
     def blocks(self, files: Files, limit: int | None = None) -> Iterator[bytes]:
         """Yield UTF-8 blocks that end between tokens, with a line feed after each sentence.

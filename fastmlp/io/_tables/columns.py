@@ -14,7 +14,7 @@ _TIERS = {
     "text": (
         {"text"},
         {"texts", "sentence", "review", "message", "body", "content", "comment", "comment_text"}
-        | {"description", "document", "tweet", "utterance", "query", "question"},
+        | {"description", "document", "tweet", "utterance", "query", "question", "data.text"},
     ),
     "label": (
         {"label", "labels"},

@@ -9,6 +9,8 @@ from fastmlp.io._source import Source
 from fastmlp.io._tables.json_scanner import Scanner
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table
 
+Objects = Iterator[tuple[int, dict[str, Any]]]
+
 _DEEPEST_ROWS = 8
 
 
@@ -42,6 +44,18 @@ def _key_of_rows(source: Source, given: set[str]) -> str | None:
     raise ValueError(f"{source.name} has rows under {listed}; choose one with table= or --table")
 
 
+def _inside(value: Any, dotted: str) -> Any:
+    """Return what a lower-case name such as "meta.label" leads to, or None."""
+    for part in dotted.split("."):
+        fields = value.items() if isinstance(value, dict) else ()
+        value = next((own for name, own in fields if name.casefold() == part), None)
+    return value
+
+
+def _with_field(rows: Objects, dotted: str) -> Objects:
+    return ((number, item | {dotted: _inside(item, dotted)}) for number, item in rows)
+
+
 def _values(scanner: Scanner) -> Iterator[tuple[int, Any]]:
     while scanner.mark():
         yield scanner.line(), scanner.value()
@@ -69,26 +83,36 @@ class JsonTable(Table):
             self.unit, items = "item", enumerate(_joined(scanner, key), 1)
         else:
             self.how, self.unit, items = "JSON Lines", "line", _values(scanner)
-        rows = ((n, item if type(item) is dict else self._named(n, item)) for n, item in items)
+        rows: Objects = (
+            (n, item if type(item) is dict else self._named(n, item)) for n, item in items
+        )
         head = list(islice(rows, 1 if source.eager else SAMPLE_ROWS))
+        rows = chain(head, rows)
+        # Label Studio has the text inside another field.
+        for dotted in sorted({"data.text", *given}):
+            if "." in dotted and any(_inside(item, dotted) is not None for _, item in head):
+                rows = _with_field(rows, dotted)
+        head = list(islice(rows, len(head)))
         self.columns = list(dict.fromkeys(name for _, item in head for name in item))
         self.sample = [list(map(item.get, self.columns)) for _, item in head]
         self._rows = chain(head, rows)
 
     def _named(self, number: int, item: Any) -> dict[str, Any]:
-        """Return the fields of a text and its annotations, which spaCy writes as a pair."""
+        """Return the fields of a row that is no object, such as spaCy's pair of text and spans."""
+        if item is None or isinstance(item, str):
+            return {} if item is None else {"text": item}
         if isinstance(item, list) and list(map(type, item)) == [str, dict]:
             return {"text": item[0], **item[1]}
-        raise ValueError(
-            f"{self.place(number)}: expected a JSON object, with named fields; from pandas, save "
-            "with orient='records'"
-        )
+        if isinstance(item, list) and self.unit == "line" and set(map(type, item)) <= {str}:
+            return {"tokens": item}
+        hint = "; from pandas, save with orient='records'" if isinstance(item, list) else ""
+        raise ValueError(f"{self.place(number)}: expected a JSON object, with named fields{hint}")
 
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these fields, with None for those that it lacks."""
         names = [self.columns[n] for n in positions]
         return ((number, list(map(item.get, names))) for number, item in self._rows)
 
-    def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def objects(self) -> Objects:
         """Yield each row as it is, with any fields that the first rows lack."""
         return self._rows

@@ -6,6 +6,8 @@ from typing import Any
 from fastmlp.io._tables.columns import Choice, choose_columns
 from fastmlp.io._tables.table import Table
 
+_NESTED = "; name a field inside it as 'outer.inner', or from pandas save with orient='records'"
+
 
 def describe(table: Table, **roles: Sequence[int]) -> str:
     """Return how a table is read, and which columns are used in each role."""
@@ -17,7 +19,7 @@ def joined_text(table: Table, number: int, positions: Sequence[int], values: Seq
     """Return a row's text, given its values in these columns. A missing one counts as empty."""
     for position, value in zip(positions, values, strict=False):
         if value is not None and not isinstance(value, str):
-            hint = "; from pandas, save with orient='records'" if isinstance(value, dict) else ""
+            hint = _NESTED if isinstance(value, dict) else ""
             found = f"{table.columns[position]!r} is {value!r:.40}"
             raise ValueError(f"{table.place(number)}: {found}, not text{hint}")
     return "\n".join([(value or "").strip() for value in values[: len(positions)]])
