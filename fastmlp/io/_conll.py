@@ -113,8 +113,8 @@ class ColumnFile:
             return column % self.width
         listed = f", or one of {', '.join(names[self.token + 1 :])}" if names else ""
         raise ValueError(
-            f"{self.name} has {self.width} columns, so column must be 1 to {self.width - 1}{listed} "
-            f"(0 if the tag comes first), not {column!r}"
+            f"{self.name} has {self.width} columns, so column must be 1 to {self.width - 1}"
+            f"{listed} (0 if the tag comes first), not {column!r}"
         )
 
     def sentences(self, required: int | None = None) -> Iterator[list[list[str]]]:

@@ -158,6 +158,10 @@ def fit_tagger(
     rng = np.random.default_rng(draw_seed(settings.random_state))
     featurizer, network = _start(settings, sentences, encoder.width, rng)
     check_size(network.design, plan, "use narrower layers")
+    if not featurizer.by_sentence:
+        # Such a model will be given whole texts, so it must see one sentence follow another.
+        sentences = [list(chain(*sentences[n : n + 2])) for n in range(0, len(sentences), 2)]
+        lengths = _windows.lengths_of(sentences)
     examples = Examples(lengths.sum(), None, featurizer.entries(sentences), encoder.encode(tags))
     hooks = _validation(featurizer, encoder, held, plan) if held else None
     result = train(network, WordDropout(examples, lengths, featurizer.radius), plan, rng, hooks)
