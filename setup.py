@@ -17,6 +17,7 @@ TEXT = [f"csrc/text/{name}.c" for name in ("buffer", "tokenizer", "unicode", "wo
 C_SOURCES = {
     "dispatch": ["csrc/kernels/*.c"],
     "grams": ["csrc/grams/*.c", *TEXT],
+    "long_vectors": [],
     "network": ["csrc/network/*.c"],
     "phrases": ["csrc/text/pairs.c", "csrc/text/words.c", "csrc/text/buffer.c"],
     "replicas": [],

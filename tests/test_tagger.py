@@ -13,6 +13,7 @@ from fastmlp import WindowTagger, Word2Vec
 from fastmlp._native.network import Examples, decode_spans
 from fastmlp._native.tokens import FIXED
 from fastmlp.io._raw_text import Tokenizer
+from fastmlp.network._batches import Cutting
 from fastmlp.tasks import _tag_predictor
 from fastmlp.tasks._spans import SpanScheme, marks_spans, spans_in, tagging_scores
 from fastmlp.tasks._tagger_training import WordDropout
@@ -98,7 +99,7 @@ def test_word_dropout_leaves_the_examples_that_it_has_given(model, tagged):
     batches = WordDropout(Examples(sum(lengths), None, entries), np.array(lengths), 2)
 
     def words_of_an_epoch():
-        piece = next(iter(batches.epoch(rng, model._predictor.network.design, 8)))
+        piece = next(iter(batches.epoch(rng, Cutting(model._predictor.network.design, 8, 1))))
         return piece.load().examples.entries[0][1]
 
     first = words_of_an_epoch()

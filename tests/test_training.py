@@ -8,7 +8,7 @@ import numpy as np
 from fastmlp._native.network import Examples
 from fastmlp.network._batches import InMemory, Part, Piece
 from fastmlp.network._design import Design, Layer, initial_parameters
-from fastmlp.network._network import Network
+from fastmlp.network._network import Network, slices
 from fastmlp.network._training import Plan, train
 
 X = np.random.default_rng(0).normal(size=(600, 5)).astype(np.float32)
@@ -33,7 +33,7 @@ class OnDisk:
         self.most = max(self.most, sum(one() is not None for one in self.read))
         return Part(Examples(len(rows), rows, (), labels), np.arange(len(rows), dtype=np.int64))
 
-    def epoch(self, rng, design, batch):
+    def epoch(self, rng, cutting):
         return [Piece(100, partial(self.part, path)) for path in self.paths]
 
     def sample(self):
@@ -53,3 +53,11 @@ def test_parts_from_disk_train_as_the_whole_does(tmp_path):
     for name, array in expected.network.parameters.items():
         np.testing.assert_allclose(streamed.network.parameters[name], array, atol=1e-4)
     assert (streamed.network.forward(whole.examples)[0].argmax(axis=1) == Y).mean() > 0.95
+
+
+def test_slices_begin_long_and_end_short():
+    cuts = list(slices(100_000, 10, 16))
+    lengths = [cut.stop - cut.start for cut in cuts]
+    assert [cut.start for cut in cuts] == [0, *np.cumsum(lengths)[:-1]]
+    assert lengths == sorted(lengths, reverse=True)
+    assert (lengths[0], lengths[-16:], sum(lengths)) == (160, [10] * 16, 100_000)

@@ -2,6 +2,7 @@
 #include "kernels/csr.inc"
 #include "kernels/grams.inc"
 #include "kernels/logistic.inc"
+#include "kernels/long_vectors.inc"
 #include "kernels/network.inc"
 #include "kernels/replicas.inc"
 #include "kernels/word2vec.inc"
@@ -28,12 +29,14 @@
 #include "kernels/sparse.inc"
 #include "kernels/top_k.inc"
 
+#define SPARSE_KERNELS(bits) \
+    {multiply##bits, add_transposed##bits, multiply_vector##bits, add_transposed_vector##bits, top_k##bits}
 #define FM_KERNEL_TABLE(target)                                                \
     {                                                                          \
         .name = target, .w2v_steps = w2v_steps, .csr_is_valid = csr_is_valid,  \
-        .sparse32 = {multiply32, add_transposed32, top_k32},                   \
-        .sparse64 = {multiply64, add_transposed64, top_k64},                   \
+        .sparse32 = SPARSE_KERNELS(32), .sparse64 = SPARSE_KERNELS(64),        \
         .network = {network_forward, network_loss, network_backward},          \
+        .long_vectors = {add_dots, weighted_sum},                              \
         .replicas = {combine_rows, add_rows},                                  \
         .character_keys = character_keys,                                      \
     }

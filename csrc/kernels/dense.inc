@@ -1,8 +1,8 @@
 /* A dense layer's three products. Each copies a narrow panel of its right operand to where it
  * stays in the first-level cache, and sweeps the left operand past it a tile of rows at a time. */
 
-/* Twelve sums, two vectors of the panel and one broadcast fill sixteen registers. */
-#define TILE_ROWS 6
+/* Three quarters of the registers hold sums, two for each row. The rest hold the operands. */
+#define TILE_ROWS (VEC_REGISTERS * 3 / 8)
 #define PANEL (2 * VEC_WIDTH)
 _Static_assert(PANEL <= FM_MAX_PANEL, "the scratch panel is too narrow");
 
@@ -38,7 +38,12 @@ static void tile(float *out, size_t stride, left_operand a, const float *panel, 
         if (columns > VEC_WIDTH) tile_of(out, stride, a, panel, depth, add, n, 2); \
         else tile_of(out, stride, a, panel, depth, add, n, 1);                \
         break;
-    switch (rows) { TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6) }
+    switch (rows) {
+        TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6)
+#if TILE_ROWS == 12
+        TILE_CASE(7) TILE_CASE(8) TILE_CASE(9) TILE_CASE(10) TILE_CASE(11) TILE_CASE(12)
+#endif
+    }
 #undef TILE_CASE
 }
 

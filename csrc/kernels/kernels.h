@@ -3,6 +3,7 @@
 #define FM_KERNELS_H
 
 #include "kernels/grams.h"
+#include "kernels/long_vectors.h"
 #include "kernels/network.h"
 #include "kernels/replicas.h"
 #include "kernels/sparse.h"
@@ -14,6 +15,7 @@ typedef struct {
     int (*csr_is_valid)(const fm_csr *matrix);
     fm_sparse_kernels sparse32, sparse64; /* for float and for double */
     fm_network_kernels network;
+    fm_long_vector_kernels long_vectors;
     fm_replica_kernels replicas;
     fm_character_keys character_keys;
 } fm_kernels;

@@ -24,6 +24,11 @@ typedef struct {
     void (*add_transposed)(void *out, const fm_csr *matrix, const void *dense, size_t width,
                            size_t first, size_t last);
 
+    /* The same two at a width of 1, where a pass to check the matrix would cost half as much again.
+     * They check each index as they use it, and return 0 if the matrix is broken. */
+    int (*multiply_vector)(void *out, const fm_csr *matrix, const void *vector);
+    int (*add_transposed_vector)(void *out, const fm_csr *matrix, const void *vector);
+
     /* The k largest entries in each row of queries . index, largest first, ties by column, as
      * (n_rows, k) columns and scores. A place that only NaN could fill gets the column -1.
      * `sums` is index->n_columns zeros, and is left so. */

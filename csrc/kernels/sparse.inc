@@ -7,22 +7,69 @@
 #define LONG_ROW 512
 #define STREAMS 4
 
-FM_INLINE void TYPED(multiply_vector)(real *out, const fm_csr *matrix, const real *vector, int wide) {
+FM_INLINE int TYPED(gather_vector)(real *out, const fm_csr *matrix, const real *vector, int wide) {
     const real *values = matrix->values;
     const void *columns = matrix->columns;
+    const size_t limit = column_limit(matrix);
     for (size_t i = 0; i < matrix->n_rows; i++) {
         size_t p = (size_t)matrix->starts[i];
         const size_t end = (size_t)matrix->starts[i + 1];
-        rvec sums = RVEC(set)(0);
-        for (; p + RVEC_WIDTH <= end; p += RVEC_WIDTH) {
-            size_t at[RVEC_WIDTH];
-            FM_UNROLL for (size_t k = 0; k < RVEC_WIDTH; k += 2) two_columns(at + k, columns, p + k, wide);
-            sums = RVEC(fma)(RVEC(load)(values + p), RVEC(gather)(vector, at), sums);
+        real sums[4] = {0};
+        for (; p + 4 <= end; p += 4) {
+            size_t at[4];
+            fetch_entries(matrix, p, sizeof(real), wide);
+            FM_UNROLL for (size_t k = 0; k < 4; k += 2) two_columns(at + k, columns, p + k, wide);
+            FM_UNROLL for (size_t k = 0; k < 4; k++) {
+                if (!FM_LIKELY(at[k] < limit)) return 0;
+                sums[k] += values[p + k] * vector[at[k]];
+            }
         }
-        real sum = RVEC(sum)(sums);
-        for (; p < end; p++) sum += values[p] * vector[column_at(columns, p, wide)];
-        out[i] = sum;
+        for (; p < end; p++) {
+            const size_t column = column_at(columns, p, wide);
+            if (!FM_LIKELY(column < limit)) return 0;
+            sums[0] += values[p] * vector[column];
+        }
+        out[i] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
+    return 1;
+}
+
+static int TYPED(multiply_vector)(void *out, const fm_csr *matrix, const void *vector) {
+    if (!starts_are_valid(matrix)) return 0;
+    return matrix->wide ? TYPED(gather_vector)(out, matrix, vector, 1)
+                        : TYPED(gather_vector)(out, matrix, vector, 0);
+}
+
+FM_INLINE int TYPED(scatter_vector)(real *restrict out, const fm_csr *matrix, const real *vector, int wide) {
+    const real *values = matrix->values;
+    const void *columns = matrix->columns;
+    const size_t limit = column_limit(matrix);
+    for (size_t i = 0; i < matrix->n_rows; i++) {
+        size_t p = (size_t)matrix->starts[i];
+        const size_t end = (size_t)matrix->starts[i + 1];
+        const real factor = vector[i];
+        for (; p + 4 <= end; p += 4) {
+            size_t at[4];
+            fetch_entries(matrix, p, sizeof(real), wide);
+            FM_UNROLL for (size_t k = 0; k < 4; k += 2) two_columns(at + k, columns, p + k, wide);
+            FM_UNROLL for (size_t k = 0; k < 4; k++) {
+                if (!FM_LIKELY(at[k] < limit)) return 0;
+                out[at[k]] += values[p + k] * factor;
+            }
+        }
+        for (; p < end; p++) {
+            const size_t column = column_at(columns, p, wide);
+            if (!FM_LIKELY(column < limit)) return 0;
+            out[column] += values[p] * factor;
+        }
+    }
+    return 1;
+}
+
+static int TYPED(add_transposed_vector)(void *out, const fm_csr *matrix, const void *vector) {
+    if (!starts_are_valid(matrix)) return 0;
+    return matrix->wide ? TYPED(scatter_vector)(out, matrix, vector, 1)
+                        : TYPED(scatter_vector)(out, matrix, vector, 0);
 }
 
 /* `tile` vectors of row i of the product, from dense column c on. */
@@ -98,15 +145,15 @@ static void TYPED(multiply_long_rows)(real *out, const fm_csr *matrix, const rea
 
 static void TYPED(multiply)(void *out, const fm_csr *matrix, const void *dense, size_t width) {
     if (width * sizeof(real) > LONG_ROW) TYPED(multiply_long_rows)(out, matrix, dense, width);
-    else if (width == 1 && matrix->wide) TYPED(multiply_vector)(out, matrix, dense, 1);
-    else if (width == 1) TYPED(multiply_vector)(out, matrix, dense, 0);
     else if (matrix->wide) TYPED(multiply_matrix)(out, matrix, dense, width, 1);
     else TYPED(multiply_matrix)(out, matrix, dense, width, 0);
 }
 
-FM_INLINE void TYPED(scatter)(real *restrict out, const fm_csr *matrix, const real *dense,
-                              size_t width, size_t first, size_t last, int wide) {
-    const real *values = matrix->values;
+static void TYPED(add_transposed)(void *result, const fm_csr *matrix, const void *operand, size_t width,
+                                  size_t first, size_t last) {
+    real *restrict out = result;
+    const real *dense = operand, *values = matrix->values;
+    const int wide = matrix->wide;
     const void *columns = matrix->columns;
     for (size_t i = 0; i < matrix->n_rows; i++, dense += width) {
         const size_t end = (size_t)matrix->starts[i + 1];
@@ -127,13 +174,6 @@ FM_INLINE void TYPED(scatter)(real *restrict out, const fm_csr *matrix, const re
             for (; c < width; c++) row[c] += value * dense[c];
         }
     }
-}
-
-static void TYPED(add_transposed)(void *out, const fm_csr *matrix, const void *dense, size_t width,
-                                  size_t first, size_t last) {
-    if (width == 1 && matrix->wide) TYPED(scatter)(out, matrix, dense, 1, first, last, 1);
-    else if (width == 1) TYPED(scatter)(out, matrix, dense, 1, first, last, 0);
-    else TYPED(scatter)(out, matrix, dense, width, first, last, matrix->wide);
 }
 
 #undef TILE

@@ -7,6 +7,8 @@
 #include "compiler.h"
 
 #define VEC_WIDTH 4
+/* How many vectors the kernels may count on holding at once: 16 or 32. */
+#define VEC_REGISTERS 16
 typedef float vec __attribute__((vector_size(16)));
 typedef int32_t vec_bits __attribute__((vector_size(16)));
 
@@ -71,20 +73,14 @@ FM_INLINE void vec_transpose(vec rows[4]) {
 }
 
 FM_INLINE float vec_sum(vec a) { return (a[0] + a[2]) + (a[1] + a[3]); }
-/* Lane k is base[at[k]]. */
-FM_INLINE vec vec_gather(const float *base, const size_t *at) {
-    return (vec){base[at[0]], base[at[1]], base[at[2]], base[at[3]]};
-}
 
 /* The part of the vocabulary that is also needed for doubles. */
 #define DVEC_WIDTH 2
 typedef double dvec __attribute__((vector_size(16)));
 
 FM_INLINE dvec dvec_load(const double *p) { return (dvec){p[0], p[1]}; }
+FM_INLINE dvec dvec_from_floats(const float *p) { return (dvec){p[0], p[1]}; }
 FM_INLINE void dvec_store(double *p, dvec v) { memcpy(p, &v, sizeof v); }
 FM_INLINE dvec dvec_set(double x) { return (dvec){x, x}; }
 FM_INLINE dvec dvec_fma(dvec a, dvec b, dvec c) { return a * b + c; }
 FM_INLINE double dvec_sum(dvec a) { return a[0] + a[1]; }
-FM_INLINE dvec dvec_gather(const double *base, const size_t *at) {
-    return (dvec){base[at[0]], base[at[1]]};
-}

@@ -20,6 +20,8 @@ cdef extern from "kernels/kernels.h" nogil:
         void (*add_transposed)(
             void *, const fm_csr *, const void *, size_t, size_t, size_t
         ) noexcept nogil
+        bint (*multiply_vector)(void *, const fm_csr *, const void *) noexcept nogil
+        bint (*add_transposed_vector)(void *, const fm_csr *, const void *) noexcept nogil
         void (*top_k)(
             int64_t *, void *, size_t, const fm_csr *, const fm_csr *, void *
         ) noexcept nogil
@@ -63,9 +65,11 @@ cdef class Csr:
         if self.valid or self.table.csr_is_valid(&self.matrix):
             self.valid = True
             return 0
-        with gil:
-            self.explain()
-            raise ValueError("the matrix is broken")
+        return self.refuse()
+
+    cdef int refuse(self) except -1 with gil:
+        self.explain()
+        raise ValueError("the matrix is broken")
 
     def check(self):
         """Check the indices now."""
@@ -78,8 +82,11 @@ cdef class Csr:
         cdef void *source = address(dense, self.dtype, (self.matrix.n_columns, width))
         cdef void *target = address(out, self.dtype, (self.matrix.n_rows, width), True)
         with nogil:
-            self.require_valid()
-            self.kernels.multiply(target, &self.matrix, source, width)
+            if width != 1:
+                self.require_valid()
+                self.kernels.multiply(target, &self.matrix, source, width)
+            elif not self.kernels.multiply_vector(target, &self.matrix, source):
+                self.refuse()
 
     def add_transposed(self, out, dense, size_t first, size_t last):
         """Add rows first..last-1 of self.T @ dense to the same rows of out."""
@@ -87,8 +94,11 @@ cdef class Csr:
         cdef void *source = address(dense, self.dtype, (self.matrix.n_rows, width))
         cdef void *target = address(out, self.dtype, (self.matrix.n_columns, width), True)
         with nogil:
-            self.require_valid()
-            self.kernels.add_transposed(target, &self.matrix, source, width, first, last)
+            if width != 1 or first or last < self.matrix.n_columns:
+                self.require_valid()
+                self.kernels.add_transposed(target, &self.matrix, source, width, first, last)
+            elif not self.kernels.add_transposed_vector(target, &self.matrix, source):
+                self.refuse()
 
     def top_k(self, columns, scores, Csr index not None, sums):
         """Write the largest entries in each row of self @ index. `sums` is zeros, and stays so."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmlp._native.network import Examples
 from fastmlp.network._design import Design
-from fastmlp.network._network import Indices, slices
+from fastmlp.network._network import Indices, shortest_slice, slices
 
 
 class Part(NamedTuple):
@@ -30,10 +30,19 @@ class Piece(NamedTuple):
     load: Callable[[], Part]
 
 
-def pieces_of(part: Part, design: Design, batch: int) -> list[Piece]:
+class Cutting(NamedTuple):
+    """What an epoch's pieces must suit: `workers` threads that train a design in batches."""
+
+    design: Design
+    batch: int
+    workers: int
+
+
+def pieces_of(part: Part, cutting: Cutting) -> list[Piece]:
     """Cut a part into runs of whole batches."""
     examples, rows = part
-    runs = (rows[cut] for cut in slices(design, examples, len(rows), batch))
+    shortest = shortest_slice(cutting.design, examples, cutting.batch)
+    runs = (rows[cut] for cut in slices(len(rows), shortest, cutting.workers))
     return [Piece(len(run), partial(Part, examples, run)) for run in runs]
 
 
@@ -43,8 +52,8 @@ class Batches(Protocol):
     n_rows: int  # in an epoch
     weight: float  # their sum
 
-    def epoch(self, rng: np.random.Generator, design: Design, batch: int) -> Iterable[Piece]:
-        """Give the pieces of one epoch of training this design, `batch` rows at a time."""
+    def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterable[Piece]:
+        """Give the pieces of one epoch."""
 
     def sample(self) -> Part:
         """Return typical examples, the same each time."""
@@ -57,11 +66,11 @@ class InMemory:
         self.part, self.shuffle = part, shuffle
         self.n_rows, self.weight = len(part.rows), part.weight()
 
-    def epoch(self, rng: np.random.Generator, design: Design, batch: int) -> Iterable[Piece]:
+    def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterable[Piece]:
         """Give the part, in a new order if it is to be shuffled."""
         examples, rows = self.part
         order = rng.permutation(rows) if self.shuffle else rows
-        return pieces_of(Part(examples, order), design, batch)
+        return pieces_of(Part(examples, order), cutting)
 
     def sample(self) -> Part:
         """Return the part."""

@@ -27,9 +27,9 @@ from fastmlp.network._fitting import Fit, FitSettings
 from fastmlp.network._gradient_case import Case, gradient_case
 from fastmlp.network._label_reading import encode_labels
 from fastmlp.network._labels import SCORES_AT_ONCE, Array, LabelEncoder
-from fastmlp.network._lbfgs import Coordinates
 from fastmlp.network._monitor import EarlyStopping, History
 from fastmlp.network._network import Network
+from fastmlp.network._objective import Coordinates
 from fastmlp.network._outputs import ClassOutputs
 from fastmlp.network._publishing import Estimator
 from fastmlp.network._settings import draw_seed

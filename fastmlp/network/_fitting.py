@@ -12,9 +12,10 @@ from fastmlp.network._batches import InMemory, Part
 from fastmlp.network._data import Labelled, split_off
 from fastmlp.network._design import Arrays, Design
 from fastmlp.network._inputs import used_columns
-from fastmlp.network._lbfgs import Coordinates, Objective, minimise, near_minimum
+from fastmlp.network._lbfgs import minimise
 from fastmlp.network._monitor import History, Hooks
 from fastmlp.network._network import Network
+from fastmlp.network._objective import Coordinates, Objective, near_minimum
 from fastmlp.network._outputs import Outputs
 from fastmlp.network._training import OptimiserState, Plan, check_size, train
 from fastmlp.network._used_rows import UsedRows

@@ -1,172 +1,201 @@
-"""Full-batch training: SciPy's L-BFGS on the compiled gradient."""
+"""Full-batch training by L-BFGS (Nocedal and Wright, Numerical Optimization, chapters 3 and 7)."""
 
 import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize
 
-from fastmlp._native.network import Runner
-from fastmlp._threads import run_slices
+from fastmlp._memory import aligned_zeros
 from fastmlp.network._batches import Part
+from fastmlp.network._long_vectors import Vector, dot, dots, weighted_sum
 from fastmlp.network._monitor import Hooks, Monitor
-from fastmlp.network._network import Network, slices
-from fastmlp.network._training import Plan, Result, add_state
+from fastmlp.network._network import Network
+from fastmlp.network._objective import Coordinates, Objective, steepest
+from fastmlp.network._training import Plan, Result
 
-Vector = NDArray[np.float64]
-
-_BATCH = 384
-# Slices that a thread takes at a time.
-_TURN = 8
-# The error of the loss, as a share of it.
+# The steps remembered, and the constants of the Wolfe conditions. These are the usual values.
+_MEMORY, _DECREASE, _FLATTENING = 10, 1e-4, 0.9
+_TRIALS = 20
+# The error of a loss that is computed in float32, as a share of it.
 _ROUNDING = 2e-6
 # Iterations that may pass with no new low in either the loss or the gradient.
 _IDLE_ITERATIONS = 20
-_FLAT = 0.02
 
 
-class Objective:
-    """The loss and gradient of all rows, as functions of one vector of the learned parameters."""
+@dataclass
+class _Place:
+    """A point in the search's coordinates, and what the objective is there."""
 
-    def __init__(self, network: Network, part: Part, plan: Plan) -> None:
-        design, parameters, (examples, rows) = network.design, network.parameters, part
-        self.parameters, self.rows, self.names = parameters, rows, design.learned()
-        self.weight = part.weight()
-        ends = np.cumsum([parameters[name].size for name in self.names]).tolist()
-        self.ranges = dict(zip(self.names, map(slice, [0, *ends], ends), strict=False))
-        self.decays = {name: plan.alpha / self.weight * design.decay(name) for name in self.names}
-        batch = min(_BATCH, len(rows))
-        self.slices = list(slices(design, examples, len(rows), batch))
-        workers = min(plan.workers, len(self.slices))
-        self.sums = [add_state({}, design, "gradient") for _ in range(workers)]
-        self.runners = [
-            Runner(design, parameters, examples, batch, "gradient", sums) for sums in self.sums
-        ]
-
-    def pack(self) -> Vector:
-        """Return the learned arrays as one vector."""
-        return np.concatenate([self.parameters[name].ravel() for name in self.names], dtype=float)
-
-    def unpack(self, vector: Vector) -> None:
-        """Set the parameters."""
-        with np.errstate(over="ignore"):
-            for name, own in self.ranges.items():
-                self.parameters[name].reshape(-1)[:] = vector[own]
-
-    def __call__(self, vector: Vector) -> tuple[float, Vector]:
-        self.unpack(vector)
-        workers, losses = len(self.runners), [0.0]
-
-        # Each slice always goes to the same sum, so that the rounding ignores the threads' pace.
-        def add(_: int, turn: int) -> float:
-            parts = self.slices[turn : turn - turn % workers + workers * _TURN : workers]
-            runner = self.runners[turn % workers]
-            return sum(runner.train(self.rows[part], mean=False)[0] for part in parts)
-
-        for start in range(0, len(self.slices), workers * _TURN):
-            run_slices(add, range(start, start + workers), workers, losses.append)
-        loss, gradient = sum(losses) / self.weight, np.zeros_like(vector)
-        for name, own in self.ranges.items():
-            for sums in self.sums:
-                gradient[own] += sums[f"{name}.first"].reshape(-1)
-                sums[f"{name}.first"].fill(0)
-            gradient[own] /= self.weight
-            if self.decays[name]:
-                gradient[own] += self.decays[name] * vector[own]
-                loss += self.decays[name] / 2 * np.einsum("i,i", vector[own], vector[own])
-        return loss, gradient
+    point: Vector
+    slope: Vector
+    loss: float = math.inf
+    steepest: float = math.inf  # of the gradient by the parameters
 
 
-class Coordinates:
-    """What the search moves in: the parameters themselves, unless a subclass knows better."""
+class Curvature:
+    """The last steps s and the changes y that they made in the slope, oldest first.
 
-    def from_parameters(self, vector: Vector) -> Vector:
-        """Return the point for these parameters."""
-        return vector
+    The two-loop recursion runs on their dot products alone (Chen, Wang and Zhou 2014). So an
+    iteration reads the long vectors twice, in passes that threads can share.
+    """
 
-    def to_parameters(self, point: Vector) -> Vector:
-        """Return the parameters at this point."""
-        return point
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self.s: list[Vector] = []
+        self.y: list[Vector] = []
+        self.sy, self.yy = np.zeros(
+            (2, _MEMORY, _MEMORY)
+        )  # s[i] . y[j] for i <= j, and y[i] . y[j]
 
-    def slope(self, gradient: Vector) -> Vector:
-        """Return the gradient at a point, given that of its parameters."""
-        return gradient
+    def forget(self) -> None:
+        """Start again from steepest descent."""
+        self.s, self.y = [], []
+
+    def add(self, points: tuple[Vector, Vector], slopes: tuple[Vector, Vector]) -> None:
+        """Remember a step, given what was before it and after. Call `direction` between steps."""
+        if len(self.s) == _MEMORY:
+            s, y = self.s.pop(0), self.y.pop(0)
+            self.sy[:-1, :-1], self.yy[:-1, :-1] = self.sy[1:, 1:], self.yy[1:, 1:]
+        else:
+            s, y = (aligned_zeros(points[0].shape) for _ in "sy")
+        weighted_sum(s, [-1, 1], points, self.workers)
+        weighted_sum(y, [-1, 1], slopes, self.workers)
+        self.s.append(s)
+        self.y.append(y)
+
+    def direction(self, out: Vector, slope: Vector) -> None:
+        """Write the step that the remembered curvature suggests. With none, it has length 1."""
+        m, sy, yy = len(self.s), self.sy, self.yy
+        if m:
+            products = dots([*self.s, *self.y], [slope, self.y[-1]], self.workers)
+            sy[:m, m - 1] = products[:m, 1]
+            yy[:m, m - 1] = yy[m - 1, :m] = products[m:, 1]
+        if not (m and sy[m - 1, m - 1] > 0):  # Rounding can hide the last step's curvature.
+            self.forget()
+            length = math.sqrt(dot(slope, slope, self.workers))
+            weighted_sum(out, [-1 / length if length else 0], [slope], self.workers)
+            return
+        s_slope, y_slope = products[:m, 0], products[m:, 0]
+        scale, alpha, of_s = sy[m - 1, m - 1] / yy[m - 1, m - 1], np.zeros(m), np.zeros(m)
+        for i in reversed(range(m)):
+            alpha[i] = (s_slope[i] - (sy[i, i + 1 : m] * alpha[i + 1 :]).sum()) / sy[i, i]
+        for i in range(m):
+            scaled = scale * (y_slope[i] - (yy[i, :m] * alpha).sum())
+            of_s[i] = alpha[i] - (scaled + (sy[:i, i] * of_s[:i]).sum()) / sy[i, i]
+        weights = [-scale, *-of_s, *scale * alpha]
+        weighted_sum(out, weights, [slope, *self.s, *self.y], self.workers)
 
 
-def near_minimum(objective: Objective, coordinates: Coordinates) -> bool:
-    """Return whether the parameters are about as close to a minimum as mini-batches get."""
-    slope = coordinates.slope(objective(objective.pack())[1])
-    return bool(np.abs(slope).max() < _FLAT)
+class _Trial(NamedTuple):
+    """A step along the direction, the change in the loss, and the loss's derivative there."""
+
+    length: float
+    change: float
+    derivative: float
+
+
+def _between(short: _Trial, long: _Trial) -> float:
+    """Return the minimum of the parabola through two trials, but not too near either."""
+    width = long.length - short.length
+    bend = long.change - short.change - short.derivative * width
+    share = -short.derivative * width / (2 * bend) if bend > 0 else 0.5
+    return short.length + width * min(max(share, 0.1), 0.9)
 
 
 class _Search:
-    """Stands between SciPy and an objective that is computed in float32."""
+    """Goes downhill a step at a time. After a step, the network has the parameters of `here`."""
 
-    def __init__(self, objective: Objective, coordinates: Coordinates, monitor: Monitor) -> None:
-        self.objective, self.coordinates, self.monitor = objective, coordinates, monitor
-        self.last: tuple[Vector, Vector] | None = None
-        self.loss = self.reported = self.steepest = 0.0
-        self.least_loss = self.least_slope = math.inf
-        self.idle, self.done = 0, False
+    def __init__(self, objective: Objective, coordinates: Coordinates, workers: int) -> None:
+        self.objective, self.coordinates, self.workers = objective, coordinates, workers
+        self.curvature, self.evaluations = Curvature(workers), 0
+        self.scratch = start = objective.pack()
+        self.direction = aligned_zeros(start.shape)
+        self.here, self.trial = (
+            _Place(aligned_zeros(start.shape), aligned_zeros(start.shape)) for _ in range(2)
+        )
+        self.here.point[:] = start
+        coordinates.to_point(self.here.point)
+        self._evaluate(self.here)
+        if math.isinf(self.here.loss):
+            raise ValueError("the loss overflows before training starts; scale the data down")
 
-    def evaluate(self, point: Vector) -> tuple[float, Vector]:
+    def visit(self, place: _Place) -> None:
+        """Give the network the parameters of this place."""
+        self.scratch[:] = place.point
         with np.errstate(over="ignore", invalid="ignore"):
-            loss, gradient = self.objective(self.coordinates.to_parameters(point))
-        steepest = max(gradient.max(), -gradient.min())
-        if not (math.isfinite(loss) and math.isfinite(steepest)):
-            if not self.last:
-                raise ValueError("the loss overflows before training starts; scale the data down")
-            return 1e10 * (1 + self.loss), np.zeros_like(point)  # sends the line search back
-        slope, change = self.coordinates.slope(gradient), loss - self.loss
+            self.coordinates.to_parameters(self.scratch)
+        self.objective.unpack(self.scratch)
+
+    def _evaluate(self, place: _Place) -> None:
+        self.visit(place)
+        self.evaluations += 1
+        place.loss = self.objective.evaluate(place.slope)
+        place.steepest = steepest(place.slope)
+        if not math.isfinite(place.loss + place.steepest):
+            place.loss = math.inf
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.coordinates.to_slope(place.slope)
+
+    def _try(self, length: float, start: _Trial) -> _Trial:
+        here, trial = self.here, self.trial
+        weighted_sum(trial.point, [1, length], [here.point, self.direction], self.workers)
+        self._evaluate(trial)
+        change, derivative = trial.loss - here.loss, dot(trial.slope, self.direction, self.workers)
         # Near the minimum, rounding hides the loss's changes long before the gradient's. Where
         # the two agree, the change that the gradients imply is the more exact.
-        if self.last and abs(change) < _ROUNDING * 100 * loss:
-            implied = np.einsum("i,i", slope + self.last[1], point - self.last[0]) / 2
-            change = implied if abs(implied - change) < _ROUNDING * loss else change
-        self.last, self.loss, self.steepest = (point.copy(), slope), loss, steepest
-        self.reported += change
-        return self.reported, slope
+        implied = length * (start.derivative + derivative) / 2
+        agree = abs(implied - change) < _ROUNDING * here.loss
+        return _Trial(length, implied if agree else change, derivative)
 
-    def after_iteration(self, point: Vector) -> None:
-        # The parameters are those last evaluated, which the line search has just accepted.
-        self.monitor.record(float(self.loss))
-        self.idle += 1
-        if self.loss < self.least_loss or self.steepest < self.least_slope:
-            self.least_loss = min(self.least_loss, self.loss)
-            self.idle, self.least_slope = 0, min(self.least_slope, self.steepest)
-        self.done = self.steepest <= self.monitor.rule.tol or self.idle > _IDLE_ITERATIONS
-        self.done |= self.monitor.asked_to_stop or self.monitor.stalled
-        if self.done:
-            raise StopIteration
+    def _search_line(self) -> bool:
+        """Return whether `trial` meets the weak Wolfe conditions, which allow for ReLU's kinks."""
+        self.curvature.direction(self.direction, self.here.slope)
+        start = short = _Trial(0, 0, dot(self.here.slope, self.direction, self.workers))
+        long, length = None, 1.0
+        for _ in range(_TRIALS if start.derivative < 0 else 0):
+            trial = self._try(length, start)
+            if not trial.change <= _DECREASE * length * start.derivative:
+                long = trial
+            elif trial.derivative < _FLATTENING * start.derivative:
+                short = trial
+            else:
+                return True
+            length = _between(short, long) if long else 4 * length
+        return False
+
+    def step(self) -> bool:
+        """Take a step. Return False if none is left within the precision of float32."""
+        while not self._search_line():
+            if not self.curvature.s:
+                return False
+            self.curvature.forget()  # It may have been misleading.
+        before, after = self.trial, self.here = self.here, self.trial
+        self.curvature.add((before.point, after.point), (before.slope, after.slope))
+        return True
 
 
 def minimise(network: Network, part: Part, plan: Plan, hooks: Hooks, space: Coordinates) -> Result:
     """Train the network in place, as `train` does with mini-batches."""
-    objective = Objective(network, part, plan)
+    search = _Search(Objective(network, part, plan), space, plan.workers)
     monitor = Monitor(network, plan.stopping, hooks, plan.verbose)
-    search, losses = _Search(objective, space, monitor), monitor.history.losses
-    point, before = space.from_parameters(objective.pack()), math.inf
-    evaluations, out_of_steps = 0, False
+    least_loss = least_slope = math.inf
+    idle, done = 0, False
     try:
-        # A line search can fail on a poor model of the curvature, which a new start forgets. If
-        # that gains nothing, it has met the precision of float32.
-        while not (search.done or out_of_steps):
-            left = {"maxiter": plan.epochs - len(losses), "maxfun": plan.max_fun - evaluations}
-            result = minimize(
-                search.evaluate,
-                point,
-                method="L-BFGS-B",
-                jac=True,
-                callback=search.after_iteration,
-                options={"gtol": 0, "ftol": 0, **left},
-            )
-            point, evaluations = result.x, evaluations + result.nfev
-            out_of_steps = len(losses) >= plan.epochs or evaluations >= plan.max_fun
-            search.done |= not (out_of_steps or search.least_loss < before * (1 - _ROUNDING))
-            before = search.least_loss
-        objective.unpack(space.to_parameters(point))
-        if not losses:
-            monitor.record(search.loss)
+        for _ in range(plan.epochs):
+            if done := not search.step():
+                break
+            here = search.here
+            monitor.record(here.loss)
+            idle = 0 if here.loss < least_loss or here.steepest < least_slope else idle + 1
+            least_loss, least_slope = min(least_loss, here.loss), min(least_slope, here.steepest)
+            done = here.steepest <= plan.stopping.tol or idle > _IDLE_ITERATIONS
+            done |= monitor.asked_to_stop or monitor.stalled
+            if done or search.evaluations >= plan.max_fun:
+                break
     finally:
+        search.visit(search.here)
         monitor.restore()
-    return Result(network, monitor.history, search.done)
+    if not monitor.history.losses:
+        monitor.record(search.here.loss)
+    return Result(network, monitor.history, done)

@@ -5,21 +5,25 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmlp._checks import check_choice, check_flag, refuse
 from fastmlp._native.network import Examples
 from fastmlp.network import _settings
 from fastmlp.network._design import Design
 from fastmlp.network._estimator import Callbacks
-from fastmlp.network._lbfgs import Coordinates, Vector
 from fastmlp.network._linear import LinearClassifier
+from fastmlp.network._long_vectors import Vector
 from fastmlp.network._network import Network
+from fastmlp.network._objective import Coordinates
 from fastmlp.network._training import Plan
+
+Moments = NDArray[np.float64]
 
 _PEER_SOLVERS = ("liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
-def _moments(examples: Examples, columns: int) -> tuple[Vector, Vector]:
+def _moments(examples: Examples, columns: int) -> tuple[Moments, Moments]:
     """Return each column's mean and mean square."""
     if examples.dense is None:
         _, ids, values = examples.entries[0]
@@ -34,32 +38,30 @@ def _moments(examples: Examples, columns: int) -> tuple[Vector, Vector]:
 class _Standardised(Coordinates):
     """The weights that centred and scaled columns would have. The minimum is the same model."""
 
-    def __init__(self, means: Vector, scales: Vector, width: int) -> None:
-        self.means, self.scales, self.width = means, scales[:, None], width
+    def __init__(self, means: Moments, scales: Moments, width: int) -> None:
+        self.means, self.scales = means.astype(np.float32), scales.astype(np.float32)[:, None]
+        self.width = width
 
-    def _parts(self, vector: Vector) -> tuple[Vector, Vector, Vector]:
-        """Return a copy, and its weights and biases. Frozen biases are not in it."""
-        rows = vector.reshape(-1, self.width).copy()
-        return rows.reshape(-1), rows[: len(self.means)], rows[len(self.means) :]
+    def _parts(self, vector: Vector) -> tuple[Vector, Vector]:
+        """Return views of the weights and the biases. Frozen biases are not in the vector."""
+        rows = vector.reshape(-1, self.width)
+        return rows[: len(self.means)], rows[len(self.means) :]
 
-    def from_parameters(self, vector: Vector) -> Vector:
-        point, weights, biases = self._parts(vector)
+    def to_point(self, vector: Vector) -> None:
+        weights, biases = self._parts(vector)
         biases += np.einsum("i,ij", self.means, weights)
         weights *= self.scales
-        return point
 
-    def to_parameters(self, point: Vector) -> Vector:
-        vector, weights, biases = self._parts(point)
+    def to_parameters(self, vector: Vector) -> None:
+        weights, biases = self._parts(vector)
         weights /= self.scales
         biases -= np.einsum("i,ij", self.means, weights)
-        return vector
 
-    def slope(self, gradient: Vector) -> Vector:
-        slope, weights, biases = self._parts(gradient)
+    def to_slope(self, vector: Vector) -> None:
+        weights, biases = self._parts(vector)
         if len(biases):
             weights -= self.means[:, None] * biases
         weights /= self.scales
-        return slope
 
 
 @dataclass(repr=False, eq=False)

@@ -18,22 +18,35 @@ from fastmlp.network._quantising import dequantise, quantise
 Indices = NDArray[np.int64]  # of examples
 Scored = tuple[NDArray[np.float32], float]
 
-# Multiply-adds in a slice of a forward pass: about a millisecond. Epochs are often short, and
-# threads wait for each other at the end of one.
+# Multiply-adds in the forward pass of the shortest slice: about a millisecond.
 _SLICE_WORK = 1 << 25
+# The longest slice is this many times that. A slice takes at most a quarter of its thread's rest.
+_LONGEST, _SLICES_LEFT = 16, 4
 # What a multiply-add on a table row costs, which comes from memory, against one in a dense layer.
 _LOOKUP_COST = 8
 _BATCH = 192
 
 
-def slices(design: Design, examples: Examples, n_rows: int, batch: int) -> Iterator[slice]:
-    """Cut `n_rows` of these examples into runs of whole batches."""
+def shortest_slice(design: Design, examples: Examples, batch: int) -> int:
+    """Return the rows, in whole batches, that are worth handing to a thread."""
     widths = [design.n_inputs, *(layer.width + 16 for layer in design.layers)]
     work = sum((a + 32.0) * b for a, b in pairwise(widths)) * (batch + 8)
     for lookup, (_, ids, _) in zip(design.lookups, examples.entries, strict=True):
         work += _LOOKUP_COST * (lookup.width + 16) * batch * len(ids) / examples.n_rows
-    length = batch * max(1, int(_SLICE_WORK / work))
-    return (slice(at, at + length) for at in range(0, n_rows, length))
+    return batch * max(1, int(_SLICE_WORK / work))
+
+
+def slices(n_rows: int, shortest: int, workers: int) -> Iterator[slice]:
+    """Cut rows into slices that begin long and end short.
+
+    Every slice takes the GIL, and at the end threads wait for each other's last one.
+    """
+    at = 0
+    while at < n_rows:
+        share = (n_rows - at) // (_SLICES_LEFT * workers * shortest)
+        length = shortest * min(max(share, 1), _LONGEST)
+        yield slice(at, at + length)
+        at += length
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +71,8 @@ class Network:
                 runners[worker] = Runner(design, parameters, examples, _BATCH)
             return runners[worker].score(listed[part], scores[part])
 
-        run_slices(score, slices(design, examples, len(listed), _BATCH), workers, losses.append)
+        parts = slices(len(listed), shortest_slice(design, examples, _BATCH), workers)
+        run_slices(score, parts, workers, losses.append)
         return scores, sum(losses)
 
     def with_bits(self, bits: int) -> Self:

@@ -10,8 +10,8 @@ from fastmlp._native.network import Examples
 from fastmlp.network import _settings
 from fastmlp.network._design import Design
 from fastmlp.network._label_reading import check_partial
-from fastmlp.network._lbfgs import Coordinates
 from fastmlp.network._linear import LinearClassifier
+from fastmlp.network._objective import Coordinates
 from fastmlp.network._outputs import ClassOutputs
 from fastmlp.network._training import Plan
 

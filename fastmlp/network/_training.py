@@ -13,7 +13,7 @@ from fastmlp._native.network import Examples, Runner
 from fastmlp._progress import progress_bar
 from fastmlp._threads import run_slices
 from fastmlp.network._batch_statistics import retake_statistics
-from fastmlp.network._batches import Batches, Part, Piece
+from fastmlp.network._batches import Batches, Cutting, Part, Piece
 from fastmlp.network._design import Arrays, Design
 from fastmlp.network._monitor import EarlyStopping, History, Hooks, Monitor
 from fastmlp.network._network import Network
@@ -102,8 +102,8 @@ def moments(rule: str) -> tuple[str, ...]:
 
 def check_size(design: Design, plan: Plan, remedy: str) -> None:
     """Refuse a network whose training cannot fit in memory."""
-    # L-BFGS keeps some thirty vectors of doubles.
-    copies = 64 if plan.rule == "lbfgs" else 1 + len(moments(plan.rule))
+    # L-BFGS keeps ten pairs of past vectors, eight others, and a gradient for each thread.
+    copies = 28 + plan.workers if plan.rule == "lbfgs" else 1 + len(moments(plan.rule))
     count = sum(map(math.prod, design.shapes().values()))
     check_memory(4 * copies * count, f"training {count:,} weights", remedy)
 
@@ -262,7 +262,7 @@ class _Epochs:
         """Train for one epoch. Return the mean loss, with the penalty."""
         plan, rate = self.plan, self.rate(epoch)
         rate_change = (self.rate(epoch + 1) - rate) / self.n_batches
-        pieces = self.batches.epoch(rng, self.network.design, self.batch)
+        pieces = self.batches.epoch(rng, Cutting(self.network.design, self.batch, self.workers))
         seed, total = int(rng.integers(1 << 62)), _Totals()
 
         def numbered() -> Iterator[tuple[int, Piece]]:

@@ -11,8 +11,7 @@ from functools import partial
 import numpy as np
 
 from fastmlp._native.network import Examples
-from fastmlp.network._batches import Part, Piece
-from fastmlp.network._design import Design
+from fastmlp.network._batches import Cutting, Part, Piece
 from fastmlp.network._labels import SCORES_AT_ONCE, Array, LabelEncoder
 from fastmlp.network._network import Network
 from fastmlp.tasks._featurizer import Entries
@@ -101,9 +100,10 @@ class Rehearsing:
         examples = Examples(n_rows, None, [entries] * len(real.entries), targets, weights)
         return Part(examples, rng.permutation(n_rows))
 
-    def epoch(self, rng: np.random.Generator, design: Design, batch: int) -> Iterator[Piece]:
+    def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterator[Piece]:
         """Give each real piece with its share of made-up texts."""
-        for piece in self.real.epoch(rng, design, max(1, round(batch / (1 + self.ratio)))):
+        real_batch = max(1, round(cutting.batch / (1 + self.ratio)))
+        for piece in self.real.epoch(rng, cutting._replace(batch=real_batch)):
             count, seed = math.ceil(self.ratio * piece.n_rows), int(rng.integers(1 << 62))
             yield Piece(piece.n_rows + count, partial(self._load, piece, count, seed))
 

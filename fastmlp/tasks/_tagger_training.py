@@ -12,7 +12,7 @@ from fastmlp._cores import count_jobs
 from fastmlp._memory import aligned_zeros
 from fastmlp._native.network import Examples
 from fastmlp.network import _settings
-from fastmlp.network._batches import InMemory, Part, Piece, pieces_of
+from fastmlp.network._batches import Cutting, InMemory, Part, Piece, pieces_of
 from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
 from fastmlp.network._label_reading import label_vector
 from fastmlp.network._labels import Array
@@ -62,12 +62,12 @@ class WordDropout(InMemory):
         self.chances = (self.words >= N_SPECIAL) / (1 + np.bincount(self.words)[self.words])
         self.windows = _windows.windows(lengths, radius)
 
-    def epoch(self, rng: np.random.Generator, design: Design, batch: int) -> list[Piece]:
+    def epoch(self, rng: np.random.Generator, cutting: Cutting) -> list[Piece]:
         """Give new examples, which share all but their words with the old."""
         old, hidden = self.part.examples, rng.random(len(self.words)) < self.chances
         ids = np.where(hidden, np.int32(UNKNOWN), self.words).take(self.windows).reshape(-1)
         new = Examples(old.n_rows, None, [(None, ids, None), *old.entries[1:]], old.targets)
-        return pieces_of(Part(new, rng.permutation(self.part.rows)), design, batch)
+        return pieces_of(Part(new, rng.permutation(self.part.rows)), cutting)
 
 
 def _plan(settings: TaggerSettings, n_tokens: int) -> Plan:

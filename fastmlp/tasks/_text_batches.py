@@ -8,8 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fastmlp._native.network import Examples
-from fastmlp.network._batches import Part, Piece
-from fastmlp.network._design import Design
+from fastmlp.network._batches import Cutting, Part, Piece
 from fastmlp.tasks._dataset import Dataset, TextRows
 from fastmlp.tasks._featurizer import Entries
 from fastmlp.tasks._grams import GramFeaturizer
@@ -45,13 +44,13 @@ class TextBatches:
         self.n_rows, self.weight = len(data), float(targets.weight_of_each(data.counts).sum())
         self.table = featurizer.table
 
-    def epoch(self, rng: np.random.Generator, design: Design, batch: int) -> Iterator[Piece]:
+    def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterator[Piece]:
         """Give pieces of whole batches."""
         targets_each = 1 if self.targets.head == "softmax" else self.targets.width
         size = int(np.clip(self.data.text_bytes / _PIECES, *_PIECE_BYTES))
         for rows in self.data.blocks(rng):
             fitting = min(size * len(rows) // rows.nbytes, _PIECE_TARGETS // targets_each)
-            length = batch * max(1, fitting // batch)
+            length = cutting.batch * max(1, fitting // cutting.batch)
             for start in range(0, len(rows), length):
                 own = rows.between(start, start + length)
                 yield Piece(len(own), partial(self._load, own, int(rng.integers(1 << 62))))
