@@ -8,6 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastmlp._cores import count_workers
 
 Message = TypeVar("Message")
@@ -22,12 +25,12 @@ class _Failure(NamedTuple):
 
 
 class Team:
-    """Every exchange is one all-to-all, so a rank that fails can always answer the next one."""
+    """Every exchange begins with the same all-to-all, so a rank that fails can answer the next."""
 
     def __init__(self, comm: Any = None) -> None:
         if comm is not None and not hasattr(comm, "alltoall"):
             raise TypeError(f"comm must be an mpi4py communicator, not {comm!r:.60}")
-        self._comm, self._arrival = comm, None
+        self._comm, self._arrival, self._spin_seconds = comm, None, _SPIN_SECONDS
         self.rank: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
 
@@ -44,6 +47,29 @@ class Team:
     def gather(self, message: Message) -> list[Message]:
         """Return every rank's message."""
         return self.swap([message] * self.size)
+
+    def swap_blocks(self, blocks: NDArray[Any]) -> NDArray[Any]:
+        """Send block k of an array to rank k, without pickling, and return those from each."""
+        received = np.empty_like(blocks)
+        self.gather(None)
+        self._finish(self._comm.Ialltoall(blocks, received))
+        return received
+
+    def share_blocks(self, blocks: NDArray[Any]) -> None:
+        """Set block k of an array to what it is on rank k."""
+        from mpi4py.MPI import IN_PLACE
+
+        self.gather(None)
+        self._finish(self._comm.Iallgather(IN_PLACE, blocks))
+
+    @contextmanager
+    def sparing_the_cores(self) -> Iterator[None]:
+        """Sleep from the start of every wait, because other threads have work to do."""
+        self._spin_seconds = 0
+        try:
+            yield
+        finally:
+            self._spin_seconds = _SPIN_SECONDS
 
     def first(self, message: Message) -> Message:
         """Return rank 0's message."""
@@ -80,17 +106,27 @@ class Team:
                 setattr(error, _TOLD, True)
             raise
 
-    def _swap(self, messages: Sequence[Any]) -> list[Any]:
-        if self.size == 1:
-            return list(messages)
-        # Kept, so that a rank interrupted while it waits does not arrive twice.
-        self._arrival = arrival = self._arrival or self._comm.Ibarrier()
-        patience = time.monotonic() + _SPIN_SECONDS
-        while not arrival.Test():
+    def _wait(self, request: Any) -> None:
+        patience = time.monotonic() + self._spin_seconds
+        while not request.Test():
             if time.monotonic() < patience and hasattr(os, "sched_yield"):
                 os.sched_yield()
             else:
                 time.sleep(_NAP_SECONDS)
+
+    def _finish(self, request: Any) -> None:
+        """Wait for an exchange that all ranks have begun. Even Ctrl-C must not free its buffers."""
+        try:
+            self._wait(request)
+        finally:
+            request.Wait()
+
+    def _swap(self, messages: Sequence[Any]) -> list[Any]:
+        if self.size == 1:
+            return list(messages)
+        # Kept, so that a rank interrupted while it waits does not arrive twice.
+        self._arrival = self._arrival or self._comm.Ibarrier()
+        self._wait(self._arrival)
         self._arrival = None
         received = self._comm.alltoall([*messages[: self.rank], None, *messages[self.rank + 1 :]])
         return [*received[: self.rank], messages[self.rank], *received[self.rank + 1 :]]

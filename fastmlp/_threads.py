@@ -3,7 +3,8 @@
 import _thread
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar, cast
@@ -154,3 +155,24 @@ def run_slices(
             collect(crew.next_result())
     finally:
         crew.dismiss()
+
+
+@contextmanager
+def meanwhile(job: Job) -> Iterator[None]:
+    """Run `job` on another thread during the block, and wait for it. Its error surfaces here."""
+    task: _Task[None, None] = _Task(None)
+
+    def run() -> None:
+        try:
+            job()
+        except BaseException as error:
+            task.error = error
+        task.finished.release()
+
+    _in_background(run)
+    try:
+        yield
+    finally:
+        task.finished.acquire()
+    if task.error:
+        raise task.error

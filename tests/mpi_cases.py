@@ -60,7 +60,11 @@ def training():
     tokens = 3 * sum(map(len, LINES))
     uneven = [LINES[:1400], LINES[1400:], []][comm.rank]
     for source in ("text.txt", Corpus("text.txt"), uneven, [] if comm.rank == 0 else uneven * 14):
-        for options in ({"sg": 1, "seed": None}, {"workers": 2 + comm.rank, "hs": 1}):
+        for options in (
+            {"sg": 1, "seed": None},
+            {"workers": 2 + comm.rank, "hs": 1},
+            {"sg": 1, "workers": 2, "deterministic": True},
+        ):
             model = Word2Vec(comm=comm, **SMALL | options)
             model.build_vocab(source)
             assert model.train(source) == (3 * model.corpus_total_words,) * 2

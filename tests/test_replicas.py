@@ -32,8 +32,8 @@ def test_kernels_match_the_reference(target, dim):
         expected[i, :dim] = adasum(expected[i, :dim], (values - bases)[j, :dim], share)
     combine(dim, damping, (totals, to), (values, source), (bases, source))
     np.testing.assert_allclose(totals, expected, atol=1e-5)
-    expected[to, :dim] = (values + bases)[source, :dim]
-    assign(dim, (totals, to), (values, source), (bases, source))
+    expected[to, :dim] = (values + bases)[source, :dim] - values[to, :dim]
+    assign(dim, (totals, to), (values, source), (bases, source), (values, to))
     np.testing.assert_allclose(totals, expected, atol=1e-5)
     with pytest.raises(ValueError, match="do not fit"):
         assign(dim, (totals, to + 1), (values, source))
@@ -43,6 +43,7 @@ def test_kernels_match_the_reference(target, dim):
 @pytest.mark.parametrize("workers", [2, 5])
 def test_threads_give_identical_bits_and_learn(sentences, monkeypatch, options, workers):
     monkeypatch.setattr(_replicas, "_ROWS_PER_REPLICA", 4)  # so that some rows wait
+    options = options | {"epochs": 7}
     first = Word2Vec(sentences, workers=workers, **SMALL | options)
     real = _sweeps.Sweeper._train_slice
 

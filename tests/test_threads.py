@@ -5,7 +5,7 @@ import time
 import pytest
 
 from fastmlp._cores import _quota_cores, count_workers, group_settings, usable_cores
-from fastmlp._threads import run_slices
+from fastmlp._threads import meanwhile, run_slices
 
 
 @pytest.mark.parametrize("workers", [1, 3])
@@ -94,3 +94,14 @@ def test_a_memory_limit_on_a_nested_group_of_version_1(tmp_path):
     (tmp_path / "own").write_text("3:cpu:/\n4:memory:/slurm/job/step\n")
     places = {"root": tmp_path, "own": tmp_path / "own"}
     assert group_settings("memory.max", "memory.limit_in_bytes", **places) == [[5000]]
+
+
+def test_a_job_runs_meanwhile_and_its_error_surfaces():
+    barrier = threading.Barrier(2, timeout=30)
+
+    def job():
+        barrier.wait()
+        raise OSError("out of luck")
+
+    with pytest.raises(OSError, match="out of luck"), meanwhile(job):
+        barrier.wait()

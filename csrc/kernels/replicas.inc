@@ -13,7 +13,7 @@ static void combine_rows(fm_chosen_rows totals, fm_chosen_rows values, fm_chosen
                          const float *damping, size_t n, size_t dim) {
     for (size_t i = 0; i < n; i++) {
         float *total = fm_chosen_row(totals, i);
-        const float *value = fm_chosen_row(values, i), *base = bases.matrix ? fm_chosen_row(bases, i) : NULL;
+        const float *value = fm_chosen_row(values, i), *base = fm_chosen_row(bases, i);
         vec aa = vec_set(0), ab = aa, bb = aa;
         for (size_t c = 0; c < dim; c += VEC_WIDTH) {
             const vec a = load_some(total + c, dim - c);
@@ -30,11 +30,14 @@ static void combine_rows(fm_chosen_rows totals, fm_chosen_rows values, fm_chosen
     }
 }
 
-static void add_rows(fm_chosen_rows out, fm_chosen_rows a, fm_chosen_rows b, size_t n, size_t dim) {
+static void add_rows(fm_chosen_rows out, fm_chosen_rows a, fm_chosen_rows b, fm_chosen_rows less, size_t n,
+                     size_t dim) {
     for (size_t i = 0; i < n; i++) {
         float *sum = fm_chosen_row(out, i);
-        const float *first = fm_chosen_row(a, i), *second = b.matrix ? fm_chosen_row(b, i) : NULL;
-        for (size_t c = 0; c < dim; c += VEC_WIDTH)
-            store_some(sum + c, vec_add(load_some(first + c, dim - c), some_or_zeros(second, c, dim)), dim - c);
+        const float *first = fm_chosen_row(a, i), *second = fm_chosen_row(b, i), *third = fm_chosen_row(less, i);
+        for (size_t c = 0; c < dim; c += VEC_WIDTH) {
+            const vec change = vec_sub(some_or_zeros(second, c, dim), some_or_zeros(third, c, dim));
+            store_some(sum + c, vec_add(load_some(first + c, dim - c), change), dim - c);
+        }
     }
 }

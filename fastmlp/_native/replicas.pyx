@@ -13,7 +13,7 @@ cdef extern from "kernels/kernels.h" nogil:
         const uint32_t *rows
     ctypedef struct fm_replica_kernels:
         void (*combine)(fm_rows, fm_rows, fm_rows, const float *, size_t, size_t) noexcept nogil
-        void (*add)(fm_rows, fm_rows, fm_rows, size_t, size_t) noexcept nogil
+        void (*add)(fm_rows, fm_rows, fm_rows, fm_rows, size_t, size_t) noexcept nogil
     ctypedef struct replica_kernels "fm_kernels":
         fm_replica_kernels replicas
 
@@ -46,9 +46,12 @@ def combine(
         (<const replica_kernels *>active_kernels()).replicas.combine(a, b, c, &damping[0], n, dim)
 
 
-def assign(size_t dim, tuple out not None, tuple values not None, tuple changes=None):
-    """Set rows to ``values + changes``."""
+def assign(
+    size_t dim, tuple out not None, tuple values not None, tuple changes=None, tuple less=None
+):
+    """Set rows to ``values + (changes - less)``."""
     cdef size_t n = len(out[1])
-    cdef fm_rows a = chosen(out, n, dim), b = chosen(values, n, dim), c = chosen(changes, n, dim)
+    cdef fm_rows a = chosen(out, n, dim), b = chosen(values, n, dim)
+    cdef fm_rows c = chosen(changes, n, dim), d = chosen(less, n, dim)
     with nogil:
-        (<const replica_kernels *>active_kernels()).replicas.add(a, b, c, n, dim)
+        (<const replica_kernels *>active_kernels()).replicas.add(a, b, c, d, n, dim)

@@ -1,6 +1,6 @@
 """What the MPI ranks that train one model must settle together. A lone process is one rank."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,17 +20,14 @@ def first_rows(n: int) -> RowNumbers:
     return np.arange(n, dtype=np.uint32)
 
 
-def _touched(changes: Floats) -> RowNumbers:
-    return np.flatnonzero(np.einsum("ij,ij->i", changes, changes)).astype(np.uint32)
-
-
 class Ranks:
     """Every rank makes the same calls, within ``with ranks.together():``."""
 
     def __init__(self, comm: Any = None) -> None:
         self._team = team = Team(comm)
         self.number, self.size, self.together = team.rank, team.size, team.together
-        self.count_workers, self.bytes_sent = team.count_workers, 0
+        self.count_workers, self.sparing_the_cores = team.count_workers, team.sparing_the_cores
+        self.bytes_sent = 0
 
     def count_threads(self, settings: Settings) -> tuple[int, int]:
         """Return this rank's threads, and its replicas: 0 if it trains the model itself."""
@@ -54,20 +51,23 @@ class Ranks:
         """Raise unless every rank has the same facts."""
         self._team.agree(facts)
 
-    def join_changes(
-        self, changes: Floats, damping: Floats
-    ) -> Iterator[tuple[RowNumbers | slice, Floats]]:
-        """Yield the rows that any rank changed. Each rank joins a share, and tells the rest."""
+    def room_for(self, n_rows: int, dim: int) -> Floats:
+        """Return room for changes to this many rows, and zeros up to equal blocks for the ranks."""
+        changes = np.empty((-(-n_rows // self.size) * self.size, dim), np.float32)
+        changes[n_rows:] = 0
+        return changes
+
+    def join_changes(self, changes: Floats, damping: Floats) -> Floats:
+        """Return all ranks' changes joined. Each rank joins a block of rows, and tells the rest."""
         if self.size == 1:
-            yield slice(None), changes
-            return
-        size, dim, touched = np.uint32(self.size), changes.shape[1], _touched(changes)
-        shares = [touched[touched % size == rank] for rank in range(size)]
-        joined = np.zeros((len(changes) // size + 1, dim), np.float32)
-        for places, theirs in self._team.swap([(share, changes[share]) for share in shares]):
-            own = joined, places // size
-            combine(dim, damping[places], own, (theirs, first_rows(len(places))))
-        mine = _touched(joined)
-        sent = len(touched) - len(shares[self.number]) + len(mine) * (self.size - 1)
-        self.bytes_sent += 4 * (dim + 1) * sent
-        yield from self.each((mine * size + np.uint32(self.number), joined[mine]))
+            return changes
+        dim = changes.shape[1]
+        blocks = self._team.swap_blocks(changes.reshape(self.size, -1, dim))
+        own = damping[self.number * blocks.shape[1] :][: blocks.shape[1]]
+        places = first_rows(len(own))
+        for rank, block in enumerate(blocks):
+            if rank != self.number:
+                combine(dim, own, (blocks[self.number], places), (block, places))
+        self._team.share_blocks(blocks)
+        self.bytes_sent += 2 * (self.size - 1) * blocks[0].nbytes
+        return blocks.reshape(-1, dim)

@@ -7,6 +7,9 @@ equally often between its merges, whatever its rank.
 
 Changes that took a few steps are summed, as Hogwild would. After many steps, each replica has gone
 most of the way to the same place and a sum overshoots, so Adasum damps what they have in common.
+
+Ranks train the next round while their changes travel. The joined changes then arrive a round late,
+and each replica takes them in place of its own.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +20,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.replicas import assign, combine
 from fastmlp._threads import run_slices
-from fastmlp.embeddings.training._ranks import Ranks, RowNumbers, first_rows
+from fastmlp.embeddings.training._ranks import Floats, Ranks, RowNumbers, first_rows
 from fastmlp.embeddings.training._working_copy import Copies
 
 # The ids that a replica trains on in a round, at most.
@@ -26,6 +29,8 @@ ROUND_IDS = 1 << 15
 _ROWS_PER_REPLICA, _MOST_ROWS = 512, 4096
 # Numbers merged at a time: what stays in a core's cache, or makes a message worth sending.
 _PART, _MESSAGE = 1 << 16, 1 << 19
+# The most numbers of a matrix that travel during a round, since they are held twice meanwhile.
+_TRAVELLING = 1 << 23
 
 
 class Usage(NamedTuple):
@@ -33,6 +38,14 @@ class Usage(NamedTuple):
 
     places: NDArray[np.intp]  # its place in the whole matrix, with the most used first
     updates: NDArray[np.float64]  # in a round, over all replicas, as a share of what may be summed
+
+
+class _Changes(NamedTuple):
+    """What happened to some rows of one matrix since they were last merged."""
+
+    name: str
+    rows: RowNumbers
+    values: Floats
 
 
 class Replicas:
@@ -52,6 +65,8 @@ class Replicas:
         usual = min(_ROWS_PER_REPLICA * ranks.total(len(replicas)), _MOST_ROWS)
         self.every_round = n_rows if every_row else usual
         self.order, self.places, self.damping = {}, {}, {}
+        self.leaving: list[_Changes] = []
+        self.arrived: list[tuple[_Changes, Floats]] = []  # this rank's own, and everyone's
         for name, (places, updates) in usage.items():
             self.order[name] = np.argsort(places).astype(np.uint32)
             self.places[name] = places[self.order[name]]
@@ -63,23 +78,61 @@ class Replicas:
         largest_power_of_two = rounds_done & -rounds_done  # among its divisors
         return min(self.n_rows, self.every_round * largest_power_of_two)
 
+    def exchange(self) -> None:
+        """Join with other ranks what `merge` left to travel. Replicas may be training."""
+        with self.ranks.sparing_the_cores():
+            self.arrived = [(own, self._join(own)) for own in self.leaving]
+        self.leaving = []
+
     def merge(self, n_rows: int) -> None:
-        """Merge the most frequent rows. No replica may be training."""
-        alone = self.ranks.size == 1
+        """Merge the most frequent rows. No replica may be training.
+
+        Unless that is every row, ranks must `exchange` before the next merge.
+        """
+        for own, joined in self.arrived:
+            self._take_late(own, joined)
+        self.arrived, alone = [], self.ranks.size == 1
+        travelling = 0 if alone or n_rows == self.n_rows else _TRAVELLING // self.dim
         step, parts = max(1, (_PART if alone else _MESSAGE) // self.dim), []
         for name, order in self.order.items():
             due = order[: np.searchsorted(self.places[name], n_rows)]
-            parts += [(name, due[start : start + step]) for start in range(0, len(due), step)]
-        run_slices(self._merge_part, parts, len(self.replicas) if alone else 1)
+            if travelling:
+                self.leaving.append(self._send_off(name, due[:travelling]))
+            parts += [(name, due[at : at + step]) for at in range(travelling, len(due), step)]
+        run_slices(self._merge_now, parts, len(self.replicas) if alone else 1)
 
-    def _merge_part(self, worker: int, part: tuple[str, RowNumbers]) -> None:
+    def _collect(self, name: str, rows: RowNumbers) -> _Changes:
+        """Return the changes of this process's replicas, joined."""
+        changes = _Changes(name, rows, self.ranks.room_for(len(rows), self.dim))
+        total, base = (changes.values, first_rows(len(rows))), (self.base[name].rows, rows)
+        first, *others = ((replica[name].rows, rows) for replica in self.replicas)
+        assign(self.dim, total, first, less=base)
+        for other in others:
+            combine(self.dim, self.damping[name][rows], total, other, base)
+        return changes
+
+    def _join(self, own: _Changes) -> Floats:
+        return self.ranks.join_changes(own.values, self.damping[own.name][own.rows])
+
+    def _merge_now(self, worker: int, part: tuple[str, RowNumbers]) -> None:
         name, rows = part
-        base, dim, damping = self.base[name].rows, self.dim, self.damping[name][rows]
-        totals, places = np.zeros((len(rows), dim), np.float32), first_rows(len(rows))
+        base, joined = (self.base[name].rows, rows), self._join(self._collect(name, rows))
+        assign(self.dim, base, base, (joined, first_rows(len(rows))))
         for replica in self.replicas:
-            combine(dim, damping, (totals, places), (replica[name].rows, rows), (base, rows))
-        for changed, changes in self.ranks.join_changes(totals, damping):
-            own = rows[changed]
-            assign(dim, (base, own), (base, own), (changes, first_rows(len(own))))
+            assign(self.dim, (replica[name].rows, rows), base)
+
+    def _send_off(self, name: str, rows: RowNumbers) -> _Changes:
+        own, base = self._collect(name, rows), (self.base[name].rows, rows)
+        if len(self.replicas) > 1:  # They go on from what they have between them.
             for replica in self.replicas:
-                assign(dim, (replica[name].rows, own), (base, own))
+                assign(
+                    self.dim, (replica[name].rows, rows), base, (own.values, first_rows(len(rows)))
+                )
+        return own
+
+    def _take_late(self, own: _Changes, joined: Floats) -> None:
+        base, places = (self.base[own.name].rows, own.rows), first_rows(len(own.rows))
+        assign(self.dim, base, base, (joined, places))
+        for replica in self.replicas:
+            rows = replica[own.name].rows, own.rows
+            assign(self.dim, rows, rows, (joined, places), less=(own.values, places))

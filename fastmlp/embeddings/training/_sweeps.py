@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._threads import run_slices
+from fastmlp._threads import meanwhile, run_slices
 from fastmlp.embeddings.training._divergence import Tally
 from fastmlp.embeddings.training._plan import Plan
 from fastmlp.embeddings.training._ranks import Ranks
@@ -62,18 +62,15 @@ class Sweeper:
         if self.replicas:
             return self._sweep_replicas(self.replicas, train, report, start, wants_pause)
 
-        def rounds() -> Iterator[int]:
-            for number in range(start, self.plan.slices.n_rounds):
-                if number > start and wants_pause():
-                    return
-                yield number
+        per_round = self.plan.slices.per_round
 
-        def collect(tally: Tally) -> None:
+        def numbers() -> Iterator[int]:
             nonlocal done
-            done += 1
-            report(tally)
+            while done < self.plan.slices.n_rounds and not (done > start and wants_pause()):
+                yield from range(done * per_round, (done + 1) * per_round)
+                done += 1
 
-        run_slices(train, rounds(), self.plan.slices.workers, collect)
+        run_slices(train, numbers(), self.plan.slices.workers, report)
         return done, wants_pause()
 
     def _sweep_replicas(
@@ -88,7 +85,13 @@ class Sweeper:
         repeats = max(self.ranks.each(self.plan.sharers)) == 1
         for done in range(start + 1, n_rounds + 1):
             own: list[Tally] = []
-            run_slices(train, range((done - 1) * workers, done * workers), workers, own.append)
+            numbers = range((done - 1) * workers, done * workers)
+            train_round = partial(run_slices, train, numbers, workers, own.append)
+            if replicas.leaving:
+                with meanwhile(train_round):
+                    replicas.exchange()
+            else:
+                train_round()
             news = self.ranks.each((reduce(Tally.plus, own), wants_pause()))
             tallies, pauses = zip(*news, strict=True)
             report(reduce(Tally.plus, tallies))
