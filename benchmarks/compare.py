@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import (
+    corpora,
     large_texts,
     limits,
     mlp,
@@ -21,6 +22,7 @@ from benchmarks.harness import DATA
 
 SUITES = {
     "word2vec": word2vec,
+    "corpora": corpora,
     "preset": preset,
     "vectors": vectors,
     "replicas": replicas,
@@ -43,7 +45,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--peer-repeats", type=int, help="fewer runs of the slow peers")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run here")
-    for suite in (word2vec, replicas, text_models, large_texts):
+    for suite in (word2vec, corpora, replicas, text_models, large_texts):
         suite.add_arguments(parser)
     args = parser.parse_args()
     if not args.text.is_file():

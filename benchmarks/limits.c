@@ -1,4 +1,6 @@
-/* Loops that do nothing but multiply-add, or read memory. Compiled for this CPU by limits.py. */
+/* Loops that do nothing but multiply-add, read memory, or pass a cache line. limits.py compiles them
+ * for this CPU. */
+#include <stdatomic.h>
 #include <stddef.h>
 
 typedef float vec __attribute__((vector_size(4 * WIDTH), aligned(4)));
@@ -23,4 +25,13 @@ float read_all(const vec *values, size_t bytes) {
     vec total = {0};
     for (size_t i = 0; i < n; i++) total += values[i] + values[n + i] + values[2 * n + i] + values[3 * n + i];
     return total[0] + total[WIDTH - 1];
+}
+
+/* Two threads, on `side` 0 and 1, take turns to count up to `passes`, so each count passes the cache
+ * line from one core to the other. */
+void take_turns(atomic_size_t *count, size_t side, size_t passes) {
+    for (size_t own = side; own < passes; own += 2) {
+        while (atomic_load_explicit(count, memory_order_acquire) != own) {}
+        atomic_store_explicit(count, own + 1, memory_order_release);
+    }
 }

@@ -29,6 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def given(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: ast.literal_eval(value) for name, value in (s.split("=") for s in args.set)}
+
+
 def train(library: str, text: Path, vectors: Path, settings: dict[str, Any]) -> Figures:
     module = importlib.import_module("gensim.models" if library == "gensim" else library)
     model = module.Word2Vec(**settings)
@@ -77,12 +81,11 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     def on_threads(settings: dict[str, Any], threads: str) -> Figures:
         return measure(settings | {"workers": int(threads)}, "fastmlp")
 
-    given = {name: ast.literal_eval(value) for name, value in (s.split("=") for s in args.set)}
     if not LISTS.is_dir():
         print(f"No scores: {LISTS} is missing (set FASTMLP_DATA)")
     results = {}
     for mode in args.modes:
-        settings = {"sg": MODES[mode], "workers": args.threads, **given}
+        settings = {"sg": MODES[mode], "workers": args.threads, **given(args)}
         title = " ".join([mode, *args.set])
         results[mode] = side_by_side(
             title, "fastmlp", "gensim", partial(measure, settings), args.repeats, args.peer_repeats

@@ -9,7 +9,7 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, Word2Vec
-from fastmlp.embeddings.training import _sweeps
+from fastmlp.embeddings.training import _plan, _schedule, _sweeps
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}
 
@@ -118,7 +118,9 @@ def test_resuming_never_undoes_training_or_freezing(sentences, tmp_path):
         frozen_at(0.2).train(sentences, **options)
 
 
-def test_a_released_checkpoint_resumes(tmp_path):
+def test_a_released_checkpoint_resumes(tmp_path, monkeypatch):
+    # At the pace that wrote the file, the rest of the run must match an unbroken one.
+    monkeypatch.setattr(_plan, "plan_pace", lambda *_: _schedule.Pace(2, 0.5))
     (path := tmp_path / "run").write_bytes(
         (Path(__file__).parent / "saved" / "checkpoint-1.model").read_bytes()
     )

@@ -158,7 +158,7 @@ def test_the_rate_falls_linearly(sentences, monkeypatch):
             return super().train(worker, ids, begin, end, first_rate, last_rate, seed)
 
     monkeypatch.setattr(kernels, "Trainer", Spy)
-    Word2Vec(sentences, sg=1, alpha=0.05, min_alpha=0.01, epochs=3, **SMALL)
+    Word2Vec(sentences, sg=1, shared_negatives=False, alpha=0.05, min_alpha=0.01, epochs=3, **SMALL)
     sizes, first, last = np.array(rates).T
     np.testing.assert_allclose(last, 0.05 - 0.04 * sizes.cumsum() / sizes.sum())
     np.testing.assert_allclose(first, [0.05, *last[:-1]])

@@ -18,7 +18,7 @@ REFERENCES = {
     "cbow_mean": reference.cbow,
     "cbow_sum": partial(reference.cbow, mean=False),
 }
-STEP_POWERS = {"skip_gram": 0, "cbow_mean": 0.5, "cbow_sum": -0.5}
+STEP_SIGNS = {"skip_gram": 0, "cbow_mean": 1, "cbow_sum": -1}
 RATE = 0.02
 each_objective = pytest.mark.parametrize("objective", REFERENCES)
 
@@ -53,7 +53,7 @@ def test_reference_losses_have_known_answers():
 
 def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, seed=0, **more):
     """`more` may ask for paths up to a `depth`, the `softmax`, or rows that are partly `frozen`."""
-    rng = np.random.default_rng(seed)
+    rng, power = np.random.default_rng(seed), more.get("power", 0.5)
     weights = np.zeros((3, n_rows, -(-dim // LINE_FLOATS) * LINE_FLOATS), np.float32)
     weights[..., :dim] = rng.normal(size=(3, n_rows, dim)) * scale / dim**0.25
     words = rng.integers(n_rows, size=2 * radius + 3, dtype=np.uint32)
@@ -79,7 +79,8 @@ def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, s
             )
             gradients[0] += d_inputs if update_scales is None else d_inputs * update_scales[:, None]
             expected_loss += value
-        expected -= RATE * len(context) ** STEP_POWERS[objective] * gradients
+        powers = STEP_SIGNS[objective] * np.array([1 - power, power, power], float)
+        expected -= RATE * (len(context) ** powers)[:, None, None] * gradients
 
     model = Model(
         *weights[:2],
@@ -89,6 +90,7 @@ def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, s
         nodes=weights[2] if "depth" in more else None,
         update_scales=update_scales,
         softmax_words=n_rows * more.get("softmax", 0),
+        power=power,
     )
     loss = model.take_steps(words, np.array(steps, np.uint32), negatives, RATE, paths)
     assert loss == pytest.approx(expected_loss, rel=2e-5, abs=1e-5)
@@ -206,3 +208,11 @@ def test_a_broken_tree_is_refused(at, link):
     tree[at] = link
     with pytest.raises(ValueError, match="tree"):
         tree_depth(tree, 4)
+
+
+@pytest.mark.parametrize("objective", ["cbow_mean", "cbow_sum"])
+@pytest.mark.parametrize("power", [0, 0.2])
+@pytest.mark.parametrize("radius", [3, 70])
+@pytest.mark.parametrize("frozen", [False, True])
+def test_cbow_steps_inputs_and_outputs_apart(target, objective, power, radius, frozen):
+    compare(objective, 21, 5, radius, 40, scale=0.3, power=power, depth=4, frozen=frozen)

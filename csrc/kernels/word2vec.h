@@ -11,6 +11,8 @@
 #define FM_W2V_MAX_CONTEXT 16
 /* Output rows are worked on this many at a time: they and their gradients fill the registers. */
 #define FM_W2V_BLOCK 6
+/* CBOW's steps are looked up for windows with fewer context words than this. */
+#define FM_W2V_POWERS 64
 
 typedef enum { FM_SKIP_GRAM, FM_CBOW_MEAN, FM_CBOW_SUM } fm_w2v_objective;
 
@@ -23,6 +25,8 @@ typedef struct {
     size_t negatives;     /* per step, or 0 */
     size_t softmax_words; /* the output rows in the full softmax, or 0 */
     fm_w2v_objective objective;
+    float power;         /* CBOW's p: see the batch's rate */
+    const float *powers; /* (FM_W2V_POWERS): m to that power */
 } fm_w2v_model;
 
 /* Positions in `words`. The context is begin..end-1 without the centre, and is never empty. */
@@ -46,8 +50,13 @@ typedef struct {
     fm_w2v_paths paths;
     uint32_t first_output; /* of the full softmax's rows, which hold every centre word */
     /* Every row moves by -step times its gradient. Skip-gram's step is the rate. With m context
-     * words, CBOW's is rate * sqrt(m) for the mean and rate / sqrt(m) for the sum, so that one
-     * rate suits windows of any size. */
+     * words, CBOW's is the rate times these, so that one rate suits windows of any size:
+     *
+     *           outputs   inputs
+     *     mean  m^p       m^(1-p)
+     *     sum   m^-p      m^(p-1)
+     *
+     * With p = 1/2 all rows follow the gradient together, and p = 0 is word2vec.c's way. */
     float rate;
 } fm_w2v_batch;
 

@@ -85,13 +85,15 @@ static void cbow_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batc
     w->hidden_targets[0] = w->hidden_moves;
     for (size_t s = 0; s < batch->n_steps; s++) {
         const fm_w2v_step step = batch->steps[s];
-        const float m = (float)context_size(step);
+        const size_t m = context_size(step);
         const int mean = model->objective == FM_CBOW_MEAN;
-        const float share = mean ? 1 / m : 1;
-        cbow_pass(w, model, batch, step, share, 1);
-        step_outputs(w, model, batch, s, batch->rate * sqrtf(mean ? m : 1 / m), 1);
+        const float power = m < FM_W2V_POWERS ? model->powers[m] : powf((float)m, model->power);
+        cbow_pass(w, model, batch, step, mean ? 1 / (float)m : 1, 1);
+        step_outputs(w, model, batch, s, mean ? batch->rate * power : batch->rate / power, 1);
+        /* The hidden row's move has the outputs' step in it. */
+        const float share = mean ? 1 / (power * power) : power * power / (float)m;
         if (!model->update_scales) cbow_pass(w, model, batch, step, share, 0);
-        for (size_t i = 0; model->update_scales && i < context_size(step); i++)
+        for (size_t i = 0; model->update_scales && i < m; i++)
             move_partly(w, model, batch, step, i, w->hidden_moves, share);
     }
 }

@@ -60,35 +60,55 @@ FM_INLINE void score_block(float *scores, const w2v_work *w, float *const *outpu
     vec_store(scores + (m + 1) / 2 * 2 * BLOCK, vec_set(0));
 }
 
+/* apply_moves on `tile` (1 or 2) vectors of columns from c on. */
+FM_INLINE void move_tile(const w2v_work *w, const float *moves, float *const *outputs, float *const *targets,
+                         size_t m, int cols, size_t c, int tile) {
+    const size_t stride = w->stride;
+    const float *const hidden_rows = w->hidden + c;
+    vec output[2][BLOCK], output_move[2][BLOCK];
+    FM_UNROLL for (int k = 0; k < tile; k++) {
+        const size_t at = c + k * VEC_WIDTH;
+        /* Spread over the columns: a burst of prefetches would stall on the miss buffers. */
+        if (at % FM_LINE_FLOATS == 0) {
+            FM_UNROLL for (int j = 0; j <= BLOCK; j++) FM_PREFETCH_TO_WRITE(w->upcoming[j] + at);
+        }
+        FM_UNROLL for (int j = 0; j < cols; j++) {
+            output[k][j] = vec_load(outputs[j] + at);
+            output_move[k][j] = vec_set(0);
+        }
+    }
+    for (size_t i = 0; i < m; i++) {
+        float *target = w->hidden_targets[i] + c;
+        vec hidden[2], moved[2];
+        FM_UNROLL for (int k = 0; k < tile; k++) {
+            hidden[k] = vec_load(hidden_rows + i * stride + k * VEC_WIDTH);
+            moved[k] = vec_load(target + k * VEC_WIDTH);
+        }
+        FM_UNROLL for (int j = 0; j < cols; j++) {
+            const vec move = vec_set(moves[i * BLOCK + j]);
+            FM_UNROLL for (int k = 0; k < tile; k++) {
+                moved[k] = vec_fma(move, output[k][j], moved[k]);
+                output_move[k][j] = vec_fma(move, hidden[k], output_move[k][j]);
+            }
+        }
+        FM_UNROLL for (int k = 0; k < tile; k++) vec_store(target + k * VEC_WIDTH, moved[k]);
+    }
+    FM_UNROLL for (int j = 0; j < cols; j++) FM_UNROLL for (int k = 0; k < tile; k++) {
+        float *target = targets[j] + c + k * VEC_WIDTH;
+        vec_store(target, vec_add(vec_load(target), output_move[k][j]));
+    }
+}
+
 /* Both backward products in one pass over the columns. moves: (m, BLOCK). Outputs are read from
  * `outputs`, and their moves added to `targets`. */
 FM_INLINE void apply_moves(const w2v_work *w, const float *moves, float *const *outputs,
                            float *const *targets, size_t m, int cols) {
-    const size_t width = w->width, stride = w->stride;
-    const float *const hidden_rows = w->hidden;
-    for (size_t c = 0; c < width; c += VEC_WIDTH) {
-        /* Spread over the loop: a burst of prefetches would stall on the miss buffers. */
-        if (c % FM_LINE_FLOATS == 0) {
-            FM_UNROLL for (int j = 0; j <= BLOCK; j++) FM_PREFETCH_TO_WRITE(w->upcoming[j] + c);
-        }
-        vec output[BLOCK], output_move[BLOCK];
-        FM_UNROLL for (int j = 0; j < cols; j++) {
-            output[j] = vec_load(outputs[j] + c);
-            output_move[j] = vec_set(0);
-        }
-        for (size_t i = 0; i < m; i++) {
-            float *target = w->hidden_targets[i] + c;
-            vec hidden = vec_load(hidden_rows + i * stride + c), moved = vec_load(target);
-            FM_UNROLL for (int j = 0; j < cols; j++) {
-                vec move = vec_set(moves[i * BLOCK + j]);
-                moved = vec_fma(move, output[j], moved);
-                output_move[j] = vec_fma(move, hidden, output_move[j]);
-            }
-            vec_store(target, moved);
-        }
-        FM_UNROLL for (int j = 0; j < cols; j++)
-            vec_store(targets[j] + c, vec_add(vec_load(targets[j] + c), output_move[j]));
-    }
+    const size_t width = w->width;
+    size_t c = 0;
+    /* A hidden row's sum is a chain of multiply-adds, and a second column runs in its pauses. */
+    for (; VEC_REGISTERS == 32 && m > 1 && c + 2 * VEC_WIDTH <= width; c += 2 * VEC_WIDTH)
+        move_tile(w, moves, outputs, targets, m, cols, c, 2);
+    for (; c < width; c += VEC_WIDTH) move_tile(w, moves, outputs, targets, m, cols, c, 1);
 }
 
 /* A row for each pattern of answers: -1 where the answer is yes, else 1. It repeats, so that any

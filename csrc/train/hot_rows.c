@@ -2,7 +2,7 @@
 
 #include "compiler.h"
 
-void fm_count_uses(fm_hot_rows *hot, const uint32_t *own_rows, size_t n) {
+void fm_count_uses(fm_hot_rows *hot, const uint32_t *own_rows, size_t n, uint32_t each) {
     const fm_hot_rows h = *hot;
     if (!h.count) return;
     uint32_t n_due = h.n_due;
@@ -10,13 +10,15 @@ void fm_count_uses(fm_hot_rows *hot, const uint32_t *own_rows, size_t n) {
         /* A shared row lies below the offset, so it wraps round to a large number. */
         const uint32_t row = FM_MIN(own_rows[i] - h.offset, h.count);
         h.due[n_due] = row;
-        n_due += (++h.uses[row] == h.uses_per_merge) & (row < h.count);
+        const uint32_t before = h.uses[row];
+        h.uses[row] = before + each;
+        n_due += (before < h.patience[row]) & (before + each >= h.patience[row]);
     }
     hot->n_due = n_due;
 }
 
-static void merge(float *restrict shared, float *restrict own, float *restrict base, size_t n) {
-    for (size_t c = 0; c < n; c++) shared[c] = own[c] = base[c] = shared[c] + (own[c] - base[c]);
+static void merge(float *restrict shared, float *restrict own, float *restrict base, size_t n, float share) {
+    for (size_t c = 0; c < n; c++) shared[c] = own[c] = base[c] = shared[c] + share * (own[c] - base[c]);
 }
 
 void fm_merge_due(fm_hot_rows *hot) {
@@ -29,7 +31,9 @@ void fm_merge_due(fm_hot_rows *hot) {
             FM_PREFETCH_TO_WRITE(hot->matrix + later + c);
             FM_PREFETCH_TO_WRITE(base + later + c);
         }
-        merge(hot->matrix + at, own + at, base + at, stride);
+        const float uses = (float)hot->uses[hot->due[i]];
+        const float share = uses > hot->summed_uses ? FM_MAX(hot->summed_uses / uses, hot->least_share) : 1;
+        merge(hot->matrix + at, own + at, base + at, stride, share);
         hot->uses[hot->due[i]] = 0;
     }
     hot->n_due = 0;
@@ -38,9 +42,4 @@ void fm_merge_due(fm_hot_rows *hot) {
 void fm_merge_first(fm_hot_rows *hot, uint32_t n) {
     for (hot->n_due = 0; hot->n_due < n; hot->n_due++) hot->due[hot->n_due] = hot->n_due;
     fm_merge_due(hot);
-}
-
-void fm_merge_by_level(fm_hot_rows *hot) {
-    const uint32_t calls = ++hot->uses[hot->count];
-    fm_merge_first(hot, (uint32_t)FM_MIN((uint64_t)4 * (calls & -calls), hot->count));
 }

@@ -9,6 +9,9 @@
 
 /* A prime, so that each set serves equally often. */
 #define REUSE_LAG 13
+/* A token's input row meets a whole set of outputs in each step, which moves it about as far as
+ * this many uses move an output row. */
+#define INPUT_USES 6
 
 typedef struct {
     const fm_kernels *kernels;
@@ -81,7 +84,7 @@ static void find_paths(planner *p) {
     const uint32_t *tree = p->settings->tree, *parents = tree + p->settings->n_rows;
     const fm_hot_rows hot = p->hot_nodes;
     const fm_w2v_paths paths = p->paths;
-    uint32_t climbers[FM_W2V_MAX_BATCH], links[FM_W2V_MAX_BATCH], n = 0;
+    uint32_t climbers[FM_W2V_MAX_BATCH], links[FM_W2V_MAX_BATCH], nodes[FM_W2V_MAX_BATCH], n = 0;
     for (uint32_t s = 0; s < p->n_steps; s++) {
         paths.lengths[climbers[n] = s] = 0;
         links[n] = tree[fm_shared_row(&hot, p->words[p->steps[s].centre])];
@@ -91,26 +94,28 @@ static void find_paths(planner *p) {
         n = 0;
         for (uint32_t i = 0; i < climbing; i++) {
             const uint32_t s = climbers[i], link = links[i];
-            paths.links[s * paths.room + level] = 2 * fm_own_row(&hot, link / 2) + link % 2;
+            nodes[i] = fm_own_row(&hot, link / 2);
+            paths.links[s * paths.room + level] = 2 * nodes[i] + link % 2;
             paths.lengths[climbers[n] = s] = level + 1;
             links[n] = parents[link / 2];
             n += link / 2 != 0;
         }
+        fm_count_uses(&p->hot_nodes, nodes, climbing, 1);
     }
 }
 
 static void merge_hot_rows(planner *p) {
     const fm_w2v_model *model = &p->settings->model;
     const uint32_t reached = p->steps[p->n_steps - 1].centre + 1;
-    fm_count_uses(&p->hot_inputs, p->words + p->counted, reached - p->counted);
+    fm_count_uses(&p->hot_inputs, p->words + p->counted, reached - p->counted, INPUT_USES);
     fm_merge_due(&p->hot_inputs);
-    if (model->negatives) {
-        fm_count_uses(&p->hot_outputs, p->words + p->counted, reached - p->counted);
-        fm_count_uses(&p->hot_outputs, p->negatives, p->n_steps * model->negatives);
-        fm_merge_due(&p->hot_outputs);
+    if (model->outputs) {
+        fm_count_uses(&p->hot_outputs, p->words + p->counted, reached - p->counted, 1);
+        fm_count_uses(&p->hot_outputs, p->negatives, p->n_steps * model->negatives, 1);
+        if (model->softmax_words) fm_merge_first(&p->hot_outputs, p->hot_outputs.count);
+        else fm_merge_due(&p->hot_outputs);
     }
-    if (model->nodes) fm_merge_by_level(&p->hot_nodes);
-    if (model->softmax_words) fm_merge_first(&p->hot_outputs, p->hot_outputs.count);
+    if (model->nodes) fm_merge_due(&p->hot_nodes);
     p->counted = reached;
 }
 

@@ -27,6 +27,7 @@ class Model:
         nodes: NDArray[np.float32] | None = None,
         update_scales: NDArray[np.float32] | None = None,
         softmax_words: int = 0,
+        power: float = 0.5,
     ) -> None: ...
     def take_steps(
         self,
@@ -51,8 +52,8 @@ class Trainer:
         step_context: int,
         noise_uses: int,
         workers: int,
-        hot_rows: int,
-        uses_per_merge: int,
+        patience: NDArray[np.uint32],
+        summed_uses: float,
         batch_steps: int,
         words: NDArray[np.intp] | None = None,
     ) -> None: ...

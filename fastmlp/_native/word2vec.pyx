@@ -13,6 +13,7 @@ cdef extern from "train/word2vec_slice.h" nogil:
         FM_LINE_FLOATS
         FM_W2V_MAX_BATCH
         FM_W2V_MAX_CONTEXT
+        FM_W2V_POWERS
     ctypedef enum fm_w2v_objective:
         FM_SKIP_GRAM
         FM_CBOW_MEAN
@@ -24,6 +25,8 @@ cdef extern from "train/word2vec_slice.h" nogil:
         const float *update_scales
         size_t dim, stride, negatives, softmax_words
         fm_w2v_objective objective
+        float power
+        const float *powers
     ctypedef struct fm_w2v_step:
         uint32_t centre, begin, end
     ctypedef struct fm_w2v_paths:
@@ -51,7 +54,9 @@ cdef extern from "train/word2vec_slice.h" nogil:
     ctypedef struct fm_hot_rows:
         float *matrix
         size_t stride
-        uint32_t count, offset, uses_per_merge
+        uint32_t count, offset
+        const uint32_t *patience
+        float summed_uses, least_share
         uint32_t *uses
         uint32_t *due
         uint32_t n_due
@@ -163,16 +168,19 @@ cdef class Model:
         nodes=None,
         update_scales=None,
         size_t softmax_words=0,
+        float power=0.5,
     ):
         self.n_rows, stride = shape = inputs.shape
         if not self.n_rows or stride % FM_LINE_FLOATS or not 0 < dim <= stride:
             raise ValueError(f"needs rows padded to {FM_LINE_FLOATS} floats")
         if not (negatives or softmax_words or nodes is not None) or softmax_words > self.n_rows:
             raise ValueError("needs a loss that fits the rows")
-        self.owners = inputs, outputs, nodes, update_scales
+        powers = (np.arange(FM_W2V_POWERS) ** float(power)).astype(np.float32)
+        self.owners = inputs, outputs, nodes, update_scales, powers
         self.model = fm_w2v_model(
             <float *>address(inputs, np.float32, shape, True), NULL, NULL, NULL,
             dim, stride, negatives, softmax_words, OBJECTIVES[objective],
+            power, <float *>address(powers, np.float32, powers.shape),
         )
         if negatives or softmax_words:
             self.model.outputs = <float *>address(outputs, np.float32, shape, True)
@@ -221,14 +229,17 @@ cdef class Model:
 cdef class Trainer:
     """Trains a model on slices of a corpus, each worker on its own thread.
 
-    After the vocabulary's rows, the model has ``2 * hot_rows`` more for each worker: its copies
-    of the first rows, and their values when last merged. A model that holds only some words
-    lists them in `words`, and they must include every noise word that is drawn.
+    The first rows are hot, one for each number in `patience` (see csrc/train/hot_rows.h). After
+    the vocabulary's rows, the model has each worker's copies of them, and their values when last
+    merged. A model that holds only some words lists them in `words`, and they must include every
+    noise word that is drawn.
     """
 
     cdef object owners
     cdef fm_w2v_settings settings
-    cdef uint32_t hot_rows, uses_per_merge
+    cdef uint32_t hot_rows
+    cdef float summed_uses
+    cdef uint32_t[::1] patience
     cdef uint32_t[:, :, ::1] tallies
 
     def __cinit__(
@@ -244,19 +255,20 @@ cdef class Trainer:
         uint32_t step_context,
         uint32_t noise_uses,
         uint32_t workers,
-        uint32_t hot_rows,
-        uint32_t uses_per_merge,
+        patience,
+        float summed_uses,
         size_t batch_steps,
         words=None,
     ):
         cdef uint32_t[:, ::1] entries = np.column_stack([rows, keep]).astype(np.uint32)
+        cdef uint32_t hot_rows = len(patience)
         cdef size_t n_copies = 2 * <size_t>workers * hot_rows, n_rows = model.n_rows - n_copies
         cdef size_t n_words = noise.cells.shape[0] if words is None else len(words)
         if not n_words + n_copies <= model.n_rows < 1U << 31:
             raise ValueError("the model's rows do not fit the vocabulary and the workers")
         if np.max(entries[:, 0]) >= n_words or hot_rows > n_words:
             raise ValueError("a word has no row")
-        if not (window and noise_uses and uses_per_merge):
+        if not (window and noise_uses and summed_uses > 0):
             raise ValueError("the window and the counts of uses must be positive")
         if not (0 < step_context <= FM_W2V_MAX_CONTEXT and 0 < batch_steps <= FM_W2V_MAX_BATCH):
             raise ValueError("a step or a batch is empty or too large")
@@ -272,7 +284,8 @@ cdef class Trainer:
             places[words] = np.arange(n_words)
             noise_rows = <uint32_t *>address(places, np.uint32, places.shape)
         self.owners = (model, noise, entries, links, places)
-        self.hot_rows, self.uses_per_merge = hot_rows, uses_per_merge
+        self.hot_rows, self.summed_uses = hot_rows, summed_uses
+        self.patience = np.append(patience, 0).astype(np.uint32)
         self.tallies = np.zeros((workers, 6, hot_rows + FM_LINE_FLOATS), np.uint32)
         self.settings = fm_w2v_settings(
             model.model, <fm_w2v_entry *>&entries[0, 0], entries.shape[0],
@@ -284,7 +297,8 @@ cdef class Trainer:
     cdef fm_hot_rows hot(self, size_t worker, float *matrix, size_t tally):
         return fm_hot_rows(
             matrix, self.settings.model.stride, self.hot_rows,
-            self.settings.n_rows + 2 * worker * self.hot_rows, self.uses_per_merge,
+            self.settings.n_rows + 2 * worker * self.hot_rows,
+            &self.patience[0], self.summed_uses, 1.0 / self.tallies.shape[0],
             &self.tallies[worker, tally, 0], &self.tallies[worker, tally + 1, 0], 0,
         )
 
@@ -294,7 +308,7 @@ cdef class Trainer:
         cdef float **matrices = [model.inputs, model.outputs, model.nodes]
         cdef fm_hot_rows hot
         cdef size_t workers = self.tallies.shape[0], turn, k
-        for turn in range(2 * workers):  # the second round hands out what the first gathered
+        for turn in range(2 * workers - 1):  # the second round hands out what the first gathered
             for k in range(3):
                 if matrices[k]:
                     hot = self.hot(turn % workers, matrices[k], 2 * k)

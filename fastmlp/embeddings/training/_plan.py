@@ -13,6 +13,7 @@ from fastmlp.embeddings.training._replicas import Usage
 from fastmlp.embeddings.training._schedule import (
     NO_HOT_ROWS,
     plan_merging,
+    plan_pace,
     plan_sharing,
     update_cost,
 )
@@ -41,6 +42,7 @@ class Plan:
     ) -> None:
         self.settings, self.tree = settings, weights.tree
         self.sampling = sampling = weights.sampling(settings)
+        self.pace = plan_pace(settings, sampling)
         self.n_words = n_words = weights.n_words
         known = np.flatnonzero((rows >= 0) & (rows < n_words))
         if not len(known):
@@ -70,9 +72,9 @@ class Plan:
             self.words, self.row_of[known] = words, places
             self.merging, n_rows = NO_HOT_ROWS, max(map(len, self.selection.values())) + 1
         else:
-            self.merging = plan_merging(settings, self.sharers, self.slices.reach, sampling)
+            self.merging = plan_merging(settings, self.sharers, self.slices, sampling)
             n_rows = len(weights.wv)
-        self.layout = Layout(n_rows, self.sharers, self.merging.hot_rows)
+        self.layout = Layout(n_rows, self.sharers, len(self.merging.patience))
 
     def _select(
         self, words: NDArray[np.intp], streams: Sequence[int], summed: bool
@@ -146,6 +148,7 @@ class Plan:
             nodes=matrices.get("nodes"),
             update_scales=update_scales,
             softmax_words=self.n_words if settings.loss else 0,
+            power=self.pace.power,
         )
         links: ArrayLike = ()
         if self.tree and settings.hs:

@@ -23,6 +23,10 @@ class Sampling:
         )
         self.total = self._counts().sum()
         self.noise = Noise(self._noise_weights())
+        # How often an epoch trains the median word, discounted as far as others are trained more.
+        uses = self.keep_chances(slice(None)) * self._counts()
+        median = float(np.median(uses))
+        self.even_uses = median * min(1.0, median / float(uses.mean())) ** 2
         self._ranking: tuple[int, Shares, NDArray[np.intp]] | None = None
 
     def fits(self, counts: NDArray[Any], settings: Settings) -> bool:

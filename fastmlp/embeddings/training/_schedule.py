@@ -3,35 +3,68 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastmlp._native.word2vec import MAX_BATCH, MAX_CONTEXT
 from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._slices import Slices
+from fastmlp.embeddings.training._working_copy import padded
 
-# Steps that a set of negatives serves in CBOW, which spends much of its time fetching rows.
-_CBOW_NOISE_USES = 4
-# The other rows are rarely in another core's cache when they are needed.
-_HOT_ROWS = 256
-# Uses of a hot row, over all threads, that may pass unmerged at alpha=0.025 and window=5.
+# Uses of each word in a call, at alpha=0.025, past which the pace falls. Tuned on walks over graphs
+# of 300 to 2,000 nodes, and checked on prose.
+_ENOUGH_CBOW, _ENOUGH_SKIP_GRAM = 500, 300
+_SLOWEST_SKIP_GRAM = 0.3
+# The highest rate to which a short skip-gram run is raised. Tuned on one epoch of English.
+_BRISK_SKIP_GRAM = 0.0325
+# Steps that a set of negatives serves. Fetching their rows costs more than using them.
+_NOISE_USES = 4
+# The floats in a thread's copies of one matrix's hot rows: about a core's own cache. Replicas
+# gather all copies after every round, so they have fewer.
+_HOT_FLOATS, _HOT_FLOATS_IN_REPLICAS = 1 << 18, 1 << 15
+# Uses of a hot row by other threads that may pass unseen, at alpha=0.025 and window=5.
 _UNMERGED_USES = 32
+# How often each thread merges a row in a call, at least. A row that waits for more than the uses
+# above needs the second number. Tuned on baskets, and on English with 16 and 64 workers in turns
+# (benchmarks/many_cores.py), where 200 for both costs a tenth of the scores.
+_MERGES, _DAMPED_MERGES = 200, 3200
+# A row that cannot wait for one token's uses gains nothing from a copy. After the second number
+# of uses, a merge costs next to nothing.
+_LEAST_PATIENCE, _MOST_PATIENCE = 6, 64
 # With batches any shorter, merging costs as much as sharing the rows does.
 _MIN_BATCH, _MIN_CROWDED_BATCH = 32, 8
-# The top of the tree can wait this many times longer than a word's row, at no cost in scores.
-_ROOT_PATIENCE = 3
 # Uses of a row, over all replicas, whose steps may simply be summed. At alpha=0.025 and window=5.
 # Skip-gram diverges at 250.
 _SUMMED_USES = 70
 
 
-def rate_per_alpha(settings: Settings) -> float:
-    """Return the kernel's rate for an alpha of one.
+class Pace(NamedTuple):
+    """The kernel's rate for an alpha of one, and the power that csrc/kernels/word2vec.h defines."""
 
-    CBOW at gensim's pace stops well short in the default five epochs, so short runs go up to
-    twice as fast. Long runs overfit when they do, and so does the tree.
+    rate_per_alpha: float
+    power: float
+
+
+def plan_pace(settings: Settings, sampling: Sampling) -> Pace:
+    """Plan from the run's length, and from how much of it the typical word gets.
+
+    In prose that word is rare, and CBOW at gensim's pace stops well short in five epochs. In a
+    graph every node is common, and a fast pace fits single edges at the cost of the communities.
     """
+    length = settings.alpha * settings.epochs
+    uses = sampling.even_uses * length / 0.025
     if settings.sg:
-        return 1.0
+        if not settings.shared_negatives:
+            return Pace(1.0, 0.5)
+        # Shared windows make steps noisier, which slows the start and brings overfitting sooner.
+        brisk = max(1.0, min(_BRISK_SKIP_GRAM / settings.alpha, math.sqrt(0.125 / length)))
+        return Pace(max(_SLOWEST_SKIP_GRAM, min(brisk, _ENOUGH_SKIP_GRAM / uses)), 0.5)
     most = 1.2 if settings.hs else 2.0
-    return min(most, max(1.0, math.sqrt(0.5 / (settings.alpha * settings.epochs))))
+    boost = max(1.0, min(most, math.sqrt(0.5 / length), _ENOUGH_CBOW / uses))
+    # The gradient itself learns similarity sooner, and gensim's steps end with better analogies and
+    # communities. Only the gradient keeps inputs and outputs at one scale, as adding them needs.
+    return Pace(boost, 0.5 if settings.add_outputs else 0.5 * (boost - 1) ** 2)
 
 
 def _boldness(settings: Settings) -> float:
@@ -62,40 +95,45 @@ def plan_sharing(settings: Settings) -> Sharing:
     step_context = max(
         1, int(MAX_CONTEXT / _boldness(settings) / max(1, settings.noise_words / 32))
     )
-    return Sharing(step_context, 1 if settings.sg else _CBOW_NOISE_USES)
+    return Sharing(step_context, _NOISE_USES)
 
 
 class Merging(NamedTuple):
-    """How many rows each thread keeps a copy of, and when it merges them."""
+    """When threads merge their copies of the hot rows, as csrc/train/hot_rows.h defines it."""
 
-    hot_rows: int
-    uses_per_merge: int
+    patience: NDArray[np.uint32]  # of each hot row
+    summed_uses: float
     batch_steps: int
 
 
-NO_HOT_ROWS = Merging(0, 1, MAX_BATCH)
+NO_HOT_ROWS = Merging(np.zeros(0, np.uint32), 1, MAX_BATCH)
 
 
-def plan_merging(settings: Settings, workers: int, reach: int, sampling: Sampling) -> Merging:
-    """Plan from how often each word is kept, and drawn as noise.
+def plan_merging(settings: Settings, workers: int, slices: Slices, sampling: Sampling) -> Merging:
+    """Plan for the threads that share one set of weights.
 
-    Threads that each push a stale row the same way overshoot together, so the more threads and
-    the larger the steps, the sooner they merge. Where that would be too often, they share every
-    row instead.
+    A row that waits for many uses takes only part of their steps. So it may wait as long as the
+    call has uses of it to spare, and the commonest rows, which threads would fight over, have most.
     """
     if workers == 1:
         return NO_HOT_ROWS
-    uses = int(_UNMERGED_USES / (workers * _strength(settings, reach)))
-    busiest = sampling.update_shares(settings.noise_words).max()
-    batch = min(int(uses / busiest), MAX_BATCH)
-    if settings.hs:  # every step uses the root
-        batch = min(batch, _ROOT_PATIENCE * uses)
+    floats = _HOT_FLOATS_IN_REPLICAS if slices.n_replicas else _HOT_FLOATS
+    shares, _ = sampling.ranking(max(5, settings.noise_words))
+    shares = shares if settings.loss else shares[: max(1, floats // padded(settings.vector_size))]
+    if settings.hs:  # Node i is met about once in i steps.
+        shares = np.maximum(shares, 1 / np.arange(1, len(shares) + 1))
+    pressure = (workers - 1) * _strength(settings, slices.reach)
+    uses = shares * len(slices.span) * settings.epochs / pressure
+    undamped = np.minimum(uses / _MERGES, _UNMERGED_USES / pressure)
+    patience = np.maximum(undamped, uses / _DAMPED_MERGES)
+    batch = min(int(patience.max() / shares.max()), MAX_BATCH)
     # Where every step writes the same rows, sharing them is slow enough to justify short batches.
-    shortest = _MIN_CROWDED_BATCH if settings.hs or settings.loss else _MIN_BATCH
-    if uses < 2 or batch < shortest:
+    if batch < (_MIN_CROWDED_BATCH if settings.hs or settings.loss else _MIN_BATCH):
         return NO_HOT_ROWS
-    n_words = len(sampling.counts)
-    return Merging(n_words if settings.loss else min(_HOT_ROWS, n_words), uses, batch)
+    if not settings.loss:
+        patience = patience[: np.flatnonzero(patience >= _LEAST_PATIENCE).max(initial=-1) + 1]
+    patience = np.clip(patience, 1, _MOST_PATIENCE).astype(np.uint32)
+    return Merging(patience, _SUMMED_USES / pressure, batch) if len(patience) else NO_HOT_ROWS
 
 
 def update_cost(settings: Settings, reach: int) -> float:

@@ -16,6 +16,8 @@ _SLICE_IDS = 1 << 17
 _SLICE_WORK = 1 << 29
 # A small corpus is still cut this finely, to reach every thread, and to merge replicas often.
 _MIN_ROUNDS, _MIN_SLICE_IDS, _MIN_REPLICA_IDS = 64, 1 << 10, 1 << 7
+# Threads wait about half a slice for each other at an epoch's end. Each slice takes the GIL.
+_SLICES_PER_THREAD = 8
 # Ids read beyond a slice for each place in the window. Most may be rare or subsampled words.
 _MARGIN_PER_WINDOW = 64
 # The work on a sequence grows with the square of its length when the window is all of it.
@@ -36,8 +38,9 @@ class Slice(NamedTuple):
 class Slices:
     """One rank's part of an epoch, as `n_rounds` rounds of `per_round` slices.
 
-    With one set of weights a round is one slice, and threads run ahead freely. With replicas it is
-    a slice for each thread, and then a merge. A prediction visits at most `outputs` rows.
+    With one set of weights, threads run ahead freely. The rounds then do not depend on their
+    number, since a checkpoint counts rounds. With replicas a round is a slice for each thread, and
+    then a merge. A prediction visits at most `outputs` rows.
     """
 
     def __init__(self, text: EncodedText, settings: Settings, outputs: int, ranks: Ranks) -> None:
@@ -57,17 +60,29 @@ class Slices:
             own = -(-len(self.span) // self.workers)
             length = min(most, ROUND_IDS, max(own // _MIN_ROUNDS, _MIN_REPLICA_IDS))
             self.n_rounds, self.per_round = max(ranks.each(-(-own // length))), self.workers
-            self.length = -(-own // self.n_rounds)
+            self.round_length = -(-own // self.n_rounds) * self.workers
         else:
-            self.length = min(most, _SLICE_IDS, max(size // _MIN_ROUNDS, _MIN_SLICE_IDS))
-            self.n_rounds, self.per_round = -(-size // self.length), 1
+            self.round_length = min(most, _SLICE_IDS, max(size // _MIN_ROUNDS, _MIN_SLICE_IDS))
+            self.n_rounds = -(-size // self.round_length)
+            wanted = -(-_SLICES_PER_THREAD * self.workers // self.n_rounds)
+            self.per_round = max(1, min(wanted, self.round_length // _MIN_SLICE_IDS))
+
+    def _part(self, first: int, count: int) -> range:
+        """Return the positions in some consecutive slices."""
+        begin, end = (
+            number * self.round_length // self.per_round for number in (first, first + count)
+        )
+        return self.span[begin:end]
 
     def read(self, stream: int, number: int) -> Slice | None:
         """Return a slice with its own seed in this random stream, or None if it is empty."""
         text, span = self.text, self.span
-        part = span[number * self.length : (number + 1) * self.length]
+        part = self._part(number, 1)
         if not part:
             return None
+        # Slices that run side by side share one stretch of the rate's fall. Otherwise, with many
+        # threads, some would still be at a high rate when training ends.
+        abreast = self._part(number - number % self.workers, self.workers)
         margin = min(_MARGIN_PER_WINDOW * self.window, text.longest_sentence)
         first = max(0, part.start - margin)
         key = (stream, number, self.rank) if self.rank else (stream, number)
@@ -78,7 +93,7 @@ class Slices:
             part.start - first,
             part.stop - first,
             int(seed),
-            ((part.start - span.start) / len(span), (part.stop - span.start) / len(span)),
+            ((abreast.start - span.start) / len(span), (abreast.stop - span.start) / len(span)),
             after - before,
         )
 

@@ -15,7 +15,6 @@ from fastmlp.embeddings.training._checkpoint import Checkpoints, History, Positi
 from fastmlp.embeddings.training._divergence import Guard, Tally
 from fastmlp.embeddings.training._plan import Plan
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._schedule import rate_per_alpha
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sweeps import Sweeper
 from fastmlp.embeddings.training._weights import Weights
@@ -203,7 +202,7 @@ class Trainer:
         def rate(share: float) -> float:
             done = (position.epoch + share) / settings.epochs
             alpha = settings.alpha + done * (settings.min_alpha - settings.alpha)
-            return alpha * rate_per_alpha(settings)
+            return alpha * self.plan.pace.rate_per_alpha
 
         while position.rounds < self.plan.slices.n_rounds:
             position.rounds, paused = self.sweeper.sweep(

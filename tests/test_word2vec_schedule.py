@@ -1,0 +1,109 @@
+"""The pace on corpora unlike prose, and what many threads do to the rate and the hot rows."""
+
+import numpy as np
+import pytest
+from gensim.models import Word2Vec as Gensim
+
+from fastmlp import Word2Vec
+from fastmlp._native import word2vec as kernels
+from fastmlp.embeddings.training import _plan, _slices, _sweeps
+
+
+def walks(nodes=200, groups=4):
+    """Random walks on a graph whose edges mostly keep to the nodes' number modulo `groups`."""
+    rng, group = np.random.default_rng(0), np.arange(nodes) % groups
+    edges = np.triu(rng.random((nodes, nodes)) < np.where(group[:, None] == group, 0.14, 0.012), 1)
+    neighbours = [np.flatnonzero(row) for row in edges | edges.T]
+    path = [np.arange(1500) % nodes]
+    for _ in range(39):
+        path.append([rng.choice(neighbours[node]) for node in path[-1]])
+    return np.transpose(path).astype(str).tolist()
+
+
+@pytest.mark.parametrize("sg", [0, 1])
+def test_communities_of_a_graph_are_found_as_well_as_by_gensim(sg):
+    def purity(wv):
+        near = [
+            (key, other) for key in wv.index_to_key for other, _ in wv.most_similar(key, topn=5)
+        ]
+        return np.mean([int(key) % 4 == int(other) % 4 for key, other in near])
+
+    text, options = walks(), {"sg": sg, "workers": 1, "vector_size": 32}
+    assert purity(Word2Vec(text, **options).wv) > purity(Gensim(text, **options).wv) - 0.02
+
+
+def plan_of(monkeypatch, sentences, **options):
+    """Return the plan of a call, which does not train."""
+
+    def stop(sweeper, *_):
+        raise LookupError(sweeper.plan)
+
+    monkeypatch.setattr(_sweeps.Sweeper, "sweep", stop)
+    with pytest.raises(LookupError) as caught:
+        Word2Vec(sentences, vector_size=8, **options)
+    return caught.value.args[0]
+
+
+def test_only_an_even_vocabulary_slows_the_pace(monkeypatch):
+    rng = np.random.default_rng(0)
+    even, zipf = rng.integers(1000, size=(5000, 40)), rng.zipf(1.3, (5000, 40)) % 1000
+    paces = [plan_of(monkeypatch, ids.tolist()).pace for ids in (even, zipf)]
+    assert paces == [(1, 0), (2, 0.5)]
+
+
+@pytest.mark.parametrize("workers", [1, 5, 64])
+def test_slices_cover_the_text_and_end_the_rate_together(monkeypatch, sentences, workers):
+    monkeypatch.setattr(_slices, "_MIN_SLICE_IDS", 16)
+    slices = plan_of(monkeypatch, sentences, workers=workers).slices
+    assert slices.n_rounds == plan_of(monkeypatch, sentences, workers=1).slices.n_rounds
+    parts = [slices.read(0, number) for number in range(slices.n_rounds * slices.per_round)]
+    assert len(parts) >= 8 * workers
+    centres = np.concatenate([part.ids[part.begin : part.end] for part in parts if part])
+    assert np.array_equal(centres, slices.text.ids[:])
+    assert len({part.shares_done for part in parts[:workers]}) == 1
+    assert parts[workers].shares_done[0] == parts[0].shares_done[1]
+
+
+def test_a_pause_comes_between_whole_rounds(monkeypatch, sentences, tmp_path):
+    monkeypatch.setattr(_slices, "_MIN_SLICE_IDS", 16)
+    model = Word2Vec(vector_size=8, sample=0, epochs=1, workers=20)
+    model.build_vocab(sentences)
+    counts = model.train(sentences, checkpoint=tmp_path / "run", checkpoint_seconds=0)
+    assert counts == (sum(map(len, sentences)),) * 2
+
+
+@pytest.mark.parametrize("options", [{"sg": 1}, {"hs": 1}, {"preset": "fast"}, {"loss": "softmax"}])
+def test_many_threads_keep_hot_rows_in_a_long_call(monkeypatch, sentences, options):
+    short, long = (
+        plan_of(monkeypatch, sentences, workers=64, epochs=epochs, **options).merging
+        for epochs in (1, 50_000)
+    )
+    assert short is _plan.NO_HOT_ROWS
+    assert (len(long.patience), long.batch_steps) == (100, kernels.MAX_BATCH)
+
+
+@pytest.mark.parametrize(("summed_uses", "share"), [(1000, 1), (24, 0.5), (1, 0.25)])
+def test_a_merge_adds_less_of_a_change_that_took_many_uses(summed_uses, share):
+    # Row 0 has eight tokens, which count as 48 uses. Each of four workers has a copy and a base.
+    inputs, outputs = np.zeros((2, 2 + 8, kernels.LINE_FLOATS), np.float32)
+    outputs[:, 0] = 1
+    trainer = kernels.Trainer(
+        kernels.Model(inputs, outputs, 1, 1, "skip_gram"),
+        kernels.Noise([1, 0]),
+        (),
+        [0, 1],
+        [kernels.ALWAYS_KEEP] * 2,
+        window=1,
+        shrink_windows=False,
+        step_context=2,
+        noise_uses=1,
+        workers=4,
+        patience=[1000],
+        summed_uses=summed_uses,
+        batch_steps=512,
+    )
+    trainer.train(0, np.zeros(8, np.uint32), 0, 8, 0.1, 0.1, 0)
+    change = inputs[2, 0]
+    assert inputs[0, 0] == 0 < change
+    trainer.merge_hot_rows()
+    np.testing.assert_allclose(np.delete(inputs[:, 0], 1), share * change, rtol=1e-6)
