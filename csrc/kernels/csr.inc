@@ -14,19 +14,7 @@ FM_INLINE void two_columns(size_t *out, const void *columns, size_t at, int wide
     out[1] = wide ? column_at(columns, at + 1, 1) : (size_t)(both >> 32);
 }
 
-/* Asks for the entries well after p. The hardware's own prefetching stops at each page's end. */
-FM_INLINE void fetch_entries(const fm_csr *matrix, size_t p, size_t value_bytes, int wide) {
-    enum { AHEAD = 256 };
-    FM_PREFETCH((const void *)((uintptr_t)matrix->values + (p + AHEAD) * value_bytes));
-    FM_PREFETCH((const void *)((uintptr_t)matrix->columns + (p + AHEAD) * (wide ? 8 : 4)));
-}
-
-/* A valid column_at is below this. A negative narrow index reads as one above INT32_MAX. */
-FM_INLINE size_t column_limit(const fm_csr *matrix) {
-    return matrix->wide ? matrix->n_columns : FM_MIN(matrix->n_columns, (size_t)INT32_MAX + 1);
-}
-
-/* These two have no early exits, so that the compiler vectorises the loops. */
+/* The checks have no early exits, so that the compiler vectorises their loops. */
 static int starts_are_valid(const fm_csr *matrix) {
     const int64_t *starts = matrix->starts;
     int broken = starts[0] < 0 || (uint64_t)starts[matrix->n_rows] > matrix->n_values;
@@ -34,16 +22,38 @@ static int starts_are_valid(const fm_csr *matrix) {
     return !broken;
 }
 
-static int csr_is_valid(const fm_csr *matrix) {
-    int broken = !starts_are_valid(matrix);
+static int columns_are_valid(const fm_csr *matrix, size_t first, size_t last) {
+    int broken = 0;
     if (matrix->wide) {
         const uint64_t *columns = matrix->columns;
-        for (size_t p = 0; p < matrix->n_values; p++) broken |= columns[p] >= matrix->n_columns;
-    } else if (matrix->n_values) {
+        for (size_t p = first; p < last; p++) broken |= columns[p] >= matrix->n_columns;
+    } else if (first < last) {
         const uint32_t *columns = matrix->columns;
-        uint32_t largest = 0;
-        for (size_t p = 0; p < matrix->n_values; p++) largest = FM_MAX(largest, columns[p]);
-        broken |= largest >= column_limit(matrix);
+        uint32_t largest = 0; /* a negative index is above INT32_MAX */
+        for (size_t p = first; p < last; p++) largest = FM_MAX(largest, columns[p]);
+        broken = largest > INT32_MAX || largest >= matrix->n_columns;
     }
     return !broken;
+}
+
+static int csr_is_valid(const fm_csr *matrix) {
+    return starts_are_valid(matrix) && columns_are_valid(matrix, 0, matrix->n_values);
+}
+
+/* A vector product checks this many indices at a time, just before it uses them. They then come from
+ * memory once, and its inner loop has no branches. */
+enum { CHECKED_AHEAD = 512 };
+
+/* Returns whether the entries before `end` are valid, given that those before *checked are. */
+FM_INLINE int valid_up_to(const fm_csr *matrix, size_t end, size_t *checked) {
+    if (end <= *checked) return 1;
+    const size_t first = *checked;
+    *checked = FM_MIN((end / CHECKED_AHEAD + 1) * CHECKED_AHEAD, matrix->n_values);
+    return columns_are_valid(matrix, first, *checked);
+}
+
+/* Asks for the entries well after p. The hardware's own prefetching stops at each page's end. */
+FM_INLINE void fetch_entries(const void *values, size_t value_bytes, const void *columns, int wide, size_t p) {
+    FM_PREFETCH((const void *)((uintptr_t)values + (p + CHECKED_AHEAD / 2) * value_bytes));
+    FM_PREFETCH((const void *)((uintptr_t)columns + (p + 2 * CHECKED_AHEAD) * (wide ? 8 : 4)));
 }

@@ -25,7 +25,7 @@ typedef struct {
                            size_t first, size_t last);
 
     /* The same two at a width of 1, where a pass to check the matrix would cost half as much again.
-     * They check each index as they use it, and return 0 if the matrix is broken. */
+     * They check the indices as they go, and return 0 if the matrix is broken. */
     int (*multiply_vector)(void *out, const fm_csr *matrix, const void *vector);
     int (*add_transposed_vector)(void *out, const fm_csr *matrix, const void *vector);
 

@@ -10,26 +10,20 @@
 FM_INLINE int TYPED(gather_vector)(real *out, const fm_csr *matrix, const real *vector, int wide) {
     const real *values = matrix->values;
     const void *columns = matrix->columns;
-    const size_t limit = column_limit(matrix);
-    for (size_t i = 0; i < matrix->n_rows; i++) {
+    for (size_t i = 0, checked = 0; i < matrix->n_rows; i++) {
         size_t p = (size_t)matrix->starts[i];
         const size_t end = (size_t)matrix->starts[i + 1];
-        real sums[4] = {0};
-        for (; p + 4 <= end; p += 4) {
-            size_t at[4];
-            fetch_entries(matrix, p, sizeof(real), wide);
-            FM_UNROLL for (size_t k = 0; k < 4; k += 2) two_columns(at + k, columns, p + k, wide);
-            FM_UNROLL for (size_t k = 0; k < 4; k++) {
-                if (!FM_LIKELY(at[k] < limit)) return 0;
-                sums[k] += values[p + k] * vector[at[k]];
-            }
+        if (!valid_up_to(matrix, end, &checked)) return 0;
+        rvec sums = RVEC(set)(0);
+        for (; p + RVEC_WIDTH <= end; p += RVEC_WIDTH) {
+            size_t at[RVEC_WIDTH];
+            fetch_entries(values, sizeof(real), columns, wide, p);
+            FM_UNROLL for (size_t k = 0; k < RVEC_WIDTH; k += 2) two_columns(at + k, columns, p + k, wide);
+            sums = RVEC(fma)(RVEC(load)(values + p), RVEC(gather)(vector, at), sums);
         }
-        for (; p < end; p++) {
-            const size_t column = column_at(columns, p, wide);
-            if (!FM_LIKELY(column < limit)) return 0;
-            sums[0] += values[p] * vector[column];
-        }
-        out[i] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        real sum = RVEC(sum)(sums);
+        for (; p < end; p++) sum += values[p] * vector[column_at(columns, p, wide)];
+        out[i] = sum;
     }
     return 1;
 }
@@ -43,25 +37,16 @@ static int TYPED(multiply_vector)(void *out, const fm_csr *matrix, const void *v
 FM_INLINE int TYPED(scatter_vector)(real *restrict out, const fm_csr *matrix, const real *vector, int wide) {
     const real *values = matrix->values;
     const void *columns = matrix->columns;
-    const size_t limit = column_limit(matrix);
-    for (size_t i = 0; i < matrix->n_rows; i++) {
+    for (size_t i = 0, checked = 0; i < matrix->n_rows; i++) {
         size_t p = (size_t)matrix->starts[i];
         const size_t end = (size_t)matrix->starts[i + 1];
+        if (!valid_up_to(matrix, end, &checked)) return 0;
         const real factor = vector[i];
-        for (; p + 4 <= end; p += 4) {
-            size_t at[4];
-            fetch_entries(matrix, p, sizeof(real), wide);
-            FM_UNROLL for (size_t k = 0; k < 4; k += 2) two_columns(at + k, columns, p + k, wide);
-            FM_UNROLL for (size_t k = 0; k < 4; k++) {
-                if (!FM_LIKELY(at[k] < limit)) return 0;
-                out[at[k]] += values[p + k] * factor;
-            }
+        for (; p + 8 <= end; p += 8) {
+            fetch_entries(values, sizeof(real), columns, wide, p);
+            FM_UNROLL for (size_t k = 0; k < 8; k++) out[column_at(columns, p + k, wide)] += values[p + k] * factor;
         }
-        for (; p < end; p++) {
-            const size_t column = column_at(columns, p, wide);
-            if (!FM_LIKELY(column < limit)) return 0;
-            out[column] += values[p] * factor;
-        }
+        for (; p < end; p++) out[column_at(columns, p, wide)] += values[p] * factor;
     }
     return 1;
 }

@@ -78,6 +78,11 @@ FM_INLINE float vec_sum(vec a) {
     __m128 half = _mm_add_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1));
     return (half[0] + half[2]) + (half[1] + half[3]);
 }
+/* Plain loads: the gather instruction is slow on AMD, and on Intel with current microcode. */
+FM_INLINE vec vec_gather(const float *base, const size_t *at) {
+    return _mm256_setr_ps(base[at[0]], base[at[1]], base[at[2]], base[at[3]], base[at[4]],
+                          base[at[5]], base[at[6]], base[at[7]]);
+}
 
 #define DVEC_WIDTH 4
 typedef __m256d dvec;
@@ -90,4 +95,7 @@ FM_INLINE dvec dvec_fma(dvec a, dvec b, dvec c) { return _mm256_fmadd_pd(a, b, c
 FM_INLINE double dvec_sum(dvec a) {
     __m128d half = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
     return half[0] + half[1];
+}
+FM_INLINE dvec dvec_gather(const double *base, const size_t *at) {
+    return _mm256_setr_pd(base[at[0]], base[at[1]], base[at[2]], base[at[3]]);
 }

@@ -64,6 +64,12 @@ FM_INLINE void vec_transpose(vec rows[16]) {
 }
 
 FM_INLINE float vec_sum(vec a) { return _mm512_reduce_add_ps(a); }
+/* Plain loads, for the reason that avx2.h gives. */
+FM_INLINE vec vec_gather(const float *base, const size_t *at) {
+    return (vec){base[at[0]],  base[at[1]],  base[at[2]],  base[at[3]], base[at[4]],  base[at[5]],
+                 base[at[6]],  base[at[7]],  base[at[8]],  base[at[9]], base[at[10]], base[at[11]],
+                 base[at[12]], base[at[13]], base[at[14]], base[at[15]]};
+}
 
 #define DVEC_WIDTH 8
 typedef __m512d dvec;
@@ -74,3 +80,7 @@ FM_INLINE void dvec_store(double *p, dvec v) { _mm512_storeu_pd(p, v); }
 FM_INLINE dvec dvec_set(double x) { return _mm512_set1_pd(x); }
 FM_INLINE dvec dvec_fma(dvec a, dvec b, dvec c) { return _mm512_fmadd_pd(a, b, c); }
 FM_INLINE double dvec_sum(dvec a) { return _mm512_reduce_add_pd(a); }
+FM_INLINE dvec dvec_gather(const double *base, const size_t *at) {
+    return (dvec){base[at[0]], base[at[1]], base[at[2]], base[at[3]],
+                  base[at[4]], base[at[5]], base[at[6]], base[at[7]]};
+}

@@ -52,6 +52,9 @@ FM_INLINE void vec_transpose(vec rows[4]) {
 }
 
 FM_INLINE float vec_sum(vec a) { return vaddvq_f32(a); }
+FM_INLINE vec vec_gather(const float *base, const size_t *at) {
+    return (vec){base[at[0]], base[at[1]], base[at[2]], base[at[3]]};
+}
 
 #define DVEC_WIDTH 2
 typedef float64x2_t dvec;
@@ -62,3 +65,6 @@ FM_INLINE void dvec_store(double *p, dvec v) { vst1q_f64(p, v); }
 FM_INLINE dvec dvec_set(double x) { return vdupq_n_f64(x); }
 FM_INLINE dvec dvec_fma(dvec a, dvec b, dvec c) { return vfmaq_f64(c, a, b); }
 FM_INLINE double dvec_sum(dvec a) { return vaddvq_f64(a); }
+FM_INLINE dvec dvec_gather(const double *base, const size_t *at) {
+    return (dvec){base[at[0]], base[at[1]]};
+}

@@ -73,6 +73,10 @@ FM_INLINE void vec_transpose(vec rows[4]) {
 }
 
 FM_INLINE float vec_sum(vec a) { return (a[0] + a[2]) + (a[1] + a[3]); }
+/* Lane k is base[at[k]]. */
+FM_INLINE vec vec_gather(const float *base, const size_t *at) {
+    return (vec){base[at[0]], base[at[1]], base[at[2]], base[at[3]]};
+}
 
 /* The part of the vocabulary that is also needed for doubles. */
 #define DVEC_WIDTH 2
@@ -84,3 +88,6 @@ FM_INLINE void dvec_store(double *p, dvec v) { memcpy(p, &v, sizeof v); }
 FM_INLINE dvec dvec_set(double x) { return (dvec){x, x}; }
 FM_INLINE dvec dvec_fma(dvec a, dvec b, dvec c) { return a * b + c; }
 FM_INLINE double dvec_sum(dvec a) { return a[0] + a[1]; }
+FM_INLINE dvec dvec_gather(const double *base, const size_t *at) {
+    return (dvec){base[at[0]], base[at[1]]};
+}
