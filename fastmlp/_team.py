@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._cores import count_workers
@@ -48,12 +47,10 @@ class Team:
         """Return every rank's message."""
         return self.swap([message] * self.size)
 
-    def swap_blocks(self, blocks: NDArray[Any]) -> NDArray[Any]:
-        """Send block k of an array to rank k, without pickling, and return those from each."""
-        received = np.empty_like(blocks)
+    def swap_blocks(self, blocks: NDArray[Any], received: NDArray[Any]) -> None:
+        """Send block k of an array to rank k, without pickling, and receive one from each."""
         self.gather(None)
         self._finish(self._comm.Ialltoall(blocks, received))
-        return received
 
     def share_blocks(self, blocks: NDArray[Any]) -> None:
         """Set block k of an array to what it is on rank k."""

@@ -67,6 +67,7 @@ static void choose_negatives(planner *p) {
     if (settings->noise_rows)
         for (size_t k = 0; k < n_sets * n; k++) fresh[k] = settings->noise_rows[fresh[k]];
     for (size_t k = 0; k < n_sets * n; k++) fresh[k] = fm_own_row(&hot, fresh[k]);
+    fm_count_uses(&p->hot_outputs, fresh, n_sets * n, (uint32_t)((p->n_steps + n_sets / 2) / n_sets));
     for (size_t s = 0, wait = 0; s < p->n_steps; s++) {
         const uint32_t *set = wait ? p->negatives + (s - REUSE_LAG) * n : fresh;
         for (size_t k = 0; k < n; k++) p->negatives[s * n + k] = set[k];
@@ -111,7 +112,6 @@ static void merge_hot_rows(planner *p) {
     fm_merge_due(&p->hot_inputs);
     if (model->outputs) {
         fm_count_uses(&p->hot_outputs, p->words + p->counted, reached - p->counted, 1);
-        fm_count_uses(&p->hot_outputs, p->negatives, p->n_steps * model->negatives, 1);
         if (model->softmax_words) fm_merge_first(&p->hot_outputs, p->hot_outputs.count);
         else fm_merge_due(&p->hot_outputs);
     }

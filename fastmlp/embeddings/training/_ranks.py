@@ -51,23 +51,21 @@ class Ranks:
         """Raise unless every rank has the same facts."""
         self._team.agree(facts)
 
-    def room_for(self, n_rows: int, dim: int) -> Floats:
-        """Return room for changes to this many rows, and zeros up to equal blocks for the ranks."""
-        changes = np.empty((-(-n_rows // self.size) * self.size, dim), np.float32)
-        changes[n_rows:] = 0
-        return changes
+    def join_changes(self, changes: Floats, room: Floats, damping: Floats) -> Floats:
+        """Return all ranks' changes joined. Each rank joins a block of rows, and tells the rest.
 
-    def join_changes(self, changes: Floats, damping: Floats) -> Floats:
-        """Return all ranks' changes joined. Each rank joins a block of rows, and tells the rest."""
+        There is a change for each `damping`. It and `room` have a spare row for each rank.
+        """
         if self.size == 1:
             return changes
-        dim = changes.shape[1]
-        blocks = self._team.swap_blocks(changes.reshape(self.size, -1, dim))
-        own = damping[self.number * blocks.shape[1] :][: blocks.shape[1]]
+        share, dim = -(-len(damping) // self.size), changes.shape[1]
+        sent, blocks = (a[: share * self.size].reshape(-1, share, dim) for a in (changes, room))
+        self._team.swap_blocks(sent, blocks)
+        own = damping[self.number * share :][:share]
         places = first_rows(len(own))
         for rank, block in enumerate(blocks):
             if rank != self.number:
                 combine(dim, own, (blocks[self.number], places), (block, places))
         self._team.share_blocks(blocks)
         self.bytes_sent += 2 * (self.size - 1) * blocks[0].nbytes
-        return blocks.reshape(-1, dim)
+        return room

@@ -46,6 +46,7 @@ class _Changes(NamedTuple):
     name: str
     rows: RowNumbers
     values: Floats
+    room: Floats  # for those of all ranks
 
 
 class Replicas:
@@ -65,6 +66,9 @@ class Replicas:
         usual = min(_ROWS_PER_REPLICA * ranks.total(len(replicas)), _MOST_ROWS)
         self.every_round = n_rows if every_row else usual
         self.order, self.places, self.damping = {}, {}, {}
+        self.travelling = min(n_rows, _TRAVELLING // self.dim) if ranks.size > 1 else 0
+        # Kept, since fresh memory for every round would cost as much as the copying does.
+        self.buffers = {name: self._buffers(self.travelling) for name in usage}
         self.leaving: list[_Changes] = []
         self.arrived: list[tuple[_Changes, Floats]] = []  # this rank's own, and everyone's
         for name, (places, updates) in usage.items():
@@ -80,8 +84,7 @@ class Replicas:
 
     def exchange(self) -> None:
         """Join with other ranks what `merge` left to travel. Replicas may be training."""
-        with self.ranks.sparing_the_cores():
-            self.arrived = [(own, self._join(own)) for own in self.leaving]
+        self.arrived = [(own, self._join(own)) for own in self.leaving]
         self.leaving = []
 
     def merge(self, n_rows: int) -> None:
@@ -92,7 +95,7 @@ class Replicas:
         for own, joined in self.arrived:
             self._take_late(own, joined)
         self.arrived, alone = [], self.ranks.size == 1
-        travelling = 0 if alone or n_rows == self.n_rows else _TRAVELLING // self.dim
+        travelling = 0 if n_rows == self.n_rows else self.travelling
         step, parts = max(1, (_PART if alone else _MESSAGE) // self.dim), []
         for name, order in self.order.items():
             due = order[: np.searchsorted(self.places[name], n_rows)]
@@ -101,9 +104,12 @@ class Replicas:
             parts += [(name, due[at : at + step]) for at in range(travelling, len(due), step)]
         run_slices(self._merge_now, parts, len(self.replicas) if alone else 1)
 
-    def _collect(self, name: str, rows: RowNumbers) -> _Changes:
+    def _buffers(self, n_rows: int) -> Floats:
+        return np.zeros((2, n_rows + self.ranks.size, self.dim), np.float32)
+
+    def _collect(self, name: str, rows: RowNumbers, buffers: Floats) -> _Changes:
         """Return the changes of this process's replicas, joined."""
-        changes = _Changes(name, rows, self.ranks.room_for(len(rows), self.dim))
+        changes = _Changes(name, rows, *buffers)
         total, base = (changes.values, first_rows(len(rows))), (self.base[name].rows, rows)
         first, *others = ((replica[name].rows, rows) for replica in self.replicas)
         assign(self.dim, total, first, less=base)
@@ -112,17 +118,18 @@ class Replicas:
         return changes
 
     def _join(self, own: _Changes) -> Floats:
-        return self.ranks.join_changes(own.values, self.damping[own.name][own.rows])
+        return self.ranks.join_changes(own.values, own.room, self.damping[own.name][own.rows])
 
     def _merge_now(self, worker: int, part: tuple[str, RowNumbers]) -> None:
         name, rows = part
-        base, joined = (self.base[name].rows, rows), self._join(self._collect(name, rows))
+        joined = self._join(self._collect(name, rows, self._buffers(len(rows))))
+        base = self.base[name].rows, rows
         assign(self.dim, base, base, (joined, first_rows(len(rows))))
         for replica in self.replicas:
             assign(self.dim, (replica[name].rows, rows), base)
 
     def _send_off(self, name: str, rows: RowNumbers) -> _Changes:
-        own, base = self._collect(name, rows), (self.base[name].rows, rows)
+        own, base = self._collect(name, rows, self.buffers[name]), (self.base[name].rows, rows)
         if len(self.replicas) > 1:  # They go on from what they have between them.
             for replica in self.replicas:
                 assign(

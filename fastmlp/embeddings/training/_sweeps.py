@@ -83,28 +83,37 @@ class Sweeper:
     ) -> tuple[int, bool]:
         workers, n_rounds = self.plan.slices.workers, self.plan.slices.n_rounds
         repeats = max(self.ranks.each(self.plan.sharers)) == 1
+        news, paused = (Tally(), False), False
+
+        def share_news() -> bool:
+            """Report the last round's tally over all ranks. Return whether any wants a pause."""
+            tallies, pauses = zip(*self.ranks.each(news), strict=True)
+            report(reduce(Tally.plus, tallies))
+            return any(pauses)
+
         for done in range(start + 1, n_rounds + 1):
             own: list[Tally] = []
             numbers = range((done - 1) * workers, done * workers)
             train_round = partial(run_slices, train, numbers, workers, own.append)
             if replicas.leaving:
-                with meanwhile(train_round):
+                # The news travels with the changes, so a rank waits only if it is a round ahead.
+                with meanwhile(train_round), self.ranks.sparing_the_cores():
+                    paused |= share_news()
                     replicas.exchange()
             else:
                 train_round()
-            news = self.ranks.each((reduce(Tally.plus, own), wants_pause()))
-            tallies, pauses = zip(*news, strict=True)
-            report(reduce(Tally.plus, tallies))
-            due = replicas.due(done)
+            news, due = (reduce(Tally.plus, own), wants_pause()), replicas.due(done)
             # An extra merge would change the result, so a repeatable run waits for a full one.
-            on_time = due == replicas.n_rows or not repeats
-            stop = done == n_rounds or (any(pauses) and on_time)
+            if done == n_rounds or (paused and not repeats):
+                due = replicas.n_rows
             self.settle()
-            replicas.merge(replicas.n_rows if stop else due)
+            replicas.merge(due)
             self.settle()
-            if stop:
+            if not replicas.leaving:
+                paused |= share_news()
+            if paused and due == replicas.n_rows:
                 break
-        return done, any(pauses)
+        return done, paused
 
     def _train_slice(self, stream: int, rate: Rate, worker: int, number: int) -> Tally:
         part = self.plan.slices.read(stream, number)
