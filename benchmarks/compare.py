@@ -10,9 +10,10 @@ from benchmarks import (
     corpora,
     large_texts,
     limits,
+    many_cores,
     mlp,
-    preset,
     replicas,
+    scaling,
     text_models,
     tfidf,
     vectors,
@@ -23,7 +24,8 @@ from benchmarks.harness import DATA
 SUITES = {
     "word2vec": word2vec,
     "corpora": corpora,
-    "preset": preset,
+    "scaling": scaling,
+    "many-cores": many_cores,
     "vectors": vectors,
     "replicas": replicas,
     "tfidf": tfidf,
@@ -41,11 +43,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("text", nargs="?", type=Path, default=DATA / "english.txt.xz")
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument(
+        "--scaling", dest="only", action="store_const", const=["scaling"], help="--only scaling"
+    )
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--peer-repeats", type=int, help="fewer runs of the slow peers")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run here")
-    for suite in (word2vec, corpora, replicas, text_models, large_texts):
+    for suite in (word2vec, corpora, many_cores, replicas, text_models, large_texts):
         suite.add_arguments(parser)
     args = parser.parse_args()
     if not args.text.is_file():

@@ -51,7 +51,7 @@ def side_by_side(
     repeats: int,
     peer_repeats: int | None = None,
 ) -> dict[str, list[Figures]]:
-    """Run the two libraries in turn, and print each figure's median (a score's mean) and range."""
+    """Run the two libraries in turn, and print the comparison."""
     runs: dict[str, list[Figures]] = {ours: [], peer: []}
     for repeat in range(repeats):
         for library, results in runs.items():
@@ -59,7 +59,12 @@ def side_by_side(
                 continue
             print(f"{title}: {library}, run {repeat + 1} of {repeats}", file=sys.stderr)
             results.append(run(library))
+    return compare(title, runs)
 
+
+def compare(title: str, runs: dict[str, list[Figures]]) -> dict[str, list[Figures]]:
+    """Print each figure's median (a score's mean) and range, for our runs and then the peer's."""
+    ours, peer = runs
     print(f"\n| {title} | {ours} | {peer} | Compared |\n|---|---|---|---|")
     for name in runs[ours][0]:
         if name.endswith("(%)"):

@@ -155,16 +155,12 @@ def epoch_seconds(X: Any, y: Any, threads: int, options: dict[str, Any]) -> floa
     return float(np.median(np.diff(ends)))
 
 
-def scaling(threads: int, repeats: int) -> Figures:
+def widening(threads: int, repeats: int) -> Figures:
     warnings.simplefilter("ignore")
-    data = {name: load(name)[:2] for name in ("reuters", "dense")}
     ratios: dict[str, list[float]] = {}
-    X, y = data["reuters"]
+    X, y = load("reuters")[:2]
     shifts = {"kept together": 0, "scattered": np.random.default_rng(0).integers(100, size=X.nnz)}
     for _ in range(repeats):
-        for case, (name, options, _) in CASES.items():
-            one, many = (epoch_seconds(*data[name], n, options) for n in (1, threads))
-            ratios.setdefault(f"{case}: {threads} threads' speed over one's", []).append(one / many)
         for how, shift in shifts.items():
             shape, options = (X.shape[0], 100 * X.shape[1]), CASES["Sparse, Adam"][1]
             wide = sparse.csr_array((X.data, 100 * X.indices + shift, X.indptr), shape)
@@ -197,7 +193,7 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
         for peer in libraries:
             measure = partial(fit, case, args.threads)
             results[f"{case}, {peer}"] = seeded_side_by_side(case, peer, measure, args)
-    results["scaling"] = in_fresh_process(scaling, args.threads, max(3, args.repeats))
+    results["scaling"] = in_fresh_process(widening, args.threads, max(3, args.repeats))
     results["scaling"] |= in_fresh_process(lazy_and_dense_adam, args.threads)
     print("", *(f"{name}: {value:.3f}" for name, value in results["scaling"].items()), sep="\n")
     return results

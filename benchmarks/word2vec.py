@@ -1,14 +1,22 @@
-"""Word2Vec beside gensim's corpus_file mode."""
+"""Word2Vec beside gensim's corpus_file mode, and the preset beside the same skip-gram runs."""
 
 import argparse
 import ast
 import importlib
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import DATA, Figures, in_fresh_process, peak_megabytes, side_by_side
+from benchmarks.harness import (
+    DATA,
+    Figures,
+    compare,
+    in_fresh_process,
+    peak_megabytes,
+    side_by_side,
+)
 from benchmarks.limits import with_shares, work
 
 PEERS = ["gensim"]
@@ -19,7 +27,6 @@ PAIRS = {"WordSim": "wordsim353.tsv", "SimLex": "simlex999.txt"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
-    parser.add_argument("--scaling", action="store_true", help="also Word2Vec beside one thread")
     parser.add_argument(
         "--set",
         nargs="+",
@@ -48,6 +55,7 @@ def train(library: str, text: Path, vectors: Path, settings: dict[str, Any]) -> 
     figures = {
         "Read and build vocabulary (s)": built - started,
         "Train (s)": seconds,
+        "Text to vectors (s)": built - started + seconds,
         "Train (M tokens/s)": model.corpus_total_words * model.epochs / seconds / 1e6,
         "Peak memory (MB)": peak_megabytes(),
     }
@@ -60,38 +68,52 @@ def train(library: str, text: Path, vectors: Path, settings: dict[str, Any]) -> 
     return figures
 
 
-def score(vectors: Path, lists: Path = LISTS) -> Figures:
-    """Score either library's vectors with the peer's code."""
+def _held_out(path: Path, folder: str) -> Path:
+    """Copy a list without its first, third, ... rows, on which settings are chosen."""
+    kept, rows = [], 0
+    for line in path.read_text("utf-8").splitlines(keepends=True):
+        heading = line.startswith(("#", ":"))
+        rows += not heading
+        if heading or rows % 2 == 0:
+            kept.append(line)
+    (copy := Path(folder, path.name)).write_text("".join(kept), "utf-8")
+    return copy
+
+
+def score(vectors: Path) -> Figures:
+    """Score either library's vectors with the peer's code, on the lists' held-out rows."""
     from gensim.models import KeyedVectors
 
-    if not lists.is_dir():
+    if not LISTS.is_dir():
         return {}
     wv = KeyedVectors.load_word2vec_format(str(vectors), binary=True)
-    scores = {name: wv.evaluate_word_pairs(lists / file)[1][0] for name, file in PAIRS.items()}
-    analogies = wv.evaluate_word_analogies(lists / "questions-words.txt", restrict_vocab=30_000)
-    return {**scores, "Analogies": analogies[0]}
+    with tempfile.TemporaryDirectory() as folder:
+        pairs = {name: _held_out(LISTS / file, folder) for name, file in PAIRS.items()}
+        scores = {name: wv.evaluate_word_pairs(path)[1][0] for name, path in pairs.items()}
+        questions = _held_out(LISTS / "questions-words.txt", folder)
+        return scores | {
+            "Analogies": wv.evaluate_word_analogies(questions, restrict_vocab=30_000)[0]
+        }
+
+
+def measure(text: Path, folder: Path, settings: dict[str, Any], library: str) -> Figures:
+    vectors = folder / "vectors.bin"
+    figures = in_fresh_process(train, library, text, vectors, settings)
+    return with_shares(figures, settings["workers"]) | in_fresh_process(score, vectors)
 
 
 def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
-    def measure(settings: dict[str, Any], library: str) -> Figures:
-        vectors = folder / "vectors.bin"
-        figures = in_fresh_process(train, library, text, vectors, settings)
-        return with_shares(figures, args.threads) | in_fresh_process(score, vectors)
-
-    def on_threads(settings: dict[str, Any], threads: str) -> Figures:
-        return measure(settings | {"workers": int(threads)}, "fastmlp")
-
     if not LISTS.is_dir():
         print(f"No scores: {LISTS} is missing (set FASTMLP_DATA)")
     results = {}
     for mode in args.modes:
         settings = {"sg": MODES[mode], "workers": args.threads, **given(args)}
-        title = " ".join([mode, *args.set])
+        title, both = " ".join([mode, *args.set]), partial(measure, text, folder, settings)
         results[mode] = side_by_side(
-            title, "fastmlp", "gensim", partial(measure, settings), args.repeats, args.peer_repeats
+            title, "fastmlp", "gensim", both, args.repeats, args.peer_repeats
         )
-        if args.scaling:
-            results[f"{mode} scaling"] = side_by_side(
-                title, str(args.threads), "1", partial(on_threads, settings), args.repeats
-            )
+        if title == "skip-gram":
+            preset = {"preset": "fast", "workers": args.threads}
+            runs = [measure(text, folder, preset, "fastmlp") for _ in range(args.repeats)]
+            results["preset"] = compare("preset", results[mode] | {"fastmlp": runs})
     return results
