@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import json
+import threading
 import time
 import warnings
 from functools import partial
@@ -141,18 +142,19 @@ def mlp_work(model: Any, X: Any, seconds: float) -> Figures:
     return work(seconds, EPOCHS * flops, EPOCHS * weights * (24 if model.solver == "adam" else 8))
 
 
+_THIS_THREAD = threading.local()
+
+
 def epoch_seconds(X: Any, y: Any, threads: int, options: dict[str, Any]) -> float:
     """Return the median time from one epoch's end to the next, which leaves set-up out."""
-    from unittest.mock import patch
-
     from fastmlp import MLPClassifier
     from fastmlp.network._monitor import Monitor
 
-    # A callback would time the copying of the weights for it, too.
-    ends: list[float] = []
-    with patch.object(Monitor, "record", lambda *_: ends.append(time.perf_counter())):
-        MLPClassifier(max_iter=EPOCHS, n_jobs=threads, random_state=0, **options).fit(X, y)
-    return float(np.median(np.diff(ends)))
+    # A callback would time the copying of the weights for it, too. The process ends with the run.
+    Monitor.record = lambda *_: _THIS_THREAD.ends.append(time.perf_counter())
+    _THIS_THREAD.ends = []
+    MLPClassifier(max_iter=EPOCHS, n_jobs=threads, random_state=0, **options).fit(X, y)
+    return float(np.median(np.diff(_THIS_THREAD.ends)))
 
 
 def widening(threads: int, repeats: int) -> Figures:

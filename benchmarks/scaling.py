@@ -4,6 +4,7 @@ import argparse
 import statistics
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,35 +16,41 @@ from benchmarks.limits import line_passing_ns
 
 PEERS = ["gensim"]
 # Cores that share a cache pass a line in less time than this, and others take longer.
-NEAR_NS = 80
-PAIRS, LINES = 15, 100_000
+NEAR_NS = 120
+PAIRS, LINES = 25, 100_000
 
 
 def near_and_far(seconds_on: Callable[[int], float]) -> Figures:
-    """Return two threads' speed over one's. A virtual machine's cores move, so runs are short."""
-    ratios: dict[str, list[float]] = {"near": [], "far": []}
+    """Return two threads' speed over one's. A virtual machine's cores move, so runs are short.
+
+    Two one-thread runs at once share nothing, so they show the most that the machine allows.
+    """
+    ratios: dict[str, list[tuple[float, float]]] = {"near": [], "far": []}
     times = []
     for _ in range(PAIRS):
-        one, before, two, after = seconds_on(1), line_passing_ns(), seconds_on(2), line_passing_ns()
-        times += [before, after]
+        one, before, two = seconds_on(1), line_passing_ns(), seconds_on(2)
+        with ThreadPoolExecutor(2) as pool:
+            apart = sum(1 / seconds for seconds in pool.map(seconds_on, (1, 1)))
+        times += [before, after := line_passing_ns()]
         if (before < NEAR_NS) == (after < NEAR_NS):
-            ratios["near" if before < NEAR_NS else "far"].append(one / two)
-    figures = {"Least ns": min(times), "Median ns": statistics.median(times)}
+            ratios["near" if before < NEAR_NS else "far"].append((one / two, one * apart))
+    figures = {"Least ns": min(times), "Most ns": max(times)}
     for place, own in ratios.items():
         figures[f"Runs {place}"] = len(own)
         if own:
-            figures[f"Times one thread, {place}"] = statistics.median(own)
+            together, alone = map(statistics.median, zip(*own, strict=True))
+            figures |= {f"Two threads, {place}": together, f"Two runs at once, {place}": alone}
     return figures
 
 
 def word2vec_pairs(text: Path, settings: dict[str, Any]) -> Figures:
     from fastmlp import Corpus, Word2Vec
 
-    corpus, model = Corpus(text), Word2Vec(**settings)
-    model.build_vocab(corpus)
+    corpus = Corpus(text)
 
     def seconds_on(threads: int) -> float:
-        model.workers = threads
+        model = Word2Vec(**settings, workers=threads)
+        model.build_vocab(corpus)
         return timed(partial(model.train, corpus, epochs=1))[0]
 
     return near_and_far(seconds_on)

@@ -20,9 +20,9 @@ _SLOWEST_SKIP_GRAM = 0.3
 _BRISK_SKIP_GRAM = 0.0325
 # Steps that a set of negatives serves. Fetching their rows costs more than using them.
 _NOISE_USES = 4
-# The floats in a thread's copies of one matrix's hot rows: about a core's own cache. Replicas
-# gather all copies after every round, so they have fewer.
-_HOT_FLOATS, _HOT_FLOATS_IN_REPLICAS = 1 << 18, 1 << 15
+# The floats in a thread's copies of one matrix's hot rows: so many for each thread that competes
+# for them, up to about a core's own cache. Tuned on two EPYC cores, where the most is 5% slower.
+_HOT_FLOATS_PER_THREAD, _MOST_HOT_FLOATS = 1 << 15, 1 << 18
 # Uses of a hot row by other threads that may pass unseen, at alpha=0.025 and window=5.
 _UNMERGED_USES = 32
 # How often each thread merges a row in a call, at least. A row that waits for more than the uses
@@ -117,7 +117,8 @@ def plan_merging(settings: Settings, workers: int, slices: Slices, sampling: Sam
     """
     if workers == 1:
         return NO_HOT_ROWS
-    floats = _HOT_FLOATS_IN_REPLICAS if slices.n_replicas else _HOT_FLOATS
+    # Replicas gather all copies after every round, so they have few.
+    floats = min(_HOT_FLOATS_PER_THREAD * (1 if slices.n_replicas else workers), _MOST_HOT_FLOATS)
     shares, _ = sampling.ranking(max(5, settings.noise_words))
     shares = shares if settings.loss else shares[: max(1, floats // padded(settings.vector_size))]
     if settings.hs:  # Node i is met about once in i steps.
