@@ -16,7 +16,8 @@ def test_given_arguments_win_even_at_their_defaults():
 
 @pytest.mark.parametrize("options", [{}, {"workers": 2, "deterministic": True}])
 def test_added_outputs_change_wv_and_nothing_else(sentences, tmp_path, options):
-    plain, summed = (Word2Vec(sentences, add_outputs=a, **SMALL | options) for a in (False, True))
+    options = SMALL | options | {"sg": 1}  # CBOW also keeps inputs and outputs at one scale.
+    plain, summed = (Word2Vec(sentences, add_outputs=a, **options) for a in (False, True))
     for _ in range(2):
         summed.save(tmp_path / "m")
         summed = fastmlp.load(tmp_path / "m")
