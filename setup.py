@@ -22,6 +22,7 @@ C_SOURCES = {
     "phrases": ["csrc/text/pairs.c", "csrc/text/words.c", "csrc/text/buffer.c"],
     "replicas": [],
     "sparse": [],
+    "subwords": [],
     "tfidf": ["csrc/tfidf/*.c", *TEXT],
     "tokens": ["csrc/text/unicode.c"],
     "vector_rows": ["csrc/files/*.c"],

@@ -5,6 +5,7 @@
 #include "kernels/long_vectors.inc"
 #include "kernels/network.inc"
 #include "kernels/replicas.inc"
+#include "kernels/subwords.inc"
 #include "kernels/word2vec.inc"
 
 /* The sparse kernels are written for `real`, and compiled for each type. */
@@ -38,5 +39,6 @@
         .network = {network_forward, network_loss, network_backward},          \
         .long_vectors = {add_dots, weighted_sum},                              \
         .replicas = {combine_rows, add_rows},                                  \
+        .subwords = {compose, spread},                                         \
         .character_keys = character_keys,                                      \
     }

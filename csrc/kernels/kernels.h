@@ -7,6 +7,7 @@
 #include "kernels/network.h"
 #include "kernels/replicas.h"
 #include "kernels/sparse.h"
+#include "kernels/subwords.h"
 #include "kernels/word2vec.h"
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     fm_network_kernels network;
     fm_long_vector_kernels long_vectors;
     fm_replica_kernels replicas;
+    fm_subword_kernels subwords;
     fm_character_keys character_keys;
 } fm_kernels;
 

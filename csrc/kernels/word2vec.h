@@ -1,4 +1,4 @@
-/* Word2Vec steps. All random choices are inputs. */
+/* Steps of Word2Vec and Doc2Vec. All random choices are inputs. */
 #ifndef FM_KERNELS_WORD2VEC_H
 #define FM_KERNELS_WORD2VEC_H
 
@@ -7,31 +7,39 @@
 
 #include "compiler.h"
 
-/* The most context words in one skip-gram step. */
+/* The most input rows in one skip-gram step. */
 #define FM_W2V_MAX_CONTEXT 16
 /* Output rows are worked on this many at a time: they and their gradients fill the registers. */
 #define FM_W2V_BLOCK 6
 /* CBOW's steps are looked up for windows with fewer context words than this. */
 #define FM_W2V_POWERS 64
 
-typedef enum { FM_SKIP_GRAM, FM_CBOW_MEAN, FM_CBOW_SUM } fm_w2v_objective;
+/* Doc2Vec's PV-DBOW is skip-gram, and PV-DM one of the others, with tags among the input rows. */
+typedef enum { FM_SKIP_GRAM, FM_CBOW_MEAN, FM_CBOW_SUM, FM_CONCATENATED } fm_w2v_objective;
 
-/* The loss is the sum of those that are present: negative sampling, the tree's, the full softmax. */
+/* The loss is the sum of those that are present: negative sampling, the tree's, the full softmax.
+ * Rows are whole cache lines, and zero past their dim. */
 typedef struct {
-    float *inputs, *outputs; /* (words, stride), in whole cache lines, zero past dim */
-    float *nodes;            /* the same for hierarchical softmax, or NULL */
-    const float *update_scales; /* the share of its step that each input row takes, or NULL */
-    size_t dim, stride;
+    float *inputs, *documents; /* (words or tags, input_stride) */
+    float *outputs, *nodes;    /* (words, stride), or NULL for a loss that is absent */
+    /* The share of its step that each input row takes. NULL for both means all of it. */
+    const float *update_scales, *document_scales;
+    size_t input_dim, input_stride;
+    size_t dim, stride;   /* the same, unless the input rows are concatenated */
     size_t negatives;     /* per step, or 0 */
     size_t softmax_words; /* the output rows in the full softmax, or 0 */
     fm_w2v_objective objective;
     float power;         /* CBOW's p: see the batch's rate */
     const float *powers; /* (FM_W2V_POWERS): m to that power */
+    uint32_t padding;    /* the input row that is concatenated where a sentence has no word */
+    int frozen;          /* whether only documents move. Rows then need no padding. */
 } fm_w2v_model;
 
-/* Positions in `words`. The context is begin..end-1 without the centre, and is never empty. */
+/* Positions in `words`, and in `tags`. The context is begin..end-1 without the centre. A step has
+ * a context word or a tag. */
 typedef struct {
     uint32_t centre, begin, end;
+    uint32_t first_tag, n_tags;
 } fm_w2v_step;
 
 /* Each step's way through the tree. A link is 2 * a node's row + its turn, and no node repeats. */
@@ -42,15 +50,16 @@ typedef struct {
 } fm_w2v_paths;
 
 typedef struct {
-    const uint32_t *words; /* row numbers */
+    const uint32_t *words, *inputs; /* each position's output row and input row */
     size_t n_words;
+    const uint32_t *tags; /* rows of the documents */
     const fm_w2v_step *steps;
     size_t n_steps;
     const uint32_t *negatives; /* (n_steps, model.negatives); the centre word itself is skipped */
     fm_w2v_paths paths;
     uint32_t first_output; /* of the full softmax's rows, which hold every centre word */
-    /* Every row moves by -step times its gradient. Skip-gram's step is the rate. With m context
-     * words, CBOW's is the rate times these, so that one rate suits windows of any size:
+    /* Every row moves by -step times its gradient. Skip-gram's step is the rate. With m input
+     * rows, CBOW's is the rate times these, so that one rate suits windows of any size:
      *
      *           outputs   inputs
      *     mean  m^p       m^(1-p)
@@ -59,6 +68,10 @@ typedef struct {
      * With p = 1/2 all rows follow the gradient together, and p = 0 is word2vec.c's way. */
     float rate;
 } fm_w2v_batch;
+
+static inline size_t fm_whole_lines(size_t floats) {
+    return (floats + FM_LINE_FLOATS - 1) / FM_LINE_FLOATS * FM_LINE_FLOATS;
+}
 
 static inline size_t fm_w2v_padded_outputs(const fm_w2v_model *model) {
     return (model->negatives + 2) / 2 * 2;
@@ -73,7 +86,7 @@ static inline size_t fm_w2v_padded_words(const fm_w2v_model *model) {
 static inline size_t fm_w2v_scratch_bytes(const fm_w2v_model *model) {
     size_t outputs = fm_w2v_padded_outputs(model);
     size_t rows = 2 * FM_W2V_MAX_CONTEXT + 1 + outputs;
-    size_t floats = rows * model->stride + FM_W2V_MAX_CONTEXT * fm_w2v_padded_words(model);
+    size_t floats = rows * fm_whole_lines(model->stride) + FM_W2V_MAX_CONTEXT * fm_w2v_padded_words(model);
     return floats * sizeof(float) + outputs * sizeof(float *);
 }
 

@@ -1,51 +1,35 @@
-/* Word2Vec's steps. Skip-gram's hidden rows are its context words' input rows, and CBOW's one hidden
- * row is their mean or sum. */
+/* Word2Vec's steps. Skip-gram's hidden rows are its input rows, and the other objectives' one
+ * hidden row is their mean, their sum or their concatenation. */
 #include "kernels/word2vec_blocks.inc"
 
+#include "kernels/word2vec_inputs.inc"
 #include "kernels/word2vec_losses.inc"
 
-/* A step's i-th context word. */
-FM_INLINE uint32_t context_word(const fm_w2v_batch *batch, fm_w2v_step step, size_t i) {
-    size_t position = step.begin + i;
-    return batch->words[position + (step.begin <= step.centre && position >= step.centre)];
-}
+#include "kernels/word2vec_inference.inc"
 
-FM_INLINE float *context_row(const fm_w2v_model *model, const fm_w2v_batch *batch,
-                             fm_w2v_step step, size_t i) {
-    return model->inputs + context_word(batch, step, i) * model->stride;
-}
-
-FM_INLINE size_t context_size(fm_w2v_step step) {
-    return step.end - step.begin - (step.begin <= step.centre && step.centre < step.end);
-}
-
-/* Adds to the i-th context word's row `scale * move`, times the row's update scale. */
-static void move_partly(const w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch,
-                        fm_w2v_step step, size_t i, const float *move, float scale) {
-    const vec share = vec_set(scale * model->update_scales[context_word(batch, step, i)]);
-    float *row = context_row(model, batch, step, i);
-    for (size_t c = 0; c < w->width; c += VEC_WIDTH)
-        vec_store(row + c, vec_fma(share, vec_load(move + c), vec_load(row + c)));
+/* Adds `scale * move` to an input row, times the row's update scale. */
+static void move_partly(w2v_input input, const float *move, float scale, size_t n) {
+    add_scaled(input.row, move, scale * input.update_scale, n);
 }
 
 static void skip_gram_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch) {
     for (size_t s = 0; s < batch->n_steps; s++) {
         const fm_w2v_step step = batch->steps[s];
-        const size_t m = context_size(step);
+        const size_t m = count_inputs(step);
         for (size_t i = 0; i < m; i++) {
-            w->hidden_targets[i] = context_row(model, batch, step, i);
+            w->hidden_targets[i] = step_input(model, batch, step, i).row;
             copy_row(w->hidden + i * w->stride, w->hidden_targets[i], w->width);
         }
         for (size_t i = 0; model->update_scales && i < m; i++)
             w->hidden_targets[i] = memset(w->hidden_moves + i * w->stride, 0, w->width * sizeof(float));
         step_outputs(w, model, batch, s, batch->rate, m);
         for (size_t i = 0; model->update_scales && i < m; i++)
-            move_partly(w, model, batch, step, i, w->hidden_targets[i], 1);
+            move_partly(step_input(model, batch, step, i), w->hidden_targets[i], 1, w->width);
     }
 }
 
-/* On `tile` vectors of columns from c on. Forward: hidden = scale * the sum of the context rows.
- * Backward: each context row += scale * the hidden row's move. */
+/* On `tile` vectors of columns from c on. Forward: hidden = scale * the sum of the input rows.
+ * Backward: each input row += scale * the hidden row's move. */
 FM_INLINE void cbow_tile(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch,
                          fm_w2v_step step, float scale, size_t c, int tile, int forward) {
     const fm_w2v_model rows = *model; /* copies, which the stores below cannot alias */
@@ -54,8 +38,8 @@ FM_INLINE void cbow_tile(w2v_work *w, const fm_w2v_model *model, const fm_w2v_ba
     vec held[8];
     FM_UNROLL for (int k = 0; k < tile; k++)
         held[k] = forward ? vec_set(0) : vec_mul(vec_set(scale), vec_load(move + k * VEC_WIDTH));
-    for (size_t i = 0, m = context_size(step); i < m; i++) {
-        float *row = context_row(&rows, &words, step, i) + c;
+    for (size_t i = 0, m = count_inputs(step); i < m; i++) {
+        float *row = step_input(&rows, &words, step, i).row + c;
         FM_UNROLL for (int k = 0; k < tile; k++) {
             vec sum = vec_add(held[k], vec_load(row + k * VEC_WIDTH));
             if (forward) held[k] = sum;
@@ -85,22 +69,32 @@ static void cbow_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batc
     w->hidden_targets[0] = w->hidden_moves;
     for (size_t s = 0; s < batch->n_steps; s++) {
         const fm_w2v_step step = batch->steps[s];
-        const size_t m = context_size(step);
-        const int mean = model->objective == FM_CBOW_MEAN;
-        const float power = m < FM_W2V_POWERS ? model->powers[m] : powf((float)m, model->power);
-        cbow_pass(w, model, batch, step, mean ? 1 / (float)m : 1, 1);
-        step_outputs(w, model, batch, s, mean ? batch->rate * power : batch->rate / power, 1);
-        /* The hidden row's move has the outputs' step in it. */
-        const float share = mean ? 1 / (power * power) : power * power / (float)m;
-        if (!model->update_scales) cbow_pass(w, model, batch, step, share, 0);
+        const size_t m = count_inputs(step);
+        const w2v_pooling pooling = pooling_of(model, m);
+        cbow_pass(w, model, batch, step, pooling.hidden, 1);
+        step_outputs(w, model, batch, s, batch->rate * pooling.rate, 1);
+        if (!model->update_scales) cbow_pass(w, model, batch, step, pooling.inputs, 0);
         for (size_t i = 0; model->update_scales && i < m; i++)
-            move_partly(w, model, batch, step, i, w->hidden_moves, share);
+            move_partly(step_input(model, batch, step, i), w->hidden_moves, pooling.inputs, w->width);
+    }
+}
+
+static void concatenated_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch) {
+    const size_t dim = model->input_dim;
+    w->hidden_targets[0] = w->hidden_moves;
+    memset(w->hidden, 0, w->width * sizeof(float));
+    for (size_t s = 0; s < batch->n_steps; s++) {
+        join_inputs(w->hidden, model, batch, batch->steps[s]);
+        memset(w->hidden_moves, 0, w->width * sizeof(float));
+        step_outputs(w, model, batch, s, batch->rate, 1);
+        for (size_t k = 0; k * dim < model->dim; k++)
+            move_partly(joined_input(model, batch, batch->steps[s], k), w->hidden_moves + k * dim, 1, dim);
     }
 }
 
 /* Takes the batch's steps in order. Returns the sum of their losses, each before its step. */
 static double w2v_steps(const fm_w2v_model *model, const fm_w2v_batch *batch, void *scratch) {
-    const size_t stride = model->stride, n_outputs = fm_w2v_padded_outputs(model);
+    const size_t stride = fm_whole_lines(model->stride), n_outputs = fm_w2v_padded_outputs(model);
     w2v_work w = {.stride = stride, .hidden = scratch, .loss = softplus_start()};
     w.width = (model->dim + VEC_WIDTH - 1) / VEC_WIDTH * VEC_WIDTH;
     w.hidden_moves = w.hidden + FM_W2V_MAX_CONTEXT * stride;
@@ -111,7 +105,9 @@ static double w2v_steps(const fm_w2v_model *model, const fm_w2v_batch *batch, vo
     w.outputs = (float **)(w.all_scores + FM_W2V_MAX_CONTEXT * fm_w2v_padded_words(model));
     w.outputs[n_outputs - 1] = w.blank;
 
-    if (model->objective == FM_SKIP_GRAM) skip_gram_steps(&w, model, batch);
+    if (model->frozen) inference_steps(&w, model, batch);
+    else if (model->objective == FM_SKIP_GRAM) skip_gram_steps(&w, model, batch);
+    else if (model->objective == FM_CONCATENATED) concatenated_steps(&w, model, batch);
     else cbow_steps(&w, model, batch);
     return softplus_total(&w.loss) - (double)w.blank_scores * log(2.0);
 }

@@ -6,8 +6,8 @@
 
 FM_INLINE void plan_next_input(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch,
                                size_t centre) {
-    const uint32_t input = batch->words[FM_MIN(centre + INPUTS_AHEAD, batch->n_words - 1)];
-    w->upcoming[BLOCK] = model->inputs + input * w->stride;
+    const uint32_t input = batch->inputs[FM_MIN(centre + INPUTS_AHEAD, batch->n_words - 1)];
+    w->upcoming[BLOCK] = model->inputs + input * model->input_stride;
 }
 
 /* Points the work at step s's output rows. Returns how many of them are not blank. */

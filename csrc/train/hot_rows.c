@@ -22,6 +22,7 @@ static void merge(float *restrict shared, float *restrict own, float *restrict b
 }
 
 void fm_merge_due(fm_hot_rows *hot) {
+    if (!hot->n_due) return;
     const size_t stride = hot->stride;
     float *own = hot->matrix + hot->offset * stride, *base = own + hot->count * stride;
     for (uint32_t i = 0; i < hot->n_due; i++) {

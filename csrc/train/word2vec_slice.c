@@ -26,6 +26,8 @@ typedef struct {
     uint32_t *negatives;
     fm_w2v_paths paths;
     void *scratch;
+    fm_composer composer;
+    int failed; /* for want of memory */
     fm_hot_rows hot_inputs, hot_outputs, hot_nodes;
     uint32_t counted; /* the words before this position have had their uses counted */
     fm_w2v_result result;
@@ -126,44 +128,53 @@ static void run_batch(planner *p) {
 
     double done = (p->steps[p->n_steps / 2].centre - p->begin + 0.5) / (p->end - p->begin);
     double rate = p->slice->first_rate + done * (p->slice->last_rate - p->slice->first_rate);
-    const fm_w2v_batch batch = {p->words, p->n_words, p->steps, p->n_steps, p->negatives,
-                                p->paths, fm_own_row(&p->hot_outputs, 0), (float)rate};
+    const fm_w2v_batch batch = {p->words, p->words, p->n_words, p->slice->tags.rows, p->steps, p->n_steps,
+                                p->negatives, p->paths, fm_own_row(&p->hot_outputs, 0), (float)rate};
     if (!p->slice->drawn) {
-        p->result.loss += p->kernels->w2v_steps(&settings->model, &batch, p->scratch);
+        if (settings->subwords.rows)
+            p->failed |= fm_composed_steps(&p->result.loss, &p->composer, p->kernels, &settings->model,
+                                           &settings->subwords, &p->hot_inputs, &batch, p->scratch);
+        else p->result.loss += p->kernels->w2v_steps(&settings->model, &batch, p->scratch);
         merge_hot_rows(p);
     }
     p->n_steps = 0;
 }
 
-static inline void add_step(planner *p, uint32_t centre, uint32_t begin, uint32_t end) {
-    p->steps[p->n_steps++] = (fm_w2v_step){centre, begin, end};
+static inline void add_step(planner *p, fm_w2v_step step) {
+    p->steps[p->n_steps++] = step;
     if (p->n_steps == p->settings->batch_steps) run_batch(p);
 }
 
-/* Adds the steps of one centre word in the sentence first..last-1. */
-static void add_window(planner *p, uint32_t centre, uint32_t first, uint32_t last) {
+/* Adds the steps of one centre word, given one that spans its whole sentence. */
+static void add_window(planner *p, fm_w2v_step step) {
     const fm_w2v_settings *settings = p->settings;
+    const uint32_t centre = step.centre;
     uint32_t radius = settings->window;
     if (settings->shrink_windows) radius -= fm_below(fm_random(&p->random), radius);
-    uint32_t begin = centre - FM_MIN(radius, centre - first);
-    const uint32_t end = centre + 1 + FM_MIN(radius, last - centre - 1);
-    uint32_t left = end - begin - 1;
+    step.begin = centre - FM_MIN(radius, centre - step.begin);
+    step.end = centre + 1 + FM_MIN(radius, step.end - centre - 1);
+    uint32_t left = step.end - step.begin - 1 + step.n_tags;
+    if (!left) return;
 
     if (settings->model.objective != FM_SKIP_GRAM) {
         p->result.examples++;
-        add_step(p, centre, begin, end);
+        add_step(p, step);
         return;
     }
-    /* Each step draws its own negatives, so the classic per-pair draw is a step per word. */
+    /* Each step draws its own negatives, so the classic per-pair draw is a step per input row. */
     const uint32_t per_step = settings->step_context;
     p->result.examples += left;
-    while (left > per_step) {
-        uint32_t stop = begin + per_step + (begin <= centre && centre < begin + per_step);
-        add_step(p, centre, begin, stop);
-        begin = stop;
-        left -= per_step;
+    for (; left > per_step; left -= per_step) {
+        fm_w2v_step part = step;
+        part.n_tags = FM_MIN(step.n_tags, per_step);
+        const uint32_t n_words = per_step - part.n_tags;
+        part.end = step.begin + n_words + (step.begin <= centre && centre < step.begin + n_words);
+        add_step(p, part);
+        step.begin = part.end;
+        step.first_tag += part.n_tags;
+        step.n_tags -= part.n_tags;
     }
-    add_step(p, centre, begin, end);
+    add_step(p, step);
 }
 
 static void train(planner *p) {
@@ -175,13 +186,16 @@ static void train(planner *p) {
     p->sentence_ends[p->n_sentences++] = p->n_words;
     p->result.words = p->end - p->begin;
 
-    uint32_t first = 0;
+    const fm_w2v_tags tags = p->slice->tags;
     for (uint32_t s = 0; s < p->n_sentences; s++) {
-        const uint32_t last = p->sentence_ends[s];
-        if (last - first > 1)
-            for (uint32_t centre = FM_MAX(first, p->begin); centre < FM_MIN(last, p->end); centre++)
-                add_window(p, centre, first, last);
-        first = last;
+        fm_w2v_step step = {.begin = s ? p->sentence_ends[s - 1] : 0, .end = p->sentence_ends[s]};
+        if (s < tags.n_sentences) {
+            step.first_tag = (uint32_t)tags.offsets[s];
+            step.n_tags = (uint32_t)(tags.offsets[s + 1] - tags.offsets[s]);
+        }
+        if (step.end - step.begin + step.n_tags < 2) continue;
+        for (step.centre = FM_MAX(step.begin, p->begin); step.centre < FM_MIN(step.end, p->end); step.centre++)
+            add_window(p, step);
     }
     if (p->n_steps) run_batch(p);
 }
@@ -201,8 +215,9 @@ int fm_w2v_train_slice(fm_w2v_result *result, const fm_kernels *kernels,
     p.paths = (fm_w2v_paths){NULL, lengths, FM_MAX(settings->tree_depth, 1)};
     p.paths.links = calloc(settings->batch_steps * p.paths.room, sizeof(uint32_t));
     char *scratch = malloc(fm_w2v_scratch_bytes(&settings->model) + line);
-    const int allocated = p.sentence_ends && p.negatives && p.paths.links && scratch;
-    if (allocated) {
+    p.failed = !(p.sentence_ends && p.negatives && p.paths.links && scratch);
+    if (settings->subwords.rows) p.failed |= fm_composer_start(&p.composer, settings->n_rows, slice->n_ids);
+    if (!p.failed) {
         p.scratch = scratch + (line - (uintptr_t)scratch % line);
         uint64_t mode = fm_flush_denormals();
         train(&p);
@@ -213,5 +228,6 @@ int fm_w2v_train_slice(fm_w2v_result *result, const fm_kernels *kernels,
     free(p.negatives);
     free(p.paths.links);
     free(scratch);
-    return allocated ? 0 : -1;
+    fm_composer_free(&p.composer);
+    return p.failed ? -1 : 0;
 }

@@ -4,6 +4,7 @@
 #define FM_WORD2VEC_SLICE_H
 
 #include "kernels/kernels.h"
+#include "train/composer.h"
 #include "train/hot_rows.h"
 #include "train/random.h"
 
@@ -16,6 +17,7 @@ typedef struct {
 
 typedef struct {
     fm_w2v_model model;
+    fm_subword_rows subwords;
     const fm_w2v_entry *entries; /* ids past the last entry have no row */
     size_t n_entries;
     const fm_alias *noise;
@@ -26,15 +28,23 @@ typedef struct {
     uint32_t n_rows;
     uint32_t window;
     int shrink_windows;
-    uint32_t step_context; /* the most context words in a skip-gram step */
+    uint32_t step_context; /* the most input rows in a skip-gram step */
     size_t noise_uses;     /* steps that each set of negatives serves */
     size_t batch_steps; /* hot rows are merged between batches */
 } fm_w2v_settings;
+
+/* Sentence s of a slice has the documents' rows[offsets[s]..offsets[s + 1]), if s < n_sentences. */
+typedef struct {
+    const int64_t *offsets;
+    const uint32_t *rows;
+    size_t n_sentences;
+} fm_w2v_tags;
 
 typedef struct {
     uint32_t *ids; /* overwritten */
     size_t n_ids;
     size_t begin, end; /* the centre words; the ids on either side serve only as context */
+    fm_w2v_tags tags;
     double first_rate, last_rate;
     uint64_t seed;
     /* The thread's own, alike in count and offset. The full softmax has none or every row. */

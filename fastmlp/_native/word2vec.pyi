@@ -28,6 +28,12 @@ class Model:
         update_scales: NDArray[np.float32] | None = None,
         softmax_words: int = 0,
         power: float = 0.5,
+        subwords: tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.uint32]] | None = None,
+        documents: NDArray[np.float32] | None = None,
+        document_scales: NDArray[np.float32] | None = None,
+        pieces: int = 1,
+        padding: int = 0,
+        frozen: bool = False,
     ) -> None: ...
     def take_steps(
         self,
@@ -36,6 +42,7 @@ class Model:
         negatives: NDArray[np.uint32],
         rate: float,
         paths: Sequence[Sequence[tuple[int, int]]] = (),
+        tags: Sequence[int] = (),
     ) -> float: ...
 
 class Trainer:
@@ -68,4 +75,14 @@ class Trainer:
         last_rate: float,
         seed: int,
         drawn: NDArray[np.bool_] | None = None,
+        tags: tuple[NDArray[np.int64], NDArray[np.uint32]] | None = None,
     ) -> tuple[float, int, int]: ...
+    def infer(
+        self,
+        vectors: NDArray[np.float32],
+        offsets: NDArray[np.int64],
+        n_tags: int,
+        epochs: tuple[int, int, int],
+        rates: tuple[float, float],
+        seed: int,
+    ) -> None: ...

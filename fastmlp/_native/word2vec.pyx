@@ -3,97 +3,10 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from .buffers cimport address
-from .dispatch cimport active_kernels, fm_kernels
-
-
-cdef extern from "train/word2vec_slice.h" nogil:
-    enum:
-        FM_LINE_FLOATS
-        FM_W2V_MAX_BATCH
-        FM_W2V_MAX_CONTEXT
-        FM_W2V_POWERS
-    ctypedef enum fm_w2v_objective:
-        FM_SKIP_GRAM
-        FM_CBOW_MEAN
-        FM_CBOW_SUM
-    ctypedef struct fm_w2v_model:
-        float *inputs
-        float *outputs
-        float *nodes
-        const float *update_scales
-        size_t dim, stride, negatives, softmax_words
-        fm_w2v_objective objective
-        float power
-        const float *powers
-    ctypedef struct fm_w2v_step:
-        uint32_t centre, begin, end
-    ctypedef struct fm_w2v_paths:
-        uint32_t *links
-        uint32_t *lengths
-        size_t room
-    ctypedef struct fm_w2v_batch:
-        const uint32_t *words
-        size_t n_words
-        const fm_w2v_step *steps
-        size_t n_steps
-        const uint32_t *negatives
-        fm_w2v_paths paths
-        uint32_t first_output
-        float rate
-    size_t fm_w2v_scratch_bytes(const fm_w2v_model *model)
-    ctypedef struct w2v_kernels "fm_kernels":
-        double (*w2v_steps)(const fm_w2v_model *, const fm_w2v_batch *, void *) noexcept nogil
-
-    ctypedef struct fm_alias:
-        pass
-    void fm_alias_build(fm_alias *cells, double *weights, uint32_t *stacks, uint32_t n)
-    void fm_alias_draw(uint32_t *draws, size_t count, const fm_alias *, uint32_t n, uint64_t *)
-
-    ctypedef struct fm_hot_rows:
-        float *matrix
-        size_t stride
-        uint32_t count, offset
-        const uint32_t *patience
-        float summed_uses, least_share
-        uint32_t *uses
-        uint32_t *due
-        uint32_t n_due
-    void fm_merge_first(fm_hot_rows *hot, uint32_t n)
-
-    ctypedef struct fm_w2v_entry:
-        pass
-    ctypedef struct fm_w2v_settings:
-        fm_w2v_model model
-        const fm_w2v_entry *entries
-        size_t n_entries
-        const fm_alias *noise
-        uint32_t n_noise_words
-        const uint32_t *noise_rows
-        const uint32_t *tree
-        uint32_t tree_depth, n_rows, window
-        bint shrink_windows
-        uint32_t step_context
-        size_t noise_uses, batch_steps
-    ctypedef struct fm_w2v_slice:
-        uint32_t *ids
-        size_t n_ids, begin, end
-        double first_rate, last_rate
-        uint64_t seed
-        fm_hot_rows hot_inputs, hot_outputs, hot_nodes
-        uint8_t *drawn
-    ctypedef struct fm_w2v_result:
-        double loss
-        uint64_t examples, words
-    int fm_w2v_train_slice(
-        fm_w2v_result *, const fm_kernels *, const fm_w2v_settings *, const fm_w2v_slice *
-    )
-
-cdef extern from "train/tree.h" nogil:
-    void fm_tree_build(uint32_t *, const double *counts, const uint32_t *, double *, uint32_t n)
-    int64_t fm_tree_depth(const uint32_t *tree, uint32_t *depths, uint32_t n)
-
+from .dispatch cimport active_kernels
 
 LINE_FLOATS = FM_LINE_FLOATS
 MAX_CONTEXT = FM_W2V_MAX_CONTEXT
@@ -101,7 +14,12 @@ MAX_BATCH = FM_W2V_MAX_BATCH
 ALWAYS_KEEP = 1 << 31
 # 64-bit counts give a Huffman tree of at most 91 levels.
 MAX_TREE_DEPTH = 128
-OBJECTIVES = {"skip_gram": FM_SKIP_GRAM, "cbow_mean": FM_CBOW_MEAN, "cbow_sum": FM_CBOW_SUM}
+OBJECTIVES = {
+    "skip_gram": FM_SKIP_GRAM,
+    "cbow_mean": FM_CBOW_MEAN,
+    "cbow_sum": FM_CBOW_SUM,
+    "concatenated": FM_CONCATENATED,
+}
 
 
 cdef class Noise:
@@ -150,18 +68,36 @@ def tree_depth(const uint32_t[::1] tree not None, size_t n_words):
     return depth
 
 
+cdef int check_lists(offsets, members, size_t n_rows) except -1:
+    """Check lists of rows, where list i is ``members[offsets[i]:offsets[i + 1]]``."""
+    if offsets[0] != 0 or np.any(np.diff(offsets) < 0) or offsets[len(offsets) - 1] > len(members):
+        raise ValueError("the offsets do not fit the lists of rows")
+    if len(members) and np.max(members) >= n_rows:
+        raise ValueError("a subword or a tag has no row")
+    return 0
+
+
+cdef float *floats_at(array, tuple shape, bint to_write=False) except? NULL:
+    return NULL if array is None else <float *>address(array, np.float32, shape, to_write)
+
+
 cdef class Model:
-    """Padded rows, and the objective and losses that train them in place."""
+    """Rows, and the objective and losses that train them in place (see csrc/kernels/word2vec.h).
+
+    `subwords` is a matrix, with the offsets and members of each word's list of its rows. The
+    objective "concatenated" joins so many `pieces`: tags, and then a whole window.
+    """
 
     cdef object owners
-    cdef size_t n_rows
+    cdef size_t n_rows, n_documents, n_composed
     cdef fm_w2v_model model
+    cdef fm_subword_rows subwords
 
     def __cinit__(
         self,
         inputs,
         outputs,
-        size_t dim,
+        uint32_t dim,
         uint32_t negatives,
         str objective,
         *,
@@ -169,25 +105,63 @@ cdef class Model:
         update_scales=None,
         size_t softmax_words=0,
         float power=0.5,
+        subwords=None,
+        documents=None,
+        document_scales=None,
+        uint32_t pieces=1,
+        uint32_t padding=0,
+        bint frozen=False,
     ):
         self.n_rows, stride = shape = inputs.shape
-        if not self.n_rows or stride % FM_LINE_FLOATS or not 0 < dim <= stride:
-            raise ValueError(f"needs rows padded to {FM_LINE_FLOATS} floats")
+        self.n_documents = 0 if documents is None else len(documents)
+        width, line = <size_t>pieces * dim, 1 if frozen else FM_LINE_FLOATS
+        wide = self.n_rows, -(-int(width) // line) * line
+        if not self.n_rows > padding or stride % line or not 0 < dim <= stride < dim + line:
+            raise ValueError(f"needs rows padded to {line} floats")
         if not (negatives or softmax_words or nodes is not None) or softmax_words > self.n_rows:
             raise ValueError("needs a loss that fits the rows")
+        if (pieces != 1 and objective != "concatenated") or not pieces:
+            raise ValueError("only concatenation has several pieces")
+        if update_scales is None and document_scales is not None:
+            update_scales = np.ones(self.n_rows, np.float32)
         powers = (np.arange(FM_W2V_POWERS) ** float(power)).astype(np.float32)
-        self.owners = inputs, outputs, nodes, update_scales, powers
+        self.owners = [inputs, outputs, nodes, documents, update_scales, document_scales, powers]
         self.model = fm_w2v_model(
-            <float *>address(inputs, np.float32, shape, True), NULL, NULL, NULL,
-            dim, stride, negatives, softmax_words, OBJECTIVES[objective],
-            power, <float *>address(powers, np.float32, powers.shape),
+            floats_at(inputs, shape, not frozen),
+            floats_at(documents, (self.n_documents, stride), True),
+            floats_at(outputs if negatives or softmax_words else None, wide, not frozen),
+            floats_at(nodes, wide, not frozen),
+            floats_at(update_scales, shape[:1]),
+            floats_at(document_scales, (self.n_documents,)),
+            dim, stride, width, wide[1], negatives, softmax_words, OBJECTIVES[objective],
+            power, floats_at(powers, powers.shape), padding, frozen,
         )
-        if negatives or softmax_words:
-            self.model.outputs = <float *>address(outputs, np.float32, shape, True)
-        if nodes is not None:
-            self.model.nodes = <float *>address(nodes, np.float32, shape, True)
-        if update_scales is not None:
-            self.model.update_scales = <float *>address(update_scales, np.float32, shape[:1])
+        if not self.model.inputs or ((negatives or softmax_words) and not self.model.outputs):
+            raise ValueError("a matrix is missing")
+        if subwords is not None:
+            if frozen or documents is not None or update_scales is not None or pieces != 1:
+                raise ValueError("words with subwords train freely, and without tags")
+            self.take_subwords(subwords[0], np.array(subwords[1]), np.array(subwords[2]))
+
+    cdef int take_subwords(self, matrix, offsets, members) except -1:
+        check_lists(offsets, members, len(matrix))
+        self.owners += [matrix, offsets, members]
+        self.n_composed = len(offsets) - 1
+        self.subwords = fm_subword_rows(
+            floats_at(matrix, (len(matrix), self.model.input_stride), True),
+            <int64_t *>address(offsets, np.int64, (len(offsets),)),
+            <uint32_t *>address(members, np.uint32, (len(members),)),
+        )
+        return 0
+
+    cdef int check_windows(self, radius, n_tags) except -1:
+        """Check that so many tags, and words up to this far away, fit the hidden row."""
+        pieces = self.model.dim // self.model.input_dim
+        if self.model.objective == FM_CONCATENATED and np.any(
+            (n_tags + 2 * radius > pieces) | ((pieces - n_tags) % 2 != 0)
+        ):
+            raise ValueError("the tags and the window do not fit the concatenation")
+        return 0
 
     def take_steps(
         self,
@@ -196,10 +170,11 @@ cdef class Model:
         const uint32_t[:, ::1] negatives not None,
         float rate,
         paths=(),
+        tags=(),
     ):
         """Run the kernel on given (centre, begin, end) steps, and return the loss.
 
-        Each step has a row of negatives, and with a tree a path of (node, turn).
+        Each step has the same `tags`, a row of negatives, and with a tree a path of (node, turn).
         """
         if steps.shape[1] != 3 or np.shape(negatives) != (len(steps), self.model.negatives):
             raise ValueError("needs three positions and a row of negatives for each step")
@@ -210,20 +185,44 @@ cdef class Model:
         for row, path in zip(np.asarray(links), paths):
             row[:len(path)] = [2 * node + turn for node, turn in path]
         centre, begin, end = np.asarray(steps, np.int64).T
-        sizes = end - begin - ((begin <= centre) & (centre < end))
+        sizes = len(tags) + end - begin - ((begin <= centre) & (centre < end))
         last_row = max(np.max(words), np.max(negatives, initial=0), np.max(links) // 2)
-        if last_row >= (self.model.softmax_words or self.n_rows):
+        if last_row >= min(self.model.softmax_words or self.n_rows, self.n_composed or self.n_rows):
             raise ValueError("a word has no row")
-        if max(centre.max() + 1, end.max()) > len(words) or sizes.min() < 1:
+        if max(centre.max() + 1, end.max()) > len(words) or sizes.min() < 1 or any(end < begin):
             raise ValueError("a step is empty or outside the words")
         if self.model.objective == FM_SKIP_GRAM and sizes.max() > FM_W2V_MAX_CONTEXT:
             raise ValueError("a step has too many context words")
+        self.check_windows(np.maximum(centre - begin, end - centre - 1), len(tags))
+        cdef uint32_t[::1] tag_rows = np.array(tags, np.uint32)
+        check_lists([0], tag_rows, self.n_documents)
+        cdef uint32_t[:, ::1] whole = np.column_stack(
+            [steps, np.tile(np.uint32([0, len(tags)]), (len(steps), 1))]
+        )
         cdef uint8_t[::1] scratch = np.empty(fm_w2v_scratch_bytes(&self.model), np.uint8)
         cdef fm_w2v_batch batch = fm_w2v_batch(
-            &words[0], words.shape[0], <const fm_w2v_step *>&steps[0, 0], steps.shape[0],
-            &negatives[0, 0], fm_w2v_paths(&links[0, 0], &lengths[0], links.shape[1]), 0, rate,
+            &words[0], &words[0], words.shape[0], &tag_rows[0],
+            <const fm_w2v_step *>&whole[0, 0], steps.shape[0], &negatives[0, 0],
+            fm_w2v_paths(&links[0, 0], &lengths[0], links.shape[1]), 0, rate,
         )
+        if self.subwords.rows:
+            return self.take_composed_steps(&batch, &scratch[0])
         return (<const w2v_kernels *>active_kernels()).w2v_steps(&self.model, &batch, &scratch[0])
+
+    cdef object take_composed_steps(self, const fm_w2v_batch *batch, void *scratch):
+        cdef fm_composer composer
+        cdef fm_hot_rows no_hot_rows
+        cdef double loss = 0
+        memset(&composer, 0, sizeof(composer))
+        memset(&no_hot_rows, 0, sizeof(no_hot_rows))
+        failed = fm_composer_start(&composer, self.n_rows, batch.n_words) or fm_composed_steps(
+            &loss, &composer, active_kernels(), &self.model, &self.subwords, &no_hot_rows, batch,
+            scratch,
+        )
+        fm_composer_free(&composer)
+        if failed:
+            raise MemoryError
+        return loss
 
 
 cdef class Trainer:
@@ -236,6 +235,7 @@ cdef class Trainer:
     """
 
     cdef object owners
+    cdef Model model
     cdef fm_w2v_settings settings
     cdef uint32_t hot_rows
     cdef float summed_uses
@@ -268,8 +268,10 @@ cdef class Trainer:
             raise ValueError("the model's rows do not fit the vocabulary and the workers")
         if np.max(entries[:, 0]) >= n_words or hot_rows > n_words:
             raise ValueError("a word has no row")
-        if not (window and noise_uses and summed_uses > 0):
-            raise ValueError("the window and the counts of uses must be positive")
+        if model.subwords.rows and model.n_composed < n_words:
+            raise ValueError("a word has no list of subwords")
+        if not (noise_uses and summed_uses > 0):
+            raise ValueError("the counts of uses must be positive")
         if not (0 < step_context <= FM_W2V_MAX_CONTEXT and 0 < batch_steps <= FM_W2V_MAX_BATCH):
             raise ValueError("a step or a batch is empty or too large")
         if model.model.softmax_words and (
@@ -283,20 +285,21 @@ cdef class Trainer:
             places = np.zeros(noise.cells.shape[0], np.uint32)
             places[words] = np.arange(n_words)
             noise_rows = <uint32_t *>address(places, np.uint32, places.shape)
-        self.owners = (model, noise, entries, links, places)
+        self.model, self.owners = model, (noise, entries, links, places)
         self.hot_rows, self.summed_uses = hot_rows, summed_uses
         self.patience = np.append(patience, 0).astype(np.uint32)
         self.tallies = np.zeros((workers, 6, hot_rows + FM_LINE_FLOATS), np.uint32)
         self.settings = fm_w2v_settings(
-            model.model, <fm_w2v_entry *>&entries[0, 0], entries.shape[0],
+            model.model, model.subwords, <fm_w2v_entry *>&entries[0, 0], entries.shape[0],
             <fm_alias *>&noise.cells[0, 0], noise.cells.shape[0], noise_rows, &links[0],
             tree_depth(links, n_rows) if model.model.nodes else 0,
             n_rows, window, shrink_windows, step_context, noise_uses, batch_steps,
         )
 
     cdef fm_hot_rows hot(self, size_t worker, float *matrix, size_t tally):
+        cdef const fm_w2v_model *model = &self.settings.model
         return fm_hot_rows(
-            matrix, self.settings.model.stride, self.hot_rows,
+            matrix, model.stride if tally else model.input_stride, self.hot_rows,
             self.settings.n_rows + 2 * worker * self.hot_rows,
             &self.patience[0], self.summed_uses, 1.0 / self.tallies.shape[0],
             &self.tallies[worker, tally, 0], &self.tallies[worker, tally + 1, 0], 0,
@@ -324,17 +327,27 @@ cdef class Trainer:
         double last_rate,
         uint64_t seed,
         drawn=None,
+        tags=None,
     ):
         """Train on ids[begin:end], overwriting `ids`. Return (loss, examples, words).
 
         Given `drawn`, a bool for each noise word, it only sets those that training would draw.
+        `tags` has the offsets and members of each sentence's list of documents' rows.
         """
         if not begin < end <= <size_t>ids.shape[0] < 0x7FFFFFFF:
             raise ValueError("the slice is empty, too long, or outside its ids")
         if worker >= <size_t>self.tallies.shape[0]:
             raise ValueError("no such worker")
+        cdef fm_w2v_tags lists = fm_w2v_tags(NULL, NULL, 0)
+        cdef const int64_t[::1] offsets
+        cdef const uint32_t[::1] members
+        if tags is not None:
+            offsets, members = tags
+            check_lists(offsets, members, self.model.n_documents)
+            self.model.check_windows(self.settings.window, np.diff(offsets))
+            lists = fm_w2v_tags(&offsets[0], &members[0], offsets.shape[0] - 1)
         cdef fm_w2v_slice part = fm_w2v_slice(
-            &ids[0], ids.shape[0], begin, end, first_rate, last_rate, seed,
+            &ids[0], ids.shape[0], begin, end, lists, first_rate, last_rate, seed,
             self.hot(worker, self.settings.model.inputs, 0),
             self.hot(worker, self.settings.model.outputs, 2),
             self.hot(worker, self.settings.model.nodes, 4), NULL,
@@ -348,3 +361,37 @@ cdef class Trainer:
         if failed:
             raise MemoryError
         return result.loss, result.examples, result.words
+
+    def infer(
+        self,
+        float[:, ::1] vectors not None,
+        const int64_t[::1] offsets not None,
+        uint32_t n_tags,
+        epochs,
+        rates,
+        uint64_t seed,
+    ):
+        """Train each vector on the ids between two offsets. Any number of threads may call this.
+
+        `epochs` is (begin, end, all), and `rates` the first and last of them all.
+        """
+        cdef fm_inference run = fm_inference(
+            epochs[0], epochs[1], epochs[2], rates[0], rates[1], seed
+        )
+        if not self.settings.model.frozen or self.hot_rows or not n_tags:
+            raise ValueError("inference needs a frozen model, and a tag")
+        if np.shape(vectors) != (len(offsets) - 1, self.settings.model.input_dim):
+            raise ValueError("needs a vector for each document")
+        if np.any(np.diff(offsets, prepend=0, append=self.settings.n_entries) < 0):
+            raise ValueError("the offsets must rise, and lie among the ids")
+        self.model.check_windows(self.settings.window, n_tags)
+        cdef Py_ssize_t k
+        cdef int failed = 0
+        with nogil:
+            for k in range(vectors.shape[0]):
+                failed |= fm_w2v_infer(
+                    &vectors[k, 0], active_kernels(), &self.settings,
+                    offsets[k], offsets[k + 1] - offsets[k], n_tags, &run,
+                )
+        if failed:
+            raise MemoryError

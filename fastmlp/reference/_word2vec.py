@@ -3,6 +3,8 @@
 A loss scores a hidden vector against output vectors, and returns its value and its gradients by
 the hidden vector and by the whole output matrix. Skip-gram and CBOW make the hidden vectors, and
 return the value and the gradients by the whole input and output matrices.
+
+Doc2Vec needs little more: a tag is one more input row in the context.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -68,3 +70,39 @@ def cbow(
     for word in context:
         d_inputs[word] += share * d_hidden
     return total, d_inputs, d_outputs
+
+
+def concatenated(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss) -> Result:
+    """Let the context's input vectors, laid end to end, predict the centre word."""
+    total, d_hidden, d_outputs = loss(inputs[list(context)].ravel(), outputs)
+    d_inputs = np.zeros_like(inputs)
+    for word, d_piece in zip(context, d_hidden.reshape(len(context), -1), strict=True):
+        d_inputs[word] += d_piece
+    return total, d_inputs, d_outputs
+
+
+def composed(parts: Array, lists: Sequence[Sequence[int]]) -> Array:
+    """Return FastText's input vectors. Each word's is the mean of the parts in its list."""
+    return np.array([parts[list(own)].mean(axis=0) for own in lists])
+
+
+def spread(d_inputs: Array, parts: Array, lists: Sequence[Sequence[int]], divided: bool) -> Array:
+    """Return the gradient by the parts if it is `divided` among them, and else FastText's step."""
+    d_parts = np.zeros_like(parts)
+    for d_word, own in zip(d_inputs, lists, strict=True):
+        for part in own:
+            d_parts[part] += d_word / len(own) if divided else d_word
+    return d_parts
+
+
+def subword_buckets(word: str, min_n: int, max_n: int, n_buckets: int) -> list[int]:
+    """Return the bucket of each run of characters in "<word>", by fastText's signed FNV-1a."""
+    marked, buckets = f"<{word}>", []
+    for start in range(len(marked)):
+        for end in range(start + max(1, min_n), min(start + max_n, len(marked)) + 1):
+            if (start, end) not in ((0, 1), (len(marked) - 1, len(marked))):
+                value = 2166136261
+                for byte in np.frombuffer(marked[start:end].encode(), np.int8).tolist():
+                    value = (value ^ byte) * 16777619 % 2**32
+                buckets.append(value % n_buckets)
+    return buckets
