@@ -8,12 +8,14 @@ from pathlib import Path
 
 from benchmarks import (
     corpora,
+    documents,
     large_texts,
     limits,
     many_cores,
     mlp,
     replicas,
     scaling,
+    subwords,
     text_models,
     tfidf,
     vectors,
@@ -26,6 +28,8 @@ SUITES = {
     "corpora": corpora,
     "scaling": scaling,
     "many-cores": many_cores,
+    "subwords": subwords,
+    "documents": documents,
     "vectors": vectors,
     "replicas": replicas,
     "tfidf": tfidf,

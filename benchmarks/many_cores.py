@@ -8,6 +8,7 @@ copy of a hot row as stale as it would be on that many cores.
 import argparse
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -20,7 +21,6 @@ from benchmarks.harness import Figures, in_fresh_process
 PEERS = ["gensim"]
 # Ids on either side of a batch, which serve as its context.
 MARGIN = 32
-INPUT_USES = 6  # as in csrc/train/word2vec_slice.c
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def sweep_in_turns(
 
 def shared_writes(plan: Any) -> Figures:
     """Return the expected writes to rows that all threads share, from the text's own counts."""
-    from fastmlp.embeddings.training._schedule import plan_sharing
+    from fastmlp.embeddings.training._schedule import INPUT_USES, plan_sharing
 
     sampling, (patience, _, batch) = plan.sampling, plan.merging
     words = sampling.update_shares(0)
@@ -103,8 +103,8 @@ def gil_share(text: Path, settings: dict[str, Any]) -> Figures:
         return result
 
     class Clocked(Trainer):
-        def train(self, *arguments: Any) -> Any:
-            return clocked("kernel", super().train, *arguments)
+        def train(self, *arguments: Any, **more: Any) -> Any:
+            return clocked("kernel", partial(super().train, **more), *arguments)
 
     def one_by_one(work: Any, slices: Any, _: int, collect: Any) -> None:
         clocked("all", lambda: [collect(work(0, number)) for number in slices])

@@ -23,6 +23,7 @@ PEERS = ["gensim"]
 MODES = {"skip-gram": 1, "cbow": 0}
 LISTS = DATA / "eval"
 PAIRS = {"WordSim": "wordsim353.tsv", "SimLex": "simlex999.txt"}
+RARE = "rarewords.tsv"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,9 +41,11 @@ def given(args: argparse.Namespace) -> dict[str, Any]:
     return {name: ast.literal_eval(value) for name, value in (s.split("=") for s in args.set)}
 
 
-def train(library: str, text: Path, vectors: Path, settings: dict[str, Any]) -> Figures:
+def train(
+    library: str, text: Path, vectors: Path, settings: dict[str, Any], kind: str = "Word2Vec"
+) -> Figures:
     module = importlib.import_module("gensim.models" if library == "gensim" else library)
-    model = module.Word2Vec(**settings)
+    model = getattr(module, kind)(**settings)
     started = time.perf_counter()
     # gensim parses the file again in each epoch; fastmlp encodes it here, once.
     source = {"corpus_file": str(text) if library == "gensim" else None}
@@ -59,12 +62,17 @@ def train(library: str, text: Path, vectors: Path, settings: dict[str, Any]) -> 
         "Train (M tokens/s)": model.corpus_total_words * model.epochs / seconds / 1e6,
         "Peak memory (MB)": peak_megabytes(),
     }
-    if library == "fastmlp" and not model.hs:
+    if library == "fastmlp" and kind == "Word2Vec" and not model.hs:
         # Three products for each example, and each step reads and writes one set of output rows.
         examples = model.get_latest_training_loss() * model.epochs / sum(model.loss_history)
         numbers = (1 + model.negative) * model.vector_size
         figures |= work(seconds, 6 * numbers * examples, 8 * (numbers + model.vector_size) * words)
-    model.wv.save_word2vec_format(str(vectors), binary=True)
+    wv = model.wv
+    if kind == "FastText" and LISTS.is_dir():
+        rows = (line.split("\t") for line in (LISTS / RARE).read_text("utf-8").splitlines())
+        rare = [word.lower() for row in rows if len(row) > 2 for word in row[:2]]
+        wv = wv.vectors_for_all([*wv.index_to_key, *rare])
+    wv.save_word2vec_format(str(vectors), binary=True)
     return figures
 
 
@@ -91,14 +99,16 @@ def score(vectors: Path) -> Figures:
         pairs = {name: _held_out(LISTS / file, folder) for name, file in PAIRS.items()}
         scores = {name: wv.evaluate_word_pairs(path)[1][0] for name, path in pairs.items()}
         questions = _held_out(LISTS / "questions-words.txt", folder)
-        return scores | {
-            "Analogies": wv.evaluate_word_analogies(questions, restrict_vocab=30_000)[0]
-        }
+        scores["Analogies"] = wv.evaluate_word_analogies(questions, restrict_vocab=30_000)[0]
+        rare = wv.evaluate_word_pairs(_held_out(LISTS / RARE, folder), dummy4unknown=True)
+        return scores | {"Rare words": rare[1][0]}
 
 
-def measure(text: Path, folder: Path, settings: dict[str, Any], library: str) -> Figures:
+def measure(
+    text: Path, folder: Path, settings: dict[str, Any], library: str, kind: str = "Word2Vec"
+) -> Figures:
     vectors = folder / "vectors.bin"
-    figures = in_fresh_process(train, library, text, vectors, settings)
+    figures = in_fresh_process(train, library, text, vectors, settings, kind)
     return with_shares(figures, settings["workers"]) | in_fresh_process(score, vectors)
 
 

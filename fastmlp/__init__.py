@@ -8,12 +8,21 @@ from fastmlp import _old_names
 if TYPE_CHECKING:
     import os
 
+    from fastmlp.embeddings._doc2vec import Doc2Vec
+    from fastmlp.embeddings._facebook import (
+        load_facebook_model,
+        load_facebook_vectors,
+        save_facebook_model,
+    )
+    from fastmlp.embeddings._fasttext import FastText
     from fastmlp.embeddings._word2vec import Word2Vec
     from fastmlp.embeddings.phrases._joining import FrozenPhrases, Phraser
     from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
     from fastmlp.embeddings.training._callbacks import CallbackAny2Vec
+    from fastmlp.embeddings.training._tagged import TaggedDocument, TaggedLineDocument
     from fastmlp.embeddings.training._vocabulary import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
     from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+    from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
     from fastmlp.network._logistic import LogisticRegression
     from fastmlp.network._mlp import MLPClassifier, MLPRegressor
     from fastmlp.network._naive_bayes import BernoulliNB, MultinomialNB
@@ -36,6 +45,9 @@ __all__ = [
     "BernoulliNB",
     "CallbackAny2Vec",
     "Corpus",
+    "Doc2Vec",
+    "FastText",
+    "FastTextKeyedVectors",
     "FrozenPhrases",
     "KeyedVectors",
     "LineSentence",
@@ -48,6 +60,8 @@ __all__ = [
     "Phraser",
     "Phrases",
     "Predictor",
+    "TaggedDocument",
+    "TaggedLineDocument",
     "Text8Corpus",
     "TextClassifier",
     "TextRegressor",
@@ -55,6 +69,9 @@ __all__ = [
     "WindowTagger",
     "Word2Vec",
     "load",
+    "load_facebook_model",
+    "load_facebook_vectors",
+    "save_facebook_model",
     "simple_preprocess",
 ]
 
@@ -63,7 +80,10 @@ _HOMES = {
     "BernoulliNB": "network._naive_bayes",
     "CallbackAny2Vec": "embeddings.training._callbacks",
     "Corpus": "text._corpus",
+    "Doc2Vec": "embeddings._doc2vec",
     "ENGLISH_CONNECTOR_WORDS": "embeddings.phrases._phrases",
+    "FastText": "embeddings._fasttext",
+    "FastTextKeyedVectors": "embeddings.vectors._subword_vectors",
     "FrozenPhrases": "embeddings.phrases._joining",
     "KeyedVectors": "embeddings.vectors._keyed_vectors",
     "LineSentence": "text._sentences",
@@ -79,12 +99,17 @@ _HOMES = {
     "RULE_DISCARD": "embeddings.training._vocabulary",
     "RULE_KEEP": "embeddings.training._vocabulary",
     "Predictor": "tasks._serving",
+    "TaggedDocument": "embeddings.training._tagged",
+    "TaggedLineDocument": "embeddings.training._tagged",
     "Text8Corpus": "text._sentences",
     "TextClassifier": "tasks._classifier",
     "TextRegressor": "tasks._regressor",
     "TfidfVectorizer": "text._tfidf.vectorizer",
     "WindowTagger": "tasks._tagger",
     "Word2Vec": "embeddings._word2vec",
+    "load_facebook_model": "embeddings._facebook",
+    "load_facebook_vectors": "embeddings._facebook",
+    "save_facebook_model": "embeddings._facebook",
     "simple_preprocess": "text._preprocess",
 }
 _SUBMODULES = ("io", "reference", "sparse")
@@ -112,7 +137,7 @@ def load(path: "str | os.PathLike[str]", mmap: str | None = None) -> Any:
     path : str or path-like
         A file written by a model's ``save``.
     mmap : {None, "r", "c"}, default=None
-        For `KeyedVectors` and `Word2Vec`: map the vectors rather than copy them.
+        For vectors and their models: map the vectors rather than copy them.
 
     Returns
     -------

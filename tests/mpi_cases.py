@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from mpi4py import MPI
 
-from fastmlp import CallbackAny2Vec, Corpus, LineSentence, Word2Vec
+from fastmlp import CallbackAny2Vec, Corpus, Doc2Vec, FastText, LineSentence, Word2Vec
 from fastmlp.embeddings.training import _replicas, _sweeps
 from fastmlp.text import _counting
 
@@ -57,6 +57,9 @@ def shares():
 
 
 def training():
+    check_learnt(FastText(corpus_file="text.txt", comm=comm, **SMALL))
+    with pytest.raises(NotImplementedError, match="comm"):
+        Doc2Vec(corpus_file="text.txt", comm=comm)
     tokens = 3 * sum(map(len, LINES))
     uneven = [LINES[:1400], LINES[1400:], []][comm.rank]
     for source in ("text.txt", Corpus("text.txt"), uneven, [] if comm.rank == 0 else uneven * 14):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fastmlp
-from fastmlp import CallbackAny2Vec, Word2Vec
+from fastmlp import CallbackAny2Vec, Doc2Vec, FastText, TaggedDocument, Word2Vec
 from fastmlp.embeddings.training import _plan, _schedule, _sweeps
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}
@@ -53,6 +53,22 @@ def test_resuming_equals_an_unbroken_run(
     assert signal.getsignal(action) is handler
     assert len(fastmlp.load(path).loss_history) < 3
     assert_same(Word2Vec(sentences, checkpoint=path, resume=True, **options), whole)
+
+
+@pytest.mark.parametrize("kind", [FastText, Doc2Vec])
+@pytest.mark.parametrize("options", [{}, {"deterministic": True, "workers": 3}])
+def test_subwords_and_documents_resume_too(sentences, tmp_path, monkeypatch, kind, options):
+    if kind is Doc2Vec:
+        sentences = [TaggedDocument(words, [n]) for n, words in enumerate(sentences)]
+    options, path = SMALL | options, tmp_path / "run"
+    whole = kind(sentences, **options)
+    interrupt_at(monkeypatch, 20)
+    with pytest.raises(KeyboardInterrupt, match="can be resumed"):
+        kind(sentences, checkpoint=path, **options)
+    assert type(fastmlp.load(path)) is kind
+    assert_same(resumed := kind(sentences, checkpoint=path, resume=True, **options), whole)
+    if kind is Doc2Vec:
+        assert resumed.dv.vectors.tobytes() == whole.dv.vectors.tobytes()
 
 
 def test_checkpoints_at_intervals_outlive_a_crash(sentences, tmp_path, monkeypatch):

@@ -153,7 +153,7 @@ def test_the_rate_falls_linearly(sentences, monkeypatch):
     rates = []
 
     class Spy(kernels.Trainer):
-        def train(self, worker, ids, begin, end, first_rate, last_rate, seed):
+        def train(self, worker, ids, begin, end, first_rate, last_rate, seed, tags):
             rates.append((end - begin, first_rate, last_rate))
             return super().train(worker, ids, begin, end, first_rate, last_rate, seed)
 
@@ -168,7 +168,7 @@ def test_one_long_line_trains_to_its_end_on_every_thread(tmp_path, monkeypatch):
     barrier, seen = threading.Barrier(3, timeout=30), set()
 
     class Spy(kernels.Trainer):
-        def train(self, worker, *arguments):
+        def train(self, worker, *arguments, tags):
             if worker not in seen:
                 seen.add(worker)
                 barrier.wait()

@@ -33,6 +33,11 @@ _SETTINGS = {
     "seed": (int, "with --workers 1, a seed gives identical vectors (default: 1)"),
     "workers": (int, "threads (default: every usable core)"),
 }
+_SUBWORD_SETTINGS = {
+    "min_n": "fewest characters in a subword (default: 3)",
+    "max_n": "most characters in a subword (default: 6)",
+    "bucket": "rows that subwords are hashed into (default: 2000000)",
+}
 _PASSED = (
     *("sg", "hs", "loss", "preset", "encoding", "cache_dir", "deterministic"),
     *("checkpoint", "checkpoint_seconds", "resume"),
@@ -76,6 +81,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lines", action="store_true", help="learn whole lines, even of what looks like a table")
     add_table_arguments(parser)
     _add_phrase_arguments(parser)
+    add = parser.add_argument_group("subwords").add_argument
+    add("--subwords", action="store_true", help="train FastText: a .model gives any word a vector")
+    for name, text in _SUBWORD_SETTINGS.items():
+        add("--" + name.replace("_", "-"), type=int, metavar="N", help=text)
     add = parser.add_argument_group("long runs").add_argument
     add("--save-corpus", metavar="FILE", help="write the encoded text, to give as TEXT next time")
     add("--checkpoint", metavar="FILE", help="written at intervals, and on Ctrl-C or SIGTERM")
@@ -137,6 +146,7 @@ def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
 
 def _embed(args: argparse.Namespace, comm: Any, ranks: "Ranks") -> None:
     from fastmlp._native.dispatch import active_target
+    from fastmlp.embeddings._fasttext import FastText
     from fastmlp.embeddings._word2vec import Word2Vec
     from fastmlp.io._replace import check_room
     from fastmlp.text._corpus import Corpus
@@ -147,9 +157,13 @@ def _embed(args: argparse.Namespace, comm: Any, ranks: "Ranks") -> None:
     output = None if ranks.number else _check_outputs(args, files)
     if ranks.size > 1 and (args.phrases or args.save_corpus):
         raise ValueError("run --phrases or --save-corpus without --mpi, and give that corpus here")
+    if args.format == "fasttext" and not args.subwords:
+        raise ValueError("--format fasttext needs --subwords")
     progress = False if args.quiet else None
-    given = {name: getattr(args, name) for name in (*_SETTINGS, "add_outputs")}
-    model = Word2Vec(
+    given = {name: getattr(args, name) for name in (*_SETTINGS, *_SUBWORD_SETTINGS, "add_outputs")}
+    if not args.subwords and any(given[name] is not None for name in _SUBWORD_SETTINGS):
+        raise ValueError("--min-n, --max-n and --bucket need --subwords")
+    model = (FastText if args.subwords else Word2Vec)(
         shared_negatives=not args.no_shared_negatives,
         progress=progress,
         comm=comm,
@@ -213,6 +227,8 @@ def _embed(args: argparse.Namespace, comm: Any, ranks: "Ranks") -> None:
         f"{tokens / seconds / 1e6:.2f} M tokens/s (workers: {workers}, {active_target()})",
         "Loss by epoch: " + " ".join(f"{loss:.3f}" for loss in model.loss_history),
     ]
+    if args.subwords and output.format not in ("model", "fasttext"):
+        lines.append("Unseen words need a .model file, or --format fasttext: this has no subwords")
     if args.mpi:
         facts |= {"ranks": ranks.size, "bytes_exchanged": sent}
         lines.append(f"{ranks.size} ranks exchanged {sent / 1e6:,.0f} MB")

@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tuple[Any, str]:
     """Return one file's result, as data and as a line."""
     from fastmlp.embeddings.vectors._evaluation import Scorer
+    from fastmlp.embeddings.vectors._subword_vectors import with_words
     from fastmlp.io._evaluation_files import EvaluationList
 
     file = EvaluationList(path, args.encoding)
@@ -59,7 +60,11 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
         kind, scored = "analogies", whole["scored"]
         scores, summary = {"accuracy": accuracy, "sections": counts}, f"accuracy {accuracy:.3f}"
     else:
-        pairs = file.word_pairs()
+        pairs, fold = file.word_pairs(), str if args.case_sensitive else str.lower
+        # Subwords give vectors to words beyond the vocabulary, and beyond its restriction.
+        more = with_words(vectors, (fold(word) for pair in pairs for word in pair[:2]))
+        if more is not vectors:
+            scorer = Scorer(more.index_to_key, more.vectors, len(more), not args.case_sensitive)
         pearson, spearman, unknown = scorer.word_pairs(file.name, pairs, count_unknown=False)
         kind, total, scored = "pairs", len(pairs), len(pairs) - unknown
         scores = {"spearman": float(spearman[0]), "pearson": float(pearson[0])}

@@ -52,19 +52,25 @@ class VectorOutput:
         """Add --format."""
         parser.add_argument(
             "--format",
-            choices=["binary", "text", "glove", "model"],
-            help="for an output with another name; glove is text without the first line",
+            choices=["binary", "text", "glove", "model", "fasttext"],
+            help="for an output with another name; glove is text without the first line, and "
+            "fasttext is fastText's .bin, for a model with subwords",
         )
 
     def least_bytes(self, words: int, size: int, matrices: int) -> int:
         """Return about how much room the file needs. A model holds all its `matrices`."""
         # Nine digits, a point and a space are the least for a number in text.
-        return words * size * {"binary": 4, "model": 4 * matrices}.get(str(self.format), 11)
+        each = {"binary": 4, "model": 4 * matrices, "fasttext": 8}.get(str(self.format), 11)
+        return words * size * each
 
     def write(self, vectors: "KeyedVectors", model: "Word2Vec | None" = None) -> None:
         """Write the vectors, or to a model file the whole of their model."""
         if self.format == "model":
             (vectors if model is None else model).save(self.path)
+        elif self.format == "fasttext":
+            from fastmlp.embeddings._facebook import save_facebook_model
+
+            save_facebook_model(vectors if model is None else model, self.path)  # type: ignore[arg-type]
         else:
             vectors.save_word2vec_format(
                 self.path, binary=self.format == "binary", write_header=self.format != "glove"

@@ -19,7 +19,7 @@ from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbac
 from fastmlp.embeddings.training._checkpoint import Checkpoints, History
 from fastmlp.embeddings.training._presets import with_presets
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._settings import SETTING_NAMES, Settings
+from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sources import Reader, Readings
 from fastmlp.embeddings.training._trainer import Counts, Hooks, Trainer, held_out_loss
 from fastmlp.embeddings.training._vocabulary import TrimRule
@@ -31,7 +31,8 @@ from fastmlp.embeddings.vectors._search import best_rows
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.io._text import PathLike
-from fastmlp.text._corpus import Source
+from fastmlp.text._corpus import Corpus, Source
+from fastmlp.text._reading import EncodedText
 from fastmlp.text._vocabulary import Vocabulary
 
 _SAVED_ATTRIBUTES = {
@@ -155,6 +156,10 @@ class Word2Vec(Mappable):
     """
 
     _saved_as = "Word2Vec"
+    # FastText and Doc2Vec differ in these.
+    _settings_class: type[Settings] = Settings
+    _weights_class: type[Weights] = Weights
+    _corpus_class: type[Corpus] = Corpus
 
     # These are also what a pickle that lacks them gets.
     corpus_count = corpus_total_words = effective_min_count = train_count = 0
@@ -228,15 +233,15 @@ class Word2Vec(Mappable):
         self.tokenize, self.encoding, self.cache_dir = tokenize, encoding, cache_dir
 
         with (ranks := Ranks(comm)).together():
-            refuse_arguments("Word2Vec", unknown)
+            refuse_arguments(self._saved_as, unknown)
             refuse(null_word=null_word)
             any_seed = ranks.first(secrets.randbits(32))
             self.seed = any_seed if seed is None else seed
             settings = self._settings()
-            self._weights, self._readings = Weights(KeyedVectors(settings.vector_size)), Readings()
+            self._weights, self._readings = self._weights_class.empty(settings), Readings()
             self.loss_history: list[float] = []
             self._trim_rule, self._callbacks = trim_rule, check_callbacks(callbacks)
-            self._checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, ranks)
+            self._checkpoints = self._checkpoints_at(checkpoint, checkpoint_seconds, resume, ranks)
             self.keep_joiners = not self._checkpoints or self._checkpoints.keeps_joiners()
             if sentences is not None or corpus_file is not None:
                 reader = self._reader(settings)
@@ -274,13 +279,14 @@ class Word2Vec(Mappable):
 
     @property
     def layer1_size(self) -> int:
-        """The vector size, under gensim's other name for it."""
-        return self.vector_size
+        """The length of an output vector, under gensim's name for it."""
+        return self._settings().output_size
 
     def _settings(self, **overrides: object) -> Settings:
         """Check the attributes, which users may change, with any overrides that are not None."""
         given = {name: value for name, value in overrides.items() if value is not None}
-        return Settings.checked({name: getattr(self, name) for name in SETTING_NAMES} | given)
+        kind = self._settings_class
+        return kind.checked({name: getattr(self, name) for name in kind.names()} | given)
 
     @contextmanager
     def _changing(self, action: str) -> Iterator[Ranks]:
@@ -290,7 +296,15 @@ class Word2Vec(Mappable):
 
     def _reader(self, settings: Settings) -> Reader:
         machine = self.comm, self.cache_dir, self.progress
-        return Reader(settings, self.wv.key_to_index, self._readings, *machine, self.keep_joiners)
+        reading = self.keep_joiners, self._corpus_class
+        return Reader(settings, self.wv.key_to_index, self._readings, *machine, *reading)
+
+    def _checkpoints_at(
+        self, path: PathLike | None, seconds: float | None, resume: bool, ranks: Ranks
+    ) -> Checkpoints | None:
+        if path is None and (resume or seconds is not None):
+            raise ValueError("resuming, or an interval for checkpoints, needs a checkpoint's path")
+        return None if path is None else Checkpoints(path, self._saved_as, seconds, resume, ranks)
 
     # The vocabulary
 
@@ -343,10 +357,9 @@ class Word2Vec(Mappable):
             corpus = self._reader(settings).to_build(
                 corpus_iterable, corpus_file, every_word, update
             )
-            words, hint = corpus.encoded.vocabulary, ""
-            if corpus.encoded.longest_sentence < 2:
-                hint = ". Each sentence is one token: is the text split, and are the paths right?"
-            self._build(words, settings, ranks, update, keep_raw_vocab, trim_rule, hint)
+            text = corpus.encoded
+            self._weights.check_text(text, settings)
+            self._build(text.vocabulary, settings, ranks, update, keep_raw_vocab, trim_rule, text)
             self.corpus_count, self.corpus_total_words = corpus.n_sentences, corpus.n_tokens
             self.tokenize = corpus.tokenize
             if corpus.tokenize and not update:
@@ -381,7 +394,7 @@ class Word2Vec(Mappable):
 
     def _check_unspoilt(self, update: bool) -> None:
         if check_flag("update", update) and len(self.wv):
-            self._weights.check(self.vector_size)
+            self._weights.check(self._settings())
         elif self.loss_history:
             raise RuntimeError(
                 "build_vocab would discard this model's training; pass update=True to add words"
@@ -395,21 +408,26 @@ class Word2Vec(Mappable):
         update: bool,
         keep_raw_vocab: bool,
         trim_rule: TrimRule | None,
-        hint: str = "",
+        text: EncodedText | None = None,
     ) -> None:
         known = self.wv.key_to_index if update else {}
         raw = self.raw_vocab if update and keep_raw_vocab and self.raw_vocab else {}
         choice = _vocabulary.choose_words(words, known, raw, settings, trim_rule)
         if not known and not choice.keys:
-            raise ValueError(_vocabulary.why_empty(words, choice.least, settings) + hint)
+            why = _vocabulary.why_empty(words, choice.least, settings)
+            if text and text.longest_sentence < 2:
+                why += ". Each sentence is one token: is the text split, and are the paths right?"
+            raise ValueError(why)
         n_replicas = ranks.count_threads(settings)[1]
         _vocabulary.check_size(len(known) + len(choice.keys), settings, n_replicas)
         with self._weights.lock, HeldSignals(True):
             if known:
                 _vocabulary.add_words(self._weights, choice, settings)
             else:
-                self._weights = _vocabulary.first_weights(self.wv, choice, settings)
-            self._weights.add_missing(settings.matrices)
+                _vocabulary.first_words(self._weights, choice, settings)
+            self._weights.add_missing(settings)
+            if text:
+                self._weights.add_text(text, settings)
             if keep_raw_vocab:
                 raw.update((word, raw.get(word, 0) + n) for word, n in words.most_common())
             self.effective_min_count, self.raw_vocab = choice.least, raw
@@ -441,7 +459,7 @@ class Word2Vec(Mappable):
         other = open_vectors(vectors) if isinstance(vectors, str | os.PathLike) else vectors
         if not hasattr(other := getattr(other, "wv", other), "key_to_index"):
             raise TypeError(f"vectors must be KeyedVectors or a path, not {type(other).__name__}")
-        rows = _table.take_pretrained(self.wv, other)
+        rows = _table.put(self.wv, *_table.pretrained_for(self.wv, other), replace=True)
         self._weights.take_as_inputs(rows)
         if not isinstance(freeze, Iterable) and freeze:
             frozen = rows
@@ -520,7 +538,7 @@ class Word2Vec(Mappable):
             refuse(word_count=word_count)
             settings = self._settings(epochs=epochs, alpha=start_alpha, min_alpha=end_alpha)
             callbacks = check_callbacks(callbacks) or self._callbacks
-            checkpoints = _checkpoints(checkpoint, checkpoint_seconds, resume, ranks)
+            checkpoints = self._checkpoints_at(checkpoint, checkpoint_seconds, resume, ranks)
             _vocabulary.check_size(len(self.wv), settings, ranks.count_threads(settings)[1])
             self._weights.make_ready(settings)
             corpus = self._reader(settings).known_words(corpus_iterable, corpus_file, "train")
@@ -576,6 +594,7 @@ class Word2Vec(Mappable):
         """
         check_choice("which", which, ("input", "output", "sum"))
         weights, wv = self._weights.make_ready(self._settings()), self.wv
+        refuse(dm_concat=self.layer1_size != self.vector_size)
         if which != "input" and not len(weights.outputs):
             raise ValueError("with hs=1 and negative=0, words have no output vectors")
         with weights.lock:
@@ -604,9 +623,12 @@ class Word2Vec(Mappable):
         """
         settings, wv = self._settings(), self.wv
         weights = self._weights.make_ready(settings)
+        refuse(dm_concat=settings.output_size != settings.vector_size)
         if isinstance(context_words_list, str):
             raise TypeError("context_words_list must be a list of keys, not one str; split it")
-        known = np.array([wv.get_index(word) for word in context_words_list if word in wv], np.intp)
+        known = np.fromiter(
+            map(wv.get_index, filter(wv.has_index_for, context_words_list)), np.intp
+        )
         if not len(known):
             warn("no context word is in the vocabulary, so nothing is predicted")
             return None
@@ -654,28 +676,31 @@ class Word2Vec(Mappable):
             super().save(path)
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
-        plain, weights = Word2Vec(), self._weights
-        if own := [name for name in vars(self) if name[0] != "_" and not hasattr(plain, name)]:
+        plain, weights, settings = Word2Vec(), self._weights, self._settings()
+        public = (name for name in vars(self) if name[0] != "_" and name not in settings.names())
+        if own := [name for name in public if not hasattr(plain, name)]:
             warn(f"a model file does not hold the attributes {own}; pickle keeps them")
-        weights.check(self.vector_size)
-        tensors = _table.to_tensors(self.wv) | weights.arrays()
+        weights.check(settings)
+        tensors = weights.table_tensors() | weights.arrays()
         tensors["loss_history"] = np.array(self.loss_history, float)
         if self.raw_vocab:
             tensors["raw_keys"] = pack_json(list(self.raw_vocab))
             tensors["raw_counts"] = np.array(list(self.raw_vocab.values()), np.int64)
         totals = {name: kind(getattr(self, name)) for name, kind in _SAVED_ATTRIBUTES.items()}
         summed = weights.sums is not None
-        return {"settings": asdict(self._settings()), **totals, "_summed": summed}, tensors
+        return {"settings": asdict(settings), **totals, "_summed": summed}, tensors
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state, ("settings", *_SAVED_ATTRIBUTES, "_summed", "run"), "part")
-        check_known(state["settings"], SETTING_NAMES, "setting")
+        check_known(state["settings"], cls._settings_class.names(), "setting")
         model: Self = cls.__new__(cls)  # A subclass's constructor may take other arguments.
-        Word2Vec.__init__(model, None, None, **state["settings"])
-        wv = _table.from_tensors(model.wv, tensors)
-        model._weights = Weights.from_arrays(wv, tensors, state.get("_summed", False))
-        model._weights.check(model.vector_size)
+        vars(model).update(state["settings"])
+        shared = {name: v for name, v in state["settings"].items() if name in Settings.names()}
+        Word2Vec.__init__(model, None, None, **shared)
+        model._weights.fill_tables(tensors)
+        model._weights.fill_arrays(tensors, state.get("_summed", False))
+        model._weights.check(model._settings())
         model.loss_history = tensors["loss_history"].ravel().tolist()
         if "raw_keys" in tensors:
             keys, counts = unpack_keys(tensors["raw_keys"]), tensors["raw_counts"].ravel().tolist()
@@ -687,25 +712,19 @@ class Word2Vec(Mappable):
     def __getstate__(self) -> dict[str, Any]:
         with self._weights.lock:
             state = {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
-            return state | {"wv": self.wv, "_matrices": self._weights.arrays()}
+            return state | {**self._weights.tables(), "_matrices": self._weights.arrays()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = word2vec_state(state)
-        wv, matrices, summed = state.pop("wv"), state.pop("_matrices"), state.pop("_summed", False)
+        self._weights, self._readings = self._weights_class(state["wv"]), Readings()
+        self._weights.fill_arrays(state.pop("_matrices"), state.pop("_summed", False))
+        for name in self._weights.tables():
+            setattr(self, name, state.pop(name))
         vars(self).update({"keep_joiners": False} | state)
-        self._weights, self._readings = Weights.from_arrays(wv, matrices, summed), Readings()
 
     def __getitem__(self, key: object) -> NoReturn:
         raise TypeError("the vectors are in model.wv: write model.wv[key], or key in model.wv")
 
     def __repr__(self) -> str:
         kind = "skip-gram" if self.sg else "CBOW"
-        return f"<Word2Vec: {kind}, {len(self.wv):,} words, vector_size={self.vector_size}>"
-
-
-def _checkpoints(
-    path: PathLike | None, seconds: float | None, resume: bool, ranks: Ranks
-) -> Checkpoints | None:
-    if path is None and (resume or seconds is not None):
-        raise ValueError("resuming, or an interval for checkpoints, needs a checkpoint's path")
-    return None if path is None else Checkpoints(path, seconds, resume, ranks)
+        return f"<{self._saved_as}: {kind}, {len(self.wv):,} words, vector_size={self.vector_size}>"

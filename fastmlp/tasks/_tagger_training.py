@@ -113,7 +113,8 @@ def _start(
     frozen = check_frozen(settings.freeze_embeddings, settings.embeddings)
     keys, vectors = np.zeros(0, np.uint64), None
     if settings.embeddings is not None:
-        words, vectors = pretrained(settings.embeddings, map(fold, tokens), MAX_WEIGHTS)
+        needed = list(map(fold, tokens))
+        words, vectors = pretrained(settings.embeddings, needed, needed, MAX_WEIGHTS)
         keys, order = np.unique(_windows.keys_of(words)[:, 1], return_index=True)
         vectors = vectors[order]
     featurizer = WindowFeaturizer.learn(radius, sentences, tokens, keys)

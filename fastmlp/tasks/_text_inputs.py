@@ -1,5 +1,6 @@
 """The two ways from texts to a first layer: weighted n-grams, and pooled word embeddings."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from fastmlp.tasks._grams import GramFeaturizer
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
 from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained
+from fastmlp.text._corpus import Corpus
 
 # Terms are chosen on a sample of so many bytes of text, and the second more for each output.
 _SAMPLE_BYTES, _SAMPLE_BYTES_EACH = 24_000_000, 2000
@@ -163,6 +165,12 @@ def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
     return Start(featurizer, Network(design, parameters), most)
 
 
+def _words_in(texts: Texts) -> Iterator[str]:
+    """Yield the texts' distinct words. They are found only if they are asked for."""
+    with Corpus(iter(texts.strings()), tokenize=True, progress=False) as corpus:
+        yield from (str(word) for word, _ in corpus.most_common())
+
+
 def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
     """Make the sum or mean of the words' embeddings a first layer of its own."""
     settings, targets = problem.settings, problem.targets
@@ -181,6 +189,7 @@ def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
         found, known = pretrained(
             settings.embeddings,
             keys.tolist(),
+            _words_in(texts),
             # Words that training never meets still mean something in new texts.
             MAX_WEIGHTS if is_auto(settings.max_features) else 0,
             lambda spellings: whole_keys(Texts.of(spellings), not characters).tolist(),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastmlp._checks import check_flag
 from fastmlp.embeddings.vectors._opening import open_vectors
+from fastmlp.embeddings.vectors._subword_vectors import with_words
 from fastmlp.tasks._featurizer import fold
 
 # Weights in a model's tables, unless the user asks for more.
@@ -30,12 +31,17 @@ def _folded(spellings: list[str]) -> list[str]:
 
 
 def pretrained(
-    given: Any, needed: Iterable[Any], size: int, known_as: Callable[..., list[Any]] = _folded
+    given: Any,
+    needed: Iterable[Any],
+    spelt: Iterable[str],
+    size: int,
+    known_as: Callable[..., list[Any]] = _folded,
 ) -> tuple[list[Any], NDArray[np.float32]]:
     """Return the `needed` words that have vectors, then others up to `size` weights, and theirs.
 
     The vectors are centred, and scaled to a mean square length of 1. `known_as` gives spellings
-    the form that the words have. Where two then agree, the first counts.
+    the form that the words have. Where two then agree, the first counts. Subwords, if there
+    are any, give vectors to the texts' words as they are `spelt`.
     """
     if isinstance(given, str) and given == NOT_SAVED:
         raise ValueError("the pretrained vectors were not saved; set embeddings= again to refit")
@@ -43,6 +49,7 @@ def pretrained(
     vectors = open_vectors(given) if is_path else getattr(given, "wv", given)
     if not hasattr(vectors, "index_to_key"):
         raise TypeError(f"embeddings must be KeyedVectors or a path, not {type(given).__name__}")
+    vectors = with_words(vectors, spelt)
     rows: dict[Any, int] = {}
     for row, word in enumerate(known_as(list(map(str, vectors.index_to_key)))):
         rows.setdefault(word, row)

@@ -1,8 +1,8 @@
-"""A checkpoint: a Word2Vec model file that also says how far its training had come."""
+"""A checkpoint: a model file that also says how far its training had come."""
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +12,6 @@ from fastmlp._checks import check_flag, check_integer, check_real, warn
 from fastmlp.embeddings.training._divergence import Tally
 from fastmlp.embeddings.training._plan import Plan
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._settings import SETTING_NAMES
 from fastmlp.embeddings.training._weights import Weights
 from fastmlp.embeddings.training._working_copy import Copies
 from fastmlp.embeddings.vectors._table import to_tensors, update_scales
@@ -24,7 +23,6 @@ from fastmlp.io._text import PathLike
 
 DEFAULT_SECONDS = 600.0
 _NO_BEARING = ("workers", "comment", "encoding")
-_TENSORS = {"inputs": "vectors", "outputs": "outputs", "nodes": "nodes"}
 
 
 class History(NamedTuple):
@@ -77,7 +75,10 @@ class Checkpoints:
     Rank 0 alone touches the file.
     """
 
-    def __init__(self, path: PathLike, seconds: float | None, resume: bool, ranks: Ranks) -> None:
+    def __init__(
+        self, path: PathLike, class_name: str, seconds: float | None, resume: bool, ranks: Ranks
+    ) -> None:
+        self.class_name = class_name
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint must be a path, not {path!r:.60}")
         self.path, self.ranks, self.resume = os.fspath(path), ranks, check_flag("resume", resume)
@@ -126,7 +127,7 @@ class Checkpoints:
             state, tensors = to_saved()
             run = {"facts": facts, "place": vars(position), "finished": finished}
             try:
-                write_model(self.path, "Word2Vec", state | {"run": run}, tensors)
+                write_model(self.path, self.class_name, state | {"run": run}, tensors)
             except OSError as error:
                 warn(f"the checkpoint was not written, and any earlier one stands: {error}")
                 written = False
@@ -134,18 +135,23 @@ class Checkpoints:
         return self.ranks.first(written)
 
     def restore(
-        self, copies: Copies, facts: dict[str, Any], plan: Plan, history: History
+        self,
+        copies: Copies,
+        names: Mapping[str, str],
+        facts: dict[str, Any],
+        plan: Plan,
+        history: History,
     ) -> tuple[Position, History]:
-        """Load the weights into `copies`, and return how far they had come."""
+        """Load the tensors with these `names` into `copies`, and return how far they had come."""
         found: Any = None
         tensors: dict[str, Any] = {}
         if self.ranks.number == 0:
-            with read_model(self.path, "Word2Vec", None, _TENSORS.values()) as (state, tensors):
+            with read_model(self.path, self.class_name, None, names.values()) as (state, tensors):
                 found = _read_run(state, tensors["loss_history"].tolist(), facts, plan, history)
         position, history = self.ranks.first(found)
         for name, copy in copies.items():
             for block in row_blocks(copy.shared):
-                rows = tensors[_TENSORS[name]][block] if tensors else None
+                rows = tensors[names[name]][block] if tensors else None
                 copy.shared[block] = self.ranks.first(rows)
         if position.epoch == plan.settings.epochs:
             warn(f"the run in {self.path} had finished, so its result is taken as it is")
@@ -156,7 +162,7 @@ def _read_run(
     state: dict[str, Any], losses: list[float], facts: dict[str, Any], plan: Plan, history: History
 ) -> tuple[Position, History]:
     run, settings = state["run"], state["settings"]
-    check_known(settings, SETTING_NAMES, "setting")
+    check_known(settings, plan.settings.names(), "setting")
     for name, value in facts.items():
         if (then := run["facts"].get(name, value)) != value:
             shown = "" if str(value).startswith("crc32") else f" ({then} then, {value} now)"

@@ -11,7 +11,9 @@ from fastmlp._native import word2vec as kernels
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import Usage
 from fastmlp.embeddings.training._schedule import (
+    INPUT_USES,
     NO_HOT_ROWS,
+    composed_steps,
     plan_merging,
     plan_pace,
     plan_sharing,
@@ -58,14 +60,16 @@ class Plan:
         questions = settings.noise_words + 1 if settings.noise_words else 0
         questions += self.tree.depth if self.tree and settings.hs else 0
         self.untrained_loss = math.log(n_words + 1) if settings.loss else questions * math.log(2)
-        self.slices = Slices(text, settings, n_words if settings.loss else max(1, questions), ranks)
+        self.extra = extra = weights.extra_inputs(text, settings)
+        outputs = n_words if settings.loss else max(1, questions)
+        self.slices = Slices(text, settings, outputs, ranks, extra)
         # The threads that share each set of weights.
         self.sharers = self.slices.workers // max(1, self.slices.n_replicas)
 
         self.selection: Selection | None = None
         self.words: slice | NDArray[np.intp] = slice(None)  # the rows that the text can hold
         small = 0 < len(text.ids) * len(streams) <= n_words
-        if small and ranks.size == 1 and not settings.loss:
+        if small and ranks.size == 1 and not settings.loss and not extra:
             words, places = np.unique(rows, return_inverse=True)
             self.selection = self._select(words, streams, weights.sums is not None)
         if self.selection:
@@ -74,7 +78,14 @@ class Plan:
         else:
             self.merging = plan_merging(settings, self.sharers, self.slices, sampling)
             n_rows = len(weights.wv)
-        self.layout = Layout(n_rows, self.sharers, len(self.merging.patience))
+        layout = Layout(n_rows, self.sharers, len(self.merging.patience))
+        self.layouts = dict.fromkeys(settings.word_matrices, layout)
+        self.most_rows = n_words  # that training can touch in one matrix
+        if extra:
+            self.layouts[extra.name] = Layout(len(extra.shares))
+            self.most_rows = max(n_words, len(extra.shares))
+            steps = composed_steps(settings, self.sharers, self.slices.reach, extra.overlap)
+            self.merging = self.merging._replace(batch_steps=min(steps, self.merging.batch_steps))
 
     def _select(
         self, words: NDArray[np.intp], streams: Sequence[int], summed: bool
@@ -94,7 +105,9 @@ class Plan:
     def _noise_words(self, streams: Sequence[int]) -> NDArray[np.bool_]:
         """Return which words are drawn as noise, by a dry run. The weights play no part in that."""
         nothing = np.zeros((1, kernels.LINE_FLOATS), np.float32)
-        model = kernels.Model(nothing, nothing, 1, self.settings.noise_words, self._objective())
+        model = kernels.Model(
+            nothing, nothing, 1, self.settings.noise_words, self.settings.objective
+        )
         trainer = kernels.Trainer(
             model,
             self.sampling.noise,
@@ -112,16 +125,11 @@ class Plan:
                     trainer.train(0, part.ids, part.begin, part.end, 0, 0, part.seed, drawn)
         return drawn
 
-    def _objective(self) -> str:
-        if self.settings.sg:
-            return "skip_gram"
-        return "cbow_mean" if self.settings.cbow_mean else "cbow_sum"
-
     def _windows(self) -> dict[str, Any]:
         settings = self.settings
         return {
             "window": self.slices.window,
-            "shrink_windows": settings.shrink_windows and settings.window is not None,
+            "shrink_windows": settings.shrinks,
             "workers": self.sharers,
             **plan_sharing(settings)._asdict(),
         }
@@ -130,11 +138,8 @@ class Plan:
         self, matrices: Mapping[str, Matrix], update_scales: NDArray[np.float32] | None
     ) -> kernels.Trainer:
         """Return the compiled trainer of matrices in this layout, given each key's update scale."""
-        settings, selection, (n_rows, workers, hot_rows) = (
-            self.settings,
-            self.selection,
-            self.layout,
-        )
+        settings, selection, extra = self.settings, self.selection, self.extra
+        n_rows, workers, hot_rows = self.layouts["inputs"]
         rows: Mapping[str, Any] = selection or dict.fromkeys(matrices, slice(None))
         if update_scales is not None:
             own = np.resize(update_scales[rows["inputs"]], n_rows)
@@ -144,11 +149,12 @@ class Plan:
             matrices.get("outputs"),
             settings.vector_size,
             settings.noise_words,
-            self._objective(),
+            settings.objective,
             nodes=matrices.get("nodes"),
             update_scales=update_scales,
             softmax_words=self.n_words if settings.loss else 0,
             power=self.pace.power,
+            **(extra.model_arguments(matrices[extra.name]) if extra else {}),
         )
         links: ArrayLike = ()
         if self.tree and settings.hs:
@@ -168,7 +174,10 @@ class Plan:
         """Return how much a round uses each row of a matrix's working copy."""
         rows = self.selection[name] if self.selection else np.arange(self.n_words)
         cost = update_cost(self.settings, self.slices.reach)
-        if name == "nodes":
+        if self.extra and name == self.extra.name:
+            places = np.argsort(np.argsort(-self.extra.shares, kind="stable"))
+            updates = cost * INPUT_USES * self.extra.shares
+        elif name == "nodes":
             # Node i is met about once in i steps, and its answer is rarely as certain as a word's.
             places, updates = rows, cost * 6 / (rows + 1)
         else:

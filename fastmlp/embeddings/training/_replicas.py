@@ -50,7 +50,7 @@ class _Changes(NamedTuple):
 
 
 class Replicas:
-    """The replicas of one process, and their base. The whole matrices have `n_rows` rows."""
+    """The replicas of one process, and their base. No whole matrix has over `n_rows` rows."""
 
     def __init__(
         self,
@@ -62,13 +62,14 @@ class Replicas:
         ranks: Ranks,
     ) -> None:
         self.base, self.replicas, self.n_rows, self.ranks = base, replicas, n_rows, ranks
-        self.dim = base["inputs"].shared.shape[1]
+        self.dims = {name: copy.shared.shape[1] for name, copy in base.items()}
+        self.widest = max(self.dims.values())
         usual = min(_ROWS_PER_REPLICA * ranks.total(len(replicas)), _MOST_ROWS)
         self.every_round = n_rows if every_row else usual
         self.order, self.places, self.damping = {}, {}, {}
-        self.travelling = min(n_rows, _TRAVELLING // self.dim) if ranks.size > 1 else 0
+        self.travelling = min(n_rows, _TRAVELLING // self.widest) if ranks.size > 1 else 0
         # Kept, since fresh memory for every round would cost as much as the copying does.
-        self.buffers = {name: self._buffers(self.travelling) for name in usage}
+        self.buffers = {name: self._buffers(name, self.travelling) for name in usage}
         self.leaving: list[_Changes] = []
         self.arrived: list[tuple[_Changes, Floats]] = []  # this rank's own, and everyone's
         for name, (places, updates) in usage.items():
@@ -96,7 +97,7 @@ class Replicas:
             self._take_late(own, joined)
         self.arrived, alone = [], self.ranks.size == 1
         travelling = 0 if n_rows == self.n_rows else self.travelling
-        step, parts = max(1, (_PART if alone else _MESSAGE) // self.dim), []
+        step, parts = max(1, (_PART if alone else _MESSAGE) // self.widest), []
         for name, order in self.order.items():
             due = order[: np.searchsorted(self.places[name], n_rows)]
             if travelling:
@@ -104,17 +105,17 @@ class Replicas:
             parts += [(name, due[at : at + step]) for at in range(travelling, len(due), step)]
         run_slices(self._merge_now, parts, len(self.replicas) if alone else 1)
 
-    def _buffers(self, n_rows: int) -> Floats:
-        return np.zeros((2, n_rows + self.ranks.size, self.dim), np.float32)
+    def _buffers(self, name: str, n_rows: int) -> Floats:
+        return np.zeros((2, n_rows + self.ranks.size, self.dims[name]), np.float32)
 
     def _collect(self, name: str, rows: RowNumbers, buffers: Floats) -> _Changes:
         """Return the changes of this process's replicas, joined."""
         changes = _Changes(name, rows, *buffers)
         total, base = (changes.values, first_rows(len(rows))), (self.base[name].rows, rows)
         first, *others = ((replica[name].rows, rows) for replica in self.replicas)
-        assign(self.dim, total, first, less=base)
+        assign(self.dims[name], total, first, less=base)
         for other in others:
-            combine(self.dim, self.damping[name][rows], total, other, base)
+            combine(self.dims[name], self.damping[name][rows], total, other, base)
         return changes
 
     def _join(self, own: _Changes) -> Floats:
@@ -122,24 +123,27 @@ class Replicas:
 
     def _merge_now(self, worker: int, part: tuple[str, RowNumbers]) -> None:
         name, rows = part
-        joined = self._join(self._collect(name, rows, self._buffers(len(rows))))
+        joined = self._join(self._collect(name, rows, self._buffers(name, len(rows))))
         base = self.base[name].rows, rows
-        assign(self.dim, base, base, (joined, first_rows(len(rows))))
+        assign(self.dims[name], base, base, (joined, first_rows(len(rows))))
         for replica in self.replicas:
-            assign(self.dim, (replica[name].rows, rows), base)
+            assign(self.dims[name], (replica[name].rows, rows), base)
 
     def _send_off(self, name: str, rows: RowNumbers) -> _Changes:
         own, base = self._collect(name, rows, self.buffers[name]), (self.base[name].rows, rows)
         if len(self.replicas) > 1:  # They go on from what they have between them.
             for replica in self.replicas:
                 assign(
-                    self.dim, (replica[name].rows, rows), base, (own.values, first_rows(len(rows)))
+                    self.dims[name],
+                    (replica[name].rows, rows),
+                    base,
+                    (own.values, first_rows(len(rows))),
                 )
         return own
 
     def _take_late(self, own: _Changes, joined: Floats) -> None:
         base, places = (self.base[own.name].rows, own.rows), first_rows(len(own.rows))
-        assign(self.dim, base, base, (joined, places))
+        assign(self.dims[own.name], base, base, (joined, places))
         for replica in self.replicas:
             rows = replica[own.name].rows, own.rows
-            assign(self.dim, rows, rows, (joined, places), less=(own.values, places))
+            assign(self.dims[own.name], rows, rows, (joined, places), less=(own.values, places))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import MAX_BATCH, MAX_CONTEXT
 from fastmlp.embeddings.training._sampling import Sampling
-from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._settings import DocumentSettings, Settings
 from fastmlp.embeddings.training._slices import Slices
 from fastmlp.embeddings.training._working_copy import padded
 
@@ -38,6 +38,10 @@ _MIN_BATCH, _MIN_CROWDED_BATCH = 32, 8
 # Skip-gram diverges at 250.
 _SUMMED_USES = 70
 
+INPUT_USES = 6  # as in csrc/train/word2vec_slice.c
+# The steps whose words' subwords still fit a core's cache when their changes are written back.
+_COMPOSED_STEPS = 64
+
 
 class Pace(NamedTuple):
     """The kernel's rate for an alpha of one, and the power that csrc/kernels/word2vec.h defines."""
@@ -52,6 +56,8 @@ def plan_pace(settings: Settings, sampling: Sampling) -> Pace:
     In prose that word is rare, and CBOW at gensim's pace stops well short in five epochs. In a
     graph every node is common, and a fast pace fits single edges at the cost of the communities.
     """
+    if isinstance(settings, DocumentSettings):
+        return Pace(1.0, 0.0)
     length = settings.alpha * settings.epochs
     uses = sampling.even_uses * length / 0.025
     if settings.sg:
@@ -120,7 +126,7 @@ def plan_merging(settings: Settings, workers: int, slices: Slices, sampling: Sam
     # Replicas gather all copies after every round, so they have few.
     floats = min(_HOT_FLOATS_PER_THREAD * (1 if slices.n_replicas else workers), _MOST_HOT_FLOATS)
     shares, _ = sampling.ranking(max(5, settings.noise_words))
-    shares = shares if settings.loss else shares[: max(1, floats // padded(settings.vector_size))]
+    shares = shares if settings.loss else shares[: max(1, floats // padded(settings.output_size))]
     if settings.hs:  # Node i is met about once in i steps.
         shares = np.maximum(shares, 1 / np.arange(1, len(shares) + 1))
     pressure = (workers - 1) * _strength(settings, slices.reach)
@@ -135,6 +141,14 @@ def plan_merging(settings: Settings, workers: int, slices: Slices, sampling: Sam
         patience = patience[: np.flatnonzero(patience >= _LEAST_PATIENCE).max(initial=-1) + 1]
     patience = np.clip(patience, 1, _MOST_PATIENCE).astype(np.uint32)
     return Merging(patience, _SUMMED_USES / pressure, batch) if len(patience) else NO_HOT_ROWS
+
+
+def composed_steps(settings: Settings, workers: int, reach: int, overlap: float) -> int:
+    """Return the longest batch whose changes to shared subwords may simply be summed."""
+    if not overlap:
+        return MAX_BATCH
+    per_step = workers * overlap * INPUT_USES * update_cost(settings, reach)
+    return max(1, min(_COMPOSED_STEPS, int(1 / per_step)))
 
 
 def update_cost(settings: Settings, reach: int) -> float:

@@ -1,14 +1,16 @@
-"""Word2Vec's settings, checked. Users may change a model's attributes between calls."""
+"""The embedding models' settings, checked. Users may change a model's attributes between calls."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from fastmlp._checks import check_choice, check_flag, check_integer, check_real
+from fastmlp._checks import check_choice, check_flag, check_integer, check_real, refuse
 from fastmlp._cores import count_workers
+from fastmlp.embeddings.vectors._subwords import Rule
 from fastmlp.io._text import check_encoding
 
 MAX_VECTOR_SIZE = 16384
+MAX_CONCATENATION = 1 << 18
 MAX_NEGATIVE = 1000
 MAX_WINDOW = 2**31 - 1
 _FLAGS = ("shrink_windows", "shared_negatives", "tokenize", "deterministic", "add_outputs")
@@ -44,6 +46,13 @@ class Settings:
     deterministic: bool
     add_outputs: bool
 
+    _least_window: ClassVar = 1
+
+    @classmethod
+    def names(cls) -> tuple[str, ...]:
+        """Return the fields' names."""
+        return tuple(field.name for field in fields(cls))
+
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> Self:
         """Check a value for each field."""
@@ -65,13 +74,13 @@ class Settings:
             given[name] = check_flag(name, given[name])
         for name in ("sg", "hs", "cbow_mean", "sorted_vocab"):
             given[name] = int(check_flag(name, given[name]))
-        for name, high in (
-            ("max_final_vocab", None),
-            ("max_vocab_size", None),
-            ("window", MAX_WINDOW),
+        for name, low, high in (
+            ("max_final_vocab", 1, None),
+            ("max_vocab_size", 1, None),
+            ("window", cls._least_window, MAX_WINDOW),
         ):
             if given[name] is not None:
-                given[name] = check_integer(name, given[name], 1, high)
+                given[name] = check_integer(name, given[name], low, high)
         if check_choice("loss", given["loss"], (None, "softmax")):
             if given["hs"] or given["negative"] not in (0, 5):
                 raise ValueError(
@@ -97,8 +106,30 @@ class Settings:
         return 0 if self.loss else self.negative
 
     @property
-    def matrices(self) -> tuple[str, ...]:
-        """The names of the weight matrices that these losses train."""
+    def objective(self) -> str:
+        """The kernels' name for how input rows make a prediction."""
+        if self.sg:
+            return "skip_gram"
+        return "cbow_mean" if self.cbow_mean else "cbow_sum"
+
+    @property
+    def radius(self) -> int | None:
+        """The window that is really used."""
+        return self.window
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether windows really shrink."""
+        return self.shrink_windows and self.window is not None and self.objective != "concatenated"
+
+    @property
+    def output_size(self) -> int:
+        """The length of an output vector."""
+        return self.vector_size
+
+    @property
+    def word_matrices(self) -> tuple[str, ...]:
+        """The names of the matrices with a row for each word that these losses train."""
         needed = {"inputs": True, "outputs": self.loss or self.negative, "nodes": self.hs}
         return tuple(name for name in needed if needed[name])
 
@@ -108,4 +139,63 @@ class Settings:
         return min(filter(None, (self.max_vocab_size, self.max_final_vocab)), default=None)
 
 
-SETTING_NAMES = tuple(field.name for field in fields(Settings))
+@dataclass(frozen=True)
+class SubwordSettings(Settings):
+    """FastText's."""
+
+    min_n: int
+    max_n: int
+    bucket: int
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Check a value for each field."""
+        refuse(add_outputs=values["add_outputs"])
+        return super().checked({**values, **Rule.checked(*map(values.get, Rule._fields))._asdict()})
+
+    @property
+    def rule(self) -> Rule:
+        """How words are cut and hashed."""
+        return Rule(self.min_n, self.max_n, self.bucket)
+
+
+@dataclass(frozen=True)
+class DocumentSettings(Settings):
+    """Doc2Vec's. PV-DBOW is `sg`."""
+
+    dbow_words: int
+    dm_concat: int
+    dm_tag_count: int
+
+    _least_window: ClassVar = 0
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Check a value for each field."""
+        refuse(**{name: values[name] for name in ("add_outputs", "loss", "tokenize")})
+        own = {name: int(check_flag(name, values[name])) for name in ("dbow_words", "dm_concat")}
+        own["dm_tag_count"] = check_integer("dm_tag_count", values["dm_tag_count"], 1)
+        check_integer("window", values["window"], 0)
+        settings = super().checked({**values, **own})
+        if settings.output_size > MAX_CONCATENATION:
+            raise ValueError(
+                f"dm_concat=1 joins at most {MAX_CONCATENATION:,} numbers, not "
+                f"{settings.output_size:,}; lower window or vector_size"
+            )
+        return settings
+
+    @property
+    def objective(self) -> str:
+        """The kernels' name for how input rows make a prediction."""
+        return "concatenated" if self.dm_concat and not self.sg else super().objective
+
+    @property
+    def radius(self) -> int:
+        """The window that is really used."""
+        return 0 if self.sg and not self.dbow_words else self.window or 0
+
+    @property
+    def output_size(self) -> int:
+        """The length of an output vector."""
+        pieces = self.dm_tag_count + 2 * self.radius if self.objective == "concatenated" else 1
+        return pieces * self.vector_size

@@ -9,6 +9,8 @@ from fastmlp._native.word2vec import LINE_FLOATS
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import ROUND_IDS
 from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._weights import ExtraInputs
+from fastmlp.embeddings.vectors._subwords import Lists
 from fastmlp.text._reading import EncodedText
 
 # A slice is at most this many ids, and about this many multiply-adds per product.
@@ -33,6 +35,7 @@ class Slice(NamedTuple):
     seed: int
     shares_done: tuple[float, float]  # of the epoch, before it and after
     n_tokens: int
+    tags: Lists | None
 
 
 class Slices:
@@ -43,19 +46,28 @@ class Slices:
     then a merge. A prediction visits at most `outputs` rows.
     """
 
-    def __init__(self, text: EncodedText, settings: Settings, outputs: int, ranks: Ranks) -> None:
-        _check_sentences(text, settings)
+    def __init__(
+        self,
+        text: EncodedText,
+        settings: Settings,
+        outputs: int,
+        ranks: Ranks,
+        extra: ExtraInputs | None = None,
+    ) -> None:
+        self.extra = extra = extra or ExtraInputs()
+        if not extra.per_window:
+            _check_sentences(text, settings)
         self.text, self.seed, self.rank = text, settings.seed, ranks.number
         self.workers, self.n_replicas = ranks.count_threads(settings)
-        self.window = settings.window or text.longest_sentence
+        self.window = text.longest_sentence if settings.radius is None else settings.radius
         self.reach = min(self.window, text.longest_sentence - 1)
         # A corpus that every rank holds whole is divided here.
         parts, part = (ranks.size, ranks.number) if text.n_shares == 1 else (1, 0)
         size = len(text.ids)
         self.span = range(size * part // parts, size * (part + 1) // parts)
-        context = 2 * self.reach
-        rows = context * outputs if settings.sg else context + outputs
-        most = max(1, _SLICE_WORK // (rows * (settings.vector_size + LINE_FLOATS)))
+        context = 2 * self.reach + extra.per_window
+        rows = (context * outputs if settings.sg else context + outputs) + int(extra.per_token)
+        most = max(1, _SLICE_WORK // (rows * (settings.output_size + LINE_FLOATS)))
         if self.n_replicas:
             own = -(-len(self.span) // self.workers)
             length = min(most, ROUND_IDS, max(own // _MIN_ROUNDS, _MIN_REPLICA_IDS))
@@ -95,6 +107,7 @@ class Slices:
             int(seed),
             ((abreast.start - span.start) / len(span), (abreast.stop - span.start) / len(span)),
             after - before,
+            self.extra.tags_in(first, part.stop + margin),
         )
 
 

@@ -101,6 +101,7 @@ class Reader:
     cache_dir: PathLike | None
     progress: bool | None
     keep_joiners: bool
+    corpus_class: type[Corpus]
 
     def to_build(
         self, sentences: Source | None, file: Source | None, every_word: bool, update: bool = False
@@ -119,7 +120,14 @@ class Reader:
         return self._read(source, use, least, None)
 
     def _read(self, source: Any, use: str, min_count: int, most: int | None) -> Corpus:
+        if self.comm is not None and self.corpus_class is not Corpus:
+            raise NotImplementedError("Doc2Vec does not train on MPI ranks; leave comm at None")
         if isinstance(source, Corpus):
+            if not isinstance(source, self.corpus_class):
+                raise TypeError(
+                    "a Corpus, saved or not, has no tags and no blank lines; give Doc2Vec the "
+                    "documents or their text file"
+                )
             if source.encoded.n_shares not in (1, Ranks(self.comm).size):
                 raise ValueError("this Corpus is divided among MPI ranks; give the model its comm=")
             if self.settings.tokenize and not source.tokenize:
@@ -127,7 +135,7 @@ class Reader:
             corpus = source
         else:
             encode = partial(
-                Corpus,
+                self.corpus_class,
                 tokenize=self.settings.tokenize,
                 keep_joiners=self.keep_joiners,
                 min_count=min_count,

@@ -24,11 +24,11 @@ class Sweeper:
         self.trained, self.replicas = [copies], None
         if plan.slices.n_replicas:
             self.trained = [
-                {name: WorkingCopy(copy.shared, plan.layout) for name, copy in copies.items()}
+                {name: WorkingCopy(copies[name].shared, own) for name, own in plan.layouts.items()}
                 for _ in range(plan.slices.n_replicas)
             ]
             usage, every_row = {name: plan.usage(name) for name in copies}, bool(plan.settings.loss)
-            self.replicas = Replicas(copies, self.trained, usage, plan.n_words, every_row, ranks)
+            self.replicas = Replicas(copies, self.trained, usage, plan.most_rows, every_row, ranks)
 
     def prepare(self, update_scales: NDArray[np.float32] | None) -> None:
         """Take in `copies` and the frozen words as they are now."""
@@ -122,6 +122,6 @@ class Sweeper:
         first_rate, last_rate = map(rate, part.shares_done)
         trainer, thread = self.trainers[number % len(self.trainers)], worker % self.plan.sharers
         result = trainer.train(
-            thread, part.ids, part.begin, part.end, first_rate, last_rate, part.seed
+            thread, part.ids, part.begin, part.end, first_rate, last_rate, part.seed, tags=part.tags
         )
         return Tally(*result, part.n_tokens)

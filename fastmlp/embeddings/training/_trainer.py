@@ -19,7 +19,6 @@ from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sweeps import Sweeper
 from fastmlp.embeddings.training._weights import Weights
 from fastmlp.embeddings.training._working_copy import RowCheckout, WholeCheckout, copy_weights
-from fastmlp.embeddings.vectors._table import update_scales
 from fastmlp.io._model_file import Tensors
 from fastmlp.io._tensor_file import checksum
 from fastmlp.io._text import PathLike
@@ -73,7 +72,7 @@ class Trainer:
         hooks: Hooks,
         checkpoints: Checkpoints | None,
     ) -> None:
-        if settings.add_outputs and update_scales(weights.wv) is not None:
+        if weights.update_scales() is not None and settings.add_outputs:
             raise ValueError("output vectors would move the frozen words; set add_outputs=False")
         self.weights, self.settings, self.ranks = weights, settings, ranks
         self.hooks, self.checkpoints = hooks, checkpoints
@@ -98,7 +97,7 @@ class Trainer:
             time.perf_counter(),
             text.vocabulary.look_up(self.weights.wv.key_to_index, -1),
         )
-        with self.weights.covering(rows, self.settings.matrices):
+        with self.weights.covering(rows, self.settings):
             self._plan(text, rows, cache_dir)
             interruption = self._train(progress if self.ranks.number == 0 else False)
         counts = Counts((self.position.total.words, self.position.total.tokens))
@@ -113,7 +112,7 @@ class Trainer:
         if self.plan.selection:
             self.checkout = RowCheckout(weights, self.plan.selection)
         else:
-            self.checkout = WholeCheckout(weights, settings.matrices, cache_dir)
+            self.checkout = WholeCheckout(weights, self.plan.layouts, cache_dir)
 
     def _train(self, progress: bool | None) -> BaseException | None:
         """Return what interrupted the epochs, if anything did."""
@@ -141,11 +140,12 @@ class Trainer:
                 self.checkout.keep(self.settings.add_outputs)
             else:
                 self.checkout.undo()
+            self.weights.refresh()
 
     def _begin(self) -> None:
         """Check that the ranks agree, and go to where a checkpoint left off."""
         weights, ranks, checkpoints = self.weights, self.ranks, self.checkpoints
-        copies = self.checkout.open(self.plan.layout)
+        copies = self.checkout.open(self.plan.layouts)
         if checkpoints or ranks.size > 1:
             self.facts = training_facts(weights, self.plan, ranks)
         if ranks.size > 1:
@@ -153,7 +153,7 @@ class Trainer:
             ranks.agree(self.facts | {"the weights": state, "checkpoint": bool(checkpoints)})
         if checkpoints and ranks.first(checkpoints.resume):
             self.position, self.history = checkpoints.restore(
-                copies, self.facts, self.plan, self.history
+                copies, weights.tensor_names, self.facts, self.plan, self.history
             )
             self.first_stream = len(self.history.losses) - self.position.epoch
             self.tokens_resumed = self.position.total.tokens
@@ -164,8 +164,8 @@ class Trainer:
     def _prepare(self) -> None:
         """Take in the rates, frozen words and working copies as they are now."""
         rates = {"alpha": self.history.alpha, "min_alpha": self.history.min_alpha}
-        self.settings = Settings.checked(vars(self.settings) | rates)
-        self.sweeper.prepare(update_scales(self.weights.wv))
+        self.settings = self.settings.checked(vars(self.settings) | rates)
+        self.sweeper.prepare(self.weights.update_scales())
         self.guard = Guard(self.settings, self.plan.untrained_loss, self.sweeper.copies.values())
 
     def _epochs(self, progress: bool | None) -> None:
@@ -195,7 +195,8 @@ class Trainer:
             self.guard.check_slice(tally)
             position.add(tally)
             self._note(running_loss=self.history.running_loss + tally.loss)
-            self.weights.wv.norms = None  # Another thread may be searching the vectors.
+            for table in self.weights.tables().values():
+                table.norms = None  # Another thread may be searching the vectors.
             epoch = f"epoch {position.epoch + 1}/{settings.epochs}"
             advance(tally.tokens, f"{epoch}, loss {position.in_epoch.mean_loss:.3f}")
 
@@ -226,11 +227,15 @@ class Trainer:
         self.sweeper.settle()
         self.guard.check_weights()
 
+    def _show(self) -> None:
+        self._settle()
+        self.checkout.show()
+        self.weights.refresh()
+
     def _checkpoint(self) -> None:
         if not self.checkpoints:
             return
-        self._settle()
-        self.checkout.show()
+        self._show()
         finished = self.position.epoch == self.settings.epochs
         written = self.checkpoints.write(self.hooks.to_saved, self.facts, self.position, finished)
         try:
@@ -244,13 +249,12 @@ class Trainer:
         """Run the callbacks on current weights, and take in what they change."""
         if not self.hooks.callbacks[event]:
             return
-        self._settle()
-        self.checkout.show()
+        self._show()
         self.in_callback = True
         for callback in self.hooks.callbacks[event]:
             callback()
         self.in_callback = False
-        self.weights.check(self.settings.vector_size)
+        self.weights.check(self.settings)
         self.history = self.hooks.read()
         self.checkout.take_changes()
         self._prepare()
@@ -260,9 +264,9 @@ def held_out_loss(weights: Weights, settings: Settings, text: EncodedText, ranks
     """Go through the text once, with copies of the weights and a rate of zero."""
     rows = text.vocabulary.look_up(weights.wv.key_to_index, -1)
     plan = Plan(weights, settings, text, rows, ranks, [_HELD_OUT_STREAM])
-    copies = copy_weights(weights, settings.matrices, plan.selection, plan.layout)
+    copies = copy_weights(weights, plan.selection, plan.layouts)
     sweeper, tallies = Sweeper(plan, copies, ranks), [Tally()]
-    sweeper.prepare(update_scales(weights.wv))
+    sweeper.prepare(weights.update_scales())
     Guard(plan.settings, plan.untrained_loss, copies.values())  # It refuses nan and infinity.
     sweeper.sweep(_HELD_OUT_STREAM, lambda share: 0.0, tallies.append)
     return reduce(Tally.plus, tallies)

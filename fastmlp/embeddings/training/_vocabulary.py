@@ -13,7 +13,6 @@ from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._weights import Matrix, Weights
 from fastmlp.embeddings.training._working_copy import padded
 from fastmlp.embeddings.vectors import _table
-from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.text._vocabulary import Seen, Vocabulary
 
@@ -24,7 +23,7 @@ TrimRule = Callable[[Any, int, int], int | None]
 MAX_SOFTMAX_WORDS = 100_000
 _RANDOM_AT_ONCE = 1 << 20
 # For its string, its place in key_to_index, and the tables that training keeps.
-_BYTES_PER_KEY = 300
+BYTES_PER_KEY = 300
 
 
 class Choice(NamedTuple):
@@ -113,18 +112,19 @@ def check_size(n_words: int, settings: Settings, replicas: int) -> None:
             f"loss='softmax' takes at most {MAX_SOFTMAX_WORDS:,} words, not {n_words:,}; use "
             f"negative sampling, {remedy}"
         )
-    floats = padded(settings.vector_size) * len(settings.matrices) * (1 + replicas)
+    outputs = padded(settings.output_size) * (len(settings.word_matrices) - 1)
+    floats = (padded(settings.vector_size) + outputs) * (1 + replicas)
     what = f"a model of {n_words:,} words at vector_size={settings.vector_size}"
     remedy += " or vector_size"
     if replicas > 1:
         what, remedy = f"{what}, with {replicas} replicas,", f"{remedy} or workers"
-    check_memory(n_words * (4 * floats + _BYTES_PER_KEY), what, remedy)
+    check_memory(n_words * (4 * floats + BYTES_PER_KEY), what, remedy)
 
 
-def first_weights(wv: KeyedVectors, choice: Choice, settings: Settings) -> Weights:
-    """Return new weights for the chosen words, which replace any in `wv`."""
-    vectors = _random_vectors(len(choice.keys), settings, 0)
-    return Weights(_table.fill(wv, choice.keys, vectors, choice.counts))
+def first_words(weights: Weights, choice: Choice, settings: Settings) -> None:
+    """Begin with the chosen words, which replace any that are there."""
+    vectors = random_vectors(len(choice.keys), settings, 0)
+    weights.start(choice.keys, vectors, choice.counts, settings)
 
 
 def add_words(weights: Weights, choice: Choice, settings: Settings) -> None:
@@ -132,13 +132,13 @@ def add_words(weights: Weights, choice: Choice, settings: Settings) -> None:
     wv, n_keys = weights.wv, len(weights.wv)
     counts = np.concatenate([wv.expandos.get("count", np.zeros(n_keys, np.int64)), choice.counts])
     counts[choice.known_rows] += choice.known_counts
-    _table.append(wv, choice.keys, _random_vectors(len(choice.keys), settings, n_keys))
+    _table.append(wv, choice.keys, random_vectors(len(choice.keys), settings, n_keys))
     wv.expandos["count"] = counts
     if choice.keys:
         weights.cover(len(wv))
 
 
-def _random_vectors(n_rows: int, settings: Settings, first_row: int) -> Matrix:
+def random_vectors(n_rows: int, settings: Settings, first_row: int) -> Matrix:
     """Return numbers uniform in ±1/dim. Sixteen bits each are plenty, and faster to draw."""
     vectors = np.empty((n_rows, settings.vector_size), np.float32)
     bits = np.random.PCG64([settings.seed, first_row] if first_row else settings.seed)

@@ -1,10 +1,10 @@
-"""A Word2Vec model's matrices."""
+"""A Word2Vec model's matrices. FastText's and Doc2Vec's each add one more of input rows."""
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,32 @@ from fastmlp.embeddings.training._sums import Fingerprints, fingerprints_of, spl
 from fastmlp.embeddings.training._tree import Tree
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.embeddings.vectors._subwords import Lists
 from fastmlp.io._array_file import row_blocks
 from fastmlp.io._model_file import Tensors
+from fastmlp.text._reading import EncodedText
 
 Matrix = NDArray[np.float32]
 
 _NO_ROWS: Matrix = np.zeros((0, 0), np.float32)
+
+
+class ExtraInputs:
+    """The input rows, besides the words' own, that stand for the tokens of one text."""
+
+    name: str  # of their matrix
+    shares: NDArray[np.float64]  # how often a token uses each row
+    per_token = 0.0  # the rows that a token's vector is composed of
+    per_window = 0  # the rows that join each window
+    overlap = 0.0  # the largest share of all tokens' moves that one composed vector takes
+
+    def model_arguments(self, matrix: Matrix) -> dict[str, Any]:
+        """Return what the kernels' model takes."""
+        raise NotImplementedError
+
+    def tags_in(self, start: int, stop: int) -> Lists | None:
+        """Return the rows that join the windows of each sentence between these positions."""
+        return None
 
 
 class Weights:
@@ -32,6 +52,9 @@ class Weights:
     for each of the first `n_words` keys, or none if no loss has needed them.
     """
 
+    # Where a model file has each matrix.
+    tensor_names: ClassVar = {"inputs": "vectors", "outputs": "outputs", "nodes": "nodes"}
+
     def __init__(self, wv: KeyedVectors) -> None:
         self.wv, self.outputs, self.nodes = wv, _NO_ROWS, _NO_ROWS
         self.tree: Tree | None = None
@@ -39,6 +62,11 @@ class Weights:
         self.sums: Fingerprints | None = None
         self._sampling: Sampling | None = None
         self._locks: dict[int, threading.RLock] = {}
+
+    @classmethod
+    def empty(cls, settings: Settings) -> Self:
+        """Return weights with no words."""
+        return cls(KeyedVectors(settings.vector_size))
 
     @property
     def lock(self) -> threading.RLock:
@@ -54,20 +82,18 @@ class Weights:
         return self.wv.vectors if name == "inputs" else getattr(self, name)
 
     def __setitem__(self, name: str, matrix: Matrix) -> None:
-        if name != "inputs":
-            setattr(self, name, matrix)
-        elif len(matrix) < len(self.wv):  # Keys were added while the matrix was in training.
-            self.wv.vectors = np.concatenate([matrix, self.wv.vectors[len(matrix) :]])
+        if name == "inputs":
+            _table.replace_first_rows(self.wv, matrix)
         else:
-            self.wv.vectors = matrix
+            setattr(self, name, matrix)
 
-    def check(self, vector_size: int) -> None:
+    def check(self, settings: Settings) -> None:
         """Raise unless the arrays, which users may have replaced, fit each other."""
-        wv, n_words = self.wv, self.n_words
+        wv, n_words, vector_size = self.wv, self.n_words, settings.vector_size
         _table.check_shape(wv)
         shapes = {np.shape(matrix) for matrix in (self.outputs, self.nodes) if len(matrix)}
         if (
-            shapes - {(n_words, vector_size)}
+            shapes - {(n_words, settings.output_size)}
             or wv.vector_size != vector_size
             or n_words > len(wv)
             or (shapes and np.shape(wv.expandos.get("count", ())) != (len(wv),))
@@ -98,18 +124,45 @@ class Weights:
         """Check that there is a vocabulary, and that it has the matrices for these settings."""
         if not len(self.wv):
             raise RuntimeError("the model has no vocabulary; call build_vocab first")
-        self.check(settings.vector_size)
+        self.check(settings)
         self._counts()
-        self.add_missing(settings.matrices)
+        self.add_missing(settings)
         return self
 
-    def add_missing(self, names: Iterable[str]) -> None:
-        """Make those of these matrices that have no rows. The user may have changed `hs`, say."""
-        for name in names:
+    def start(
+        self, keys: list[_table.Key], vectors: Matrix, counts: NDArray[np.int64], settings: Settings
+    ) -> None:
+        """Begin anew with these words."""
+        _table.fill(self.wv, keys, vectors, counts)
+        self.outputs, self.nodes, self.tree, self.sums = _NO_ROWS, _NO_ROWS, None, None
+
+    def check_text(self, text: EncodedText, settings: Settings) -> None:
+        """Refuse a text that `add_text` could not take."""
+
+    def add_text(self, text: EncodedText, settings: Settings) -> None:
+        """Give rows to whatever a text has besides its words."""
+
+    def extra_inputs(self, text: EncodedText, settings: Settings) -> ExtraInputs | None:
+        """Return what training on a text takes besides the words' own rows."""
+        return None
+
+    def refresh(self) -> None:
+        """Bring up to date what follows from the matrices."""
+
+    def update_scales(self) -> NDArray[np.float32] | None:
+        """Return the share of each step that each word takes, or None if all take it whole."""
+        return _table.update_scales(self.wv)
+
+    def add_missing(self, settings: Settings) -> None:
+        """Make the matrices that have no rows. The user may have changed `hs`, say."""
+        for name in settings.word_matrices[1:]:
             if name == "nodes" and not self.tree:
-                self.tree = Tree(build_tree(np.asarray(np.maximum(self._counts(), 1), np.int64)))
+                self.tree = self._new_tree(np.asarray(np.maximum(self._counts(), 1), np.int64))
             if not len(self[name]):
-                self[name] = np.zeros((self.n_words, self.wv.vector_size), np.float32)
+                self[name] = np.zeros((self.n_words, settings.output_size), np.float32)
+
+    def _new_tree(self, counts: NDArray[np.int64]) -> Tree:
+        return Tree(build_tree(counts))
 
     def cover(self, n_words: int) -> None:
         """Give the first `n_words` keys output vectors. New ones are zero."""
@@ -121,7 +174,7 @@ class Weights:
             self.nodes, self.tree = _NO_ROWS, None
 
     @contextmanager
-    def covering(self, rows: NDArray[np.int64], names: Iterable[str]) -> Iterator[None]:
+    def covering(self, rows: NDArray[np.int64], settings: Settings) -> Iterator[None]:
         """Let keys that were added by hand be trained, if `rows` has one and no error follows."""
         if rows.max(initial=-1) < self.n_words:
             yield
@@ -129,7 +182,7 @@ class Weights:
         before = self.outputs, self.nodes, self.tree, self.sums
         with self.lock:
             self.cover(len(self.wv))
-            self.add_missing(names)
+            self.add_missing(settings)
         try:
             yield
         except Exception:
@@ -169,28 +222,37 @@ class Weights:
             hidden = self._word_vectors(context)[0].sum(axis=0)
             if settings.cbow_mean:
                 hidden /= len(context)
-            if self.tree and "outputs" not in settings.matrices:
+            if self.tree and "outputs" not in settings.word_matrices:
                 scores = self.tree.log_chances(self.nodes @ hidden)
             else:
                 scores = self.outputs @ hidden
         chances = np.exp(scores - scores.max())
         return np.asarray(chances / chances.sum())
 
+    def tables(self) -> Mapping[str, KeyedVectors]:
+        """Return the keyed vectors, under their attributes' names."""
+        return {"wv": self.wv}
+
+    def table_tensors(self) -> Tensors:
+        """Return the keyed vectors as a model file holds them."""
+        return _table.to_tensors(self.wv)
+
+    def fill_tables(self, tensors: Tensors) -> None:
+        """Undo `table_tensors`."""
+        _table.from_tensors(self.wv, tensors)
+
     def arrays(self) -> Tensors:
-        """Return all but `wv`, as a model file or a pickle holds it."""
+        """Return all but the keyed vectors, as a model file or a pickle holds it."""
         tree = self.tree.links if self.tree else None
         named = {"outputs": self.outputs, "nodes": self.nodes, "tree": tree, "sums": self.sums}
         return {name: array for name, array in named.items() if array is not None and len(array)}
 
-    @classmethod
-    def from_arrays(cls, wv: KeyedVectors, arrays: Mapping[str, Any], summed: bool) -> Self:
+    def fill_arrays(self, arrays: Mapping[str, Any], summed: bool) -> None:
         """Undo `arrays`. The first release noted only that every row of `wv` was `summed`."""
-        weights = cls(wv)
-        weights.outputs, weights.nodes = (arrays.get(n, _NO_ROWS) for n in ("outputs", "nodes"))
+        self.outputs, self.nodes = (arrays.get(name, _NO_ROWS) for name in ("outputs", "nodes"))
         if len(arrays.get("tree", ())):
-            weights.tree = Tree(arrays["tree"])
+            self.tree = Tree(arrays["tree"])
         if "sums" in arrays:
-            weights.sums = np.array(arrays["sums"], np.uint64)
+            self.sums = np.array(arrays["sums"], np.uint64)
         elif summed:
-            weights.sums = fingerprints_of(wv.vectors)
-        return weights
+            self.sums = fingerprints_of(self.wv.vectors)

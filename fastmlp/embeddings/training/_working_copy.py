@@ -30,11 +30,14 @@ def padded(dim: int) -> int:
 
 
 class Layout(NamedTuple):
-    """The rows that the kernels take every matrix to have. Those never written take no memory."""
+    """The rows that the kernels take a matrix to have. Those never written take no memory."""
 
     n_rows: int
     workers: int = 1
     hot_rows: int = 0
+
+
+Layouts = Mapping[str, Layout]  # of each matrix that a call trains
 
 
 class WorkingCopy:
@@ -49,7 +52,7 @@ class WorkingCopy:
     def largest(self) -> float:
         """Return the largest magnitude, or NaN if there is one."""
         rows = self.rows[: len(self.shared)]
-        return float(np.maximum(rows.max(), -rows.min()))
+        return float(np.maximum(rows.max(initial=0), -rows.min(initial=0)))
 
 
 Copies = dict[str, WorkingCopy]
@@ -81,13 +84,11 @@ def _readable(stored: AnyArray) -> Matrix:
     return stored.mapped() if isinstance(stored, ArrayFile) else stored
 
 
-def copy_weights(
-    weights: Weights, names: Iterable[str], selection: Selection | None, layout: Layout
-) -> Copies:
+def copy_weights(weights: Weights, selection: Selection | None, layouts: Layouts) -> Copies:
     """Return copies of the selected rows, or of all, with input vectors in place of any sums."""
     copies = {}
     with weights.lock:
-        for name in names:
+        for name, layout in layouts.items():
             matrix = weights[name][selection[name]] if selection else weights[name]
             copies[name] = WorkingCopy(matrix, layout)
         _take_outputs_off(weights, copies, selection["inputs"] if selection else slice(None))
@@ -119,13 +120,13 @@ class WholeCheckout:
         self.homes = {name: weakref.ref(weights[name]) for name in names}
         self.originals = {name: _set_aside(weights[name], folder) for name in self.homes}
 
-    def open(self, layout: Layout) -> Copies:
+    def open(self, layouts: Layouts) -> Copies:
         """Make the working copies."""
         weights = self.weights
         with weights.lock:
             for name, original in self.originals.items():
                 weights[name] = _readable(original)
-                self.copies[name] = WorkingCopy(original, layout)
+                self.copies[name] = WorkingCopy(original, layouts[name])
             # A word frozen since the sums were made keeps the vector that it has.
             scales = update_scales(weights.wv)
             moving = True if scales is None else scales[: weights.n_words] != 0
@@ -184,9 +185,9 @@ class RowCheckout:
         self.copies: Copies = {}
         self.originals: dict[str, Matrix] = {}
 
-    def open(self, layout: Layout) -> Copies:
+    def open(self, layouts: Layouts) -> Copies:
         """Make the working copies."""
-        self.copies = copy_weights(self.weights, self.selection, self.selection, layout)
+        self.copies = copy_weights(self.weights, self.selection, layouts)
         return self.copies
 
     def show(self) -> None:

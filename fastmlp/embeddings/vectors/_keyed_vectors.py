@@ -128,8 +128,8 @@ class KeyedVectors(Mappable):
         return self._vectors_of(list(keys))
 
     def has_index_for(self, key: Key) -> bool:
-        """Return ``key in self``."""
-        return key in self
+        """Return whether a key has a row."""
+        return self._find(key) is not None
 
     def get_index(self, key: Key, default: int | None = None) -> int:
         """Return the row of a key.
@@ -242,15 +242,15 @@ class KeyedVectors(Mappable):
 
     def vectors_for_all(
         self, keys: Iterable[Key], allow_inference: bool = True, copy_vecattrs: bool = False
-    ) -> Self:
-        """Return a copy with only these keys, in their order. Unknown ones are left out.
+    ) -> "KeyedVectors":
+        """Return a copy with only these keys, in their order. Any with no vector are left out.
 
         Parameters
         ----------
         keys : iterable
             The keys.
-        allow_inference : bool
-            Without effect: there are no subwords to infer from.
+        allow_inference : bool, default=True
+            Whether an unknown word gets the vector of its subwords, where there are such.
         copy_vecattrs : bool, default=False
             Whether to copy counts and other attributes too.
 
@@ -258,17 +258,27 @@ class KeyedVectors(Mappable):
         -------
         KeyedVectors
         """
-        rows = list(dict.fromkeys(row for key in keys if (row := self._find(key)) is not None))
-        known = [self.index_to_key[row] for row in rows]
-        part = _table.fill(type(self)(self.vector_size), known, self._vectors_of(known))
+        has_vector = self.__contains__ if allow_inference else self.has_index_for
+        rows = {}
+        for key in filter(has_vector, keys):
+            row = self.get_index(key, -1)
+            rows[key if row < 0 else self.index_to_key[row]] = row
+        part = _table.fill(self._empty_part(), list(rows), self._vectors_of(list(rows)))
         if copy_vecattrs:
-            part.expandos = {name: column[rows] for name, column in self.expandos.items()}
+            for name, column in self.expandos.items():
+                part.expandos[name] = np.append(column, np.zeros(1, column.dtype))[[*rows.values()]]
         return part
+
+    def _empty_part(self) -> "KeyedVectors":
+        return type(self)(self.vector_size)
 
     # Changing
 
     def __setitem__(self, keys: Key | Iterable[Key], weights: ArrayLike) -> None:
         self.add_vectors(keys, weights, replace=True)
+
+    def _put(self, keys: list[Key], weights: ArrayLike, replace: bool) -> list[int]:
+        return _table.put(self, keys, weights, replace)
 
     def add_vector(self, key: Key, vector: ArrayLike) -> int:
         """Add one key, or replace its vector.
@@ -285,7 +295,7 @@ class KeyedVectors(Mappable):
         int
             The key's row.
         """
-        return _table.put(self, _table.plain_keys([key]), vector, replace=True)[0]
+        return self._put(_table.plain_keys([key]), vector, replace=True)[0]
 
     def add_vectors(
         self,
@@ -309,12 +319,12 @@ class KeyedVectors(Mappable):
         """
         single = isinstance(keys, str) or not isinstance(keys, Iterable)
         given = _table.plain_keys([keys] if single else keys)  # type: ignore[arg-type]
-        if given and all(key in self for key in given):
+        if given and all(map(self.has_index_for, given)):
             given = [self.index_to_key[self.get_index(key)] for key in given]
         for name, values in (extras or {}).items():
             if len(values) != len(given):
                 raise ValueError(f"extras[{name!r}] has {len(values)} values for {len(given)} keys")
-        before, rows = len(self), _table.put(self, given, weights, replace)
+        before, rows = len(self), self._put(given, weights, replace)
         taken = [at for at, row in enumerate(rows) if replace or row >= before]
         for name, values in (extras or {}).items():
             own = [values[at] for at in taken]
@@ -489,7 +499,7 @@ class KeyedVectors(Mappable):
                 if isinstance(item, np.ndarray):
                     terms.append((self._checked(item), weight))
                 else:
-                    given.add(self.get_index(item))
+                    given.add(self.get_index(item, -1))
                     terms.append((self.get_vector(item, norm=True), weight))
         if not terms:
             raise ValueError("a search needs at least one key or vector")
@@ -628,9 +638,9 @@ class KeyedVectors(Mappable):
     def closer_than(self, key1: Key, key2: Key) -> list[Key]:
         """Return the keys that are nearer to `key1` than `key2` is, in their stored order."""
         cosines = self._cosines(self.get_vector(key1, norm=True))
-        nearer = cosines > cosines[self.get_index(key2)]
-        nearer[self.get_index(key1)] = False
-        return [self.index_to_key[row] for row in np.flatnonzero(nearer).tolist()]
+        first, second = self.get_index(key1, -1), self.get_index(key2, -1)
+        nearer = cosines > (self.similarity(key1, key2) if second < 0 else cosines[second])
+        return [self.index_to_key[row] for row in np.flatnonzero(nearer).tolist() if row != first]
 
     def rank(self, key1: Key, key2: Key) -> int:
         """Return the place of `key2` among the neighbours of `key1`, from 1."""
@@ -823,8 +833,9 @@ class KeyedVectors(Mappable):
             What `vectors_lockf` becomes for those keys: 0 freezes them, and 1 lets them train.
         """
         lockf = check_real("lockf", lockf, 0)
-        other = self.load_word2vec_format(fname, None, binary, encoding, unicode_errors)
-        _table.set_update_scale(self, _table.take_pretrained(self, other), lockf)
+        other = KeyedVectors.load_word2vec_format(fname, None, binary, encoding, unicode_errors)
+        rows = self._put(*_table.pretrained_for(self, other), replace=True)
+        _table.set_update_scale(self, rows, lockf)
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         return {}, _table.to_tensors(self)

@@ -1,21 +1,73 @@
 """Opens word vectors, whichever kind of file holds them."""
 
+import os
+from pathlib import Path
+
+import numpy as np
+
 from fastmlp._checks import check_integer
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, fill_from_tensors
+from fastmlp.embeddings.vectors._subwords import Rule
 from fastmlp.embeddings.vectors._table import from_tensors
-from fastmlp.io._model_file import is_model_file, read_model, saved_class_name
-from fastmlp.io._text import PathLike
+from fastmlp.io._fasttext_model import FastTextFile, begins_as_fasttext_model, read_fasttext_model
+from fastmlp.io._model_file import is_model_file, pack_json, read_model, saved_class_name
+from fastmlp.io._text import PathLike, check_encoding, name_of, read_chunks
+
+# A model's file holds its vectors under the same names as theirs does, beside other matrices.
+_WITH_VECTORS = ("Word2Vec", "Doc2Vec", "FastText", "FastTextKeyedVectors")
+_NOT_NEEDED = ("outputs", "nodes", "dv.vectors")
+
+
+def is_fasttext_file(path: PathLike) -> bool:
+    """Return whether `path` is a regular file that begins as fastText's models do."""
+    return os.path.isfile(path) and begins_as_fasttext_model(next(read_chunks(Path(path)), b""))
 
 
 def open_vectors(path: PathLike, encoding: str = "utf-8", limit: int | None = None) -> KeyedVectors:
     """Open a vector file or a model file, telling the format from the content."""
-    if not is_model_file(path):
+    vectors: KeyedVectors
+    if is_fasttext_file(path):
+        vectors = read_fasttext_vectors(path, encoding, mmap=True)[0]
+    elif is_model_file(path):
+        vectors = _saved_vectors(path)
+    else:
         return KeyedVectors.load_word2vec_format(path, encoding=encoding, limit=limit)
-    # A Word2Vec file holds its vectors under the same names, beside matrices that are not needed.
-    name = "Word2Vec" if saved_class_name(path) == "Word2Vec" else "KeyedVectors"
-    with read_model(path, name, left_in_file=("outputs", "nodes")) as (_, tensors):
-        vectors = from_tensors(KeyedVectors(1), tensors)
     if limit is None:
         return vectors
     first = vectors.index_to_key[: check_integer("limit", limit, 1)]
     return vectors.vectors_for_all(first, copy_vecattrs=True)
+
+
+def _saved_vectors(path: PathLike) -> KeyedVectors:
+    name = saved_class_name(path)
+    expected = name if name in _WITH_VECTORS else "KeyedVectors"
+    with read_model(path, expected, left_in_file=_NOT_NEEDED) as (state, tensors):
+        if "subwords" not in tensors:
+            return from_tensors(KeyedVectors(1), tensors)
+        settings = state.get("settings", state)
+        vectors = FastTextKeyedVectors(1, *(settings[name] for name in Rule._fields))
+        fill_from_tensors(vectors, tensors)
+        return vectors
+
+
+def read_fasttext_vectors(
+    path: PathLike, encoding: str, mmap: bool
+) -> tuple[FastTextKeyedVectors, FastTextFile]:
+    """Return the vectors in a file of fastText's, and all that it holds."""
+    encoding, file = check_encoding(encoding), read_fasttext_model(path, mmap)
+    given, inputs, n_words = file.arguments, file.inputs, len(file.words)
+    try:
+        if not isinstance(inputs, np.ndarray) or file.pruned is not None:
+            raise ValueError(
+                "it is a quantised classifier, which fastmlp.fasttext.load_model opens"
+            )
+        vectors = FastTextKeyedVectors(given.dim, given.minn, given.maxn, given.bucket)
+        keys = pack_json([word.decode(encoding, "backslashreplace") for word in file.words])
+        rows = {"word_rows": inputs[:n_words], "subwords": inputs[n_words:][: vectors.bucket]}
+        fill_from_tensors(vectors, {"keys": keys, "counts": file.word_counts, **rows})
+        if not np.isfinite(vectors.vectors).all():
+            raise ValueError("its vectors hold nan or infinity")
+    except ValueError as error:
+        raise ValueError(f"cannot load {name_of(path)}: {error}") from None
+    return vectors, file

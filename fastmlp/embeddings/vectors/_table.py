@@ -65,6 +65,13 @@ def fill(
     return table
 
 
+def replace_first_rows(table: Table, matrix: NDArray[Any]) -> None:
+    """Put in a matrix that was in training, and so lacks any keys that were added meanwhile."""
+    if len(matrix) < len(table.index_to_key):
+        matrix = np.concatenate([matrix, table.vectors[len(matrix) :]])
+    table.vectors = matrix
+
+
 def append(table: Table, keys: list[Key], vectors: NDArray[Any]) -> None:
     """Add new keys, with 0 for each attribute."""
     if not keys:
@@ -113,8 +120,8 @@ def put(table: Table, keys: list[Key], weights: ArrayLike, replace: bool) -> lis
     return [rows[key] for key in keys]
 
 
-def take_pretrained(table: Table, other: Table) -> list[int]:
-    """Copy another table's vectors for the keys in both. Return their rows in the first."""
+def pretrained_for(table: Table, other: Table) -> tuple[list[Key], NDArray[Any]]:
+    """Return the keys that another table also has, and its vectors for them."""
     if other.vector_size != table.vector_size:
         raise ValueError(
             f"the pretrained vectors have size {other.vector_size}, and vector_size is "
@@ -129,7 +136,7 @@ def take_pretrained(table: Table, other: Table) -> list[int]:
             f"none of the {len(rows):,} keys here is among the {len(theirs):,} pretrained "
             "vectors; was build_vocab called?"
         )
-    return put(table, list(found), other.vectors[list(found.values())], replace=True)
+    return list(found), other.vectors[list(found.values())]
 
 
 def set_attribute(table: Table, name: str, rows: list[int], values: Any) -> None:

@@ -1,0 +1,209 @@
+"""Word vectors that also give one for a word that was never seen."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from fastmlp._checks import refuse, warn
+from fastmlp._memory import extended
+from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.embeddings.vectors._search import Vector
+from fastmlp.embeddings.vectors._subwords import Matrix, Rule, Subwords
+from fastmlp.embeddings.vectors._table import Key
+from fastmlp.io._model_file import Tensors, check_known
+
+
+class FastTextKeyedVectors(KeyedVectors):
+    """Vectors for any word, made from its character n-grams.
+
+    A known word's vector is the mean of a row of its own and its n-grams' rows, and an unknown
+    word's is the mean of the latter. So every str is ``in`` it: `has_index_for` tells whether a
+    word is known. Searches take any word, and answer with known ones.
+
+    Parameters
+    ----------
+    vector_size, count
+        As in `KeyedVectors`.
+    min_n, max_n, bucket
+        As in `FastText`.
+    dtype : float32
+        Any other is refused.
+
+    Attributes
+    ----------
+    vectors : ndarray of shape (n_keys, vector_size)
+        The known words' vectors. Training and `adjust_vectors` compute them anew.
+    vectors_vocab : ndarray of shape (n_keys, vector_size)
+        The words' own rows.
+    """
+
+    _saved_as = "FastTextKeyedVectors"
+
+    def __init__(
+        self,
+        vector_size: int,
+        min_n: int,
+        max_n: int,
+        bucket: int,
+        count: int = 0,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        refuse(dtype=np.dtype(dtype) != np.float32)
+        super().__init__(vector_size, count)
+        self.vectors_vocab = self.vectors.copy()
+        # What the package's trainer takes. It is not for users.
+        self.subwords = Subwords.empty(Rule.checked(min_n, max_n, bucket), self.vector_size)
+
+    @property
+    def min_n(self) -> int:
+        """The fewest characters in a subword."""
+        return self.subwords.rule.min_n
+
+    @property
+    def max_n(self) -> int:
+        """The most characters in a subword."""
+        return self.subwords.rule.max_n
+
+    @property
+    def bucket(self) -> int:
+        """The buckets that subwords are hashed into."""
+        return self.subwords.rule.bucket
+
+    @property
+    def buckets_word(self) -> list[NDArray[np.uint32]]:
+        """The buckets of each known word."""
+        offsets, buckets = self.subwords.buckets_of(self.index_to_key)
+        return np.split(buckets, offsets[1:])[:-1]
+
+    @property
+    def vectors_ngrams(self) -> Matrix:
+        """A row for every bucket, which can be assigned to.
+
+        Where only the buckets in use are stored, this is a read-only copy, made on each reading.
+        """
+        if self.subwords.buckets is None:
+            return self.subwords.rows
+        rows = np.zeros((self.bucket, self.vector_size), np.float32)
+        rows[self.subwords.buckets] = self.subwords.rows
+        rows.flags.writeable = False
+        return rows
+
+    @vectors_ngrams.setter
+    def vectors_ngrams(self, rows: ArrayLike) -> None:
+        subwords = Subwords(self.subwords.rule, np.require(rows, np.float32, "C"), None)
+        subwords.check(self.vector_size)
+        self.subwords = subwords
+
+    def adjust_vectors(self) -> None:
+        """Compute `vectors` anew, as is needed after a change to the rows that they are made of."""
+        vectors = np.array(self.vectors, np.float32)
+        for block, sums, counts in self.subwords.sums(self.index_to_key[: len(self.vectors_vocab)]):
+            vectors[block] = (self.vectors_vocab[block] + sums) / (1 + counts)
+        self.vectors = vectors
+
+    def fit_own_rows(self, rows: Iterable[int] = ()) -> None:
+        """Set the own rows of these keys, and of any that lack one, so that their vectors stand.
+
+        Parameters
+        ----------
+        rows : list of int
+            The rows of `vectors` that were edited in place.
+        """
+        chosen = [*rows, *range(len(self.vectors_vocab), len(self))]
+        if chosen:
+            own = extended(np.require(self.vectors_vocab, np.float32, "W"), len(self))
+            for block, sums, counts in self.subwords.sums([self.index_to_key[i] for i in chosen]):
+                own[chosen[block]] = (1 + counts) * self.vectors[chosen[block]] - sums
+            self.vectors_vocab = own
+
+    def _put(self, keys: list[Key], weights: ArrayLike, replace: bool) -> list[int]:
+        rows = super()._put(keys, weights, replace)
+        self.fit_own_rows(rows if replace else ())
+        return rows
+
+    def __contains__(self, key: object) -> bool:
+        return (isinstance(key, str) and self.bucket > 0) or super().__contains__(key)
+
+    def _vectors_of(self, keys: Key | list[Key]) -> Matrix:
+        listed = keys if isinstance(keys, list) else [keys]
+        known = np.array([self.has_index_for(key) or key not in self for key in listed], bool)
+        if known.all():
+            return super()._vectors_of(keys)
+        vectors = np.zeros((len(listed), self.vector_size), np.float32)
+        vectors[known] = super()._vectors_of([listed[at] for at in np.flatnonzero(known)])
+        places = np.flatnonzero(~known)
+        for block, sums, counts in self.subwords.sums([listed[at] for at in places]):
+            vectors[places[block]] = sums / np.maximum(counts, 1)
+        if len(blank := places[~vectors[places].any(axis=1)]):
+            words = [listed[at] for at in blank[:5]]
+            warn(f"the vector is zero, since training saw no subword of it, for {words!r:.200}")
+        return vectors if isinstance(keys, list) else vectors[0]
+
+    def get_sentence_vector(self, sentence: Iterable[Key]) -> Vector:
+        """Return the mean of a list of words' vectors, each at length one."""
+        return self.get_mean_vector(sentence)
+
+    @classmethod
+    def load_word2vec_format(cls, *arguments: Any, **more: Any) -> NoReturn:
+        """Refuse, since such a file has no subwords."""
+        raise NotImplementedError(
+            "a word2vec file has no subwords; use KeyedVectors.load_word2vec_format, or "
+            "load_facebook_vectors for fastText's .bin"
+        )
+
+    def _empty_part(self) -> KeyedVectors:
+        return KeyedVectors(self.vector_size)
+
+    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+        return self.subwords.rule._asdict(), to_tensors(self)
+
+    @classmethod
+    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+        check_known(state, Rule._fields, "setting")
+        wv = cls(1, **state)
+        fill_from_tensors(wv, tensors)
+        return wv
+
+    def __repr__(self) -> str:
+        sizes = f"vector_size={self.vector_size}, subwords of {self.min_n} to {self.max_n}"
+        return f"<FastTextKeyedVectors: {len(self):,} keys, {sizes}>"
+
+
+def check_parts(wv: FastTextKeyedVectors) -> None:
+    """Raise unless the rows that vectors are made of, which users may have replaced, fit."""
+    wv.subwords.check(wv.vector_size)
+    own = np.shape(wv.vectors_vocab)
+    if own[1:] != (wv.vector_size,) or own[0] > len(wv):
+        raise ValueError(f"vectors_vocab has shape {own}, not {(len(wv), wv.vector_size)}")
+
+
+def to_tensors(wv: FastTextKeyedVectors) -> Tensors:
+    """Return the vectors as a model file holds them."""
+    check_parts(wv)
+    return _table.to_tensors(wv) | {"word_rows": wv.vectors_vocab} | wv.subwords.to_tensors()
+
+
+def fill_from_tensors(wv: FastTextKeyedVectors, tensors: Mapping[str, NDArray[Any]]) -> None:
+    """Undo `to_tensors`, into vectors with the same rule. A peer's file has only the parts."""
+    _table.from_tensors(wv, {"vectors": tensors["word_rows"], **tensors})
+    wv.vectors_vocab = tensors["word_rows"]
+    wv.subwords = Subwords.from_tensors(wv.subwords.rule, tensors)
+    check_parts(wv)
+    if "vectors" not in tensors:
+        wv.adjust_vectors()
+
+
+def with_words(wv: KeyedVectors, words: Iterable[str]) -> KeyedVectors:
+    """Return plain vectors of the known keys, and then of those of `words` that subwords give."""
+    if not isinstance(wv, FastTextKeyedVectors):
+        return wv
+    keys, parts = list(wv.index_to_key), [wv.vectors]
+    unknown = [word for word in dict.fromkeys(words) if not wv.has_index_for(word)]
+    for block, sums, counts in wv.subwords.sums(unknown):
+        found = np.flatnonzero(sums.any(axis=1))
+        keys += [unknown[block.start + at] for at in found]
+        parts.append(sums[found] / counts[found])
+    return _table.fill(KeyedVectors(wv.vector_size), keys, np.concatenate(parts))
