@@ -102,6 +102,7 @@ class Case:
         inputs, others, outputs, nodes = map(
             laid_out, (self.inputs[:N_WORDS], self.inputs[N_WORDS:], *self.outputs)
         )
+        given = np.pad(others[:1], [(0, 0), (0, -self.dim % LINE_FLOATS)]) if frozen else others
         model = Model(
             inputs,
             outputs,
@@ -113,11 +114,12 @@ class Case:
             pieces=self.pieces,
             padding=1,
             frozen=frozen,
-            **{name: (others, *lists) if lists else others},
+            **{name: (others, *lists) if lists else given},
             **more,
         )
         steps = np.array(self.steps, np.uint32)
         loss = model.take_steps(self.words, steps, self.negatives, RATE, self.paths, self.tags)
+        others[: len(given)] = given[:, : others.shape[1]]
         assert loss == pytest.approx(expected[0], rel=2e-5, abs=1e-5)
         assert np.abs(expected[1][N_WORDS:] - self.inputs[N_WORDS:]).max() > 1e-5
         found = np.vstack([inputs, others]), outputs, nodes
@@ -171,7 +173,7 @@ def test_words_and_tags_take_their_share_of_the_step(target, objective):
 @each_dim
 @each_loss
 def test_inference_moves_only_the_document(target, objective, dim, n_negatives, depth):
-    radius, tags = (0, [2]) if objective == "skip_gram" else (2, [2, 2])
+    radius, tags = (0, [0]) if objective == "skip_gram" else (2, [0, 0])
     case = Case(objective, dim, n_negatives, depth, radius, tags)
     is_document = np.arange(N_WORDS + N_OTHERS)[:, None] >= N_WORDS
     case.check(case.expected(case.inputs, is_document, 0), "documents", frozen=True)

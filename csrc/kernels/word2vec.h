@@ -32,7 +32,7 @@ typedef struct {
     float power;         /* CBOW's p: see the batch's rate */
     const float *powers; /* (FM_W2V_POWERS): m to that power */
     uint32_t padding;    /* the input row that is concatenated where a sentence has no word */
-    int frozen;          /* whether only documents move. Rows then need no padding. */
+    int frozen;          /* whether there is one document, which alone moves and is padded */
 } fm_w2v_model;
 
 /* Positions in `words`, and in `tags`. The context is begin..end-1 without the centre. A step has

@@ -1,5 +1,5 @@
-/* Steps that move only the tags' rows, to find the vector of a new document. Every other row is
- * read where the model keeps it, unpadded, so any number of threads can share one model. */
+/* Steps that move only the one document, which stands for every tag. The other rows are read where
+ * the model keeps them, unpadded, so any number of threads can share one model. */
 
 /* The `n` floats from p on, where n is VEC_WIDTH but for a row's last vector. */
 FM_INLINE vec load_part(const float *p, size_t n) {
@@ -12,15 +12,16 @@ FM_INLINE void add_products(vec *sums, const w2v_work *w, float *const *outputs,
 }
 
 FM_INLINE void add_moves(const w2v_work *w, const float *moves, float *const *outputs, size_t c, size_t n) {
-    vec moved = vec_load(w->hidden_moves + c);
-    FM_UNROLL for (int j = 0; j < BLOCK; j++) {
-        if (c % FM_LINE_FLOATS == 0) FM_PREFETCH(w->upcoming[j] + c);
-        moved = vec_fma(vec_set(moves[j]), load_part(outputs[j] + c, n), moved);
+    vec moved[2] = {vec_load(w->hidden_targets[0] + c), vec_set(0)};
+    if (c % FM_LINE_FLOATS == 0) {
+        FM_UNROLL for (int j = 0; j <= BLOCK; j++) FM_PREFETCH(w->upcoming[j] + c);
     }
-    vec_store(w->hidden_moves + c, moved);
+    FM_UNROLL for (int j = 0; j < BLOCK; j++)
+        moved[j % 2] = vec_fma(vec_set(moves[j]), load_part(outputs[j] + c, n), moved[j % 2]);
+    vec_store(w->hidden_targets[0] + c, vec_add(moved[0], moved[1]));
 }
 
-/* Adds to the hidden row's move what a block of outputs asks of it. */
+/* Adds to the hidden row's target the move that a block of outputs asks of it. */
 FM_INLINE void ask_block(w2v_work *w, float *const *outputs, unsigned answers, float rate, size_t dim) {
     const size_t whole = dim - dim % VEC_WIDTH;
     float scores[SCORES_ROOM];
@@ -52,6 +53,7 @@ FM_INLINE float *path_node(const w2v_work *w, const fm_w2v_model *model, fm_w2v_
 FM_INLINE void ask_outputs(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch, size_t s, float rate) {
     const size_t later = FM_MIN(s + OUTPUTS_AHEAD, batch->n_steps - 1);
     float *outputs[BLOCK];
+    plan_next_input(w, model, batch, batch->steps[s].centre);
     for (size_t first = 0; model->negatives && first <= model->negatives; first += BLOCK) {
         FM_UNROLL for (size_t j = 0; j < BLOCK; j++) {
             outputs[j] = sampled_output(w, model, batch, s, first + j);
@@ -74,32 +76,43 @@ FM_INLINE void ask_outputs(w2v_work *w, const fm_w2v_model *model, const fm_w2v_
     }
 }
 
-FM_INLINE void pool_columns(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch, fm_w2v_step step,
-                            float scale, size_t c, size_t n) {
-    vec sum = vec_set(0);
-    for (size_t i = 0, m = count_inputs(step); i < m; i++)
-        sum = vec_add(sum, load_part(step_input(model, batch, step, i).row + c, n));
-    vec_store(w->hidden + c, vec_mul(vec_set(scale), sum));
+/* hidden = scale * the sum of the step's rows. The document comes last, since the step before has
+ * yet to move it, and the words can be added up meanwhile. */
+FM_INLINE void pool_inputs(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch, fm_w2v_step step,
+                           float scale) {
+    const size_t dim = model->dim, whole = dim - dim % VEC_WIDTH;
+    const float *sum = w->blank;
+    float *hidden = w->hidden;
+    for (size_t i = step.n_tags, m = count_inputs(step); i < m; i++, sum = hidden) {
+        const float *row = step_input(model, batch, step, i).row;
+        for (size_t c = 0; c < whole; c += VEC_WIDTH) vec_store(hidden + c, vec_add(vec_load(sum + c), vec_load(row + c)));
+        if (whole < dim)
+            vec_store(hidden + whole, vec_add(vec_load(sum + whole), vec_load_first(row + whole, dim - whole)));
+    }
+    const vec per_word = vec_set(scale), per_document = vec_set(scale * (float)step.n_tags);
+    for (size_t c = 0; c < dim; c += VEC_WIDTH)
+        vec_store(hidden + c, vec_fma(per_document, vec_load(model->documents + c), vec_mul(per_word, vec_load(sum + c))));
 }
 
 /* A skip-gram step has one tag and no context here, so it is a pool of one. */
 static void inference_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch) {
-    const size_t dim = model->input_dim, whole = dim - dim % VEC_WIDTH;
+    const size_t dim = model->input_dim;
     const int joined = model->objective == FM_CONCATENATED;
     memset(w->blank, 0, w->width * sizeof(float));
     memset(w->hidden, 0, w->width * sizeof(float));
+    w->hidden_targets[0] = joined ? w->hidden_moves : model->documents;
     for (size_t s = 0; s < batch->n_steps; s++) {
         const fm_w2v_step step = batch->steps[s];
-        const w2v_pooling pooling = pooling_of(model, joined ? 1 : count_inputs(step));
+        float rate = batch->rate;
         if (joined) {
             join_inputs(w->hidden, model, batch, step);
+            memset(w->hidden_moves, 0, w->width * sizeof(float));
         } else {
-            for (size_t c = 0; c < whole; c += VEC_WIDTH) pool_columns(w, model, batch, step, pooling.hidden, c, VEC_WIDTH);
-            if (whole < dim) pool_columns(w, model, batch, step, pooling.hidden, whole, dim - whole);
+            const w2v_pooling pooling = pooling_of(model, count_inputs(step));
+            pool_inputs(w, model, batch, step, pooling.hidden);
+            rate *= pooling.rate * pooling.inputs * (float)step.n_tags;
         }
-        memset(w->hidden_moves, 0, w->width * sizeof(float));
-        ask_outputs(w, model, batch, s, batch->rate * pooling.rate);
-        for (size_t i = 0; i < step.n_tags; i++)
-            add_scaled(step_input(model, batch, step, i).row, w->hidden_moves + joined * i * dim, pooling.inputs, dim);
+        ask_outputs(w, model, batch, s, rate);
+        for (size_t i = 0; joined && i < step.n_tags; i++) add_scaled(model->documents, w->hidden_moves + i * dim, 1, dim);
     }
 }

@@ -45,8 +45,12 @@ int fm_composed_steps(double *loss, fm_composer *composer, const fm_kernels *ker
     const uint32_t *words = composer->words.data;
     size_t *ends = n ? fm_reserve(&composer->ends, n * sizeof(size_t)) : NULL, n_parts = 0;
     if (!ends) return -1;
-    for (size_t k = 0; k < n; k++)
-        ends[k] = n_parts += 1 + (size_t)(subwords->offsets[words[k] + 1] - subwords->offsets[words[k]]);
+    for (size_t k = 0; k < n; k++) {
+        const int64_t begin = subwords->offsets[words[k]], end = subwords->offsets[words[k] + 1];
+        FM_PREFETCH(subwords->members + begin);
+        FM_PREFETCH(subwords->members + end);
+        ends[k] = n_parts += 1 + (size_t)(end - begin);
+    }
     float **parts = fm_reserve(&composer->parts, n_parts * sizeof(float *)), **next = parts;
     char *room = fm_reserve(&composer->means, 2 * n * stride * sizeof(float) + line);
     if (!parts || !room) return -1;

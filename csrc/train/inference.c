@@ -1,6 +1,7 @@
 #include "train/inference.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int fm_w2v_infer(float *vector, const fm_kernels *kernels, const fm_w2v_settings *settings, uint32_t first,
                  uint32_t n, uint32_t n_tags, const fm_inference *run) {
@@ -12,12 +13,14 @@ int fm_w2v_infer(float *vector, const fm_kernels *kernels, const fm_w2v_settings
         vector[c] = (float)(int16_t)fm_random(&random) / (float)(dim << 16);
 
     fm_w2v_settings own = *settings;
-    own.model.documents = vector;
+    const size_t line = FM_LINE_FLOATS * sizeof(float);
+    char *room = calloc(fm_whole_lines(dim) * sizeof(float) + line, 1);
     /* The vector stands in for every tag, so the tags that follow the ids are all row 0. */
     uint32_t *ids = calloc((size_t)n + n_tags, sizeof(uint32_t));
     const int64_t offsets[] = {0, n_tags};
     const double fall = (run->last_rate - run->first_rate) / run->epochs;
-    int failed = !ids;
+    int failed = !room || !ids;
+    if (!failed) own.model.documents = memcpy(room + (line - (uintptr_t)room % line), vector, dim * sizeof(float));
     for (uint32_t epoch = run->begin; epoch < run->end && n && !failed; epoch++) {
         for (uint32_t i = 0; i < n; i++) ids[i] = first + i;
         random = seed + epoch + 1;
@@ -28,6 +31,8 @@ int fm_w2v_infer(float *vector, const fm_kernels *kernels, const fm_w2v_settings
         fm_w2v_result result;
         failed = fm_w2v_train_slice(&result, kernels, &own, &slice);
     }
+    if (!failed) memcpy(vector, own.model.documents, dim * sizeof(float));
+    free(room);
     free(ids);
     return failed ? -1 : 0;
 }

@@ -110,7 +110,7 @@ static void find_paths(planner *p) {
 static void merge_hot_rows(planner *p) {
     const fm_w2v_model *model = &p->settings->model;
     const uint32_t reached = p->steps[p->n_steps - 1].centre + 1;
-    fm_count_uses(&p->hot_inputs, p->words + p->counted, reached - p->counted, INPUT_USES);
+    if (p->settings->window) fm_count_uses(&p->hot_inputs, p->words + p->counted, reached - p->counted, INPUT_USES);
     fm_merge_due(&p->hot_inputs);
     if (model->outputs) {
         fm_count_uses(&p->hot_outputs, p->words + p->counted, reached - p->counted, 1);

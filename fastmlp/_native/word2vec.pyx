@@ -116,6 +116,7 @@ cdef class Model:
         self.n_documents = 0 if documents is None else len(documents)
         width, line = <size_t>pieces * dim, 1 if frozen else FM_LINE_FLOATS
         wide = self.n_rows, -(-int(width) // line) * line
+        one_padded = 1, -(-int(dim) // FM_LINE_FLOATS) * FM_LINE_FLOATS
         if not self.n_rows > padding or stride % line or not 0 < dim <= stride < dim + line:
             raise ValueError(f"needs rows padded to {line} floats")
         if not (negatives or softmax_words or nodes is not None) or softmax_words > self.n_rows:
@@ -128,7 +129,7 @@ cdef class Model:
         self.owners = [inputs, outputs, nodes, documents, update_scales, document_scales, powers]
         self.model = fm_w2v_model(
             floats_at(inputs, shape, not frozen),
-            floats_at(documents, (self.n_documents, stride), True),
+            floats_at(documents, one_padded if frozen else (self.n_documents, stride), True),
             floats_at(outputs if negatives or softmax_words else None, wide, not frozen),
             floats_at(nodes, wide, not frozen),
             floats_at(update_scales, shape[:1]),
@@ -193,6 +194,8 @@ cdef class Model:
             raise ValueError("a step is empty or outside the words")
         if self.model.objective == FM_SKIP_GRAM and sizes.max() > FM_W2V_MAX_CONTEXT:
             raise ValueError("a step has too many context words")
+        if self.model.frozen and not len(tags):
+            raise ValueError("a frozen model needs its document")
         self.check_windows(np.maximum(centre - begin, end - centre - 1), len(tags))
         cdef uint32_t[::1] tag_rows = np.array(tags, np.uint32)
         check_lists([0], tag_rows, self.n_documents)
@@ -338,6 +341,8 @@ cdef class Trainer:
             raise ValueError("the slice is empty, too long, or outside its ids")
         if worker >= <size_t>self.tallies.shape[0]:
             raise ValueError("no such worker")
+        if self.settings.model.frozen:
+            raise ValueError("a frozen model only infers")
         cdef fm_w2v_tags lists = fm_w2v_tags(NULL, NULL, 0)
         cdef const int64_t[::1] offsets
         cdef const uint32_t[::1] members

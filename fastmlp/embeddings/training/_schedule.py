@@ -39,8 +39,9 @@ _MIN_BATCH, _MIN_CROWDED_BATCH = 32, 8
 _SUMMED_USES = 70
 
 INPUT_USES = 6  # as in csrc/train/word2vec_slice.c
-# The steps whose words' subwords still fit a core's cache when their changes are written back.
-_COMPOSED_STEPS = 64
+# Steps for which words are composed at once. A longer batch repeats more words, but its subwords
+# leave the core's cache before their changes are written back. Tuned on English at dimension 100.
+_COMPOSED_STEPS = 128
 
 
 class Pace(NamedTuple):
@@ -56,9 +57,10 @@ def plan_pace(settings: Settings, sampling: Sampling) -> Pace:
     In prose that word is rare, and CBOW at gensim's pace stops well short in five epochs. In a
     graph every node is common, and a fast pace fits single edges at the cost of the communities.
     """
-    if isinstance(settings, DocumentSettings):
-        return Pace(1.0, 0.0)
     length = settings.alpha * settings.epochs
+    if isinstance(settings, DocumentSettings):
+        # gensim's steps, made up for shared noise words in a short run. Tuned on imdb and Reuters.
+        return Pace(max(1.0, min(1.5, math.sqrt(0.5 / length))), 0.0)
     uses = sampling.even_uses * length / 0.025
     if settings.sg:
         if not settings.shared_negatives:
