@@ -135,7 +135,7 @@ def load(path: "str | os.PathLike[str]", mmap: str | None = None) -> Any:
     Parameters
     ----------
     path : str or path-like
-        A file written by a model's ``save``.
+        A file written by a model's ``save``, here or in gensim 4.
     mmap : {None, "r", "c"}, default=None
         For vectors and their models: map the vectors rather than copy them.
 

@@ -91,6 +91,9 @@ def test_other_files_are_refused_with_the_cause(model, path, monkeypatch):
     with pytest.raises(ValueError, match="did not write"):
         fastmlp.load(path)
     path.write_bytes(pickle.dumps(model))
+    with pytest.raises(ValueError, match=r"is a pickle of .*Word2Vec.*pickle\.load"):
+        fastmlp.load(path)
+    path.write_text("some text")
     with pytest.raises(ValueError, match="not a fastmlp model file"):
         fastmlp.load(path)
     with pytest.raises(FileNotFoundError):

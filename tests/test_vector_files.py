@@ -97,8 +97,8 @@ def test_a_key_with_a_space(path):
         (b"2 2\n" + binary_row(b"a", 1, 2) + binary_row(b"b", 3), "row 2: cut short"),
         (b"2 1\na 1 2\nb 3 4\n", "line 2.*more than 1 numbers"),
         (b'\x08\0\0\0\0\0\0\0{"a": 1}', "is a model file"),
-        (b"\x80\x04\x95", "gensim.*save_word2vec_format"),
-        (b"\xba\x16\x4f\x2f\x0c\0\0\0", r"fastText model.*\.vec"),
+        (b"\x80\x04\x95", "gensim.*fastmlp.load"),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0", r"fastText model.*load_facebook_model"),
     ],
 )
 def test_faults_are_placed(path, data, message):

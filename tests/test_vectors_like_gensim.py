@@ -123,8 +123,7 @@ def test_counts_travel_in_fvocab(both, tmp_path):
         assert reader.load_word2vec_format(*files).get_vecattr("w7", "count") == 993
 
 
-def test_gensims_own_file_says_how_to_export(both, tmp_path):
+def test_gensims_own_file_is_no_vector_file(both, tmp_path):
     both[1].save(str(tmp_path / "v.kv"))
-    for load in (KeyedVectors.load, KeyedVectors.load_word2vec_format):
-        with pytest.raises(ValueError, match=r"gensim.*save_word2vec_format"):
-            load(tmp_path / "v.kv")
+    with pytest.raises(ValueError, match=r"gensim.*fastmlp.load"):
+        KeyedVectors.load_word2vec_format(tmp_path / "v.kv")

@@ -1,8 +1,10 @@
-"""Write vectors in another format."""
+"""Write vectors in another format, or a gensim model as a model file."""
 
 import argparse
+import sys
+from contextlib import redirect_stdout
 
-from fastmlp.cli._output import refuse_overwriting
+from fastmlp.cli._output import refuse_overwriting, show
 from fastmlp.cli._vectors import VectorOutput, add_vectors_argument, load_vectors
 
 
@@ -17,10 +19,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
+    from fastmlp import load
+    from fastmlp.io._model_file import is_gensim_file
+
     if (args.output is None) == (args.target is None):
         raise argparse.ArgumentError(None, "give either OUTPUT or -o")
     output = VectorOutput(args.output or args.target, args.format)
     refuse_overwriting(output.path, [args.vectors])
+    if output.format == "model" and args.limit is None and is_gensim_file(args.vectors):
+        (model := load(args.vectors)).save(output.path)
+        result = {"output": output.path, "format": "model", "class": type(model).__name__}
+        with redirect_stdout(sys.stderr if output.is_stdout else sys.stdout):
+            return show(args.json, result, [f"Wrote the whole {result['class']} to {output.path}"])
     vectors = load_vectors(args, args.limit)
     output.write(vectors)
     output.show(args.json, vectors, {}, [])

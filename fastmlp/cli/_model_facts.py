@@ -54,11 +54,11 @@ def facts_of(path: str) -> Facts:
     from fastmlp.io._model_file import check_model, read_model
 
     name, version = check_model(path)
-    facts = {"class": name, "format_version": version, "bytes": os.path.getsize(path)}
+    facts: Facts = {"class": name, "format_version": version, "bytes": os.path.getsize(path)}
     with read_model(path, name, "r") as (state, tensors):
         parts = read_parts(state, tensors) if "fitted" in state else None
-        if "vectors" in tensors:
-            facts["words"], facts["vector_size"] = tensors["vectors"].shape
+        if (rows := tensors.get("vectors", tensors.get("word_rows"))) is not None:
+            facts["words"], facts["vector_size"] = rows.shape
         if "idf" in tensors:
             facts["terms"] = len(tensors["idf"])
         if "run" in state:

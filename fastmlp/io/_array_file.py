@@ -63,7 +63,13 @@ class ArrayFile:
 
     def mapped(self) -> NDArray[Any]:
         """Return a read-only map, which takes memory only for the rows that are read."""
-        return np.asarray(np.memmap(self._file, self.dtype, "r", self._offset, self.shape))
+        return np.asarray(self.memmap("r"))
+
+    def memmap(self, mode: Any) -> NDArray[Any]:
+        """Return a map in one of NumPy's modes."""
+        if not math.prod(self.shape):
+            return self[:]
+        return np.memmap(self._file, self.dtype, mode, self._offset, self.shape)
 
     def __getitem__(self, part: slice) -> NDArray[Any]:
         """Return a new array of these rows. Any thread may call this."""

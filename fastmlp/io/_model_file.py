@@ -1,11 +1,14 @@
-"""The model file: safetensors, with a JSON description and a checksum in its metadata."""
+"""The model file: safetensors, with a JSON description and a checksum in its metadata.
+
+What gensim 4 saved is read through the same functions, as the model file that it stands for.
+"""
 
 import json
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -16,9 +19,11 @@ from safetensors import SafetensorError, safe_open
 
 from fastmlp._checks import check_choice
 from fastmlp.io._array_file import AnyArray, ArrayFile
+from fastmlp.io._gensim.file import GensimFile
 from fastmlp.io._replace import writing
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._tensor_file import TensorFile, checksum, file_size, write_tensors
+from fastmlp.io._tensor_file import pack_json as pack_json
 from fastmlp.io._text import COMPRESSED_SUFFIXES, PathLike, read_chunks
 
 Tensors = dict[str, NDArray[Any]]
@@ -60,7 +65,7 @@ class Saveable:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Open a file written by ``save``. Nothing in the file is run as code.
+        """Open a file written by ``save``, here or in gensim 4. Nothing in it is run as code.
 
         Parameters
         ----------
@@ -90,7 +95,7 @@ class Mappable(Saveable):
 
     @classmethod
     def load(cls, path: PathLike, mmap: str | None = None) -> Self:
-        """Open a file written by ``save``. Nothing in the file is run as code.
+        """Open a file written by ``save``, here or in gensim 4. Nothing in it is run as code.
 
         Parameters
         ----------
@@ -151,32 +156,20 @@ def read_model(
     path: PathLike, class_name: str, mmap: str | None = None, left_in_file: Container[str] = ()
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """Yield a checked file's state and tensors. An error in using them is put down to the file."""
-    with _open(path) as (file, description):
-        if description["class"] != class_name:
+    with _open(path) as file:
+        if file.class_name != class_name:
             raise ValueError(
-                f"it holds a {description['class']!r}, not a {class_name!r}; "
+                f"it holds a {file.class_name!r}, not a {class_name!r}; "
                 "fastmlp.load opens any class"
             )
-        tensors: dict[str, Any]
-        if mmap:
-            tensors = file.mapped(mmap)
-        else:
-            tensors = {name: a if name in left_in_file else a[:] for name, a in file.unread()}
-            _check_sum(file, tensors)
-        tensors.pop(_PLACEHOLDER, None)
-        yield description["state"], tensors
+        yield file.state(), file.tensors(mmap, left_in_file)
 
 
-def _check_sum(file: TensorFile, tensors: Mapping[str, AnyArray]) -> None:
-    if file.metadata["checksum"] != checksum(file.metadata["fastmlp"], tensors):
-        raise ValueError("it is damaged (the checksum does not match)")
-
-
-def check_model(path: PathLike) -> tuple[str, int]:
+def check_model(path: PathLike) -> tuple[str, int | str]:
     """Check a file, a block at a time. Return its class's name and its format version."""
-    with _open(path) as (file, description):
-        _check_sum(file, dict(file.unread()))
-        return str(description["class"]), int(description["format_version"])
+    with _open(path) as file:
+        file.check()
+        return file.class_name, file.format_version
 
 
 def check_known(names: Iterable[str], known: Container[str], what: str) -> None:
@@ -189,18 +182,19 @@ def check_known(names: Iterable[str], known: Container[str], what: str) -> None:
 
 
 def foreign_model(head: bytes) -> str | None:
-    """Say how to get vectors out of a peer's model file, if these bytes begin one."""
+    """Say how to open a peer's model file, if these bytes begin one."""
     if head.startswith(b"\xba\x16\x4f\x2f"):
         return (
-            "a fastText model. Give the .vec file that fastText wrote beside it, or in gensim run "
-            "load_facebook_vectors(path).save_word2vec_format(new_path)"
+            "a fastText model. Open it with fastmlp.load_facebook_model or load_facebook_vectors, "
+            "or a classifier with fastmlp.fasttext.load_model"
         )
-    if re.match(rb"\x80[\x02-\x05]", head):
-        return (
-            "a pickle, as gensim's save writes. In gensim, load it and export its vectors (the "
-            "model's wv) with save_word2vec_format(new_path, binary=True)"
-        )
+    if _begins_as_pickle(head):
+        return "a pickle, as gensim's save writes, which fastmlp.load opens by its path"
     return None
+
+
+def _begins_as_pickle(head: bytes) -> bool:
+    return bool(re.match(rb"\x80[\x02-\x05]", head)) and not begins_as_model(head)
 
 
 def begins_as_model(head: bytes) -> bool:
@@ -208,26 +202,71 @@ def begins_as_model(head: bytes) -> bool:
     return head[4:10] == b'\0\0\0\0{"'
 
 
+def _head(path: PathLike) -> bytes:
+    return next(read_chunks(Path(path)), b"") if os.path.isfile(path) else b""
+
+
 def is_model_file(path: PathLike) -> bool:
-    """Return whether `path` is a regular file that begins as a model file does."""
-    return os.path.isfile(path) and begins_as_model(next(read_chunks(Path(path)), b""))
+    """Return whether `path` is a regular file that begins as a model file or gensim's does."""
+    return begins_as_model(head := _head(path)) or _begins_as_pickle(head)
+
+
+def is_gensim_file(path: PathLike) -> bool:
+    """Return whether `path` is a regular file that begins as gensim's do."""
+    return _begins_as_pickle(_head(path))
 
 
 def saved_class_name(path: PathLike) -> str:
     """Return the name of the class in a model file."""
-    with _open(path) as (_, description):
-        return str(description["class"])
+    with _open(path) as file:
+        return file.class_name
 
 
 def saved_state(path: PathLike) -> Any:
     """Return the JSON state in a model file, without checking its tensors."""
-    with _open(path) as (_, description):
-        return description["state"]
+    with _open(path) as file:
+        return file.state()
+
+
+class _OwnFile:
+    """A model file that this package wrote."""
+
+    def __init__(self, file: TensorFile) -> None:
+        if "fastmlp" not in file.metadata:
+            raise ValueError("it is a safetensors file that fastmlp did not write")
+        self._file, self._description = file, json.loads(file.metadata["fastmlp"])
+        if (version := self._description["format_version"]) > FORMAT_VERSION:
+            raise ValueError(
+                f"it has format version {version} and this release reads up to {FORMAT_VERSION}; "
+                "upgrade fastmlp"
+            )
+        self.class_name, self.format_version = str(self._description["class"]), int(version)
+
+    def state(self) -> Any:
+        return self._description["state"]
+
+    def tensors(self, mmap: str | None, left_in_file: Container[str]) -> dict[str, Any]:
+        tensors: dict[str, Any]
+        if mmap:
+            tensors = self._file.mapped(mmap)
+        else:
+            tensors = {name: a if name in left_in_file else a[:] for name, a in self._file.unread()}
+            self._check_sum(tensors)
+        tensors.pop(_PLACEHOLDER, None)
+        return tensors
+
+    def check(self) -> None:
+        self._check_sum(dict(self._file.unread()))
+
+    def _check_sum(self, tensors: Mapping[str, AnyArray]) -> None:
+        metadata = self._file.metadata
+        if metadata["checksum"] != checksum(metadata["fastmlp"], tensors):
+            raise ValueError("it is damaged (the checksum does not match)")
 
 
 @contextmanager
-def _open(path: PathLike) -> Iterator[tuple[TensorFile, dict[str, Any]]]:
-    """Yield the file and the description, turning any fault into an error that names it."""
+def _open(path: PathLike) -> Iterator[_OwnFile | GensimFile]:
+    """Yield the file, turning any fault into an error that names it."""
     name = os.fspath(path)
     if not is_model_file(path):
         with open(path, "rb") as other:  # raises if it is missing or unreadable
@@ -238,20 +277,15 @@ def _open(path: PathLike) -> Iterator[tuple[TensorFile, dict[str, Any]]]:
             "vector files"
         )
     source = Source(Path(path), Layout())  # It owns the unpacked copy of a compressed file.
-    plain = source.path()
+    plain = None if _begins_as_pickle(source.head) else source.path()
     try:
+        if plain is None:
+            yield GensimFile(source)
+            return
         with open(plain, "rb") as raw:
             with safe_open(plain, framework="np"):
                 file = TensorFile(raw)
-            if "fastmlp" not in file.metadata:
-                raise ValueError("it is a safetensors file that fastmlp did not write")
-            description = json.loads(file.metadata["fastmlp"])
-            if description["format_version"] > FORMAT_VERSION:
-                raise ValueError(
-                    f"it has format version {description['format_version']} and this release "
-                    f"reads up to {FORMAT_VERSION}; upgrade fastmlp"
-                )
-            yield file, description
+            yield _OwnFile(file)
     except (SafetensorError, json.JSONDecodeError, *_MISFITS) as error:
         raise ValueError(f"cannot load {name}: it is damaged or cut short ({error})") from None
     except ValueError as error:
@@ -262,12 +296,6 @@ def _plain_value(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     raise TypeError(f"a model file cannot hold the setting {value!r:.60}")
-
-
-def pack_json(items: Sequence[Any]) -> NDArray[np.uint8]:
-    """Return a list as a tensor of JSON, since a safetensors header holds at most 100 MB."""
-    text = json.dumps(items, ensure_ascii=False, separators=(",", ":"), default=int)
-    return np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
 
 
 def unpack_json(packed: NDArray[np.uint8]) -> Any:

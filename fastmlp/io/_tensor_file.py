@@ -4,7 +4,7 @@ import json
 import math
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
@@ -19,6 +19,12 @@ _DTYPES = {
     **{f"F{8 * n}": np.dtype(f"<f{n}") for n in (2, 4, 8)},
 }
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+
+
+def pack_json(items: Sequence[Any]) -> NDArray[np.uint8]:
+    """Return a list as a tensor of JSON, since a safetensors header holds at most 100 MB."""
+    text = json.dumps(items, ensure_ascii=False, separators=(",", ":"), default=int)
+    return np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
 
 
 def _heading(name: str, array: AnyArray) -> bytes:

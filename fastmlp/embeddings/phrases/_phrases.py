@@ -1,7 +1,7 @@
 """Finds the pairs of words that occur together more often than chance would have it."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,8 @@ from fastmlp._native.phrases import MAX_PHRASE_BYTES, split_pairs
 from fastmlp.embeddings._gensim3 import refuse_arguments
 from fastmlp.embeddings.phrases._joining import FrozenPhrases, Joining, Scores, Splits
 from fastmlp.embeddings.phrases._pair_counts import PairCounts, counted
-from fastmlp.io._model_file import Tensors, check_known, pack_json, unpack_json
+from fastmlp.io._model_file import Tensors, check_known, pack_json, saved_class_name, unpack_json
+from fastmlp.io._text import PathLike
 from fastmlp.text._corpus import Corpus, Source
 
 ENGLISH_CONNECTOR_WORDS = frozenset(
@@ -20,6 +21,11 @@ ENGLISH_CONNECTOR_WORDS = frozenset(
     | {"at", "by", "for", "from", "in", "of", "on", "to", "with", "without"}
 )
 _SETTINGS = ("min_count", "threshold", "max_vocab_size", "delimiter", "scoring")
+
+
+def _missing_scoring(**counts: int) -> NoReturn:
+    """Stand in for a function of the user's, which a file from gensim names but does not hold."""
+    raise ValueError("this model's scoring function was not in its file; set its scoring")
 
 
 class Phrases(Joining):
@@ -195,10 +201,20 @@ class Phrases(Joining):
         return {"settings": settings, "corpus_word_count": self.corpus_word_count}, tensors
 
     @classmethod
+    def _load(cls, path: PathLike, mmap: str | None) -> Any:
+        # gensim's manual opens frozen phrases with Phrases.load, so scripts do.
+        if saved_class_name(path) == "FrozenPhrases":
+            return FrozenPhrases.load(path)
+        return super()._load(path, mmap)
+
+    @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state["settings"], _SETTINGS, "setting")
         phrases, connectors = cls.__new__(cls), unpack_json(tensors["connectors"])
-        Phrases.__init__(phrases, None, connector_words=connectors, **state["settings"])
+        settings = dict(state["settings"])
+        if settings.get("scoring", "default") is None:
+            settings["scoring"] = _missing_scoring
+        Phrases.__init__(phrases, None, connector_words=connectors, **settings)
         phrases.vocab.__setstate__(tensors)
         phrases.corpus_word_count = int(state["corpus_word_count"])
         return phrases
