@@ -11,6 +11,7 @@ import warnings
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import gensim_seeds
 import numpy as np
 from safetensors import safe_open
 from scipy import sparse
@@ -125,6 +126,17 @@ def use(model):
             call()
 
 
+def gensim(data):
+    pickled, _, side = data[1:].partition(gensim_seeds.SIDE)
+    with scratch_file(data=pickled) as path:
+        Path(f"{path}.vectors.{'npz' if side[:1] == b'P' else 'npy'}").write_bytes(side)
+        try:
+            loaded = fastmlp.load(path, "r" if data[0] % 4 == 3 else None)
+        except ValueError:
+            return
+        use(loaded)
+
+
 def model(data):
     """Edit a saved file, four bytes to an edit. Its checksum is made anew, to get past that."""
     original = Path(__file__).with_name("saved") / f"{SAVED[data[0] % len(SAVED)]}.model"
@@ -157,8 +169,11 @@ def model(data):
         use(loaded)
 
 
-TARGETS = {target.__name__: target for target in (tokenizer, vectors, labelled, spans, model)}
+TARGETS = {
+    target.__name__: target for target in (tokenizer, vectors, labelled, spans, model, gensim)
+}
 SEEDS = {
+    "gensim": gensim_seeds.seeds(),
     "tokenizer": ["Ünïcode ΣΑΣ İx e\u0301 각\u11a8 ﬁ_1\r\n\fsecond line ".encode() * 3],
     "vectors": [b"2 2\na 1 -2e3\nb .5 6\n", b"a b 1 2\nc 3 4\n", b"1 2\na \0\0\x80?\0\0\0@\n"],
     "labelled": [

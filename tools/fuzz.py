@@ -20,7 +20,7 @@ with tempfile.TemporaryDirectory() as folder:
     for number, seed in enumerate(fuzzing.SEEDS[name]):
         for first in range(17):
             Path(folder, f"{number}-{first}").write_bytes(bytes([first]) + seed)
-    length = 25 if name == "model" else 1000
+    length = {"model": 25, "gensim": 3000}.get(name, 1000)
     usual = ["-timeout=20", "-len_control=0", f"-max_len={length}", f"-artifact_prefix={name}-"]
     target = fuzzing.TARGETS[name]
     atheris.Setup([sys.argv[0], folder, *usual, *flags], lambda data: target(data or b"\0"))
