@@ -172,11 +172,12 @@ def test_vectors_with_attributes_and_unused_slots(path, dtype):
     theirs.set_vecattr("c", "kind", "letter")
     theirs.set_vecattr("c", "weight", 0.5)
     theirs.set_vecattr("c", "senses", ["sea", "see"])
-    theirs.add_vectors(["d", "d"], np.eye(2))
+    theirs.add_vectors([2**64 - 1] * 2, np.eye(2))
+    theirs.expandos["places"] = np.ones((6, 2))
     theirs.save(path)
-    with pytest.warns(UserWarning, match="'senses' of its keys holds a 'list'"):
+    with pytest.warns(UserWarning, match="'(senses|places)' of its keys holds a 'list'"):
         ours = KeyedVectors.load(path)
-    assert ours.index_to_key == ["é\ud800" * 200, 7, "c", "d"]
+    assert ours.index_to_key == ["é\ud800" * 200, 7, "c", 2**64 - 1]
     assert ours.vectors.dtype == dtype
     assert_array_equal(ours.vectors, theirs[ours.index_to_key])
     assert {name: column.tolist() for name, column in ours.expandos.items()} == {

@@ -35,7 +35,7 @@ def _attributes(wv: Saved, n_keys: int) -> Parts:
         wv.values.spend(8 * n_keys)
         what = f"the attribute {name!r:.60} of its keys"
         if wv.values.holds_numbers(column):
-            found = wv.values.array(column, what).ravel()[:n_keys]
+            found = wv.values.array(column, what)[:n_keys]
             whole = np.zeros(n_keys, found.dtype.newbyteorder("="))
             whole[: len(found)] = found
             parts["counts" if name == "count" else f"numbers.{name}"] = whole

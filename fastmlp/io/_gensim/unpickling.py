@@ -44,7 +44,8 @@ def _text(data: bytes) -> str:
 
 def _long(data: bytes) -> int | Record:
     # Only a random generator's state is longer, and such integers can be chosen to hash alike.
-    return int.from_bytes(data, "little", signed=True) if len(data) <= 8 else Record("builtins.int")
+    number = int.from_bytes(data, "little", signed=True)
+    return number if number.bit_length() <= 64 else Record("builtins.int")
 
 
 _BYTE, _SHORT, _WORD, _DOUBLE_WORD = map(struct.Struct, ("<B", "<H", "<I", "<Q"))

@@ -128,8 +128,11 @@ class Values:
         return self.plains(value.items[::2], what), value.items[1::2]
 
     def holds_numbers(self, value: Any) -> bool:
-        """Return whether this is an array of numbers."""
-        return is_record(value, _ARRAY, _BUFFER) and self._parts(value)[0].kind in "biuf"
+        """Return whether this is an array of numbers with one dimension."""
+        if not is_record(value, _ARRAY, _BUFFER):
+            return False
+        dtype, shape, *_ = self._parts(value)
+        return dtype.kind in "biuf" and len(shape) == 1
 
     def array(self, value: Any, what: str) -> NDArray[Any]:
         """Return a read-only array of numbers, in the file's byte order."""
