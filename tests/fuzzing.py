@@ -119,6 +119,7 @@ def use(model):
         lambda: getattr(model, "wv", model).most_similar(7),
         lambda: model.train(sentences, epochs=1),
         lambda: model[sentences[1]],
+        lambda: model.infer_vector(sentences[1], epochs=1),
         lambda: fastmlp.Word2Vec(model, min_count=1, vector_size=2, workers=1, epochs=1),
         lambda: fastmlp.Phrases(model),
     ):

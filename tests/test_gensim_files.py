@@ -14,8 +14,7 @@ from gensim.models.phrases import original_scorer
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmlp
-from fastmlp import FrozenPhrases, KeyedVectors, Phrases, Word2Vec
-from fastmlp.io._model_file import read_model
+from fastmlp import Doc2Vec, FastText, FrozenPhrases, KeyedVectors, Phrases, Word2Vec
 
 SMALL = {"vector_size": 12, "workers": 1, "min_count": 2, "sample": 0}
 pytestmark = pytest.mark.filterwarnings("ignore:Adding single vectors")
@@ -132,10 +131,12 @@ def test_training_goes_on_from_gensims_weights(sentences, path, loss, mmap):
     assert_same_vectors(Word2Vec.load(path).wv, ours.wv)
 
 
-@pytest.mark.parametrize("kind", ["Word2Vec"])
+@pytest.mark.parametrize("kind", ["Word2Vec", "FastText", "Doc2Vec"])
 def test_untrained_models_can_start(sentences, path, kind):
     getattr(models, kind)(hs=1, max_vocab_size=1e6, **SMALL).save(path)
     ours = fastmlp.load(path)
+    if kind == "Doc2Vec":
+        sentences = [TaggedDocument(words, [0]) for words in sentences]
     ours.build_vocab(sentences)
     ours.train(sentences, epochs=1)
     assert len(ours.wv) == 100
@@ -186,26 +187,59 @@ def test_vectors_with_attributes_and_unused_slots(path, dtype):
     }
 
 
-@pytest.mark.parametrize("options", [{"bucket": 500}, {"bucket": 500, "hs": 1}, {"max_n": 0}])
-def test_fasttext(sentences, path, options):
-    theirs = models.FastText(sentences, epochs=1, **options, **SMALL)
-    for saved, name in ((theirs, "FastText"), (theirs.wv, "FastTextKeyedVectors")):
-        saved.save(path, sep_limit=1)
-        with read_model(path, name, "r") as (state, tensors):
-            assert state.get("settings", state)["bucket"] == theirs.wv.bucket
-            assert_array_equal(tensors["word_rows"], theirs.wv.vectors_vocab)
-            assert_array_equal(tensors["subwords"], theirs.wv.vectors_ngrams)
-
-
-@pytest.mark.parametrize("options", [{}, {"dm": 0, "hs": 1}, {"dm_concat": 1, "window": 2}])
-def test_doc2vec(sentences, path, options):
-    documents = [TaggedDocument(words, [n]) for n, words in enumerate(sentences)]
-    theirs = models.Doc2Vec(documents, epochs=1, **options, **SMALL)
+@pytest.mark.parametrize(
+    "options", [{"sg": 1}, {"hs": 1, "negative": 0}, {"max_n": 0}, {"min_n": 0, "max_n": 0}]
+)
+@pytest.mark.parametrize("mmap", [None, "r"])
+def test_fasttext(sentences, path, options, mmap):
+    theirs = models.FastText(sentences, epochs=3, bucket=500, **options, **SMALL)
+    words = theirs.wv.index_to_key + (["a1x", "zoë猫"] if theirs.wv.max_n else [])
+    theirs.wv.save(path, sep_limit=1)
+    assert_allclose(fastmlp.load(path, mmap)[words], theirs.wv[words], atol=1e-6)
     theirs.save(path, sep_limit=1)
-    with read_model(path, "Doc2Vec") as (state, tensors):
-        assert state["settings"]["sg"] == 1 - theirs.dm
-        assert_array_equal(tensors["dv.vectors"], theirs.dv.vectors)
-        assert_array_equal(tensors["outputs"], theirs.syn1neg)
+    ours, fresh = FastText.load(path, mmap), FastText(bucket=500, **options, **SMALL)
+    assert_allclose(ours.wv[words], theirs.wv[words], atol=1e-6)
+    fresh.build_vocab(sentences)
+    assert (before := ours.evaluate_loss(sentences)) < 0.85 * fresh.evaluate_loss(sentences)
+    ours.train(sentences, epochs=1, start_alpha=0.005)
+    assert ours.evaluate_loss(sentences) < 1.02 * before
+    assert not np.allclose(ours.wv[words], theirs.wv[words], atol=1e-4)
+
+
+def test_fasttext_in_commands(sentences, path, run):
+    (theirs := models.FastText(sentences, epochs=1, bucket=500, **SMALL)).save(path)
+    assert theirs.wv.most_similar("a1x")[0][0] in run("similar", path, "a1x")[1]
+    assert json.loads(run("info", path, "--json")[1])["words"] == 100
+    assert run("convert", path, "out.bin", "--format", "fasttext")[0] == 0
+    again = models.fasttext.load_facebook_model("out.bin")
+    assert_allclose(again.wv["a1", "a1x"], theirs.wv["a1", "a1x"], atol=1e-6)
+    assert_array_equal(again.syn1neg, theirs.syn1neg)
+    again.save(path)
+    with pytest.raises(RuntimeError, match="would discard"):
+        FastText.load(path).build_vocab(sentences)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"dm": 0, "hs": 1, "negative": 0}, {"dm_concat": 1, "window": 2}]
+)
+@pytest.mark.parametrize("mmap", [None, "r"])
+def test_doc2vec(sentences, path, options, mmap):
+    # Two topics have integers for tags, and two have strings.
+    tags = {"a": 0, "b": 1, "c": "c", "d": "d"}
+    documents = [TaggedDocument(words, [tags[words[0][0]]]) for words in sentences[:400]]
+    theirs = models.Doc2Vec(documents, epochs=10, **options, **SMALL)
+    theirs.save(path, sep_limit=1)
+    ours = Doc2Vec.load(path, mmap)
+    assert (ours.dm, ours.dm_concat) == (theirs.dm, theirs.dm_concat)
+    assert_same_vectors(ours.wv, theirs.wv)
+    assert_same_vectors(ours.dv, theirs.dv)
+    assert ours.dv.get_vecattr("c", "doc_count") == theirs.dv.get_vecattr("c", "doc_count")
+    for _ in range(2):
+        inferred = ours.infer_vectors(documents[:40], epochs=30)
+        found = [ours.dv.most_similar([vector])[0][0] for vector in inferred]
+        assert sum(tag == own.tags[0] for tag, own in zip(found, documents, strict=False)) >= 36
+        ours.train(documents, epochs=1)
+    assert not np.array_equal(ours.dv.vectors, theirs.dv.vectors)
 
 
 class Logger(CallbackAny2Vec):

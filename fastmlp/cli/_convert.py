@@ -20,15 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp import load
-    from fastmlp.io._model_file import is_gensim_file
+    from fastmlp.io._model_file import is_gensim_file, is_model_file
 
     if (args.output is None) == (args.target is None):
         raise argparse.ArgumentError(None, "give either OUTPUT or -o")
     output = VectorOutput(args.output or args.target, args.format)
     refuse_overwriting(output.path, [args.vectors])
-    if output.format == "model" and args.limit is None and is_gensim_file(args.vectors):
-        (model := load(args.vectors)).save(output.path)
-        result = {"output": output.path, "format": "model", "class": type(model).__name__}
+    keeps_model = {"model": is_gensim_file, "fasttext": is_model_file}.get(str(output.format))
+    if args.limit is None and keeps_model and keeps_model(args.vectors):
+        output.write(model := load(args.vectors))
+        result = {"output": output.path, "format": output.format, "class": type(model).__name__}
         with redirect_stdout(sys.stderr if output.is_stdout else sys.stdout):
             return show(args.json, result, [f"Wrote the whole {result['class']} to {output.path}"])
     vectors = load_vectors(args, args.limit)

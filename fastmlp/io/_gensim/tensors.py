@@ -75,10 +75,14 @@ def _vectors(wv: Saved, alone: bool = True) -> Parts:
 def _subword_vectors(wv: Saved, alone: bool = True) -> Parts:
     parts = _table(wv, "vectors_vocab", "word_rows", "vectors_vocab_lockf", alone)
     size = parts["word_rows"].shape[1]
-    if wv.has("vectors_ngrams") or len(parts["keys"]):
+    # gensim has no rows before it has words, and keeps unused ones if max_n is 0.
+    if wv.plain("max_n") and (wv.has("vectors_ngrams") or len(parts["keys"])):
         parts["subwords"] = wv.floats("vectors_ngrams", wv.plain("bucket"), size)
     else:
-        parts["subwords"] = np.zeros((0, size), np.float32)
+        parts["subwords"], parts["buckets"] = (
+            np.zeros((0, size), np.float32),
+            np.zeros(0, np.uint32),
+        )
     if _update_scales(wv, "vectors_ngrams_lockf") is not None:
         warn(
             "vectors_ngrams_lockf is left out of gensim's model, so training changes every subword"
