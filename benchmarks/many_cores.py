@@ -6,6 +6,7 @@ copy of a hot row as stale as it would be on that many cores.
 """
 
 import argparse
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -35,8 +36,9 @@ def sweep_in_turns(
 
     slices, (trainer,) = sweeper.plan.slices, sweeper.trainers
     turn = sweeper.plan.merging.batch_steps * 5 // 4  # Subsampling drops a quarter of prose.
-    for first in range(0, slices.n_rounds * slices.per_round, slices.workers):
-        parts = list(filter(None, (slices.read(stream, first + k) for k in range(slices.workers))))
+    for first in range(0, len(numbers := slices.numbers(0)), slices.workers):
+        abreast = (slices.read(stream, number) for number in numbers[first:][: slices.workers])
+        parts = list(filter(None, abreast))
         starts = range(0, max((part.end - part.begin for part in parts), default=0), turn)
         rates, total = np.linspace(*map(rate, parts[0].shares_done), len(starts) + 1), Tally()
         for number, start in enumerate(starts):
@@ -94,27 +96,28 @@ def gil_share(text: Path, settings: dict[str, Any]) -> Figures:
     from fastmlp._native.word2vec import Trainer
     from fastmlp.embeddings.training import _plan, _sweeps
 
-    seconds = {"kernel": 0.0, "all": 0.0}
+    seconds = {"released": 0.0, "all": 0.0}
 
     def clocked(name: str, call: Callable[..., Any], *arguments: Any) -> Any:
-        seconds[name] -= time.perf_counter()
+        seconds[name] -= time.thread_time()
         result = call(*arguments)
-        seconds[name] += time.perf_counter()
+        seconds[name] += time.thread_time()
         return result
 
     class Clocked(Trainer):
         def train(self, *arguments: Any, **more: Any) -> Any:
-            return clocked("kernel", partial(super().train, **more), *arguments)
+            return clocked("released", partial(super().train, **more), *arguments)
 
     def one_by_one(work: Any, slices: Any, _: int, collect: Any) -> None:
-        clocked("all", lambda: [collect(work(0, number)) for number in slices])
+        with patch.object(os, "preadv", partial(clocked, "released", os.preadv)):
+            clocked("all", lambda: [collect(work(0, number)) for number in slices])
 
     with (
         patch.object(_plan.kernels, "Trainer", Clocked),
         patch.object(_sweeps, "run_slices", one_by_one),
     ):
         Word2Vec(corpus_file=str(text), **settings | {"epochs": 1})
-    return {"GIL held (%)": 100 * settings["workers"] * (1 - seconds["kernel"] / seconds["all"])}
+    return {"GIL held (%)": 100 * settings["workers"] * (1 - seconds["released"] / seconds["all"])}
 
 
 def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:

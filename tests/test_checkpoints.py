@@ -9,7 +9,7 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, Doc2Vec, FastText, TaggedDocument, Word2Vec
-from fastmlp.embeddings.training import _plan, _schedule, _sweeps
+from fastmlp.embeddings.training import _plan, _schedule, _slices, _sweeps
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}
 
@@ -85,6 +85,20 @@ def test_checkpoints_at_intervals_outlive_a_crash(sentences, tmp_path, monkeypat
     assert_same(Word2Vec(sentences, resume=True, **options), whole)
     with pytest.warns(UserWarning, match="had finished"):
         assert_same(Word2Vec(sentences, resume=True, **options), whole)
+
+
+def test_many_threads_take_several_rounds_at_once(sentences, tmp_path, monkeypatch):
+    monkeypatch.setattr(_slices, "_SLICE_IDS", 13)
+    options = SMALL | {"checkpoint": tmp_path / "run"}
+    model = Word2Vec(**SMALL | {"workers": 24})
+    model.build_vocab(sentences)
+    text = fastmlp.Corpus(sentences).encoded
+    assert _slices.Slices(text, model._settings(), 6, _plan.Ranks()).rounds_at_once > 1
+    interrupt_at(monkeypatch, 7)
+    with pytest.raises(KeyboardInterrupt):
+        Word2Vec(sentences, **options)
+    tokens = 3 * sum(map(len, sentences))
+    assert model.train(sentences, checkpoint=tmp_path / "run", resume=True) == (tokens, tokens)
 
 
 def test_hogwild_resumes_with_any_workers(sentences, tmp_path, monkeypatch):

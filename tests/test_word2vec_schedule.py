@@ -57,7 +57,7 @@ def test_slices_cover_the_text_and_end_the_rate_together(monkeypatch, sentences,
     slices = plan_of(monkeypatch, sentences, workers=workers).slices
     assert slices.n_rounds == plan_of(monkeypatch, sentences, workers=1).slices.n_rounds
     parts = [slices.read(0, number) for number in range(slices.n_rounds * slices.per_round)]
-    assert len(parts) >= 8 * workers
+    assert len(parts) >= 4 * workers
     centres = np.concatenate([part.ids[part.begin : part.end] for part in parts if part])
     assert np.array_equal(centres, slices.text.ids[:])
     assert len({part.shares_done for part in parts[:workers]}) == 1

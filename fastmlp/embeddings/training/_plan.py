@@ -120,7 +120,7 @@ class Plan:
         )
         drawn = np.zeros(self.n_words, bool)
         for stream in streams:
-            for number in range(self.slices.n_rounds * self.slices.per_round):
+            for number in self.slices.numbers(0):
                 if part := self.slices.read(stream, number):
                     trainer.train(0, part.ids, part.begin, part.end, 0, 0, part.seed, drawn)
         return drawn

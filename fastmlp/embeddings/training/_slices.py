@@ -18,8 +18,9 @@ _SLICE_IDS = 1 << 17
 _SLICE_WORK = 1 << 29
 # A small corpus is still cut this finely, to reach every thread, and to merge replicas often.
 _MIN_ROUNDS, _MIN_SLICE_IDS, _MIN_REPLICA_IDS = 64, 1 << 10, 1 << 7
-# Threads wait about half a slice for each other at an epoch's end. Each slice takes the GIL.
-_SLICES_PER_THREAD = 8
+# Threads wait about half a slice for each other at an epoch's end, so each should have several.
+# But a slice holds the GIL for some 0.3 ms, so it spans a round more for every so many threads.
+_SLICES_PER_THREAD, _THREADS_PER_ROUND = 4, 8
 # Ids read beyond a slice for each place in the window. Most may be rare or subsampled words.
 _MARGIN_PER_WINDOW = 64
 # The work on a sequence grows with the square of its length when the window is all of it.
@@ -42,8 +43,8 @@ class Slices:
     """One rank's part of an epoch, as `n_rounds` rounds of `per_round` slices.
 
     With one set of weights, threads run ahead freely. The rounds then do not depend on their
-    number, since a checkpoint counts rounds. With replicas a round is a slice for each thread, and
-    then a merge. A prediction visits at most `outputs` rows.
+    number, since a checkpoint counts rounds, and many threads take `rounds_at_once` as one slice.
+    With replicas a round is a slice for each thread, and then a merge. A prediction visits at most `outputs` rows.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class Slices:
         context = 2 * self.reach + extra.per_window
         rows = (context * outputs if settings.sg else context + outputs) + int(extra.per_token)
         most = max(1, _SLICE_WORK // (rows * (settings.output_size + LINE_FLOATS)))
+        self.rounds_at_once = 1
         if self.n_replicas:
             own = -(-len(self.span) // self.workers)
             length = min(most, ROUND_IDS, max(own // _MIN_ROUNDS, _MIN_REPLICA_IDS))
@@ -78,6 +80,8 @@ class Slices:
             self.n_rounds = -(-size // self.round_length)
             wanted = -(-_SLICES_PER_THREAD * self.workers // self.n_rounds)
             self.per_round = max(1, min(wanted, self.round_length // _MIN_SLICE_IDS))
+            to_spare = self.n_rounds // (4 * _SLICES_PER_THREAD * self.workers)
+            self.rounds_at_once = max(1, min(to_spare, self.workers // _THREADS_PER_ROUND))
 
     def _part(self, first: int, count: int) -> range:
         """Return the positions in some consecutive slices."""
@@ -86,15 +90,22 @@ class Slices:
         )
         return self.span[begin:end]
 
+    def numbers(self, first_round: int) -> range:
+        """Return the slices from this round on."""
+        return range(
+            first_round * self.per_round, self.n_rounds * self.per_round, self.rounds_at_once
+        )
+
     def read(self, stream: int, number: int) -> Slice | None:
         """Return a slice with its own seed in this random stream, or None if it is empty."""
         text, span = self.text, self.span
-        part = self._part(number, 1)
+        part = self._part(number, self.rounds_at_once)
         if not part:
             return None
         # Slices that run side by side share one stretch of the rate's fall. Otherwise, with many
         # threads, some would still be at a high rate when training ends.
-        abreast = self._part(number - number % self.workers, self.workers)
+        wave = self.workers * self.rounds_at_once
+        abreast = self._part(number - number % wave, wave)
         margin = min(_MARGIN_PER_WINDOW * self.window, text.longest_sentence)
         first = max(0, part.start - margin)
         key = (stream, number, self.rank) if self.rank else (stream, number)

@@ -62,15 +62,15 @@ class Sweeper:
         if self.replicas:
             return self._sweep_replicas(self.replicas, train, report, start, wants_pause)
 
-        per_round = self.plan.slices.per_round
+        slices = self.plan.slices
 
         def numbers() -> Iterator[int]:
             nonlocal done
-            while done < self.plan.slices.n_rounds and not (done > start and wants_pause()):
-                yield from range(done * per_round, (done + 1) * per_round)
-                done += 1
+            while done < slices.n_rounds and not (done > start and wants_pause()):
+                yield from slices.numbers(done)[: slices.per_round]
+                done = min(done + slices.rounds_at_once, slices.n_rounds)
 
-        run_slices(train, numbers(), self.plan.slices.workers, report)
+        run_slices(train, numbers(), slices.workers, report)
         return done, wants_pause()
 
     def _sweep_replicas(
