@@ -185,6 +185,13 @@ def test_refusals_name_the_cause(given, options, message):
         Doc2Vec(given, min_count=1, **options)
 
 
+def test_a_surprising_text_is_no_divergence(documents):
+    model = Doc2Vec(documents[:40] * 90, dm=0, **SMALL)
+    swapped = [TaggedDocument(documents[n + 1].words, [n]) for n in range(39)]
+    model.train(swapped, epochs=1, start_alpha=0.001)
+    assert model.loss_history[-1] > 2 * 6 * np.log(2)
+
+
 def test_a_corpus_is_refused(sentences):
     with pytest.raises(TypeError, match="no tags"):
         Doc2Vec(Corpus(sentences))

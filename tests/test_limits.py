@@ -43,12 +43,15 @@ CASES = {
     "`workers`": {"Word2Vec(workers=1025)": "1,024"},
     "A sequence": {"Word2Vec([['a', 'b'] * 50_000 + ['a']], window=None)": "100,000"},
     "Words, with": {"Word2Vec([range(100_001)], min_count=1, loss='softmax')": "100,000"},
+    "`bucket`": {"FastText(bucket=10**8 + 1)": "100,000,000", "FastText(max_n=101)": "100"},
+    "The numbers": {"Doc2Vec(dm_concat=1, vector_size=1, window=131_072)": "262,144"},
+    "An integer tag": {"Doc2Vec([TaggedDocument(['a'] * 5, [10**8])])": "sparse ones as str"},
     "Words drawn": {
         "exits('similar', file('v', 'a 1 2\\n'), 'a', '--topn', '501', '--plot', 'p.png')": "500"
     },
     "A vocabulary": {"Word2Vec([range(100_000)], min_count=1, vector_size=16_384)": "vector_size"},
     "A token in": {"Corpus(file('t', 'x' * (16 * MIB + 1) + ' y'))": "16 MiB"},
-    "An integer": {"Corpus([[2**63]])": "64-bit"},
+    "An integer token": {"Corpus([[2**63]])": "64-bit"},
     "A line of": {
         "KeyedVectors.load_word2vec_format(file('v', 'x' * 16 * MIB + ' 1\\n'))": "16 MiB",
         "read_labeled(file('l.txt', '__label__a ' + 'x' * 16 * MIB + '\\n'))": "16 MiB",

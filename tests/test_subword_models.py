@@ -177,6 +177,7 @@ def test_changes_that_cannot_hold_are_refused(model, stemmed):
     for change, message in (
         (lambda own: setattr(own, "max_n", 4), "max_n"),
         (lambda own: setattr(own.wv, "vectors_lockf", np.zeros(1)), "freeze"),
+        (lambda own: own.wv.vectors_ngrams_lockf.fill(0), "vectors_ngrams_lockf"),
         (lambda own: setattr(own.wv, "vectors_vocab", np.zeros((100, 3))), "vectors_vocab"),
     ):
         change(own := pickle.loads(pickle.dumps(model)))
@@ -189,7 +190,8 @@ def test_a_saved_model_trains_on_alike(model, stemmed, tmp_path, mmap):
     model.save(tmp_path / "model")
     model.wv.save(tmp_path / "vectors")
     assert_same(FastTextKeyedVectors.load(tmp_path / "vectors", mmap), model.wv)
-    copies = fastmlp.load(tmp_path / "model", mmap), pickle.loads(pickle.dumps(model))
+    assert_same(KeyedVectors.load(tmp_path / "vectors", mmap), model.wv)
+    copies = fastmlp.Word2Vec.load(tmp_path / "model", mmap), pickle.loads(pickle.dumps(model))
     for copy in copies:
         assert_same(copy.wv, model.wv)
         copy.train(stemmed, epochs=1)

@@ -70,7 +70,7 @@ class Doc2Vec(Word2Vec):
     ((100,), (100,))
     """
 
-    _saved_as = "Doc2Vec"
+    _saved_as, _also_opens = "Doc2Vec", ()
     _settings_class, _weights_class, _corpus_class = DocumentSettings, DocumentWeights, TaggedCorpus
     _weights: DocumentWeights
 

@@ -43,7 +43,7 @@ class FastText(Word2Vec):
     (False, (8,))
     """
 
-    _saved_as = "FastText"
+    _saved_as, _also_opens = "FastText", ()
     _settings_class, _weights_class = SubwordSettings, SubwordWeights
     word_ngrams = 1
 

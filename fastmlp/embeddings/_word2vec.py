@@ -156,6 +156,7 @@ class Word2Vec(Mappable):
     """
 
     _saved_as = "Word2Vec"
+    _also_opens: tuple[str, ...] = ("FastText", "Doc2Vec")
     # FastText and Doc2Vec differ in these.
     _settings_class: type[Settings] = Settings
     _weights_class: type[Weights] = Weights

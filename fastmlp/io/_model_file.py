@@ -10,6 +10,7 @@ import shutil
 import tempfile
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,6 +40,7 @@ class Saveable:
     """Gives ``save`` and ``load`` to a class that describes itself as JSON and tensors."""
 
     _saved_as: str
+    _also_opens: tuple[str, ...] = ()  # classes that gensim's scripts open through this one
     _format_version = 1
     _left_in_file: tuple[str, ...] = ()  # tensors that _from_saved gets as an ArrayFile
 
@@ -86,8 +88,11 @@ class Saveable:
 
     @classmethod
     def _load(cls, path: PathLike, mmap: str | None) -> Self:
-        with read_model(path, cls._saved_as, mmap, cls._left_in_file) as (state, tensors):
-            return cls._from_saved(state, tensors)
+        with _open(path) as file:
+            if file.class_name in cls._also_opens:
+                cls = getattr(import_module("fastmlp"), file.class_name)
+            _check_class(file, cls._saved_as)
+            return cls._from_saved(file.state(), file.tensors(mmap, cls._left_in_file))
 
 
 class Mappable(Saveable):
@@ -157,12 +162,15 @@ def read_model(
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """Yield a checked file's state and tensors. An error in using them is put down to the file."""
     with _open(path) as file:
-        if file.class_name != class_name:
-            raise ValueError(
-                f"it holds a {file.class_name!r}, not a {class_name!r}; "
-                "fastmlp.load opens any class"
-            )
+        _check_class(file, class_name)
         yield file.state(), file.tensors(mmap, left_in_file)
+
+
+def _check_class(file: "_OwnFile | GensimFile", class_name: str) -> None:
+    if file.class_name != class_name:
+        raise ValueError(
+            f"it holds a {file.class_name!r}, not a {class_name!r}; fastmlp.load opens any class"
+        )
 
 
 def check_model(path: PathLike) -> tuple[str, int | str]:

@@ -11,8 +11,7 @@ from fastmlp._native.phrases import MAX_PHRASE_BYTES, split_pairs
 from fastmlp.embeddings._gensim3 import refuse_arguments
 from fastmlp.embeddings.phrases._joining import FrozenPhrases, Joining, Scores, Splits
 from fastmlp.embeddings.phrases._pair_counts import PairCounts, counted
-from fastmlp.io._model_file import Tensors, check_known, pack_json, saved_class_name, unpack_json
-from fastmlp.io._text import PathLike
+from fastmlp.io._model_file import Tensors, check_known, pack_json, unpack_json
 from fastmlp.text._corpus import Corpus, Source
 
 ENGLISH_CONNECTOR_WORDS = frozenset(
@@ -73,7 +72,7 @@ class Phrases(Joining):
     ['in', 'new_york']
     """
 
-    _saved_as = "Phrases"
+    _saved_as, _also_opens = "Phrases", ("FrozenPhrases",)
 
     def __init__(
         self,
@@ -199,13 +198,6 @@ class Phrases(Joining):
             "connectors": pack_json(sorted(self.connector_words))
         }
         return {"settings": settings, "corpus_word_count": self.corpus_word_count}, tensors
-
-    @classmethod
-    def _load(cls, path: PathLike, mmap: str | None) -> Any:
-        # gensim's manual opens frozen phrases with Phrases.load, so scripts do.
-        if saved_class_name(path) == "FrozenPhrases":
-            return FrozenPhrases.load(path)
-        return super()._load(path, mmap)
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:

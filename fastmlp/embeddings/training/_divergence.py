@@ -11,7 +11,7 @@ from fastmlp.embeddings.training._working_copy import WorkingCopy
 
 # Losses as multiples of an untrained model's, and weights as multiples of the first.
 _DIVERGED_SLICE, _DIVERGED_EPOCH = 50, 2
-_DIVERGED_WEIGHT = 1000
+_DIVERGED_WEIGHT, _GROWN_WEIGHT = 1000, 2
 
 
 class Tally(NamedTuple):
@@ -41,6 +41,7 @@ class Guard:
         self.settings, self.untrained_loss, self.copies = settings, untrained_loss, list(copies)
         if not math.isfinite(largest := self._largest_weight()):
             raise ValueError("the model's vectors hold nan or infinity")
+        self.grown_weight = _GROWN_WEIGHT * largest
         self.weight_limit = _DIVERGED_WEIGHT * max(1.0, largest)
 
     def _largest_weight(self) -> float:
@@ -52,8 +53,12 @@ class Guard:
             raise self._diverged(f"the loss reached {tally.mean_loss:.3g}")
 
     def check_epoch(self, tally: Tally) -> None:
-        """Raise if an epoch's loss shows it."""
-        if tally.mean_loss > _DIVERGED_EPOCH * self.untrained_loss + 1e-3:
+        """Raise if an epoch's loss shows it.
+
+        A trained model can also be confidently wrong about a new text, with its weights at rest.
+        """
+        is_high = tally.mean_loss > _DIVERGED_EPOCH * self.untrained_loss + 1e-3
+        if is_high and not self._largest_weight() <= self.grown_weight:
             raise self._diverged(
                 f"the loss is {tally.mean_loss:.3g} ({self.untrained_loss:.3g} untrained)"
             )

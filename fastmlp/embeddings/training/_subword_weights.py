@@ -12,7 +12,7 @@ from fastmlp.embeddings.training._weights import ExtraInputs, Matrix, Weights
 from fastmlp.embeddings.vectors import _subword_vectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
 from fastmlp.embeddings.vectors._subwords import Lists, Subwords
-from fastmlp.embeddings.vectors._table import Key, update_scales
+from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._model_file import Tensors
 from fastmlp.text._reading import EncodedText
 
@@ -106,11 +106,11 @@ class SubwordWeights(Weights):
 
     def update_scales(self) -> None:
         """Refuse frozen words."""
-        if update_scales(self.wv) is not None:
-            raise NotImplementedError(
-                "FastText cannot freeze words, since they share their subwords; leave "
-                "vectors_lockf at 1"
-            )
+        for name in ("vectors_lockf", "vectors_vocab_lockf", "vectors_ngrams_lockf"):
+            if np.any(np.asarray(getattr(self.wv, name)) != 1):
+                raise NotImplementedError(
+                    f"FastText cannot freeze words, which share subwords; leave {name} at 1"
+                )
 
     def extra_inputs(self, text: EncodedText, settings: Settings) -> SubwordInputs:
         """Return every word's subwords, having given each a row."""

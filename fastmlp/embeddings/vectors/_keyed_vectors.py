@@ -57,7 +57,7 @@ class KeyedVectors(Mappable):
         As given.
     """
 
-    _saved_as = "KeyedVectors"
+    _saved_as, _also_opens = "KeyedVectors", ("FastTextKeyedVectors",)
     vector_size: int
     key_to_index: dict[Key, int]
     expandos: dict[str, NDArray[Any]]

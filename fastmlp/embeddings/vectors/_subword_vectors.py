@@ -54,6 +54,8 @@ class FastTextKeyedVectors(KeyedVectors):
         refuse(dtype=np.dtype(dtype) != np.float32)
         super().__init__(vector_size, count)
         self.vectors_vocab = self.vectors.copy()
+        # gensim's ways to freeze rows, which are here so that training can refuse them.
+        self.vectors_vocab_lockf, self.vectors_ngrams_lockf = np.ones((2, 1), np.float32)
         # What the package's trainer takes. It is not for users.
         self.subwords = Subwords.empty(Rule.checked(min_n, max_n, bucket), self.vector_size)
 
