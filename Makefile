@@ -30,7 +30,7 @@ sanitize: build $(VENV)/.checks
 
 fuzz: build $(VENV)/.checks
 	$(INSTALL) --group fuzz
-	for target in tokenizer vectors labelled spans model gensim; do \
+	for target in tokenizer vectors labelled spans model gensim fasttext; do \
 		$(WITH_BIN) tools/sanitize.sh fuzz $$target -max_total_time=600 $(ARGS) || exit; done
 
 emulate: $(VENV)/.checks

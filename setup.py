@@ -16,6 +16,12 @@ HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", rec
 TEXT = [f"csrc/text/{name}.c" for name in ("buffer", "tokenizer", "unicode", "words")]
 C_SOURCES = {
     "dispatch": ["csrc/kernels/*.c"],
+    "fasttext": [
+        "csrc/fasttext/*.c",
+        "csrc/grams/index.c",
+        "csrc/text/words.c",
+        "csrc/text/buffer.c",
+    ],
     "grams": ["csrc/grams/*.c", *TEXT],
     "long_vectors": [],
     "network": ["csrc/network/*.c"],

@@ -112,7 +112,7 @@ _HOMES = {
     "save_facebook_model": "embeddings._facebook",
     "simple_preprocess": "text._preprocess",
 }
-_SUBMODULES = ("io", "reference", "sparse")
+_SUBMODULES = ("fasttext", "io", "reference", "sparse")
 
 _old_names.forward_old_modules()
 

@@ -11,12 +11,14 @@ import warnings
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import fasttext_files
 import gensim_seeds
 import numpy as np
 from safetensors import safe_open
 from scipy import sparse
 
 import fastmlp
+import fastmlp.fasttext
 from fastmlp._native.words import Encoder
 from fastmlp.io import _model_file, read_conll, read_labeled, read_spans
 from fastmlp.io._source import Layout
@@ -69,6 +71,22 @@ def labelled(data):
             assert len(items) == len(labels)
         with suppress(ValueError):
             list(Prose(Layout(), None).blocks(Files([path])))
+
+
+def fasttext(data):
+    """Open a model, and give it its own bytes as text."""
+    with scratch_file(data=fasttext_files.expanded(data[1:])) as path, suppress(ValueError):
+        loaded = fastmlp.fasttext.load_model(path, mmap=bool(data[0] & 1))
+        lines = data.decode(errors="surrogateescape").split("\n")
+        for text in (*lines[:3], *loaded.get_words(on_unicode_error="replace")[:3]):
+            assert loaded.get_word_vector(text).shape == (loaded.get_dimension(),)
+            assert loaded.get_sentence_vector(text.replace("\n", " ")).shape == loaded[text].shape
+        k, threshold = data[0] >> 1 & 3 or -1, 0.2 if data[0] & 8 else 0.0
+        for labels, shares in zip(*loaded.predict(lines, k, threshold, "replace"), strict=True):
+            assert len(labels) == len(shares)
+            assert np.isfinite(shares).all()
+        path.with_name("lines").write_bytes(b" " + data)  # so that it is not taken as compressed
+        loaded.test(path.with_name("lines"), k, threshold)
 
 
 def spans(data):
@@ -171,9 +189,11 @@ def model(data):
 
 
 TARGETS = {
-    target.__name__: target for target in (tokenizer, vectors, labelled, spans, model, gensim)
+    target.__name__: target
+    for target in (tokenizer, vectors, labelled, spans, model, gensim, fasttext)
 }
 SEEDS = {
+    "fasttext": fasttext_files.SEEDS,
     "gensim": gensim_seeds.seeds(),
     "tokenizer": ["Ünïcode ΣΑΣ İx e\u0301 각\u11a8 ﬁ_1\r\n\fsecond line ".encode() * 3],
     "vectors": [b"2 2\na 1 -2e3\nb .5 6\n", b"a b 1 2\nc 3 4\n", b"1 2\na \0\0\x80?\0\0\0@\n"],

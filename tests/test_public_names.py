@@ -14,7 +14,7 @@ import pytest
 
 from fastmlp import cli
 
-MODULES = ("fastmlp", "fastmlp.io", "fastmlp.reference", "fastmlp.sparse")
+MODULES = ("fastmlp", "fastmlp.fasttext", "fastmlp.io", "fastmlp.reference", "fastmlp.sparse")
 # Methods that syntax calls, which the names with one underscore are not.
 OPERATORS = {
     f"__{name}__"

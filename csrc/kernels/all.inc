@@ -5,6 +5,7 @@
 #include "kernels/long_vectors.inc"
 #include "kernels/network.inc"
 #include "kernels/replicas.inc"
+#include "kernels/row_sums.inc"
 #include "kernels/subwords.inc"
 #include "kernels/word2vec.inc"
 
@@ -39,6 +40,7 @@
         .network = {network_forward, network_loss, network_backward},          \
         .long_vectors = {add_dots, weighted_sum},                              \
         .replicas = {combine_rows, add_rows},                                  \
+        .rows = {sum_listed_rows, dot_each_row},                               \
         .subwords = {compose, spread},                                         \
         .character_keys = character_keys,                                      \
     }

@@ -6,6 +6,7 @@
 #include "kernels/long_vectors.h"
 #include "kernels/network.h"
 #include "kernels/replicas.h"
+#include "kernels/row_sums.h"
 #include "kernels/sparse.h"
 #include "kernels/subwords.h"
 #include "kernels/word2vec.h"
@@ -18,6 +19,7 @@ typedef struct {
     fm_network_kernels network;
     fm_long_vector_kernels long_vectors;
     fm_replica_kernels replicas;
+    fm_row_kernels rows;
     fm_subword_kernels subwords;
     fm_character_keys character_keys;
 } fm_kernels;

@@ -54,15 +54,17 @@ class Answerer:
         return list(self.model.predict(sentences, self.workers))
 
     def _labels(self, texts: list[str]) -> Iterator[Answer]:
-        is_single = self.model.decoder.form == "single"
+        # A fastText model can give fewer labels than were asked for, or none.
+        is_single, n_cells = self.model.decoder.form == "single", len(self.columns()) - self.explain
         for pairs in self.model.ranked(texts, self.top_k, self.workers):
             labels, shares = [label for label, _ in pairs], [share for _, share in pairs]
             result = {"labels": labels, "probabilities": shares}
+            cells = [*chain.from_iterable(pairs), *[None] * (n_cells - 2 * len(pairs))]
             if self.top_k is not None:
                 fields = [own for label, share in pairs for own in (label, f"{share:.4f}")]
-                yield Answer(result, fields, list(chain.from_iterable(pairs)))
+                yield Answer(result, fields, cells)
             elif is_single:
-                yield Answer({"label": labels[0], "probability": shares[0]}, labels, [*pairs[0]])
+                yield Answer({"label": cells[0], "probability": cells[1]}, labels, cells)
             else:
                 yield Answer(result, labels, [labels, shares])
 

@@ -23,7 +23,7 @@ _RESTRICT_VOCAB = 300_000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
-    add_vectors_argument(parser, "MODEL", "a model from fastmlp train, or word vectors")
+    add_vectors_argument(parser, "MODEL", "a model from fastmlp train or fastText, or word vectors")
     add = parser.add_argument
     about = "labelled data; for vectors, four words a line, or two words and a rating"
     add("files", nargs="+", metavar="FILE", help=about)
@@ -73,10 +73,11 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
     return result, f"{path}: {summary} on the {scored:,} of {total:,} {kind} with known words"
 
 
-def _assess_model(args: argparse.Namespace) -> None:
+def _assess_model(args: argparse.Namespace, is_fasttext: bool) -> None:
     from fastmlp._cores import count_workers
     from fastmlp.cli._labelled import DataReader
     from fastmlp.tasks._assessment import assess
+    from fastmlp.tasks._fasttext import FastTextPredictor
     from fastmlp.tasks._predictor_file import load_predictor
 
     if args.case_sensitive or args.restrict_vocab != _RESTRICT_VOCAB:
@@ -84,7 +85,9 @@ def _assess_model(args: argparse.Namespace) -> None:
     if args.report:
         check_drawing("--report", args.report)
         refuse_overwriting(args.report, [args.vectors, *args.files])
-    workers, (model, fitted) = count_workers(args.workers), load_predictor(args.vectors)
+    path, workers = args.vectors, count_workers(args.workers)
+    model: Any
+    model, fitted = (FastTextPredictor.load(path), {}) if is_fasttext else load_predictor(path)
     tokenizer = model.featurizer.tokenizer() if model.task == "tag" else None
     data = DataReader(args.files, args, fitted.get("origin_", {})).read(model.task, None, tokenizer)
     blocks = shown_blocks(data.rows, "scoring", None)
@@ -97,10 +100,13 @@ def _assess_model(args: argparse.Namespace) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
+    from fastmlp.io._fasttext_model import fasttext_kind
     from fastmlp.io._model_file import is_model_file, saved_class_name
 
+    if fasttext_kind(args.vectors) in ("supervised", "unknown"):
+        return _assess_model(args, is_fasttext=True)
     if is_model_file(args.vectors) and saved_class_name(args.vectors) in TASK_OF_MODEL:
-        return _assess_model(args)
+        return _assess_model(args, is_fasttext=False)
     for name in (
         "text",
         "label",

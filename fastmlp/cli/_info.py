@@ -12,7 +12,9 @@ _LISTED = 12
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
-    parser.add_argument("model", nargs="?", metavar="MODEL", help="any file that fastmlp saved")
+    parser.add_argument(
+        "model", nargs="?", metavar="MODEL", help="a file that fastmlp or fastText saved"
+    )
 
 
 def _cpu_name() -> str:

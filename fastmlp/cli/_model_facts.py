@@ -48,11 +48,31 @@ def _estimator_facts(path: str, name: str, settings: Facts, fitted: Facts) -> Fa
     return facts | {"settings": _plain(settings | fitted.get("settings_", {}))}
 
 
+def _fasttext_facts(path: str) -> Facts:
+    from fastmlp.io._fasttext_model import QuantisedMatrix, read_fasttext_model
+    from fastmlp.tasks._fasttext import label_names
+
+    file = read_fasttext_model(path, mmap=True)
+    facts: Facts = {"class": "fastText model", "bytes": os.path.getsize(path)}
+    if file.arguments.model == "supervised":
+        facts |= {"task": "classify", "labels": label_names(file)}
+    return facts | {
+        "words": len(file.words),
+        "vector_size": file.arguments.dim,
+        "buckets": file.inputs.shape[0] - len(file.words),
+        "quantised": isinstance(file.inputs, QuantisedMatrix),
+        "settings": file.arguments._asdict(),
+    }
+
+
 def facts_of(path: str) -> Facts:
     """Check a model file, and return what it holds."""
     from fastmlp.io._estimator_file import read_parts
+    from fastmlp.io._fasttext_model import fasttext_kind
     from fastmlp.io._model_file import check_model, read_model
 
+    if fasttext_kind(path):
+        return _fasttext_facts(path)
     name, version = check_model(path)
     facts: Facts = {"class": name, "format_version": version, "bytes": os.path.getsize(path)}
     with read_model(path, name, "r") as (state, tensors):

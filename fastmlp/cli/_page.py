@@ -86,7 +86,8 @@ def write_page(path: str, title: str, result: dict[str, Any], fitted: Mapping[st
     """Write the page, with the loss curves among a model's `fitted` attributes."""
     from fastmlp.io._replace import replacing
 
-    curves = {"training": fitted["loss_curve_"], "validation": fitted["validation_loss_curve_"]}
+    names = {"training": "loss_curve_", "validation": "validation_loss_curve_"}
+    curves = {name: fitted[key] for name, key in names.items() if fitted.get(key)}
     scores, *details = tables(result)
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
@@ -94,7 +95,7 @@ def write_page(path: str, title: str, result: dict[str, Any], fitted: Mapping[st
         f"<title>{_text(title)}</title>\n<style>{_STYLE}</style>\n<h1>{_text(title)}</h1>",
         *(f'<p class="remark">{_text(remark)}</p>' for remark in remarks(result)),
         _table(scores),
-        _curves({name: losses for name, losses in curves.items() if losses}),
+        *([_curves(curves)] if curves else []),
         *([_matrix(result["matrix"])] if "matrix" in result else []),
         *map(_table, reversed(details)),
         "</html>\n",

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a model from fastmlp train")
+    add("model", metavar="MODEL", help="a model from fastmlp train, or a fastText classifier")
     add("files", nargs="*", default=["-"], metavar="FILE", help="default: standard input")
     about = "write the input's columns and the answers to a .csv, .tsv, .jsonl or .parquet file"
     add("-o", "--output", metavar="FILE", help=about)
@@ -91,23 +91,33 @@ def _write(files: Iterator["Unlabelled"], answerer: Answerer, args: argparse.Nam
         show(args.json, result, [*reading_lines(readings), wrote])
 
 
+def _open(path: str) -> tuple[str, Any, dict[str, Any]]:
+    """Return the kind of model, its predictor, and how its training data were read."""
+    from fastmlp.io._fasttext_model import fasttext_kind
+    from fastmlp.io._model_file import saved_class_name
+    from fastmlp.tasks._fasttext import FastTextPredictor
+    from fastmlp.tasks._serving import Predictor
+
+    if fasttext_kind(path):
+        (model := FastTextPredictor.load(path)).require_labels()
+        return "fastText model", model, {}
+    if (name := saved_class_name(path)) not in TASK_OF_MODEL:
+        raise ValueError(f"{path} holds a {name}, and predict needs a model from fastmlp train")
+    served = Predictor.load(path)
+    return name, served.__fastmlp_predictor__(), served.origin_
+
+
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp._cores import count_workers
     from fastmlp.cli._unlabelled import Unlabelled
-    from fastmlp.io._model_file import saved_class_name
     from fastmlp.io._source import Source
-    from fastmlp.tasks._serving import Predictor
 
-    if (name := saved_class_name(args.model)) not in TASK_OF_MODEL:
-        raise ValueError(
-            f"{args.model} holds a {name}, and predict needs a model from fastmlp train"
-        )
-    served, workers = Predictor.load(args.model), count_workers(args.workers)
-    model, origin, tags = served.__fastmlp_predictor__(), served.origin_, served.task == "tag"
+    (name, model, origin), workers = _open(args.model), count_workers(args.workers)
+    tags = model.task == "tag"
     for flag, misplaced in {
-        "--top-k": args.top_k is not None and name != "TextClassifier",
-        "--explain": args.explain and tags,
+        "--top-k": args.top_k is not None and model.task != "classify",
+        "--explain": args.explain and not hasattr(model, "explain"),
         "--format conll": args.format == "conll" and not tags,
     }.items():
         if misplaced:

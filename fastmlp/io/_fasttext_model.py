@@ -17,7 +17,7 @@ from fastmlp._memory import aligned_zeros, check_memory
 from fastmlp.io._array_file import as_bytes, row_blocks
 from fastmlp.io._replace import writing
 from fastmlp.io._source import Layout, Source
-from fastmlp.io._text import File
+from fastmlp.io._text import File, PathLike, is_regular, read_chunks
 
 _MAGIC, _VERSION = struct.pack("<i", 793712314), 12
 _ARGUMENTS, _SIZES = "<12id", "<3iq"
@@ -66,8 +66,9 @@ class QuantisedMatrix:
         dense = aligned_zeros(self.shape)
         for part, codes in enumerate(self.codes.T):
             columns = slice(part * self.width, (part + 1) * self.width)
-            with np.errstate(over="ignore"):
-                dense[:, columns] = self.centroids[codes, columns] * self.norms[:, None]
+            dense[:, columns] = self.centroids[:, columns].take(codes, 0)
+        with np.errstate(over="ignore"):
+            dense *= self.norms[:, None]
         return dense
 
 
@@ -104,6 +105,16 @@ def begins_as_fasttext_model(head: bytes) -> bool:
         return False
     dim, *_, loss, model, _, _, _, _, _, size, n_words, n_labels, _ = layout.unpack_from(head)
     return bool(dim > 0 and 0 < loss <= 3 and 0 < model <= 3 and size == n_words + n_labels > 0)
+
+
+def fasttext_kind(path: PathLike) -> str | None:
+    """Return the `model` setting, if this is a regular file that begins as a fastText model."""
+    head = next(read_chunks(path), b"") if is_regular(path) else b""
+    if not begins_as_fasttext_model(head):
+        return None
+    at = 4 * (Arguments._fields.index("model") + 2 * head.startswith(_MAGIC))
+    # Of a damaged file, the reader will say what is wrong.
+    return dict(enumerate(_MODELS, 1)).get(int.from_bytes(head[at : at + 4], "little"), "unknown")
 
 
 def read_fasttext_model(path: File, mmap: bool = False) -> FastTextFile:
@@ -155,15 +166,20 @@ class _Parser:
         given = dict(zip(Arguments._fields, self.numbers(_ARGUMENTS, "header"), strict=True))
         ranges = {
             "dim": (1, math.inf),
-            "word_ngrams": (-math.inf, _LONGEST_NGRAM),
             "loss": (1, len(_LOSSES)),
             "model": (1, len(_MODELS)),
             "bucket": (0, math.inf),
             "minn": (0, math.inf),
-            "maxn": (0, _LONGEST_NGRAM),
+            "maxn": (0, math.inf),
         }
         for name, (low, high) in ranges.items():
             self.require(low <= given[name] <= high, f"its setting {name} is {given[name]:,}")
+        for name in ("maxn", "word_ngrams"):
+            if given[name] > _LONGEST_NGRAM:
+                limit = f"and the limit is {_LONGEST_NGRAM}"
+                raise ValueError(
+                    f"{self.name} cannot be read: its setting {name} is {given[name]:,}, {limit}"
+                )
         given.update(loss=_LOSSES[given["loss"] - 1], model=_MODELS[given["model"] - 1])
         if version < _VERSION and given["model"] == "supervised":
             given["maxn"] = 0  # These classifiers stored a length, but had no subwords.
@@ -186,10 +202,9 @@ class _Parser:
 
     def kept_buckets(self, count: int, n_buckets: int) -> NDArray[np.int32]:
         buckets, rows = self.array("<i4", (count, 2), "list of kept buckets").T
+        gaps = np.diff(np.sort(buckets).astype(np.int64), prepend=-1, append=n_buckets)
         self.require(
-            np.array_equal(np.sort(rows), np.arange(count))
-            and np.count_nonzero((unique := np.unique(buckets)) < n_buckets) == count
-            and unique.min(initial=0) >= 0,
+            gaps.min() > 0 and np.array_equal(np.sort(rows), np.arange(count)),
             "its kept buckets do not each have one row",
         )
         return np.asarray(buckets[np.argsort(rows)], np.int32)

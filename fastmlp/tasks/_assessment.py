@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from fastmlp.network._labels import Array, softmax
+from fastmlp.tasks._fasttext import FastTextPredictor
 from fastmlp.tasks._labelled import Block
 from fastmlp.tasks._predictor import BasePredictor, LabelPredictor
 from fastmlp.tasks._spans import span_counts, tagging_scores
 from fastmlp.tasks._tag_predictor import Sentences, TagPredictor
 
 Assessment = dict[str, Any]
+Classifier = LabelPredictor | FastTextPredictor
+Model = BasePredictor[Any, Any] | FastTextPredictor
 Counts = Counter[str]
 Labels = frozenset[str]
 Outcomes = Counter[tuple[Labels, Labels]]  # the rows with these true labels, and these found
@@ -66,7 +69,7 @@ def _columns(values: Any) -> Any:
     return np.asarray(values, np.float64).reshape(len(values), -1)
 
 
-def _label_scores(model: BasePredictor[Any, Any], outcomes: Outcomes) -> dict[str, float]:
+def _label_scores(model: Model, outcomes: Outcomes) -> dict[str, float]:
     right, given, true = counts = _set_counts(outcomes)
     macro = [row["f1"] for row in _per_class(*counts) if row["support"]] or [0]
     single = model.decoder.form == "single" and true.total() == outcomes.total()
@@ -122,7 +125,7 @@ def _speller(known: list[str]) -> Callable[[Labels], Labels]:
 class _Labelling:
     """Tallies a classifier's outcomes, and keeps its most confident mistakes."""
 
-    def __init__(self, model: LabelPredictor) -> None:
+    def __init__(self, model: Classifier) -> None:
         self.model, self.names = model, list(map(str, model.decoder.classes.tolist()))
         self.columns = {label: n for n, label in enumerate(self.names)}
         self.spell, self.outcomes = _speller(self.names), Outcomes()
@@ -134,20 +137,20 @@ class _Labelling:
         return float(max(sure or [1 - shares[self.columns[label]] for label in missed], default=0))
 
     def add(self, texts: list[str], truth: list[Any], n_jobs: int) -> None:
-        rows, labels = zip(texts, truth, strict=True), self.model.decoder
+        rows = zip(texts, truth, strict=True)
 
-        def judge(scores: Array) -> None:
-            answers = zip(labels.ranked(scores), labels.probabilities(scores), strict=True)
+        def judge(choices: list[list[int]], probabilities: Any) -> None:
+            answers = zip(choices, probabilities, strict=True)
             for (chosen, shares), (text, own) in zip(answers, rows, strict=False):
                 true = self.spell(_label_set(own))
-                given = frozenset(self.names[n] for n in chosen.tolist())
+                given = frozenset(self.names[n] for n in chosen)
                 self.outcomes[true, given] += 1
                 if true != given:
                     confidence = self._confidence(true, given, shares)
                     self.mistakes.append((confidence, text[:300], sorted(true), sorted(given)))
             self.mistakes = heapq.nlargest(_LISTED, self.mistakes)
 
-        self.model.decoded(judge, texts, n_jobs)
+        self.model.judged(judge, texts, n_jobs)
 
     def result(self) -> Assessment:
         counts, pairs = _set_counts(self.outcomes), Counter[tuple[str, str]]()
@@ -268,11 +271,9 @@ def _regression(wanted: Array, found: Array, texts: dict[int, str], names: list[
     }
 
 
-def assess(
-    model: BasePredictor[Any, Any], blocks: Iterable[Block], names: list[str], n_jobs: int
-) -> Assessment:
+def assess(model: Model, blocks: Iterable[Block], names: list[str], n_jobs: int) -> Assessment:
     """Score a model on blocks of inputs and answers. `names` are those of a regressor's targets."""
-    if isinstance(model, LabelPredictor):
+    if isinstance(model, Classifier):
         tally = _Labelling(model)
         for texts, truth in blocks:
             tally.add(texts, truth, n_jobs)

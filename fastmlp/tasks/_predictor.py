@@ -179,6 +179,15 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
 
         return list(chain.from_iterable(self.decoded(rank, texts, n_jobs)))
 
+    def judged(self, judge: Callable[[Any, Any], None], texts: list[str], n_jobs: int) -> None:
+        """Hand `judge` each slice's chosen labels and all probabilities, by the labels' numbers."""
+        labels = self.decoder
+
+        def answer(scores: Array) -> None:
+            judge([own.tolist() for own in labels.ranked(scores)], labels.probabilities(scores))
+
+        self.decoded(answer, texts, n_jobs)
+
     def explain(self, text: str, label: Any = None, top: int = 10, n_jobs: Any = None) -> Effects:
         """Return words, and their effects on the log-odds of a label or else the likeliest."""
         labels = self.decoder

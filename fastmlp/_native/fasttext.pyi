@@ -1,0 +1,18 @@
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Name = TypeVar("_Name")
+
+class Model:
+    def __init__(
+        self, file: Any, inputs: Any, outputs: NDArray[np.float32] | None, name: str
+    ) -> None: ...
+    def vectors(self, texts: list[Any], as_words: bool) -> NDArray[np.float32]: ...
+    def predict(
+        self, texts: list[Any], k: int, threshold: float, names: list[_Name]
+    ) -> tuple[list[list[_Name]], list[NDArray[np.float32]]]: ...
+    def predict_one(
+        self, text: str, k: int, threshold: float, names: list[_Name]
+    ) -> tuple[tuple[_Name, ...], NDArray[np.float64]]: ...
