@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks import (
     corpora,
     documents,
+    fasttext_models,
     large_texts,
     limits,
     many_cores,
@@ -36,6 +37,7 @@ SUITES = {
     "mlp": mlp,
     "text": text_models,
     "large-text": large_texts,
+    "fasttext-models": fasttext_models,
 }
 
 
@@ -54,7 +56,15 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--peer-repeats", type=int, help="fewer runs of the slow peers")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every run here")
-    for suite in (word2vec, corpora, many_cores, replicas, text_models, large_texts):
+    for suite in (
+        word2vec,
+        corpora,
+        many_cores,
+        replicas,
+        text_models,
+        large_texts,
+        fasttext_models,
+    ):
         suite.add_arguments(parser)
     args = parser.parse_args()
     if not args.text.is_file():

@@ -28,12 +28,16 @@ def sheet(*cells):
         book.active[cell] = "x"
     book.save("l.xlsx")
     return "l.xlsx"
+def fasttext_model(**settings):
+    import runpy, fastmlp
+    Path("f.bin").write_bytes(runpy.run_path(TINY_FILES)["tiny"](**settings))
+    return fastmlp.fasttext.load_model("f.bin")
 def exits(*arguments):
     assert main(arguments)
 MIB, y = 1 << 20, [0, 1]
 used = int(Path("/proc/self/statm").read_text().split()[0]) * 4096
 resource.setrlimit(resource.RLIMIT_AS, (used + SPARE * MIB,) * 2)
-"""
+""".replace("TINY_FILES", repr(str(Path(__file__).with_name("fasttext_files.py"))))
 # A row's first words, then calls and what each must say.
 CASES = {
     "`vector_size`": {"Word2Vec(vector_size=16_385)": "16,384"},
@@ -76,6 +80,12 @@ CASES = {
     "A network's": {"MLPClassifier([MIB, MIB]).fit(columns(2), y)": "GB"},
     "A tagger's": {"WindowTagger(window=51).fit([['a', 'b']], [['X', 'Y']])": "50"},
     "An n-gram": {"TextClassifier(word_ngrams=(1, 21)).fit(['aa', 'bb'], y)": "20"},
+    "A fastText model's": {
+        "fasttext_model(maxn=256)": "255",
+        "fasttext_model(word_ngrams=256)": "255",
+        "fasttext_model(dim=16_385)": "16,384",
+    },
+    "One text of a fastText": {"fasttext_model().predict('x' * (1024 * MIB + 1))": "1 GiB"},
 }
 
 
