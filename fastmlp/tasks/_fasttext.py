@@ -43,6 +43,7 @@ class FastTextPredictor:
     """A file's model, called `name` in messages. Any number of threads may use it.
 
     To the commands it is a `LabelPredictor` with one label a text, which is fastText's default.
+    Callers with one short text go straight to `compiled`, since a further call would slow them.
     """
 
     task = "classify"
@@ -50,14 +51,12 @@ class FastTextPredictor:
     def __init__(self, file: FastTextFile, name: str) -> None:
         self.file, self.name = file, name
         self.is_supervised = file.arguments.model == "supervised"
-        inputs = (
-            _dense(file.inputs) if 4 * prod(file.inputs.shape) <= _DECODED_BYTES else file.inputs
-        )
+        is_small = 4 * prod(file.inputs.shape) <= _DECODED_BYTES
         try:
             check_integer("dim", file.arguments.dim, 1, _MAX_DIM)
-            self.compiled = Model(
-                file, inputs, _dense(file.outputs) if self.is_supervised else None, name
-            )
+            inputs = _dense(file.inputs) if is_small else file.inputs
+            outputs = _dense(file.outputs) if self.is_supervised else None
+            self.compiled = Model(file, inputs, outputs, name)
         except ValueError as error:
             raise ValueError(f"cannot load {name}: {error}") from None
 
