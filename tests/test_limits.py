@@ -32,6 +32,14 @@ def fasttext_model(**settings):
     import runpy, fastmlp
     Path("f.bin").write_bytes(runpy.run_path(TINY_FILES)["tiny"](**settings))
     return fastmlp.fasttext.load_model("f.bin")
+def repetitive(name):
+    import pickle, sys, types
+    module = sys.modules["mine"] = types.ModuleType("mine")
+    module.Vectors = type("Vectors", (), {"__module__": "mine"})
+    vectors = module.Vectors()
+    vars(vectors).update(key_to_index={}, expandos={}, index_to_key=["a" * 100_000] * 300)
+    Path(name).write_bytes(pickle.dumps(vectors))
+    return name
 def exits(*arguments):
     assert main(arguments)
 MIB, y = 1 << 20, [0, 1]
@@ -60,6 +68,7 @@ CASES = {
         "KeyedVectors.load_word2vec_format(file('v', 'x' * 16 * MIB + ' 1\\n'))": "16 MiB",
         "read_labeled(file('l.txt', '__label__a ' + 'x' * 16 * MIB + '\\n'))": "16 MiB",
     },
+    "The values in": {"load(repetitive('g'))": "repeats its values"},
     "A cell": {
         "read_labeled(file('l.csv', 'text,label\\n\"' + 'xxx\\n' * 4 * MIB + 'x\",a\\n'))": "16"
     },
