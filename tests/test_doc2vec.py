@@ -108,6 +108,16 @@ def test_every_document_trains_its_own_tags(options):
     assert moved_tags(documents, **options) == expected
 
 
+def test_no_kind_of_space_shifts_the_tags():
+    spaces = [
+        "\ufeff \ufeff",
+        *(chr(code) for code in range(0x3001) if not chr(code).isprintable()),
+    ]
+    texts = [*spaces, "a a a a a"]
+    documents = [TaggedDocument(text, [n]) for n, text in enumerate(texts)]
+    assert moved_tags(documents, dm=0) == [len(spaces)]
+
+
 def test_no_document_is_cut_short():
     model = Doc2Vec([TaggedDocument(["a", "b"] * 30_000 + ["y", "z"] * 9, [0])], dm=0, **SMALL)
     assert model.train([TaggedDocument(["a"] * 60_000, [0])], epochs=1) == (60_000, 60_000)

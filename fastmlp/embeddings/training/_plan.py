@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastmlp._memory import check_memory
 from fastmlp._native import word2vec as kernels
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import Usage
@@ -80,10 +81,10 @@ class Plan:
             n_rows = len(weights.wv)
         layout = Layout(n_rows, self.sharers, len(self.merging.patience))
         self.layouts = dict.fromkeys(settings.word_matrices, layout)
-        self.most_rows = n_words  # that training can touch in one matrix
         if extra:
             self.layouts[extra.name] = Layout(len(extra.shares))
-            self.most_rows = max(n_words, len(extra.shares))
+            copies = 4 * len(extra.shares) * settings.vector_size * (1 + self.slices.n_replicas)
+            check_memory(copies, f"training the {extra.name}", "lower vector_size or workers")
             steps = composed_steps(settings, self.sharers, self.slices.reach, extra.overlap)
             self.merging = self.merging._replace(batch_steps=min(steps, self.merging.batch_steps))
 
@@ -174,14 +175,15 @@ class Plan:
         """Return how much a round uses each row of a matrix's working copy."""
         rows = self.selection[name] if self.selection else np.arange(self.n_words)
         cost = update_cost(self.settings, self.slices.reach)
+        # An input row meets as many outputs as an output row is drawn, whatever the loss.
+        shares, places = self.sampling.ranking(max(5, self.settings.noise_words))
         if self.extra and name == self.extra.name:
-            places = np.argsort(np.argsort(-self.extra.shares, kind="stable"))
-            updates = cost * INPUT_USES * self.extra.shares
+            # Each is merged as often as a word that is used as much.
+            own = INPUT_USES * self.extra.shares
+            places, updates = np.searchsorted(np.sort(-shares)[:-1], -own), cost * own
         elif name == "nodes":
             # Node i is met about once in i steps, and its answer is rarely as certain as a word's.
             places, updates = rows, cost * 6 / (rows + 1)
         else:
-            # An input row meets as many outputs as an output row is drawn, whatever the loss.
-            shares, places = self.sampling.ranking(max(5, self.settings.noise_words))
             places, updates = places[rows], cost * shares[rows]
         return Usage(places, updates * self.slices.text.n_tokens / self.slices.n_rounds)

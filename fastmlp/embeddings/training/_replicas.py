@@ -36,7 +36,7 @@ _TRAVELLING = 1 << 23
 class Usage(NamedTuple):
     """How much each row of a working copy is used."""
 
-    places: NDArray[np.intp]  # its place in the whole matrix, with the most used first
+    places: NDArray[np.intp]  # its place among all the words, with the most used first
     updates: NDArray[np.float64]  # in a round, over all replicas, as a share of what may be summed
 
 
@@ -50,7 +50,7 @@ class _Changes(NamedTuple):
 
 
 class Replicas:
-    """The replicas of one process, and their base. No whole matrix has over `n_rows` rows."""
+    """The replicas of one process, and their base. Every row's place is below `n_rows`."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class Replicas:
         self.leaving: list[_Changes] = []
         self.arrived: list[tuple[_Changes, Floats]] = []  # this rank's own, and everyone's
         for name, (places, updates) in usage.items():
-            self.order[name] = np.argsort(places).astype(np.uint32)
+            self.order[name] = np.argsort(places, kind="stable").astype(np.uint32)
             self.places[name] = places[self.order[name]]
             rounds_apart = 2 ** np.ceil(np.log2(np.maximum(1, (places + 1) / self.every_round)))
             self.damping[name] = (1 - 1 / np.maximum(1, updates * rounds_apart)).astype(np.float32)

@@ -28,7 +28,7 @@ class Sweeper:
                 for _ in range(plan.slices.n_replicas)
             ]
             usage, every_row = {name: plan.usage(name) for name in copies}, bool(plan.settings.loss)
-            self.replicas = Replicas(copies, self.trained, usage, plan.most_rows, every_row, ranks)
+            self.replicas = Replicas(copies, self.trained, usage, plan.n_words, every_row, ranks)
 
     def prepare(self, update_scales: NDArray[np.float32] | None) -> None:
         """Take in `copies` and the frozen words as they are now."""

@@ -117,7 +117,9 @@ def _parts(document: Any) -> tuple[Any, list[Key]]:
         raise TypeError(f"expected TaggedDocument(words, tags), not {document!r:.60}")
     words, tags = document.words, document.tags
     if isinstance(words, str):
-        words = words.replace("\n", " ").replace("\r", " ").lstrip("\ufeff").strip()
+        # One line, which the encoder must find empty exactly when this does, or tags would slip.
+        line = words.replace("\n", " ").replace("\r", " ").removeprefix("\ufeff").strip()
+        words = f" {line}" if line else ""
     elif not hasattr(words, "__len__"):
         if not isinstance(words, Iterable):
             raise TypeError(f"its words must be a list of tokens, not {words!r:.60}")
