@@ -1,8 +1,5 @@
 """Opens word vectors, whichever kind of file holds them."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 
 from fastmlp._checks import check_integer
@@ -10,24 +7,19 @@ from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, fill_from_tensors
 from fastmlp.embeddings.vectors._subwords import Rule
 from fastmlp.embeddings.vectors._table import from_tensors
-from fastmlp.io._fasttext_model import FastTextFile, begins_as_fasttext_model, read_fasttext_model
+from fastmlp.io._fasttext_model import FastTextFile, fasttext_kind, read_fasttext_model
 from fastmlp.io._model_file import is_model_file, pack_json, read_model, saved_class_name
-from fastmlp.io._text import PathLike, check_encoding, name_of, read_chunks
+from fastmlp.io._text import PathLike, check_encoding, name_of
 
 # A model's file holds its vectors under the same names as theirs does, beside other matrices.
 _WITH_VECTORS = ("Word2Vec", "Doc2Vec", "FastText", "FastTextKeyedVectors")
 _NOT_NEEDED = ("outputs", "nodes", "dv.vectors")
 
 
-def is_fasttext_file(path: PathLike) -> bool:
-    """Return whether `path` is a regular file that begins as fastText's models do."""
-    return os.path.isfile(path) and begins_as_fasttext_model(next(read_chunks(Path(path)), b""))
-
-
 def open_vectors(path: PathLike, encoding: str = "utf-8", limit: int | None = None) -> KeyedVectors:
     """Open a vector file or a model file, telling the format from the content."""
     vectors: KeyedVectors
-    if is_fasttext_file(path):
+    if fasttext_kind(path):
         vectors = read_fasttext_vectors(path, encoding, mmap=True)[0]
     elif is_model_file(path):
         vectors = _saved_vectors(path)
