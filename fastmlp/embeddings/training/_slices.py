@@ -44,7 +44,8 @@ class Slices:
 
     With one set of weights, threads run ahead freely. The rounds then do not depend on their
     number, since a checkpoint counts rounds, and many threads take `rounds_at_once` as one slice.
-    With replicas a round is a slice for each thread, and then a merge. A prediction visits at most `outputs` rows.
+    With replicas a round is a slice for each thread, and then a merge. A prediction visits at most
+    `outputs` rows.
     """
 
     def __init__(
