@@ -10,6 +10,7 @@ from benchmarks import (
     corpora,
     documents,
     fasttext_models,
+    few_labels,
     large_texts,
     limits,
     many_cores,
@@ -36,6 +37,7 @@ SUITES = {
     "tfidf": tfidf,
     "mlp": mlp,
     "text": text_models,
+    "few-labels": few_labels,
     "large-text": large_texts,
     "fasttext-models": fasttext_models,
 }
@@ -62,6 +64,7 @@ def main() -> None:
         many_cores,
         replicas,
         text_models,
+        few_labels,
         large_texts,
         fasttext_models,
     ):

@@ -24,6 +24,8 @@ TAGS = {
     "Parts of speech": ("conll2000/{}.txt.gz", 1),
     "Chunks": ("conll2000/{}.txt.gz", 2),
     "Spanish entities": ("conll2002/esp.{}.txt.gz", 2),
+    "Noisy entities": ("wnut17/{}.txt.gz", 1),
+    "Noisy entities with a table": ("wnut17/{}.txt.gz", 1),
 }
 
 
@@ -117,7 +119,7 @@ class Crf:
         return [self.tagger.tag(self.features(sentence)) for sentence in sentences]
 
 
-def tagger(name: str, threads: int, library: str, seed: int) -> Figures:
+def tagger(table: str, name: str, threads: int, library: str, seed: int) -> Figures:
     from fastmlp import WindowTagger
     from fastmlp.io import read_conll
     from fastmlp.tasks._spans import tagging_scores
@@ -126,7 +128,9 @@ def tagger(name: str, threads: int, library: str, seed: int) -> Figures:
     train, (sentences, tags) = (
         read_conll(DATA / path.format(part), column) for part in ("train", "test")
     )
-    model = WindowTagger(n_jobs=threads, random_state=seed) if library == "fastmlp" else Crf()
+    embeddings = table if name.endswith("with a table") else None
+    ours = WindowTagger(embeddings=embeddings, n_jobs=threads, random_state=seed)
+    model = ours if library == "fastmlp" else Crf()
     training, _ = timed(partial(model.fit, *train))
     tagging, found = timed(partial(model.predict, sentences))
     scores = tagging_scores(tags, found, name != "Parts of speech")
@@ -140,7 +144,11 @@ def tagger(name: str, threads: int, library: str, seed: int) -> Figures:
 def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     results = {}
     for name in args.tasks:
-        measure, peer = (text_model, "scikit-learn") if name in TEXTS else (tagger, "CRFsuite")
+        measure, peer = (
+            (text_model, "scikit-learn")
+            if name in TEXTS
+            else (partial(tagger, args.table), "CRFsuite")
+        )
         if (DATA / (TEXTS.get(name) or TAGS[name][0]).format("train")).exists():
             results[name] = seeded_side_by_side(
                 name, peer, partial(measure, name, args.threads), args

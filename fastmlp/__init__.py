@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from fastmlp.network._naive_bayes import BernoulliNB, MultinomialNB
     from fastmlp.network._perceptron import Perceptron
     from fastmlp.tasks._classifier import TextClassifier
+    from fastmlp.tasks._encoder import TextEncoder
     from fastmlp.tasks._regressor import TextRegressor
     from fastmlp.tasks._serving import Predictor
     from fastmlp.tasks._tagger import WindowTagger
@@ -64,6 +65,7 @@ __all__ = [
     "TaggedLineDocument",
     "Text8Corpus",
     "TextClassifier",
+    "TextEncoder",
     "TextRegressor",
     "TfidfVectorizer",
     "WindowTagger",
@@ -103,6 +105,7 @@ _HOMES = {
     "TaggedLineDocument": "embeddings.training._tagged",
     "Text8Corpus": "text._sentences",
     "TextClassifier": "tasks._classifier",
+    "TextEncoder": "tasks._encoder",
     "TextRegressor": "tasks._regressor",
     "TfidfVectorizer": "text._tfidf.vectorizer",
     "WindowTagger": "tasks._tagger",

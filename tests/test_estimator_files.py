@@ -112,7 +112,7 @@ def test_released_text_models_open(suffix):
     np.testing.assert_allclose(classifier.predict_proba(texts), expected["classifier"], atol=1e-5)
     np.testing.assert_allclose(opened("textregressor").predict(texts), expected["regressor"], 1e-5)
     assert tagger.extract("we met Zoë Lane") == [("Zoë Lane", "PER", 7, 15)]
-    ((scores, _),) = tagger._predictor.scores([["We", "met", "Chloë", "in", "1999"]], 1)
+    scores = next(tagger._predictor.decodings([["We", "met", "Chloë", "in", "1999"]], 1)).scores
     np.testing.assert_allclose(scores, expected["tagger"], atol=1e-4)
 
 
@@ -177,7 +177,7 @@ def test_released_text_models_of_format_2_open(suffix):
     np.testing.assert_allclose(classifier.predict_proba(texts), expected["classifier"], atol=1e-5)
     np.testing.assert_allclose(opened("textregressor").predict(texts), expected["regressor"], 1e-5)
     assert tagger.extract("we met Zoë Lane") == [("Zoë Lane", "PER", 7, 15)]
-    ((scores, _),) = tagger._predictor.scores([["We", "met", "Chloë", "in", "1999"]], 1)
+    scores = next(tagger._predictor.decodings([["We", "met", "Chloë", "in", "1999"]], 1)).scores
     np.testing.assert_allclose(scores, expected["tagger"], atol=1e-4)
 
 

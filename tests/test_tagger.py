@@ -63,12 +63,12 @@ def test_padding_and_unknown_vectors_are_trained(model, tagged):
 )
 def test_the_quick_scores_are_the_networks(tagged, options, monkeypatch):
     vectors = Word2Vec(tagged[0], vector_size=5, min_count=1, workers=1).wv
-    model = small(max_iter=1, embeddings=vectors, **options).fit(*tagged)
+    model = small(max_iter=1, embeddings=vectors, crf=False, **options).fit(*tagged)
     predictor = model._predictor
     examples = Examples(sum(map(len, tagged[0])), None, predictor.featurizer.entries(tagged[0]))
     expected = predictor.network.forward(examples)[0]
     monkeypatch.setattr(_tag_predictor, "_TOKENS_AT_ONCE", 100)
-    found = np.vstack([scores for scores, _ in predictor.scores(tagged[0], 1)])
+    found = np.vstack([part.scores for part in predictor.decodings(tagged[0], 1)])
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 

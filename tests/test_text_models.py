@@ -218,7 +218,7 @@ def test_it_is_a_scikit_learn_estimator_that_saves(model, tickets, tmp_path):
         (TextClassifier(), ["aa", "bb"], [[], []], "no text has a label"),
         (TextClassifier(), ["aa", "bb"], [["x"], "y"], "row 1"),
         (TextClassifier(), ["", " "], [0, 1], "no words"),
-        (TextClassifier(embeddings="v.bin"), NEW, TOPICS, "features='embeddings'"),
+        (TextClassifier(embeddings=5), NEW, TOPICS, "KeyedVectors, a path or a model's name"),
         (TextClassifier(freeze_embeddings=True), NEW, TOPICS, "needs pretrained"),
         (TextClassifier(pooling="sum"), NEW, TOPICS, "features='embeddings'"),
         (TextClassifier(word_ngrams=(2, 1)), NEW, TOPICS, "word_ngrams"),

@@ -38,6 +38,7 @@
         .name = target, .w2v_steps = w2v_steps, .csr_is_valid = csr_is_valid,  \
         .sparse32 = SPARSE_KERNELS(32), .sparse64 = SPARSE_KERNELS(64),        \
         .network = {network_forward, network_loss, network_backward},          \
+        .chain = {chain_posterior, chain_best_path},                           \
         .long_vectors = {add_dots, weighted_sum},                              \
         .replicas = {combine_rows, add_rows},                                  \
         .rows = {sum_listed_rows, dot_each_row},                               \

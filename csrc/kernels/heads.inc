@@ -54,6 +54,7 @@ static double poisson_loss(float *delta, const float *scores, const float *targe
 }
 
 static double network_loss(const fm_network *net, size_t rows, float scale) {
+    if (net->head == FM_CRF) return chain_loss(net, rows, scale);
     const fm_layer *last = net->layers + net->n_layers - 1;
     double total = 0;
     for (size_t i = 0; i < rows; i++) {

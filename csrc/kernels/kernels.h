@@ -17,6 +17,7 @@ typedef struct {
     int (*csr_is_valid)(const fm_csr *matrix);
     fm_sparse_kernels sparse32, sparse64; /* for float and for double */
     fm_network_kernels network;
+    fm_chain_kernels chain;
     fm_long_vector_kernels long_vectors;
     fm_replica_kernels replicas;
     fm_row_kernels rows;

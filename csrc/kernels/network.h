@@ -11,10 +11,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kernels/chain.h"
+
 /* The threshold units have a derivative of 1, which makes squared error the perceptron's rule. */
 enum { FM_IDENTITY, FM_LOGISTIC, FM_TANH, FM_RELU, FM_STEP, FM_SIGN };
 enum { FM_PLAIN, FM_BATCH_NORM, FM_LAYER_NORM };
-enum { FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON };
+enum { FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON, FM_CRF };
 /* FM_GRADIENT leaves the values alone, and adds the gradient to `first`. FM_ROW_ADAGRAD is Adagrad
  * with one sum of mean squared gradients for each row of a table, which halves the memory it moves. */
 enum { FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM, FM_ROW_ADAGRAD };
@@ -84,9 +86,12 @@ typedef struct {
     int head;
     const float *positive_weights; /* FM_SIGMOID: each output's weight where it is 1, or NULL */
     fm_candidates candidates;
+    fm_tensor transitions; /* FM_CRF, which takes no row weights; see chain.h */
 
     size_t max_rows, widest;
     int32_t *labels;
+    uint8_t *follows;
+    fm_chain chain;
     float *targets, *row_weights; /* targets have the last layer's stride */
     float *panel, *vectors;       /* scratch; `vectors` is FM_VECTORS rows of `widest` */
 } fm_network;

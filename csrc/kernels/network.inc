@@ -6,6 +6,7 @@
 #include "kernels/normalise.inc"
 #include "kernels/quantised.inc"
 
+#include "kernels/chain.inc"
 #include "kernels/heads.inc"
 
 /* Every activation passes a NaN on, so that the loss shows it. */
@@ -107,7 +108,7 @@ static void unfinish_layer(const fm_network *net, const fm_layer *shared, size_t
 }
 
 static double network_backward(const fm_network *net, size_t rows, const fm_update *update) {
-    double penalty = 0;
+    double penalty = net->transitions.rate != 0 ? update_transitions(net, rows, update) : 0;
     for (size_t l = net->n_layers - 1; l > 0; l--) {
         const fm_layer *layer = net->layers + l, *previous = layer - 1;
         if (layer->residual) memcpy(previous->delta, layer->delta, rows * layer->stride * sizeof(float));

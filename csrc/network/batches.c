@@ -76,6 +76,8 @@ static void gather(const fm_network *net, const fm_examples *examples, const int
     for (size_t i = 0; i < rows; i++) {
         const size_t row = (size_t)order[i];
         net->row_weights[i] = examples->weights ? examples->weights[row] : 1;
+        /* A chain is cut where the batch begins, and where the order leaves it. */
+        net->follows[i] = examples->follows && examples->follows[row] && i && order[i - 1] + 1 == order[i];
         if (examples->labels) net->labels[i] = examples->labels[row];
         if (examples->targets)
             memcpy(net->targets + i * last->stride, examples->targets + row * last->width,

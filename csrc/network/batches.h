@@ -14,9 +14,10 @@ typedef struct {
 typedef struct {
     const float *dense;
     const fm_entries *entries; /* one for each lookup */
-    const int32_t *labels;     /* for FM_SOFTMAX */
+    const int32_t *labels;     /* for FM_SOFTMAX and FM_CRF */
     const float *targets;      /* for the other heads; both are NULL in prediction */
     const float *weights;      /* NULL: all ones */
+    const uint8_t *follows;    /* whether an example continues the chain of the one before */
 } fm_examples;
 
 typedef struct {

@@ -54,6 +54,15 @@ static void place_candidates(fm_candidates *candidates, const fm_layer *last, ar
     candidates->spare = take(from, 2 * (3 * (last[-1].width + 1) + 1) * last->width);
 }
 
+static void place_chain(fm_chain *chain, const fm_layer *last, size_t rows, arena *from) {
+    chain->width = last->width;
+    chain->stride = last->stride;
+    chain->factors = take(from, 2 * last->width * last->stride);
+    chain->emissions = take(from, rows * last->stride);
+    chain->forward = take(from, rows * last->stride);
+    chain->backward = take(from, rows * last->stride);
+}
+
 size_t fm_place_buffers(fm_network *net, int training, char *block) {
     arena from = {block ? block + -(uintptr_t)block % LINE_BYTES : NULL, 0};
     const size_t rows = net->max_rows;
@@ -64,7 +73,9 @@ size_t fm_place_buffers(fm_network *net, int training, char *block) {
     }
     for (size_t k = 0; k < net->n_lookups; k++) place_lookup(net->lookups + k, rows, training, &from);
     if (net->candidates.corrections) place_candidates(&net->candidates, net->layers + net->n_layers - 1, &from);
+    if (net->head == FM_CRF) place_chain(&net->chain, net->layers + net->n_layers - 1, rows, &from);
     net->labels = take(&from, rows);
+    net->follows = take(&from, rows);
     net->row_weights = take(&from, rows);
     net->targets = take(&from, rows * net->layers[net->n_layers - 1].stride);
     net->panel = take(&from, FM_MAX(net->widest, rows) * FM_MAX_PANEL);

@@ -7,7 +7,7 @@ cdef extern from "network/buffers.h" nogil:
     enum:
         FM_IDENTITY, FM_LOGISTIC, FM_TANH, FM_RELU, FM_STEP, FM_SIGN
         FM_PLAIN, FM_BATCH_NORM, FM_LAYER_NORM
-        FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON
+        FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON, FM_CRF
         FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM, FM_ROW_ADAGRAD
     ctypedef struct fm_tensor:
         float *values
@@ -44,6 +44,7 @@ cdef extern from "network/buffers.h" nogil:
         int head
         const float *positive_weights
         fm_candidates candidates
+        fm_tensor transitions
     ctypedef struct fm_update:
         int rule
         float rate, decay, beta1, beta2, epsilon
@@ -63,6 +64,7 @@ cdef extern from "network/batches.h" nogil:
         const int32_t *labels
         const float *targets
         const float *weights
+        const uint8_t *follows
     ctypedef struct fm_training:
         fm_update update
         float rate_change, row_scale
@@ -77,6 +79,29 @@ cdef extern from "network/batches.h" nogil:
         const fm_kernels *, const fm_network *, const fm_examples *, const int64_t *, size_t,
         float *
     )
+
+
+cdef extern from "compiler.h":
+    enum:
+        FM_LINE_FLOATS
+
+
+cdef extern from "kernels/kernels.h" nogil:
+    ctypedef struct fm_chain:
+        size_t width, stride
+        float *factors
+        float *emissions
+        float *forward
+        float *backward
+    ctypedef struct fm_chain_kernels:
+        double (*posterior)(
+            const fm_chain *, const float *, size_t, const float *, const uint8_t *, size_t
+        ) noexcept nogil
+        void (*best_path)(
+            int32_t *, float *, size_t, const float *, const uint8_t *, size_t
+        ) noexcept nogil
+    ctypedef struct kernel_table "fm_kernels":
+        fm_chain_kernels chain
 
 
 cdef extern from "network/spans.h" nogil:

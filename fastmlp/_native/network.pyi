@@ -18,6 +18,8 @@ class Examples:
     def targets(self) -> Any: ...
     @property
     def weights(self) -> _Floats | None: ...
+    @property
+    def follows(self) -> NDArray[np.bool_] | None: ...
     def __init__(
         self,
         n_rows: int,
@@ -25,6 +27,7 @@ class Examples:
         entries: Iterable[_Entries] = (),
         targets: NDArray[Any] | None = None,
         weights: _Floats | None = None,
+        follows: NDArray[np.bool_] | None = None,
     ) -> None: ...
 
 class Runner:
@@ -57,3 +60,9 @@ class Runner:
     def masks(self) -> dict[str | int, _Floats]: ...
 
 def decode_spans(scores: _Floats, lengths: NDArray[np.int64]) -> NDArray[np.int32]: ...
+def best_path(
+    scores: _Floats, transitions: _Floats, follows: NDArray[np.bool_]
+) -> NDArray[np.int32]: ...
+def posterior(
+    scores: _Floats, transitions: _Floats, follows: NDArray[np.bool_]
+) -> tuple[_Floats, _Floats, _Floats, _Floats]: ...

@@ -14,13 +14,15 @@ cdef dict ACTIVATIONS = {
 }
 cdef dict NORMALIZATIONS = {None: FM_PLAIN, "batch": FM_BATCH_NORM, "layer": FM_LAYER_NORM}
 cdef dict HEADS = {
-    "softmax": FM_SOFTMAX, "sigmoid": FM_SIGMOID, "squared": FM_SQUARED, "poisson": FM_POISSON
+    "softmax": FM_SOFTMAX, "sigmoid": FM_SIGMOID, "squared": FM_SQUARED, "poisson": FM_POISSON,
+    "crf": FM_CRF,
 }
 cdef dict RULES = {
     "gradient": FM_GRADIENT, "sgd": FM_SGD, "momentum": FM_MOMENTUM, "nesterov": FM_NESTEROV,
     "adagrad": FM_ADAGRAD, "adam": FM_ADAM, "row_adagrad": FM_ROW_ADAGRAD,
 }
 cdef object FLOAT = np.dtype(np.float32), INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
+cdef object BOOL = np.dtype(bool)
 
 
 cdef void *zeroed(size_t count, size_t size) except NULL:
@@ -43,20 +45,25 @@ cdef class Examples:
     """Inputs, with targets and weights if there are any. Nothing is copied, and threads share it.
 
     `entries` has a (starts, ids, values) for each lookup, as csrc/network/batches.h describes.
-    `targets` is int32 labels, or a float32 matrix.
+    `targets` is int32 labels, or a float32 matrix. For a CRF, `follows` says which examples
+    continue the chain of the one before.
     """
 
     cdef readonly size_t n_rows
-    cdef readonly object dense, entries, targets, weights
+    cdef readonly object dense, entries, targets, weights, follows
     cdef fm_examples view
     cdef list extents  # for each lookup: slots, rows of the table needed, longest example
     cdef size_t n_labels
 
-    def __cinit__(self, size_t n_rows, dense=None, entries=(), targets=None, weights=None):
+    def __cinit__(
+        self, size_t n_rows, dense=None, entries=(), targets=None, weights=None, follows=None
+    ):
         if not n_rows:
             raise ValueError("there are no examples")
         self.n_rows, self.dense, self.entries = n_rows, dense, tuple(map(tuple, entries))
-        self.targets, self.weights = targets, weights
+        self.targets, self.weights, self.follows = targets, weights, follows
+        if follows is not None:
+            self.view.follows = <uint8_t *>address(follows, BOOL, (n_rows,))
         if dense is not None:
             self.view.dense = <float *>address(dense, FLOAT, (n_rows, dense.shape[1]))
         if weights is not None:
@@ -136,6 +143,8 @@ cdef class Runner:
         cdef fm_layer *last = self.net.layers + self.net.n_layers - 1
         if (weights := design.positive_weights) is not None:
             self.net.positive_weights = <float *>address(weights, FLOAT, (last.width,))
+        if self.net.head == FM_CRF:
+            self.bind(&self.net.transitions, "transitions", (last.width, last.width))
         if rule is not None and design.sampling is not None:
             self.bind_sampling(last, design.sampling)
         self.use(examples)
@@ -257,8 +266,9 @@ cdef class Runner:
                 raise ValueError(f"the entries do not fit {self.design.lookups[k].name}")
         if examples.targets is None:
             fits = self.rule < 0
-        elif self.net.head == FM_SOFTMAX:
+        elif self.net.head in (FM_SOFTMAX, FM_CRF):
             fits = examples.targets.ndim == 1 and examples.n_labels <= outputs
+            fits &= self.net.head == FM_SOFTMAX or examples.weights is None
         else:
             fits = examples.targets.shape[1:] == (outputs,)
         if not fits:
@@ -380,3 +390,39 @@ def decode_spans(float[:, ::1] scores not None, const int64_t[::1] lengths not N
                 fm_decode_spans(&states[at], &scores[at, 0], lengths[k], n_types)
             at += lengths[k]
     return np.asarray(states)
+
+
+def best_path(scores, transitions, follows):
+    """Return the states of the best sequence, as csrc/kernels/chain.h says. Overwrites `scores`."""
+    cdef size_t n, width
+    n, width = scores.shape
+    cdef float *totals = <float *>address(scores, FLOAT, (n, width), True)
+    cdef const float *between = <float *>address(transitions, FLOAT, (width, width))
+    cdef const uint8_t *links = <uint8_t *>address(follows, BOOL, (n,))
+    cdef const kernel_table *kernels = <const kernel_table *>active_kernels()
+    cdef int32_t[::1] states = np.zeros(n, INT32)
+    if n and width:
+        with nogil:
+            kernels.chain.best_path(&states[0], totals, width, between, links, n)
+    return np.asarray(states)
+
+
+def posterior(scores, transitions, follows):
+    """Return the factors, emissions, forward and backward rows of csrc/kernels/chain.h."""
+    cdef size_t n, width
+    n, width = scores.shape
+    if not (n and width):
+        raise ValueError("there are no scores")
+    cdef const float *given = <float *>address(scores, FLOAT, (n, width))
+    cdef const float *between = <float *>address(transitions, FLOAT, (width, width))
+    cdef const uint8_t *links = <uint8_t *>address(follows, BOOL, (n,))
+    cdef const kernel_table *kernels = <const kernel_table *>active_kernels()
+    cdef size_t stride = (width + FM_LINE_FLOATS - 1) // FM_LINE_FLOATS * FM_LINE_FLOATS
+    cdef float[:, ::1] factors = np.zeros((2 * width, stride), FLOAT)
+    cdef float[:, :, ::1] rows = np.zeros((3, n, stride), FLOAT)
+    cdef fm_chain chain = fm_chain(
+        width, stride, &factors[0, 0], &rows[0, 0, 0], &rows[1, 0, 0], &rows[2, 0, 0]
+    )
+    with nogil:
+        kernels.chain.posterior(&chain, given, width, between, links, n)
+    return np.asarray(factors)[:width, :width], *np.asarray(rows)[:, :, :width]

@@ -9,7 +9,17 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from fastmlp import __version__
-from fastmlp.cli import _convert, _demo, _embed, _evaluate, _info, _predict, _similar, _train
+from fastmlp.cli import (
+    _convert,
+    _demo,
+    _embed,
+    _encode,
+    _evaluate,
+    _info,
+    _predict,
+    _similar,
+    _train,
+)
 from fastmlp.cli._output import printable
 
 __all__: list[str] = []
@@ -20,6 +30,7 @@ _COMMANDS = {
     "train": _train,
     "predict": _predict,
     "evaluate": _evaluate,
+    "encode": _encode,
     "convert": _convert,
     "info": _info,
     "demo": _demo,

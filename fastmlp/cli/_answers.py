@@ -23,6 +23,7 @@ class Answerer:
     top_k: int | None
     explain: bool
     workers: int
+    min_confidence: float | None
 
     def columns(self) -> list[str]:
         """Return the names of an answer's cells."""
@@ -51,15 +52,18 @@ class Answerer:
 
     def tags(self, sentences: list[list[str]]) -> list[list[Any]]:
         """Return a tagger's tags for these tokens."""
-        return list(self.model.predict(sentences, self.workers))
+        return list(self.model.predict(sentences, self.workers, self.min_confidence))
 
     def _labels(self, texts: list[str]) -> Iterator[Answer]:
         # A fastText model can give fewer labels than were asked for, or none.
         is_single, n_cells = self.model.decoder.form == "single", len(self.columns()) - self.explain
-        for pairs in self.model.ranked(texts, self.top_k, self.workers):
+        for ranked in self.model.ranked(texts, self.top_k, self.workers):
+            pairs = [pair for pair in ranked if pair[1] >= (self.min_confidence or 0)]
             labels, shares = [label for label, _ in pairs], [share for _, share in pairs]
             result = {"labels": labels, "probabilities": shares}
             cells = [*chain.from_iterable(pairs), *[None] * (n_cells - 2 * len(pairs))]
+            if is_single and ranked:
+                cells[1] = ranked[0][1]  # it shows how near a text that has no label came to one
             if self.top_k is not None:
                 fields = [own for label, share in pairs for own in (label, f"{share:.4f}")]
                 yield Answer(result, fields, cells)
@@ -75,6 +79,6 @@ class Answerer:
             yield Answer(result, [f"{value:.7g}" for value in values], values)
 
     def _spans(self, texts: list[str]) -> Iterator[Answer]:
-        for spans in self.model.extract(texts, self.workers):
-            listed = [span._asdict() for span in spans]
+        for spans in self.model.extract(texts, self.workers, self.min_confidence):
+            listed = [span._asdict() | {"confidence": span.confidence} for span in spans]
             yield Answer({"spans": listed}, [f"{s.label}: {s.text}" for s in spans], [listed])

@@ -6,10 +6,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fastmlp.io._source import Layout
+    from fastmlp.tasks._confidence import Abstention
     from fastmlp.tasks._labelled import Block, Labelled
 
 TASK_OF_MODEL = {"TextClassifier": "classify", "TextRegressor": "regress", "WindowTagger": "tag"}
 LAYOUT_FLAGS = ("delimiter", "header", "quotechar", "table")
+CONFIDENCE_FLAGS = {
+    "min_confidence": "the least probability of an answer that is given",
+    "precision": "the share of given answers that are to be right",
+    "recall": "the share of true answers to give; with one label a text, the accuracy in scope",
+    "coverage": "the share of answers that are still to be given",
+}
 
 
 def shown_blocks(rows: "Labelled", title: str, shown: bool | None) -> Iterator["Block"]:
@@ -42,6 +49,24 @@ def layout_of(args: argparse.Namespace) -> "Layout":
     return Layout(args.encoding, **{name: getattr(args, name) for name in LAYOUT_FLAGS})
 
 
+def abstention_of(args: argparse.Namespace, task: str | None) -> "Abstention":
+    """Return the minimum confidence that the arguments give, or their goal for one."""
+    from fastmlp.tasks._confidence import Abstention, Goal, check_confidence
+
+    for name in CONFIDENCE_FLAGS:
+        if (value := getattr(args, name, None)) is not None:
+            flag = f"--{name.replace('_', '-')}"
+            if task == "regress":
+                raise ValueError(f"{flag} does not apply to a TextRegressor")
+            value = check_confidence(value, flag)
+            return (
+                Abstention(value)
+                if name == "min_confidence"
+                else Abstention(None, Goal(name, value))
+            )
+    return Abstention()
+
+
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that say how to read labelled data, and where to report."""
     add_table_arguments(parser)
@@ -53,5 +78,9 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
         "--column", metavar="N", help="the tags' column in a CoNLL file, from 0, or a CoNLL-U field"
     )
     add("--report", metavar="FILE", help="also write the report as an HTML page")
+    about = "Score a minimum confidence, or choose the one that meets a goal."
+    choose = parser.add_argument_group("confidence", about).add_mutually_exclusive_group()
+    for name, about in CONFIDENCE_FLAGS.items():
+        choose.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="P", help=about)
     about = "where large data are kept while in use (default: the temporary folder)"
     add("--cache-dir", metavar="DIR", help=about)

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report
 from fastmlp.cli._data import (
+    CONFIDENCE_FLAGS,
     LAYOUT_FLAGS,
     TASK_OF_MODEL,
+    abstention_of,
     add_data_arguments,
     shown_blocks,
 )
@@ -78,7 +80,7 @@ def _assess_model(args: argparse.Namespace, is_fasttext: bool) -> None:
     from fastmlp.cli._labelled import DataReader
     from fastmlp.tasks._assessment import assess
     from fastmlp.tasks._fasttext import FastTextPredictor
-    from fastmlp.tasks._predictor_file import load_predictor
+    from fastmlp.tasks._predictor_file import load_predictor, saved_settings
 
     if args.case_sensitive or args.restrict_vocab != _RESTRICT_VOCAB:
         raise ValueError("--case-sensitive and --restrict-vocab are for word vectors")
@@ -88,10 +90,15 @@ def _assess_model(args: argparse.Namespace, is_fasttext: bool) -> None:
     path, workers = args.vectors, count_workers(args.workers)
     model: Any
     model, fitted = (FastTextPredictor.load(path), {}) if is_fasttext else load_predictor(path)
+    abstention = abstention_of(args, model.task)
     tokenizer = model.featurizer.tokenizer() if model.task == "tag" else None
     data = DataReader(args.files, args, fitted.get("origin_", {})).read(model.task, None, tokenizer)
     blocks = shown_blocks(data.rows, "scoring", None)
-    result = assess(model, blocks, data.origin.get("label", []), workers)
+    result = assess(model, blocks, data.origin.get("label", []), workers, abstention)
+    if model.task == "classify" and not is_fasttext:
+        result["class_weight"] = saved_settings(path).get("class_weight") is not None
+    if "unmet" in result.get("confidence", {}):
+        raise ValueError(result["confidence"]["unmet"])
     if args.report:
         write_page(args.report, f"{args.vectors} on {', '.join(args.files)}", result, fitted)
     lines = [*reading_lines(data.readings), *_report.lines(result)]
@@ -115,6 +122,7 @@ def run(args: argparse.Namespace) -> None:
         "report",
         "cache_dir",
         *LAYOUT_FLAGS,
+        *CONFIDENCE_FLAGS,
     ):
         if getattr(args, name) is not None:
             raise ValueError(f"--{name.replace('_', '-')} needs a model from fastmlp train")

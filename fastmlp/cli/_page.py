@@ -1,10 +1,10 @@
 """An assessment as one HTML page that needs no other file."""
 
-import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
 
+from fastmlp.cli import _charts
 from fastmlp.cli._report import Table, cell, remarks, tables
 
 _STYLE = """
@@ -61,25 +61,24 @@ def _matrix(matrix: dict[str, Any]) -> str:
     return _section("Confusion matrix", f"<p>{note}</p>{body}")
 
 
-def _curves(curves: dict[str, list[float]]) -> str:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
-
-    figure = Figure(figsize=(6.5, 3), layout="constrained")
-    axes = figure.subplots()
-    for name, losses in curves.items():
-        axes.plot(range(1, len(losses) + 1), losses, marker=".", label=name)
-    axes.set(xlabel="epoch", ylabel="loss")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
-    drawing = io.StringIO()
-    figure.savefig(
-        drawing, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    )
+def _losses(curves: dict[str, list[float]]) -> str:
     note = "<p>The training loss is measured with dropout, so it can be the higher of the two.</p>"
-    svg = "<svg" + drawing.getvalue().partition("<svg")[2]
-    return _section("Loss", note + svg if len(curves) > 1 else svg)
+    return _section("Loss", note * (len(curves) > 1) + _charts.losses(curves))
+
+
+def _confidence(result: dict[str, Any]) -> Iterator[str]:
+    if (confidence := result.get("confidence", {})).get("curve"):
+        note = (
+            "<p>Under the diagonal, the model is too sure of itself. A dot's area follows its "
+            "number of answers. Coverage falls as the minimum confidence rises.</p>"
+        )
+        coverage = _charts.coverage(confidence["curve"], confidence.get("chosen"))
+        yield _section(
+            "Confidence", note + _charts.reliability(confidence["reliability"]) + coverage
+        )
+    if curves := result.get("precision_recall"):
+        note = "<p>For all classes together, and for the weakest.</p>" * (len(curves) > 1)
+        yield _section("Precision and recall", note + _charts.precision_recall(curves))
 
 
 def write_page(path: str, title: str, result: dict[str, Any], fitted: Mapping[str, Any]) -> None:
@@ -95,7 +94,8 @@ def write_page(path: str, title: str, result: dict[str, Any], fitted: Mapping[st
         f"<title>{_text(title)}</title>\n<style>{_STYLE}</style>\n<h1>{_text(title)}</h1>",
         *(f'<p class="remark">{_text(remark)}</p>' for remark in remarks(result)),
         _table(scores),
-        *([_curves(curves)] if curves else []),
+        *_confidence(result),
+        *([_losses(curves)] if curves else []),
         *([_matrix(result["matrix"])] if "matrix" in result else []),
         *map(_table, reversed(details)),
         "</html>\n",

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli._answers import Answerer
-from fastmlp.cli._data import TASK_OF_MODEL, add_table_arguments, layout_of
+from fastmlp.cli._data import TASK_OF_MODEL, abstention_of, add_table_arguments, layout_of
 from fastmlp.cli._output import is_stdout, printable, reading_lines, refuse_overwriting, show
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_arguments(parser)
     about = "give the K likeliest labels and their probabilities"
     add("-k", "--top-k", type=int, metavar="K", help=about)
+    about = "leave out labels and spans that have a lower probability"
+    add("--min-confidence", type=float, metavar="P", help=about)
     add("--explain", action="store_true", help="also give the words that mattered most")
     add("--encoding", default="utf-8", help="of the files (default: utf-8)")
     add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
@@ -39,7 +41,7 @@ def _print(file: "Unlabelled", answerer: Answerer, as_json: bool) -> None:
     for inputs, _ in file.batches:
         if file.has_tokens:
             for tokens, tags in zip(inputs, answerer.tags(inputs), strict=True):
-                pairs = zip(tokens, map(str, tags), strict=True)
+                pairs = zip(tokens, ("" if tag is None else str(tag) for tag in tags), strict=True)
                 lines = "".join(f"{printable(token)}\t{printable(tag)}\n" for token, tag in pairs)
                 print(json.dumps({"tokens": tokens, "tags": tags}) if as_json else lines)
         else:
@@ -124,7 +126,8 @@ def run(args: argparse.Namespace) -> None:
             raise ValueError(f"{flag} does not apply to a {name}")
     if args.output_format and not args.output:
         raise ValueError("--output-format needs -o")
-    answerer = Answerer(model, origin.get("label", []), args.top_k, args.explain, workers)
+    targets, least = origin.get("label", []), abstention_of(args, model.task).least
+    answerer = Answerer(model, targets, args.top_k, args.explain, workers, least)
     sources = (Source(path, layout_of(args), eager=True) for path in args.files)
     files = (Unlabelled(source, args, origin.get("text", []), tags) for source in sources)
     if args.output:

@@ -7,6 +7,7 @@ from fastmlp.cli._output import printable
 
 # More would push the scores off a screen.
 _MOST_CLASSES = 20
+_FAR_RARER = 8
 
 
 class Table(NamedTuple):
@@ -34,21 +35,65 @@ def tables(result: dict[str, Any], most_classes: int | None = None) -> Iterator[
     unit = f"held-out {unit}" if "baselines" in result else unit
     title = f"Scores on {result['rows']:,} {unit}"
     yield Table(title, [{"method": name, **scores} for name, scores in methods.items()])
-    classes, title = result.get("classes", []), "By class"
+    classes = sorted(result.get("classes", []), key=lambda row: (row["f1"], -row["support"]))
+    # A class that the data lack has no score to be weak in.
+    classes, title = sorted(classes, key=lambda row: not row["support"]), "By class, weakest first"
     if most_classes and len(classes) > most_classes:
         title = (
             f"The {most_classes} weakest of {len(classes)} classes (--json and --report have all)"
         )
-        classes = sorted(classes, key=lambda row: (row["f1"], -row["support"]))[:most_classes]
+        classes = classes[:most_classes]
+    minimums = [
+        {name.replace("_", " "): value for name, value in row.items()}
+        for row in result.get("confidence", {}).get("minimums", [])
+    ]
     worst = "Largest errors" if result["task"] == "regress" else "Most confident mistakes"
     for table in (
         Table(title, classes),
         Table("By target", result.get("targets", [])),
         Table("Commonest confusions", result.get("confusions", [])),
         Table(worst, result["mistakes"]),
+        Table("With a minimum confidence", minimums),
     ):
         if table.rows:
             yield table
+
+
+def _on_rare_classes(result: dict[str, Any]) -> Iterator[str]:
+    if result["task"] != "classify" or result.get("class_weight", True):
+        return
+    unknown = set(result["unknown_labels"])
+    known = [row for row in result["classes"] if row["support"] and row["label"] not in unknown]
+    most = max((row["support"] for row in known), default=0)
+    if rare := [row["recall"] for row in known if _FAR_RARER * row["support"] <= most]:
+        yield (
+            f"{len(rare):,} of {len(known):,} classes are at least {_FAR_RARER} times as rare as "
+            f"the commonest, and their mean recall is {sum(rare) / len(rare):.3f}. To raise it, "
+            'train with --class-weight balanced (class_weight="balanced").'
+        )
+
+
+def _on_confidence(result: dict[str, Any]) -> Iterator[str]:
+    confidence = result.get("confidence", {})
+    if (n_rows := result.get("out_of_scope_rows")) and n_rows < result["rows"]:
+        yield (
+            f"{n_rows:,} texts are out of scope, with no label that the model has. On the others, "
+            f"its {_recall(result)} is {result['in_scope_recall']:.3f}."
+        )
+    if unmet := confidence.get("unmet"):
+        yield f"{unmet[0].upper()}{unmet[1:]}."
+    if at := confidence.get("chosen"):
+        caught = at.get("out_of_scope_caught")
+        yield (
+            f"With --min-confidence {at['min_confidence']:.6g}: coverage {at['coverage']:.3f}, "
+            f"precision {at['precision']:.3f}, {_recall(result)} {at['recall']:.3f}"
+            + ("." if caught is None else f" in scope, and {caught:.1%} of the rest caught.")
+        )
+
+
+def _recall(result: dict[str, Any]) -> str:
+    """Return what people call it. With one answer for each text or token, it is the accuracy."""
+    return "accuracy" if next(iter(result["scores"])) == "accuracy" else "recall"
 
 
 def remarks(result: dict[str, Any]) -> list[str]:
@@ -61,7 +106,7 @@ def remarks(result: dict[str, Any]) -> list[str]:
     if unknown := result.get("unknown_labels"):
         more = " and more" if len(unknown) > 10 else ""
         found.append(f"The model was not trained on: {', '.join(unknown[:10])}{more}.")
-    return found
+    return [*found, *_on_rare_classes(result), *_on_confidence(result)]
 
 
 def lines(result: dict[str, Any]) -> Iterator[str]:

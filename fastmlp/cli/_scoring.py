@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 from fastmlp.cli._data import shown_blocks
 
 if TYPE_CHECKING:
+    from fastmlp.tasks._confidence import Abstention
     from fastmlp.tasks._labelled import Labelled
     from fastmlp.tasks._predictor import BasePredictor, TextPredictor
 
@@ -22,13 +23,13 @@ class Scoring:
     workers: int
     shown: bool
 
-    def report(self, names: list[str]) -> dict[str, Any]:
+    def report(self, names: list[str], abstention: "Abstention") -> dict[str, Any]:
         """Return the assessment, baselines and verdicts. `names` are those of numeric targets."""
         from fastmlp.tasks._assessment import assess, scores_of
         from fastmlp.tasks._baselines import baselines, verdicts
 
         predictor, blocks = self.predictor, shown_blocks(self.test, "scoring", self.shown)
-        result = assess(predictor, blocks, names, self.workers)
+        result = assess(predictor, blocks, names, self.workers, abstention)
         inputs, answers = self.train.sample(_TRAINING_SAMPLE)
         own = scores_of(predictor, [(answers, predictor.predict(inputs, self.workers))])
         simple = baselines(predictor, self.train, self.test, self.workers, self.shown)
@@ -39,7 +40,8 @@ class Scoring:
         """Return the predictor's scores when it is compressed as much as the `saved` one is."""
         from fastmlp.tasks._assessment import assess
         from fastmlp.tasks._compression import compressed_like
+        from fastmlp.tasks._confidence import Abstention
 
         smaller = compressed_like(cast("TextPredictor[Any]", self.predictor), saved)
         blocks = shown_blocks(self.test, "scoring, compressed", self.shown)
-        return dict(assess(smaller, blocks, [], self.workers)["scores"])
+        return dict(assess(smaller, blocks, [], self.workers, Abstention())["scores"])

@@ -10,7 +10,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report, _scoring
-from fastmlp.cli._data import TASK_OF_MODEL, add_data_arguments
+from fastmlp.cli._data import TASK_OF_MODEL, abstention_of, add_data_arguments
 from fastmlp.cli._output import reading_lines, refuse_overwriting, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
@@ -34,7 +34,9 @@ def _flag(flag: str, about: str, **options: Any) -> tuple[str, dict[str, Any]]:
 # Passed on only when given, so the defaults live in the models alone.
 _SETTINGS = {
     "features": _flag("--features", "of a text model (default: tfidf)", choices=_FEATURES),
-    "embeddings": _flag("--embeddings", "pretrained word vectors to start from", metavar="FILE"),
+    "embeddings": _flag(
+        "--embeddings", "word vectors, or a pretrained model's name or folder", metavar="NAME"
+    ),
     "freeze_embeddings": _flag("--freeze-embeddings", "do not tune them", action="store_true"),
     "hidden_layer_sizes": _flag("--hidden", "units in each hidden layer", type=int, nargs="*"),
     "dropout": _flag("--dropout", "share of hidden units dropped in training", type=float),
@@ -43,6 +45,9 @@ _SETTINGS = {
     "max_iter": _flag("--epochs", "the most passes over the data", type=int),
     "max_features": _flag("--max-features", "the most terms in a text model", type=int),
     "class_weight": _flag("--class-weight", "weigh rare classes up", choices=["balanced"]),
+    "crf": _flag(
+        "--crf", "whether a tagger learns transitions", action=argparse.BooleanOptionalAction
+    ),
     "window": _flag("--window", "tokens that a tagger sees on each side", type=int),
 }
 _MOST_HELD_OUT = 20_000
@@ -81,12 +86,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _new_model(args: argparse.Namespace, task: str, shown: bool) -> Any:
     import fastmlp
     from fastmlp._cores import count_workers
+    from fastmlp.io._token_table import names_token_table
 
     model = getattr(fastmlp, _MODELS[task])(
         random_state=args.seed, n_jobs=count_workers(args.workers), verbose=shown
     )
     given = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
-    if args.embeddings and task != "tag":
+    if args.embeddings and task != "tag" and not names_token_table(args.embeddings):
         given.setdefault("features", "embeddings")
     for name in given.keys() - model.get_params().keys():
         raise ValueError(f"{_SETTINGS[name][0]} does not apply to --task {task}")
@@ -104,6 +110,10 @@ def _check(args: argparse.Namespace) -> None:
     check_real("--holdout", args.holdout, 0, 0.9)
     if args.max_mb is not None:
         check_real("--max-mb", args.max_mb, 0.001, 1e9)
+    if any(part is not None for part in abstention_of(args, args.task)) and not (
+        args.test or args.holdout
+    ):
+        raise ValueError("a minimum confidence needs data to score on, and --holdout is 0")
     inputs = [path for path in (*args.data, args.test, args.embeddings) if path]
     check_writable(args.output)
     check_room([(args.output, _LEAST_MODEL_BYTES)])
@@ -145,7 +155,10 @@ def _fit(
         predictor = model.__fastmlp_fit__(whole.data, whole.answers, train.data, late)
         return predictor, dict(vars(model))
     X_val, y_val = next(test.blocks()) if test else (None, None)
+    # The test rows give a curve. If they chose the epoch too, their score would be too high.
+    model.set_params(early_stopping=False)
     scored = copy(model.fit(*next(train.blocks()), X_val=X_val, y_val=y_val))
+    model.set_params(early_stopping=True)
     if refit:
         model.fit(*next(whole.blocks()))
     return scored.__fastmlp_predictor__(), dict(vars(scored))
@@ -182,6 +195,7 @@ def run(args: argparse.Namespace) -> None:
     started, shown = time.perf_counter(), not args.quiet and sys.stderr.isatty()
     data = DataReader(args.data, args, {}).read(args.task, shown)
     model, readings = _new_model(args, data.task, shown), data.readings
+    abstention = abstention_of(args, data.task)
     test: Labelled | None
     if args.test:
         other = DataReader([args.test], args, data.origin).read(data.task, shown)
@@ -198,7 +212,9 @@ def run(args: argparse.Namespace) -> None:
     if test:
         scoring = _scoring.Scoring(scored, train, test, workers, shown)
         try:
-            result = scoring.report(data.origin.get("label", []))
+            result = scoring.report(data.origin.get("label", []), abstention)
+            if data.task == "classify":
+                result["class_weight"] = args.class_weight is not None
             if args.max_mb:
                 result["compressed_scores"] = scoring.compressed_like(model.__fastmlp_predictor__())
         except BaseException as error:

@@ -121,3 +121,15 @@ class TensorFile:
         for name, dtype, shape, start, _ in self._layouts():
             own = os.fdopen(os.dup(self.file.fileno()), "rb", buffering=0)
             yield name, ArrayFile(own, str(self.file.name), dtype, shape, start)
+
+    def numbers(self, name: str) -> NDArray[Any]:
+        """Read one tensor of another program's file. NumPy lacks bfloat16, so that is widened."""
+        entry = self.header[name]
+        kind, (start, stop) = entry["dtype"], entry["data_offsets"]
+        if (dtype := _DTYPES.get("U16" if kind == "BF16" else kind)) is None:
+            raise ValueError(f"its tensor {name!r} has the type {kind}, which is not read")
+        self.file.seek(self.start + start)
+        values = np.fromfile(self.file, dtype, (stop - start) // dtype.itemsize)
+        if kind == "BF16":
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        return values.reshape(entry["shape"])

@@ -85,7 +85,7 @@ class Design:
 
     def decay(self, name: str) -> float:
         """Return the factor on a parameter's L2 penalty."""
-        return self.decays.get(name, 0 if name.startswith(("bias", "gain")) else 1)
+        return self.decays.get(name, 0 if name.startswith(("bias", "gain", "transitions")) else 1)
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shape of each parameter."""
@@ -99,6 +99,8 @@ class Design:
                 vectors = ("bias", *vectors)
             shapes |= {f"{name}{n}": (layer.width,) for name in vectors}
             inputs = layer.width
+        if self.head == "crf":
+            shapes["transitions"] = (inputs, inputs)
         return shapes
 
     def learned(self) -> list[str]:

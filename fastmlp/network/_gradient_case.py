@@ -28,6 +28,7 @@ class Case:
     gradients: Arrays
     names: dict[str, str]  # of the gradients, for messages
     rows: Arrays = field(default_factory=dict)  # by those names, the rows that a table holds
+    follows: Any = None
 
 
 def open_step(design: Design, parameters: Arrays, examples: Examples, seed: int) -> Case:
@@ -50,7 +51,9 @@ def open_step(design: Design, parameters: Arrays, examples: Examples, seed: int)
         inputs[table.name] = sparse.csr_array((*entries, every), shape).toarray()
     gradients = {name: state[f"{name}.first"].astype(np.float64) for name in design.learned()}
     loss, names = loss / weights.sum(), {name: name for name in gradients}
-    return Case(design, parameters, inputs, kept, examples.targets, weights, loss, gradients, names)
+    case = Case(design, parameters, inputs, kept, examples.targets, weights, loss, gradients, names)
+    case.follows = examples.follows
+    return case
 
 
 def gradient_case(network: Network, examples: Examples, names: dict[str, str], seed: int) -> Case:

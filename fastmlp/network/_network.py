@@ -75,30 +75,33 @@ class Network:
         run_slices(score, parts, workers, losses.append)
         return scores, sum(losses)
 
-    def with_bits(self, bits: int) -> Self:
-        """Return the network with tables of 32, 8 or 4 bits a weight, sharing the other arrays."""
-        parameters = dict(self.parameters)
-        for table in self.design.lookups:
-            values = dequantise(parameters[table.name], table.width, table.bits)
-            parameters[table.name] = values if bits == 32 else quantise(values, bits)
-        lookups = tuple(replace(table, bits=bits) for table in self.design.lookups)
-        return type(self)(replace(self.design, lookups=lookups), parameters)
+    def with_bits(self, bits: int, only: str | None = None) -> Self:
+        """Return the network with its tables, or `only` one, at 32, 8 or 4 bits a weight."""
+        parameters, lookups = dict(self.parameters), list(self.design.lookups)
+        for n, table in enumerate(lookups):
+            if only in (None, table.name):
+                values = dequantise(parameters[table.name], table.width, table.bits)
+                parameters[table.name] = values if bits == 32 else quantise(values, bits)
+                lookups[n] = replace(table, bits=bits)
+        return type(self)(replace(self.design, lookups=tuple(lookups)), parameters)
 
     def to_plain(self) -> dict[str, Any]:
         """Return what prediction from tables needs, as a model file holds it."""
         design = self.design
         layers, lookups = list(map(to_fields, design.layers)), list(map(to_fields, design.lookups))
-        plain = {"head": design.head, "layers": layers, "lookups": lookups}
+        plain: dict[str, Any] = {"head": design.head, "layers": layers, "lookups": lookups}
+        plain |= {"n_inputs": design.n_inputs}
         return {"design": plain, "parameters": self.parameters}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         """Undo `to_plain`."""
         check_known(plain, ("design", "parameters"), "network part")
-        check_known(saved := plain["design"], ("head", "layers", "lookups"), "network part")
+        saved = plain["design"]
+        check_known(saved, ("head", "layers", "lookups", "n_inputs"), "network part")
         layers = tuple(from_fields(Layer, layer) for layer in saved["layers"])
         lookups = tuple(from_fields(Lookup, table) for table in saved["lookups"])
-        design = Design(layers, saved["head"], lookups=lookups)
+        design = Design(layers, saved["head"], saved.get("n_inputs", 0), lookups=lookups)
         if {name: array.shape for name, array in plain["parameters"].items()} != design.shapes():
             raise ValueError("the weights do not fit the network")
         return cls(design, plain["parameters"])

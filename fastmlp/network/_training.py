@@ -184,7 +184,7 @@ def _average(average: Network, latest: Network, weight: float, workers: int) -> 
 def _loss_of_zero_scores(design: Design, examples: Examples) -> float:
     """Return a bound on it, of at least 1 for each output."""
     outputs, positive = design.layers[-1].width, design.positive_weights
-    if design.head == "softmax":
+    if design.head in ("softmax", "crf"):
         return 1 + math.log(outputs)
     if design.head == "sigmoid":
         return outputs * (1 if positive is None else max(1, float(positive.mean())))

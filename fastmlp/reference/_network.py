@@ -2,7 +2,7 @@
 
 A `batch` is plain data: the network's `design`, the `inputs` after dropout (a matrix under "dense",
 and one with a row for each slot under each table's name), the units `kept` in each layer, the
-`targets` and the rows' `weights`.
+`targets`, the rows' `weights`, and for a CRF which row `follows` the one before.
 """
 
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmlp.reference._chain import ChainLoss
 from fastmlp.reference._gates import Dropout, Logistic, Normalize, ReLU, Reshape, Sum, Tanh
 from fastmlp.reference._graph import Gate, Node
 from fastmlp.reference._losses import (
@@ -68,6 +69,11 @@ def scores(nodes: Nodes, batch: Any, training: bool = True) -> Node:
 
 def mean_loss(nodes: Nodes, batch: Any, training: bool = True) -> Node:
     """Return the weighted mean of the rows' losses, with no penalty."""
+    if batch.design.head == "crf":
+        chains = ChainLoss(batch.targets, batch.follows)
+        return chains(scores(nodes, batch, training), nodes["transitions"]) * (
+            1 / len(batch.weights)
+        )
     positive = batch.design.positive_weights
     heads: dict[str, Gate] = {
         "softmax": SoftmaxCrossEntropy(batch.targets),

@@ -84,7 +84,7 @@ def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, 
 
 def _token_counts(featurizer: WindowFeaturizer, sentences: list[Any]) -> Any:
     """Return a row for each token, which marks its own word, affixes and shapes."""
-    n_words, (rows, kinds) = N_SPECIAL + len(featurizer.learned), featurizer.look_up(sentences)
+    n_words, ((rows, _), kinds) = N_SPECIAL + len(featurizer.learned), featurizer.look_up(sentences)
     ids = np.column_stack([rows[:, 0], rows[:, 2:] + n_words])[kinds[:-1]]
     starts = np.arange(0, ids.size + 1, ids.shape[1])
     shape = len(ids), n_words + N_SPECIAL + len(featurizer.traits)

@@ -13,7 +13,9 @@ from fastmlp._frames import column_names, is_frame
 from fastmlp.io._answers import Answers
 from fastmlp.network._inputs import read_weights
 from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.tasks._confidence import Goal
 from fastmlp.tasks._files import class_labels
+from fastmlp.tasks._label_tally import LabelTally, label_rows
 from fastmlp.tasks._model import decoder_attribute
 from fastmlp.tasks._predictor import LabelPredictor
 from fastmlp.tasks._reading import read_pairs, read_texts
@@ -84,7 +86,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
                 return float(2 * (given & truth).sum() / max(given.sum() + truth.sum(), 1))
 
             decoder = max((replace(decoder, threshold=one) for one in _THRESHOLDS), key=f1)
-        return LabelPredictor(fit.featurizer, fit.finished(), decoder)
+        return LabelPredictor(fit.featurizer, fit.finished(), decoder, fit.prior)
 
     def partial_fit(
         self, texts: Any, y: Any, classes: Any = None, sample_weight: Any = None
@@ -108,20 +110,62 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         """
         return self._partial_fit(texts, y, classes, sample_weight)
 
-    def predict(self, texts: Any) -> Any:
+    def predict(self, texts: Any, *, min_confidence: float | None = None) -> Any:
         """Label texts.
 
         Parameters
         ----------
         texts : iterable of str
             The texts.
+        min_confidence : float, optional
+            A label with a lower probability is not given. With one label a text, None takes its
+            place, in an array of objects.
 
         Returns
         -------
         ndarray or list of list
             In the form of the `y` that was fitted. A list has the likeliest label first.
         """
-        return self._fitted().predict(self._texts(texts), self.n_jobs)
+        return self._fitted().predict(self._texts(texts), self.n_jobs, min_confidence)
+
+    def choose_min_confidence(
+        self,
+        texts: Any,
+        y: Any,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        coverage: float | None = None,
+    ) -> float:
+        """Find the `min_confidence` that meets one goal, on texts that the model has not learned.
+
+        Parameters
+        ----------
+        texts, y
+            As in `fit`. A text with only labels that the model lacks, or None, is out of scope.
+        precision : float, optional
+            The share of the given labels that are to be right. As many as possible are given.
+        recall : float, optional
+            The share of the true labels that are to be given, of those that the model has. With one
+            label a text, this is the accuracy in scope, where no answer is a wrong one.
+        coverage : float, optional
+            The share of its labels that the model is still to give.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ValueError
+            If no minimum meets the goal. The message says what can be had.
+        """
+        goal, model = Goal.among(precision, recall, coverage), self._fitted()
+        texts, y = read_pairs(texts, y, "texts", "y", self._origin())
+        tally = LabelTally(model)
+        tally.add(texts, label_rows(y, model.decoder), self.n_jobs)
+        tally.check_labels()
+        return tally.answers().min_confidence(goal)
 
     def predict_proba(self, texts: Any) -> Array:
         """Estimate each label's probability.

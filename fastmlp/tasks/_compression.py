@@ -13,6 +13,10 @@ from fastmlp.network._quantising import dequantise, quantise, row_bytes
 from fastmlp.tasks._featurizer import TermSet
 from fastmlp.tasks._predictor import TextPredictor
 
+Sizer = Callable[[TextPredictor[Any]], int]  # gives the bytes in a model's file
+
+# A pretrained table may take this share of the room, and each of its rows has a number or a word.
+_POOL_SHARE, _KEY_BYTES = 0.6, 12
 # How far being common makes a term matter. Tuned on languages, CLINC150 and polarity.
 _SHARE_POWER = 0.25
 # Room for settings, such as n_jobs, that change between compressing and saving.
@@ -79,14 +83,33 @@ class _Shrinking:
                 parameters[table.name] = quantise(self.tables[table.name][rows] * scales, bits)
                 lookups.append(replace(table, n_rows=len(rows), bits=bits))
         network = Network(replace(network.design, lookups=tuple(lookups)), parameters)
-        return type(self.model)(self.model.featurizer.keeping(kept), network, self.model.decoder)
+        featurizer: Any = self.model.featurizer.keeping(kept)
+        return replace(self.model, featurizer=featurizer, network=network)
 
 
-def compressed(
-    model: TextPredictor[Any], most_bytes: float, size_of: Callable[[TextPredictor[Any]], int]
+def _with_pool(model: TextPredictor[Any], n_rows: int, bits: int) -> TextPredictor[Any]:
+    """Return the model with only the first rows of its pretrained table."""
+    featurizer: Any = model.featurizer
+    return replace(model, featurizer=replace(featurizer, pool=featurizer.pool.first(n_rows, bits)))
+
+
+def _pool_within(
+    model: TextPredictor[Any], most_bytes: float, size_of: Sizer
 ) -> TextPredictor[Any]:
+    """Return the model with a pretrained table that leaves its terms their share of the room."""
+    if not (pool := model.featurizer.pool):
+        return model
+    shrinking = _Shrinking(_with_pool(model, 1, 4))
+    room = most_bytes - size_of(shrinking.smaller(1, 4))
+    room = max(_POOL_SHARE * room, room - shrinking.sizes(8)[-1])
+    if len(pool.rows) * (row_bytes(pool.width, pool.bits) + _KEY_BYTES) <= room:
+        return model
+    return _with_pool(model, max(1, int(room // (row_bytes(pool.width, 4) + _KEY_BYTES))), 4)
+
+
+def compressed(model: TextPredictor[Any], most_bytes: float, size_of: Sizer) -> TextPredictor[Any]:
     """Return the best model within a size: all terms at 8 bits a weight, or else some at 4."""
-    shrinking = _Shrinking(model)
+    shrinking = _Shrinking(_pool_within(model, most_bytes, size_of))
     if shrinking.sizes(8)[-1] < most_bytes:
         whole = shrinking.smaller(len(shrinking.order), 8)
         if size_of(whole) + _SPARE_BYTES <= most_bytes:
@@ -109,4 +132,6 @@ def compressed_like(model: TextPredictor[Any], other: TextPredictor[Any]) -> Tex
     """Return the model with as many terms as another has, and as many bits a weight."""
     if (bits := other.network.design.lookups[0].bits) == 32:
         return model
+    if pool := other.featurizer.pool:
+        model = _with_pool(model, len(pool.rows), pool.bits)
     return _Shrinking(model).smaller(other.n_terms, bits)

@@ -53,6 +53,18 @@ def _with_classes(
     return Network(replace(design, layers=layers, lookups=lookups, head=new.head), parameters), sums
 
 
+def _with_texts(
+    prior: Array, old: LabelEncoder, new: LabelEncoder, means: Array, share: float
+) -> Array:
+    """Return the prior, once this `share` of all texts have these mean targets."""
+    before = np.zeros(len(new.classes))
+    before[new.find(old.classes.tolist())] = old.probabilities(prior[None])[0]
+    shares = ((1 - share) * before[-len(means) :] + share * means).clip(1e-7, 1 - 1e-7)
+    return np.asarray(
+        np.log(shares) if new.head == "softmax" else special.logit(shares), np.float32
+    )
+
+
 def _with_terms(
     featurizer: GramFeaturizer, keys: Array, shares: Array, n_before: int, n_new: int
 ) -> GramFeaturizer:
@@ -94,11 +106,12 @@ class Continuation:
         # The result stays at 32 bits, since rounding after each call would lose small steps.
         self.settings, self.earlier, self.progress = settings, model, progress
         self.featurizer, self.network = model.featurizer, model.network.with_bits(32)
+        self.prior = model.prior
 
     def run(
         self, data: Dataset, targets: Targets, decoder: Any, rng: np.random.Generator
     ) -> History:
-        """Train, and leave the new `featurizer`, `network` and `progress`."""
+        """Train, and leave the new `featurizer`, `network`, `prior` and `progress`."""
         before, old, known = self.progress, self.earlier.decoder, self.featurizer
         network, sums, n_texts = self.network, before.sums_of_squares, before.n_texts + len(data)
         if isinstance(old, LabelEncoder) and len(old.classes) < len(decoder.classes):
@@ -107,6 +120,7 @@ class Continuation:
         prior = special.log_softmax(bias) if targets.head == "softmax" else bias.clip(-30, 30)
         plan = plan_for(self.settings, targets.head, prior, n_texts, data.mean_bytes)
         design = replace(network.design, rates=before.rates)
+        design = replace(design, input_dropout=_text_inputs.POOLED_DROPOUT if known.pool else 0)
 
         keys, shares = self._new_terms(data, targets, design, plan)
         self.featurizer = _with_terms(known, keys, shares, before.n_texts, len(data))
@@ -115,6 +129,8 @@ class Continuation:
         batches: Batches = real
         occurring = targets.means(targets.weight_of_each(data.counts))
         if isinstance(old, LabelEncoder):
+            if self.prior is not None:
+                self.prior = _with_texts(self.prior, old, decoder, occurring, len(data) / n_texts)
             batches, occurring = self._rehearsing(real, known, decoder, occurring, plan)
         if is_auto(self.settings.learning_rate_init):
             # Made-up texts cannot repair what large steps undo. Tuned on banking77 and CLINC150.

@@ -1,7 +1,6 @@
 """Prediction with a model that fastText trained."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from math import prod
@@ -135,15 +134,15 @@ class FastTextPredictor:
         rows = zip(*self.best(texts, k, 0, names, workers), strict=True)
         return [list(zip(labels, shares.tolist(), strict=True)) for labels, shares in rows]
 
-    def judged(self, judge: Callable[[Any, Any], None], texts: list[str], workers: int) -> None:
+    def judged(self, judge: Callable[[Any, Any], None], texts: list[str], workers: Any) -> None:
         """Hand `judge` each slice's chosen labels and all probabilities, by the labels' numbers."""
         numbers = list(range(len(self.file.labels)))
 
         def answer(some: list[str]) -> tuple[Any, Any]:
-            rows = zip(
-                *self.compiled.predict(some, len(numbers), _NEGLIGIBLE, numbers), strict=True
-            )
-            shares = [defaultdict(float, zip(*row, strict=True)) for row in rows]
+            shares = np.zeros((len(some), len(numbers)))
+            likely = self.compiled.predict(some, len(numbers), _NEGLIGIBLE, numbers)
+            for row, columns, own in zip(shares, *likely, strict=True):
+                row[columns] = own
             return self.compiled.predict(some, 1, 0, numbers)[0], shares
 
         self.in_slices(answer, texts, workers, lambda found: judge(*found))

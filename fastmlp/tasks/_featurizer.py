@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmlp._native.grams import Texts
 from fastmlp._native.tokens import FIXED, Characters
 from fastmlp.io._raw_text import Offsets
+from fastmlp.tasks._pool import Pool
 from fastmlp.text._tfidf.analysis import compose
 
 # For each table: where each bag starts, the table's rows, and their values. See `Examples`.
@@ -41,6 +42,10 @@ class TermSet(NamedTuple):
 
 class TextFeaturizer(Featurizer, Protocol):
     """Makes a bag of terms of each whole text."""
+
+    @property
+    def pool(self) -> Pool | None:
+        """What gives the network a dense input beside the bags."""
 
     def entries(self, inputs: Texts) -> list[Entries]:
         """Return the entries for each of the network's tables."""

@@ -15,6 +15,7 @@ from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._raw_text import Offsets
 from fastmlp.network._labels import Array
 from fastmlp.tasks._featurizer import Entries, TermSet
+from fastmlp.tasks._pool import Pool
 
 Lengths = tuple[int, int] | None  # of the shortest and longest n-grams
 
@@ -43,6 +44,7 @@ class GramFeaturizer:
     tables_each: int = 1  # that the bag feeds
     kind: str = "grams"
     unicode: str = "fixed"
+    pool: Pool | None = None
 
     @cached_property
     def table(self) -> TermTable:
@@ -80,11 +82,12 @@ class GramFeaturizer:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return to_fields(self)
+        return to_fields(self) | {"pool": self.pool and self.pool.to_plain()}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Any:
         """Undo `to_plain`."""
-        featurizer = from_fields(cls, plain)
+        pool = plain.get("pool")
+        featurizer = from_fields(cls, plain | {"pool": pool and Pool.from_plain(pool)})
         featurizer.table  # noqa: B018  (checks the parts, and is then shared by forked processes)
         return featurizer

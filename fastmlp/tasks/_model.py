@@ -1,6 +1,5 @@
 """What the text models and the tagger share."""
 
-import os
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
@@ -11,7 +10,7 @@ from fastmlp.network._monitor import History
 from fastmlp.network._publishing import Estimator
 from fastmlp.tasks import _predictor_file
 from fastmlp.tasks._predictor import BasePredictor
-from fastmlp.tasks._vectors import NOT_SAVED
+from fastmlp.tasks._vectors import saved_setting
 
 Fitted = TypeVar("Fitted", bound=BasePredictor[Any, Any])
 
@@ -77,8 +76,8 @@ class TaskModel(Estimator, Generic[Fitted]):
 
     def _saved_value(self, name: str) -> Any:
         value = getattr(self, name)
-        if name == "embeddings" and value is not None:
-            return os.fspath(value) if isinstance(value, str | os.PathLike) else NOT_SAVED
+        if name == "embeddings":
+            return saved_setting(value)
         return _predictor_file.to_plain(value) if name == "_predictor" else value
 
     @classmethod

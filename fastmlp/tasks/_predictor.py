@@ -5,6 +5,7 @@ Nothing here, or in what it imports, needs scikit-learn or SciPy.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -19,6 +20,7 @@ from fastmlp._threads import run_slices
 from fastmlp.io._raw_text import Offsets
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._network import Network
+from fastmlp.tasks._confidence import check_confidence
 from fastmlp.tasks._featurizer import Featurizer, TextFeaturizer, fold
 from fastmlp.tasks._grams import cuts
 
@@ -41,11 +43,21 @@ def text_scores(
     texts: Texts,
     workers: int,
     collect: Callable[[Array], object],
+    prior: Array | None = None,
 ) -> None:
-    """Hand `collect` the scores of one slice of the texts after another."""
+    """Hand `collect` the scores of one slice of the texts after another.
+
+    A text of which nothing is known gets the `prior`. The network never learned such a text.
+    """
 
     def score(some: Texts) -> Array:
-        return network.forward(Examples(len(some), None, featurizer.entries(some)))[0]
+        entries = featurizer.entries(some)
+        dense = featurizer.pool.vectors(some.strings()) if featurizer.pool else None
+        scores = network.forward(Examples(len(some), dense, entries))[0]
+        starts = entries[0][0]
+        if prior is not None and (is_blank := starts[1:] == starts[:-1]).any():
+            scores[is_blank if dense is None else is_blank & ~dense.any(axis=1)] = prior
+        return scores
 
     each = 1 + network.design.layers[-1].width // _OUTPUTS_A_BYTE
     if texts.nbytes + each * len(texts) <= _SLICE_BYTES:
@@ -62,6 +74,7 @@ class BasePredictor(Generic[Features, Decoder]):
     featurizer: Features
     network: Network
     decoder: Decoder
+    prior: Array | None = None  # a text model's best constant scores; format 1 lacks them
     task: ClassVar[str]
 
     def predict(self, inputs: list[Any], n_jobs: int | None = None) -> Any:
@@ -90,7 +103,7 @@ class TextPredictor(BasePredictor[TextFeaturizer, Decoder]):
 
         for at in range(0, len(texts), _TEXTS_AT_ONCE):
             some = Texts.of(texts[at : at + _TEXTS_AT_ONCE])
-            text_scores(self.featurizer, self.network, some, workers, collect)
+            text_scores(self.featurizer, self.network, some, workers, collect, self.prior)
         return results
 
     def filled(self, decode: Callable[[Array], Array], texts: list[str], n_jobs: Any) -> Array:
@@ -152,11 +165,25 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
 
     task = "classify"
 
-    def predict(self, inputs: list[str], n_jobs: int | None = None) -> Any:
-        """Return the labels, in the form that was fitted."""
+    def predict(
+        self, inputs: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> Any:
+        """Return the labels, in the form that was fitted, but for those that are too unsure."""
+        decode: Callable[[Array], Any] = self.decoder.decode
+        if min_confidence is not None:
+            decode = partial(self._sure_labels, check_confidence(min_confidence))
         if self.decoder.form == "lists":
-            return list(chain.from_iterable(self.decoded(self.decoder.decode, inputs, n_jobs)))
-        return self.filled(self.decoder.decode, inputs, n_jobs)
+            return list(chain.from_iterable(self.decoded(decode, inputs, n_jobs)))
+        return self.filled(decode, inputs, n_jobs)
+
+    def _sure_labels(self, least: float, scores: Array) -> Any:
+        labels, is_sure = self.decoder, self.decoder.probabilities(scores) >= least
+        if labels.form == "single":
+            return np.where(is_sure.any(axis=1), labels.decode(scores).astype(object), None)
+        if labels.form == "matrix":
+            return labels.decode(scores) * is_sure
+        rows = zip(labels.ranked(scores), is_sure, strict=True)
+        return [labels.classes[own[sure[own]]].tolist() for own, sure in rows]
 
     def probabilities(self, texts: list[str], n_jobs: int | None) -> Array:
         """Return a column for each class or label."""
@@ -179,7 +206,7 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
 
         return list(chain.from_iterable(self.decoded(rank, texts, n_jobs)))
 
-    def judged(self, judge: Callable[[Any, Any], None], texts: list[str], n_jobs: int) -> None:
+    def judged(self, judge: Callable[[Any, Any], None], texts: list[str], n_jobs: Any) -> None:
         """Hand `judge` each slice's chosen labels and all probabilities, by the labels' numbers."""
         labels = self.decoder
 

@@ -1,7 +1,8 @@
 """A predictor's saved form, in either format version. It needs neither scikit-learn nor SciPy."""
 
-from functools import partial
 from typing import Any
+
+import numpy as np
 
 from fastmlp._native.tokens import CHARACTERS
 from fastmlp.io._estimator_file import check_fitted, from_fields, read_parts, to_fields
@@ -11,7 +12,8 @@ from fastmlp.network._labels import LabelEncoder
 from fastmlp.network._network import Network
 from fastmlp.tasks._grams import GramFeaturizer
 from fastmlp.tasks._predictor import BasePredictor, LabelPredictor, TargetScaler, ValuePredictor
-from fastmlp.tasks._tag_predictor import TagEncoder, TagPredictor
+from fastmlp.tasks._tag_encoder import TagEncoder
+from fastmlp.tasks._tag_predictor import TagPredictor
 from fastmlp.tasks._terms import TermFeaturizer
 from fastmlp.tasks._windows import WindowFeaturizer
 
@@ -22,7 +24,7 @@ PRIVATE_PARTS = ("_predictor", "_progress")
 
 _FEATURIZERS: Plain = dict.fromkeys(("ngrams", "pooled_words"), TermFeaturizer.from_plain)
 _FEATURIZERS["grams"] = GramFeaturizer.from_plain
-_FEATURIZERS["window"] = partial(from_fields, WindowFeaturizer)
+_FEATURIZERS["window"] = WindowFeaturizer.from_plain
 _TASKS: Plain = {
     "classify": (LabelPredictor, LabelEncoder),
     "regress": (ValuePredictor, TargetScaler),
@@ -33,18 +35,22 @@ _TASKS: Plain = {
 def to_plain(predictor: BasePredictor[Any, Any]) -> Plain:
     """Return what a model file or a pickle holds."""
     parts = {"featurizer": predictor.featurizer.to_plain(), "network": predictor.network.to_plain()}
-    return {"task": predictor.task, **parts, "decoder": to_fields(predictor.decoder)}
+    parts |= {"decoder": to_fields(predictor.decoder), "prior": predictor.prior}
+    return {"task": predictor.task, **parts}
 
 
 def _from_plain(plain: Plain) -> Any:
-    check_known(plain, ("task", "featurizer", "network", "decoder"), "part")
+    check_known(plain, ("task", "featurizer", "network", "decoder", "prior"), "part")
     check_known([plain["task"]], _TASKS, "task")
     check_known([kind := plain["featurizer"]["kind"]], _FEATURIZERS, "featurizer")
     check_known([plain["featurizer"]["unicode"]], CHARACTERS, "Unicode tables")
     predictor, decoder = _TASKS[plain["task"]]
     featurizer = _FEATURIZERS[kind](plain["featurizer"])
     network = Network.from_plain(plain["network"])
-    return predictor(featurizer, network, from_fields(decoder, plain["decoder"]))
+    prior = plain.get("prior")
+    if prior is not None and np.shape(prior) != (network.design.layers[-1].width,):
+        raise ValueError("the prior does not fit the network")
+    return predictor(featurizer, network, from_fields(decoder, plain["decoder"]), prior)
 
 
 def _take_version_1(saved: Plain) -> Plain:
@@ -86,3 +92,9 @@ def load_predictor(path: PathLike, mmap: str | None = None) -> tuple[Any, Plain]
             raise ValueError(f"its {name} is not a fitted text model or tagger")
         check_fitted(fitted, PRIVATE_PARTS)
         return fitted.pop("_predictor"), fitted
+
+
+def saved_settings(path: PathLike) -> Plain:
+    """Return the arguments of the model in a file."""
+    with read_model(path, saved_class_name(path), "r") as (state, tensors):
+        return read_parts(state, tensors)[0]

@@ -58,7 +58,7 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         return answers.labels(numeric=True)
 
     def _predictor_for(self, fit: TextFit, decoder: TargetScaler) -> ValuePredictor:
-        return ValuePredictor(fit.featurizer, fit.finished(), decoder)
+        return ValuePredictor(fit.featurizer, fit.finished(), decoder, fit.prior)
 
     def partial_fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on training on more texts, which may bring new terms.

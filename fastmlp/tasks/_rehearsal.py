@@ -25,13 +25,19 @@ _LEAST_EACH, _MOST_ROWS = 5, 50_000
 _MOST_TERMS = 500
 
 
+def _no_vectors(featurizer: GramFeaturizer, n_texts: int) -> Array | None:
+    """Return the dense input of texts that have only terms, as some have in training too."""
+    return np.zeros((n_texts, featurizer.pool.width), np.float32) if featurizer.pool else None
+
+
 def favoured_classes(
     featurizer: GramFeaturizer, network: Network, labels: LabelEncoder, workers: int
 ) -> Array:
     """Return the class that each term, alone in a text, raises most."""
 
     def scores(starts: Array, ids: Array) -> Array:
-        examples = Examples(len(starts) - 1, None, [(starts, ids, None)] * featurizer.tables_each)
+        dense = _no_vectors(featurizer, len(starts) - 1)
+        examples = Examples(len(starts) - 1, dense, [(starts, ids, None)] * featurizer.tables_each)
         return labels.by_class(network.forward(examples, None, workers)[0])
 
     terms = np.arange(len(featurizer.keys), dtype=np.int32)
@@ -97,7 +103,10 @@ class Rehearsing:
         if weights is not None:
             weights = np.pad(weights, (0, count), constant_values=self.weight / self.n_rows)
         n_rows, targets = real.n_rows + count, np.concatenate([real.targets, targets])
-        examples = Examples(n_rows, None, [entries] * len(real.entries), targets, weights)
+        dense = _no_vectors(self.real.featurizer, n_rows)
+        if dense is not None:
+            dense[: real.n_rows] = real.dense
+        examples = Examples(n_rows, dense, [entries] * len(real.entries), targets, weights)
         return Part(examples, rng.permutation(n_rows))
 
     def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterator[Piece]:

@@ -2,8 +2,6 @@
 
 from typing import Any, Self
 
-from numpy.typing import NDArray
-
 from fastmlp._checks import check_choice, check_integer
 from fastmlp._cores import count_jobs
 from fastmlp.io._text import PathLike
@@ -82,6 +80,14 @@ class Predictor:
     def _texts(self, texts: Any) -> list[str]:
         return read_texts(texts, origin=self.origin_)
 
+    def _inputs(self, inputs: Any) -> list[Any]:
+        return read_sentences(inputs, "sentences") if self.task == "tag" else self._texts(inputs)
+
+    def _with_confidence(self, name: str) -> LabelPredictor | TagPredictor:
+        if not isinstance(self._model, LabelPredictor | TagPredictor):
+            raise self._lacks(name)
+        return self._model
+
     def _classifier(self, name: str) -> LabelPredictor:
         if not isinstance(self._model, LabelPredictor):
             raise self._lacks(name)
@@ -94,36 +100,41 @@ class Predictor:
             raise self._lacks("classes_")
         return self._model.decoder.classes
 
-    def predict(self, inputs: Any) -> Any:
+    def predict(self, inputs: Any, *, min_confidence: float | None = None) -> Any:
         """Give the model's answers.
 
         Parameters
         ----------
         inputs : iterable of str, or of list of str
             Texts, or for a tagger each sentence's tokens.
+        min_confidence : float, optional
+            As a classifier's or tagger's ``predict`` takes it.
 
         Returns
         -------
         ndarray or list of list
             Labels, numbers or tags, in the form that was fitted.
         """
-        rows = read_sentences(inputs, "sentences") if self.task == "tag" else self._texts(inputs)
-        return self._model.predict(rows, self.n_jobs)
+        if min_confidence is None:
+            return self._model.predict(self._inputs(inputs), self.n_jobs)
+        model = self._with_confidence("min_confidence")
+        return model.predict(self._inputs(inputs), self.n_jobs, min_confidence)
 
-    def predict_proba(self, texts: Any) -> NDArray[Any]:
-        """Estimate each of a classifier's labels' probability.
+    def predict_proba(self, texts: Any) -> Any:
+        """Estimate the probability of each of a classifier's labels, or of a tagger's tags.
 
         Parameters
         ----------
-        texts : iterable of str
-            The texts.
+        texts : iterable of str, or of list of str
+            Texts, or for a tagger each sentence's tokens.
 
         Returns
         -------
-        ndarray of shape (n_texts, n_classes)
+        ndarray of shape (n_texts, n_classes), or list of ndarray of shape (n_tokens, n_classes)
             Columns are in the order of ``classes_``.
         """
-        return self._classifier("predict_proba").probabilities(self._texts(texts), self.n_jobs)
+        model = self._with_confidence("predict_proba")
+        return model.probabilities(self._inputs(texts), self.n_jobs)
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels, with a classifier.
@@ -180,19 +191,22 @@ class Predictor:
             raise self._lacks("tokenize")
         return tokens_in(text, self._model.featurizer.tokenizer())
 
-    def extract(self, text: str) -> list[Span]:
+    def extract(self, text: str, *, min_confidence: float | None = None) -> list[Span]:
         """Find the labelled spans of a raw text, with a tagger.
 
         Parameters
         ----------
         text : str
             Any number of sentences.
+        min_confidence : float, optional
+            As the tagger's ``extract`` takes it.
 
         Returns
         -------
         list of Span
-            Named tuples of `text`, `label`, and the character offsets `start` and `end`.
+            Named tuples of `text`, `label`, and the character offsets `start` and `end`. Each also
+            has the attribute `confidence`.
         """
         if not isinstance(self._model, TagPredictor):
             raise self._lacks("extract")
-        return self._model.extract(read_texts([text]), self.n_jobs)[0]
+        return self._model.extract(read_texts([text]), self.n_jobs, min_confidence)[0]

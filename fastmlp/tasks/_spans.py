@@ -5,14 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Found = tuple[str, int, int]  # type, first token, and one past the last
 
-_BEGIN, _INSIDE, _END, _SINGLE = range(4)  # as in csrc/network/spans.h
+BEGIN, INSIDE, END, SINGLE = range(4)  # as in csrc/network/spans.h
 _SPAN_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?", re.DOTALL)
 
 
@@ -62,10 +62,39 @@ def span_counts(truth: list[list[Any]], found: list[list[Any]]) -> list[Counter[
     return counts
 
 
+def state_of(kinds: Any, roles: Any) -> Any:
+    """Return the states of tokens with these roles in spans of these types. Outside is 0."""
+    return 1 + 4 * kinds + roles
+
+
+class Runs(NamedTuple):
+    """Spans among tokens that lie end to end: their types' numbers, and where they are."""
+
+    kinds: NDArray[Any]
+    starts: NDArray[Any]
+    ends: NDArray[Any]
+
+    @classmethod
+    def among(cls, states: NDArray[Any]) -> "Runs":
+        """Return the spans in a valid sequence of states."""
+        kinds, roles = np.divmod(states - 1, 4)
+        is_single = (states > 0) & (roles == SINGLE)
+        starts, lasts = (np.flatnonzero(is_single | (roles == role)) for role in (BEGIN, END))
+        return cls(kinds[starts], starts, lasts + 1)
+
+    def members(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the tokens of one span after another, and their states."""
+        sizes = self.ends - self.starts
+        places = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+        is_first, is_last = places == 0, places == np.repeat(sizes, sizes) - 1
+        roles = np.select([is_first & is_last, is_first, is_last], [SINGLE, BEGIN, END], INSIDE)
+        return np.repeat(self.starts, sizes) + places, state_of(np.repeat(self.kinds, sizes), roles)
+
+
 def _contexts(states: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[Any]:
     """Add to each state whether its span touches one of the same type, before it and after."""
     kinds, roles = np.divmod(states - 1, 4)
-    touches = np.append(False, (kinds[1:] == kinds[:-1]) & np.isin(roles[1:], (_BEGIN, _SINGLE)))
+    touches = np.append(False, (kinds[1:] == kinds[:-1]) & np.isin(roles[1:], (BEGIN, SINGLE)))
     touches[lengths.cumsum()[lengths.cumsum() < len(states)]] = False
     return np.asarray(4 * states + 2 * touches + np.append(touches[1:], False))
 
@@ -113,11 +142,29 @@ class SpanScheme:
         for own in tags:
             for kind, start, end in spans_in(own):
                 if first := firsts.get(kind):
-                    states[offset + start : offset + end] = first + _INSIDE
-                    states[offset + end - 1] = first + _END
-                    states[offset + start] = first + (_BEGIN if end - start > 1 else _SINGLE)
+                    states[offset + start : offset + end] = first + INSIDE
+                    states[offset + end - 1] = first + END
+                    states[offset + start] = first + (BEGIN if end - start > 1 else SINGLE)
             offset += len(own)
         return states
+
+    def allowed(self) -> NDArray[np.bool_]:
+        """Return which state may follow which. Row and column 0 also hold at a sentence's ends."""
+        kinds, roles = np.divmod(np.arange(-1, 4 * len(self.types)), 4)
+        is_open, goes_on = np.isin(roles, (BEGIN, INSIDE)), np.isin(roles, (INSIDE, END))
+        return np.where(is_open[:, None], goes_on & (kinds[:, None] == kinds), ~goes_on)
+
+    def columns(self, classes: list[Any]) -> NDArray[np.intp]:
+        """Return the class of each spelling. For one that is no class, its type's stands in."""
+        numbers = {tag: number for number, tag in enumerate(classes)}
+        of_type = {_parts(tag)[1]: number for tag, number in numbers.items() if tag != "O"}
+        return np.array(
+            [numbers.get(tag, of_type.get(_parts(tag)[1], -1)) for tag in self.spelling]
+        )
+
+    def spellings(self, states: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[Any]:
+        """Return each token's place in `spelling`, for a valid sequence of states."""
+        return _contexts(states, lengths)
 
     def tags(self, states: NDArray[np.int32], lengths: NDArray[np.int64]) -> NDArray[Any]:
         """Return the tags for a valid sequence of states."""
@@ -125,7 +172,7 @@ class SpanScheme:
 
 
 # For each role, the one whose prefix IOB gives it too.
-_ALIKE = ((_SINGLE,), (_END,), (_INSIDE,), (_BEGIN,))
+_ALIKE = ((SINGLE,), (END,), (INSIDE,), (BEGIN,))
 
 
 def tagging_scores(truth: list[list[Any]], found: list[list[Any]], spans: bool) -> dict[str, float]:

@@ -9,10 +9,14 @@ from fastmlp._exclusive import exclusively
 from fastmlp._native.tokens import number_tokens
 from fastmlp.io._annotations import WHOLE_TEXTS, Aligner
 from fastmlp.io._raw_text import Tokenizer
+from fastmlp.network._labels import Array
+from fastmlp.tasks._confidence import Goal
 from fastmlp.tasks._model import TaskModel, decoder_attribute
 from fastmlp.tasks._reading import as_rows, read_sentences, read_texts
 from fastmlp.tasks._spans import tagging_scores
-from fastmlp.tasks._tag_predictor import Sentences, Span, TagPredictor, Token, tokens_in
+from fastmlp.tasks._tag_assessment import TagTally
+from fastmlp.tasks._tag_encoder import Sentences
+from fastmlp.tasks._tag_predictor import Span, TagPredictor, Token, tokens_in
 from fastmlp.tasks._tagger_training import Tagged, TaggerSettings, fit_tagger
 
 
@@ -51,7 +55,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
     """Tags each token from the embeddings of the words, affixes and shapes around it.
 
     Tags such as ``B-PER`` and ``O`` mark spans, and are decoded to valid sequences in the data's
-    own scheme. Any other tags, such as parts of speech, are chosen one by one.
+    own scheme. It also takes any other tags, such as parts of speech.
 
     Parameters
     ----------
@@ -61,8 +65,8 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         ReLU units in each hidden layer.
     vector_size : int, default=48
         The size of the learned word embeddings.
-    embeddings : KeyedVectors or path, optional
-        Pretrained vectors, used beside the learned ones.
+    embeddings : KeyedVectors, path or str, optional
+        Word vectors, or the name or folder of a pretrained model, used beside the learned ones.
     freeze_embeddings : bool, default=False
         Whether those stay as they are.
     dropout, input_dropout : float, default=0.2 and 0.3
@@ -73,6 +77,14 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         Tokens in a step, and epochs. "auto" follows the amount of data.
     alpha : float, default=0
         The L2 penalty, as in `MLPClassifier`.
+    crf : bool or "auto", default="auto"
+        Whether to learn which tag follows which, as a linear-chain CRF. "auto" does so for up to
+        400 tags, or fewer than 100 types of span.
+    early_stopping : bool, default=True
+        Whether validation data, if `fit` is given any, stop training and choose the epoch to keep.
+    n_iter_no_change : int or "auto", default="auto"
+        Training stops after more than this many epochs without a higher validation score. "auto"
+        is a quarter of the epochs, from 3 to 10.
     random_state : int or RandomState, optional
         With one thread, a seed repeats the result exactly.
     verbose : bool, default=False
@@ -88,8 +100,10 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         The types of span, if the tags mark spans.
     loss_curve_, validation_loss_curve_ : list of float
         Each epoch's losses. The second is None without validation data.
+    validation_scores_ : list of float or None
+        Each epoch's `score` on the validation data.
     n_iter_ : int
-        The epochs run.
+        The epochs that the final weights were trained for.
 
     Examples
     --------
@@ -116,7 +130,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             A tag for each token. For a raw text, its spans as ``(start, end, label)``, or in any
             form that `fastmlp.io.read_spans` takes; those that do not fit are reported as there.
         X_val, y_val : optional
-            More sentences and tags, for `validation_loss_curve_`. They do not affect the model.
+            More sentences and tags, on which each epoch is scored. They are never learned.
 
         Returns
         -------
@@ -125,12 +139,33 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         data = _read_tagged(sentences, tags)
         held = None if X_val is None and y_val is None else _read_tagged(X_val, y_val)
         with exclusively(self, "fit"):
-            predictor, history = fit_tagger(self._settings(TaggerSettings), data, held)
-            self._keep(predictor, history, n_iter_=len(history.losses))
+            predictor, history, scores = fit_tagger(self._settings(TaggerSettings), data, held)
+            epochs = len(history.losses) if history.best_epoch is None else history.best_epoch + 1
+            self._keep(predictor, history, n_iter_=epochs, validation_scores_=scores)
         return self
 
-    def predict(self, sentences: Any) -> Sentences:
+    def predict(self, sentences: Any, *, min_confidence: float | None = None) -> Sentences:
         """Tag sentences.
+
+        Parameters
+        ----------
+        sentences : iterable of list of str
+            Each sentence's tokens.
+        min_confidence : float, optional
+            Give all spans with at least this probability, in place of the likeliest sequence's.
+            Under about 0.4 it finds more of them, and over that fewer and surer ones.
+            If tags do not mark spans, one that is less likely becomes None.
+
+        Returns
+        -------
+        list of list
+            A tag for each token.
+        """
+        sentences = read_sentences(sentences, "sentences")
+        return self._fitted().predict(sentences, self.n_jobs, min_confidence)
+
+    def predict_proba(self, sentences: Any) -> list[Array]:
+        """Estimate each tag's probability, for each token.
 
         Parameters
         ----------
@@ -139,10 +174,43 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
 
         Returns
         -------
-        list of list
-            A tag for each token.
+        list of ndarray of shape (n_tokens, n_classes)
+            Columns are in the order of ``classes_``.
         """
-        return self._fitted().predict(read_sentences(sentences, "sentences"), self.n_jobs)
+        return self._fitted().probabilities(read_sentences(sentences, "sentences"), self.n_jobs)
+
+    def choose_min_confidence(
+        self,
+        sentences: Any,
+        tags: Any = None,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        coverage: float | None = None,
+    ) -> float:
+        """Find the `min_confidence` that meets one goal, on data that the model has not learned.
+
+        Parameters
+        ----------
+        sentences, tags
+            As in `fit`.
+        precision, recall : float, optional
+            That of the spans or, if tags do not mark spans, of the tokens.
+        coverage : float, optional
+            How many are to be given, as a share of those that it gives without a minimum.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ValueError
+            If no minimum meets the goal. The message says what can be had.
+        """
+        goal, model = Goal.among(precision, recall, coverage), self._fitted()
+        sentences, tags = _read_tagged(sentences, tags, model.featurizer.tokenizer())
+        return TagTally(model, sentences, tags, self.n_jobs).answers().min_confidence(goal)
 
     def evaluate(self, sentences: Any, tags: Any) -> dict[str, float]:
         """Score the tagger, as seqeval does.
@@ -195,19 +263,22 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         fitted = self._predictor
         return tokens_in(text, fitted.featurizer.tokenizer() if fitted else Tokenizer())
 
-    def extract(self, text: str) -> list[Span]:
+    def extract(self, text: str, *, min_confidence: float | None = None) -> list[Span]:
         """Find the labelled spans of a raw text. If tags do not mark spans, each token is one.
 
         Parameters
         ----------
         text : str
             Any number of sentences. It is cut into tokens in the way of the training data.
+        min_confidence : float, optional
+            As in `predict`.
 
         Returns
         -------
         list of Span
-            Named tuples of `text`, `label`, and the character offsets `start` and `end`.
+            Named tuples of `text`, `label`, and the character offsets `start` and `end`. Each also
+            has the attribute `confidence`.
         """
         if not isinstance(text, str):
             raise TypeError(f"extract takes one string, not a {type(text).__name__}")
-        return self._fitted().extract([text], self.n_jobs)[0]
+        return self._fitted().extract([text], self.n_jobs, min_confidence)[0]

@@ -3,33 +3,44 @@
 from collections import Counter
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmlp._checks import check_flag, check_integer, check_real, warn
 from fastmlp._cores import count_jobs
-from fastmlp._memory import aligned_zeros
+from fastmlp._memory import aligned_copy
 from fastmlp._native.network import Examples
+from fastmlp.io._token_table import names_token_table, read_token_table
 from fastmlp.network import _settings
 from fastmlp.network._batches import Cutting, InMemory, Part, Piece, pieces_of
 from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
 from fastmlp.network._label_reading import label_vector
 from fastmlp.network._labels import Array
-from fastmlp.network._monitor import History, Hooks
+from fastmlp.network._monitor import EarlyStopping, History, Hooks
 from fastmlp.network._network import Network
-from fastmlp.network._settings import check_share, draw_seed, hidden_widths
+from fastmlp.network._settings import check_share, draw_seed, hidden_widths, is_auto
 from fastmlp.network._training import Plan, check_size, train
 from fastmlp.tasks import _windows
 from fastmlp.tasks._featurizer import fold
-from fastmlp.tasks._spans import SpanScheme, marks_spans, stray_tags
-from fastmlp.tasks._tag_predictor import Sentences, TagEncoder, TagPredictor
-from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained
+from fastmlp.tasks._pieces import PieceTokenizer
+from fastmlp.tasks._spans import SpanScheme, marks_spans, stray_tags, tagging_scores
+from fastmlp.tasks._splitting import take_bags
+from fastmlp.tasks._tag_encoder import Sentences, TagEncoder
+from fastmlp.tasks._tag_predictor import TagPredictor
+from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained, principal_axes
 from fastmlp.tasks._windows import N_SPECIAL, PADDING, UNKNOWN, WindowFeaturizer
 
 Tagged = tuple[Sentences, Sentences]  # tokens and tags
 
 _TRAIT_SIZE = 32
+# The dimensions kept of a token table, and its rows' length. Tuned on the dev file of WNUT-17.
+_TABLE_WIDTH, _TABLE_LENGTH = 128, 8
+# A CRF's work grows as the square of its outputs. Past this many, it takes most of the time.
+_MOST_CRF_OUTPUTS, _CRF_LIMIT = 400, 4096
+_FORBIDDEN = -30  # a transition's score; see csrc/kernels/chain.h
+# Longer texts are shuffled in runs of so many tokens, so that a batch holds several.
+_LONGEST_RUN = 64
 
 
 @dataclass(repr=False, eq=False)
@@ -48,6 +59,9 @@ class TaggerSettings:
     batch_size: int | str = "auto"
     max_iter: int | str = "auto"
     alpha: float = 0.0
+    crf: bool | str = "auto"
+    early_stopping: bool = True
+    n_iter_no_change: int | str = "auto"
     random_state: Any = None
     verbose: bool = False
     n_jobs: int | None = None
@@ -66,13 +80,29 @@ class WordDropout(InMemory):
         """Give new examples, which share all but their words with the old."""
         old, hidden = self.part.examples, rng.random(len(self.words)) < self.chances
         ids = np.where(hidden, np.int32(UNKNOWN), self.words).take(self.windows).reshape(-1)
-        new = Examples(old.n_rows, None, [(None, ids, None), *old.entries[1:]], old.targets)
-        return pieces_of(Part(new, rng.permutation(self.part.rows)), cutting)
+        entries = [(None, ids, None), *old.entries[1:]]
+        new = Examples(old.n_rows, None, entries, old.targets, None, old.follows)
+        return pieces_of(Part(new, self._order(rng)), cutting)
+
+    def _order(self, rng: np.random.Generator) -> Array:
+        """Shuffle the tokens or, for a CRF, runs of them."""
+        rows, follows = self.part.rows, self.part.examples.follows
+        if follows is None:
+            return rng.permutation(rows)
+        places = rows - np.maximum.accumulate(np.where(follows, 0, rows))
+        is_cut = (places >= _LONGEST_RUN // 2) & (
+            places % _LONGEST_RUN == rng.integers(_LONGEST_RUN)
+        )
+        starts = np.append(np.flatnonzero(~follows | is_cut), len(rows))
+        return take_bags((starts, rows), rng.permutation(len(starts) - 1))[1]
 
 
 def _plan(settings: TaggerSettings, n_tokens: int) -> Plan:
-    """Return how to train. Little data gets more epochs and smaller batches."""
-    epochs = np.clip(6 * (200_000 / n_tokens) ** 0.4, 3, 100)
+    """Return how to train. Little data gets more epochs and smaller batches.
+
+    Tuned on held-out sentences of CoNLL-2000, and the dev files of CoNLL-2002 and WNUT-17.
+    """
+    epochs = np.clip(4 * (200_000 / n_tokens) ** 0.4, 3, 100)
     return Plan(
         "adam",
         _settings.count_or("max_iter", settings.max_iter, epochs),
@@ -105,65 +135,129 @@ def _learn_tags(tags: Sentences, lengths: Array) -> TagEncoder:
     return TagEncoder(classes, scheme.types, scheme.spelling.tolist())
 
 
+def _uses_crf(settings: TaggerSettings, tags: TagEncoder) -> bool:
+    if is_auto(settings.crf):
+        return tags.width <= _MOST_CRF_OUTPUTS
+    if (crf := check_flag("crf", settings.crf)) and tags.width > _CRF_LIMIT:
+        raise ValueError(
+            f"a CRF takes at most {_CRF_LIMIT:,} outputs, and the tags need {tags.width:,}"
+        )
+    return crf
+
+
+def _token_table(name: Any) -> tuple[PieceTokenizer, Array]:
+    """Return a pretrained model's tokenizer, and its table in fewer dimensions."""
+    table = read_token_table(name)
+    rows = table.vectors - table.vectors.mean(axis=0)
+    rows = rows @ principal_axes(rows, _TABLE_WIDTH)
+    rows *= _TABLE_LENGTH / (np.sqrt(np.square(rows).sum(axis=1).mean()) or 1)
+    return PieceTokenizer.of(table), rows
+
+
 def _start(
-    settings: TaggerSettings, sentences: Sentences, n_outputs: int, rng: np.random.Generator
+    settings: TaggerSettings, sentences: Sentences, tags: TagEncoder, rng: np.random.Generator
 ) -> tuple[WindowFeaturizer, Network]:
     """Return a featurizer, and a network whose first layer is a window's embeddings in a row."""
     radius, tokens = check_integer("window", settings.window, 0, 50), Counter(chain(*sentences))
     frozen = check_frozen(settings.freeze_embeddings, settings.embeddings)
-    keys, vectors = np.zeros(0, np.uint64), None
-    if settings.embeddings is not None:
+    keys, vectors, pieces = np.zeros(0, np.uint64), None, None
+    if names_token_table(settings.embeddings):
+        pieces, vectors = _token_table(settings.embeddings)
+    elif settings.embeddings is not None:
         needed = list(map(fold, tokens))
         words, vectors = pretrained(settings.embeddings, needed, needed, MAX_WEIGHTS)
         keys, order = np.unique(_windows.keys_of(words)[:, 1], return_index=True)
-        vectors = vectors[order]
-    featurizer = WindowFeaturizer.learn(radius, sentences, tokens, keys)
+        vectors = np.pad(3 * vectors[order], ((N_SPECIAL, 0), (0, 0)))
+    featurizer = replace(WindowFeaturizer.learn(radius, sentences, tokens, keys), pieces=pieces)
     size = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
-    sizes = {"words": (featurizer.learned, size), "traits": (featurizer.traits, _TRAIT_SIZE)}
+    sizes = {
+        "words": (N_SPECIAL + len(featurizer.learned), size),
+        "traits": (N_SPECIAL + len(featurizer.traits), _TRAIT_SIZE),
+    }
     if vectors is not None:
-        sizes["vectors"] = keys, vectors.shape[1]
+        sizes["vectors"] = len(vectors), vectors.shape[1]
     tables, offset, slots = [], 0, 2 * radius + 1
-    for name, (own, width) in sizes.items():
-        tables.append(Lookup(name, N_SPECIAL + len(own), width, 0, slots, offset))
+    for name, (n_rows, width) in sizes.items():
+        tables.append(Lookup(name, n_rows, width, 0, slots, offset))
         offset += slots * width
     dropout = check_share("dropout", settings.dropout)
     first = Layer(offset, dropout=check_share("input_dropout", settings.input_dropout), bias=False)
     hidden = (Layer(w, "relu", dropout=dropout) for w in hidden_widths(settings.hidden_layer_sizes))
     # An embedding is met far less often than a dense weight, so it takes larger steps.
-    rates = {"words": 4, "traits": 2, "vectors": 0 if frozen else 1}
-    design = Design((first, *hidden, Layer(n_outputs)), "softmax", rates=rates)
+    rates = {"words": 4, "traits": 2, "vectors": 0 if frozen else 1, "transitions": 4}
+    head = "crf" if _uses_crf(settings, tags) else "softmax"
+    design = Design((first, *hidden, Layer(tags.width)), head, rates=rates)
     parameters = initial_parameters(design, rng)
+    if head == "crf":
+        parameters["transitions"] = np.where(tags.allowed, 0, _FORBIDDEN).astype(np.float32)
     for table in tables[:2]:
         parameters[table.name] = uniform((table.n_rows, table.width), 0.05, rng)
     if vectors is not None:
-        parameters["vectors"] = aligned_zeros((tables[2].n_rows, tables[2].width))
-        parameters["vectors"][N_SPECIAL:] = vectors * 3
+        parameters["vectors"] = aligned_copy(vectors)
     return featurizer, Network(replace(design, lookups=tuple(tables)), parameters)
 
 
-def _validation(featurizer: WindowFeaturizer, tags: TagEncoder, held: Tagged, plan: Plan) -> Hooks:
-    """Return a hook that gives the loss on those held-out tokens whose tags the model has."""
-    outputs = tags.encode(held[1])
-    if not len(rows := np.flatnonzero(outputs >= 0).astype(np.int64)):
-        raise ValueError("y_val has none of the training data's tags")
-    examples = Examples(len(outputs), None, featurizer.entries(held[0]), np.maximum(outputs, 0))
-    return Hooks(lambda net: (net.forward(examples, rows, plan.workers)[1] / len(rows), np.nan))
+def _examples(model: TagPredictor, sentences: Sentences, outputs: Array) -> Examples:
+    is_crf = model.network.design.head == "crf"
+    follows = _windows.follows_of(_windows.lengths_of(sentences)) if is_crf else None
+    entries = model.featurizer.entries(sentences)
+    return Examples(len(outputs), None, entries, outputs, None, follows)
 
 
-def fit_tagger(
-    settings: TaggerSettings, data: Tagged, held: Tagged | None
-) -> tuple[TagPredictor, History]:
-    """Train on checked sentences and tags. Any `held` ones are only scored."""
+class _Validation:
+    """Scores a `model` on `held` sentences as it trains."""
+
+    def __init__(self, model: TagPredictor, held: Tagged, workers: int) -> None:
+        self.model, self.held, self.workers = model, held, workers
+        outputs = model.decoder.encode(held[1])
+        self.rows = np.flatnonzero(outputs >= 0).astype(np.int64)
+        if not len(self.rows):
+            raise ValueError("y_val has none of the training data's tags")
+        self.examples = _examples(model, held[0], np.maximum(outputs, 0))
+        self.scores: list[float] = []
+
+    def measure(self, network: Network) -> tuple[float, float]:
+        """Return the loss on tokens whose tags the model has, and the score that training follows.
+
+        The loss rises long before the score stops doing so. It only decides between equal scores.
+        """
+        loss = network.forward(self.examples, self.rows, self.workers)[1] / len(self.rows)
+        found = replace(self.model, network=network).predict(self.held[0], self.workers)
+        scores = tagging_scores(self.held[1], found, self.model.decoder.span_types is not None)
+        self.scores.append(scores.get("f1", scores["accuracy"]))
+        return loss, self.scores[-1] - 1e-9 * loss
+
+
+class TaggerFit(NamedTuple):
+    """A fitted tagger, its curves, and each epoch's score on any validation data."""
+
+    predictor: TagPredictor
+    history: History
+    scores: list[float] | None
+
+
+def fit_tagger(settings: TaggerSettings, data: Tagged, held: Tagged | None) -> TaggerFit:
+    """Train on checked sentences and tags. Any `held` ones choose the epoch to keep."""
     (sentences, tags), lengths = data, _windows.lengths_of(data[0])
     plan, encoder = _plan(settings, int(lengths.sum())), _learn_tags(tags, lengths)
+    # Scores waver until the rate has fallen, so a longer run needs more patience.
+    auto = np.clip(plan.epochs // 4, 3, 10)
+    patience = _settings.count_or("n_iter_no_change", settings.n_iter_no_change, auto)
+    if check_flag("early_stopping", settings.early_stopping) and held:
+        plan = replace(plan, stopping=EarlyStopping("validation score", 1e-6, patience))
     rng = np.random.default_rng(draw_seed(settings.random_state))
-    featurizer, network = _start(settings, sentences, encoder.width, rng)
+    featurizer, network = _start(settings, sentences, encoder, rng)
     check_size(network.design, plan, "use narrower layers")
     if not featurizer.by_sentence:
         # Such a model will be given whole texts, so it must see one sentence follow another.
         sentences = [list(chain(*sentences[n : n + 2])) for n in range(0, len(sentences), 2)]
         lengths = _windows.lengths_of(sentences)
-    examples = Examples(lengths.sum(), None, featurizer.entries(sentences), encoder.encode(tags))
-    hooks = _validation(featurizer, encoder, held, plan) if held else None
-    result = train(network, WordDropout(examples, lengths, featurizer.radius), plan, rng, hooks)
-    return TagPredictor(featurizer, network, encoder), result.history
+    model = TagPredictor(featurizer, network, encoder)
+    batches = WordDropout(
+        _examples(model, sentences, encoder.encode(tags)), lengths, featurizer.radius
+    )
+    validation = _Validation(model, held, plan.workers) if held else None
+    result = train(network, batches, plan, rng, Hooks(validation.measure) if validation else None)
+    network = result.network.with_bits(8, only="vectors") if featurizer.pieces else result.network
+    scores = validation.scores if validation else None
+    return TaggerFit(replace(model, network=network), result.history, scores)

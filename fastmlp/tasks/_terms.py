@@ -67,6 +67,7 @@ class TermFeaturizer:
     blocks: list[Block]
     tables_each: int = 1  # that a block feeds
     unicode: str = "fixed"  # the source of characters' properties for `words`
+    pool = None
 
     def entries(self, inputs: Texts) -> list[Entries]:
         """Return the texts' entries for each table."""

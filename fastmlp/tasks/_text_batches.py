@@ -12,17 +12,23 @@ from fastmlp.network._batches import Cutting, Part, Piece
 from fastmlp.tasks._dataset import Dataset, TextRows
 from fastmlp.tasks._featurizer import Entries
 from fastmlp.tasks._grams import GramFeaturizer
+from fastmlp.tasks._pool import Floats, Pool
+from fastmlp.tasks._splitting import only
 from fastmlp.tasks._targets import Targets
 
 # An epoch is cut into this many pieces, if that keeps them within these bytes of text.
 _PIECES, _PIECE_BYTES = 128, (1 << 15, 1 << 17)
 _PIECE_TARGETS = 1 << 20
 _SAMPLE_ROWS = 64
+# These shares of the texts are shown without their pooled vector, and without their terms, so that
+# each input learns to answer alone. The second fades with more than so many texts. Tuned on samples
+# of banking77, CLINC150, polarity, Reuters, imdb and languages.
+_NO_POOL, _NO_TERMS, _FEW_TEXTS = 0.5, 0.2, 2000
 
 
-def as_part(rows: TextRows, entries: list[Entries], targets: Targets) -> Part:
+def as_part(rows: TextRows, dense: Floats | None, entries: list[Entries], targets: Targets) -> Part:
     """Return the rows as the network takes them."""
-    examples = Examples(len(rows), None, entries, *targets.of(rows.codes))
+    examples = Examples(len(rows), dense, entries, *targets.of(rows.codes))
     return Part(examples, np.arange(len(rows), dtype=np.int64))
 
 
@@ -32,6 +38,18 @@ class TermDropout:
 
     share: float
     long_text: float = math.inf
+
+
+def _with_pool(
+    pool: Pool, texts: list[str], terms: Entries, n_texts: int, seed: int
+) -> tuple[Floats, Entries]:
+    """Return the texts' pooled vectors and their terms. Some texts lack the one or the other."""
+    draws = np.random.default_rng(seed).random(len(texts))
+    is_pooled = (draws < 1 - _NO_POOL).tolist()
+    dense = pool.vectors([text if own else "" for text, own in zip(texts, is_pooled, strict=True)])
+    starts, ids, values = terms
+    is_kept = np.repeat(draws >= _NO_TERMS * min(1, _FEW_TEXTS / n_texts), np.diff(starts))
+    return dense, (*only((starts, ids), is_kept), values[is_kept])
 
 
 class TextBatches:
@@ -57,12 +75,17 @@ class TextBatches:
 
     def _load(self, rows: TextRows, seed: int) -> Part:
         bags = self.table.bags(rows.texts, self.dropout.share, self.dropout.long_text, seed)
-        return as_part(rows, [bags] * self.featurizer.tables_each, self.targets)
+        dense = None
+        if pool := self.featurizer.pool:
+            dense, bags = _with_pool(pool, rows.texts.strings(), bags, self.n_rows, seed)
+        return as_part(rows, dense, [bags] * self.featurizer.tables_each, self.targets)
 
     @cached_property
     def _sample(self) -> Part:
         rows = self.data.sample(_PIECE_BYTES[1], _SAMPLE_ROWS)
-        return as_part(rows, self.featurizer.entries(rows.texts), self.targets)
+        pool = self.featurizer.pool
+        dense = pool.vectors(rows.texts.strings()) if pool else None
+        return as_part(rows, dense, self.featurizer.entries(rows.texts), self.targets)
 
     def sample(self) -> Part:
         """Return a few rows."""

@@ -19,6 +19,7 @@ from fastmlp.tasks import _term_choice
 from fastmlp.tasks._dataset import Dataset
 from fastmlp.tasks._featurizer import Entries
 from fastmlp.tasks._grams import GramFeaturizer
+from fastmlp.tasks._pool_fitting import fitted_pool
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
 from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained
@@ -31,6 +32,10 @@ _NGRAM_BYTES, _TERMS_EACH = 29_000_000, 20
 _MOST_GROWTH = 1.8  # of those bytes, with very many texts
 # With more outputs, a path from each term straight to them costs much time and gains nothing.
 _MOST_DIRECT_OUTPUTS = 32
+_TEXTS_FOR_POOL = 10_000  # on which a pretrained table is centred and weighted
+# The dropout of a pooled vector's elements, and the bound on their weights' starting values. Tuned
+# on small samples of banking77, CLINC150, polarity and Reuters.
+POOLED_DROPOUT, _POOLED_WEIGHTS = 0.5, 0.03
 _FIRST_WEIGHTS = 0.01  # the bound on a hidden table's starting values
 # Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by so many.
 # Labels that are each a yes or no, as Reuters' are, keep them until counting takes much memory.
@@ -130,9 +135,8 @@ def _weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
 def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
     """Feed word and character n-grams into the first hidden layer and straight to the outputs."""
     settings, targets, n_texts = problem.settings, problem.targets, len(problem.data)
-    pooled = settings.pooling != "mean" or settings.vector_size != 100
-    if pooled or settings.embeddings is not None:
-        raise ValueError("embeddings, pooling and vector_size need features='embeddings'")
+    if settings.pooling != "mean" or settings.vector_size != 100:
+        raise ValueError("pooling and vector_size need features='embeddings'")
     layers = layers_for(settings, targets.width, n_texts, problem.data.mean_bytes)
     last = len(layers) - 1
     paths = {"hidden": 0, "direct": last}
@@ -159,6 +163,11 @@ def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
     rates = {"direct": 1.5, f"weights{last}": 0.3}
     design = Design(layers, targets.head, lookups=tables, rates=rates)
     parameters = initial_parameters(replace(design, lookups=()), rng)
+    if settings.embeddings is not None:
+        pool = fitted_pool(settings.embeddings, texts.between(0, _TEXTS_FOR_POOL).strings())
+        featurizer = replace(featurizer, pool=pool)
+        design = replace(design, n_inputs=pool.width, input_dropout=POOLED_DROPOUT)
+        parameters["weights0"] = uniform((pool.width, layers[0].width), _POOLED_WEIGHTS, rng)
     if last:
         parameters[f"weights{last}"] = fresh_outputs(layers[-2].width, targets.width, rng)
     parameters |= {table.name: fresh_rows(design, table, n_terms, rng) for table in tables}

@@ -223,7 +223,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
             more = Continuation(self._settings(TextSettings), earlier, progress)
             history = more.run(data, given.targets(decoder), decoder, rng)
             vars(draft).update(
-                _predictor=type(earlier)(more.featurizer, more.network, decoder),
+                _predictor=type(earlier)(more.featurizer, more.network, decoder, more.prior),
                 _progress=to_fields(more.progress),
                 loss_curve_=draft.loss_curve_ + history.losses,
                 n_iter_=len(history.losses),

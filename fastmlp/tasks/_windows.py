@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.tokens import CHARACTERS, N_KEYS, number_tokens, token_keys
-from fastmlp.io._estimator_file import to_fields
+from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known
 from fastmlp.io._raw_text import Offsets, Tokenizer
 from fastmlp.tasks._featurizer import Entries
+from fastmlp.tasks._pieces import PieceTokenizer
+from fastmlp.tasks._pool import splitter_from_plain
+from fastmlp.tasks._splitting import Bags, take_bags
 from fastmlp.text._tfidf.analysis import compose
 
 Ids = NDArray[np.int32]
@@ -49,6 +52,13 @@ def _rows_in(table: Keys, keys: Keys) -> NDArray[np.intp]:
     return np.where(table.take(at, mode="clip") == keys, at + N_SPECIAL, UNKNOWN)
 
 
+class Known(NamedTuple):
+    """What the tables have for some tokens: a row of `N_KEYS` for each, and a bag of `pieces`."""
+
+    rows: Ids
+    pieces: Bags | None
+
+
 @dataclass(eq=False)
 class WindowFeaturizer:
     """A window of `radius` tokens on each side. The arrays are the sorted keys of tables' rows."""
@@ -61,6 +71,7 @@ class WindowFeaturizer:
     kind: str = "window"
     cutting: str = "words"  # as a model that was saved without this field does it
     by_sentence: bool = True
+    pieces: PieceTokenizer | None = None  # of a pretrained token table
 
     def __post_init__(self) -> None:
         check_known([self.cutting], (*_INNER_MARKS, _STANDARD), "tokenizer")
@@ -93,7 +104,7 @@ class WindowFeaturizer:
     def __contains__(self, token: Any) -> bool:
         return keys_of([token], self.unicode).item(0) in self._word_set
 
-    def look_up(self, sentences: list[list[str]], first: int = 0) -> tuple[Ids, NDArray[np.intp]]:
+    def look_up(self, sentences: list[list[str]], first: int = 0) -> tuple[Known, NDArray[np.intp]]:
         """Return the table rows of each distinct token, and which of those each token is.
 
         Both end with the padding. `first` is the first sentence's number, for messages.
@@ -104,10 +115,11 @@ class WindowFeaturizer:
         rows[:-1, 0] = _rows_in(self.learned, keys[:, 0])
         rows[:-1, 1] = _rows_in(self.pretrained, keys[:, 1])
         rows[:-1, 2:] = _rows_in(self.traits, keys[:, 2:])
-        return rows, kinds
+        return Known(rows, self.pieces.of_words([*tokens, ""]) if self.pieces else None), kinds
 
-    def entries_at(self, rows: Ids, chosen: NDArray[np.intp]) -> list[Entries]:
-        """Return each table's entries for the `chosen` among these tokens' table rows."""
+    def entries_at(self, known: Known, chosen: NDArray[np.intp]) -> list[Entries]:
+        """Return each table's entries for the `chosen` among these tokens."""
+        rows = known.rows
         traits = rows[:, 2:].take(chosen, axis=0).reshape(-1)
         entries: list[Entries] = [
             (None, rows[:, 0].take(chosen).reshape(-1), None),
@@ -115,12 +127,17 @@ class WindowFeaturizer:
         ]
         if len(self.pretrained):
             entries.append((None, rows[:, 1].take(chosen).reshape(-1), None))
+        if known.pieces:
+            starts, ids = take_bags(known.pieces, chosen.reshape(-1))
+            # A word is then as long a vector, however many pieces it has.
+            sizes = np.diff(starts)
+            entries.append((starts, ids, np.repeat(sizes, sizes).astype(np.float32) ** -0.5))
         return entries
 
     def entries(self, inputs: list[list[str]], workers: int = 1) -> list[Entries]:
         """Return each table's entries for the window around each token of these sentences."""
-        rows, kinds = self.look_up(inputs)
-        return self.entries_at(rows[kinds], windows(lengths_of(inputs), self.radius))
+        known, kinds = self.look_up(inputs)
+        return self.entries_at(known, kinds.take(windows(lengths_of(inputs), self.radius)))
 
     def words(self, text: str) -> Iterator[list[Offsets]]:
         """Cut a raw text into sentences of tokens."""
@@ -128,12 +145,25 @@ class WindowFeaturizer:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return to_fields(self)
+        return to_fields(self) | {"pieces": self.pieces and self.pieces.to_plain()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Any:
+        """Undo `to_plain`."""
+        pieces = plain.get("pieces")
+        return from_fields(cls, plain | {"pieces": pieces and splitter_from_plain(pieces)})
 
 
 def lengths_of(sentences: list[list[Any]]) -> NDArray[np.int64]:
     """Return each sentence's number of tokens."""
     return np.fromiter(map(len, sentences), np.int64)
+
+
+def follows_of(lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Return whether each token continues a sentence."""
+    follows = np.ones(lengths.sum() + 1, bool)
+    follows[lengths.cumsum() - lengths] = False
+    return follows[:-1]
 
 
 def windows(lengths: NDArray[np.int64], radius: int) -> NDArray[np.intp]:

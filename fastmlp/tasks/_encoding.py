@@ -1,0 +1,141 @@
+"""What a `TextEncoder` holds: a table, and how a text's vector is made from it."""
+
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self, cast
+
+import numpy as np
+
+from fastmlp._threads import run_slices
+from fastmlp.embeddings.vectors._subwords import Rule, Subwords
+from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._token_table import names_token_table, read_token_table
+from fastmlp.network._labels import Array
+from fastmlp.tasks._pieces import PieceTokenizer
+from fastmlp.tasks._pool import Floats, Pool, unit_rows
+from fastmlp.tasks._pool_fitting import texts_with_each
+from fastmlp.tasks._term_choice import rarity
+from fastmlp.tasks._vectors import check_finite, saved_setting, word_vectors
+from fastmlp.tasks._words import WordSplitter
+
+# A thread's slice has about so many characters, and a text counts as the second more.
+_SLICE_CHARACTERS, _CHARACTERS_EACH = 1 << 16, 60
+_TEXTS_AT_ONCE = 10_000
+
+
+def _slices(texts: list[str]) -> list[slice]:
+    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + _CHARACTERS_EACH)
+    edges = (np.flatnonzero(np.diff(ends // _SLICE_CHARACTERS)) + 1).tolist()
+    return list(map(slice, [0, *edges], [*edges, len(texts)])) if texts else []
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """The table that the setting `source` gave. A fit adds its rows' `weights` and a `centre`."""
+
+    source: Any
+    pool: Pool
+    normalize: bool = True
+    max_tokens: int | None = None
+    subwords: Subwords | None = None
+    weights: Floats | None = None
+    centre: Floats | None = None
+
+    @classmethod
+    def open(cls, source: Any) -> Self:
+        """Read a pretrained model, or word vectors."""
+        if names_token_table(source):
+            table = read_token_table(source)
+            pool = Pool(PieceTokenizer.of(table), table.vectors, table.vectors.shape[1])
+            return cls(source, pool, table.normalize, table.max_tokens)
+        vectors = word_vectors(source)
+        if not len(vectors):
+            raise ValueError("the word vectors are empty; train their model first")
+        rows = check_finite(np.ascontiguousarray(vectors.vectors, np.float32))
+        pool = Pool(WordSplitter(vectors.index_to_key), rows, vectors.vector_size)
+        return cls(source, pool, subwords=getattr(vectors, "subwords", None))
+
+    def is_from(self, source: Any) -> bool:
+        """Return whether this setting would give the same table."""
+        is_path = isinstance(source, str) or hasattr(source, "__fspath__")
+        return source is self.source or (
+            is_path and saved_setting(source) == saved_setting(self.source)
+        )
+
+    def _add_unseen(
+        self, subwords: Subwords, texts: list[str], sums: Floats, totals: Array
+    ) -> None:
+        """Add the words that only their subwords give a vector. They count as the rarest do."""
+        each = list(map(cast(WordSplitter, self.pool.splitter).unknown_words, texts))
+        owners = np.repeat(np.arange(len(texts)), list(map(len, each)))
+        weight = 1 if self.weights is None else self.weights.max()
+        for block, rows, counts in subwords.sums(list(chain.from_iterable(each))):
+            np.add.at(sums, owners[block], weight * rows / np.maximum(counts, 1))
+            np.add.at(totals, owners[block], weight * rows.any(axis=1))
+
+    def means(self, texts: list[str]) -> tuple[Floats, Array]:
+        """Return each text's weighted mean of rows, and whether it has any."""
+        if self.max_tokens:
+            bags = cast(PieceTokenizer, self.pool.splitter).of_starts(texts, self.max_tokens)
+        else:
+            bags = self.pool.splitter.of_texts(texts)
+        weights = None if self.weights is None else self.weights[bags[1]]
+        running = bags[0] if weights is None else np.append(0, weights.cumsum(dtype=float))[bags[0]]
+        sums, totals = self.pool.sums(bags, weights), np.diff(running).astype(np.float32)
+        if self.subwords:
+            self._add_unseen(self.subwords, texts, sums, totals)
+        sums /= np.where(totals > 0, totals, 1)[:, None]
+        return sums, totals > 0
+
+    def vectors(self, texts: list[str], normalize: bool, workers: int) -> tuple[Floats, int]:
+        """Return a row for each text, and how many are zeros since nothing in them is known."""
+        vectors, blanks = np.empty((len(texts), self.pool.width), np.float32), list[int]()
+
+        def fill(_: int, part: slice) -> int:
+            means, is_known = self.means(texts[part])
+            if self.centre is not None:
+                means -= self.centre
+                means[~is_known] = 0
+            vectors[part] = unit_rows(means) if normalize else means
+            return len(means) - int(is_known.sum())
+
+        run_slices(fill, _slices(texts), workers, blanks.append)
+        return vectors, sum(blanks)
+
+    def fitted(self, texts: list[str], workers: int) -> Self:
+        """Return the encoding with weights and a centre from these texts. It cuts none short."""
+        parts = [texts[part] for part in _slices(texts)]
+        counts = np.zeros(self.pool.splitter.n_rows, np.int64)
+        for at in range(0, len(texts), _TEXTS_AT_ONCE):
+            counts += texts_with_each(self.pool.splitter, texts[at : at + _TEXTS_AT_ONCE])
+        if not counts.any():
+            raise ValueError(f"none of the texts' words is among the {len(counts):,} vectors")
+        weights = rarity(counts / len(texts), len(texts)).astype(np.float32)
+        weighted = replace(self, weights=weights, centre=None, max_tokens=None, normalize=True)
+        total, n_known = np.zeros(self.pool.width), 0
+
+        def collect(found: tuple[Floats, Array]) -> None:
+            nonlocal total, n_known
+            total, n_known = total + found[0].sum(axis=0, dtype=float), n_known + found[1].sum()
+
+        run_slices(lambda _, some: weighted.means(some), parts, workers, collect)
+        return replace(weighted, centre=(total / n_known).astype(np.float32))
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what a model file or a pickle holds."""
+        plain = to_fields(self) | {"source": saved_setting(self.source)}
+        if own := self.subwords:
+            plain["subwords"] = {"rule": own.rule._asdict(), "tensors": own.to_tensors()}
+        return plain | {"pool": self.pool.to_plain()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        """Undo `to_plain`."""
+        parts: dict[str, Any] = {"pool": Pool.from_plain(plain["pool"])}
+        if own := plain["subwords"]:
+            parts["subwords"] = Subwords.from_tensors(Rule.checked(**own["rule"]), own["tensors"])
+        encoding: Self = from_fields(cls, plain | parts)
+        if encoding.weights is not None and len(encoding.weights) != len(encoding.pool.rows):
+            raise ValueError("the weights do not fit the table")
+        encoding.vectors(["a"], True, 1)  # checks the other parts
+        return encoding

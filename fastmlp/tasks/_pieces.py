@@ -1,0 +1,132 @@
+"""Cuts text into the word pieces of a pretrained token table."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from statistics import median
+from struct import pack
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp.io._token_table import TokenTable, pretrained_library
+from fastmlp.tasks._splitting import Bags, Ids, Remembered, as_bags, only
+
+# The library takes some hundred bytes for each character that it is given at once.
+_CHARACTERS_AT_ONCE = 100_000
+_PROBE = "The  cat's 12 hats,   (a b) e.g.\n \t x\ny naïve - 東京 !"
+
+
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
+    """Give one kind of error. The library raises a bare Exception, or a panic, which is not one."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, MemoryError, ImportError):
+        raise
+    except BaseException as error:
+        raise ValueError(f"the tokenizer of {name} is not supported: {error!s:.200}") from None
+
+
+def _encoder(definition: str) -> Any:
+    tokenizer = pretrained_library("tokenizers").Tokenizer.from_str(definition)
+    # From version 1 on, a tokenizer must be compiled. transformers still needs the earlier ones.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+class PieceTokenizer:
+    """The `Splitter` that a `definition`, the bytes of a tokenizer.json, gives."""
+
+    def __init__(self, name: str, definition: NDArray[np.uint8], pieces: Ids) -> None:
+        self.name, self.definition = name, definition
+        with _refusing(name):
+            self._encoder = _encoder(text := definition.tobytes().decode())
+            vocabulary, model = self._encoder.get_vocab(), json.loads(text)["model"]
+            unknown = vocabulary.get(model.get("unk_token"), model.get("unk_id"))
+            self.n_pieces: int = max(vocabulary.values()) + 1
+            if self.n_pieces > 2 * len(vocabulary):
+                raise ValueError("most of its token numbers are unused")
+        self._unknown = [] if unknown is None else [unknown]
+        self._median_length = int(median(map(len, vocabulary)))
+        self.pieces = pieces
+        self._words = Remembered(self._cut)
+        joins_words = any(" " in piece or "▁" in piece.lstrip("▁") for piece in vocabulary)
+        # Byte-level tokenizers, for one, give a word other pieces after a space.
+        self._by_word = not joins_words and self._cut_by_word(_PROBE) == self._cut(_PROBE)
+
+    @classmethod
+    def of(cls, table: TokenTable) -> Self:
+        """Return the one for a whole table."""
+        definition = np.frombuffer(table.tokenizer.encode(errors="replace"), np.uint8)
+        found = cls(table.name, definition, np.arange(len(table.vectors), dtype=np.int32))
+        if found.n_pieces > found.n_rows:
+            raise ValueError(
+                f"cannot use {table.name} as embeddings: its tokenizer has {found.n_pieces:,} "
+                f"tokens, and its table {found.n_rows:,} rows"
+            )
+        return found
+
+    @property
+    def pieces(self) -> Ids:
+        """The piece that each row stands for."""
+        return self._pieces
+
+    @pieces.setter
+    def pieces(self, pieces: Ids) -> None:
+        self._pieces, self._row_of = pieces, np.full(self.n_pieces, -1, np.int32)
+        rows = np.flatnonzero((pieces < self.n_pieces) & ~np.isin(pieces, self._unknown))
+        self._row_of[pieces[rows]] = rows
+
+    @property
+    def n_rows(self) -> int:
+        """The rows that the table must have."""
+        return len(self.pieces)
+
+    def _cut(self, text: str) -> bytes:
+        whole, pieces = text.encode(errors="replace").decode(), []  # it refuses lone surrogates
+        with _refusing(self.name):
+            for at in range(0, len(whole), _CHARACTERS_AT_ONCE):
+                part = whole[at : at + _CHARACTERS_AT_ONCE]
+                pieces += self._encoder.encode(part, add_special_tokens=False).ids
+        return pack(f"{len(pieces)}i", *pieces)
+
+    def _cut_by_word(self, text: str) -> bytes:
+        return b"".join(map(self._words.__getitem__, text.split(" ")))
+
+    def _rows(self, each: list[bytes]) -> Bags:
+        starts, pieces = as_bags(each)
+        rows = self._row_of[pieces]
+        return only((starts, rows), rows >= 0)
+
+    def of_texts(self, texts: list[str]) -> Bags:
+        """Return the rows of each text's pieces."""
+        return self._rows(list(map(self._cut_by_word if self._by_word else self._cut, texts)))
+
+    def of_starts(self, texts: list[str], most: int) -> Bags:
+        """Do so for each text's first pieces, cutting it short just as Model2Vec does."""
+        cut = self._cut_by_word if self._by_word else self._cut
+        return self._rows([cut(text[: most * self._median_length])[: 4 * most] for text in texts])
+
+    def of_words(self, words: list[str]) -> Bags:
+        """Return the rows of each word's pieces, as they are in the middle of a sentence."""
+        space = "" if self._by_word else " "
+        return self._rows([self._words[space + word] for word in words])
+
+    def whole_words(self) -> list[str]:
+        """Return the pieces that are words, the commonest first."""
+        numbers = self._encoder.get_vocab()
+        spelt = (piece.lstrip("▁Ġ") for piece in sorted(numbers, key=numbers.get))
+        return [word for word in spelt if word.isalnum()]
+
+    def keeping(self, rows: Ids) -> Self:
+        """Return the tokenizer for a table of only these rows."""
+        other = copy(self)
+        other.pieces = self.pieces[rows]
+        return other
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what a model file holds."""
+        names = ("name", "definition", "pieces")
+        return {"kind": "pieces"} | {name: getattr(self, name) for name in names}

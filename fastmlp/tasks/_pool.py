@@ -1,0 +1,79 @@
+"""Pools a frozen table's rows into one vector for each text. It needs only NumPy."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.network import Examples
+from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._model_file import check_known
+from fastmlp.network._design import Design, Layer, Lookup
+from fastmlp.network._network import Network
+from fastmlp.network._quantising import dequantise, quantise
+from fastmlp.tasks._pieces import PieceTokenizer
+from fastmlp.tasks._splitting import Bags, Splitter
+from fastmlp.tasks._words import WordSplitter
+
+Floats = NDArray[np.float32]
+
+_SPLITTERS: dict[str, Any] = {"pieces": PieceTokenizer, "words": WordSplitter}
+
+
+def splitter_from_plain(plain: dict[str, Any]) -> Any:
+    """Undo a `Splitter`'s ``to_plain``."""
+    check_known([(arguments := dict(plain)).pop("kind")], _SPLITTERS, "tokenizer")
+    return _SPLITTERS[plain["kind"]](**arguments)
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    """Scale each row to a length of 1, in place. Zeros stay."""
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None] + np.float32(1e-30)
+    return vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """A table of `rows`, with so many `bits` a weight, and the splitter that finds them."""
+
+    splitter: Splitter
+    rows: NDArray[Any]
+    width: int
+    bits: int = 32
+
+    @cached_property
+    def _network(self) -> Network:
+        table = Lookup("rows", self.splitter.n_rows, self.width, bits=self.bits)
+        if self.rows.shape != table.shape:
+            raise ValueError("the pretrained table does not fit its tokenizer")
+        design = Design((Layer(self.width, bias=False),), "squared", lookups=(table,))
+        return Network(design, {"rows": self.rows})
+
+    def sums(self, bags: Bags, weights: Floats | None = None) -> Floats:
+        """Return the sum of each bag's rows, each times its weight."""
+        return self._network.forward(Examples(len(bags[0]) - 1, None, [(*bags, weights)]))[0]
+
+    def vectors(self, texts: list[str]) -> Floats:
+        """Return each text's sum at a length of 1, or zeros if it has nothing known."""
+        return unit_rows(self.sums(self.splitter.of_texts(texts)))
+
+    def first(self, n_rows: int, bits: int) -> Self:
+        """Return a smaller pool."""
+        rows = self.rows[:n_rows]
+        if bits != self.bits:
+            rows = quantise(dequantise(rows, self.width, self.bits), bits)
+        splitter = self.splitter.keeping(np.arange(len(rows), dtype=np.int32))
+        return replace(self, splitter=splitter, rows=rows, bits=bits)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what a model file holds."""
+        return to_fields(self) | {"splitter": self.splitter.to_plain()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        """Undo `to_plain`."""
+        pool: Self = from_fields(cls, plain | {"splitter": splitter_from_plain(plain["splitter"])})
+        pool.vectors([""])  # checks the parts
+        return pool
