@@ -26,6 +26,7 @@ C_SOURCES = {
     "long_vectors": [],
     "network": ["csrc/network/*.c"],
     "phrases": ["csrc/text/pairs.c", "csrc/text/words.c", "csrc/text/buffer.c"],
+    "pieces": ["csrc/text/words.c", "csrc/text/buffer.c"],
     "replicas": [],
     "sparse": [],
     "subwords": [],

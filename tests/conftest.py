@@ -116,3 +116,11 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def token_table(tmp_path_factory):
+    """Make a pretrained model that knows more words of the tickets' topics."""
+    from token_tables import make
+
+    return make(tmp_path_factory.mktemp("table"))

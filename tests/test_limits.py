@@ -40,6 +40,12 @@ def repetitive(name):
     vars(vectors).update(key_to_index={}, expandos={}, index_to_key=["a" * 100_000] * 300)
     Path(name).write_bytes(pickle.dumps(vectors))
     return name
+def token_table(n_rows, width):
+    from safetensors.numpy import save_file
+    tensors = {"embeddings": np.zeros((1, width), "f"), "mapping": np.zeros(n_rows, int)}
+    save_file(tensors, "model.safetensors")
+    file("tokenizer.json", "{}")
+    return "."
 def exits(*arguments):
     assert main(arguments)
 MIB, y = 1 << 20, [0, 1]
@@ -88,6 +94,8 @@ CASES = {
     },
     "A network's": {"MLPClassifier([MIB, MIB]).fit(columns(2), y)": "GB"},
     "A tagger's": {"WindowTagger(window=51).fit([['a', 'b']], [['X', 'Y']])": "50"},
+    "A CRF's": {"WindowTagger(crf=True).fit([['a'] * 4097], [list(range(4097))])": "4,096"},
+    "A pretrained": {"TextEncoder(token_table(2**15, 2**15 + 1)).encode('a')": "1,073,741,824"},
     "An n-gram": {"TextClassifier(word_ngrams=(1, 21)).fit(['aa', 'bb'], y)": "20"},
     "A fastText model's": {
         "fasttext_model(maxn=256)": "255",

@@ -23,7 +23,7 @@ CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT
 arm=(qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu ../arm/bin/python)
 "${arm[@]}" -m fastmlp info | grep "set.*neon"
 "${arm[@]}" -m pytest -q -k "neon or tokenizer" \
-    tests/test_{word2vec_kernel,extra_inputs_kernel,lbfgs,network_kernel,sparse,replicas,tokenizer}.py
+    tests/test_{word2vec_kernel,extra_inputs_kernel,lbfgs,network_kernel,chain_kernel,sparse,replicas,tokenizer}.py
 
 rm -r build fastmlp/_native/*.so
 python -m build --wheel --outdir .. > ../log 2>&1 || { cat ../log; exit 1; }

@@ -32,6 +32,8 @@ def _predictor_facts(path: str) -> Facts:
         facts["several_labels"] = model.decoder.form != "single"
     if model.task != "tag":
         facts |= {"terms": model.n_terms, "bits_a_weight": design.lookups[0].bits}
+    if "transitions" in model.network.parameters:
+        facts["crf"] = True
     facts["layers"] = [layer.width for layer in design.layers]
     columns = _plain(fitted.get("origin_", {}))
     return facts | {"columns": {name: value for name, value in columns.items() if value}}

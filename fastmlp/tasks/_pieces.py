@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._native.pieces import WordPieces
 from fastmlp.io._token_table import TokenTable, pretrained_library
 from fastmlp.tasks._splitting import Bags, Ids, Remembered, as_bags, only
 
@@ -36,6 +37,26 @@ def _encoder(definition: str) -> Any:
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
+def _compiled(parts: dict[str, Any]) -> WordPieces | None:
+    """Return a much faster tokenizer for ASCII words, if these are the parts of one like BERT's."""
+    normalizer, cutter, model = (
+        parts.get(n) or {} for n in ("normalizer", "pre_tokenizer", "model")
+    )
+    kinds = normalizer.get("type"), cutter.get("type"), model.get("type", "WordPiece")
+    if kinds != ("BertNormalizer", "BertPreTokenizer", "WordPiece"):
+        return None
+    numbers, prefix = model["vocab"], model["continuing_subword_prefix"]
+    first = {piece: n for piece, n in numbers.items() if piece.isascii()}
+    later = {
+        piece.removeprefix(prefix): n for piece, n in first.items() if piece.startswith(prefix)
+    }
+    # Added tokens, such as [CLS], have rules of their own.
+    reserved = "".join(token["content"][:1] for token in parts.get("added_tokens", [])).encode()
+    unknown, longest = numbers[model["unk_token"]], model["max_input_chars_per_word"]
+    lower = normalizer["lowercase"]
+    return WordPieces(first, later, unknown, longest, lower, reserved.lower() + reserved.upper())
+
+
 class PieceTokenizer:
     """The `Splitter` that a `definition`, the bytes of a tokenizer.json, gives."""
 
@@ -43,7 +64,8 @@ class PieceTokenizer:
         self.name, self.definition = name, definition
         with _refusing(name):
             self._encoder = _encoder(text := definition.tobytes().decode())
-            vocabulary, model = self._encoder.get_vocab(), json.loads(text)["model"]
+            vocabulary, parts = self._encoder.get_vocab(), json.loads(text)
+            model, self._compiled = parts["model"], _compiled(parts)
             unknown = vocabulary.get(model.get("unk_token"), model.get("unk_id"))
             self.n_pieces: int = max(vocabulary.values()) + 1
             if self.n_pieces > 2 * len(vocabulary):
@@ -95,24 +117,43 @@ class PieceTokenizer:
     def _cut_by_word(self, text: str) -> bytes:
         return b"".join(map(self._words.__getitem__, text.split(" ")))
 
-    def _rows(self, each: list[bytes]) -> Bags:
-        starts, pieces = as_bags(each)
+    def _pieces_of(self, texts: list[str]) -> Bags:
+        if not self._by_word:
+            return as_bags(list(map(self._cut, texts)))
+        if not self._compiled:
+            return as_bags(list(map(self._cut_by_word, texts)))
+        starts, pieces, left = self._compiled.cut(texts)
+        if left:
+            edges, theirs = as_bags(list(map(self._words.__getitem__, left)))
+            sizes = np.ones(len(pieces), np.int64)
+            sizes[pieces < 0] = np.diff(edges)
+            starts, pieces = np.append(0, sizes.cumsum())[starts], np.repeat(pieces, sizes)
+            pieces[pieces < 0] = theirs
+        return starts, pieces
+
+    def _rows(self, bags: Bags) -> Bags:
+        starts, pieces = bags
         rows = self._row_of[pieces]
         return only((starts, rows), rows >= 0)
 
     def of_texts(self, texts: list[str]) -> Bags:
         """Return the rows of each text's pieces."""
-        return self._rows(list(map(self._cut_by_word if self._by_word else self._cut, texts)))
+        return self._rows(self._pieces_of(texts))
 
     def of_starts(self, texts: list[str], most: int) -> Bags:
         """Do so for each text's first pieces, cutting it short just as Model2Vec does."""
-        cut = self._cut_by_word if self._by_word else self._cut
-        return self._rows([cut(text[: most * self._median_length])[: 4 * most] for text in texts])
+        starts, pieces = bags = self._pieces_of(
+            [text[: most * self._median_length] for text in texts]
+        )
+        if (sizes := np.diff(starts)).max(initial=0) > most:
+            bags = only(bags, np.arange(len(pieces)) < np.repeat(starts[:-1] + most, sizes))
+        return self._rows(bags)
 
     def of_words(self, words: list[str]) -> Bags:
         """Return the rows of each word's pieces, as they are in the middle of a sentence."""
-        space = "" if self._by_word else " "
-        return self._rows([self._words[space + word] for word in words])
+        if self._by_word:
+            return self.of_texts(words)
+        return self._rows(as_bags([self._words[f" {word}" if word else ""] for word in words]))
 
     def whole_words(self) -> list[str]:
         """Return the pieces that are words, the commonest first."""

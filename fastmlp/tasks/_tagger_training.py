@@ -98,11 +98,12 @@ class WordDropout(InMemory):
 
 
 def _plan(settings: TaggerSettings, n_tokens: int) -> Plan:
-    """Return how to train. Little data gets more epochs and smaller batches.
+    """Return how to train. Little data gets more epochs and smaller batches, and a table fewer.
 
     Tuned on held-out sentences of CoNLL-2000, and the dev files of CoNLL-2002 and WNUT-17.
     """
-    epochs = np.clip(4 * (200_000 / n_tokens) ** 0.4, 3, 100)
+    usual = 3 if names_token_table(settings.embeddings) else 4
+    epochs = np.clip(usual * (200_000 / n_tokens) ** 0.4, 3, 100)
     return Plan(
         "adam",
         _settings.count_or("max_iter", settings.max_iter, epochs),
