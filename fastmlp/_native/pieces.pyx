@@ -45,8 +45,8 @@ cdef class _Vocabulary:
 cdef class WordPieces:
     """Knows the pieces that start a word, and those that continue one. Threads may share it.
 
-    A word of over `longest_word` letters, or one that no pieces make up, is `unknown`. A run between
-    spaces is left to the caller if it has one of the `reserved` bytes, or any but printable ASCII.
+    A word of over `longest_word` letters, or one that no pieces make up, is `unknown`. A run
+    between spaces is left to the caller if it has a `reserved` byte, or any but printable ASCII.
     """
 
     cdef _Vocabulary first, later
