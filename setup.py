@@ -1,10 +1,14 @@
 """Builds the compiled modules. Everything else is in pyproject.toml."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from glob import glob
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.modified import newer_group
 
 # No -march and no -ffast-math: a wheel runs anywhere, and NaN checks keep working.
 FLAGS = ["-std=c11", "-O3", "-g0", "-fno-math-errno", "-fvisibility=hidden"]
@@ -12,6 +16,7 @@ FLAGS = ["-std=c11", "-O3", "-g0", "-fno-math-errno", "-fvisibility=hidden"]
 FLAGS += ["-Wa,-muse-unaligned-vector-move"] if os.name == "nt" else []
 # Unlike CFLAGS, these come last, so they win. tools/sanitize.sh sets them.
 FLAGS += os.environ.get("FASTMLP_CFLAGS", "").split()
+CORES = min(os.cpu_count() or 1, 8)  # a compiler can take 1 GB
 HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", recursive=True))
 TEXT = [f"csrc/text/{name}.c" for name in ("buffer", "tokenizer", "unicode", "words")]
 C_SOURCES = {
@@ -37,23 +42,52 @@ C_SOURCES = {
     "words": ["csrc/text/ids.c", "csrc/text/sort_words.c", *TEXT],
 }
 
+
+class BuildInParallel(build_ext):
+    """Compiles each file once, however many modules have it, and on every core."""
+
+    def object_of(self, source):
+        """Return a source's compiled file."""
+        return self.compiler.object_filenames([source], output_dir=self.build_temp)[0]
+
+    def compile(self, source):
+        """Compile a source, unless that has been done."""
+        if self.force or newer_group([source, *HEADERS], self.object_of(source)):
+            self.compiler.compile(
+                [source], self.build_temp, include_dirs=["csrc"], extra_postargs=FLAGS
+            )
+
+    def build_extensions(self):
+        """Compile, and then link."""
+        sources = {source for extension in self.extensions for source in extension.sources}
+        # The kernels take longest, so they start first.
+        ordered = sorted(sources, key=lambda source: ("target_" not in source, source))
+        with ThreadPoolExecutor(self.parallel or CORES) as threads:
+            list(threads.map(self.compile, ordered))
+        for linked in map(copy, self.extensions):
+            objects = list(map(self.object_of, linked.sources))
+            linked.sources, linked.extra_objects, linked.depends = [], objects, objects
+            self.build_extension(linked)
+
+
 extensions = [
     Extension(
         f"fastmlp._native.{name}",
         [f"fastmlp/_native/{name}.pyx", *sorted(file for p in patterns for file in glob(p))],
-        include_dirs=["csrc"],
-        depends=HEADERS,
-        extra_compile_args=FLAGS,
         libraries=["m"] if os.name == "posix" else [],
     )
     for name, patterns in C_SOURCES.items()
 ]
-setup(
-    # The kernels use GCC's extensions, which MSVC lacks.
-    options={"build_ext": {"compiler": "mingw32"}} if os.name == "nt" else {},
-    ext_modules=cythonize(
-        extensions,
-        build_dir="build/cython",
-        compiler_directives={"language_level": 3, "boundscheck": False, "wraparound": False},
-    ),
-)
+# Cython's worker processes may import this file.
+if __name__ == "__main__":
+    setup(
+        # The kernels use GCC's extensions, which MSVC lacks.
+        options={"build_ext": {"compiler": "mingw32"}} if os.name == "nt" else {},
+        cmdclass={"build_ext": BuildInParallel},
+        ext_modules=cythonize(
+            extensions,
+            nthreads=CORES,
+            build_dir="build/cython",
+            compiler_directives={"language_level": 3, "boundscheck": False, "wraparound": False},
+        ),
+    )

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from fastmlp.text._corpus import Corpus
     from fastmlp.text._preprocess import simple_preprocess
     from fastmlp.text._sentences import LineSentence, PathLineSentences, Text8Corpus
+    from fastmlp.text._tfidf.count_vectorizer import CountVectorizer
+    from fastmlp.text._tfidf.transformer import TfidfTransformer
     from fastmlp.text._tfidf.vectorizer import TfidfVectorizer
 
 __version__ = "0.1.0"
@@ -46,6 +48,7 @@ __all__ = [
     "BernoulliNB",
     "CallbackAny2Vec",
     "Corpus",
+    "CountVectorizer",
     "Doc2Vec",
     "FastText",
     "FastTextKeyedVectors",
@@ -67,6 +70,7 @@ __all__ = [
     "TextClassifier",
     "TextEncoder",
     "TextRegressor",
+    "TfidfTransformer",
     "TfidfVectorizer",
     "WindowTagger",
     "Word2Vec",
@@ -82,6 +86,7 @@ _HOMES = {
     "BernoulliNB": "network._naive_bayes",
     "CallbackAny2Vec": "embeddings.training._callbacks",
     "Corpus": "text._corpus",
+    "CountVectorizer": "text._tfidf.count_vectorizer",
     "Doc2Vec": "embeddings._doc2vec",
     "ENGLISH_CONNECTOR_WORDS": "embeddings.phrases._phrases",
     "FastText": "embeddings._fasttext",
@@ -107,6 +112,7 @@ _HOMES = {
     "TextClassifier": "tasks._classifier",
     "TextEncoder": "tasks._encoder",
     "TextRegressor": "tasks._regressor",
+    "TfidfTransformer": "text._tfidf.transformer",
     "TfidfVectorizer": "text._tfidf.vectorizer",
     "WindowTagger": "tasks._tagger",
     "Word2Vec": "embeddings._word2vec",

@@ -156,3 +156,42 @@ def test_every_unit_learns_at_the_default_rate(activation, form):
     X, y = load_wine(return_X_y=True)
     X = form(5 * (X - X.mean(axis=0)) / X.std(axis=0))
     assert Perceptron(activation=activation).fit(X, y).score(X, y) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:.*(penalty|l1_ratio)")  # scikit-learn is replacing the first
+@pytest.mark.parametrize(
+    ("n_classes", "options"),
+    [
+        (2, {"solver": "liblinear"}),
+        (2, {"solver": "liblinear", "dual": True, "intercept_scaling": 0.1}),
+        (2, {"solver": "liblinear", "penalty": "l1", "C": 0.3}),
+        (2, {"solver": "liblinear", "penalty": "l1", "intercept_scaling": 0.05}),
+        (2, {"solver": "saga", "penalty": "l1", "C": 0.3, "fit_intercept": False}),
+        (3, {"solver": "saga", "penalty": "l1", "C": 0.3}),
+        (3, {"solver": "saga", "penalty": "elasticnet", "l1_ratio": 0.6, "C": 0.3}),
+        (3, {"solver": "sag", "C": 0.3}),
+        (3, {"solver": "newton-cg", "C": 10}),
+        (3, {"solver": "newton-cholesky"}),
+    ],
+    ids=str,
+)
+def test_each_solvers_minimum_is_reached_with_the_same_zeros(n_classes, options):
+    X, y, weights = documents(n_classes)
+    X = sparse.csr_matrix(X.toarray())
+    peer = linear_model.LogisticRegression(tol=1e-7, max_iter=20_000, random_state=0, **options)
+    peer.fit(X, y, weights)
+    ours = LogisticRegression(**options).fit(X, y, weights)
+    np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=5e-3)
+    assert np.mean((ours.coef_ == 0) != (peer.coef_ == 0)) < 0.01
+    assert ((ours.coef_ == 0).mean() > 0.6) == ("penalty" in options)
+
+
+def test_l1_forgets_a_starting_weight_that_no_row_uses():
+    X, y = sparse.csr_array([[0, 1.0, 0], [0, -1.0, 0]]), [1, 0]
+    model = LogisticRegression(l1_ratio=1, C=2).fit(X, y, coef_init=[[5, -5, 5]])
+    np.testing.assert_allclose(model.coef_, [[0, np.log(3), 0]], rtol=1e-3)
+
+
+def test_liblinear_refuses_more_classes_as_scikit_learn_does():
+    with pytest.raises(ValueError, match="OneVsRestClassifier"):
+        LogisticRegression(solver="liblinear").fit(*documents(3))

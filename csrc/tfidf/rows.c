@@ -80,8 +80,19 @@ int fm_rows_to_columns(fm_rows *rows, const uint32_t *columns, size_t n_ids) {
     return 0;
 }
 
-static double term_frequency(const fm_weighting *weighting, uint32_t count) {
+static double term_frequency(const fm_weighting *weighting, double count) {
     return weighting->binary ? 1 : weighting->sublinear ? 1 + log(count) : count;
+}
+
+/* Scales a row's weights to the norm, and writes them from values[begin] on. */
+static inline void write_row(void *values, size_t begin, const double *weights, size_t count, fm_weighting w) {
+    double norm = 0;
+    for (size_t i = 0; i < count; i++) norm += w.norm == 2 ? weights[i] * weights[i] : fabs(weights[i]);
+    norm = w.norm == 0 || norm == 0 ? 1 : w.norm == 2 ? sqrt(norm) : norm;
+    if (w.single)
+        for (size_t i = 0; i < count; i++) ((float *)values)[begin + i] = (float)(weights[i] / norm);
+    else
+        for (size_t i = 0; i < count; i++) ((double *)values)[begin + i] = weights[i] / norm;
 }
 
 int fm_rows_weigh(int32_t *columns, void *values, const fm_rows *rows, const fm_weighting *weighting) {
@@ -93,7 +104,7 @@ int fm_rows_weigh(int32_t *columns, void *values, const fm_rows *rows, const fm_
     fm_buffer scratch = {0};
     for (size_t row = 0, begin = 0; row < rows->n_rows; begin = (size_t)ends[row++]) {
         const size_t count = (size_t)ends[row] - begin;
-        double *weights = fm_reserve(&scratch, count * sizeof(double)), norm = 0;
+        double *weights = fm_reserve(&scratch, count * sizeof(double));
         if (!weights) {
             fm_release(&scratch);
             return -1;
@@ -102,18 +113,28 @@ int fm_rows_weigh(int32_t *columns, void *values, const fm_rows *rows, const fm_
             const fm_entry entry = entries[begin + i];
             double weight = entry.count < 32 ? small[entry.count] : term_frequency(&w, entry.count);
             if (w.idf) weight *= w.idf[entry.term];
-            norm += w.norm == 2 ? weight * weight : fabs(weight);
             weights[i] = weight;
             columns[begin + i] = (int32_t)entry.term;
         }
-        norm = w.norm == 0 || norm == 0 ? 1 : w.norm == 2 ? sqrt(norm) : norm;
-        if (w.single)
-            for (size_t i = 0; i < count; i++) ((float *)values)[begin + i] = (float)(weights[i] / norm);
-        else
-            for (size_t i = 0; i < count; i++) ((double *)values)[begin + i] = weights[i] / norm;
+        write_row(values, begin, weights, count, w);
     }
     fm_release(&scratch);
     return 0;
+}
+
+void fm_weigh_counts(void *values, const int32_t *columns, const int64_t *starts, size_t n_rows,
+                     double *weights, const fm_weighting *weighting) {
+    const fm_weighting w = *weighting;
+    for (size_t row = 0; row < n_rows; row++) {
+        const size_t begin = (size_t)starts[row], count = (size_t)starts[row + 1] - begin;
+        for (size_t i = 0; i < count; i++) {
+            const double given = w.single ? ((float *)values)[begin + i] : ((double *)values)[begin + i];
+            /* A zero that the matrix stores is no count, and has no logarithm. */
+            weights[i] = given == 0 || given == 1 ? given : term_frequency(&w, given);
+            if (w.idf) weights[i] *= w.idf[columns[begin + i]];
+        }
+        write_row(values, begin, weights, count, w);
+    }
 }
 
 void fm_rows_free(fm_rows *rows) {

@@ -31,6 +31,10 @@ typedef struct {
 /* Writes the n_entries columns and values. Returns 0, or -1 when out of memory. */
 int fm_rows_weigh(int32_t *columns, void *values, const fm_rows *rows, const fm_weighting *weighting);
 
+/* Does the same to the counts of a CSR matrix, in place. `weights` has room for the longest row. */
+void fm_weigh_counts(void *values, const int32_t *columns, const int64_t *starts, size_t n_rows,
+                     double *weights, const fm_weighting *weighting);
+
 void fm_rows_free(fm_rows *rows);
 
 #endif

@@ -52,6 +52,9 @@ cdef extern from "tfidf/counter.h" nogil:
         bint single
     int fm_rows_to_columns(fm_rows *rows, const uint32_t *columns, size_t n_ids)
     int fm_rows_weigh(int32_t *columns, void *values, const fm_rows *, const fm_weighting *)
+    void fm_weigh_counts(
+        void *values, const int32_t *, const int64_t *, size_t, double *, const fm_weighting *
+    )
     void fm_rows_free(fm_rows *rows)
 
     ctypedef struct fm_term_tally:
@@ -211,6 +214,34 @@ cdef class Rows:
             fm_rows_free(&self.rows)
         if failed:
             raise MemoryError
+
+
+def weigh_counts(
+    const int64_t[::1] starts not None,
+    const int32_t[::1] columns not None,
+    values,
+    const double[::1] idf,
+    bint sublinear,
+    norm,
+):
+    """Replace the counts in some rows of a CSR matrix by their TF-IDF values."""
+    cdef uint8_t[::1] raw = values.view(np.uint8)
+    cdef Py_ssize_t n_rows = starts.shape[0] - 1
+    sizes = np.diff(starts)
+    if values.dtype.char not in "fd" or len(columns) != values.size or n_rows < 0:
+        raise ValueError("the matrix's indices and data do not agree")
+    if starts[0] < 0 or starts[n_rows] > len(columns) or sizes.min(initial=0) < 0:
+        raise ValueError("the matrix's indptr decreases, or runs past its data")
+    cdef fm_weighting weighting = fm_weighting(
+        NULL, False, sublinear, NORMS[norm], values.itemsize == 4
+    )
+    if idf is not None:
+        weighting.idf, own = &idf[0], np.asarray(columns)[starts[0]:starts[n_rows]]
+        if len(own) and own.view(np.uint32).max() >= idf.shape[0]:
+            raise ValueError("the matrix has a column that idf_ has no weight for")
+    cdef double[::1] scratch = np.empty(sizes.max(initial=1))
+    with nogil:
+        fm_weigh_counts(&raw[0], &columns[0], &starts[0], n_rows, &scratch[0], &weighting)
 
 
 cdef class ColumnMap:

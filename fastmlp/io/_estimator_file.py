@@ -42,11 +42,6 @@ class SavedEstimator(Saveable):
         """Return the fitted attributes that this plain data stands for."""
         return fitted
 
-    @classmethod
-    def _library_class(cls) -> type[Any]:
-        """Return the class that the file names. A subclass may take other arguments."""
-        return next(base for base in cls.__mro__ if "_saved_as" in vars(base))
-
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         tensors: Tensors = {}
         settings = inspect.signature(self._library_class()).parameters

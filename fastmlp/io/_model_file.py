@@ -44,6 +44,11 @@ class Saveable:
     _format_version = 1
     _left_in_file: tuple[str, ...] = ()  # tensors that _from_saved gets as an ArrayFile
 
+    @classmethod
+    def _library_class(cls) -> type[Any]:
+        """Return the class that the file names. A subclass may take other arguments."""
+        return next(base for base in cls.__mro__ if "_saved_as" in vars(base))
+
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         raise NotImplementedError
 

@@ -70,7 +70,7 @@ class Fit:
             if not np.isfinite(array).all():
                 raise ValueError(f"the starting weights hold NaN or infinity, in {name}")
         # If the penalty is all that bears on an unused row, its optimum is zero.
-        if not (plan.alpha and (plan.rule == "lbfgs" or plan.alpha_over == "all")):
+        if not ((plan.alpha or plan.l1) and (plan.rule == "lbfgs" or plan.alpha_over == "all")):
             self.whole = {n: whole[n].copy() if copy else whole[n] for n in self.used.used}
 
     def _validate(self, held: Labelled, scorer: Scorer) -> Any:

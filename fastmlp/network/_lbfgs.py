@@ -170,14 +170,66 @@ class _Search:
             if not self.curvature.s:
                 return False
             self.curvature.forget()  # It may have been misleading.
-        before, after = self.trial, self.here = self.here, self.trial
-        self.curvature.add((before.point, after.point), (before.slope, after.slope))
+        self._remember(self.here, self.trial)
+        self.trial, self.here = self.here, self.trial
         return True
+
+    def _remember(self, before: _Place, after: _Place) -> None:
+        self.curvature.add((before.point, after.point), (before.slope, after.slope))
+
+
+class _OrthantSearch(_Search):
+    """The search with an L1 penalty, by OWL-QN (Andrew and Gao 2007).
+
+    A step keeps each coordinate's sign, and one that would cross zero stops there exactly. Slopes
+    are those of the smooth part, and a place's `steepest` is that of `_downhill`.
+    """
+
+    def __init__(self, objective: Objective, space: Coordinates, workers: int, l1: float) -> None:
+        self.l1 = space.l1_factors() * np.float32(l1 / objective.weight)
+        super().__init__(objective, space, workers)
+
+    def _downhill(self, place: _Place) -> Vector:
+        """Return the whole objective's slope. At a kink, it is the one nearest to flat."""
+        at_zero = np.clip(-place.slope, -self.l1, self.l1)
+        return place.slope + np.where(place.point == 0, at_zero, np.copysign(self.l1, place.point))
+
+    def _evaluate(self, place: _Place) -> None:
+        super()._evaluate(place)
+        if math.isfinite(place.loss):
+            place.loss += dot(self.l1, np.abs(place.point), self.workers)
+            place.steepest = steepest(self._downhill(place))
+
+    def _search_line(self) -> bool:
+        here, trial, direction, workers = self.here, self.trial, self.direction, self.workers
+        downhill, is_zero = self._downhill(here), here.point == 0
+        self.curvature.direction(direction, downhill)
+        direction *= ~is_zero | (direction * np.sign(downhill) < 0)
+        signs, length = np.sign(here.point) * (self.l1 > 0), 1.0
+        for _ in range(_TRIALS):
+            weighted_sum(trial.point, [1, length], [here.point, direction], workers)
+            trial.point[trial.point * signs < 0] = 0
+            step = trial.point - here.point
+            if (promised := dot(downhill, step, workers)) < 0:
+                self._evaluate(trial)
+                change = trial.loss - here.loss
+                implied = promised + dot(trial.slope - here.slope, step, workers) / 2
+                agree = abs(implied - change) < _ROUNDING * here.loss  # as in `_try`
+                if (implied if agree else change) <= _DECREASE * promised:
+                    return True
+            length /= 2
+        return False
+
+    def _remember(self, before: _Place, after: _Place) -> None:
+        # Most coordinates rest at zero, and their slopes would hide the others' curvature.
+        moved = before.point != after.point
+        self.curvature.add((before.point, after.point), (before.slope * moved, after.slope * moved))
 
 
 def minimise(network: Network, part: Part, plan: Plan, hooks: Hooks, space: Coordinates) -> Result:
     """Train the network in place, as `train` does with mini-batches."""
-    search = _Search(Objective(network, part, plan), space, plan.workers)
+    problem = Objective(network, part, plan), space, plan.workers
+    search = _OrthantSearch(*problem, plan.l1) if plan.l1 else _Search(*problem)
     monitor = Monitor(network, plan.stopping, hooks, plan.verbose)
     least_loss = least_slope = math.inf
     idle, done = 0, False

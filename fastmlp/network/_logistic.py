@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_choice, check_flag, refuse
+from fastmlp._checks import check_choice, check_flag, check_real
 from fastmlp._native.network import Examples
 from fastmlp.network import _settings
 from fastmlp.network._design import Design
@@ -21,6 +21,9 @@ from fastmlp.network._training import Plan
 Moments = NDArray[np.float64]
 
 _PEER_SOLVERS = ("liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+# L-BFGS stands in for those. One of their iterations does as much as many of its own, and the same
+# `tol` leaves them nearer to the minimum. Tuned on Reuters and polarity.
+_MORE_ITERATIONS, _CLOSER = 10, 100
 
 
 def _moments(examples: Examples, columns: int) -> tuple[Moments, Moments]:
@@ -38,9 +41,13 @@ def _moments(examples: Examples, columns: int) -> tuple[Moments, Moments]:
 class _Standardised(Coordinates):
     """The weights that centred and scaled columns would have. The minimum is the same model."""
 
-    def __init__(self, means: Moments, scales: Moments, width: int) -> None:
+    def __init__(self, means: Moments, scales: Moments, width: int, of_biases: list[float]) -> None:
         self.means, self.scales = means.astype(np.float32), scales.astype(np.float32)[:, None]
-        self.width = width
+        self.width, self.of_biases = width, of_biases
+
+    def l1_factors(self) -> Vector:
+        factors = np.append(1 / self.scales, self.of_biases).astype(np.float32)
+        return factors.repeat(self.width)
 
     def _parts(self, vector: Vector) -> tuple[Vector, Vector]:
         """Return views of the weights and the biases. Frozen biases are not in the vector."""
@@ -66,28 +73,34 @@ class _Standardised(Coordinates):
 
 @dataclass(repr=False, eq=False)
 class LogisticRegression(LinearClassifier):
-    """Logistic regression with an L2 penalty: the network with no hidden layer.
+    """Logistic regression: the network with no hidden layer.
 
     Parameters
     ----------
-    penalty : {"l2", None}, default="l2"
-        None is the same as ``C=inf``.
+    penalty : {"l2", "l1", "elasticnet", None}, default="l2"
+        "l1" is the same as ``l1_ratio=1``, and None as ``C=inf``. Otherwise `l1_ratio` decides.
     C : float, default=1.0
-        The objective is `C` times the summed loss, plus half the squared weights.
-    l1_ratio, dual, intercept_scaling
-        scikit-learn's arguments. Only their defaults are supported.
+        The objective is `C` times the summed loss, plus the penalty.
+    l1_ratio : float, default=0
+        The penalty is this share of the weights' magnitudes, and the rest of half their squares.
+        Above 0, many weights are exactly zero.
+    dual : bool, default=False
+        Has no effect, since both forms have the same minimum.
+    intercept_scaling : float, default=1
+        With "liblinear", the bias divided by this is penalised as a weight is.
     tol : float, default=1e-4
         For L-BFGS, the gradient at which to stop. Otherwise the least improvement that counts.
     fit_intercept : bool, default=True
-        Whether to learn a bias, which has no penalty.
+        Whether to learn a bias, which only "liblinear" penalises.
     class_weight : dict or "balanced", optional
         Each class's weight.
     random_state : int or RandomState, optional
         Seeds the order of mini-batches and the validation split.
-    solver : {"lbfgs", "sgd", "adagrad"}, default="lbfgs"
-        The last two take mini-batches, and suit many rows.
+    solver : str, default="lbfgs"
+        "sgd" and "adagrad" take mini-batches, and suit many rows. With any of scikit-learn's other
+        names, L-BFGS finds the minimum that that solver would.
     max_iter : int, default=100
-        The most L-BFGS iterations or epochs.
+        The most L-BFGS iterations or epochs. Those other names, and L1, get ten times as many.
     verbose : int, default=0
         Whether to print each iteration's loss.
     warm_start : bool, default=False
@@ -147,30 +160,55 @@ class LogisticRegression(LinearClassifier):
     _gives_probabilities = True
 
     def _plan(self) -> Plan:
-        refuse(
-            **{f"penalty={self.penalty!r}": self.penalty in ("l1", "elasticnet")},
-            l1_ratio=self.l1_ratio,
-            dual=check_flag("dual", self.dual),
-            intercept_scaling=self.intercept_scaling != 1,
-        )
-        if self.solver in _PEER_SOLVERS:
-            raise NotImplementedError(
-                f"fastmlp does not support solver={self.solver!r}; the default, 'lbfgs', fits the "
-                "same model, as do 'sgd' and 'adagrad'"
-            )
-        penalty = check_choice("penalty", self.penalty, ("l2", None, "deprecated"))
-        solver = check_choice("solver", self.solver, ("lbfgs", "sgd", "adagrad"))
-        rule, momentum = _settings.solver_rule(solver, 0.9, True)
-        rate, penalised = self.learning_rate_init, penalty and math.inf != self.C
-        return self._common_plan(
+        solver = check_choice("solver", self.solver, ("lbfgs", "sgd", "adagrad", *_PEER_SOLVERS))
+        check_flag("dual", self.dual)
+        _settings.check_positive("intercept_scaling", self.intercept_scaling)
+        strength, l1_share = self._penalty()
+        if strength and l1_share and solver in ("sgd", "adagrad"):
+            raise ValueError(f"solver={solver!r} has no L1 penalty; leave solver at its default")
+        is_peers = solver in _PEER_SOLVERS
+        rule, momentum = _settings.solver_rule("lbfgs" if is_peers else solver, 0.9, True)
+        rate = self.learning_rate_init
+        plan = self._common_plan(
             rule,
             batch_size=_settings.count_or("batch_size", self.batch_size, 32),
             rate=0 if rate == "auto" else _settings.check_positive("learning_rate_init", rate),
             schedule=check_choice("learning_rate", self.learning_rate, _settings.SCHEDULES),
-            alpha=1 / _settings.check_positive("C", self.C) if penalised else 0,
+            alpha=strength * (1 - l1_share),
+            l1=strength * l1_share,
             alpha_over="all",
             beta1=momentum,
         )
+        if not (is_peers or plan.l1):
+            return plan
+        tol = plan.stopping.tol / (1 if plan.l1 else _CLOSER)
+        stopping = replace(plan.stopping, tol=tol)
+        return replace(plan, epochs=_MORE_ITERATIONS * plan.epochs, stopping=stopping)
+
+    def _penalty(self) -> tuple[float, float]:
+        """Return the penalty's strength, and the share of it that is L1."""
+        kinds = ("l2", "l1", "elasticnet", None, "deprecated")
+        if not check_choice("penalty", self.penalty, kinds) or math.inf == self.C:
+            return 0, 0
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("penalty='elasticnet' needs an l1_ratio between 0 and 1")
+        share = 1 if self.penalty == "l1" else check_real("l1_ratio", self.l1_ratio or 0, 0, 1)
+        return 1 / _settings.check_positive("C", self.C), share
+
+    def _bias_factor(self) -> float:
+        """Return how much of a bias the penalty sees. liblinear's is a constant column's weight."""
+        return 1 / self.intercept_scaling if self.solver == "liblinear" else 0
+
+    def _design(self, X: Any, training: bool) -> Design:
+        design = super()._design(X, training)
+        if not (training and self._bias_factor()):
+            return design
+        if design.layers[0].width > 1:
+            raise ValueError(
+                "solver='liblinear' takes two classes, as in scikit-learn; use the default solver, "
+                "or OneVsRestClassifier"
+            )
+        return replace(design, decays={"bias0": self._bias_factor() ** 2})
 
     def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Coordinates]:
         """Judge the loss's curvature from the columns' moments."""
@@ -178,12 +216,13 @@ class LogisticRegression(LinearClassifier):
         means, squares = _moments(examples, columns)
         weight = examples.n_rows if examples.weights is None else examples.weights.sum(dtype=float)
         decay = plan.alpha / weight
-        if not self.fit_intercept:
-            means[:] = 0  # only a bias can take up a column's mean
+        if not self.fit_intercept or (plan.l1 and self._bias_factor()):
+            means[:] = 0  # only a bias that is free to move can take up a column's mean
         variances = np.maximum(squares - means**2, 1e-8 * squares)
         # A well-fitted row adds little curvature, so the penalty counts for many times its size.
         scales = np.sqrt(variances + 30 * max(width, 4) * decay)
-        coordinates = _Standardised(means, np.where(scales > 1e-15, scales, 1), width)
+        of_biases = [self._bias_factor()] if self.fit_intercept else []
+        coordinates = _Standardised(means, np.where(scales > 1e-15, scales, 1), width, of_biases)
         if plan.rule == "adagrad":
             rate = 0.5 / max(1, math.sqrt(squares.max()))
         else:

@@ -83,6 +83,10 @@ class Coordinates:
     def to_slope(self, vector: Vector) -> None:
         """Turn the gradient by the parameters into that by the point."""
 
+    def l1_factors(self) -> Vector:
+        """Return each coordinate's factor in an L1 penalty."""
+        raise NotImplementedError
+
 
 def steepest(gradient: Vector) -> float:
     """Return the largest magnitude, or NaN if there is one."""

@@ -53,6 +53,7 @@ class Plan:
     power: float = 0.5
     alpha: float = 0
     alpha_over: str = "batch"
+    l1: float = 0  # L-BFGS adds this times the weights' magnitudes to all rows' summed loss
     beta1: float = 0
     beta2: float = 0
     epsilon: float = 1e-8

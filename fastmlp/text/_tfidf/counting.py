@@ -14,6 +14,7 @@ from fastmlp.text._tfidf.analysis import Analysis
 from fastmlp.text._tfidf.terms import Ids, Terms, column_of_each_id, in_order
 
 Counts = NDArray[np.int64]
+CsrArrays = tuple[Counts, NDArray[np.int32], NDArray[Any]]  # starts, columns and values
 Collect = Callable[[Rows], object]
 Weigh = Callable[[Rows, NDArray[np.int32], NDArray[Any]], None]
 
@@ -146,9 +147,7 @@ def fit_terms(
     return Counted(terms, frequencies, n_documents, batches)
 
 
-def to_arrays(
-    batches: list[Rows], dtype: Any, workers: int, weigh: Weigh
-) -> tuple[Counts, NDArray[np.int32], NDArray[Any]]:
+def to_arrays(batches: list[Rows], dtype: Any, workers: int, weigh: Weigh) -> CsrArrays:
     """Return the rows' starts, and the columns and values that `weigh` writes for each batch."""
     starts, parts, size = [np.zeros(1, np.int64)], [], 0
     for rows in batches:
