@@ -6,10 +6,11 @@ BIN := $(VENV)/bin
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q
 WITH_BIN := PATH="$(abspath $(BIN)):$$PATH"
 NATIVE := $(wildcard csrc/*.h csrc/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
+COMPILING := @echo "Compiling fastmlp on every core, and installing what it needs. This takes a minute or two."
 
-.PHONY: demo test lint packages sanitize fuzz emulate bench build clean
+.PHONY: demo test lint docs packages wheel windows peers sanitize fuzz emulate bench build clean
 
-demo: build
+demo: $(VENV)/.compiled
 	$(BIN)/fastmlp demo
 
 test: build
@@ -21,6 +22,20 @@ lint: build $(VENV)/.checks
 	$(BIN)/mypy
 	$(WITH_BIN) cython-lint fastmlp/_native/*.pyx fastmlp/_native/*.pxd
 	$(BIN)/lint-imports
+
+docs: build $(VENV)/.checks
+	$(BIN)/sphinx-build -q -W --keep-going -c docs . build/site
+	@echo "The site is at build/site/docs/index.html"
+
+wheel: $(VENV)/.checks
+	$(WITH_BIN) tools/build_wheel.sh
+
+windows: $(VENV)/.checks
+	$(WITH_BIN) tools/windows.sh $(ARGS)
+
+peers: build
+	$(INSTALL) testfixtures
+	$(BIN)/python tools/peer_tests.py $(ARGS)
 
 packages:
 	tools/check_packages.sh $(PYTHON) $(ROUTES)
@@ -47,9 +62,16 @@ $(VENV)/.created:
 	$(BIN)/python -m pip install -q "pip>=25.1"
 	touch $@
 
-$(VENV)/.built: $(VENV)/.created pyproject.toml setup.py $(NATIVE)
-	$(INSTALL) -e ".[test]"
+# The demo does not wait for the tests' many packages.
+$(VENV)/.compiled: $(VENV)/.created pyproject.toml setup.py $(NATIVE)
+	$(COMPILING)
+	$(INSTALL) -e .
 	touch $@
+
+$(VENV)/.built: $(VENV)/.created pyproject.toml setup.py $(NATIVE)
+	$(COMPILING)
+	$(INSTALL) -e ".[test]"
+	touch $@ $(VENV)/.compiled
 
 $(VENV)/.checks: $(VENV)/.created pyproject.toml
 	$(INSTALL) --group checks

@@ -1,6 +1,20 @@
-/* The compiler extensions that the C code relies on (GCC and Clang). */
+/* The compiler extensions that the C code relies on (GCC, Clang and clang-cl). */
 #ifndef FM_COMPILER_H
 #define FM_COMPILER_H
+
+#if !defined(__GNUC__) && !defined(__clang__)
+#error "fastmlp needs GCC, Clang or clang-cl"
+#endif
+/* Older ones hide the intrinsics that the command line does not ask for. */
+#if defined(_MSC_VER) && __clang_major__ < 19
+#error "fastmlp needs clang-cl 19 or later"
+#endif
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define FM_X86_64
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define FM_ARM_64
+#endif
 
 /* For functions whose size arguments must become constants at each call. */
 #define FM_INLINE static inline __attribute__((always_inline))

@@ -1,6 +1,7 @@
+#include "compiler.h"
 #include "kernels/kernels.h"
 
-#if defined(__x86_64__)
+#if defined(FM_X86_64)
 /* System headers come first, so that only the kernels are compiled for AVX-512. */
 #include <immintrin.h>
 #include <math.h>

@@ -1,6 +1,7 @@
+#include "compiler.h"
 #include "kernels/kernels.h"
 
-#if defined(__aarch64__)
+#if defined(FM_ARM_64)
 #include "simd/neon.h"
 
 #include "kernels/all.inc"

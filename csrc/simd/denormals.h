@@ -4,12 +4,14 @@
 
 #include <stdint.h>
 
-#if defined(__x86_64__)
+#include "compiler.h"
+
+#if defined(FM_X86_64)
 #include <xmmintrin.h>
 #define FM_FLUSH_BITS 0x8040u
 static inline uint64_t fm_float_mode(void) { return _mm_getcsr(); }
 static inline void fm_set_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
-#elif defined(__aarch64__)
+#elif defined(FM_ARM_64)
 #define FM_FLUSH_BITS (1u << 24)
 static inline uint64_t fm_float_mode(void) {
     uint64_t mode;

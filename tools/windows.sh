@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# On x86-64 Linux: cross-compiles for Windows with MinGW, and runs the tests with a Windows Python
+# under Wine. Needs wine, gcc-mingw-w64-x86-64 and micromamba, and the checks' python first on PATH.
+# Usage: tools/windows.sh [pytest's arguments]
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$root/build/windows
+unset PYTHONPATH
+version=$(python -c "import sys; print('%d.%d' % sys.version_info[:2])")
+
+if [ ! -d "$work/python" ]; then
+    micromamba create -q -y -p "$work/python" --platform win-64 --no-pyc -c conda-forge "python=$version"
+    # pip judges a requirement's platform by this machine, so colorama and tzdata must be named.
+    python -m pip install -q --target "$work/python/Lib/site-packages" --upgrade --only-binary :all: \
+        --platform win_amd64 numpy scipy scikit-learn safetensors tqdm xopen colorama tzdata \
+        pytest hypothesis matplotlib gensim pandas pyarrow python-calamine openpyxl tokenizers
+fi
+mkdir -p "$work/tree"
+(cd "$root" && git ls-files -z | xargs -0 cp --parents -p -t "$work/tree")
+cd "$work/tree"
+
+CC=x86_64-w64-mingw32-gcc LDSHARED="x86_64-w64-mingw32-gcc -shared -static" SETUPTOOLS_EXT_SUFFIX=.pyd \
+    FASTMLP_CFLAGS="-DMS_WIN64 -Wa,-muse-unaligned-vector-move" CPPFLAGS="-I$work/python/include" \
+    python setup.py -q build_ext --inplace -L "$work/python" -l "python${version/./}"
+
+export WINEPREFIX=$work/wine WINEDEBUG=-all WINEPATH=$work/python/Library/bin
+wine ../python/python.exe -m fastmlp info | cat
+wine ../python/python.exe -m pytest -q "$@" 2>&1 | cat
