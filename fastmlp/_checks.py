@@ -7,13 +7,15 @@ from pathlib import Path
 from sys import _getframe
 from typing import TypeVar
 
+from fastmlp._errors import ArgumentTypeError
+
 Choice = TypeVar("Choice", bound=str | None)
 
 
 def check_integer(name: str, value: object, low: int, high: int | None = None) -> int:
     """Return `value` as an int in low..high."""
     if not isinstance(value, numbers.Integral) or isinstance(value, bool):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
+        raise ArgumentTypeError(f"{name} must be an integer, not {value!r}")
     number = int(value)
     if number < low or (high is not None and number > high):
         bounds = f"at least {low}" if high is None else f"from {low} to {high:,}"
@@ -24,7 +26,7 @@ def check_integer(name: str, value: object, low: int, high: int | None = None) -
 def check_real(name: str, value: object, low: float, high: float = math.inf) -> float:
     """Return `value` as a finite float in low..high."""
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise ArgumentTypeError(f"{name} must be a number, not {value!r}")
     number = float(value)
     if not (math.isfinite(number) and low <= number <= high):
         bounds = f"finite and at least {low}" if high == math.inf else f"from {low} to {high}"

@@ -142,7 +142,9 @@ def test_rows_past_element_2_to_the_32(tmp_path, objective, target):
         for matrix in pair:
             matrix[rows, :3] = np.arange(9).reshape(3, 3) / 9
         steps, negatives = np.array([[0, 0, 2]], np.uint32), np.array([rows[2:]], np.uint32)
-        Model(*pair, 3, 1, objective).take_steps(np.array(rows, np.uint32), steps, negatives, 0.5)
+        Model(*pair, 16384, 1, objective).take_steps(
+            np.array(rows, np.uint32), steps, negatives, 0.5
+        )
         return [matrix[rows, :3].tolist() for matrix in pair]
 
     assert step([2**17 + 1, 2**18 + 1, 2**18 + 2]) == step([0, 1, 2])

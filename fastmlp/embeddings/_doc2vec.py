@@ -216,7 +216,7 @@ class Doc2Vec(Word2Vec):
             As there. A tag's count is that of its documents.
         doctag_vec, word_vec : bool, default=False and True
             Which to write.
-        prefix : str, default="*dt_"
+        prefix : str, default=``"*dt_"``
             Written before each tag.
         """
         tables = [(self.wv, "", "count")] * bool(word_vec)

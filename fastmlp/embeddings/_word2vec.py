@@ -5,11 +5,13 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import wraps
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from fastmlp._checks import check_choice, check_flag, check_integer, refuse, warn
+from fastmlp._errors import NoWordsError
 from fastmlp._exclusive import exclusively
 from fastmlp._old_names import word2vec_state
 from fastmlp._signals import HeldSignals
@@ -418,7 +420,7 @@ class Word2Vec(Mappable):
             why = _vocabulary.why_empty(words, choice.least, settings)
             if text and text.longest_sentence < 2:
                 why += ". Each sentence is one token: is the text split, and are the paths right?"
-            raise ValueError(why)
+            raise NoWordsError(why)
         n_replicas = ranks.count_threads(settings)[1]
         _vocabulary.check_size(len(known) + len(choice.keys), settings, n_replicas)
         with self._weights.lock, HeldSignals(True):
@@ -665,16 +667,10 @@ class Word2Vec(Mappable):
 
     # Files and pickles
 
-    def save(self, path: PathLike) -> None:
-        """Write the model to one file. A failure leaves an existing file untouched.
-
-        Parameters
-        ----------
-        path : str or path-like
-            Where to write.
-        """
+    @wraps(Mappable.save)
+    def save(self, path: PathLike, *arguments: Any, **options: Any) -> None:
         with self._weights.lock:
-            super().save(path)
+            super().save(path, *arguments, **options)
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
         plain, weights, settings = Word2Vec(), self._weights, self._settings()

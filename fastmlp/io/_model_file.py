@@ -103,6 +103,25 @@ class Saveable:
 class Mappable(Saveable):
     """Lets ``load`` leave large arrays in the file."""
 
+    def save(
+        self,
+        path: PathLike,
+        separately: object = None,
+        sep_limit: object = None,
+        *,
+        pickle_protocol: object = None,
+    ) -> None:
+        """Write the object to one model file. A failure leaves an existing file untouched.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write. A name that ends in .gz, .bz2, .xz or .zst is compressed.
+        separately, sep_limit, pickle_protocol : ignored
+            gensim's arguments. The one file can always be mapped.
+        """
+        super().save(path)
+
     @classmethod
     def load(cls, path: PathLike, mmap: str | None = None) -> Self:
         """Open a file written by ``save``, here or in gensim 4. Nothing in it is run as code.

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fastmlp._checks import warn
 from fastmlp._cores import count_workers
+from fastmlp._errors import CutShortError
 from fastmlp._native.vector_rows import Rows
 from fastmlp._threads import run_slices
 from fastmlp.io._model_file import begins_as_model, foreign_model
@@ -74,7 +75,7 @@ class _Reader:
     def finish(self) -> tuple[list[str], NDArray[np.float32]]:
         keys, promised = self.keys, self.promised
         if promised not in (None, len(keys)) and (self.wanted or len(keys) > (promised or 0)):
-            raise ValueError(
+            raise CutShortError(
                 f"{self.name} ends after row {len(keys):,}, but its header promises {promised:,}"
             )
         vectors = self.vectors
@@ -143,7 +144,7 @@ def _read_binary(reader: _Reader, chunks: Iterator[bytes], encoding: str, errors
         if not reader.wanted or len(rest) > 2 * MAX_RUN_BYTES:
             break
     if reader.wanted and rest.strip():
-        raise ValueError(
+        raise CutShortError(
             f"{reader.name}, row {len(reader.keys) + 1}: cut short, or the header's dimension is "
             "wrong"
         )

@@ -181,8 +181,8 @@ class LogisticRegression(LinearClassifier):
         )
         if not (is_peers or plan.l1):
             return plan
-        tol = plan.stopping.tol / (1 if plan.l1 else _CLOSER)
-        stopping = replace(plan.stopping, tol=tol)
+        # With L1 the gradient is by the scaled weights, which is a stricter test already.
+        stopping = replace(plan.stopping, tol=plan.stopping.tol / (10 if plan.l1 else _CLOSER))
         return replace(plan, epochs=_MORE_ITERATIONS * plan.epochs, stopping=stopping)
 
     def _penalty(self) -> tuple[float, float]:

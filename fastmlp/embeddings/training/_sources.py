@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from fastmlp._errors import NoWordsError
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.io._text import PathLike
@@ -152,7 +153,7 @@ class Reader:
             message = f"the corpus is empty: 0 tokens in {corpus.n_sentences:,} sentences"
             if is_single_use(source):
                 message += "; a generator or an open file can be read only once"
-            raise ValueError(message)
+            raise NoWordsError(message)
         return corpus
 
 

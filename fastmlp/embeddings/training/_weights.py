@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._errors import NoWordsError
 from fastmlp._memory import extended
 from fastmlp._native.word2vec import build_tree
 from fastmlp.embeddings.training._sampling import Sampling
@@ -110,7 +111,7 @@ class Weights:
     def _counts(self) -> NDArray[Any]:
         """Return the count of each of the `n_words` words."""
         if "count" not in self.wv.expandos:
-            raise ValueError("the vectors in wv have no counts; call build_vocab")
+            raise NoWordsError("the vectors in wv have no counts; call build_vocab")
         return self.wv.expandos["count"][: self.n_words]
 
     def sampling(self, settings: Settings) -> Sampling:

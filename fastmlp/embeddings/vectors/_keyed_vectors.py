@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastmlp._checks import check_integer, check_real, refuse, warn
+from fastmlp._errors import NoKeysError
 from fastmlp._old_names import vectors_state
 from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
 from fastmlp.embeddings.vectors import _search, _table
@@ -201,7 +202,7 @@ class KeyedVectors(Mappable):
         items = _listed("keys", keys)
         shares = np.ones(len(items)) if weights is None else np.array(weights, float)
         if not items or shares.shape != (len(items),):
-            raise ValueError(
+            raise NoKeysError(
                 f"needs at least one key and a weight for each, not {len(items)} and {shares.size}"
             )
         terms, places = np.zeros((len(items), self.vector_size), np.float32), []

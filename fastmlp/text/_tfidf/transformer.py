@@ -19,7 +19,7 @@ _SLICE_ENTRIES = 1 << 18
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TfidfTransformer(SavedEstimator, sklearn_text.TfidfTransformer):  # type: ignore[misc]
+class TfidfTransformer(SavedEstimator, sklearn_text.TfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
     """Turn a matrix of counts into TF-IDF weights, as `TfidfVectorizer` does after counting.
 
     Parameters
@@ -65,8 +65,7 @@ class TfidfTransformer(SavedEstimator, sklearn_text.TfidfTransformer):  # type: 
         self._validate_params()
         floats, workers = [np.float64, np.float32], count_jobs(self.n_jobs)
         X = validate_data(self, X, accept_sparse="csr", dtype=floats, copy=copy, reset=False)
-        if not hasattr(X, "indptr") or (copy and type(X) is not csr_type()):
-            X = csr_type()(X)
+        X = X if type(X) is csr_type() else csr_type()(X)
         idf = as_buffer(self.idf_, np.float64) if self.use_idf else None
         X.data, columns = as_buffer(X.data, X.dtype), as_buffer(X.indices, np.int32)
 

@@ -1,0 +1,17 @@
+"""Errors that both a peer's users and ours catch, where the two raise different types."""
+
+
+class ArgumentTypeError(TypeError, ValueError):
+    """An argument has the wrong type. scikit-learn's error for that is both."""
+
+
+class NoWordsError(ValueError, RuntimeError):
+    """There is no vocabulary to work with."""
+
+
+class NoKeysError(ValueError, ZeroDivisionError):
+    """There are no keys to take the mean of."""
+
+
+class CutShortError(ValueError, EOFError):
+    """A file of vectors ends too soon."""
