@@ -21,8 +21,11 @@ cd "$work/tree"
 
 CC=x86_64-w64-mingw32-gcc LDSHARED="x86_64-w64-mingw32-gcc -shared -static" SETUPTOOLS_EXT_SUFFIX=.pyd \
     FASTMLP_CFLAGS="-DMS_WIN64 -Wa,-muse-unaligned-vector-move" CPPFLAGS="-I$work/python/include" \
-    python setup.py -q build_ext --inplace -L "$work/python" -l "python${version/./}"
+    python setup.py -q build_ext --inplace -L "$work/python/libs" -l "python${version/./}"
 
 export WINEPREFIX=$work/wine WINEDEBUG=-all WINEPATH=$work/python/Library/bin
+# Wine's own C library lacks functions that NumPy calls, so Microsoft's is used.
+export WINEDLLOVERRIDES=ucrtbase=n,b
+winecfg -v win10
 wine ../python/python.exe -m fastmlp info | cat
 wine ../python/python.exe -m pytest -q "$@" 2>&1 | cat

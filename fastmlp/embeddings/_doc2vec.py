@@ -216,8 +216,8 @@ class Doc2Vec(Word2Vec):
             As there. A tag's count is that of its documents.
         doctag_vec, word_vec : bool, default=False and True
             Which to write.
-        prefix : str, default=``"*dt_"``
-            Written before each tag.
+        prefix : str
+            Written before each tag: ``"*dt_"`` by default.
         """
         tables = [(self.wv, "", "count")] * bool(word_vec)
         tables += [(self.dv, prefix, "doc_count")] * bool(doctag_vec)
