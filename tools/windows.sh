@@ -7,13 +7,23 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 work=$root/build/windows
 unset PYTHONPATH
 version=$(python -c "import sys; print('%d.%d' % sys.version_info[:2])")
+export WINEPREFIX=$work/wine WINEDEBUG=-all WINEPATH=$work/python/Library/bin
 
-if [ ! -d "$work/python" ]; then
+if [ ! -f "$work/ready" ]; then
     micromamba create -q -y -p "$work/python" --platform win-64 --no-pyc -c conda-forge "python=$version"
+    install="python -m pip install -q --target $work/python/Lib/site-packages"
     # pip judges a requirement's platform by this machine, so colorama and tzdata must be named.
-    python -m pip install -q --target "$work/python/Lib/site-packages" --upgrade --only-binary :all: \
-        --platform win_amd64 numpy scipy scikit-learn safetensors tqdm xopen colorama tzdata \
-        pytest hypothesis matplotlib gensim pandas pyarrow python-calamine openpyxl tokenizers
+    # fasttext-community is the fastText binding that has Windows wheels.
+    $install --only-binary :all: --platform win_amd64 numpy scipy scikit-learn safetensors tqdm xopen \
+        colorama tzdata pytest hypothesis matplotlib gensim pandas polars pyarrow python-calamine \
+        openpyxl tokenizers huggingface_hub fasttext-community
+    $install --no-deps seqeval
+    # Modules written in Rust take random numbers from a library that Wine 8 lacks.
+    printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' > "$work/random.def"
+    x86_64-w64-mingw32-gcc -shared "$work/random.def" -o "$work/python/bcryptprimitives.dll"
+    winecfg -v win10
+    wineserver --wait
+    touch "$work/ready"
 fi
 mkdir -p "$work/tree"
 (cd "$root" && git ls-files -z | xargs -0 cp --parents -p -t "$work/tree")
@@ -23,9 +33,6 @@ CC=x86_64-w64-mingw32-gcc LDSHARED="x86_64-w64-mingw32-gcc -shared -static" SETU
     FASTMLP_CFLAGS="-DMS_WIN64 -Wa,-muse-unaligned-vector-move" CPPFLAGS="-I$work/python/include" \
     python setup.py -q build_ext --inplace -L "$work/python/libs" -l "python${version/./}"
 
-export WINEPREFIX=$work/wine WINEDEBUG=-all WINEPATH=$work/python/Library/bin
-# Wine's own C library lacks functions that NumPy calls, so Microsoft's is used.
-export WINEDLLOVERRIDES=ucrtbase=n,b
-winecfg -v win10
-wine ../python/python.exe -m fastmlp info | cat
-wine ../python/python.exe -m pytest -q "$@" 2>&1 | cat
+# Wine's own C library lacks functions that NumPy calls, so Microsoft's is used. That takes pipes
+# for its standard streams, and not Linux's files.
+true | WINEDLLOVERRIDES=ucrtbase=n,b wine ../python/python.exe -m pytest -q "$@" 2>&1 | cat
