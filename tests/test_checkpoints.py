@@ -23,7 +23,7 @@ def interrupt_at(monkeypatch, count, action=signal.SIGINT):
         if len(calls) == count:
             if isinstance(action, Exception):
                 raise action
-            os.kill(os.getpid(), action)
+            signal.raise_signal(action)
         return real(*arguments)
 
     monkeypatch.setattr(_sweeps.Sweeper, "_train_slice", train)
@@ -161,7 +161,7 @@ def test_a_released_checkpoint_resumes(tmp_path, monkeypatch):
 
 def embed_after(prelude, text_file, *flags):
     """Run the command in a process that has been tampered with."""
-    script = f"import os, sys, signal, resource\n{prelude}\nfrom fastmlp.cli import main\n"
+    script = f"import os, sys\n{prelude}\nfrom fastmlp.cli import main\n"
     command = ["embed", text_file, "-o", "v.bin", "--workers", "1", "--checkpoint", "run", *flags]
     return subprocess.run(
         [sys.executable, "-c", script + "sys.exit(main(sys.argv[1:]))", *command],
@@ -184,6 +184,7 @@ _model_file.write_tensors = write
 EVERY_SLICE = ("--resume", "--checkpoint-seconds", "0")
 
 
+@pytest.mark.skipif(os.name != "posix", reason="leftovers are found by their locks")
 def test_kill_in_mid_write(text_file, run):
     kill = IN_SECOND_WRITE.format("file.write(b'half'), file.flush(), os.kill(os.getpid(), 9)")
     for _ in range(3):
@@ -196,10 +197,11 @@ def test_kill_in_mid_write(text_file, run):
     assert Path("v.bin").read_bytes() == Path("whole.bin").read_bytes()
 
 
+@pytest.mark.skipif(os.name != "posix", reason="caps the size of files")
 def test_a_full_disk_stops_checkpoints_but_not_training(text_file, run):
     # Room for the vectors, but not for a model of twice their size.
     fill = IN_SECOND_WRITE.format("resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))")
-    done = embed_after(fill, text_file, *EVERY_SLICE)
+    done = embed_after("import resource" + fill, text_file, *EVERY_SLICE)
     assert (done.returncode, done.stderr.count("checkpoint was not written")) == (0, 1)
     assert sorted(os.listdir()) == ["run", "text.txt", "v.bin"]
     assert np.isfinite(fastmlp.load("run").wv.vectors).all()

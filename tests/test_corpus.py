@@ -76,7 +76,8 @@ def test_files_and_folders(tmp_path):
     (tmp_path / "sub").mkdir()
     for name, text in {"b.txt": "b1 b2", "a.txt": "a1", "sub/c": "c1", ".hidden": "no"}.items():
         (tmp_path / name).write_text(text)
-    (tmp_path / "sub" / "loop").symlink_to(tmp_path)
+    if os.name == "posix":
+        (tmp_path / "sub" / "loop").symlink_to(tmp_path)
     assert list(Corpus(tmp_path)) == [["a1"], ["b1", "b2"], ["c1"]]
     assert list(Corpus([tmp_path / "sub/c", tmp_path / "a.txt"])) == [["c1"], ["a1"]]
     assert list(Corpus([str(tmp_path / "a.txt")] * 2)) == [["a1"], ["a1"]]

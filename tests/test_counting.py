@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -134,6 +135,7 @@ def test_positions_past_32_bits(tmp_path):
     assert (len(ids), ids[2**32 + 4 :].tolist()) == (2**32 + 8, [0, 0, 1, 2])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sparse files")
 @pytest.mark.parametrize("objective", ["skip_gram", "cbow_mean"])
 def test_rows_past_element_2_to_the_32(tmp_path, objective, target):
     def step(rows):

@@ -114,6 +114,7 @@ def test_a_failed_save_keeps_the_old_file(model, path, monkeypatch, error):
     assert os.listdir(path.parent) == [path.name]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
 def test_modes_and_links_are_respected(model, path):
     plain, link = path.with_name("plain"), path.with_name("link")
     plain.touch()

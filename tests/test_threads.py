@@ -1,4 +1,5 @@
 import multiprocessing
+import sys
 import threading
 import time
 
@@ -43,6 +44,7 @@ def test_a_lone_slice_stays_on_the_calling_thread():
     assert threads == [threading.get_ident()]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_threads_work_in_a_forked_child():
     def meet():
