@@ -1,9 +1,11 @@
 """Memory for weights."""
 
 import contextlib
+import ctypes
 import math
 import mmap
 import os
+import sys
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -64,12 +66,21 @@ def extended(array: NDArray[Any], length: int) -> NDArray[Any]:
     return longer
 
 
+def _physical_memory() -> int:
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # a MEMORYSTATUSEX, which begins with its own size
+        if not ctypes.windll.kernel32.GlobalMemoryStatusEx(status):
+            raise ctypes.WinError()
+        return status[1]
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def check_memory(size: int, what: str, remedy: str) -> None:
     """Refuse more bytes than the machine, container or process may have, before using them."""
     limits = []
     if size > 1 << 27:
-        with contextlib.suppress(AttributeError, ValueError, OSError):
-            limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        with contextlib.suppress(ValueError, OSError):
+            limits.append(_physical_memory())
         limits += [most for most, *_ in group_settings("memory.max", _OLDER_MEMORY_LIMIT)]
         with contextlib.suppress(ImportError):
             import resource

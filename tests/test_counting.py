@@ -4,6 +4,7 @@ import itertools
 import pickle
 import sys
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +78,10 @@ def test_a_corpus_that_lacks_wanted_words_says_so(zipf):
 def test_a_saved_corpus_trains_as_its_text_does(zipf, tmp_path):
     (corpus := Corpus(zipf, min_count=2)).save(path := tmp_path / "corpus")
     loaded = fastmlp.load(path)
-    loaded.save(path)  # over the file that it is reading
+    refused = pytest.raises(PermissionError, match="open or mapped")
+    with refused if sys.platform == "win32" else nullcontext():
+        loaded.save(path)  # over the file that it is reading
+    assert not list(tmp_path.glob(".*"))
     assert (list(loaded), repr(loaded)) == (list(corpus), repr(corpus))
     from_path = Word2Vec(corpus_file=path, **SMALL)
     assert np.array_equal(from_path.wv.vectors, Word2Vec(zipf, **SMALL).wv.vectors)
@@ -109,7 +113,7 @@ def test_large_weights_wait_on_disk(sentences, monkeypatch):
 
 
 def test_a_model_past_memory_is_refused_with_its_size(monkeypatch):
-    monkeypatch.setattr("os.sysconf", {"SC_PHYS_PAGES": 1000, "SC_PAGE_SIZE": 4096}.get)
+    monkeypatch.setattr("fastmlp._memory._physical_memory", lambda: 4_096_000)
     with pytest.raises(MemoryError, match=r"2,000 words .* needs 0\.3 GB.*min_count.*vector_size"):
         Word2Vec(vector_size=16384).build_vocab_from_freq(dict.fromkeys(range(2000), 9))
 

@@ -86,11 +86,21 @@ def replacing(path: PathLike) -> Iterator[Path]:
             with open(temporary, "rb+") as file:
                 os.fsync(file.fileno())
             temporary.chmod(mode)
-            temporary.replace(target)
+            _move(temporary, target)
     except OSError as error:
         if error.errno is None:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _move(temporary: Path, target: Path) -> None:
+    try:
+        temporary.replace(target)
+    except PermissionError:
+        if os.name != "nt":
+            raise
+        why = "Windows cannot replace a file that is open or mapped; close it, or use another name"
+        raise PermissionError(errno.EACCES, why) from None
 
 
 @contextmanager
