@@ -125,7 +125,7 @@ def read_fasttext_model(path: File, mmap: bool = False) -> FastTextFile:
     source = Source(path, Layout())
     if not begins_as_fasttext_model(source.head):
         raise ValueError(f"{source.name} is not a fastText model (.bin or .ftz)")
-    with open(source.path(), "rb") as file:
+    with source.open() as file:
         return _Parser(file, source.name, mmap).model()
 
 

@@ -314,7 +314,7 @@ def _open(path: PathLike) -> Iterator[_OwnFile | GensimFile]:
         if plain is None:
             yield GensimFile(source)
             return
-        with open(plain, "rb") as raw:
+        with source.open() as raw:
             with safe_open(plain, framework="np"):
                 file = TensorFile(raw)
             yield _OwnFile(file)

@@ -4,7 +4,8 @@ import os
 import re
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, islice
@@ -82,9 +83,9 @@ class Source:
         self.name, self.layout, self._file = name_of(file), layout, file
         self.suffix, self.eager = suffix_of(self.name), eager and not is_regular(file)
         self._kept: list[bytes] = []
-        self._encoding = layout.encoding
+        self._encoding, self._is_copy = layout.encoding, False
         if isinstance(file, str | os.PathLike) or isinstance(file.read(0), bytes):
-            self._rest = read_chunks(file, self.eager)
+            self._rest: Iterator[bytes] = read_chunks(file, self.eager)
         else:
             self._rest, self._encoding = _encoded(file, self.name), "utf-8"
 
@@ -126,6 +127,13 @@ class Source:
             self._copy_to_disk()
         return str(self._file)
 
+    def open(self) -> IO[bytes]:
+        """Open `path()`, for a reader that may keep or map the file after this source has gone."""
+        path = self.path()
+        # Windows cannot remove a file that is open, but with this flag it does so on closing.
+        flag = getattr(os, "O_TEMPORARY", 0) if self._is_copy else 0
+        return open(path, "rb", opener=lambda name, flags: os.open(name, flags | flag))
+
     def _read(self) -> Iterator[bytes]:
         while self._kept:
             yield self._kept.pop(0)
@@ -151,10 +159,17 @@ class Source:
 
     def _copy_to_disk(self) -> None:
         handle, path = tempfile.mkstemp(prefix="fastmlp-")
-        weakref.finalize(self, os.unlink, path)
+        chunks = read_chunks(path)
+        weakref.finalize(self, _remove_copy, path, chunks)
         with open(handle, "wb") as copy:
             copy.writelines(self._read())
-        self._file, self._rest = path, read_chunks(path)
+        self._file, self._rest, self._is_copy = path, chunks, True
+
+
+def _remove_copy(path: str, chunks: Generator[bytes, None, None]) -> None:
+    chunks.close()
+    with suppress(OSError):  # On Windows, a file from `open` removes itself.
+        os.unlink(path)
 
 
 def _encoded(file: IO[str], name: str) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ import lzma
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -80,7 +80,7 @@ def is_system_file(name: str) -> bool:
     return name.startswith(".") or name.lower() in ("thumbs.db", "desktop.ini", "__macosx")
 
 
-def read_chunks(source: File, eager: bool = False) -> Iterator[bytes]:
+def read_chunks(source: File, eager: bool = False) -> Generator[bytes, None, None]:
     """Yield the decompressed bytes of a file, of an open file, or of standard input ("-").
 
     If `eager`, a pipe's bytes come as they arrive, not in full chunks.
