@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,6 +23,8 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if "released" in item.name and "pickle" in item.name and np.__version__.startswith("1."):
         pytest.skip("NumPy 1 cannot read the pickles of NumPy 2")
+    if item.get_closest_marker("peer_vectors") and sys.platform == "win32":
+        pytest.skip("the fastText binding for Windows scales word vectors to length 1")
 
 
 @pytest.fixture(params=dispatch.usable_targets())

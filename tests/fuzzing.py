@@ -27,7 +27,9 @@ from fastmlp.text._sources import Files, Prose
 
 @contextmanager
 def scratch_file(name="input", data=b""):
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+    # Windows cannot remove a file that the caller still maps.
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with scratch as folder, warnings.catch_warnings(action="ignore"):
         (path := Path(folder, name)).write_bytes(data)
         yield path
 

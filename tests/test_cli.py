@@ -112,7 +112,7 @@ def test_evaluate(run, tmp_path):
         ("embed text.txt -o v.bin --window 0", "window"),
         ("embed text.txt -o v.bin --phrase-threshold 3", "needs --phrases"),
         ("similar text.txt a1", "not a vector file"),
-        ("evaluate missing.bin text.txt", "missing.bin: No such file"),
+        ("evaluate missing.bin text.txt", "fastmlp: missing.bin: "),
     ],
 )
 def test_an_error_is_one_line_and_writes_nothing(run, text_file, arguments, message):

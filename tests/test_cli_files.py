@@ -170,7 +170,7 @@ def test_files_are_written_before_anything_is_printed(model, tickets, arguments)
     unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
     done = command(*arguments, "t.csv", "--report", "r.html", stdout=writing, env=unbuffered)
     os.close(writing)
-    assert done.returncode == 141
+    assert done.returncode == (1 if sys.platform == "win32" else 141)
     assert Path("r.html").exists()
 
 

@@ -177,11 +177,11 @@ def test_predict_answers_each_line_of_a_pipe_as_it_comes(tmp_path, tickets):
         guard = threading.Timer(60, process.kill)
         guard.start()
         for text, label in (
-            (b"refund my invoice\n", b"billing\n"),
-            (b"the parcel\n", b"shipping\n"),
+            (b"refund my invoice\n", b"billing"),
+            (b"the parcel\n", b"shipping"),
         ):
             os.write(process.stdin.fileno(), text)
-            assert process.stdout.readline() == label
+            assert process.stdout.readline() == label + os.linesep.encode()
         guard.cancel()
         assert process.communicate()[0] == b""
 

@@ -143,7 +143,7 @@ def test_integer_tags_are_rows_and_strings_follow(documents):
 
 def test_a_file_and_its_documents_train_alike(documents, tmp_path):
     lines = ["", *(" ".join(d.words) for d in documents[:99]), " \t", "a1", ""]
-    (path := tmp_path / "text.txt").write_text("\r\n".join(lines) + "\r\n", "utf-8-sig")
+    (path := tmp_path / "text.txt").write_text("\n".join(lines) + "\n", "utf-8-sig", newline="\r\n")
     expected = Doc2Vec([TaggedDocument(x.split(), [n]) for n, x in enumerate(lines)], **SMALL)
     assert len(expected.dv) == 103
     for source in (

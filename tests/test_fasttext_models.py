@@ -99,6 +99,7 @@ def test_labels_and_probabilities_are_fasttexts(made, name):
     assert stepped_apart < 5
 
 
+@pytest.mark.peer_vectors
 @pytest.mark.parametrize("name", MODELS)
 def test_vectors_dictionary_and_scores_are_fasttexts(made, name):
     ours, theirs = fasttext.FastText._FastText(made(name)), binding.load_model(made(name))
@@ -158,6 +159,7 @@ def test_a_vector_is_the_same_after_the_tokens_seen_are_forgotten(write):
     np.testing.assert_equal([model.get_sentence_vector(text) for text in texts[::-1]], first[::-1])
 
 
+@pytest.mark.peer_vectors
 @pytest.mark.parametrize("maxn", [0, 5])
 def test_unsupervised_vectors_are_fasttexts(write, maxn):
     lines = write(labelled_lines("topic"), "a.txt")

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 import tracemalloc
 from collections import Counter
 from pathlib import Path
@@ -67,7 +68,8 @@ def test_sorted_rows_on_disk_come_back_once_each_and_mixed(on_disk, tmp_path):
     for rows in epochs[0]:
         assert np.bincount(rows.codes, minlength=3).min() > len(rows) / 6
         assert [int(text[2:]) // 1000 for text in rows.texts.strings()] == rows.codes.tolist()
-    assert not list(tmp_path.iterdir())
+    if sys.platform != "win32":  # where a temporary file has a name until it is closed
+        assert not list(tmp_path.iterdir())
 
 
 def test_equal_texts_stay_on_one_side(tagged):

@@ -212,6 +212,7 @@ def test_released_files_and_pickles_open():
 # fastText's files
 
 
+@pytest.mark.peer_vectors
 @pytest.mark.parametrize("options", [{}, {"sg": 1, "hs": 1, "negative": 0}, {"max_n": 0}])
 def test_the_peers_read_what_we_write(stemmed, tmp_path, options):
     ours, path = FastText(stemmed, **SMALL | options), str(tmp_path / "m.bin")
@@ -225,6 +226,7 @@ def test_the_peers_read_what_we_write(stemmed, tmp_path, options):
     assert back.evaluate_loss(stemmed) == pytest.approx(ours.evaluate_loss(stemmed), rel=1e-5)
 
 
+@pytest.mark.peer_vectors
 @pytest.mark.parametrize("loss", ["ns", "hs"])
 def test_we_read_what_fasttext_writes(stemmed, stemmed_file, tmp_path, loss):
     options = {"dim": 12, "bucket": 5000, "t": 1, "thread": 12, "verbose": 0, "loss": loss}

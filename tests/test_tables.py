@@ -64,7 +64,7 @@ WRITERS = {
     "t.feather": lambda path: pl.DataFrame(ROWS).write_ipc(path),
     "t.arrow": arrow_stream,
     "t.xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
-    "t.txt": lambda path: path.write_text("".join(f"__label__x {text}\n" for text in TEXTS)),
+    "t.txt": lambda path: path.write_text("".join(f"__label__x {t}\n" for t in TEXTS), "utf-8"),
 }
 
 

@@ -28,11 +28,13 @@ fi
 mkdir -p "$work/tree"
 (cd "$root" && git ls-files -z | xargs -0 cp --parents -p -t "$work/tree")
 cd "$work/tree"
+# Some tests start Python in other folders.
+echo ../../../tree > "$work/python/Lib/site-packages/fastmlp.pth"
 
 CC=x86_64-w64-mingw32-gcc LDSHARED="x86_64-w64-mingw32-gcc -shared -static" SETUPTOOLS_EXT_SUFFIX=.pyd \
     FASTMLP_CFLAGS="-DMS_WIN64 -Wa,-muse-unaligned-vector-move" CPPFLAGS="-I$work/python/include" \
     python setup.py -q build_ext --inplace -L "$work/python/libs" -l "python${version/./}"
 
 # Wine's own C library lacks functions that NumPy calls, so Microsoft's is used. That takes pipes
-# for its standard streams, and not Linux's files.
-true | WINEDLLOVERRIDES=ucrtbase=n,b wine ../python/python.exe -m pytest -q "$@" 2>&1 | cat
+# for its standard streams, and not Linux's files. The memory tests need Linux's accounts of memory.
+true | WINEDLLOVERRIDES=ucrtbase=n,b wine ../python/python.exe -m pytest -q -m "not memory" "$@" 2>&1 | cat
