@@ -4,7 +4,7 @@ import os
 import pickle
 import platform
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,7 +29,8 @@ class Team:
     def __init__(self, comm: Any = None) -> None:
         if comm is not None and not hasattr(comm, "alltoall"):
             raise TypeError(f"comm must be an mpi4py communicator, not {comm!r:.60}")
-        self._comm, self._arrival, self._spin_seconds = comm, None, _SPIN_SECONDS
+        self._comm, self._arrival = comm, None
+        self._cores_busy: Callable[[], bool] = lambda: False
         self.rank: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
 
@@ -60,13 +61,13 @@ class Team:
         self._finish(self._comm.Iallgather(IN_PLACE, blocks))
 
     @contextmanager
-    def sparing_the_cores(self) -> Iterator[None]:
-        """Sleep from the start of every wait, because other threads have work to do."""
-        self._spin_seconds = 0
+    def sparing_the_cores(self, busy: Callable[[], bool]) -> Iterator[None]:
+        """Sleep from the start of every wait, for as long as other threads are `busy`."""
+        usual, self._cores_busy = self._cores_busy, busy
         try:
             yield
         finally:
-            self._spin_seconds = _SPIN_SECONDS
+            self._cores_busy = usual
 
     def first(self, message: Message) -> Message:
         """Return rank 0's message."""
@@ -104,9 +105,10 @@ class Team:
             raise
 
     def _wait(self, request: Any) -> None:
-        patience = time.monotonic() + self._spin_seconds
+        patience = time.monotonic() + _SPIN_SECONDS
         while not request.Test():
-            if time.monotonic() < patience and hasattr(os, "sched_yield"):
+            may_spin = time.monotonic() < patience and not self._cores_busy()
+            if may_spin and hasattr(os, "sched_yield"):
                 os.sched_yield()
             else:
                 time.sleep(_NAP_SECONDS)

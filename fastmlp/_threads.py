@@ -158,8 +158,11 @@ def run_slices(
 
 
 @contextmanager
-def meanwhile(job: Job) -> Iterator[None]:
-    """Run `job` on another thread during the block, and wait for it. Its error surfaces here."""
+def meanwhile(job: Job) -> Iterator[Callable[[], bool]]:
+    """Run `job` on another thread during the block, and wait for it. Its error surfaces here.
+
+    The block gets a function that says whether the job is still running.
+    """
     task: _Task[None, None] = _Task(None)
 
     def run() -> None:
@@ -171,7 +174,7 @@ def meanwhile(job: Job) -> Iterator[None]:
 
     _in_background(run)
     try:
-        yield
+        yield task.finished.locked
     finally:
         task.finished.acquire()
     if task.error:

@@ -107,3 +107,13 @@ def test_a_job_runs_meanwhile_and_its_error_surfaces():
 
     with pytest.raises(OSError, match="out of luck"), meanwhile(job):
         barrier.wait()
+
+
+def test_the_block_knows_when_its_job_has_ended():
+    go, deadline = threading.Event(), time.monotonic() + 30
+    with meanwhile(go.wait) as running:
+        before = running()
+        go.set()
+        while running() and time.monotonic() < deadline:
+            time.sleep(0.001)
+        assert (before, running()) == (True, False)

@@ -97,7 +97,7 @@ class Sweeper:
             train_round = partial(run_slices, train, numbers, workers, own.append)
             if replicas.leaving:
                 # The news travels with the changes, so a rank waits only if it is a round ahead.
-                with meanwhile(train_round), self.ranks.sparing_the_cores():
+                with meanwhile(train_round) as training, self.ranks.sparing_the_cores(training):
                     paused |= share_news()
                     replicas.exchange()
             else:
