@@ -192,6 +192,8 @@ def test_predict_answers_every_row(run, tickets):
         'text\nlost card\n""\nrate\n',
         "lost my card\nrate\nlink\n",
         "id,text\n1,a\n,\n3,b\n",
+        "id,text\n1,a\n  \n2,b\n\t\n\n3,c\n",
+        "id\ttext\n1\ta\n  \n\t\n3\tc\n",
     ):
         Path("new.csv").write_text(content)
         assert len(run("predict", "m", "new.csv")[1].splitlines()) == 3

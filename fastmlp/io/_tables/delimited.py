@@ -47,7 +47,7 @@ def _split(
                     f"{name}, line {number}: a quoted cell is not closed, or a quote inside it is "
                     f"not doubled ({error}). If quotes are only text, give quotechar=''; {OPTIONS}"
                 ) from None
-        if cells or whole:
+        if whole or len(cells) > 1 or line.strip():
             yield number, [delimiter.join(cells)] if whole else cells
         number = reader.line_num + 1
 
