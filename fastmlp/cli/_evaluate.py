@@ -78,9 +78,10 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
 def _assess_model(args: argparse.Namespace, is_fasttext: bool) -> None:
     from fastmlp._cores import count_workers
     from fastmlp.cli._labelled import DataReader
-    from fastmlp.tasks._assessment import assess
+    from fastmlp.tasks._assessment import Model, assess
     from fastmlp.tasks._fasttext import FastTextPredictor
     from fastmlp.tasks._predictor_file import load_predictor, saved_settings
+    from fastmlp.tasks._tag_predictor import TagPredictor
 
     if args.case_sensitive or args.restrict_vocab != _RESTRICT_VOCAB:
         raise ValueError("--case-sensitive and --restrict-vocab are for word vectors")
@@ -88,10 +89,10 @@ def _assess_model(args: argparse.Namespace, is_fasttext: bool) -> None:
         check_drawing("--report", args.report)
         refuse_overwriting(args.report, [args.vectors, *args.files])
     path, workers = args.vectors, count_workers(args.workers)
-    model: Any
+    model: Model
     model, fitted = (FastTextPredictor.load(path), {}) if is_fasttext else load_predictor(path)
     abstention = abstention_of(args, model.task)
-    tokenizer = model.featurizer.tokenizer() if model.task == "tag" else None
+    tokenizer = model.featurizer.tokenizer() if isinstance(model, TagPredictor) else None
     data = DataReader(args.files, args, fitted.get("origin_", {})).read(model.task, None, tokenizer)
     blocks = shown_blocks(data.rows, "scoring", None)
     result = assess(model, blocks, data.origin.get("label", []), workers, abstention)

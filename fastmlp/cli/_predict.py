@@ -8,11 +8,11 @@ from contextlib import redirect_stdout
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from fastmlp.cli._answers import Answerer
 from fastmlp.cli._data import TASK_OF_MODEL, abstention_of, add_table_arguments, layout_of
 from fastmlp.cli._output import is_stdout, printable, reading_lines, refuse_overwriting, show
 
 if TYPE_CHECKING:
+    from fastmlp.cli._answers import Answerer
     from fastmlp.cli._unlabelled import Unlabelled
 
 
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
 
 
-def _print(file: "Unlabelled", answerer: Answerer, as_json: bool) -> None:
+def _print(file: "Unlabelled", answerer: "Answerer", as_json: bool) -> None:
     for inputs, _ in file.batches:
         if file.has_tokens:
             for tokens, tags in zip(inputs, answerer.tags(inputs), strict=True):
@@ -54,7 +54,7 @@ def _print(file: "Unlabelled", answerer: Answerer, as_json: bool) -> None:
         print(printable(f"Read {file.reading}"), file=sys.stderr)
 
 
-def _write(files: Iterator["Unlabelled"], answerer: Answerer, args: argparse.Namespace) -> None:
+def _write(files: Iterator["Unlabelled"], answerer: "Answerer", args: argparse.Namespace) -> None:
     from fastmlp.io._replace import STDOUT, check_writable
     from fastmlp.io._tables.writing import output_format, write_table
 
@@ -112,6 +112,7 @@ def _open(path: str) -> tuple[str, Any, dict[str, Any]]:
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp._cores import count_workers
+    from fastmlp.cli._answers import Answerer
     from fastmlp.cli._unlabelled import Unlabelled
     from fastmlp.io._source import Source
 
