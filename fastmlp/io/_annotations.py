@@ -75,6 +75,22 @@ def marked_in(value: Any) -> Iterator[Marked]:
         )
 
 
+def chosen_annotation(annotations: Any) -> Mapping[str, Any] | None:
+    """Return the one to learn from among a Label Studio task's annotations, if there is any.
+
+    Those that were cancelled or skipped are left out. Of the rest it is the last that is marked as
+    ground truth, or else the last.
+    """
+    submitted = [
+        annotation
+        for annotation in (annotations if _is_list(annotations) else ())
+        if isinstance(annotation, Mapping)
+        and not (annotation.get("was_cancelled") or annotation.get("skipped"))
+    ]
+    truths = [annotation for annotation in submitted if annotation.get("ground_truth")]
+    return (truths or submitted)[-1] if submitted else None
+
+
 class Aligner:
     """Gathers `sentences` and their IOB2 `tags`, and counts what did not fit, to `report` it."""
 
