@@ -40,13 +40,19 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
     add("--quotechar", metavar="C", help="the character that quotes a cell, or '' for none")
     add("--table", metavar="NAME", help="a workbook's sheet, or the JSON key that holds the rows")
+    parser.add_argument(
+        "--errors",
+        choices=["strict", "replace", "ignore"],
+        default="strict",
+        help="what to do with bytes that are invalid in the encoding (default: strict)",
+    )
 
 
 def layout_of(args: argparse.Namespace) -> "Layout":
     """Return what the arguments say of how the files are written."""
     from fastmlp.io._source import Layout
 
-    return Layout(args.encoding, **{name: getattr(args, name) for name in LAYOUT_FLAGS})
+    return Layout(args.encoding, args.errors, **{own: getattr(args, own) for own in LAYOUT_FLAGS})
 
 
 def abstention_of(args: argparse.Namespace, task: str | None) -> "Abstention":

@@ -70,12 +70,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--no-shared-negatives", action="store_true", help="draw fresh noise words every time")
     add("--encoding", default="utf-8", help="of the text (default: utf-8)")
-    add(
-        "--errors",
-        choices=["strict", "replace", "ignore"],
-        default="strict",
-        help="what to do with bytes that are invalid in it (default: strict)",
-    )
     add("--cache-dir", metavar="DIR", help="for the encoded text (default: the temporary folder)")
     add("-q", "--quiet", action="store_true", help="show no progress bars")
     add("--lines", action="store_true", help="learn whole lines, even of what looks like a table")

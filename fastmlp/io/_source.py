@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -77,10 +77,18 @@ class Source:
     """A file, an open file or a pipe. With `look=True`, its methods leave it to be read again.
 
     If `eager`, a pipe's lines are given as they arrive, so readers should not look far ahead.
+    `partition` has the columns whose values are kept in the names of the file's folders.
     """
 
-    def __init__(self, file: File, layout: Layout, eager: bool = False) -> None:
+    def __init__(
+        self,
+        file: File,
+        layout: Layout,
+        eager: bool = False,
+        partition: Mapping[str, str | None] | None = None,
+    ) -> None:
         self.name, self.layout, self._file = name_of(file), layout, file
+        self.partition = partition or {}
         self.suffix, self.eager = suffix_of(self.name), eager and not is_regular(file)
         self._kept: list[bytes] = []
         self._encoding, self._is_copy = layout.encoding, False

@@ -9,6 +9,7 @@ from fastmlp.io._tables.arrow import ArrowTable
 from fastmlp.io._tables.columns import TEXT_NAMES, Choice, given_names
 from fastmlp.io._tables.delimited import DELIMITERS, open_delimited
 from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.partitioned import with_partition
 from fastmlp.io._tables.table import Table
 from fastmlp.io._tables.workbook import open_workbook
 
@@ -57,12 +58,18 @@ def open_table(source: Source, *wanted: Choice, every_row: bool = False) -> Tabl
     kind, given, layout = format_of(source), given_names(*wanted), source.layout
     if kind == "fastText":
         raise ValueError(f"{source.name} holds fastText lines, which have no columns to choose")
+    # The option may be meant for another of the call's files, and changes nothing in this one.
     options = dict.fromkeys(("delimiter", "quotechar"), ("delimited",))
     for name, kinds in {**options, "table": ("JSON", "workbook")}.items():
         if getattr(layout, name) is not None and kind not in kinds:
             warn(f"{source.name} is read as {kind}, to which {name}= does not apply")
+    table: Table
     if kind == "delimited":
-        return open_delimited(source, given, every_row)
-    if kind == "workbook":
-        return open_workbook(source, given, every_row)
-    return JsonTable(source, given) if kind == "JSON" else ArrowTable(source, kind)
+        table = open_delimited(source, given, every_row)
+    elif kind == "workbook":
+        table = open_workbook(source, given, every_row)
+    elif kind == "JSON":
+        table = JsonTable(source, given)
+    else:
+        table = ArrowTable(source, kind)
+    return with_partition(table, source.partition)
