@@ -1,35 +1,57 @@
 """A shard of a partitioned table, with the columns that its folders' names hold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from fastmlp.io._tables.table import Row, Table
+from fastmlp.io._tables.table import Row, Stored, Table, Wrapper, library
 
 
-class _Partition(Table):
+class _Partition(Wrapper):
     """Another table, with columns appended that have the same value in every row."""
 
     def __init__(self, table: Table, constants: dict[str, str | None]) -> None:
-        self._table, self._constants = table, constants
-        self.name, self.how = table.name, table.how
-        self.unit, self.delimiter = table.unit, table.delimiter
+        super().__init__(table)
+        self._constants = constants
         self.columns = [*table.columns, *constants]
         self.sample = [[*row, *constants.values()] for row in table.sample]
 
+    def _in_file(self, positions: Sequence[int]) -> list[int]:
+        # Rows can only be counted by reading some column of the file.
+        return [position for position in positions if position < len(self.table.columns)] or [0]
+
+    def _completed(self, rows: Iterable[Row], positions: Sequence[int]) -> Iterator[Row]:
+        constants = dict(enumerate(self._constants.values(), len(self.table.columns)))
+        in_file = self._in_file(positions)
+        for number, values in rows:
+            row = constants | dict(zip(in_file, values, strict=True))
+            yield number, [row[position] for position in positions]
+
+    def _appended(self, row: dict[str, Any]) -> dict[str, Any]:
+        return row | {name: value for name, value in self._constants.items() if name not in row}
+
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these columns."""
-        width = len(self._table.columns)
-        constants = dict(enumerate(self._constants.values(), width))
-        # Rows can only be counted by reading some column of the file.
-        stored = [position for position in positions if position < width] or [0]
-        for number, values in self._table.read(stored):
-            row = constants | dict(zip(stored, values, strict=True))
-            yield number, [row[position] for position in positions]
+        return self._completed(self.table.read(self._in_file(positions)), positions)
 
     def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Yield each row's number, and all that it holds."""
-        for number, row in self._table.objects():
-            yield number, row | {k: v for k, v in self._constants.items() if k not in row}
+        return ((number, self._appended(row)) for number, row in self.table.objects())
+
+    def stored_names(self) -> list[str]:
+        """Return the file's columns, and then those of its path."""
+        return [*self.table.stored_names(), *self._constants]
+
+    def batches(self, positions: Sequence[int]) -> Iterator[tuple[list[Row], Stored]]:
+        """Yield some rows at a time: their values in these columns, and the whole rows."""
+        for rows, stored in self.table.batches(self._in_file(positions)):
+            if isinstance(stored, list):
+                stored = list(map(self._appended, stored))
+            else:
+                arrow = library("pyarrow", self.name)
+                for name, value in self._constants.items():
+                    column = arrow.array([value] * len(stored), arrow.string())
+                    stored = stored.append_column(name, column)
+            yield list(self._completed(rows, positions)), stored
 
 
 def with_partition(table: Table, values: Mapping[str, str | None]) -> Table:

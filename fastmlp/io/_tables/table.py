@@ -1,12 +1,16 @@
 """What a table of any format offers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
+from itertools import islice
 from typing import Any
 
 Row = tuple[int, Sequence[Any]]  # its number, and its values
+# Whole rows as a file has them: a list of dictionaries, or a record batch for Arrow data.
+Stored = Any
 
 SAMPLE_ROWS = 200
+BATCH_ROWS = 2000
 
 
 class Table:
@@ -33,9 +37,37 @@ class Table:
         for number, values in self.read(range(len(names))):
             yield number, dict(zip(names, values, strict=True))
 
+    def stored_names(self) -> list[str]:
+        """Return the names of the columns that `batches` is known to give before any is read."""
+        return distinct(self.columns)
+
+    def batches(self, positions: Sequence[int]) -> Iterator[tuple[list[Row], Stored]]:
+        """Yield some rows at a time: their values in these columns, and the whole rows."""
+        all_names = distinct(self.columns)
+        names = [all_names[position] for position in positions]
+        for objects in in_batches(self.objects()):
+            rows: list[Row] = [(number, list(map(row.get, names))) for number, row in objects]
+            yield rows, [row for _, row in objects]
+
     def place(self, number: int) -> str:
         """Return where a row is, for a message."""
         return f"{self.name}, {self.unit} {number}"
+
+
+class Wrapper(Table):
+    """A table that starts out described as another, whose rows it reads."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.name, self.how = table, table.name, table.how
+        self.columns, self.sample = table.columns, table.sample
+        self.unit, self.delimiter = table.unit, table.delimiter
+
+
+def in_batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    """Yield lists of up to `BATCH_ROWS` items."""
+    rest = iter(items)
+    while batch := list(islice(rest, BATCH_ROWS)):
+        yield batch
 
 
 def distinct(names: Sequence[str]) -> list[str]:
