@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
+import webencodings
 from xopen import xopen
 
 PathLike = str | os.PathLike[str]
@@ -21,21 +22,19 @@ CHUNK_BYTES = 1 << 19
 MAX_RUN_BYTES = 1 << 24
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
+# The signatures of formats that people take for text. Several are valid UTF-8.
 _NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive or an Office document",
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Office document",
-    b"7z\xbc\xaf": "a 7z archive",
-    b"%PDF-": "a PDF document",
-    b"PAR1\x15": "a Parquet table",
+    rb"PK\x03\x04": "a zip archive or an Office document",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Office document",
+    rb"7z\xbc\xaf": "a 7z archive",
+    rb"(?s).{257}ustar(\x0000|  \x00)": "a tar archive",
+    rb"%PDF-": "a PDF document",
+    rb"PAR1\x15": "a Parquet table",
+    rb"SQLite format 3\x00": "an SQLite database",
 }
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+# A Zstandard file may begin with a skippable frame, as pzstd's do (RFC 8878, section 3.1.2).
+_SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
+_UTF32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 # Python's files for these formats end, with no error, at padding or at a later stream whose header
 # is damaged. `_streams` reads them instead.
 _LENIENT: dict[type, Callable[[], Any]] = {
@@ -103,8 +102,12 @@ def is_compressed(path: PathLike) -> bool:
 
 def is_plain(path: PathLike) -> bool:
     """Return whether a file is neither compressed nor marked as UTF-16 or UTF-32."""
-    wide = tuple(mark for mark in _MARKS if mark != codecs.BOM_UTF8)
-    return not is_compressed(path) and not next(read_chunks(path), b"").startswith(wide)
+    if is_compressed(path):
+        return False
+    # Only a wide mark can make the first bytes decode to anything but what UTF-8 gives.
+    head = next(read_chunks(path), b"")[:4]
+    text = b"".join(_decode(iter([head]), name_of(path), "utf-8", "replace"))
+    return text == head.decode("utf-8-sig", "replace").encode()
 
 
 def _decompress(file: IO[bytes], name: str, eager: bool) -> Iterator[bytes]:
@@ -113,7 +116,8 @@ def _decompress(file: IO[bytes], name: str, eager: bool) -> Iterator[bytes]:
     # xopen takes any text that begins with BZh for bz2. With threads it runs other programs, and
     # can miss their failure.
     is_text = re.match(rb"BZh(?![1-9](1AY&SY|\x17rE8P))", head)
-    stream = raw if is_text else xopen(raw, "rb", threads=0)
+    known_format: Any = "zst" if _SKIPPABLE_FRAME.match(head) else None
+    stream = raw if is_text else xopen(raw, "rb", threads=0, format=known_format)
     try:
         with stream:
             if type(stream) in _LENIENT:
@@ -154,41 +158,102 @@ def check_encoding(encoding: str, errors: str = "strict") -> str:
 
 
 def to_utf8(
-    chunks: Iterator[bytes], name: str, encoding: str = "utf-8", errors: str = "strict"
+    chunks: Iterator[bytes],
+    name: str,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+    keep_returns: bool = False,
 ) -> Iterator[bytes]:
-    """Yield valid UTF-8 whose lines end in line feeds. A byte order mark overrides `encoding`."""
-    encoding = check_encoding(encoding, errors)
-    head = next(chunks, b"")
-    for magic, kind in _NOT_TEXT.items():
-        if head.startswith(magic):
-            raise ValueError(f"{name} is {kind}; give text, plain or in gzip, bz2, xz or Zstandard")
-    for mark, marked_encoding in _MARKS.items():
-        if head.startswith(mark):
-            head, encoding = head[len(mark) :], marked_encoding
-            break
-    # Stray NULs occur in real text, but not in such numbers.
-    if not encoding.startswith(("utf-16", "utf-32")) and head[:512].count(0) * 16 > len(head[:512]):
-        raise ValueError(
-            f"{name} is not {encoding} text: it is binary, an archive, or UTF-16 without a byte "
-            "order mark (then pass encoding='utf-16-le', or --encoding utf-16-le)"
-        )
+    """Yield valid UTF-8 whose lines end in line feeds. A byte order mark overrides `encoding`.
 
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
-    line = 1
+    With `keep_returns`, a carriage return before a line feed stays, for a parser that can tell
+    the end of a row from a line break inside a value.
+    """
+    text = _decode(chunks, name, check_encoding(encoding, errors), errors)
+    return _with_line_feeds(text, keep_returns)
+
+
+def _decode(chunks: Iterator[bytes], name: str, encoding: str, errors: str) -> Iterator[bytes]:
+    head = next(chunks, b"")
+    for signature, kind in _NOT_TEXT.items():
+        if re.match(signature, head):
+            raise ValueError(f"{name} is {kind}; give text, plain or in gzip, bz2, xz or Zstandard")
+    if head.startswith(_UTF32_MARKS):
+        # webencodings would take this mark for UTF-16's, and garble the text.
+        decoder: Any = codecs.getincrementaldecoder(encoding := "utf-32")(errors)
+    else:
+        codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        decoder = webencodings.IncrementalDecoder(codec, errors)
+    # The decoder waits for three bytes, but a pipe may wait for the answer to a shorter line.
+    is_short_line = len(head) < 3 and head.endswith(b"\n")
+    feeds = returns = 0
     for chunk in itertools.chain([head], chunks, [None]):
         try:
-            text = decoder.decode(chunk or b"", final=chunk is None).encode()
+            is_final = chunk is None or (is_short_line and chunk is head)
+            text = decoder.decode(chunk or b"", is_final).encode()
         except UnicodeDecodeError as error:
-            line += error.object[: error.start].decode(encoding, "ignore").count("\n")
+            encoding = getattr(getattr(decoder, "encoding", None), "name", encoding)
+            before = error.object[: error.start].decode(encoding, "ignore")
+            if feeds or b"\n" in error.object:
+                line = 1 + feeds + before.count("\n")
+            else:
+                line = 1 + returns + before.count("\r")
             raise ValueError(
                 f"{name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid "
-                f"{encoding}; name the file's encoding with encoding= or --encoding, "
-                "such as cp1252 or latin-1"
+                f"{encoding}. To read past a few bad bytes, give errors='replace' (--errors "
+                "replace). If the whole file is in another encoding, name it with encoding= "
+                "(--encoding)"
             ) from None
         except UnicodeError as error:
             raise ValueError(f"{name} cannot be read as {encoding}: {error}") from None
-        line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+        feeds += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+        if not feeds:
+            returns += text.count(b"\r")
         yield text
+
+
+def _with_line_feeds(chunks: Iterator[bytes], keep_returns: bool) -> Iterator[bytes]:
+    """Turn each line end into a line feed.
+
+    A carriage return alone ends a line only in a file that has no line feeds. Elsewhere it is part
+    of its line, as in gensim and fastText. Python's universal newlines would add a row there.
+    """
+    held: list[bytes] = []
+    size, has_feeds = 0, False
+    for chunk in chunks:
+        has_feeds = b"\n" in chunk
+        if not (held or has_feeds or b"\r" in chunk):
+            yield chunk
+            continue
+        held.append(chunk)
+        size += len(chunk)
+        # No line is longer than this, so a line feed would have come by now.
+        if has_feeds or size > MAX_RUN_BYTES:
+            break
+    chunks = itertools.chain(held, chunks)
+    if has_feeds:
+        yield from chunks if keep_returns else _without_returns_at_line_ends(chunks)
+    else:
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        for chunk in chunks:
+            yield newlines.decode(chunk.decode()).encode()
+        yield newlines.decode("", final=True).encode()
+
+
+def _without_returns_at_line_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Drop the carriage returns before each line feed. Text converted twice has two of them."""
+    waiting = 0  # Whether the returns at the end of a chunk end a line depends on what follows.
+    for chunk in chunks:
+        if not waiting and b"\r" not in chunk:
+            yield chunk
+        elif body := chunk.rstrip(b"\r"):
+            lines = (b"\r" * waiting + body).split(b"\n")
+            yield b"\n".join([line.rstrip(b"\r") for line in lines])
+            waiting = len(chunk) - len(body)
+        else:
+            waiting += len(chunk)
+    if waiting:
+        yield b"\n"
 
 
 def cut_after(separators: bytes, chunks: Iterable[bytes], name: str, what: str) -> Iterator[bytes]:

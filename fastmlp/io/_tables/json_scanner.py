@@ -1,4 +1,9 @@
-"""Walks through JSON of any size, holding one value at a time."""
+"""Walks through JSON of any size, holding one value at a time.
+
+The values are parsed by `json`. ijson is not used because its C backend loses data: it refuses
+NaN and, when it gives floats, integers beyond 64 bits; it turns a lone surrogate into "?" or into
+another character; and its errors name no line. Its Python backend is far slower.
+"""
 
 import json
 import re
