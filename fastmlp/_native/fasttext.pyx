@@ -170,7 +170,7 @@ cdef class Model:
             self.inputs.word_ngrams = max(settings.word_ngrams, 1)
         n_buckets = settings.bucket if file.pruned is None else len(file.pruned)
         if file.pruned is not None:
-            self.set_kept(np.append(file.pruned, settings.bucket).astype(np.uint32))
+            self.set_kept(np.append(file.pruned, [settings.bucket]).astype(np.uint32))
         self.inputs.n_rows = len(file.words) + n_buckets
         self.set_table(inputs, self.inputs.n_rows, settings.dim)
         if outputs is not None:

@@ -290,7 +290,7 @@ cdef class Trainer:
             noise_rows = <uint32_t *>address(places, np.uint32, places.shape)
         self.model, self.owners = model, (noise, entries, links, places)
         self.hot_rows, self.summed_uses = hot_rows, summed_uses
-        self.patience = np.append(patience, 0).astype(np.uint32)
+        self.patience = np.append(patience, [0]).astype(np.uint32)
         self.tallies = np.zeros((workers, 6, hot_rows + FM_LINE_FLOATS), np.uint32)
         self.settings = fm_w2v_settings(
             model.model, model.subwords, <fm_w2v_entry *>&entries[0, 0], entries.shape[0],
