@@ -1,7 +1,9 @@
-import sys
+import signal
+from importlib.metadata import distributions
 
 import numpy as np
 import pytest
+from absent_peers import skip_users_if_absent
 from hypothesis import HealthCheck, settings
 
 from fastmlp._native import dispatch
@@ -19,12 +21,21 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+skip_users_if_absent("gensim", "needs gensim, which does not compile on Python 3.14 and later")
+
+
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, and the job's own children inherit that.
+    # The tests of Ctrl-C need it delivered, both here and in the processes that they start.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def pytest_runtest_setup(item):
     if "released" in item.name and "pickle" in item.name and np.__version__.startswith("1."):
         pytest.skip("NumPy 1 cannot read the pickles of NumPy 2")
-    if item.get_closest_marker("peer_vectors") and sys.platform == "win32":
-        pytest.skip("the fastText binding for Windows scales word vectors to length 1")
+    if item.get_closest_marker("peer_vectors") and any(distributions(name="fasttext-community")):
+        pytest.skip("the binding from fasttext-community scales word vectors to length 1")
 
 
 @pytest.fixture(params=dispatch.usable_targets())

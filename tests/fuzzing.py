@@ -9,6 +9,7 @@ import json
 import tempfile
 import warnings
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import fasttext_files
@@ -196,7 +197,6 @@ TARGETS = {
 }
 SEEDS = {
     "fasttext": fasttext_files.SEEDS,
-    "gensim": gensim_seeds.seeds(),
     "tokenizer": ["Ünïcode ΣΑΣ İx e\u0301 각\u11a8 ﬁ_1\r\n\fsecond line ".encode() * 3],
     "vectors": [b"2 2\na 1 -2e3\nb .5 6\n", b"a b 1 2\nc 3 4\n", b"1 2\na \0\0\x80?\0\0\0@\n"],
     "labelled": [
@@ -221,3 +221,9 @@ SEEDS = {
     ],
     "model": [b"", b"\0\0\3\2", b"\3\0\0\1"],
 }
+
+
+@cache
+def seeds_of(target):
+    """Return the inputs to start from. gensim's are made on demand, as it may not be installed."""
+    return gensim_seeds.seeds() if target == "gensim" else SEEDS[target]

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from fuzzing import SEEDS, TARGETS
+from fuzzing import TARGETS, seeds_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +16,6 @@ def test_inputs_that_once_failed(path):
 @pytest.mark.parametrize("name", TARGETS)
 @given(st.data())
 def test_changed_seeds(name, data):
-    seed = data.draw(st.sampled_from(SEEDS[name]))
+    seed = data.draw(st.sampled_from(seeds_of(name)))
     at, noise = data.draw(st.integers(0, len(seed))), data.draw(st.binary(min_size=1, max_size=9))
     TARGETS[name](noise[:1] + seed[:at] + noise[1:] + seed[at:])

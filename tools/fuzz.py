@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["fastmlp"]):
 
 name, *flags = sys.argv[1:]
 with tempfile.TemporaryDirectory() as folder:
-    for number, seed in enumerate(fuzzing.SEEDS[name]):
+    for number, seed in enumerate(fuzzing.seeds_of(name)):
         for first in range(17):
             Path(folder, f"{number}-{first}").write_bytes(bytes([first]) + seed)
     length = {"model": 25, "gensim": 3000}.get(name, 1000)
