@@ -1,5 +1,6 @@
 import copy
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,8 @@ def test_code_and_inconsistent_weights_are_refused(tmp_path, monkeypatch):
         MLPClassifier(scoring=lambda *_: 0).save(tmp_path / "m")
     model = MLPClassifier().fit(X, Y)
     model.coefs_[1] = model.coefs_[1][1:]
+    with pytest.raises(ValueError, match=r"cannot save .* coefs_\[1\] has shape"):
+        model.save(tmp_path / "m")
     with monkeypatch.context() as patch:
         patch.setattr(MLPClassifier, "_check_loaded", lambda self: None)
         model.save(tmp_path / "m")
@@ -149,10 +152,14 @@ def test_whatever_a_later_release_adds_is_put_down_to_it(name, tmp_path):
     kind = saved_class_name(path := SAVED / f"{name}.model")
     with read_model(path, kind) as (state, tensors):
         changes = list(with_one_addition(state))
+    loaders = [fastmlp.load]
+    if name.endswith("-2"):
+        loaders += [fastmlp.Predictor.load, partial(fastmlp.Predictor.load, mmap="r")]
     for changed in changes:
         write_model(tmp_path / "m", kind, changed, tensors)
-        with pytest.raises(ValueError, match=r"a newer release wrote it, with the .*'_?later'"):
-            fastmlp.load(tmp_path / "m")
+        for load in loaders:
+            with pytest.raises(ValueError, match=r"a newer release wrote it, with the .*'_?later'"):
+                load(tmp_path / "m")
 
 
 @pytest.mark.parametrize("name", ["kind", "unicode", "task"])

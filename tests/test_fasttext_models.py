@@ -237,16 +237,13 @@ def test_models_that_cannot_be_used(write):
     with pytest.raises(ValueError, match="dim must be from 1 to 16,384"):
         fasttext.load_model(write(tiny(dim=16_385)))
     for loss in (1, 3, 4):
-        path = write(tiny(loss=loss)[:-20] + struct.pack("<f", np.inf) * 5, f"{loss}.bin")
+        # The weights are finite, and their products are not.
+        weights = struct.pack("<f", 3e38)
+        whole = tiny(loss=loss)
+        path = write(whole[:-173] + weights * 30 + whole[-53:-36] + weights * 9, f"{loss}.bin")
+        model = fasttext.load_model(path)
         with pytest.raises(ValueError, match="its weights give nan or infinity"):
-            fasttext.load_model(path, mmap=True).predict("a")
-
-
-def test_a_large_file_is_mapped(write, monkeypatch):
-    path = write(tiny())
-    assert fasttext.load_model(path)._file.inputs.flags.writeable
-    monkeypatch.setattr(_fasttext, "_MAPPED_BYTES", 100)
-    assert not fasttext.load_model(path)._file.inputs.flags.writeable
+            model.predict("a")
 
 
 def test_it_needs_neither_scipy_nor_scikit_learn(trained):

@@ -10,6 +10,7 @@ from safetensors.numpy import save_file
 import fastmlp
 from fastmlp import KeyedVectors, Word2Vec
 from fastmlp.io import _model_file
+from fastmlp.io._tensor_file import checksum
 
 # Files that released versions wrote. They are never regenerated.
 SAVED = Path(__file__).parent / "saved"
@@ -139,6 +140,8 @@ def test_modes_and_links_are_respected(model, path):
 def test_inconsistent_tensors_are_refused(tmp_path, change, cause):
     tensors = {"keys": _model_file.pack_json(["a", "b"]), "vectors": np.eye(2, dtype=np.float32)}
     description = '{"format_version": 1, "class": "KeyedVectors", "state": {}}'
-    save_file(tensors | change, tmp_path / "m", {"fastmlp": description})
+    filled = {name: array for name, array in (tensors | change).items() if array.size}
+    metadata = {"fastmlp": description, "checksum": checksum(description, filled)}
+    save_file(tensors | change, tmp_path / "m", metadata)
     with pytest.raises(ValueError, match=cause):
         fastmlp.load(tmp_path / "m", "r")

@@ -54,7 +54,7 @@ def _fasttext_facts(path: str) -> Facts:
     from fastmlp.io._fasttext_model import QuantisedMatrix, read_fasttext_model
     from fastmlp.tasks._fasttext import label_names
 
-    file = read_fasttext_model(path, mmap=True)
+    file = read_fasttext_model(path, left_in_file=("inputs", "outputs"))
     facts: Facts = {"class": "fastText model", "bytes": os.path.getsize(path)}
     if file.arguments.model == "supervised":
         facts |= {"task": "classify", "labels": label_names(file)}
@@ -71,11 +71,11 @@ def facts_of(path: str) -> Facts:
     """Check a model file, and return what it holds."""
     from fastmlp.io._estimator_file import read_parts
     from fastmlp.io._fasttext_model import fasttext_kind
-    from fastmlp.io._model_file import check_model, read_model
+    from fastmlp.io._model_file import read_model, saved_class_name, saved_version
 
     if fasttext_kind(path):
         return _fasttext_facts(path)
-    name, version = check_model(path)
+    name, version = saved_class_name(path), saved_version(path)
     facts: Facts = {"class": name, "format_version": version, "bytes": os.path.getsize(path)}
     with read_model(path, name, "r") as (state, tensors):
         parts = read_parts(state, tensors) if "fitted" in state else None

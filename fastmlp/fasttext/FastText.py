@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from fastmlp._checks import check_integer, check_real, refuse
+from fastmlp._checks import check_flag, check_integer, check_real, refuse
 from fastmlp._cores import count_jobs
 from fastmlp.fasttext._testing import Tally
 from fastmlp.io._fasttext_model import Matrix, QuantisedMatrix
@@ -30,7 +30,7 @@ def load_model(
         Threads for a list of texts, and for ``test``. None means one, and -1 every usable core.
     mmap : bool, optional
         Whether to map the weights rather than copy them, so that processes share them. By default
-        a file of 128 MiB or more is mapped. A mapped file must not be overwritten in place.
+        they are copied. Overwriting a mapped file in place can end the process.
 
     Returns
     -------
@@ -40,7 +40,7 @@ def load_model(
     Raises
     ------
     ValueError
-        If the file is not such a model, is cut short or is inconsistent.
+        If the file is not such a model, is cut short or inconsistent, or holds nan or infinity.
     """
     return _FastText(path, n_jobs=n_jobs, mmap=mmap)
 
@@ -116,6 +116,7 @@ class _FastText:
         count_jobs(n_jobs)
         if not isinstance(model_path, str | os.PathLike):
             raise TypeError(f"the model's path must be a str or a path, not {model_path!r:.40}")
+        mmap = mmap is not None and check_flag("mmap", mmap)
         self._model, self.n_jobs = FastTextPredictor.load(model_path, mmap), n_jobs
         self._file = self._model.file
         self._names: dict[str, list[str]] = {}  # the labels, by how they were decoded

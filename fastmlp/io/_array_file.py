@@ -6,7 +6,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -40,6 +40,14 @@ class ArrayFile:
             )
         except OSError as error:
             raise _explain(error, place) from None
+
+    @classmethod
+    def within(
+        cls, file: IO[bytes], place: str, dtype: DTypeLike, shape: tuple[int, ...], offset: int
+    ) -> Self:
+        """Return an array that lies in an open file, and can be read after that is closed."""
+        own = os.fdopen(os.dup(file.fileno()), "rb", buffering=0)
+        return cls(own, place, dtype, shape, offset)
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -49,8 +49,6 @@ class SavedEstimator(Saveable):
         if own := sorted(extra & vars(self).keys()):
             raise ValueError(f"a model file cannot hold the subclass's own {own[0]}; use pickle")
         fitted = [name for name in vars(self) if is_fitted_name(name, self._also_saved)]
-        if fitted:
-            self._check_loaded()
         state = {
             part: {name: _encode(self._saved_value(name), name, tensors) for name in names}
             for part, names in (("settings", settings), ("fitted", fitted))

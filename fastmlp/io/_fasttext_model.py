@@ -3,18 +3,16 @@
 import math
 import os
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from mmap import ACCESS_READ
-from mmap import mmap as MemoryMap
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastmlp._memory import aligned_zeros, check_memory
-from fastmlp.io._array_file import as_bytes, row_blocks
+from fastmlp.io._array_file import ArrayFile, as_bytes, row_blocks
 from fastmlp.io._replace import writing
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._text import File, PathLike, is_regular, read_chunks
@@ -26,6 +24,7 @@ _AFTER_ENTRY = np.dtype([("count", "<i8"), ("is_label", "u1")])
 # Longer n-grams would make the work on a text grow with the square of its length.
 _LONGEST_NGRAM = 255
 _CENTROIDS = 256
+_DICTIONARY_BYTES_AT_ONCE = 1 << 20
 
 
 class Arguments(NamedTuple):
@@ -117,27 +116,33 @@ def fasttext_kind(path: PathLike) -> str | None:
     return dict(enumerate(_MODELS, 1)).get(int.from_bytes(head[at : at + 4], "little"), "unknown")
 
 
-def read_fasttext_model(path: File, mmap: bool = False) -> FastTextFile:
-    """Read a model. A compressed file or a pipe goes through a temporary file.
+def read_fasttext_model(
+    path: File, mmap: bool = False, left_in_file: Container[str] = ()
+) -> FastTextFile:
+    """Read and check a model. A compressed file or a pipe goes through a temporary file.
 
-    With `mmap`, dense matrices are mapped, and are not searched for nan and infinity.
+    With `mmap`, dense matrices are mapped. A caller that does not use the values of "inputs" or
+    "outputs" can name them in `left_in_file`. Such a dense matrix then comes as an `ArrayFile`.
     """
     source = Source(path, Layout())
     if not begins_as_fasttext_model(source.head):
         raise ValueError(f"{source.name} is not a fastText model (.bin or .ftz)")
     with source.open() as file:
-        return _Parser(file, source.name, mmap).model()
+        return _Parser(file, source.name, mmap).model(left_in_file)
 
 
 class _Parser:
-    """Walks a file, and reserves memory only for bytes that are in it."""
+    """Walks a file, and reserves memory only for bytes that are in it.
+
+    It never reads through a memory map, which would end the process if the file were overwritten.
+    """
 
     def __init__(self, file: IO[bytes], name: str, mmap: bool) -> None:
         self.file, self.name, self.mmap = file, name, mmap
-        self.data = MemoryMap(file.fileno(), 0, access=ACCESS_READ)
-        self.is_old, self.at = self.data[:4] != _MAGIC, 0
+        self.size = os.fstat(file.fileno()).st_size
+        self.is_old, self.at = file.read(len(_MAGIC)) != _MAGIC, 0
 
-    def model(self) -> FastTextFile:
+    def model(self, left_in_file: Container[str]) -> FastTextFile:
         arguments = self.arguments()
         size, n_words, n_labels, n_tokens = self.numbers(_SIZES, "header")
         (n_kept,) = (-1,) if self.is_old else self.numbers("<q", "header")
@@ -151,10 +156,12 @@ class _Parser:
         pruned = None if n_kept < 0 else self.kept_buckets(n_kept, arguments.bucket)
         n_inputs = n_words + (arguments.bucket if pruned is None else n_kept)
         quantised = self.flag("input matrix")
-        inputs = self.matrix(quantised, (n_inputs, arguments.dim), "input matrix")
+        shape = n_inputs, arguments.dim
+        inputs = self.matrix(quantised, shape, "input matrix", "inputs" in left_in_file)
         quantised &= self.flag("output matrix")
-        outputs = self.matrix(quantised, (n_outputs, arguments.dim), "output matrix")
-        extra = len(self.data) - self.at
+        shape = n_outputs, arguments.dim
+        outputs = self.matrix(quantised, shape, "output matrix", "outputs" in left_in_file)
+        extra = self.size - self.at
         self.require(not extra, f"{extra:,} bytes follow its output matrix")
         dictionary = entries[:n_words], entries[n_words:], counts[:n_words], counts[n_words:]
         return FastTextFile(arguments, *dictionary, n_tokens, pruned, inputs, outputs)
@@ -186,15 +193,23 @@ class _Parser:
         return Arguments(**given)
 
     def dictionary(self, size: int, n_words: int) -> tuple[list[bytes], NDArray[np.int64]]:
-        data, at, entries, tails = self.data, self.at, [], bytearray()
-        step, last = 1 + _AFTER_ENTRY.itemsize, len(self.data)
-        for _ in range(size):
+        entries, tails, step = list[bytes](), bytearray(), 1 + _AFTER_ENTRY.itemsize
+        data, at = b"", 0
+        self.file.seek(self.at)
+        while len(entries) < size:
             end = data.find(b"\0", at)
-            if end < 0 or end + step > last:
+            if end >= 0 and end + step <= len(data):
+                entries.append(data[at:end])
+                tails += data[end + 1 : (at := end + step)]
+                continue
+            # The reads grow with an unfinished entry, so that a very long one takes linear time.
+            more = self.file.read(max(_DICTIONARY_BYTES_AT_ONCE, len(data) - at))
+            if not more:
                 raise self.cut_short("dictionary")
-            entries.append(data[at:end])
-            tails += data[end + 1 : (at := end + step)]
-        self.at, after = at, np.frombuffer(tails, _AFTER_ENTRY)
+            self.at += at
+            data, at = data[at:] + more, 0
+        self.at += at
+        after = np.frombuffer(tails, _AFTER_ENTRY)
         in_order = np.array_equal(after["is_label"], np.arange(size) >= n_words)
         self.require(in_order, f"its dictionary is not {n_words:,} words and then labels")
         self.require(after["count"].min() >= 0, "its dictionary has a negative count")
@@ -209,7 +224,7 @@ class _Parser:
         )
         return np.asarray(buckets[np.argsort(rows)], np.int32)
 
-    def matrix(self, quantised: bool, shape: tuple[int, int], part: str) -> Matrix:
+    def matrix(self, quantised: bool, shape: tuple[int, int], part: str, unread: bool) -> Any:
         has_norms = quantised and self.flag(part)
         rows, columns = self.numbers("<2q", part)
         self.require(
@@ -218,9 +233,12 @@ class _Parser:
             f"{shape[0]:,} by {shape[1]:,}",
         )
         if not quantised:
-            if self.mmap:
-                return np.ndarray(shape, "<f4", self.data, self.skip(4 * rows * columns, part))
-            return self.floats(shape, part)
+            if not (unread or self.mmap):
+                return self.floats(shape, part)
+            start = self.skip(4 * rows * columns, part)
+            in_file = ArrayFile.within(self.file, self.name, "<f4", shape, start)
+            self.require_finite(in_file, part)
+            return in_file if unread else in_file.mapped()
         codes = self.array("u1", self.numbers("<I", part), part)
         centroids, width = self.quantiser(columns, part)
         n_parts = -(-columns // width)
@@ -246,13 +264,15 @@ class _Parser:
 
     def floats(self, shape: tuple[int, ...], part: str) -> NDArray[np.float32]:
         array = self.array("<f4", shape, part)
+        self.require_finite(array, part)
+        return array
+
+    def require_finite(self, array: NDArray[Any] | ArrayFile, part: str) -> None:
         finite = all(np.isfinite(array[block]).all() for block in row_blocks(array))
         self.require(finite, f"its {part} holds nan or infinity")
-        return array
 
     def array(self, dtype: DTypeLike, shape: tuple[int, ...], part: str) -> NDArray[Any]:
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        # Copying from the map would count each page twice towards the process's memory.
         self.file.seek(self.skip(size, part))
         check_memory(size, f"the {part} of {self.name}", "map the file with mmap")
         array = aligned_zeros(shape, dtype)
@@ -266,18 +286,22 @@ class _Parser:
         return bool(value)
 
     def numbers(self, layout: str, part: str) -> tuple[Any, ...]:
-        return struct.unpack_from(layout, self.data, self.skip(struct.calcsize(layout), part))
+        size = struct.calcsize(layout)
+        self.file.seek(self.skip(size, part))
+        if len(data := self.file.read(size)) != size:
+            raise self.cut_short(part)
+        return struct.unpack(layout, data)
 
     def skip(self, size: int, part: str) -> int:
         """Pass over some bytes, and return where they begin."""
-        if size > len(self.data) - self.at:
+        if size > self.size - self.at:
             raise self.cut_short(part)
         self.at += size
         return self.at - size
 
     def cut_short(self, part: str) -> ValueError:
         return ValueError(
-            f"{self.name} is cut short: it ends inside its {part}, after {len(self.data):,} bytes"
+            f"{self.name} is cut short: it ends inside its {part}, after {self.size:,} bytes"
         )
 
     def require(self, holds: object, otherwise: str) -> None:

@@ -67,8 +67,36 @@ class Saveable:
         ----------
         path : str or path-like
             Where to write. A name that ends in .gz, .bz2, .xz or .zst is compressed.
+
+        Raises
+        ------
+        ValueError
+            If `load` would refuse the file, as it may after attributes were edited.
         """
-        write_model(path, self._saved_as, *self._to_saved(), self._format_version)
+        state, tensors = self._to_saved()
+        try:
+            self._try_loading(state, tensors)
+        except (ValueError, *_MISFITS) as error:
+            raise ValueError(
+                f"cannot save this {self._saved_as}, since it could not be loaded again: {error}"
+            ) from error
+        write_model(path, self._saved_as, state, tensors, self._format_version)
+
+    @classmethod
+    def _try_loading(cls, state: dict[str, Any], tensors: Tensors) -> None:
+        """Build an object from what a file would hold, so that `save` makes every check of `load`.
+
+        The arrays are shared and read-only, as those of a mapped file are.
+        """
+        arrays, description = _contents(cls._saved_as, state, tensors, cls._format_version)
+        as_read: dict[str, Any] = {}
+        for name in tensors:
+            array = arrays[name]
+            if not isinstance(array, ArrayFile):
+                array = np.ascontiguousarray(array).view()
+                array.flags.writeable = False
+            as_read[name] = array
+        cls._from_saved(json.loads(description)["state"], as_read)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -132,8 +160,8 @@ class Mappable(Saveable):
             The model file.
         mmap : {None, "r", "c"}, default=None
             "r" maps the vectors read-only, so they are not copied and processes share them. "c"
-            also allows changes, which stay in memory. Both check the file's structure and size,
-            and skip its checksum.
+            also allows changes, which stay in memory. The file is still read once, a block
+            at a time, to verify its checksum.
 
         Returns
         -------
@@ -197,13 +225,6 @@ def _check_class(file: "_OwnFile | GensimFile", class_name: str) -> None:
         )
 
 
-def check_model(path: PathLike) -> tuple[str, int | str]:
-    """Check a file, a block at a time. Return its class's name and its format version."""
-    with _open(path) as file:
-        file.check()
-        return file.class_name, file.format_version
-
-
 def check_known(names: Iterable[str], known: Container[str], what: str) -> None:
     """Refuse a file with a setting or part that this release lacks, and so cannot honour."""
     for name in names:
@@ -254,6 +275,12 @@ def saved_class_name(path: PathLike) -> str:
         return file.class_name
 
 
+def saved_version(path: PathLike) -> int | str:
+    """Return a model file's format version."""
+    with _open(path) as file:
+        return file.format_version
+
+
 def saved_state(path: PathLike) -> Any:
     """Return the JSON state in a model file, without checking its tensors."""
     with _open(path) as file:
@@ -278,17 +305,15 @@ class _OwnFile:
         return self._description["state"]
 
     def tensors(self, mmap: str | None, left_in_file: Container[str]) -> dict[str, Any]:
-        tensors: dict[str, Any]
+        tensors: dict[str, Any] = dict(self._file.unread())
+        if not mmap:
+            tensors = {name: a if name in left_in_file else a[:] for name, a in tensors.items()}
+        # What is to be mapped is checked a block at a time, which takes no lasting memory.
+        self._check_sum(tensors)
         if mmap:
             tensors = self._file.mapped(mmap)
-        else:
-            tensors = {name: a if name in left_in_file else a[:] for name, a in self._file.unread()}
-            self._check_sum(tensors)
         tensors.pop(_PLACEHOLDER, None)
         return tensors
-
-    def check(self) -> None:
-        self._check_sum(dict(self._file.unread()))
 
     def _check_sum(self, tensors: Mapping[str, AnyArray]) -> None:
         metadata = self._file.metadata

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
@@ -119,8 +118,7 @@ class TensorFile:
     def unread(self) -> Iterator[tuple[str, ArrayFile]]:
         """Yield each tensor, left in the file."""
         for name, dtype, shape, start, _ in self._layouts():
-            own = os.fdopen(os.dup(self.file.fileno()), "rb", buffering=0)
-            yield name, ArrayFile(own, str(self.file.name), dtype, shape, start)
+            yield name, ArrayFile.within(self.file, str(self.file.name), dtype, shape, start)
 
     def numbers(self, name: str) -> NDArray[Any]:
         """Read one tensor of another program's file. NumPy lacks bfloat16, so that is widened."""

@@ -1,6 +1,5 @@
 """Prediction with a model that fastText trained."""
 
-import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from math import prod
@@ -9,18 +8,18 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_flag, check_integer
+from fastmlp._checks import check_integer
 from fastmlp._native.fasttext import Model
 from fastmlp._threads import run_slices
 from fastmlp.io._fasttext import PREFIX
 from fastmlp.io._fasttext_model import FastTextFile, Matrix, QuantisedMatrix, read_fasttext_model
-from fastmlp.io._text import PathLike, is_regular, name_of
+from fastmlp.io._text import PathLike, name_of
 from fastmlp.network._labels import LabelEncoder
 
 Name = TypeVar("Name")
 Floats = NDArray[np.float32]
 
-_MAX_DIM, _MAPPED_BYTES = 16_384, 1 << 27
+_MAX_DIM = 16_384
 # A quantised table that decodes to no more than this is decoded once. A larger one stays small.
 _DECODED_BYTES = 1 << 26
 # The characters in a thread's slice of texts. A text counts one more for each label.
@@ -60,11 +59,9 @@ class FastTextPredictor:
             raise ValueError(f"cannot load {name}: {error}") from None
 
     @classmethod
-    def load(cls, path: PathLike, mmap: bool | None = None) -> Self:
-        """Open a file. Unless `mmap` says otherwise, a large one is mapped."""
-        if mmap is None:
-            mmap = is_regular(path) and os.path.getsize(path) >= _MAPPED_BYTES
-        return cls(read_fasttext_model(path, check_flag("mmap", mmap)), name_of(path))
+    def load(cls, path: PathLike, mmap: bool = False) -> Self:
+        """Open a file. With `mmap`, its dense matrices are mapped."""
+        return cls(read_fasttext_model(path, mmap), name_of(path))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.file, self.name)

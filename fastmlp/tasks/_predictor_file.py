@@ -1,5 +1,6 @@
 """A predictor's saved form, in either format version. It needs neither scikit-learn nor SciPy."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from fastmlp._native.tokens import CHARACTERS
 from fastmlp.io._estimator_file import check_fitted, from_fields, read_parts, to_fields
 from fastmlp.io._model_file import check_known, read_model, saved_class_name
 from fastmlp.io._text import PathLike
+from fastmlp.network._design import Arrays
 from fastmlp.network._labels import LabelEncoder
 from fastmlp.network._network import Network
 from fastmlp.tasks._grams import GramFeaturizer
@@ -30,6 +32,33 @@ _TASKS: Plain = {
     "regress": (ValuePredictor, TargetScaler),
     "tag": (TagPredictor, TagEncoder),
 }
+
+# Each model's arguments. A file with any other is from a later release, whose answers may depend on
+# it. They are listed here because the models' own classes import scikit-learn.
+_SHARED_SETTINGS = (
+    *("hidden_layer_sizes", "dropout", "input_dropout", "learning_rate_init", "batch_size"),
+    *("max_iter", "alpha", "embeddings", "freeze_embeddings", "vector_size", "early_stopping"),
+    *("n_iter_no_change", "random_state", "verbose", "n_jobs"),
+)
+_TEXT_SETTINGS = (
+    *("features", "word_ngrams", "char_ngrams", "max_features", "pooling"),
+    *("validation_fraction", "refit"),
+)
+SETTINGS = {
+    "TextClassifier": (*_SHARED_SETTINGS, *_TEXT_SETTINGS, "class_weight"),
+    "TextRegressor": (*_SHARED_SETTINGS, *_TEXT_SETTINGS),
+    "WindowTagger": (*_SHARED_SETTINGS, "window", "crf"),
+}
+
+
+@dataclass
+class Progress:
+    """What a fit leaves for ``partial_fit`` to go on from."""
+
+    n_texts: int
+    most_terms: int
+    rates: dict[str, float]
+    sums_of_squares: Arrays = field(default_factory=dict)  # Adagrad's
 
 
 def to_plain(predictor: BasePredictor[Any, Any]) -> Plain:
@@ -81,13 +110,19 @@ def restore(saved: Plain) -> Plain:
         attributes["_predictor"] = _take_version_1(attributes)
     if "_predictor" in attributes:
         attributes["_predictor"] = _from_plain(attributes["_predictor"])
+    if attributes.get("_progress"):
+        from_fields(Progress, attributes["_progress"])  # refuses what a later release has added
     return attributes
 
 
 def load_predictor(path: PathLike, mmap: str | None = None) -> tuple[Any, Plain]:
     """Return the predictor in a model file, and the other fitted attributes, such as curves."""
     with read_model(path, name := saved_class_name(path), mmap) as (state, tensors):
-        fitted = restore(read_parts(state, tensors)[1])
+        fitted: Plain = {}
+        if name in SETTINGS:
+            settings, fitted = read_parts(state, tensors)
+            check_known(settings, SETTINGS[name], "setting")
+            fitted = restore(fitted)
         if "_predictor" not in fitted:
             raise ValueError(f"its {name} is not a fitted text model or tagger")
         check_fitted(fitted, PRIVATE_PARTS)
@@ -96,5 +131,5 @@ def load_predictor(path: PathLike, mmap: str | None = None) -> tuple[Any, Plain]
 
 def saved_settings(path: PathLike) -> Plain:
     """Return the arguments of the model in a file."""
-    with read_model(path, saved_class_name(path), "r") as (state, tensors):
+    with read_model(path, saved_class_name(path)) as (state, tensors):
         return read_parts(state, tensors)[0]

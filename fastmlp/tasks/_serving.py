@@ -45,8 +45,8 @@ class Predictor:
         path : str or path-like
             A file that a text model's or tagger's ``save`` wrote.
         mmap : {None, "r"}, default=None
-            "r" maps the weights rather than copying them, so processes share them. It checks the
-            file's structure and size, and skips its checksum.
+            "r" maps the weights rather than copying them, so processes share them. The file is
+            still read once, to verify its checksum.
         n_jobs : int, optional
             Threads for each call.
 

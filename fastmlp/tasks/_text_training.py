@@ -1,7 +1,7 @@
 """Fits a text model: trains while validation rows say that it helps, and then takes those in."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from fastmlp.tasks import _text_inputs
 from fastmlp.tasks._calibration import Validation, scaled
 from fastmlp.tasks._dataset import Dataset, TextRows
 from fastmlp.tasks._grams import GramFeaturizer
+from fastmlp.tasks._predictor_file import Progress as Progress
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_batches import TermDropout, TextBatches
 from fastmlp.tasks._text_settings import TextSettings, plan_for, share_or, uses_tfidf
@@ -39,16 +40,6 @@ _CANDIDATES = 512
 _LONG_TEXT = 0.3
 # A model that lowers the prior's loss by a smaller share than this has learned nothing of use.
 _LEAST_GAIN = 0.01
-
-
-@dataclass
-class Progress:
-    """What a fit leaves for ``partial_fit`` to go on from."""
-
-    n_texts: int
-    most_terms: int
-    rates: dict[str, float]
-    sums_of_squares: Arrays = field(default_factory=dict)  # Adagrad's
 
 
 def for_training(design: Design, targets: Targets, shares: Array, plan: Plan) -> Design:
