@@ -42,7 +42,7 @@ def shares():
     divided = Corpus("text.txt", min_count=140, comm=comm)
     assert divided.most_common() == Corpus("text.txt", min_count=140).most_common()
     assert divided.encoded.own_tokens == pytest.approx(divided.n_tokens / comm.size, rel=0.05)
-    with pytest.warns(UserWarning, match="same text"):
+    with pytest.raises(ValueError, match="same text"):
         Corpus(LINES, comm=comm)
 
     # Each rank has a folder of its own, as if on another machine.

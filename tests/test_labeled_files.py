@@ -186,7 +186,7 @@ def test_money(write):
     )
     with pytest.raises(ValueError, match=r"line 3: the column mixes \$ and £"):
         read_labeled(write("text,price\na,$1\nb,£2"), numeric=True)
-    with pytest.warns(UserWarning, match="line 3: .* total"):
+    with pytest.raises(ValueError, match="line 3: .* total"):
         read_labeled(write("text,price\na,1\nTotal,1"), numeric=True)
 
 
@@ -279,7 +279,7 @@ def test_numbers_can_end_sentences(write):
 
 
 def test_labels_that_were_rejected_are_not_learned(write):
-    rows = ("text,label,answer", "a b,x,accept", "c d,x,reject", "e f,y,ignore")
+    rows = ("text,label,answer", "a b,x,accept", "c d,y,reject", "e f,y,ignore")
     with pytest.warns(UserWarning, match="2 rows were rejected"):
         assert read_labeled(write("\n".join(rows))) == (["a b"], ["x"])
     assert len(read_labeled(write("\n".join(rows)), label="answer")[0]) == 3

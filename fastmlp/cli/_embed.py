@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli._data import LAYOUT_FLAGS, add_table_arguments
 from fastmlp.cli._mpi import communicator
-from fastmlp.cli._output import reading_lines, refuse_overwriting
+from fastmlp.cli._output import reading_lines
 from fastmlp.cli._vectors import VectorOutput
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="TEXT",
-        help="files with a sentence on each line, tables, folders, - for stdin, "
+        help="files with a sentence on each line, tables, folders, globs, - for stdin, "
         "or one saved corpus",
     )
     add("-o", "--output", required=True, metavar="FILE", help=VectorOutput.HELP)
@@ -125,16 +125,14 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_outputs(args: argparse.Namespace, files: list[Any]) -> VectorOutput:
-    from fastmlp.io._replace import check_writable
+    from fastmlp.io._paths import check_outputs, find_files
 
-    output, taken = VectorOutput(args.output, args.format), list(files)
+    output = VectorOutput(args.output, args.format)
     for folder in filter(os.path.isdir, args.inputs if args.checkpoint else ()):
         if Path(args.checkpoint).resolve().is_relative_to(Path(folder).resolve()):
             raise ValueError(f"the checkpoint would be read as text; put it outside {folder}")
-    for path in filter(None, (output.path, args.save_phrases, args.save_corpus, args.checkpoint)):
-        check_writable(path)
-        refuse_overwriting(path, taken)
-        taken.append(path)
+    outputs = [output.path, args.save_phrases, args.save_corpus, args.checkpoint]
+    check_outputs(outputs, find_files(files))
     return output
 
 

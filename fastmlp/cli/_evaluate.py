@@ -12,7 +12,7 @@ from fastmlp.cli._data import (
     add_data_arguments,
     shown_blocks,
 )
-from fastmlp.cli._output import reading_lines, refuse_overwriting, show
+from fastmlp.cli._output import reading_lines, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
 from fastmlp.cli._vectors import add_vectors_argument, load_vectors
@@ -78,6 +78,8 @@ def _score(vectors: "KeyedVectors", path: str, args: argparse.Namespace) -> tupl
 def _assess_model(args: argparse.Namespace, is_fasttext: bool) -> None:
     from fastmlp._cores import count_workers
     from fastmlp.cli._labelled import DataReader
+    from fastmlp.io._fasttext import PREFIX, label_prefix
+    from fastmlp.io._paths import check_outputs, find_files
     from fastmlp.tasks._assessment import Model, assess
     from fastmlp.tasks._fasttext import FastTextPredictor
     from fastmlp.tasks._predictor_file import load_predictor, saved_settings
@@ -87,13 +89,17 @@ def _assess_model(args: argparse.Namespace, is_fasttext: bool) -> None:
         raise ValueError("--case-sensitive and --restrict-vocab are for word vectors")
     if args.report:
         check_drawing("--report", args.report)
-        refuse_overwriting(args.report, [args.vectors, *args.files])
+    check_outputs([args.report], files := find_files(args.files), [args.vectors])
     path, workers = args.vectors, count_workers(args.workers)
     model: Model
     model, fitted = (FastTextPredictor.load(path), {}) if is_fasttext else load_predictor(path)
     abstention = abstention_of(args, model.task)
     tokenizer = model.featurizer.tokenizer() if isinstance(model, TagPredictor) else None
-    data = DataReader(args.files, args, fitted.get("origin_", {})).read(model.task, None, tokenizer)
+    prefix = PREFIX
+    if isinstance(model, FastTextPredictor):
+        prefix = label_prefix([own.decode(errors="replace") for own in model.file.labels])
+    reader = DataReader(files, args, fitted.get("origin_", {}), prefix)
+    data = reader.read(model.task, None, tokenizer)
     blocks = shown_blocks(data.rows, "scoring", None)
     result = assess(model, blocks, data.origin.get("label", []), workers, abstention)
     if model.task == "classify" and not is_fasttext:
@@ -110,6 +116,7 @@ def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp.io._fasttext_model import fasttext_kind
     from fastmlp.io._model_file import is_model_file, saved_class_name
+    from fastmlp.io._paths import find_files
 
     if fasttext_kind(args.vectors) in ("supervised", "unknown"):
         return _assess_model(args, is_fasttext=True)
@@ -128,5 +135,6 @@ def run(args: argparse.Namespace) -> None:
         if getattr(args, name) is not None:
             raise ValueError(f"--{name.replace('_', '-')} needs a model from fastmlp train")
     vectors = load_vectors(args)
-    results, lines = zip(*(_score(vectors, path, args) for path in args.files), strict=True)
+    paths = [str(own.file) for own in find_files(args.files)]
+    results, lines = zip(*(_score(vectors, path, args) for path in paths), strict=True)
     show(args.json, list(results), lines)

@@ -1,7 +1,8 @@
 """The labelled files that ``train`` and ``evaluate`` take, and what task they are for."""
 
 import argparse
-from pathlib import Path
+import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +11,25 @@ from fastmlp.cli._data import layout_of
 from fastmlp.io._annotations import WHOLE_TEXTS, Aligner
 from fastmlp.io._answers import Answers
 from fastmlp.io._conll import ColumnFile, looks_tagged
-from fastmlp.io._labeled import LabeledReader, open_sources
+from fastmlp.io._fasttext import PREFIX
+from fastmlp.io._labeled import LabeledReader
+from fastmlp.io._labeled_inputs import Shard, labeled_inputs
 from fastmlp.io._numbers import is_number
+from fastmlp.io._paths import InputFile
 from fastmlp.io._raw_text import Tokenizer
-from fastmlp.io._source import Source
+from fastmlp.io._source import Source, suffix_of
 from fastmlp.io._tables.columns import Remembered
-from fastmlp.io._tables.opening import format_of, open_table
-from fastmlp.io._tables.table import Table
+from fastmlp.io._tables.opening import format_of
 from fastmlp.io._tagged_rows import TaggedRows
 from fastmlp.tasks._files import class_labels, origin_of, store
 from fastmlp.tasks._labelled import Labelled, LabelledTexts, TaggedSentences
 
 # Whole numbers are classes if there are no more than this many.
 _FEW_CLASSES = 20
+# What people and spreadsheets write for a value that they lack.
+_MISSING = re.compile(r"(?i)#?n[/.]?a\.?|nan|null|none|tbd|unknown|missing|[-–—?.]+|#\S+[!?]")
+# An amount that is not read as a number, such as "12 kg", "USD 12", "1.2M" or "(500)".
+_AMOUNT = re.compile(r"([A-Z]{3} |[^\w\s]{0,2} ?)\d[\d.,' ]*[^\d]{0,7}")
 
 
 class Data(NamedTuple):
@@ -37,24 +44,47 @@ class Data(NamedTuple):
     readings: list[str]
 
 
+def _refuse_doubtful_classes(places: dict[Any, str]) -> None:
+    """Refuse labels that are not all numbers, but look like amounts with a few bad cells."""
+    words = [value for value in places if not is_number(value)]
+    numbers = [str(value) for value in places if is_number(value)]
+    if len(places) > _FEW_CLASSES:
+        amounts = sum(_AMOUNT.fullmatch(str(word)) is not None for word in words)
+        is_doubtful = 2 * (len(numbers) + amounts) > len(places)
+    else:
+        has_fractions = not all(text.removesuffix(".0").lstrip("-").isdigit() for text in numbers)
+        has_gaps = any(_MISSING.fullmatch(str(word)) for word in words)
+        is_doubtful = len(numbers) > len(words) and (has_fractions or has_gaps)
+    if is_doubtful:
+        raise ValueError(
+            f"{places[words[0]]}: the labels look like amounts, but {words[0]!r:.40} is not a "
+            "number; fix it, or give --task classify"
+        )
+
+
 def _infer(file: Answers, n_texts: int) -> str:
-    cells = (own if isinstance(own, list) else [own] for column in file.columns for own in column)
-    values = {value for cell in cells for value in cell}
+    values: dict[Any, str] = {}  # each with the place where it first occurs
+    for column in file.columns:
+        for cell, place in zip(column, file.places, strict=True):
+            for value in cell if isinstance(cell, list) else [cell]:
+                values.setdefault(value, place)
     spelled = {str(value).lower() for value in values}
     is_code = any(len(text) > 1 and text[0] == "0" and text[1].isdigit() for text in spelled)
     is_code |= len(values) <= _FEW_CLASSES and any(
         t.endswith("0") and t[:-1] in spelled and "." in t for t in spelled
     )
     if not all(map(is_number, values)):
-        words = sorted(str(value) for value in values if not is_number(value))
-        if len(values) > _FEW_CLASSES and 10 * len(words) < len(values):
-            raise ValueError(
-                f"the labels are numbers but for {words[0]!r:.40}; fix it, or give --task classify"
-            )
+        _refuse_doubtful_classes(values)
         return "classify"
     if is_code or len(values) <= 2:
         return "classify"
     whole = all(text.removesuffix(".0").lstrip("-").isdigit() for text in spelled)
+    joined = [text for text in spelled if "," in text]
+    if joined and all(part in spelled for text in joined for part in text.split(",")):
+        raise ValueError(
+            f"the label {min(joined)!r} may be a number or several labels; give --task regress or "
+            "--label-separator ,"
+        )
     if len(file.columns) > 1 or not whole:
         return "regress"
     if len(values) <= _FEW_CLASSES or isinstance(file.columns[0][0], list):
@@ -70,18 +100,24 @@ def _infer(file: Answers, n_texts: int) -> str:
 class DataReader:
     """Reads files or folders. What `args` leave open is taken from `origin`, where it fits."""
 
-    def __init__(self, paths: list[str], args: argparse.Namespace, origin: dict[str, Any]) -> None:
-        self.args, self.origin, self.layout = args, origin, layout_of(args)
-        self.sources = open_sources(paths, self.layout)
+    def __init__(
+        self,
+        files: list[InputFile],
+        args: argparse.Namespace,
+        origin: dict[str, Any],
+        label_prefix: str = PREFIX,
+    ) -> None:
+        self.args, self.origin = args, origin
+        self.layout = replace(layout_of(args), label_prefix=label_prefix)
+        self.inputs = labeled_inputs(files, self.layout)
         self.text = args.text or Remembered(origin.get("text", ()))
         self.label = args.label or Remembered(origin.get("label", ()))
-        self.first: Table | None = None  # the first file, if it was opened to tell the task
 
     def read(
         self, task: str | None, shown: bool | None, tokenizer: Tokenizer | None = None
     ) -> Data:
         """Read for this task, or for the one that fits. `tokenizer` is a trained tagger's."""
-        if task == "tag" or (task is None and self._looks_tagged(self.sources[0])):
+        if task == "tag" or (task is None and self._looks_tagged()):
             return self._sentences(tokenizer)
         return self._texts(task, shown)
 
@@ -91,26 +127,34 @@ class DataReader:
         is_cells = source.suffix == ".csv" or self.layout.has_cells
         return ((tagging or bool(self.args.column)) and not is_cells) or looks_tagged(source)
 
-    def _looks_tagged(self, source: Source | Path) -> bool:
-        if not isinstance(source, Source) or self.args.label_separator:
-            return False
-        if self._is_conll(source, tagging=False):
-            return True
-        if format_of(source) == "fastText":
-            return False
-        self.first = open_table(source, self.text, self.label)
-        return TaggedRows(self.first, self.text, self.label or self.args.column).looks_tagged
+    def _looks_tagged(self) -> bool:
+        """Judge by the first file that has any rows."""
+        for shard in self.inputs:
+            if not isinstance(shard, Shard) or self.args.label_separator:
+                return False
+            if shard.is_blank:
+                continue
+            if self._is_conll(shard.source, tagging=False):
+                return True
+            if format_of(shard.source) == "fastText":
+                return False
+            if (table := shard.table(self.text, self.label)).sample:
+                return TaggedRows(table, self.text, self.label or self.args.column).looks_tagged
+        return False
 
     def _sentences(self, tokenizer: Tokenizer | None) -> Data:
         column, aligner = (
             self.args.column or self.origin.get("column", "-1"),
             Aligner(tokenizer or WHOLE_TEXTS),
         )
-        origin, readings = {"column": column}, []
-        for source in self.sources:
-            if not isinstance(source, Source) or self.args.label_separator:
-                raise ValueError("tagging takes neither a folder nor --label-separator")
-            if self._is_conll(source, tagging=True):
+        origin, readings, name = {"column": column}, [], self.inputs[0].name
+        while self.inputs:
+            shard = self.inputs.popleft()
+            if not isinstance(shard, Shard) or self.args.label_separator:
+                raise ValueError("tagging takes neither a folder of texts nor --label-separator")
+            if shard.is_blank:
+                continue
+            if self._is_conll(source := shard.source, tagging=True):
                 file, chosen = (
                     ColumnFile(source),
                     int(column) if column.lstrip("-").isdecimal() else column,
@@ -122,8 +166,7 @@ class DataReader:
                     f"tokens from column {file.token}, tags from column {file.tag_column(chosen)}"
                 )
                 readings.append(f"{source.name}: {where} (counted from 0; --column sets it)")
-            else:
-                table, self.first = self.first or open_table(source, self.text, self.label), None
+            elif (table := shard.table(self.text, self.label)).sample:
                 label = (
                     self.args.label or self.args.column or Remembered(self.origin.get("tags", ()))
                 )
@@ -131,20 +174,20 @@ class DataReader:
                 origin |= {"tags": rows.labels} if rows.has_tokens else {}
         aligner.report()
         if not aligner.sentences:
-            raise ValueError(f"{self.sources[0].name} has no annotated text")
+            raise ValueError(f"{name} has no annotated text")
         return Data("tag", TaggedSentences(aligner.sentences, aligner.tags), origin, readings)
 
     def _texts(self, task: str | None, shown: bool | None) -> Data:
         args = self.args
-        for source in self.sources:
-            if source.suffix in (".conll", ".conllu"):
-                raise ValueError(f"{source.name} holds tagged sentences, which only a tagger takes")
+        for name in [shard.name for shard in self.inputs]:
+            if suffix_of(name) in (".conll", ".conllu"):
+                raise ValueError(f"{name} holds tagged sentences, which only a tagger takes")
         if args.column:
             raise ValueError("--column is for tagged sentences; use --label")
-        separator = args.label_separator or self.origin.get("separator")
-        reader = LabeledReader(
-            self.sources, self.text, self.label, separator, self.layout, self.first
-        )
+        separator = args.label_separator
+        if separator is None:
+            separator = self.origin.get("separator")
+        reader = LabeledReader(self.inputs, self.text, self.label, separator)
         data = store(reader, np.random.default_rng(getattr(args, "seed", 0)), args.cache_dir, shown)
         found = reader.answers
         task = task or _infer(found, len(data))

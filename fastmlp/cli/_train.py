@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli import _report, _scoring
 from fastmlp.cli._data import TASK_OF_MODEL, abstention_of, add_data_arguments
-from fastmlp.cli._output import reading_lines, refuse_overwriting, show
+from fastmlp.cli._output import reading_lines, show
 from fastmlp.cli._page import write_page
 from fastmlp.cli._plot import check_drawing
 
 if TYPE_CHECKING:
     from fastmlp.cli._labelled import Data
+    from fastmlp.io._paths import InputFile
     from fastmlp.tasks._labelled import Labelled
     from fastmlp.tasks._model import TaskModel
     from fastmlp.tasks._predictor import BasePredictor
@@ -58,7 +59,7 @@ _LEAST_MODEL_BYTES = 4096
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
-    about = "a table, fastText lines, CoNLL, annotated spans, a folder for each class, or -"
+    about = "a table, fastText lines, CoNLL, annotated spans, a folder, a glob, or -"
     add("data", nargs="+", metavar="DATA", help=about)
     add("-o", "--output", required=True, metavar="FILE", help="where to save the model")
     add("--task", choices=list(_MODELS), help="default: inferred from the data")
@@ -101,10 +102,11 @@ def _new_model(args: argparse.Namespace, task: str, shown: bool) -> Any:
     return model.set_params(**given)
 
 
-def _check(args: argparse.Namespace) -> None:
+def _check(args: argparse.Namespace, files: list["InputFile"], tests: list["InputFile"]) -> None:
     """Refuse what would otherwise fail only after training."""
     from fastmlp._checks import check_integer, check_real
-    from fastmlp.io._replace import check_room, check_writable
+    from fastmlp.io._paths import check_outputs, shared_files
+    from fastmlp.io._replace import check_room
 
     check_integer("--seed", args.seed, 0, (1 << 32) - 1)
     check_real("--holdout", args.holdout, 0, 0.9)
@@ -114,13 +116,13 @@ def _check(args: argparse.Namespace) -> None:
         args.test or args.holdout
     ):
         raise ValueError("a minimum confidence needs data to score on, and --holdout is 0")
-    inputs = [path for path in (*args.data, args.test, args.embeddings) if path]
-    check_writable(args.output)
+    check_outputs([args.output, args.report], files + tests, [args.embeddings])
     check_room([(args.output, _LEAST_MODEL_BYTES)])
-    refuse_overwriting(args.output, inputs)
+    # Whoever names the very same files twice wants the score on the training rows.
+    if 0 < len(shared := shared_files(files, tests)) < len(files):
+        raise ValueError(f"{shared[0].name} is to test on, and also among the files to train on")
     if args.report:
         check_drawing("--report", args.report)
-        refuse_overwriting(args.report, [*inputs, args.output])
         if not (args.test or args.holdout):
             raise ValueError("--report needs data to score on, and --holdout is 0")
 
@@ -190,15 +192,17 @@ def _describe(data: "Data", model: "Model", inferred: bool) -> str:
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp.cli._labelled import DataReader
+    from fastmlp.io._paths import find_files
 
-    _check(args)
+    files, tests = find_files(args.data), find_files(args.test) if args.test else []
+    _check(args, files, tests)
     started, shown = time.perf_counter(), not args.quiet and sys.stderr.isatty()
-    data = DataReader(args.data, args, {}).read(args.task, shown)
+    data = DataReader(files, args, {}).read(args.task, shown)
     model, readings = _new_model(args, data.task, shown), data.readings
     abstention = abstention_of(args, data.task)
     test: Labelled | None
     if args.test:
-        other = DataReader([args.test], args, data.origin).read(data.task, shown)
+        other = DataReader(tests, args, data.origin).read(data.task, shown)
         train, test, readings = data.rows, other.rows, readings + other.readings
     else:
         train, test = _split(data, args)

@@ -1,40 +1,58 @@
-"""fastText's lines, in which any token that begins with __label__ is a label."""
+"""fastText's lines, in which any token that begins with a prefix, __label__, is a label."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from fastmlp.io._answers import Answers, Block
 from fastmlp.io._source import Source
 
 PREFIX = "__label__"
-# fastText splits at ASCII spaces alone, so a label may hold any other kind.
-LABEL = re.compile(rf"(?<!\S){PREFIX}(\S*)\s*", re.ASCII)
 
 
-def without_labels(line: str) -> str:
+def label_prefix(labels: Sequence[str]) -> str:
+    """Return the prefix of a fastText model's labels, which its file does not state."""
+    common = os.path.commonprefix(labels)  # noqa: RUF071
+    if common.startswith(PREFIX) or not common:
+        return PREFIX
+    # The names after the prefix may begin alike too, as neutral and negative do.
+    marked = re.match(r".*[\W_]", common)
+    return marked[0] if marked else common
+
+
+@cache
+def label_pattern(prefix: str) -> re.Pattern[str]:
+    """Return what matches a label and captures its name, which keeps any but the usual prefix."""
+    # fastText splits at ASCII spaces alone, so a label may hold any other kind.
+    name = rf"{PREFIX}(\S*)" if prefix == PREFIX else rf"({re.escape(prefix)}\S*)"
+    return re.compile(rf"(?<!\S){name}\s*", re.ASCII)
+
+
+def without_labels(line: str, prefix: str = PREFIX) -> str:
     """Return a line's text."""
-    return LABEL.sub("", line).strip() if PREFIX in line else line
+    return label_pattern(prefix).sub("", line).strip() if prefix in line else line
 
 
 def labelled_blocks(source: Source, answers: Answers) -> Iterator[Block]:
     """Yield some texts at a time, with the numbers of their answers."""
     known: dict[str, int] = {}
-    before = 0
+    before, prefix = 0, source.layout.label_prefix
     for block in source.blocks():
         texts, codes = [], []
         for number, line in enumerate(block, before + 1):
             # This is several times faster for the usual line, which begins with its one label.
             first, _, rest = line.partition(" ")
-            if first in known and PREFIX not in rest:
+            if first in known and prefix not in rest:
                 texts.append(rest.strip())
                 codes.append(known[first])
             elif line.strip():
-                labels = LABEL.findall(line)
-                texts.append(without_labels(line))
+                labels = label_pattern(prefix).findall(line)
+                texts.append(without_labels(line, prefix))
                 answer = labels[0] if len(labels) == 1 else labels or None
                 codes.append(answers.code([answer], f"{source.name}, line {number}"))
-                if len(labels) == 1:
-                    known[PREFIX + labels[0]] = codes[-1]
+                if len(labels) == 1 and first in (labels[0], prefix + labels[0]):
+                    known[first] = codes[-1]
         before += len(block)
         if texts:
             yield texts, codes

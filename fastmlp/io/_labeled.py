@@ -1,25 +1,33 @@
 """Labelled text, in whichever form it was saved."""
 
 import os
-import re
-import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
 from copy import copy
-from pathlib import Path
 from typing import Any
 
-from fastmlp._checks import warn
 from fastmlp.io import _fasttext
-from fastmlp.io._annotations import VERDICTS
-from fastmlp.io._answers import Answers, Block, Header
-from fastmlp.io._source import Layout, Source
-from fastmlp.io._tables.columns import Choice, Remembered, choose_columns, is_given
-from fastmlp.io._tables.opening import format_of, open_table
-from fastmlp.io._tables.table import Row, Table
+from fastmlp.io._answers import TOTAL_CHARACTERS, Answers, Block, Header, Totals
+from fastmlp.io._label_exports import annotated_rows, exported_labels
+from fastmlp.io._labeled_inputs import ClassFolders, Shard, labeled_inputs
+from fastmlp.io._numbers import is_number
+from fastmlp.io._source import Layout
+from fastmlp.io._tables.columns import (
+    TEXT_NAMES,
+    USUAL_NAMES,
+    Choice,
+    Remembered,
+    choose_columns,
+    given_names,
+    is_given,
+    named_columns,
+)
+from fastmlp.io._tables.opening import format_of
+from fastmlp.io._tables.partitioned import with_partition
+from fastmlp.io._tables.table import Table
 from fastmlp.io._tables.texts import describe, required_text
-from fastmlp.io._text import PathLike, is_system_file
+from fastmlp.io._text import PathLike
 
-_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum")
 _BLOCK_TEXTS, _BLOCK_CHARACTERS = 10_000, 1 << 20
 
 
@@ -38,146 +46,155 @@ def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[Block]:
         yield texts, codes
 
 
-def _folder_rows(folder: Path, layout: Layout, answers: Answers) -> Iterator[tuple[str, int]]:
-    def wanted(path: Path) -> bool:
-        parts = path.relative_to(folder).parts
-        return not any(map(is_system_file, parts))
-
-    is_empty = True
-    for entry in sorted(filter(wanted, folder.iterdir())):
-        files = sorted(path for path in entry.rglob("*") if wanted(path) and not path.is_dir())
-        if not files:
-            why = "it is empty" if entry.is_dir() else "it is in no class's folder"
-            warn(f"skipped {entry}: {why}")
-        for file in files:
-            if not file.is_file():
-                raise ValueError(f"{file} is not a regular file")
-            text, is_empty = "\n".join(Source(file, layout).lines()).strip(), False
-            yield text, answers.code([entry.name], str(file))
-    if is_empty:
-        raise ValueError(f"{folder} has no folders with a file for each text")
-
-
-def _accepted(table: Table, positions: list[int]) -> Iterator[Row]:
-    """Yield the rows, but for those whose label an annotator turned down in Prodigy."""
-    at = table.columns.index("answer") if "answer" in table.columns else None
-    if at is None or at in positions or any(row[at] not in VERDICTS for row in table.sample):
-        yield from table.read(positions)
-        return
-    left_out = 0
-    for number, (verdict, *values) in table.read([at, *positions]):
-        if verdict in VERDICTS[1:]:
-            left_out += 1
-        else:
-            yield number, values
-    if left_out:
-        warn(f"{table.name}: {left_out:,} rows were rejected or ignored, and were left out")
-
-
-def _table_rows(
+def _table_blocks(
     table: Table, texts: list[int], labels: list[int], answers: Answers
-) -> Iterator[tuple[str, int]]:
-    width, text, number = len(texts), "", 0
-    for number, values in _accepted(table, texts + labels):
-        if width == 1 and isinstance(values[0], str):
-            text = values[0].strip()
-        else:
-            text = required_text(table, number, texts, values)
-        answer = values[width:]
-        code = answers.find(answer)
-        yield text, answers.code(answer, table.place(number)) if code is None else code
-    if _TOTAL.fullmatch(text):
-        answers.totals.append(table.place(number))
+) -> Iterator[Block]:
+    def rows() -> Iterator[tuple[str, int]]:
+        width, number = len(texts), None
+        for number, values in annotated_rows(table, texts + labels):
+            if width == 1 and isinstance(values[0], str):
+                text = values[0].strip()
+            else:
+                text = required_text(table, number, texts, values)
+            answer = values[width:]
+            if (code := answers.find(answer)) is None:
+                code = answers.code(answer, table.place(number))
+                # A total has a value of its own, so only a new answer can be one.
+                if len(text.strip()) <= TOTAL_CHARACTERS:
+                    totals.add_short(text.strip(), code, table.place(number))
+            yield text, code
+        if number is not None:
+            totals.add_last(text.strip(), code, table.place(number))
+
+    answers.totals.append(totals := Totals())
+    for block in _in_blocks(rows()):
+        totals.counts.update(block[1])
+        yield block
+
+
+def _could_be_labels(table: Table, position: int) -> bool:
+    """Return whether a column may hold labels, unlike one of ids, addresses or metadata."""
+    name, cells = table.columns[position].casefold(), [row[position] for row in table.sample]
+    if name in USUAL_NAMES - TEXT_NAMES:
+        return True
+    if name in ("", "id") or any(isinstance(cell, dict) for cell in cells):
+        return False
+    return all(map(is_number, cells)) or len(set(map(repr, cells))) < len(cells)
 
 
 class LabeledReader:
-    """Reads files or folders once, one after another.
+    """Reads its inputs once, one after another.
 
     After `blocks`, it has their `answers`, and `readings` that say how each table was read.
-    `first` is the first file's table, if that has been opened.
     """
 
     answers: Answers
 
     def __init__(
         self,
-        sources: list[Source | Path],
+        inputs: deque[Shard | ClassFolders],
         text: Choice,
         label: Choice,
         separator: str | None,
-        layout: Layout,
-        first: Table | None = None,
     ) -> None:
-        self.sources, self.text, self.label = sources, text, label
-        self.separator, self.layout, self.first = separator, layout, first
+        self.inputs, self.text, self.label, self.separator = inputs, text, label, separator
         self.readings: list[str] = []
+        self._has_begun = False
+        self._no_rows = "it is empty"
 
-    def _begin(self, source: Source | Path, header: Header) -> None:
+    def _begin(self, name: str, header: Header) -> None:
         """Take the first file's columns as those of the later ones, where these have them."""
-        if source is self.sources[0]:
-            self.answers = Answers(header, self.separator)
+        if not self._has_begun:
+            self.answers, self._has_begun = Answers(header, self.separator), True
             self.text = self.text if is_given(self.text) else Remembered(header.texts)
             self.label = self.label if is_given(self.label) else Remembered(header.labels)
         first = self.answers.header
         if len(header.labels) != len(first.labels):
             raise ValueError(
-                f"{source.name} has the label columns {header.labels}, "
+                f"{name} has the label columns {header.labels}, "
                 f"and the first file has {first.labels}"
             )
         self.answers.header = first._replace(semicolons=first.semicolons or header.semicolons)
 
-    def _blocks(self, source: Source | Path) -> Iterator[Block]:
-        has_choice = is_given(self.text) or is_given(self.label)
-        if isinstance(source, Path):
-            if has_choice:
-                raise ValueError(f"{source} is a folder, which has no columns to choose")
-            self._begin(source, Header([], ["label"]))
-            return _in_blocks(_folder_rows(source, self.layout, self.answers))
-        table, self.first = self.first, None
-        if not has_choice and format_of(source) == "fastText":
-            self._begin(source, Header([], ["label"]))
+    def _folder_blocks(self, folders: ClassFolders) -> Iterator[Block]:
+        if is_given(self.text) or is_given(self.label):
+            raise ValueError(f"{folders.name} holds a file for each text, and no columns to choose")
+        self._begin(folders.name, Header([], ["label"]))
+        return _in_blocks(
+            (text, self.answers.code([label], place)) for text, label, place in folders.texts()
+        )
+
+    def _with_labels(self, shard: Shard) -> tuple[Table, Choice]:
+        """Return a shard's table and its label columns, which may be one for its folder's name."""
+        table = shard.table(self.text, self.label)
+        with_folder = with_partition(table, {"folder": shard.folder} if shard.folder else {})
+        if "folder" in given_names(self.label):
+            return with_folder, self.label
+        names = {name.casefold() for name in table.columns}
+        if names & {"label", "labels"} or named_columns(table, self.label, "label"):
+            return table, self.label
+        if (exported := exported_labels(table)) or shard.folder is None:
+            return table, exported or self.label
+        texts = choose_columns(table, self.text)[0]
+        for n, name in enumerate(table.columns):
+            if n not in texts and _could_be_labels(table, n):
+                raise ValueError(
+                    f"{table.name}: its label may be in the column {name!r}, or be its folder's "
+                    f"name; give label={name!r} or label='folder' (--label)"
+                )
+        return with_folder, "folder"
+
+    def _shard_blocks(self, shard: Shard) -> Iterator[Block]:
+        source, folder = shard.source, shard.file.found_in
+        if shard.is_blank:
+            return iter(())
+        kind, has_choice = format_of(source), is_given(self.text) or is_given(self.label)
+        if kind == "fastText" and not has_choice:
+            self._begin(shard.name, Header([], ["label"]))
             return _fasttext.labelled_blocks(source, self.answers)
-        table = table or open_table(source, self.text, self.label)
-        if not table.sample:
-            raise ValueError(f"{table.name} has no rows of data ({table.how}; header= overrules)")
-        texts, labels = choose_columns(table, self.text, self.label, labelled=True)
+        is_table = shard.file.is_named_as_table or has_choice or source.layout.has_cells
+        if kind == "delimited" and not is_table and folder and os.path.isdir(folder):
+            raise ValueError(
+                f"{folder} has no folders with a file for each text, and {shard.name} is not named "
+                "as a table; if it is one, give delimiter= or --delimiter"
+            )
+        if not (table := shard.table(self.text, self.label)).sample:
+            self._no_rows = f"{table.how}; header= overrules"
+            return iter(())
+        table, label = self._with_labels(shard)
+        texts, labels = choose_columns(table, self.text, label, labelled=True)
         text_names, label_names = ([table.columns[n] for n in own] for own in (texts, labels))
-        self._begin(source, Header(text_names, label_names, table.delimiter == ";"))
+        self._begin(shard.name, Header(text_names, label_names, table.delimiter == ";"))
         self.readings.append(describe(table, text=texts, answers=labels))
-        return _in_blocks(_table_rows(table, texts, labels, self.answers))
+        return _table_blocks(table, texts, labels, self.answers)
 
     def blocks(self) -> Iterator[Block]:
-        """Yield some texts at a time, with the number of each one's answer."""
-        for source in self.sources:
-            yield from self._blocks(source)
+        """Yield some texts at a time, with the number of each one's answer.
+
+        A file with no rows is passed over, since Spark and Dask write such parts.
+        """
+        name = self.inputs[-1].name
+        while self.inputs:
+            if isinstance(current := self.inputs.popleft(), ClassFolders):
+                yield from self._folder_blocks(current)
+            else:
+                yield from self._shard_blocks(current)
+        if not self._has_begun:
+            raise ValueError(f"{name} has no rows of data ({self._no_rows})")
+        if not self.answers.places:
+            raise ValueError(f"{name} has no annotated rows")
         self.answers.finish()
 
 
-def open_sources(paths: Sequence[PathLike], layout: Layout) -> list[Source | Path]:
-    """Return each file, or folder of classes. A missing one is refused before any is read."""
-    sources: list[Source | Path] = []
-    for path in paths:
-        if path == "-" or not stat.S_ISDIR(os.stat(path).st_mode):
-            sources.append(Source(path, layout))
-        else:  # Spark and Dask save one table as a folder of parts.
-            parts = sorted(Path(path).glob("[!._]*.parquet"))
-            if next(Path(path).glob("*=*/*.parquet"), None):
-                raise ValueError(
-                    f"{path} keeps a column in the names of its folders; read it with pandas or "
-                    "pyarrow, and save it without partitions"
-                )
-            sources += [Source(part, layout) for part in parts] or [Path(path)]
-    return sources
-
-
 def read_labeled(
-    path: PathLike,
+    path: PathLike | Iterable[PathLike],
     text: Choice = None,
     label: Choice = None,
     *,
     numeric: bool = False,
     label_separator: str | None = None,
     encoding: str = "utf-8",
+    errors: str = "strict",
     delimiter: str | None = None,
     header: bool | None = None,
     quotechar: str | None = None,
@@ -187,18 +204,22 @@ def read_labeled(
 
     Parameters
     ----------
-    path : str or path-like
-        CSV, TSV, JSON, JSON Lines, Parquet, Arrow, .xlsx, fastText lines, or a folder with a folder
-        for each class. Files may be in gzip, bz2, xz or Zstandard. "-" is standard input.
+    path : str, path-like or a list of them
+        CSV, TSV, JSON, JSON Lines, Parquet, Arrow, .xlsx or fastText lines; a folder or glob of
+        such files; or a folder with a folder for each class. Files may be in gzip, bz2, xz or
+        Zstandard. "-" is standard input.
     text, label : str, int or a list of them, optional
         The columns or fields, by name or by position from 0. They are found when obvious. Several
         text columns are joined, and several label columns give a list for each text.
     numeric : bool, default=False
         Whether to read the labels as numbers, with a decimal point or comma.
     label_separator : str, optional
-        What separates several labels in one cell, such as "|".
+        What separates several labels in one cell, such as "|". With "", each cell is one label,
+        exactly as written.
     encoding : str, default="utf-8"
         The files' encoding, unless they have a byte order mark.
+    errors : {"strict", "replace", "ignore"}, default="strict"
+        What to do with bytes that are invalid in that encoding.
     delimiter : str, optional
         The character between cells. " " reads lines of a label, a space and a text.
     header : bool, optional
@@ -217,16 +238,11 @@ def read_labeled(
     Raises
     ------
     ValueError
-        If the columns are not obvious, or a row is broken or has no label. No row is dropped in
-        silence.
-
-    Warns
-    -----
-    UserWarning
-        If the file could be read in two ways. It names the option that settles which.
+        If a row is broken or has no label, or if the file could be read in two ways. The message
+        names the option that settles which. No row is dropped in silence.
     """
-    layout = Layout(encoding, "strict", delimiter, header, quotechar, table)
-    reader = LabeledReader(open_sources([path], layout), text, label, label_separator, layout)
+    layout = Layout(encoding, errors, delimiter, header, quotechar, table)
+    reader = LabeledReader(labeled_inputs(path, layout), text, label, label_separator)
     blocks = list(reader.blocks())
     answers = reader.answers.labels(numeric)
     labels = [answers[code] for _, codes in blocks for code in codes]

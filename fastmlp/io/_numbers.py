@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 
@@ -14,12 +14,13 @@ def _convention(point: str, groups: str) -> re.Pattern[str]:
     )
 
 
-_CURRENCY = re.compile("[$€£¥₹]")
+_UNIT = re.compile("[$€£¥₹₽₩₺₪₫%]")
+_GROUPED_BY_POINT = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _CONVENTIONS = {".": _convention(".", ","), ",": _convention(",", ".")}
 
 
 def _bare(value: str) -> str:
-    return _CURRENCY.sub("", value, count=1).strip().replace("\u2212", "-")
+    return _UNIT.sub("", value, count=1).strip().replace("\u2212", "-")
 
 
 def is_number(value: Any) -> bool:
@@ -41,16 +42,30 @@ def _read(value: Any, point: str) -> float:
         return math.nan
 
 
+def _points_may_group(column: Sequence[Any], units: Container[str]) -> bool:
+    """Return whether something suggests that 1.250 in this column means 1250."""
+    cells = [_bare(value) for value in column if isinstance(value, str)]
+    grouped = list(filter(_GROUPED_BY_POINT.fullmatch, cells))
+    whole = [cell.lstrip("-") for cell in cells if cell.lstrip("-").isdigit()]
+    # A program that prints 1.250 with its last zero would print 950 as 950.000.
+    has_last_zero = any(cell.endswith("0") for cell in grouped)
+    is_large = any(len(cell) == 3 for cell in whole)
+    return bool(grouped) and ("€" in units or is_large or (has_last_zero and bool(whole)))
+
+
 def read_numbers(
     column: Sequence[Any], place: Callable[[int], str], points_may_group: bool = False
 ) -> list[float]:
     """Return a column's values. The column as a whole decides what a comma means."""
-    signs = ((row, _CURRENCY.search(v)) for row, v in enumerate(column) if isinstance(v, str))
-    currencies = {found[0]: row for row, found in signs if found}
-    if len(currencies) > 1:
-        raise ValueError(
-            f"{place(max(currencies.values()))}: the column mixes {' and '.join(currencies)}"
-        )
+    signs = ((row, _UNIT.search(v)) for row, v in enumerate(column) if isinstance(v, str))
+    units = {found[0]: row for row, found in signs if found}
+    if len(units) > 1:
+        raise ValueError(f"{place(max(units.values()))}: the column mixes {' and '.join(units)}")
+    if "%" in units:
+        for row, value in enumerate(column):
+            if "%" not in str(value) and is_number(value) and _read(value, ".") != 0:
+                raise ValueError(f"{place(row)}: {value!r:.60} has no %, and other rows have")
+    points_may_group = points_may_group or _points_may_group(column, units)
     points = [_read(value, ".") for value in column]
     marks = [len(re.findall("[.,]", value)) if isinstance(value, str) else 0 for value in column]
     has_comma = any(isinstance(value, str) and "," in value for value in column)

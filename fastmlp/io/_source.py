@@ -42,6 +42,7 @@ class Layout:
     header: bool | None = None
     quotechar: str | None = None
     table: str | None = None
+    label_prefix: str = "__label__"  # A fastText model may have been trained with another.
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding, self.errors)
@@ -112,18 +113,18 @@ class Source:
         """The first text. It may end anywhere, even in mid-character."""
         return b"".join(to_utf8(iter([self.head]), self.name, self._encoding, "replace")).decode()
 
-    def text(self, look: bool = False) -> Iterator[bytes]:
+    def text(self, look: bool = False, keep_returns: bool = False) -> Iterator[bytes]:
         """Yield the text as `to_utf8` does."""
         chunks = self._look() if look else self._read()
-        return to_utf8(chunks, self.name, self._encoding, self.layout.errors)
+        return to_utf8(chunks, self.name, self._encoding, self.layout.errors, keep_returns)
 
-    def blocks(self, look: bool = False) -> Iterator[list[str]]:
+    def blocks(self, look: bool = False, keep_returns: bool = False) -> Iterator[list[str]]:
         """Yield the lines, as many at a time as have arrived."""
-        return line_blocks(self.text(look), self.name)
+        return line_blocks(self.text(look, keep_returns), self.name)
 
-    def lines(self, look: bool = False) -> Iterator[str]:
+    def lines(self, look: bool = False, keep_returns: bool = False) -> Iterator[str]:
         """Yield the lines."""
-        return chain.from_iterable(self.blocks(look))
+        return chain.from_iterable(self.blocks(look, keep_returns))
 
     def peek(self, count: int) -> list[str]:
         """Return the first lines."""

@@ -1,13 +1,10 @@
 """Labelled files as a text model trains on them: texts on disk, and a table of their answers."""
 
-import os
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
 
-from fastmlp._checks import warn
 from fastmlp._progress import progress_bar
 from fastmlp.io._answers import Answers
 from fastmlp.io._labeled import LabeledReader
@@ -17,14 +14,6 @@ from fastmlp.tasks._text_labels import is_label_matrix
 
 _MARKS = dict.fromkeys(("1", "1.0", "true", "yes"), True)
 _MARKS |= dict.fromkeys(("0", "0.0", "false", "no"), False)
-
-
-def as_paths(path: Any) -> list[PathLike]:
-    """Return a path, or each of several, in a list."""
-    paths = [path] if isinstance(path, str | os.PathLike) or not np.iterable(path) else list(path)
-    if not paths or not all(isinstance(own, str | os.PathLike) for own in paths):
-        raise TypeError(f"path must be a path or a list of one or more, not {path!r:.60}")
-    return paths
 
 
 def store(
@@ -47,36 +36,26 @@ def origin_of(answers: Answers) -> dict[str, Any]:
     return {"text": header.texts, "label": header.labels, "separator": answers.separator}
 
 
-def _check_spellings(column: list[Any], places: list[str]) -> None:
-    """Refuse labels of mixed kinds, and warn of those that were probably meant otherwise."""
+def _refuse_mixed_kinds(column: list[Any], places: list[str]) -> None:
+    """Refuse labels of which some are text and some are numbers."""
     for label, place in zip(column, places, strict=True):
         if isinstance(label, str) != isinstance(column[0], str):
             raise ValueError(
                 f"{place}: the label is {label!r:.40}, and at {places[0]} it is "
                 f"{column[0]!r:.40}; they must be all text or all numbers"
             )
-    seen = {label for label in column if isinstance(label, str)}
-    if twins := sorted(label for label in seen if f"{label}.0" in seen):
-        warn(f"{twins[0]!r:.40} and {twins[0] + '.0'!r:.40} are read as two labels")
-    for label, mark in product(sorted(seen), "|;,"):
-        if mark in label and {part.strip() for part in label.split(mark)} <= seen:
-            warn(
-                f"{label!r:.60} is one label; to split it, give --label-separator '{mark}' "
-                "or label_separator="
-            )
-            break
 
 
 def class_labels(answers: Answers) -> list[Any]:
     """Return the one label column, or read several as a yes or no for each of their names."""
     if len(answers.columns) == 1:
-        (column,) = answers.columns
+        (column,) = answers.classes()
         if isinstance(column[0], list):
             marked = [[{"0": 0, "1": 1}.get(item, item) for item in own] for own in column]
             if is_label_matrix(marked):
                 return [[n for n, mark in enumerate(own) if mark] for own in marked]
             return column
-        _check_spellings(column, answers.places)
+        _refuse_mixed_kinds(column, answers.places)
         return column
     labels: list[list[str]] = [[] for _ in answers.places]
     for name, column in zip(answers.header.labels, answers.columns, strict=True):

@@ -10,7 +10,8 @@ from fastmlp._exclusive import exclusively
 from fastmlp._frames import column_names
 from fastmlp.io._answers import Answers
 from fastmlp.io._estimator_file import from_fields, to_fields
-from fastmlp.io._labeled import LabeledReader, open_sources
+from fastmlp.io._labeled import LabeledReader
+from fastmlp.io._labeled_inputs import labeled_inputs
 from fastmlp.io._source import Layout
 from fastmlp.io._tables.columns import Choice
 from fastmlp.io._text import PathLike
@@ -157,6 +158,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
         *,
         label_separator: str | None = None,
         encoding: str = "utf-8",
+        errors: str = "strict",
         delimiter: str | None = None,
         header: bool | None = None,
         quotechar: str | None = None,
@@ -170,8 +172,10 @@ class TextModel(TaskModel[Fitted], TextSettings):
         Parameters
         ----------
         path : str, path-like or a list of them
-            Files or folders, as `fastmlp.io.read_labeled` takes them.
-        text, label, label_separator, encoding, delimiter, header, quotechar, table : optional
+            Files, folders or globs, as `fastmlp.io.read_labeled` takes them.
+        text, label, label_separator : optional
+            As in `fastmlp.io.read_labeled`.
+        encoding, errors, delimiter, header, quotechar, table : optional
             As in `fastmlp.io.read_labeled`.
         cache_dir : str or path-like, optional
             Where the texts are kept during training. By default, the system's temporary folder.
@@ -182,9 +186,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
         -------
         self
         """
-        layout = Layout(encoding, "strict", delimiter, header, quotechar, table)
-        sources = open_sources(_files.as_paths(path), layout)
-        reader = LabeledReader(sources, text, label, label_separator, layout)
+        layout = Layout(encoding, errors, delimiter, header, quotechar, table)
+        reader = LabeledReader(labeled_inputs(path, layout), text, label, label_separator)
         with exclusively(self, "fit_file"):
             held, rng = self._read_validation(X_val, y_val), self._rng()
             shown = None if check_flag("verbose", self.verbose) else False

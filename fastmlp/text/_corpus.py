@@ -27,9 +27,9 @@ class Corpus(Saveable):
     ----------
     source : path, list of paths, open file, or iterable of sentences
         A path is a text file with a sentence on each line (plain or compressed), a table, a
-        folder of such files, or ``"-"`` for standard input. A sentence is a sequence of str or int
-        tokens, or a str, which is split as a line is. A list of str is a list of paths if its
-        items name files. A 2-D array of integers has a sequence in each row.
+        folder or glob of such files, or ``"-"`` for standard input. A sentence is a sequence of
+        str or int tokens, or a str, which is split as a line is. A list of str is a list of paths
+        if its items name files. A 2-D array of integers has a sequence in each row.
     text : str, int, a list of them, or False, optional
         The text column of a table or data frame. It is found when obvious. False reads whole
         lines, even of a file that looks like a table.

@@ -3,24 +3,26 @@
 from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from itertools import chain, groupby
 from typing import Any
 
-from fastmlp._checks import check_flag, check_integer, warn
+from fastmlp._checks import check_flag, check_integer
 from fastmlp._frames import is_frame, python_values
 from fastmlp._native.words import WordTable
 from fastmlp._progress import progress_bar
 from fastmlp._team import Team
 from fastmlp.io._array_file import AnyArray, ArrayFile
 from fastmlp.io._source import Layout
+from fastmlp.io._tables.columns import given_names
 from fastmlp.io._tables.frame import FrameTable
+from fastmlp.io._tables.nested import with_inner_fields
 from fastmlp.io._tensor_file import checksum
 from fastmlp.io._text import PathLike
 from fastmlp.text._counting import Wanted
 from fastmlp.text._encoding import CorpusEncoder
 from fastmlp.text._integers import IntegerSequences, holds_walks
 from fastmlp.text._sentences import blocks_of, reads_plain_text
-from fastmlp.text._shares import share_of_blocks
+from fastmlp.text._shares import Shares
 from fastmlp.text._sources import Prose, as_files, in_full_blocks
 from fastmlp.text._vocabulary import Vocabulary
 
@@ -77,26 +79,32 @@ def read_corpus(
     with team.together(), ExitStack() as on_failure:
         tokenize = check_flag("tokenize", tokenize)
         keep_joiners = check_flag("keep_joiners", keep_joiners)
-        prose = Prose(Layout(**layout), text)
+        prose = Prose(Layout(**layout), text, tokenize)
         if max_vocab_size is not None:
             max_vocab_size = check_integer("max_vocab_size", max_vocab_size, 1)
         least = max(1, check_integer("min_count", min_count, 0))
         team.agree({"tokenize": tokenize, "min_count": least, "max_vocab_size": max_vocab_size})
         wanted = Wanted(least, max_vocab_size, _kept_words(keep))
         readers = min(team.count_workers(workers), _MAX_READERS)
+        shares = Shares(team)
         ids = ArrayFile.temporary(cache_dir, "uint32")
         on_failure.callback(ids.close)
         with progress_bar(progress if team.rank == 0 else False, "reading") as advance:
             encoder = CorpusEncoder(ids, tokenize, keep_joiners, readers, cache_dir, advance)
-            _encode(encoder, source, offsets, prose, partial(share_of_blocks, team))
+            _encode(encoder, source, offsets, prose, shares.blocks)
             vocabulary = encoder.finish(wanted, team.gather)
         counts, longest = zip(
             *team.gather((encoder.n_sentences, encoder.longest_sentence)), strict=True
         )
         sizes = sum(counts), max(longest), encoder.n_tokens, team.size
         encoded = EncodedText(ids, vocabulary, *sizes, tuple(prose.readings))
-        if team.size > 1 and len(set(team.gather(encoded.checksum()))) == 1 and encoded.n_tokens:
-            warn("every MPI rank read the same text, so it counts once for each; divide it")
+        # The shares of a divided file are alike only if the file repeats itself.
+        may_repeat = team.size > 1 and encoded.n_tokens and not shares.is_divided
+        if may_repeat and len(set(team.gather(encoded.checksum()))) == 1:
+            raise ValueError(
+                "every MPI rank read the same text, which would count once for each; give each "
+                "rank its own share, or give every rank the same files"
+            )
         on_failure.pop_all()
     return encoded
 
@@ -119,7 +127,8 @@ def _encode(
 ) -> None:
     layout = prose.layout
     if is_frame(source):
-        encoder.add_sentences(prose.rows(FrameTable(source)))
+        table = with_inner_fields(FrameTable(source), given_names(prose.text or None))
+        encoder.add_sentences(prose.rows(table))
     elif prose.names_column and (reads_plain_text(source) or not as_files(source)):
         raise TypeError("text= names a column, so the source must be files or a data frame")
     elif offsets is not None or holds_walks(source):
@@ -130,6 +139,11 @@ def _encode(
         blocks = blocks_of(source, layout.encoding, layout.errors, read)
         encoder.add_text(blocks, source.max_sentence_length)
     elif files := as_files(source):
-        encoder.add_text(in_full_blocks(read(prose, files)))
+        parts: Iterable[Any] = in_full_blocks(read(prose, files))
+        for is_text, run in groupby(parts, lambda part: isinstance(part, bytes)):
+            if is_text:
+                encoder.add_text(run)
+            else:
+                encoder.add_sentences(chain.from_iterable(run))
     else:
         encoder.add_sentences(python_values(source))

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from fastmlp._checks import check_integer
 from fastmlp.io._source import Layout
 from fastmlp.io._text import File, PathLike, check_encoding
-from fastmlp.text._sources import Files, Prose, expand
+from fastmlp.text._sources import Block, Files, Prose, expand
 
 
 class LineSentence:
@@ -85,14 +85,17 @@ def blocks_of(
     reader: LineSentence,
     encoding: str,
     errors: str,
-    read: Callable[[Prose, Files, int | None], Iterator[bytes]] = Prose.blocks,
+    read: Callable[[Prose, Files, int | None], Iterator[Block]] = Prose.blocks,
 ) -> Iterator[bytes]:
     """Yield a reader's text as `read` does. An encoding that it names beats the caller's."""
     source: Any = reader.source
     if hasattr(source, "seekable") and source.seekable():
         source.seek(0)
     chosen = encoding if reader.encoding == "utf-8" else reader.encoding
-    blocks = read(Prose(Layout(chosen, errors)), expand([source]), reader.limit)
+    # Whole lines are read, so no block is a table's rows.
+    blocks = cast(
+        Iterator[bytes], read(Prose(Layout(chosen, errors)), expand([source]), reader.limit)
+    )
     if isinstance(reader, Text8Corpus):
         return chain((block.replace(b"\n", b" ") for block in blocks), [b"\n"])
     return blocks

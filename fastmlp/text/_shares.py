@@ -10,16 +10,24 @@ from collections.abc import Iterator
 
 from fastmlp._team import Team
 from fastmlp.io._text import CHUNK_BYTES, File, is_plain, is_regular
-from fastmlp.text._sources import Files, Prose
+from fastmlp.text._sources import Block, Files, Prose
 
 
-def share_of_blocks(
-    team: Team, prose: Prose, files: Files, limit: int | None = None
-) -> Iterator[bytes]:
-    """Yield this rank's part of `prose.blocks`. Ranks with different files read their own."""
-    if team.size == 1 or not _all_have(team, files):
+class Shares:
+    """Reads this rank's share of files. `is_divided` is set if all ranks had the same ones."""
+
+    def __init__(self, team: Team) -> None:
+        self.team, self.is_divided = team, False
+
+    def blocks(self, prose: Prose, files: Files, limit: int | None = None) -> Iterator[Block]:
+        """Yield this rank's part of `prose.blocks`. Ranks with different files read their own."""
+        self.is_divided = self.team.size > 1 and _all_have(self.team, files)
+        if self.is_divided:
+            return _share(self.team, prose, files, limit)
         return prose.blocks(files, limit)
 
+
+def _share(team: Team, prose: Prose, files: Files, limit: int | None) -> Iterator[Block]:
     own, plain, packed, encoding = Files(), [], [], prose.layout.encoding
     can_cut = limit is None and "\n a".encode(encoding) == b"\n a" and not _has_state(encoding)
     for file in files:
@@ -65,9 +73,12 @@ def _has_state(encoding: str) -> bool:
     return codecs.lookup(encoding).name.startswith(("iso2022", "hz", "utf-7"))
 
 
-def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+def _whole_lines(blocks: Iterator[Block]) -> Iterator[Block]:
     rest = b""
     for block in blocks:
+        if not isinstance(block, bytes):
+            yield block
+            continue
         lines, mark, after = (rest + block).rpartition(b"\n")
         yield lines + mark if mark else after + b"\n"
         rest = after if mark else b""
@@ -92,7 +103,7 @@ def _boundary(path: str, at: int, size: int) -> int:
     with open(path, "rb") as file:
         file.seek(at)
         while chunk := file.read(CHUNK_BYTES):
-            if found := re.search(rb"[\r\n]", chunk):
+            if found := re.search(b"\n", chunk) or re.search(b"\r", chunk):
                 return at + found.end()
             if len(chunk) == CHUNK_BYTES and (found := re.search(rb"[ \t]", chunk)):
                 return at + found.end()

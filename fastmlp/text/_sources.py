@@ -1,44 +1,51 @@
 """Tells apart the things a corpus can be made from, and reads the textual ones."""
 
+import glob
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import groupby
 from typing import Any, Literal
 
 from fastmlp.io import _conll, _fasttext
 from fastmlp.io._model_file import begins_as_model, is_model_file
+from fastmlp.io._paths import find_files, is_file_like, is_glob, refuse_mixed_splits
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._tables.columns import Choice
 from fastmlp.io._tables.opening import is_table, open_table
-from fastmlp.io._tables.table import Table
-from fastmlp.io._tables.texts import prose_in
-from fastmlp.io._text import CHUNK_BYTES, File, cut_after, is_system_file
+from fastmlp.io._tables.table import Table, in_batches
+from fastmlp.io._tables.texts import Sentence, sentences_in
+from fastmlp.io._text import CHUNK_BYTES, File, cut_after
+
+# UTF-8 that ends between tokens, or some of a table's rows if it has lists of tokens.
+Block = bytes | list[Sentence]
 
 
 class Files(list[File]):
     """A list that is known to hold files, not sentences."""
 
 
-def _is_file_like(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
+def _names_files(item: object) -> bool:
+    if not isinstance(item, str):
+        return False
+    # A sentence such as "what?" or "*" is a pattern too, so it takes more to be read as one.
+    is_pattern = is_glob(item) and "*" in item and any(mark in item for mark in "./\\")
+    return os.path.exists(item) or (is_pattern and bool(glob.glob(item, recursive=True)))
 
 
 def _lists_files(items: Sequence[Any]) -> bool:
     """Tell paths from sentences. A mistyped first path must not turn the rest into text."""
     if not isinstance(items[0], str):
-        return _is_file_like(items[0])
+        return is_file_like(items[0])
     names = [item for item in items[: 1 if " " in items[0] else 20] if isinstance(item, str)]
-    return any(map(os.path.isfile, names)) or all(
-        isinstance(item, str) and os.path.exists(item) for item in items
-    )
+    return any(map(os.path.isfile, names)) or all(map(_names_files, items))
 
 
 def as_files(source: Any) -> Files | None:
     """Return the files that `source` names, or None if it is an iterable of sentences."""
     if isinstance(source, Files):
         return source
-    if _is_file_like(source):
+    if is_file_like(source):
         return expand([source])
     if isinstance(source, list | tuple) and source and _lists_files(source):
         return expand(source)
@@ -53,43 +60,25 @@ def as_files(source: Any) -> Files | None:
 
 
 def expand(sources: Iterable[Any]) -> Files:
-    """Replace each folder by its visible files, and check that all exist before any is read."""
-    files = Files()
-    for source in sources:
-        if not _is_file_like(source):
-            raise TypeError(f"expected a path among the corpus files, not {source!r:.60}")
-        if not isinstance(source, str | os.PathLike) or source == "-":
-            files.append(source)
-        elif os.path.isdir(source):
-            found = list(_walk(Path(source), ()))
-            if not found:
-                raise ValueError(f"the folder {os.fspath(source)} holds no files")
-            files += found
-        elif os.path.exists(source):
-            files.append(source)
-        else:
-            hint = " (text itself goes in a list of sentences)" if " " in str(source) else ""
-            raise FileNotFoundError(2, f"No such file or folder{hint}", os.fspath(source)[:300])
-    return files
-
-
-def _walk(folder: Path, ancestors: tuple[Path, ...]) -> Iterator[Path]:
-    if folder.resolve() in ancestors:  # a link back up the tree
-        return
-    for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        if is_system_file(path.name):
-            continue
-        if path.is_dir():
-            yield from _walk(path, (*ancestors, folder.resolve()))
-        elif path.is_file() or not path.exists():  # a broken link fails when it is opened
-            yield path
+    """Return the files that these paths, folders and globs stand for."""
+    try:
+        files = find_files(sources)
+    except FileNotFoundError as error:
+        if " " not in error.filename:
+            raise
+        why = f"{error.strerror} (text itself goes in a list of sentences)"
+        raise FileNotFoundError(error.errno, why, error.filename) from None
+    # The names of files of running text are titles, and say nothing about splits.
+    refuse_mixed_splits(file for file in files if file.is_named_as_table)
+    return Files(file.file for file in files)
 
 
 def is_single_use(source: object) -> bool:
     """Return whether reading `source` uses it up, as with a generator or a pipe."""
     if isinstance(source, str | os.PathLike):
-        return source == "-" or not (os.path.isfile(source) or os.path.isdir(source))
-    return isinstance(source, Iterator) or _is_file_like(source)
+        is_stored = os.path.isfile(source) or os.path.isdir(source) or is_glob(source)
+        return source == "-" or not is_stored
+    return isinstance(source, Iterator) or is_file_like(source)
 
 
 def is_saved(source: object) -> bool:
@@ -101,11 +90,13 @@ def is_saved(source: object) -> bool:
 class Prose:
     """Reads files as text to learn words from. `text` is a table's column, or False for lines.
 
-    `readings` say how each table was read.
+    With `is_raw`, the text is to be tokenized, and so is a list of tokens in a cell. `readings`
+    say how each table was read.
     """
 
     layout: Layout
     text: Choice | Literal[False] = False
+    is_raw: bool = False
     readings: list[str] = field(default_factory=list)
 
     @property
@@ -127,13 +118,15 @@ class Prose:
             is_table(source) or is_labelled or source.start.startswith(_fasttext.PREFIX)
         )
 
-    def rows(self, table: Table) -> Iterator[str]:
-        """Return the text of each of a table's rows."""
-        reading, texts = prose_in(table, None if self.text is False else self.text)
+    def rows(self, table: Table) -> Iterator[Sentence]:
+        """Return the text, or the tokens, of each of a table's rows."""
+        reading, rows = sentences_in(table, None if self.text is False else self.text)
         self.readings.append(reading)
-        return texts
+        if self.is_raw:
+            return (row if isinstance(row, str) else " ".join(map(str, row)) for row in rows)
+        return rows
 
-    def _texts(self, source: Source) -> Iterator[str]:
+    def _texts(self, source: Source) -> Iterator[Sentence]:
         if self.names_column or self.layout.table is not None or is_table(source):
             return self.rows(open_table(source, self.text if self.text is not False else None))
         if source.suffix in _conll.SUFFIXES:
@@ -143,19 +136,22 @@ class Prose:
         self.readings.append(f"{source.name}: fastText lines, without their labels")
         return map(_fasttext.without_labels, source.lines())
 
-    def _column(self, source: Source) -> Iterator[bytes]:
+    def _column(self, source: Source) -> Iterator[Block]:
         try:
-            texts = self._texts(source)
-            lines = (text.replace("\r", "\n").encode(errors="replace") + b"\n" for text in texts)
-            yield from in_full_blocks(lines)
+            rows: Iterator[Any] = filter(None, self._texts(source))
+            for is_text, run in groupby(rows, lambda row: isinstance(row, str)):
+                if is_text:
+                    yield from in_full_blocks(row.encode(errors="replace") + b"\n" for row in run)
+                else:
+                    yield from in_batches(run)
         except ValueError as error:
             advice = "To learn whole lines, use Corpus(path, text=False) or --lines"
             raise ValueError(f"{error}. {advice}") from None
 
-    def blocks(self, files: Files, limit: int | None = None) -> Iterator[bytes]:
-        """Yield UTF-8 blocks that end between tokens, with a line feed after each sentence.
+    def blocks(self, files: Files, limit: int | None = None) -> Iterator[Block]:
+        """Yield the files' text, with a line feed after each sentence.
 
-        With a `limit`, only that many lines of each file are read.
+        With a `limit`, only that many lines of each file of running text are read.
         """
         for file in files:
             source = Source(file, self.layout)
@@ -164,21 +160,27 @@ class Prose:
                     f"{source.name} is a model file, not text; fastmlp.load opens it, and a saved "
                     "corpus is given to Word2Vec or embed alone"
                 )
-            chunks = self._column(source) if self.has_columns(file, source) else source.text()
-            blocks = cut_after(b" \n\t", chunks, source.name, "a space or a line break")
-            yield from blocks if limit is None else _first_lines(blocks, limit)
+            if self.has_columns(file, source):
+                yield from self._column(source) if source.head else ()
+            else:
+                blocks = cut_after(b" \n\t", source.text(), source.name, "a space or a line break")
+                yield from blocks if limit is None else _first_lines(blocks, limit)
 
 
-def in_full_blocks(parts: Iterable[bytes]) -> Iterator[bytes]:
-    """Join short parts, such as rows or small files, since each block costs a thread some time."""
-    block: list[bytes] = []
+def in_full_blocks(parts: Iterable[Block]) -> Iterator[Block]:
+    """Join short texts, such as rows or small files, since each block costs a thread some time."""
+    texts: list[bytes] = []
     size = 0
     for part in parts:
-        block.append(part)
-        if (size := size + len(part)) >= CHUNK_BYTES // 2:
-            yield b"".join(block)
-            block, size = [], 0
-    yield b"".join(block)
+        if isinstance(part, bytes):
+            texts.append(part)
+            size += len(part)
+        if size >= CHUNK_BYTES // 2 or (texts and not isinstance(part, bytes)):
+            yield b"".join(texts)
+            texts, size = [], 0
+        if not isinstance(part, bytes):
+            yield part
+    yield b"".join(texts)
 
 
 def _first_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:

@@ -3,12 +3,13 @@
 import re
 
 from fastmlp._checks import warn
-from fastmlp.io._fasttext import LABEL, PREFIX
+from fastmlp.io._fasttext import label_pattern
 from fastmlp.io._source import Source
 from fastmlp.io._tables.arrow import ArrowTable
 from fastmlp.io._tables.columns import TEXT_NAMES, Choice, given_names
 from fastmlp.io._tables.delimited import DELIMITERS, open_delimited
 from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.nested import with_inner_fields
 from fastmlp.io._tables.partitioned import with_partition
 from fastmlp.io._tables.table import Table
 from fastmlp.io._tables.workbook import open_workbook
@@ -31,18 +32,19 @@ def format_of(source: Source) -> str:
         return "delimited"
     if source.suffix in _JSON_SUFFIXES or _JSON_START.match(source.start):
         return "JSON"
-    if PREFIX not in source.start or (source.suffix == ".csv" and "," in source.start.split()[0]):
+    prefix = source.layout.label_prefix
+    if prefix not in source.start or (source.suffix == ".csv" and "," in source.start.split()[0]):
         return "delimited"
     lines = list(filter(None, map(str.strip, source.start.split("\n", 50)[:50])))
-    marked = any(map(LABEL.search, lines[:1] if source.suffix in (".csv", ".tsv") else lines))
-    return "fastText" if marked else "delimited"
+    lines = lines[:1] if source.suffix in (".csv", ".tsv") else lines
+    return "fastText" if any(map(label_pattern(prefix).search, lines)) else "delimited"
 
 
 def is_table(source: Source) -> bool:
     """Return whether a file that might be a text on each line shows itself to be a table."""
     if (kind := format_of(source)) != "delimited":
         return kind != "fastText"
-    first = source.start.partition("\n")[0].casefold().replace('"', "")
+    first = re.split("[\r\n]", source.start, maxsplit=1)[0].casefold().replace('"', "")
     is_header = any(
         len(cells := first.split(own)) > 1 and own + " " not in first and TEXT_NAMES & set(cells)
         for own in DELIMITERS
@@ -72,4 +74,4 @@ def open_table(source: Source, *wanted: Choice, every_row: bool = False) -> Tabl
         table = JsonTable(source, given)
     else:
         table = ArrowTable(source, kind)
-    return with_partition(table, source.partition)
+    return with_partition(with_inner_fields(table, given), source.partition)

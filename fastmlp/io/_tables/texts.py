@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from fastmlp.io._label_cells import printed_items
 from fastmlp.io._tables.columns import Choice, choose_columns
 from fastmlp.io._tables.table import Table
+
+Sentence = str | list[str | int]  # text that is still to be split, or tokens
 
 _NESTED = "; name a field inside it as 'outer.inner', or from pandas save with orient='records'"
 
@@ -36,13 +39,46 @@ def required_text(
     return joined_text(table, number, positions, values)
 
 
-def prose_in(table: Table, text: Choice) -> tuple[str, Iterator[str]]:
-    """Return a description, and each row's text to learn words from. It may be a list of tokens."""
-    positions = choose_columns(table, text)[0]
+def _holds_printed_lists(table: Table, position: int) -> bool:
+    cells = [row[position] for row in table.sample if isinstance(row[position], str)]
+    lists = [cell for cell in cells if printed_items(cell.strip()) is not None]
+    return 2 * len(lists) > sum(map(bool, cells))
 
-    def texts() -> Iterator[str]:
-        for number, values in table.read(positions):
-            own = [" ".join(map(str, v)) if isinstance(v, list) else v for v in values]
-            yield joined_text(table, number, positions, own)
 
-    return describe(table, text=positions), texts()
+def _tokens(table: Table, number: int, position: int, cell: Any, is_printed: bool) -> Any:
+    """Return a cell's tokens exactly as given, or the cell itself if it is no list."""
+    tokens = cell.tolist() if hasattr(cell, "tolist") else cell
+    if is_printed and isinstance(cell, str) and cell.strip():
+        tokens = printed_items(cell.strip())
+    elif not isinstance(tokens, list | tuple):
+        return cell
+    if tokens is None or not all(type(own) is int or isinstance(own, str) for own in tokens):
+        raise ValueError(
+            f"{table.place(number)}: {table.columns[position]!r} is {cell!r:.40}, "
+            "not a list of strings and whole numbers"
+        )
+    return list(tokens)
+
+
+def sentences_in(table: Table, text: Choice) -> tuple[str, Iterator[Sentence]]:
+    """Return a description, and each row's text or tokens to learn words from."""
+    positions = choose_columns(table, text)[0] if table.sample else []
+    printed = [_holds_printed_lists(table, position) for position in positions]
+    is_plain = printed == [False]
+
+    def sentences() -> Iterator[Sentence]:
+        for number, values in table.read(positions) if positions else ():
+            if is_plain and isinstance(values[0], str):
+                yield values[0]
+                continue
+            columns = zip(positions, values, printed, strict=True)
+            cells = [_tokens(table, number, *column) for column in columns]
+            texts = [None if isinstance(cell, list) else cell for cell in cells]
+            joined = joined_text(table, number, positions, texts)
+            if any(isinstance(cell, list) for cell in cells):
+                lists = [cell if isinstance(cell, list) else (cell or "").split() for cell in cells]
+                yield [token for tokens in lists for token in tokens]
+            else:
+                yield joined
+
+    return describe(table, text=positions), sentences()
