@@ -101,7 +101,7 @@ def test_a_folder_of_several_splits_is_refused(frame, names):
     for name in names:
         save(frame, f"set/{name}")
     for read in (read_labeled, Corpus):
-        with pytest.raises(ValueError, match="several splits.*name the files"):
+        with pytest.raises(ValueError, match=r"several splits.*name the files"):
             read("set")
     assert len(read_labeled([f"set/{name}" for name in names])[0]) == 800
 
@@ -146,7 +146,7 @@ def test_patterns_and_names_that_look_like_them(run, write):
 def test_texts_and_tables_in_one_folder_are_refused(run, write):
     write("good", "set/pos/1.txt")
     write("text\nbad\n", "set/neg/1.csv")
-    with pytest.raises(ValueError, match="both tables.*name the files"):
+    with pytest.raises(ValueError, match=r"both tables.*name the files"):
         read_labeled("set")
 
 
@@ -200,5 +200,5 @@ def test_lists_and_texts_together(run, write):
     assert list(corpus) == [["New York", 7], ["a", "b"], ["New York"], ["c", "d"]]
     assert corpus.n_sentences == 4
     assert next(iter(Corpus(path, tokenize=True))) == ["new", "york", "7"]
-    with pytest.raises(ValueError, match="line 1: 'text' is .*not a list of strings"):
+    with pytest.raises(ValueError, match=r"line 1: 'text' is .*not a list of strings"):
         Corpus(write('{"text": [1.5]}', "c.jsonl"))

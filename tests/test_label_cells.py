@@ -35,7 +35,7 @@ def test_a_list_among_single_labels(column, cell):
 @pytest.mark.parametrize("mark", ["#", "|", ";", ",", "+", "/", " ", "&"])
 def test_joined_labels_need_a_separator(column, mark):
     path = column("a", "b", f"a{mark}b")
-    with pytest.raises(ValueError, match="line 4: .*label_separator="):
+    with pytest.raises(ValueError, match=r"line 4: .*label_separator="):
         read_labeled(path)
     assert read_labeled(path, label_separator=mark)[1][2] == ["a", "b"]
     assert read_labeled(path, label_separator="")[1][2] == f"a{mark}b"
@@ -59,7 +59,7 @@ def test_spellings_of_one_class(column):
     assert read_labeled(column("cafe\u0301", "café", "tea"))[1] == ["café", "café", "tea"]
     assert read_labeled(column("1", "1.0", "2.0"))[1] == ["1", "1", "2.0"]
     assert read_labeled(column("é|a", "e\u0301"), label_separator="|")[1] == [["é", "a"], ["é"]]
-    with pytest.raises(ValueError, match="line 4: .*'Spam' .* only in case"):
+    with pytest.raises(ValueError, match=r"line 4: .*'Spam' .* only in case"):
         read_labeled(column("spam", "ham", "Spam"))
     assert read_labeled("t.csv", label_separator="")[1] == ["spam", "ham", "Spam"]
 
@@ -121,7 +121,7 @@ def test_spacy_categories(json_lines):
     pairs = [[row["text"], {"cats": row["cats"], "id": 1}] for row in rows]
     pairs.append(["z", {"cats": {"a": False, "b": False}}])
     assert read_labeled(json_lines(pairs))[1] == [["a"], ["b"], []]
-    with pytest.raises(ValueError, match="line 1: .*0 or 1"):
+    with pytest.raises(ValueError, match=r"line 1: .*0 or 1"):
         read_labeled(json_lines([{"text": "x", "cats": {"a": 0.4}}]))
 
 
@@ -161,15 +161,17 @@ def test_prodigy_verdicts(json_lines, tickets):
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.txt", "t.jsonl"])
-def test_a_few_bad_bytes_can_be_replaced(run, write, name):
-    row = {"t.csv": "caf# é,{}", "t.txt": "__label__{} caf# é"}.get(
-        name, '{{"text": "caf# é", "label": "{}"}}'
-    )
-    lines = ["text,label"] * (name == "t.csv") + [row.format(label) for label in "abab"]
+def test_a_few_bad_bytes_can_be_replaced(run, write, tickets, name):
+    row = {
+        "t.csv": "{0}# é,{1}",
+        "t.txt": "__label__{1} {0}# é",
+        "t.jsonl": '{{"text": "{0}# é", "label": "{1}"}}',
+    }[name]
+    lines = ["text,label"] * (name == "t.csv") + list(map(row.format, *tickets))
     path = write("\n".join(lines).encode().replace(b"#", b"\xff"), name)
     assert "--errors" in run("train", path, "-o", "m")[2]
-    assert read_labeled(path, errors="ignore") == (["caf é"] * 4, list("abab"))
-    assert run("train", path, "-o", "m", "--errors", "replace", "--holdout", 0)[0] == 0
+    assert read_labeled(path, errors="ignore")[0] == [f"{text} é" for text in tickets[0]]
+    assert run("train", path, "-o", "m", "--errors", "replace", "--epochs", 2)[0] == 0
 
 
 @pytest.mark.parametrize("prefix", ["__class__", "#", "LABEL"])

@@ -92,10 +92,9 @@ def blocks_of(
     if hasattr(source, "seekable") and source.seekable():
         source.seek(0)
     chosen = encoding if reader.encoding == "utf-8" else reader.encoding
+    prose = Prose(Layout(chosen, errors))
     # Whole lines are read, so no block is a table's rows.
-    blocks = cast(
-        Iterator[bytes], read(Prose(Layout(chosen, errors)), expand([source]), reader.limit)
-    )
+    blocks = cast(Iterator[bytes], read(prose, expand([source]), reader.limit))
     if isinstance(reader, Text8Corpus):
         return chain((block.replace(b"\n", b" ") for block in blocks), [b"\n"])
     return blocks
