@@ -1,8 +1,39 @@
-"""Holds Ctrl-C and SIGTERM back until the work has been saved."""
+"""Signals that stop a program: they wait until work is saved, and let it clean up."""
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
+
+# By default these end the process at once. Windows has no SIGHUP.
+_TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+@contextmanager
+def exiting_on_signals() -> Iterator[None]:
+    """Make SIGTERM and SIGHUP raise SystemExit, so that temporary files are removed.
+
+    A signal that is ignored, as under nohup, or that has a handler already, is left alone.
+    """
+    is_exiting = False
+
+    def exit_once(number: int, frame: object) -> None:
+        nonlocal is_exiting
+        # The signal often comes twice, and the second must not interrupt the cleaning up.
+        if not is_exiting:
+            is_exiting = True
+            raise SystemExit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [own for own in _TERMINATING if is_main and signal.getsignal(own) == signal.SIG_DFL]
+    try:
+        for number in taken:
+            signal.signal(number, exit_once)
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
 
 
 class HeldSignals:
@@ -14,7 +45,7 @@ class HeldSignals:
         self._handlers: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
-        for number in (signal.SIGINT, signal.SIGTERM) if self._active else ():
+        for number in (signal.SIGINT, *_TERMINATING) if self._active else ():
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
                 self._handlers[number] = signal.signal(number, self._catch)
         return self

@@ -6,9 +6,11 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from fastmlp import __version__
+from fastmlp._signals import exiting_on_signals
 from fastmlp.cli import (
     _convert,
     _demo,
@@ -102,13 +104,19 @@ def main(argv: Sequence[str] | None = None) -> int:
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     args = (parser := _parser()).parse_args(argv)
+    with exiting_on_signals():
+        return _run(parser, args)
+
+
+def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
             _COMMANDS[args.command].run(args)
             sys.stdout.flush()
     except (KeyboardInterrupt, SystemExit) as stop:
-        _report("interrupted", stop)
+        with suppress(OSError):  # After SIGHUP there may be no terminal to write to.
+            _report("interrupted", stop)
         return int(getattr(stop, "code", 130))
     except argparse.ArgumentError as error:
         parser.error(str(error))
