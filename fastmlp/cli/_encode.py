@@ -7,10 +7,10 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli._data import add_table_arguments, layout_of
-from fastmlp.cli._output import is_stdout, reading_lines, refuse_overwriting, show
+from fastmlp.cli._output import is_stdout, reading_lines, show
 
 if TYPE_CHECKING:
-    from fastmlp.cli._unlabelled import Batch
+    from fastmlp.io._unlabelled import Unlabelled
     from fastmlp.tasks._encoder import TextEncoder
 
 _TEXTS_TO_FIT = 100_000
@@ -21,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     about = "a pretrained model's name or folder, word vectors, or a saved TextEncoder"
     add("embeddings", metavar="EMBEDDINGS", help=about)
-    add("files", nargs="*", default=["-"], metavar="FILE", help="default: standard input")
+    about = "files, folders or globs (default: standard input)"
+    add("files", nargs="*", default=["-"], metavar="FILE", help=about)
     about = ".npy for a matrix, or .parquet for the input's columns and the vectors"
     add("-o", "--output", required=True, metavar="FILE", help=about)
     about = f"first learn rarity weights and a centre, from up to {_TEXTS_TO_FIT:,} texts"
@@ -39,18 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    from fastmlp.io._replace import check_writable
     from fastmlp.io._tables.writing import output_format
 
     if not args.output.lower().endswith((".npy", ".parquet")) or is_stdout(args.output):
         raise ValueError(f"end {args.output} in .npy or .parquet")
     if args.output.lower().endswith(".parquet"):
         output_format(args.output, "parquet")
-    others = [args.embeddings, *args.files]
-    for path in filter(None, [args.output, args.save_encoder]):
-        check_writable(path)
-        refuse_overwriting(path, others)
-        others.append(path)
 
 
 def _open(path: str, workers: int) -> "TextEncoder":
@@ -65,18 +60,20 @@ def _open(path: str, workers: int) -> "TextEncoder":
     return encoder
 
 
-def _after_fitting(encoder: "TextEncoder", batches: Iterator["Batch"]) -> Iterator["Batch"]:
-    """Fit on the first batches, and give them all. A pipe cannot be read twice."""
+def _after_fitting(encoder: "TextEncoder", files: Iterator["Unlabelled"]) -> Iterator["Unlabelled"]:
+    """Fit on the first texts, and give all the files. A pipe cannot be read twice."""
     first, texts = [], list[str]()
-    for batch in batches:
-        first.append(batch)
-        if len(texts := texts + batch[0]) >= _TEXTS_TO_FIT:
+    for file in files:
+        first.append(file)
+        texts += file.look_ahead(_TEXTS_TO_FIT - len(texts))
+        if len(texts) >= _TEXTS_TO_FIT:
             break
     encoder.fit(texts)
-    return chain(first, batches)
+    return chain(first, files)
 
 
-def _write_npy(path: str, blocks: Iterable[Any], width: int) -> None:
+def _write_npy(path: str, blocks: Iterable[Any], width: int) -> int:
+    """Write the matrix, and return its number of rows."""
     from numpy.lib.format import write_array_header_1_0
 
     from fastmlp.io._replace import replacing
@@ -87,49 +84,35 @@ def _write_npy(path: str, blocks: Iterable[Any], width: int) -> None:
         n_rows = sum(file.write(block.astype("<f4").tobytes()) for block in blocks) // (4 * width)
         file.seek(0)
         write_array_header_1_0(file, header | {"shape": (n_rows, width)})
-
-
-def _write_parquet(path: str, types: dict[str, Any], encoded: Iterable[Any], width: int) -> None:
-    from fastmlp.io._tables.table import library
-    from fastmlp.io._tables.writing import write_table
-
-    arrow, name = library("pyarrow", path), "embedding"
-    while name in map(str.casefold, types):
-        name = f"new_{name}"
-    batches = (
-        [row | {name: vector} for row, vector in zip(rows, vectors, strict=True)]
-        for rows, vectors in encoded
-    )
-    write_table(path, "parquet", types | {name: arrow.list_(arrow.float32(), width)}, batches)
+    return n_rows
 
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp._cores import count_workers
-    from fastmlp.cli._unlabelled import Unlabelled
-    from fastmlp.io._source import Source
+    from fastmlp.io._paths import check_outputs, find_files, open_files
+    from fastmlp.io._tables.writing import write_table
+    from fastmlp.io._unlabelled import Unlabelled
 
     _check(args)
+    found = find_files(args.files)
+    check_outputs([args.output, args.save_encoder], found, [args.embeddings])
     encoder = _open(args.embeddings, count_workers(args.workers))
-    width, readings, n_rows = encoder.vector_size, list[str](), 0
-    sources = (Source(path, layout_of(args), eager=True) for path in args.files)
-    files = (Unlabelled(source, args, [], False) for source in sources)
-    first = next(files)
+    width, readings = encoder.vector_size, list[str]()
 
-    def read() -> Iterator["Batch"]:
-        nonlocal n_rows
-        for file in chain([first], files):
-            for batch in file.batches:
-                n_rows += len(batch[0])
-                yield batch
+    def opened() -> Iterator[Unlabelled]:
+        for source in open_files(found, layout_of(args), eager=True):
+            file = Unlabelled(source, args.format, args.text)
             readings.extend(filter(None, [file.reading]))
+            yield file
 
-    batches = _after_fitting(encoder, read()) if args.fit else read()
-    encoded = ((rows, encoder.encode(texts)) for texts, rows in batches)
+    files = _after_fitting(encoder, opened()) if args.fit else opened()
     if args.output.lower().endswith(".npy"):
-        _write_npy(args.output, (vectors for _, vectors in encoded), width)
+        blocks = (encoder.encode(texts) for file in files for texts, _ in file.batches)
+        n_rows = _write_npy(args.output, blocks, width)
     else:
-        _write_parquet(args.output, first.types, encoded, width)
+        parts = (file.answered(lambda texts: [encoder.encode(texts)]) for file in files)
+        n_rows = write_table(args.output, "parquet", parts, ["embedding"], "new_").n_rows
     if args.save_encoder:
         encoder.n_jobs = -1
         encoder.save(args.save_encoder)

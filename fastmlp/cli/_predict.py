@@ -9,18 +9,20 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from fastmlp.cli._data import TASK_OF_MODEL, abstention_of, add_table_arguments, layout_of
-from fastmlp.cli._output import is_stdout, printable, reading_lines, refuse_overwriting, show
+from fastmlp.cli._output import is_stdout, printable, reading_lines, show
 
 if TYPE_CHECKING:
     from fastmlp.cli._answers import Answerer
-    from fastmlp.cli._unlabelled import Unlabelled
+    from fastmlp.io._tables.spool import Part
+    from fastmlp.io._unlabelled import Unlabelled
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model from fastmlp train, or a fastText classifier")
-    add("files", nargs="*", default=["-"], metavar="FILE", help="default: standard input")
+    about = "files, folders or globs (default: standard input)"
+    add("files", nargs="*", default=["-"], metavar="FILE", help=about)
     about = "write the input's columns and the answers to a .csv, .tsv, .jsonl or .parquet file"
     add("-o", "--output", metavar="FILE", help=about)
     about = "for an output with another name, or -"
@@ -39,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _print(file: "Unlabelled", answerer: "Answerer", as_json: bool) -> None:
     for inputs, _ in file.batches:
+        if not inputs:
+            continue
         if file.has_tokens:
             for tokens, tags in zip(inputs, answerer.tags(inputs), strict=True):
                 pairs = zip(tokens, ("" if tag is None else str(tag) for tag in tags), strict=True)
@@ -54,43 +58,39 @@ def _print(file: "Unlabelled", answerer: "Answerer", as_json: bool) -> None:
         print(printable(f"Read {file.reading}"), file=sys.stderr)
 
 
-def _write(files: Iterator["Unlabelled"], answerer: "Answerer", args: argparse.Namespace) -> None:
-    from fastmlp.io._replace import STDOUT, check_writable
-    from fastmlp.io._tables.writing import output_format, write_table
+def _write(
+    path: str, kind: str, files: Iterator["Unlabelled"], answerer: "Answerer", as_json: bool
+) -> None:
+    from fastmlp.io._tables.writing import write_table
 
-    path = STDOUT if args.output == "-" else args.output
-    kind = output_format(path, args.output_format)
-    check_writable(path)
-    refuse_overwriting(path, [args.model, *args.files])
-    first, readings, n_rows = next(files), list[str](), 0
+    first, readings = next(files), list[str]()
     names = ["tags"] if first.has_tokens else answerer.columns()
-    while {name.casefold() for name in names} & {name.casefold() for name in first.types}:
-        names = [f"predicted_{name}" for name in names]
 
-    def batches() -> Iterator[list[dict[str, Any]]]:
-        nonlocal n_rows
+    def answer(inputs: list[Any]) -> list[list[Any]]:
+        if not inputs:
+            return [[] for _ in names]
+        if first.has_tokens:
+            return [answerer.tags(inputs)]
+        return list(map(list, zip(*(own.cells for own in answerer.answers(inputs)), strict=True)))
+
+    def parts() -> Iterator["Part"]:
         for file in chain([first], files):
             if file.has_tokens != first.has_tokens:
                 raise ValueError("some files hold tokens and some raw text; give them separately")
-            for inputs, rows in file.batches:
-                if taken := [name for name in names if any(name in row for row in rows)]:
-                    raise ValueError(f"later rows have a {taken[0]!r} that an answer would replace")
-                if file.has_tokens:
-                    cells = [[tags] for tags in answerer.tags(inputs)]
-                else:
-                    cells = [answer.cells for answer in answerer.answers(inputs)]
-                n_rows += len(rows)
-                yield [
-                    row | dict(zip(names, own, strict=True))
-                    for row, own in zip(rows, cells, strict=True)
-                ]
             readings.extend(filter(None, [file.reading]))
+            yield file.answered(answer)
 
-    write_table(path, kind, first.types | dict.fromkeys(names), batches())
-    result = {"output": path, "format": kind, "rows": n_rows, "columns": names, "read": readings}
-    wrote = f"Wrote {n_rows:,} rows to {path}, with {', '.join(names)}"
+    n_rows, added, n_guarded = write_table(path, kind, parts(), names, "predicted_")
+    result = {"output": path, "format": kind, "rows": n_rows, "columns": added, "read": readings}
+    lines = [*reading_lines(readings), f"Wrote {n_rows:,} rows to {path}, with {', '.join(added)}"]
+    if n_guarded:
+        result["guarded_cells"] = n_guarded
+        lines.append(
+            f"Put ' before {n_guarded:,} cells that a spreadsheet would run as formulas; "
+            ".jsonl and .parquet keep such values as they are"
+        )
     with redirect_stdout(sys.stderr if is_stdout(path) else sys.stdout):
-        show(args.json, result, [*reading_lines(readings), wrote])
+        show(as_json, result, lines)
 
 
 def _open(path: str) -> tuple[str, Any, dict[str, Any]]:
@@ -113,8 +113,11 @@ def run(args: argparse.Namespace) -> None:
     """Run this command."""
     from fastmlp._cores import count_workers
     from fastmlp.cli._answers import Answerer
-    from fastmlp.cli._unlabelled import Unlabelled
-    from fastmlp.io._source import Source
+    from fastmlp.io._paths import check_outputs, find_files, open_files
+    from fastmlp.io._replace import STDOUT
+    from fastmlp.io._tables.columns import Remembered
+    from fastmlp.io._tables.writing import output_format
+    from fastmlp.io._unlabelled import Unlabelled
 
     (name, model, origin), workers = _open(args.model), count_workers(args.workers)
     tags = model.task == "tag"
@@ -129,9 +132,13 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--output-format needs -o")
     targets, least = origin.get("label", []), abstention_of(args, model.task).least
     answerer = Answerer(model, targets, args.top_k, args.explain, workers, least)
-    sources = (Source(path, layout_of(args), eager=True) for path in args.files)
-    files = (Unlabelled(source, args, origin.get("text", []), tags) for source in sources)
+    found, text = find_files(args.files), args.text or Remembered(origin.get("text", []))
+    sources = open_files(found, layout_of(args), eager=True)
+    files = (Unlabelled(source, args.format, text, tags) for source in sources)
     if args.output:
-        return _write(files, answerer, args)
+        path = STDOUT if args.output == "-" else args.output
+        kind = output_format(path, args.output_format)
+        check_outputs([path], found, [args.model])
+        return _write(path, kind, files, answerer, args.json)
     for file in files:
         _print(file, answerer, args.json)

@@ -115,6 +115,15 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
             yield compressing
 
 
+def scratch_file(path: PathLike) -> IO[bytes]:
+    """Return a file with no name, for data on their way to `path`.
+
+    It is on that file's disk, since the temporary folder is often small, or held in memory.
+    """
+    is_stream = path == STDOUT or _is_stream(path)
+    return tempfile.TemporaryFile(dir=None if is_stream else Path(path).resolve().parent)
+
+
 @contextmanager
 def _claimed(target: Path) -> Iterator[Path]:
     """Yield a new file beside `target`, locked while it is in use.

@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any
 
-from fastmlp._checks import warn
 from fastmlp.io._source import Source
-from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table, library
+from fastmlp.io._tables.class_labels import features_in, with_names
+from fastmlp.io._tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Stored, Table, library
 
-_BATCH_ROWS = 2000
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
@@ -18,56 +17,153 @@ class ArrowTable(Table):
     """`kind` is "Parquet", "Arrow" or "Arrow stream". Only the columns asked for are converted."""
 
     def __init__(self, source: Source, kind: str) -> None:
-        self.name, self.how, self._source = source.name, kind, source
+        self.name, self.how, self._source, self._kind = source.name, kind, source, kind
         self._arrow = library("pyarrow", self.name)
         with self._opened() as (reader, _):
-            schema = reader.schema_arrow if kind == "Parquet" else reader.schema
-            self.columns, self.types = list(schema.names), schema.types
-        rows = self._rows(range(len(self.columns)), SAMPLE_ROWS)
-        self.sample = [list(values) for values in islice(rows, SAMPLE_ROWS)]
+            self._schema = reader.schema_arrow if kind == "Parquet" else reader.schema
+            self.columns = list(self._schema.names)
+            self._features = features_in(self._schema.metadata)
+        if len(set(self.columns)) < len(self.columns):
+            raise ValueError(f"{self.name} has two columns of one name")
+        self.sample = self._first_rows()
+
+    def _first_rows(self) -> list[list[Any]]:
+        """Return the sample, with None in columns that cannot be the texts or the labels."""
+        types = self._arrow.types
+        skipped = types.is_temporal, types.is_binary, types.is_large_binary, types.is_binary_view
+        names = [own.name for own in self._schema if not any(test(own.type) for test in skipped)]
+        rows: list[list[Any]] = []
+        for batch in self._record_batches(names or self.columns, SAMPLE_ROWS):
+            columns: dict[str, list[Any]] = {name: [None] * len(batch) for name in self.columns}
+            for name in names:
+                # A column's fault is reported only if that column is read.
+                with suppress(ValueError):
+                    columns[name] = self._values(batch, name, 1)
+            rows += islice(map(list, zip(*columns.values(), strict=True)), SAMPLE_ROWS - len(rows))
+            if len(rows) == SAMPLE_ROWS:
+                break
+        return rows
+
+    @contextmanager
+    def _blaming_the_file(self, part: str = "") -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except (self._arrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            raise ValueError(
+                f"{self.name}{part} cannot be read as {self._kind}; it may be damaged or cut "
+                f"short: {error}"
+            ) from None
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
-        """Yield a reader and its file. A fault while they are in use is put down to the file."""
+        """Yield a reader and its file."""
         arrow, path = self._arrow, os.fspath(self._source.path())
-        try:
-            # Mapping lets one huge batch of Arrow be read a part at a time.
-            with (arrow.OSFile if self.how == "Parquet" else arrow.memory_map)(path) as file:
-                if self.how == "Parquet":
-                    options = {"buffer_size": 1 << 20, "page_checksum_verification": True}
-                    parquet = library("pyarrow.parquet", self.name)
-                    yield parquet.ParquetFile(file, pre_buffer=False, **options), file
-                else:
-                    opener = arrow.ipc.open_file if self.how == "Arrow" else arrow.ipc.open_stream
-                    yield opener(file), file
-        except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise ValueError(
-                f"{self.name} cannot be read as {self.how}; it may be damaged or cut short: {error}"
-            ) from None
+        # Mapping lets one huge batch of Arrow be read a part at a time.
+        open_file = arrow.OSFile if self._kind == "Parquet" else arrow.memory_map
+        with self._blaming_the_file(), open_file(path) as file:
+            if self._kind == "Parquet":
+                yield self._parquet_reader(file), file
+            else:
+                opener = arrow.ipc.open_file if self._kind == "Arrow" else arrow.ipc.open_stream
+                yield opener(file), file
 
-    def _batches(self, names: list[str], size: int) -> Iterator[Any]:
+    def _parquet_reader(self, file: Any) -> Any:
+        parquet = library("pyarrow.parquet", self.name)
+        metadata = parquet.read_metadata(file)
+        # Spark stores microseconds as INT96. Read as nanoseconds, the year 9999 would overflow.
+        is_from_spark = any(b"org.apache.spark" in key for key in metadata.metadata or ())
+        return parquet.ParquetFile(
+            file,
+            metadata=metadata,
+            pre_buffer=False,
+            buffer_size=1 << 20,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us" if is_from_spark else "ns",
+        )
+
+    def _record_batches(self, names: list[str], size: int) -> Iterator[Any]:
+        """Yield record batches with at least these columns. Their values are not checked yet."""
         with self._opened() as (reader, file):
-            if self.how == "Parquet":
-                batches = reader.iter_batches(size, columns=names, use_threads=False)
-            elif self.how == "Arrow":
+            if self._kind == "Parquet":
+                # pyarrow cannot give a batch of nested dictionaries that spans two row groups.
+                batches: Any = chain.from_iterable(
+                    reader.iter_batches(size, [group], names, use_threads=False)
+                    for group in range(reader.num_row_groups)
+                )
+            elif self._kind == "Arrow":
                 batches = map(reader.get_batch, range(reader.num_record_batches))
             else:
                 batches = reader
             for batch in batches:
-                batch.validate(full=True)  # Converting unchecked offsets could crash.
-                for start in range(0, len(batch), size):
-                    yield [
-                        own.to_pylist() for own in batch.slice(start, size).select(names).columns
-                    ]
-            if self.how == "Arrow stream" and file.read_at(8, file.size() - 8) != _END_OF_STREAM:
-                warn(f"{self.name} lacks the mark that ends an Arrow stream, so may be cut short")
+                batch.validate()
+                yield from (batch.slice(start, size) for start in range(0, len(batch), size))
+            if self._kind == "Arrow stream":
+                if file.read_at(8, file.size() - 8) != _END_OF_STREAM:
+                    raise ValueError("it lacks the mark that a writer adds when it is closed")
+                if file.tell() < file.size():
+                    raise ValueError("more follows the end of the stream")
 
-    def _rows(self, positions: Sequence[int], size: int) -> Iterator[tuple[Any, ...]]:
-        if len(set(self.columns)) < len(self.columns):
-            raise ValueError(f"{self.name} has two columns of one name")
-        batches = self._batches([self.columns[n] for n in positions], size)
-        return chain.from_iterable(zip(*columns, strict=True) for columns in batches)
+    def _checked(self, batch: Any, name: str) -> Any:
+        from fastmlp.io._tables.arrow_values import without_views
+
+        with self._blaming_the_file(f", column {name!r},"):
+            column = batch.column(name)
+            column.validate(full=True)  # Converting unchecked offsets could crash.
+            kind = without_views(column.type)
+            return column if kind == column.type else column.cast(kind)
+
+    def _values(self, batch: Any, name: str, first_row: int) -> list[Any]:
+        from fastmlp.io._tables.arrow_values import python_values
+
+        column = self._checked(batch, name)
+        with self._blaming_the_file(f", column {name!r},"):
+            values = python_values(column)
+        if name in self._features:
+            for n, value in enumerate(values):
+                try:
+                    values[n] = with_names(value, self._features[name])
+                except ValueError as error:
+                    raise ValueError(f"{self.place(first_row + n)}, {name!r}: {error}") from None
+        return values
+
+    def _numbered(self, names: list[str], loaded: list[str]) -> Iterator[tuple[list[Row], Any]]:
+        number = 1
+        for batch in self._record_batches(list(dict.fromkeys(loaded)), BATCH_ROWS):
+            columns = [self._values(batch, name, number) for name in names]
+            yield list(enumerate(zip(*columns, strict=True), number)), batch
+            number += len(batch)
 
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these columns."""
-        return enumerate(self._rows(positions, _BATCH_ROWS), 1)
+        names = [self.columns[n] for n in positions]
+        return chain.from_iterable(rows for rows, _ in self._numbered(names, names))
+
+    def batches(self, positions: Sequence[int]) -> Iterator[tuple[list[Row], Stored]]:
+        """Yield some rows at a time: their values in these columns, and a record batch.
+
+        A file with no rows gives one empty batch, which has its columns' types.
+        """
+        is_empty = True
+        for rows, batch in self._numbered([self.columns[n] for n in positions], self.columns):
+            is_empty = False
+            yield rows, self._stored(batch)
+        if is_empty:
+            nulls = [self._arrow.nulls(0, field.type) for field in self._schema]
+            yield [], self._stored(self._arrow.record_batch(nulls, schema=self._schema))
+
+    def _stored(self, batch: Any) -> Any:
+        from fastmlp.io._tables.arrow_values import is_view
+
+        columns = [self._checked(batch, name) for name in self.columns]
+        # A column of views gets its type back. pyarrow cannot write views inside other types.
+        for n, kind in enumerate(self._schema.types):
+            if is_view(kind):
+                columns[n] = columns[n].cast(kind)
+        fields = [
+            field.with_type(own.type) for field, own in zip(self._schema, columns, strict=True)
+        ]
+        return self._arrow.record_batch(
+            columns, schema=self._arrow.schema(fields, self._schema.metadata)
+        )

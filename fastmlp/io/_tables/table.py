@@ -25,7 +25,6 @@ class Table:
     sample: list[list[Any]]
     unit = "row"
     delimiter: str | None = None
-    types: Sequence[Any] = ()  # Arrow's, where the file has them
 
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these columns."""

@@ -1,26 +1,30 @@
-"""Writes rows as CSV, TSV, JSON Lines or Parquet, a batch at a time."""
+"""Writes the rows of some inputs, with columns added, as CSV, TSV, JSON Lines or Parquet."""
 
 import csv
+import errno
 import io
-import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, NamedTuple
 
-from fastmlp._checks import warn
 from fastmlp.io._numbers import is_number
-from fastmlp.io._replace import writing
+from fastmlp.io._replace import scratch_file, writing
 from fastmlp.io._source import suffix_of
+from fastmlp.io._tables.spool import Part, Spool
 from fastmlp.io._tables.table import library
-
-Rows = list[dict[str, Any]]
+from fastmlp.io._tables.text_values import as_json, as_text
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
-# Parquet's readers are slow on small groups of rows.
-_GROUP_BYTES = 1 << 24
+
+
+class Written(NamedTuple):
+    """What `write_table` wrote. `n_guarded` cells got a quote, so as not to run as formulas."""
+
+    n_rows: int
+    added: list[str]
+    n_guarded: int
 
 
 def output_format(path: str, chosen: str | None) -> str:
@@ -33,98 +37,86 @@ def output_format(path: str, chosen: str | None) -> str:
     return kind
 
 
-def without_nan(value: Any) -> Any:
-    """Return a value with None for each number that JSON lacks."""
+def without_nan(value: Any, quoted: bool = False) -> Any:
+    """Replace each number that JSON lacks with None, or if `quoted` with a word like "NaN"."""
     if isinstance(value, dict):
-        return {key: without_nan(item) for key, item in value.items()}
+        return {key: without_nan(item, quoted) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [without_nan(item, quoted) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return as_json(value) if quoted else None
+    return value
 
 
-def _json(value: Any) -> str:
-    return json.dumps(without_nan(value), ensure_ascii=False, default=str)
+def _rows(spool: Spool, for_json: bool) -> Iterator[list[dict[str, Any]]]:
+    """Yield each batch as Python's values, with its added columns."""
+    for stored, added in spool:
+        if not isinstance(stored, list):
+            from fastmlp.io._tables.arrow_values import python_values
+
+            names, columns = stored.schema.names, map(python_values, stored.columns)
+            stored = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+            # Only a bare NaN that a JSON input had itself is written as such.
+            stored = without_nan(stored, quoted=True) if for_json else stored
+        for name, values in added.items():
+            for row, value in zip(stored, without_nan(values), strict=True):
+                row[name] = value
+        yield stored
 
 
-def _cell(value: Any) -> Any:
-    """Return a cell that a spreadsheet will not run as a formula."""
-    if isinstance(value, str):
-        return "'" + value if _FORMULA.match(value) and not is_number(value) else value
-    return _json(value) if isinstance(value, list | tuple | dict) else value
+def _write_json_lines(file: IO[bytes], spool: Spool) -> None:
+    for rows in _rows(spool, for_json=True):
+        file.write("".join([as_json(row) + "\n" for row in rows]).encode(errors="backslashreplace"))
 
 
-def _in_columns(batches: Iterable[Rows], columns: list[str], path: str) -> Iterator[Rows]:
-    """Pass the rows on, and warn at the end if any had more than the columns."""
-    known, extra = set(columns), set[str]()
-    for rows in batches:
-        extra.update(name for row in rows for name in row.keys() - known)
-        yield rows
-    if extra:
-        listed = ", ".join(map(repr, sorted(extra)[:10]))
-        warn(f"{path} lacks {listed}, which only later rows have; a .jsonl file would keep them")
+def _write_delimited(file: IO[bytes], spool: Spool, dialect: str) -> int:
+    """Write the file, and return how many cells a spreadsheet would have run as formulas."""
+    n_guarded = 0
+
+    def cell(value: Any) -> Any:
+        nonlocal n_guarded
+        if value is None or isinstance(value, int | float):
+            return value
+        text = as_text(value)
+        if _FORMULA.match(text) and not is_number(text):
+            n_guarded += 1
+            return "'" + text
+        return text
+
+    def write(rows: Iterable[Iterable[Any]]) -> None:
+        csv.writer(text := io.StringIO(), dialect).writerows(map(cell, row) for row in rows)
+        file.write(text.getvalue().encode(errors="backslashreplace"))
+
+    write([spool.columns])
+    for rows in _rows(spool, for_json=False):
+        write(map(row.get, spool.columns) for row in rows)
+    return n_guarded
 
 
-def _write_text(file: IO[bytes], kind: str, columns: list[str], batches: Iterable[Rows]) -> None:
-    def write(text: str) -> None:
-        file.write(text.encode(errors="backslashreplace"))
+def write_table(
+    path: str, kind: str, parts: Iterable[Part], added: list[str], prefix: str
+) -> Written:
+    """Write the parts' rows one after another, with every column that any of them has.
 
-    def lines(rows: Iterable[Iterable[Any]]) -> str:
-        csv.writer(text := io.StringIO(), "excel" if kind == "csv" else "excel-tab").writerows(
-            map(_cell, row) for row in rows
-        )
-        return text.getvalue()
-
-    if kind != "jsonl":
-        write(lines([columns]))
-    for rows in batches:
-        if kind == "jsonl":
-            write("".join(_json(row) + "\n" for row in rows))
-        else:
-            write(lines(map(row.get, columns) for row in rows))
-
-
-def _groups(arrow: Any, types: Mapping[str, Any], batches: Iterable[Rows]) -> Iterator[Any]:
-    """Yield one Arrow table or more, each of many batches."""
-
-    def as_table(rows: Rows) -> Any:
-        columns = {name: [row.get(name) for row in rows] for name in types}
-        return arrow.table({name: arrow.array(own, types[name]) for name, own in columns.items()})
-
-    group: list[Any] = []
-    for rows in batches:
-        if sum(table.nbytes for table in group) > _GROUP_BYTES:
-            yield arrow.concat_tables(group, promote_options="permissive")
-            group = []
-        group.append(as_table(rows))
-    yield arrow.concat_tables(group or [as_table([])], promote_options="permissive")
-
-
-def _write_parquet(
-    file: IO[bytes], path: str, types: Mapping[str, Any], batches: Iterable[Rows]
-) -> None:
-    arrow, parquet = library("pyarrow", path), library("pyarrow.parquet", path)
-    try:
-        first = next(groups := _groups(arrow, types, batches))
-        schema = arrow.schema(
-            own.with_type(arrow.string()) if own.type == arrow.null() else own
-            for own in first.schema
-        )
-        with parquet.ParquetWriter(file, schema) as writer:
-            for group in chain([first], groups):
-                writer.write_table(group.cast(schema))
-    except (arrow.ArrowException, OverflowError) as error:
-        raise ValueError(
-            f"{path}: a column's values are not all of one type that Parquet has ({error}); "
-            "write CSV or JSON Lines"
-        ) from None
-
-
-def write_table(path: str, kind: str, types: Mapping[str, Any], batches: Iterable[Rows]) -> None:
-    """Write the file. `types` has each column's Arrow type, or None to have that found."""
-    if kind != "jsonl":
-        batches = _in_columns(batches, list(types), path)
-    with writing(path) as file:
+    The `added` columns come last. If an input has one of their names, each gets `prefix` before it.
+    """
+    n_guarded = 0
+    with scratch_file(path) as pickles, scratch_file(path) as arrow_file:
+        try:
+            spool = Spool(parts, added, prefix, [pickles, arrow_file])
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EFBIG) and error.filename is None:
+                error.filename = path
+            raise
         if kind == "parquet":
-            _write_parquet(file, path, types, batches)
+            from fastmlp.io._tables.parquet_writing import write_parquet
+
+            write_parquet(path, spool)
         else:
-            _write_text(file, kind, list(types), batches)
+            with writing(path) as file:
+                if kind == "jsonl":
+                    _write_json_lines(file, spool)
+                else:
+                    dialect = "excel" if kind == "csv" else "excel-tab"
+                    n_guarded = _write_delimited(file, spool, dialect)
+    return Written(spool.n_rows, spool.added, n_guarded)
