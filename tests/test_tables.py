@@ -8,7 +8,6 @@ import re
 import sys
 import tracemalloc
 import warnings
-from contextlib import suppress
 
 import numpy as np
 import openpyxl
@@ -22,6 +21,10 @@ from hypothesis import strategies as st
 
 from fastmlp import Corpus, Predictor, TextClassifier, TextRegressor, TfidfVectorizer, Word2Vec
 from fastmlp.io import read_labeled
+from fastmlp.io._source import Layout, Source
+from fastmlp.io._tables.columns import Remembered, choose_columns
+from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.opening import open_table
 
 TEXTS, LABELS = ["where is my parcel", 'the "new" card, again', "très bien"], ["a", "b", "a"]
 ROWS = [
@@ -123,21 +126,185 @@ def test_several_sheets_or_lists_are_named(write, tmp_path):
     assert read_labeled(path, table="test") == (TEXTS[2:], LABELS[2:])
 
 
+SENTENCES = ["where is my parcel", "my card is lost", "the app will not start", "send me a bill"]
+
+
+def rows_below(count, row="{text},{label}\n"):
+    texts = [f"{SENTENCES[n % 4]} {'abcdefg'[n % 7] * (n // 7 + 1)}" for n in range(count)]
+    labels = [["shipping", "spam"][n % 2] for n in range(count)]
+    return "".join(
+        row.format(text=t, label=y, n=n) for n, (t, y) in enumerate(zip(texts, labels, strict=True))
+    )
+
+
+@pytest.mark.parametrize("count", [2, 30, 600])
 @pytest.mark.parametrize(
-    ("content", "header", "count"),
+    "first",
     [
-        ("hi,greeting\nwhere is my parcel,shipping\nmy parcel is late,shipping", False, 3),
-        ("greeting\thi\nshipping\twhere is it\nshipping\tit is late", False, 3),
-        ("email,spam\nbuy pills now,spam\nsee you at five,ham", True, 2),
-        ("email body,spam\nbuy pills now,spam\nsee you at five,ham", True, 2),
-        ("0,1\nbuy pills now,0\nsee you at five,1", True, 2),
-        ("read me this aloud,text\nshow me a cat,image\nspell that out,text", False, 3),
+        "how much?,question",
+        "hi,greeting",
+        "refund,comment",
+        "great app,rating",
+        "too pricey,review",
+        "help me,text",
+        "email,spam",
+        "email body,spam",
+        "What went wrong with it?,Team",
     ],
 )
-def test_a_doubtful_header_names_the_option_that_settles_it(write, content, header, count):
-    with pytest.warns(UserWarning, match="header=True or header=False"), suppress(ValueError):
-        read_labeled(write(content))
-    assert len(read_labeled(write(content), header=header)[0]) == count
+def test_a_doubtful_header_is_refused_by_the_option_that_settles_it(write, first, count):
+    path = write(f"{first}\n{rows_below(count)}")
+    with pytest.raises(ValueError, match=r"line 1: .*header=True or header=False"):
+        read_labeled(path)
+    assert len(read_labeled(path, 0, 1, header=True)[0]) == count
+    assert read_labeled(path, 0, 1, header=False)[0][0] == first.split(",")[0]
+
+
+@pytest.mark.parametrize("count", [3, 600])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("v1,v2,,,", "{label},{text},,,"),
+        ("Category,Message", "{label},{text}"),
+        ("sms,kind", "{text},{label}"),
+        ("Consumer complaint narrative,Product", "{text},{label}"),
+        ("reviewText,verdict", "{text},{label}"),
+        ("OriginalTweet,Sentiment", "{text},{label}"),
+        ("utt,class", "{text},{label}"),
+        ("Texte,Catégorie", "{text},{label}"),
+        ("text,spam", "{text},{label}"),
+        (",foo,bar", "{n},{text},{label}"),
+        ('"","foo","bar"', '"{n}","{text}","{label}"'),
+        ("id,email,spam", "{n},{text},{label}"),
+        ("0,1", "{text},{label}"),
+        (",0,1", "{n},{text},{label}"),
+        ("What did you think of it?,Stars", "{text},{n}"),
+    ],
+)
+def test_unusual_column_names_need_no_option(write, header, row, count):
+    texts, _ = read_labeled(write(f"{header}\n{rows_below(count, row + chr(10))}"))
+    assert (len(texts), texts[0]) == (count, "where is my parcel a")
+
+
+@pytest.mark.parametrize("count", [3, 600])
+@pytest.mark.parametrize("text", ["good film", "how much?", "what is this for", "ticket 1 is late"])
+def test_a_file_without_a_header_needs_no_option(write, text, count):
+    rows = f"spam,{text}\n" + rows_below(count, "{label},{text}\n") + "spam,not now\n"
+    texts, labels = read_labeled(write(rows))
+    assert (len(texts), texts[0], labels[0]) == (count + 2, text, "spam")
+
+
+def test_texts_and_labels_are_not_swapped_by_a_name(write):
+    with pytest.raises(ValueError, match="text="):
+        read_labeled(write(f"asked,question\n{rows_below(9)}"), header=True)
+
+
+@pytest.mark.parametrize("between", [0, 1, 1500])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("row", "name"),
+    [
+        ("{label},{text}", "t.csv"),
+        ("{text},{label}", "t.csv"),
+        ("{text}, {label}", "t.csv"),
+        ("{n};{text};{label}", "t.csv"),
+        ("{label}\t{text}", "t.tsv"),
+    ],
+)
+def test_rows_between_two_stray_quotes_are_not_lost(write, row, name, end, between):
+    texts = ["text", '"best film', *["a bad one"] * between, 'screen of 5"']
+    labels = ["label", *(f"c{n}" for n in range(between + 2))]
+    rows = (row.format(text=texts[n], label=labels[n], n=n or "id") for n in range(len(texts)))
+    path = write(end.join(rows), name)
+    with pytest.raises(ValueError, match=r"line 2: .*quotechar="):
+        read_labeled(path)
+    assert read_labeled(path, quotechar="") == (texts[1:], labels[1:])
+    assert len(read_labeled(path, quotechar='"')[0]) == 1
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Hello,\nwhere is my parcel"],
+        ["Great film\nLoved it, really", "Well, no\nthanks"],
+        ["It cost 1,000\nor 2,000", "One line\nand another", "A third\n\nreview"],
+    ],
+)
+@pytest.mark.parametrize("columns", [["text", "label"], ["label", "text"]])
+def test_reviews_of_several_lines_need_no_option(tmp_path, texts, columns):
+    pd.DataFrame({"text": texts, "label": "a"})[columns].to_csv(tmp_path / "t.csv", index=False)
+    assert read_labeled(tmp_path / "t.csv")[0] == texts
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("text,label\nbake\rbread,a\ngreen tea,b\n", "bake\rbread"),
+        ('text,label\r\n"bake\rbread",a\r\ngreen tea,b\r\n', "bake\rbread"),
+        ("label\ttext\na\tbake\rbread\nb\tgreen tea", "bake\rbread"),
+        ("text,label\rbake bread,a\rgreen tea,b\r", "bake bread"),
+        ("text,label\rbake bread,a\rgreen tea,b\n", "bake bread"),
+        ('text,label\r"bake\nbread",a\rgreen tea,b', "bake\nbread"),
+        ("text,label\r\r\nbake bread,a\r\r\ngreen tea,b\r\r\n", "bake bread"),
+    ],
+)
+def test_carriage_returns_in_cells_and_between_rows(write, tiny_chunks, content, first):
+    assert read_labeled(write(content)) == ([first, "green tea"], ["a", "b"])
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_rows_that_are_copied_keep_their_line_breaks(write, end):
+    cells = ["a\r\nb", "a\rb", "a\nb", "a\r", "a\r\r\n\rb"]
+    path = write(end.join(["id,text", *(f'1,"{cell}"' for cell in cells), "2,c", ""]))
+    table = open_table(Source(path, Layout()), every_row=True)
+    assert [row["text"] for _, row in table.objects()] == [*cells, "c"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("header", ["text,label\n", ""])
+def test_utf16_without_a_mark_is_no_table(write, encoding, header):
+    path = write((header + rows_below(9)).encode(encoding))
+    with pytest.raises(ValueError, match="encoding="):
+        read_labeled(path)
+    assert len(read_labeled(path, encoding=encoding)[0]) == 9
+
+
+def test_another_column_does_not_stand_in_for_a_remembered_one(write):
+    def chosen(content, *remembered):
+        table = open_table(Source(write(content), Layout()))
+        return choose_columns(table, Remembered(remembered))[0]
+
+    assert chosen(f"review,label\n{rows_below(4)}", "sentence") == [0]
+    assert chosen("subject\nwhere is my parcel", "email") == [0]
+    with pytest.raises(ValueError, match=r"lacks \['email'\].*--text"):
+        chosen(f"subject,label\n{rows_below(4)}", "email")
+    assert chosen(rows_below(4), "1") == [0]
+    with pytest.raises(ValueError, match="--text"):
+        chosen(rows_below(4), "2")
+
+
+@pytest.mark.parametrize("array", [False, True])
+def test_a_field_that_first_appears_late(write, array):
+    def saved(early, late):
+        rows = [early] * 300 + [early | late]
+        return write(json.dumps(rows) if array else "\n".join(map(json.dumps, rows)), "t.json")
+
+    path = saved({"title": "a b"}, {"Body": "c", "meta": {"note": "d"}})
+    assert list(Corpus(path, text=["title", "body", "meta.note"]))[-2:] == [["c"], ["d"]]
+    table = open_table(Source(path, Layout()), Remembered(["body"]))
+    assert table.columns[choose_columns(table, Remembered(["body"]))[0][0]] == "Body"
+    with pytest.raises(ValueError, match=r"301: it has a field 'text'.*--text"):
+        Corpus(saved({"title": "a b"}, {"text": "c"}))
+    path = saved({"text": "a b", "source": "web"}, {"label": "x"})
+    with pytest.raises(ValueError, match=r"301: it has a field 'label'.*--label"):
+        read_labeled(path)
+    assert read_labeled(path, label="source")[1] == ["web"] * 301
+
+
+def test_json_rows_are_given_as_the_file_has_them(write):
+    row = {"data": {"text": "half \ud83d"}, "id": 10**30, "score": float("inf")}
+    table = JsonTable(Source(write(json.dumps([row])), Layout()), {"data.text"})
+    assert list(table.objects()) == [(1, row)]
 
 
 @pytest.mark.parametrize("mark", [" | ", "; ", "|", "\t"])
@@ -147,10 +314,11 @@ def test_a_csv_is_split_at_its_commas(write, mark):
     assert read_labeled(path) == (texts, list("ababab"))
 
 
-def test_two_delimiters_that_both_fit_are_reported(write):
+def test_two_delimiters_that_both_fit_are_refused(write):
     path = write("a small old flat;1,5\na large new house;2,5\nsome room or other;1,5\n")
-    with pytest.warns(UserWarning, match="could be split at ';' or ','.*delimiter="):
-        assert read_labeled(path)[1] == ["1,5", "2,5", "1,5"]
+    with pytest.raises(ValueError, match=r"could be split at ';' or ','.*delimiter="):
+        read_labeled(path)
+    assert read_labeled(path, delimiter=";")[1] == ["1,5", "2,5", "1,5"]
     assert read_labeled(path, delimiter=",")[1] == ["5"] * 3
 
 
@@ -229,17 +397,21 @@ DIALECTS = [
     ("\t", with_polars(separator="\t")),
     (";", with_polars(separator=";", quote_style="always")),
 ]
+HEADERS = [("text", "label"), ("email", "spam"), ("foo", "bar"), ("v2", "v1"), None, None]
 PIECES = ["the", "parcel", "late", "猫", "1", "spam", '"', ",", ", ", ";", "|", "\t", "\n", "'"]
 phrases = st.lists(st.sampled_from(PIECES + [" "] * 6), max_size=9).map("".join)
 tables = st.lists(
-    st.tuples(phrases.map(lambda own: f"{own} ok".strip()), st.sampled_from(["spam", "ham", "0"])),
+    st.tuples(
+        phrases.map(lambda own: f"{own} ok".strip()),
+        st.sampled_from(["spam", "ham", "0", "question", "rating"]),
+    ),
     min_size=1,
     max_size=8,
 )
 
 
 @pytest.mark.parametrize(("delimiter", "save"), DIALECTS)
-@given(tables, st.sampled_from([("text", "label"), ("email", "spam"), None]), st.booleans())
+@given(tables, st.sampled_from(HEADERS), st.booleans())
 def test_a_random_table_comes_back_or_an_option_is_named(
     tmp_path, delimiter, save, rows, names, swap
 ):
@@ -250,7 +422,7 @@ def test_a_random_table_comes_back_or_an_option_is_named(
     with warnings.catch_warnings(action="error"):
         try:
             found = read_labeled(path)
-        except (ValueError, UserWarning) as error:
+        except ValueError as error:
             found = expected if OPTION.search(str(error)) else error
     assert found == expected
     told = {"delimiter": delimiter, "header": bool(names), "quotechar": '"'}

@@ -86,7 +86,7 @@ class CorpusEncoder:
 
     def add_sentences(self, sentences: Iterable[Any]) -> None:
         """Copy out strings, or sequences of tokens, and encode them on every thread."""
-        count = 0
+        count, before = 0, self.n_sentences
 
         def batches() -> Iterator[Sentences]:
             nonlocal count
@@ -107,12 +107,12 @@ class CorpusEncoder:
             return self._drain(worker)
 
         run_slices(encode, batches(), len(self.encoders), self._store)
-        self.n_sentences = count  # empty ones too, as len(sentences) has it
+        self.n_sentences = before + count  # empty ones too, as len(sentences) has it
 
     def _checked(self, sentence: Any, number: int) -> Any:
         if isinstance(sentence, str):
             text = sentence.removeprefix("\ufeff") if number == 1 else sentence
-            return text.encode().replace(b"\r", b"\n") + b"\n"
+            return text.encode() + b"\n"
         if isinstance(sentence, bytes | bytearray | dict) or not hasattr(sentence, "__iter__"):
             hint = " (paths go in a list)" if hasattr(sentence, "__fspath__") else ""
             raise TypeError(f"expected a str or a list of tokens, not {sentence!r:.60}{hint}")

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from fastmlp._checks import warn
 from fastmlp.io._tables.header import find_header
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table
 
@@ -46,9 +45,15 @@ class CellTable(Table):
         head = list(islice(rows, _HEAD_ROWS))
         if not (filled := list(filter(holds_anything, head))):
             raise ValueError(f"{self.name} is empty")
-        first, seems_header, certain = find_header([cells for _, cells in filled], given)
-        is_guess = has_header is None and not certain
+        first, seems_header = find_header([cells for _, cells in filled], given)
         has_header = seems_header if has_header is None else has_header
+        if has_header is None:
+            number, cells = filled[first]
+            shown = ", ".join(f"{cell!r:.40}" for cell in cells[:5])
+            raise ValueError(
+                f"{self.place(number)}: {shown} could be a header or a row of data; say which "
+                "with header=True or header=False (--header, --no-header)"
+            )
         if has_header:
             number, header = filled[first]
             self.columns, self.how = [cell.strip() for cell in header], f"header on {unit} {number}"
@@ -64,12 +69,6 @@ class CellTable(Table):
         head = [row for row in head if row[0] > number and row[1] != self._skipped]
         self.sample = [self._fit(row) for row in head[:SAMPLE_ROWS]]
         self._rows = chain(head, rows)
-        if is_guess:
-            guess = f"the data to start below {unit} {number}" if header else "it to have no header"
-            warn(
-                f"{self.name}: took {guess}; say which with header=True or header=False "
-                "(--header, --no-header)"
-            )
 
     def _fit(self, row: Cells) -> list[str]:
         (number, cells), width = row, len(self.columns)

@@ -1,9 +1,9 @@
 """Finds the text and label columns of a table, when they are obvious."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from fastmlp._checks import warn
 from fastmlp.io._numbers import is_number
 from fastmlp.io._tables.table import Table
 
@@ -25,6 +25,8 @@ _TIERS = {
 TEXT_NAMES = set[str]().union(*_TIERS["text"])
 USUAL_NAMES = TEXT_NAMES.union(*_TIERS["label"])
 _ROW_NAMES = {"", "id", "idx", "index", "unnamed: 0", "__index_level_0__"}
+# Three words in a row. Unlike `is_prose`, this does not take a list of labels for a text.
+_SENTENCE = re.compile(r"\w+ \w+ \w+")
 
 
 class Remembered(list[str]):
@@ -90,23 +92,37 @@ def _by_name(table: Table, role: str, free: list[int]) -> list[int]:
     return next(filter(None, found), [])
 
 
-def _is_prose(column: list[Any]) -> bool:
+def is_prose(column: list[Any]) -> bool:
+    """Return whether most values are different texts, and not single words."""
     cells = [cell for cell in column if isinstance(cell, str)]
     wordy = sum(len(cell.split()) > 1 or len(cell) > 40 or not cell.isascii() for cell in cells)
     return 2 * min(wordy, len(set(cells))) > len(column)
 
 
+def _has_prose(table: Table, position: int) -> bool:
+    return is_prose([row[position] for row in table.sample])
+
+
 def _check_found(table: Table, found: list[int], earlier: Choice, role: str) -> None:
-    """Refuse an unclear choice, and warn of one that may not stand for the `earlier` columns."""
+    """Refuse an unclear choice, and one that may not stand for the `earlier` columns."""
     if len(found) != 1:
         raise column_error(table, f"it is not clear which column holds the {role}", role)
-    name, before = table.columns[found[0]], [str(own).casefold() for own in as_list(earlier)]
-    if name.casefold() in _TIERS[role][0] or name.isdigit() or "".join(before).isdigit():
+    name = table.columns[found[0]].casefold()
+    before = [str(column).casefold() for column in as_list(earlier)]
+    if not before or name in _TIERS[role][0] or name.isdigit() or "".join(before).isdigit():
         return
-    if len(before) > 1:
+    is_synonym = {name, *before} <= USUAL_NAMES
+    if len(before) > 1 or not (is_synonym or len(table.columns) == 1):
         raise column_error(table, f"it lacks {earlier}, which the training data have", role)
-    if before and not {name.casefold(), *before} <= USUAL_NAMES:
-        warn(f"{table.name} has no column {before[0]!r}; took {name!r}. Choose with --{role}")
+
+
+def _are_swapped(table: Table, texts: list[int], labels: list[int]) -> bool:
+    """Return whether the labels look like texts, and the texts like labels."""
+    if len(texts) != 1 or len(labels) != 1 or _has_prose(table, texts[0]):
+        return False
+    values = [row[labels[0]] for row in table.sample]
+    sentences = {value for value in values if isinstance(value, str) and _SENTENCE.match(value)}
+    return 2 * len(sentences) > len(values)
 
 
 def choose_columns(
@@ -114,6 +130,12 @@ def choose_columns(
 ) -> tuple[list[int], list[int]]:
     """Return the positions of the text columns and of the label columns."""
     texts, labels = named_columns(table, text, "text"), named_columns(table, label, "label")
+    # Numbers name only places, and two files without a header may order their columns differently.
+    if not is_given(text) and len(texts) == 1 and table.columns[texts[0]].isdigit():
+        prose = [n for n in range(len(table.columns)) if _has_prose(table, n)]
+        if _are_swapped(table, texts, prose):
+            problem = "its texts are not in the column that the training data have them in"
+            raise column_error(table, problem, "text")
     if set(texts) & set(labels):
         raise column_error(table, "one column is given as both text and label", "label")
     names = enumerate(table.columns)
@@ -121,7 +143,7 @@ def choose_columns(
     if not texts:
         cells = {n: [row[n] for row in table.sample] for n in free}
         others = [n for n in free if not _by_name(table, "label", [n])]
-        prose = others if len(others) == 1 else [n for n in others if _is_prose(cells[n])]
+        prose = others if len(others) == 1 else [n for n in others if is_prose(cells[n])]
         # A column of numbers called "sentence" only counts them.
         worded = [n for n in free if not cells[n] or not all(map(is_number, cells[n]))]
         texts = _by_name(table, "text", worded) or prose
@@ -132,4 +154,7 @@ def choose_columns(
         free = [n for n in free if n not in texts]
         labels = _by_name(table, "label", free) or free
         _check_found(table, labels, label, "label")
+        has_no_name = not _by_name(table, "label", labels)
+        if has_no_name and not is_given(text) and _are_swapped(table, texts, labels):
+            raise column_error(table, "it is not clear which column holds the text", "text")
     return texts, labels

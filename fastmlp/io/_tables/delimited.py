@@ -4,9 +4,8 @@ import csv
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import dropwhile, islice
+from itertools import chain, dropwhile, islice
 
-from fastmlp._checks import warn
 from fastmlp.io._source import Source
 from fastmlp.io._tables.cells import OPTIONS, Cells, CellTable, holds_anything, usual_width
 from fastmlp.io._tables.columns import USUAL_NAMES
@@ -16,17 +15,86 @@ from fastmlp.io._text import MAX_RUN_BYTES
 DELIMITERS = "\t;|,"  # Prose is likelier to hold the later ones.
 _NAMED = {".csv": ",", ".tsv": "\t"}
 _SAMPLE_LINES = 2000
+# The csv module ends a row at any carriage return. This lone surrogate, which decoded text cannot
+# hold, stands in for one while a row is parsed.
+_RETURN = "\ud800"
+# A quoted cell with more lines than this, each of which could be a row, is always doubted.
+_MANY_LINES = 20
+
+
+class _StrayQuotes:
+    """Tells cells of several lines from rows that lie between two stray quotes.
+
+    Both are valid CSV. The lines of a real cell seldom each have a row's number of delimiters, so
+    a file is refused if such lines outnumber its cells that plainly have line breaks.
+    """
+
+    def __init__(self, name: str, delimiter: str, quote: str) -> None:
+        self.name, self.delimiter, self.quote = name, delimiter, quote
+        self._first_doubt = self._doubtful_lines = self._plain_cells = 0
+
+    def add(self, number: int, lines: list[str], width: int) -> None:
+        """Count a row that has `width` cells, and spans these lines."""
+        if self._could_be_rows([line.rstrip("\r") for line in lines if line.strip()], width):
+            self._first_doubt = self._first_doubt or number
+            self._doubtful_lines += len(lines) - 1
+            if len(lines) > _MANY_LINES and width > 1:
+                raise self._error()
+        else:
+            self._plain_cells += 1
+
+    def _could_be_rows(self, lines: list[str], width: int) -> bool:
+        if width == 1:
+            return len(lines) > _MANY_LINES and not any(2 * self.quote in line for line in lines)
+        whole, mark = 0, self.delimiter
+        # Punctuation has a space after it, or ends a line as in "Hello,". That tells it from a
+        # delimiter, unless this row's own delimiters have spaces too.
+        is_spaced = f"{mark} {self.quote}" in lines[0] or f"{self.quote}{mark} " in lines[-1]
+        for line in lines:
+            count = line.count(mark)
+            if mark != "\t" and not is_spaced:
+                count -= line.count(mark + " ") + (width == 2 and line.find(mark) == len(line) - 1)
+            whole += count == width - 1
+        return 4 * whole > 3 * len(lines)
+
+    def check(self) -> None:
+        """Refuse the file if it may have lost rows."""
+        if self._first_doubt and self._doubtful_lines >= self._plain_cells:
+            raise self._error()
+
+    def _error(self) -> ValueError:
+        return ValueError(
+            f"{self.name}, line {self._first_doubt}: a quote opens a cell of several lines, but "
+            "those lines could each be a row. If quotes are only text, give quotechar='' "
+            "(--quotechar ''); if they enclose cells, give quotechar='\"'"
+        )
 
 
 def _split(
-    lines: Iterable[str], delimiter: str, quote: str, name: str = "", *, whole: bool = False
+    lines: Iterable[str],
+    delimiter: str,
+    quote: str,
+    name: str = "",
+    *,
+    whole: bool = False,
+    strays: _StrayQuotes | None = None,
 ) -> Iterator[Cells]:
     """Yield the rows, without blank lines. If `whole`, each is one cell, blank lines too."""
     # The limit belongs to the process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
-    line, number = "", 1
+    row_lines: list[str] = []
+    number, has_return = 1, False
+
+    def with_ends() -> Iterator[str]:
+        nonlocal has_return
+        for line in lines:
+            row_lines.append(line)
+            if "\r" in line and "\r" in (body := line.rstrip("\r")):
+                line, has_return = body.replace("\r", _RETURN) + line[len(body) :], True
+            yield line + "\n"
+
     reader = csv.reader(
-        ((line := own) + "\n" for own in lines),
+        with_ends(),
         delimiter=delimiter,
         quotechar=quote or None,
         quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
@@ -37,19 +105,41 @@ def _split(
         try:
             cells = next(reader)
         except StopIteration:
-            return
+            break
         except csv.Error as error:
             # Text such as "Turbo"-Tarif begins with a quotation, and is not a quoted cell.
-            cells = line.split(delimiter)
+            cells = row_lines[-1].rstrip("\r").split(delimiter)
             doubtful = (c.count(quote) % 2 or c.strip()[:1] == quote == c[-1:] for c in cells)
-            if reader.line_num > number or any(doubtful):
+            if len(row_lines) > 1 or any(doubtful):
                 raise ValueError(
                     f"{name}, line {number}: a quoted cell is not closed, or a quote inside it is "
                     f"not doubled ({error}). If quotes are only text, give quotechar=''; {OPTIONS}"
                 ) from None
-        if whole or len(cells) > 1 or line.strip():
+        if has_return:
+            cells, has_return = [cell.replace(_RETURN, "\r") for cell in cells], False
+        if len(row_lines) > 1 and strays:
+            strays.add(number, row_lines, 1 if whole else len(cells))
+        if whole or len(cells) > 1 or row_lines[-1].strip():
             yield number, [delimiter.join(cells)] if whole else cells
-        number = reader.line_num + 1
+        number += len(row_lines)
+        row_lines.clear()
+    if strays:
+        strays.check()
+
+
+def _rows_end_in_returns(sample: list[str]) -> bool:
+    """Return whether rows end in carriage returns, with line feeds only inside quoted cells.
+
+    Excel for Mac saves CSV in that way.
+    """
+    if not sample or "\r" not in sample[0]:
+        return False
+    unquoted = "".join("\n".join(sample).split('"')[::2])
+    return "\r" in unquoted and "\n" not in unquoted
+
+
+def _split_at_returns(lines: Iterable[str]) -> Iterator[str]:
+    return chain.from_iterable(line.removesuffix("\r").split("\r") for line in lines)
 
 
 def _split_after_label(source: Source) -> Iterator[Cells]:
@@ -69,16 +159,21 @@ def _try_split(sample: list[str], delimiter: str, quote: str) -> list[Cells]:
 
 
 def _find_quote(lines: Callable[[], Iterable[str]], delimiter: str) -> str:
-    """Return "" for tab-separated lines that are whole rows, and would not be if quotes counted."""
-    counts = (line.count(delimiter) for line in lines() if line.strip())
-    if delimiter != "\t" or len(set(dropwhile(operator.not_, counts))) > 1:
+    """Return "" for tab-separated lines that are whole rows, and are no table if quotes count."""
+    if delimiter != "\t" or not any('"' in line for line in lines()):
         return '"'
+    counts = (line.count(delimiter) for line in lines() if line.strip())
+    if len(set(dropwhile(operator.not_, counts))) > 1:
+        return '"'
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
+    filled = (line.replace("\r", " ") for line in lines() if line.strip())
+    rows = csv.reader(filled, delimiter="\t", skipinitialspace=True, strict=True)
     try:
-        for line in filter(lambda line: '"' in line, lines()):
-            next(csv.reader([line], delimiter="\t", skipinitialspace=True, strict=True))
+        # A title has one cell.
+        widths = set(dropwhile(lambda width: width == 1, map(len, rows)))
     except csv.Error:
         return ""
-    return '"'
+    return "" if len(widths) > 1 else '"'
 
 
 def _find_delimiter(source: Source, sample: list[str], names: set[str]) -> str:
@@ -91,19 +186,27 @@ def _find_delimiter(source: Source, sample: list[str], names: set[str]) -> str:
         named = any(len(cells) > 1 and names_in(cells, names) for _, cells in rows[:TITLE_ROWS])
         return named, round(agreeing / len(rows), 1) if width > 1 else 0
 
-    found = {own: evidence(own) for own in DELIMITERS if own != source.layout.quotechar}
-    close, named = [own for own in found if found[own] == max(found.values())], source.suffix
-    if found[close[0]] == (False, 0):
-        return _NAMED.get(named, ",")
-    # Punctuation has a space after it. Spreadsheets in many countries give .csv files semicolons.
-    likely = [own for own in close if not any(own + " " in line for line in sample)] or close
-    chosen = next((own for own in likely if own in {".csv": ";,"}.get(named, "\t")), likely[0])
-    if len(close) > 1 and chosen != _NAMED.get(named):
-        warn(
-            f"{source.name} could be split at {' or '.join(map(repr, close))}; took {chosen!r}. "
-            "Say which with delimiter= or --delimiter"
-        )
-    return chosen
+    found = {mark: evidence(mark) for mark in DELIMITERS if mark != source.layout.quotechar}
+    best, usual = max(found.values()), _NAMED.get(source.suffix)
+    if best == (False, 0):
+        return usual or ","
+    tied = [mark for mark in found if found[mark] == best]
+    # Punctuation has a space after it.
+    likely = [
+        mark for mark in tied if mark == "\t" or not any(mark + " " in line for line in sample)
+    ]
+    if len(tied) == 1:
+        return tied[0]
+    # A file's name settles a tie, except that spreadsheets in many countries put semicolons in a
+    # .csv file, and commas in its numbers.
+    if usual in likely and not (usual == "," and ";" in likely):
+        return usual
+    if len(likely) == 1 and (usual not in tied or likely[0] in "\t;"):
+        return likely[0]
+    raise ValueError(
+        f"{source.name} could be split at {' or '.join(map(repr, tied))}; say which with "
+        "delimiter= or --delimiter"
+    )
 
 
 def _has_one_column(rows: list[Cells], names: set[str]) -> bool:
@@ -117,28 +220,37 @@ def _has_one_column(rows: list[Cells], names: set[str]) -> bool:
 def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTable:
     """Open the file. `CellTable` explains the arguments."""
     sample, names = source.peek(_SAMPLE_LINES), given | USUAL_NAMES
+    if any("\0" in line[:2] for line in sample[:1]):
+        raise ValueError(
+            f"{source.name}, line 1: a table cannot begin with a NUL character. If the file is "
+            "UTF-16 without a byte order mark, give encoding='utf-16-le' (--encoding utf-16-le)"
+        )
+    has_returns = _rows_end_in_returns(sample)
+
+    def lines(look: bool = False) -> Iterator[str]:
+        if has_returns:
+            return _split_at_returns(source.lines(look))
+        # Rows that are to be copied keep the line breaks in their cells as they are.
+        return source.lines(look, keep_returns=every_row and not look)
+
+    if has_returns:
+        sample = list(islice(_split_at_returns(sample), _SAMPLE_LINES))
     declared = bool(sample) and sample[0].strip('"')[:-1] == "sep="  # as Excel reads it
     delimiter = source.layout.delimiter or (
         sample[0].strip('"')[-1] if declared else _find_delimiter(source, sample, names)
     )
+    strays = None
     if (quote := source.layout.quotechar) is None:
-        every = (lambda: sample) if source.eager else (lambda: source.lines(look=True))
+        every = (lambda: sample) if source.eager else (lambda: lines(look=True))
         quote = "" if delimiter == " " else _find_quote(every, delimiter)
-        quoted = _try_split(sample, "\t", '"') if delimiter == "\t" and not quote else []
-        spanning = [number for number, cells in quoted if "\n" in "".join(cells)]
-        if spanning and usual_width(quoted)[1] == len(quoted):
-            warn(
-                f"{source.name}, line {spanning[0]}: a quote may open a cell of several lines, but "
-                "each line is also a whole row and is read as one; say which with quotechar='\"' "
-                "or quotechar='' (--quotechar)"
-            )
+        strays = _StrayQuotes(source.name, delimiter, quote)
     header = source.layout.header
     if delimiter == " " and not quote:
         rows, first = _split_after_label(source), "".join(sample[:1]).split(None, 1)
         header = names_in(first, names) == 2 if header is None else header
     else:
         whole = _has_one_column(_try_split(sample, delimiter, quote), names)
-        rows = _split(source.lines(), delimiter, quote, source.name, whole=whole)
+        rows = _split(lines(), delimiter, quote, source.name, whole=whole, strays=strays)
     table = CellTable(source.name, "line", islice(rows, declared, None), header, given, every_row)
     quoting = {'"': "", "": ", no quoting"}.get(quote, f", quoted with {quote}")
     parting = f"delimiter {delimiter!r}" if len(table.columns) > 1 else "one column"

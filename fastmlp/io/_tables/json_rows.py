@@ -7,7 +7,7 @@ from typing import Any
 
 from fastmlp.io._source import Source
 from fastmlp.io._tables.json_scanner import Scanner
-from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table
+from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Stored, Table
 
 Objects = Iterator[tuple[int, dict[str, Any]]]
 
@@ -44,16 +44,13 @@ def _key_of_rows(source: Source, given: set[str]) -> str | None:
     raise ValueError(f"{source.name} has rows under {listed}; choose one with table= or --table")
 
 
-def _inside(value: Any, dotted: str) -> Any:
-    """Return what a lower-case name such as "meta.label" leads to, or None."""
-    for part in dotted.split("."):
-        fields = value.items() if isinstance(value, dict) else ()
-        value = next((own for name, own in fields if name.casefold() == part), None)
-    return value
-
-
-def _with_field(rows: Objects, dotted: str) -> Objects:
-    return ((number, item | {dotted: _inside(item, dotted)}) for number, item in rows)
+def _has_field(value: Any, dotted: str) -> bool:
+    """Return whether a lower-case name such as "label" or "meta.label" is one of a row's."""
+    return isinstance(value, dict) and any(
+        (key := name.casefold()) == dotted
+        or (dotted.startswith(key + ".") and _has_field(inner, dotted[len(key) + 1 :]))
+        for name, inner in value.items()
+    )
 
 
 def _values(scanner: Scanner) -> Iterator[tuple[int, Any]]:
@@ -71,31 +68,70 @@ def _joined(scanner: Scanner, key: str | None) -> Iterator[Any]:
 
 
 class JsonTable(Table):
-    """The columns are the fields of the first rows. `given` are the wanted ones, in lower case."""
+    """The columns are the fields of the first rows, and of the first row with each wanted field.
+
+    `given` are the wanted fields, in lower case.
+    """
 
     def __init__(self, source: Source, given: set[str]) -> None:
-        self.name, start = source.name, source.start.lstrip()
+        self.name, self._given, start = source.name, given, source.start.lstrip()
         key = _key_of_rows(source, given) if start.startswith("{") else None
-        scanner = Scanner(source.text(), source.name)
-        items: Iterator[tuple[int, Any]]
         if key is not None or re.match(r'\[(?!\s*")', start):
             self.how = "a JSON array" + ("" if key is None else f" under {key!r}")
-            self.unit, items = "item", enumerate(_joined(scanner, key), 1)
+            self.unit = "item"
         else:
-            self.how, self.unit, items = "JSON Lines", "line", _values(scanner)
-        rows: Objects = (
-            (n, item if type(item) is dict else self._named(n, item)) for n, item in items
-        )
+            self.how, self.unit = "JSON Lines", "line"
+        late = [] if source.eager else self._late_rows(self._parse(source, key, look=True))
+        rows = self._parse(source, key)
         head = list(islice(rows, 1 if source.eager else SAMPLE_ROWS))
-        rows = chain(head, rows)
-        # Label Studio has the text inside another field.
-        for dotted in sorted({"data.text", *given}):
-            if "." in dotted and any(_inside(item, dotted) is not None for _, item in head):
-                rows = _with_field(rows, dotted)
-        head = list(islice(rows, len(head)))
-        self.columns = list(dict.fromkeys(name for _, item in head for name in item))
-        self.sample = [list(map(item.get, self.columns)) for _, item in head]
-        self._rows = chain(head, rows)
+        sample = [item for _, item in head] + late
+        self.columns = list(dict.fromkeys(name for item in sample for name in item))
+        self.sample = [list(map(item.get, self.columns)) for item in sample]
+        self._rows: Objects = chain(head, rows)
+
+    def _parse(self, source: Source, key: str | None, look: bool = False) -> Objects:
+        scanner = Scanner(source.text(look), source.name)
+        items = enumerate(_joined(scanner, key), 1) if self.unit == "item" else _values(scanner)
+        return ((n, item if type(item) is dict else self._named(n, item)) for n, item in items)
+
+    def _late_rows(self, rows: Objects) -> list[dict[str, Any]]:
+        """Return the first row that has each wanted field, where that is not among the first."""
+        # A name with a comma stands for its parts, which are given too.
+        missing = {name for name in self._given if "," not in name}
+        late, count = [], 0
+        while missing and (row := next(rows, None)):
+            count += 1
+            if found := {name for name in missing if _has_field(row[1], name)}:
+                missing -= found
+                if count > SAMPLE_ROWS:
+                    late.append(row[1])
+        return late
+
+    def _watch_for_better_fields(self, names: list[str]) -> None:
+        """Refuse a late "text" or "label" field, if another was taken for lack of it."""
+        chosen = {name.casefold() for name in names}
+        outer_names = {name.partition(".")[0] for name in self._given}
+        if chosen <= {"text", "label", "labels", *self._given, *outer_names}:
+            return
+        better = {"text": "text"}
+        if len(names) > 1 and chosen.isdisjoint(("label", "labels")):
+            better |= {"label": "label", "labels": "label"}
+        for name in self.columns:
+            better.pop(name.casefold(), None)
+
+        def watched(rows: Objects) -> Objects:
+            for row in rows:
+                for name in better:
+                    if name in row[1]:
+                        raise ValueError(
+                            f"{self.place(row[0])}: it has a field {name!r}, which the first rows "
+                            f"lack; say which field is meant with {better[name]}= or "
+                            f"--{better[name]}"
+                        )
+                yield row
+
+        if better:
+            self._rows = watched(self._rows)
 
     def _named(self, number: int, item: Any) -> dict[str, Any]:
         """Return the fields of a row that is no object, such as spaCy's pair of text and spans."""
@@ -111,7 +147,13 @@ class JsonTable(Table):
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these fields, with None for those that it lacks."""
         names = [self.columns[n] for n in positions]
+        self._watch_for_better_fields(names)
         return ((number, list(map(item.get, names))) for number, item in self._rows)
+
+    def batches(self, positions: Sequence[int]) -> Iterator[tuple[list[Row], Stored]]:
+        """Yield some rows at a time: their values in these fields, and the whole rows."""
+        self._watch_for_better_fields([self.columns[n] for n in positions])
+        return super().batches(positions)
 
     def objects(self) -> Objects:
         """Yield each row as it is, with any fields that the first rows lack."""
