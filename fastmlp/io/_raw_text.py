@@ -22,6 +22,8 @@ _APART = frozenset(_SIGNS) | {
 _BREAKS = r"""--+|[—–…;()\[\]{}"“”\u3000-\u9fff\uff01-\uff0f\uff1a-\uff1f]"""
 _SENTENCE_ENDS = frozenset(".!?。！？")
 _LONGEST_PEELED = 60
+# A run without spaces is split about this many characters at a time, to bound the memory.
+_LONGEST_RUN = 100_000
 
 
 @cache
@@ -30,7 +32,8 @@ def _patterns(characters: Characters, inner: str) -> tuple[re.Pattern[str], ...]
     digit, spaces = f"[{characters.decimals()}]", characters.spaces()
     marks = {",": f",(?<!{digit},)|,(?!{digit})", "/": f"/(?<!{digit}/)|/(?!{digit})", "-": "-"}
     inside = "|".join(marks[mark] for mark in inner)
-    return tuple(map(re.compile, (f"[^{spaces}]+", f"({_BREAKS}|{marks[',']})", f"({inside})")))
+    run = f"[^{spaces}]{{1,{_LONGEST_RUN}}}[A-Za-z0-9]{{0,{_LONGEST_PEELED}}}"
+    return tuple(map(re.compile, (run, f"({_BREAKS}|{marks[',']})", f"({inside})")))
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,10 @@ class Tokenizer:
 
     def sentences(self, text: str) -> Iterator[list[Offsets]]:
         """Yield the offsets of each sentence's tokens."""
+        return (sentence for sentence, _ in self.parts(text, len(text)))
+
+    def parts(self, text: str, longest: int) -> Iterator[tuple[list[Offsets], bool]]:
+        """Yield the sentences in parts of at most `longest` tokens, and whether each goes on."""
         sentence: list[Offsets] = []
         last = ""
         for chunk in _patterns(self.characters, self.inner)[0].finditer(text):
@@ -100,9 +107,12 @@ class Tokenizer:
                     gap = text[sentence[-1][1] : at]
                     stop = self.ends_sentence(last, piece) and (gap or not last.isascii())
                     if stop or gap.count("\n") > 1:
-                        yield sentence
+                        yield sentence, False
                         sentence = []
+                if len(sentence) == longest:
+                    yield sentence, True
+                    sentence = []
                 sentence.append((at, at := at + len(piece)))
                 last = piece
         if sentence:
-            yield sentence
+            yield sentence, False

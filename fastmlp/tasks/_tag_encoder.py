@@ -48,6 +48,20 @@ class TagEncoder:
         """Which output may follow which."""
         return self.scheme.allowed() if self.scheme else np.ones((self.width, self.width), bool)
 
+    def safest_cut(self, scores: Array) -> int:
+        """Return where to part a run of tokens with these scores, so as to change no answer.
+
+        That is between two tokens whose outputs are plain without their neighbours'. It is outside
+        any span if it can be, or else between two spans.
+        """
+        best = scores.argmax(axis=1)
+        top_two = np.partition(scores, -2, axis=1)[:, -2:]
+        leads = top_two[:, 1] - top_two[:, 0]
+        before, after = best[:-1], best[1:]
+        is_between = self.allowed[before, 0] & self.allowed[0, after]
+        is_outside = (before == 0) & (after == 0) & (self.scheme is not None)
+        return 1 + int(np.lexsort([np.minimum(leads[:-1], leads[1:]), is_between, is_outside])[-1])
+
 
 class Decoding:
     """The answers for sentences of these `lengths`, whose tokens have these `scores`."""

@@ -1,6 +1,6 @@
 """The tagger's prediction. It needs neither scikit-learn nor SciPy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmlp._cores import count_jobs
 from fastmlp._native.network import Examples
-from fastmlp.io._raw_text import Tokenizer
+from fastmlp.io._raw_text import Offsets, Tokenizer
 from fastmlp.network._design import Design, Layer, Lookup
 from fastmlp.network._labels import Array
 from fastmlp.network._network import Network
@@ -19,6 +19,10 @@ from fastmlp.tasks._tag_encoder import Decoding, Sentences, TagEncoder
 from fastmlp.tasks._windows import Known, WindowFeaturizer, lengths_of, windows
 
 _TOKENS_AT_ONCE = 100_000
+# A longer sentence is decoded in parts, so that memory does not grow with its length.
+_LONGEST_SENTENCE = 50_000
+
+Part = tuple[list[str], bool]  # some of a sentence's tokens, and whether the sentence goes on
 
 
 class _SpanFields(NamedTuple):
@@ -60,15 +64,32 @@ class TagPredictor(BasePredictor[WindowFeaturizer, TagEncoder]):
 
     def decodings(self, sentences: Sentences, n_jobs: int | None) -> Iterator[Decoding]:
         """Score some sentences at a time."""
-        transitions = self.network.parameters.get("transitions")
-        lengths, workers = lengths_of(sentences), count_jobs(n_jobs)
-        cuts = np.flatnonzero(np.diff(lengths.cumsum() // _TOKENS_AT_ONCE)) + 1
-        for start, end in pairwise([0, *cuts, len(sentences)]):
-            if (own := lengths[start:end]).any():
-                known, kinds = self.featurizer.look_up(sentences[start:end], start)
-                kinds = kinds.take(windows(own, self.featurizer.radius))
-                scores = self._window_scores(known, kinds, workers)
-                yield Decoding(self.decoder, scores, transitions, own)
+        return self._decodings(_parts_of(sentences), count_jobs(n_jobs))
+
+    def _decodings(self, parts: Iterable[Part], workers: int) -> Iterator[Decoding]:
+        """Yield the answers for each token once, in order."""
+        transitions, radius = self.network.parameters.get("transitions"), self.featurizer.radius
+        # The end of an unfinished sentence is carried into the next batch. Its first tokens have
+        # been answered, and are there only to fill the windows of the rest.
+        carried: list[str] = []
+        n_answered = first = 0
+        for batch, goes_on in _batches(parts):
+            batch[0] = carried + batch[0]
+            lengths = lengths_of(batch)
+            if lengths.any():
+                known, kinds = self.featurizer.look_up(batch, first)
+                kinds = kinds.take(windows(lengths, radius))
+                scores = self._window_scores(known, kinds, workers)[n_answered:]
+                lengths[0] -= n_answered
+                carried, n_answered = [], 0
+                if goes_on:
+                    # The last tokens' windows are not full yet.
+                    tail = scores[len(scores) - _LONGEST_SENTENCE // 4 : len(scores) - radius]
+                    n_left = radius + len(tail) - self.decoder.safest_cut(tail)
+                    scores, lengths[-1] = scores[:-n_left], lengths[-1] - n_left
+                    carried, n_answered = batch[-1][-n_left - radius :], radius
+                yield Decoding(self.decoder, scores, transitions, lengths)
+            first += len(batch) - goes_on
 
     def _window_scores(self, known: Known, kinds: Array, workers: int) -> Array:
         """Return windows' scores. `kinds` says which of the `known` tokens each holds.
@@ -133,19 +154,54 @@ class TagPredictor(BasePredictor[WindowFeaturizer, TagEncoder]):
         self, texts: list[str], n_jobs: int | None = None, min_confidence: float | None = None
     ) -> list[list[Span]]:
         """Return each raw text's spans. If tags do not mark spans, each token is one."""
-        split = self.featurizer.words
-        sentences = [(n, words) for n, text in enumerate(texts) for words in split(text)]
-        tokens = [[texts[n][a:b] for a, b in words] for n, words in sentences]
+        least = None if min_confidence is None else check_confidence(min_confidence)
+        labels = self.decoder.span_types or self.decoder.classes.tolist()
+        tokenizer = self.featurizer.tokenizer()
+        # For each token that has been cut but not yet answered: its text's number, and its offsets.
+        owners: list[int] = []
+        offsets: list[Offsets] = []
+
+        def parts() -> Iterator[Part]:
+            for n, text in enumerate(texts):
+                for words, goes_on in tokenizer.parts(text, _LONGEST_SENTENCE):
+                    owners.extend([n] * len(words))
+                    offsets.extend(words)
+                    yield [text[start:end] for start, end in words], goes_on
+
         spans: list[list[Span]] = [[] for _ in texts]
-        for (n, words), own in zip(
-            sentences, self.spans(tokens, n_jobs, min_confidence), strict=True
-        ):
-            for label, first, last, confidence in own:
-                if self.decoder.span_types or label != "O":
-                    start, end = words[first][0], words[last - 1][1]
-                    spans[n].append(span := Span(texts[n][start:end], label, start, end))
+        for decoding in self._decodings(parts(), count_jobs(n_jobs)):
+            runs, probabilities = decoding.spans(least)
+            found = zip(np.column_stack(runs).tolist(), probabilities.tolist(), strict=True)
+            for (kind, first, last), confidence in found:
+                if self.decoder.span_types or labels[kind] != "O":
+                    n, start, end = owners[first], offsets[first][0], offsets[last - 1][1]
+                    spans[n].append(span := Span(texts[n][start:end], labels[kind], start, end))
                     span.confidence = confidence
+            del owners[: len(decoding.scores)], offsets[: len(decoding.scores)]
         return spans
+
+
+def _parts_of(sentences: Sentences) -> Iterator[Part]:
+    for sentence in sentences:
+        if len(sentence) <= _LONGEST_SENTENCE:
+            yield sentence, False
+        else:
+            for start in range(0, len(sentence), _LONGEST_SENTENCE):
+                end = start + _LONGEST_SENTENCE
+                yield sentence[start:end], end < len(sentence)
+
+
+def _batches(parts: Iterable[Part]) -> Iterator[tuple[Sentences, bool]]:
+    """Yield some parts at a time, and whether the last goes on. Only the last one may."""
+    batch, n_tokens = [], 0
+    for tokens, goes_on in parts:
+        batch.append(tokens)
+        n_tokens += len(tokens)
+        if goes_on or n_tokens >= _TOKENS_AT_ONCE:
+            yield batch, goes_on
+            batch, n_tokens = [], 0
+    if batch:
+        yield batch, False
 
 
 def _by_sentence(flat: Any, sentences: Sentences) -> list[Any]:
