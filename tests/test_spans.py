@@ -167,12 +167,6 @@ def test_the_standard_tokens_are_not_cut_again(pieces):
         assert tokenize(token.text) == [[(token.text, 0, len(token.text))]]
 
 
-def test_a_mistyped_tag_is_named(tagged):
-    tags = [*tagged[1][:-1], ["0", *tagged[1][-1][1:]]]
-    with pytest.warns(UserWarning, match=r"'0' \(first in sentence 299\)"):
-        WindowTagger(max_iter=1).fit(tagged[0], tags)
-
-
 def test_the_commands_take_spans_and_token_lists(run, write, annotated, tagged):
     write("\n".join(json.dumps({"text": text, "label": own}) for text, own in annotated), "s.jsonl")
     rows = ({"text": " ".join(a), "tokens": a, "tags": b} for a, b in zip(*tagged, strict=True))

@@ -13,9 +13,10 @@ from fastmlp import WindowTagger, Word2Vec
 from fastmlp._native.network import Examples, decode_spans
 from fastmlp._native.tokens import FIXED
 from fastmlp.io._raw_text import Tokenizer
+from fastmlp.io._tag_names import Notation
 from fastmlp.network._batches import Cutting
 from fastmlp.tasks import _tag_predictor
-from fastmlp.tasks._spans import SpanScheme, marks_spans, spans_in, tagging_scores
+from fastmlp.tasks._spans import SpanScheme, spans_of, tagging_scores
 from fastmlp.tasks._tagger_training import WordDropout
 from fastmlp.tasks._windows import PADDING, UNKNOWN, keys_of, windows
 
@@ -155,7 +156,7 @@ TAGS = st.sampled_from(["O", "O", *(f"{p}-{t}" for p in "BIES" for t in ("X", "a
 @given(st.lists(st.lists(st.tuples(TAGS, TAGS), min_size=1, max_size=8), min_size=1, max_size=5))
 def test_spans_and_scores_agree_with_seqeval(pairs):
     truth, found = ([[pair[n] for pair in own] for own in pairs] for n in (0, 1))
-    assert [(k, a, b - 1) for k, a, b in spans_in(truth[0])] == get_entities(truth[0])
+    assert [(k, a, b - 1) for k, a, b in next(spans_of(truth))] == get_entities(truth[0])
     expected = [f(truth, found, zero_division=0) for f in (precision_score, recall_score, f1_score)]
     assert list(tagging_scores(truth, found, True).values()) == pytest.approx(
         [accuracy_score(truth, found), *expected]
@@ -176,13 +177,16 @@ def test_spans_and_scores_agree_with_seqeval(pairs):
 def test_each_scheme_is_written_back_as_it_came(tags):
     rows = [tags.split()] * 2
     scheme = SpanScheme.learn(rows)
-    assert marks_spans(set(rows[0]))
+    assert Notation(rows[0]).marks_spans
     assert is_valid(states := scheme.states(rows))
     assert scheme.tags(states, np.array([7, 7])).tolist() == rows[0] * 2
 
 
 def test_other_tags_mark_no_spans():
-    assert not any(map(marks_spans, [{"NN", "IN", "-LRB-"}, {"S", "E"}, {0, 1}, {"B-X", "NN"}]))
+    assert not any(
+        Notation(tags).marks_spans
+        for tags in [{"NN", "IN", "-LRB-"}, {"S", "E"}, {0, 1}, {"B-X", "NN"}]
+    )
     model = small(max_iter=60).fit([["a", "cat"], ["the", "dog"]], [[1, 2]] * 2)
     assert model.evaluate([["the", "cat"]], [[1, 99]]) == {"accuracy": 0.5}
     assert model.extract("a dog") == [("a", 1, 0, 1), ("dog", 2, 2, 5)]

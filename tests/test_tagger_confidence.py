@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from fastmlp import Predictor, WindowTagger
-from fastmlp.tasks._spans import Runs, spans_in, tagging_scores
+from fastmlp.tasks._spans import Runs, spans_of, tagging_scores
 from fastmlp.tasks._tag_encoder import Decoding
 
 
@@ -89,7 +89,7 @@ def test_a_minimum_trades_recall_for_precision(unsure, tagged):
     assert 0.15 <= at(least)["recall"] < 0.17 < at(0.02)["recall"]
     assert at(least)["precision"] > at(0.02)["precision"]
     for tags in unsure.predict(tagged[0], min_confidence=0.02):
-        assert all(tags[start].startswith("B-") for _, start, _ in spans_in(tags))
+        assert all(tags[start].startswith("B-") for _, start, _ in next(spans_of([tags])))
 
 
 def test_unsure_tags_of_other_kinds_become_none():

@@ -1,23 +1,29 @@
 """Tables whose rows are a text with spans, or a list of tokens with a list of tags."""
 
 import json
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from fastmlp._checks import warn
-from fastmlp.io._annotations import SPAN_KEYS, VERDICTS, Aligner, marked_in
+from fastmlp.io._annotations import Aligner, is_cancelled, is_studio_work
 from fastmlp.io._answers import printed_list
-from fastmlp.io._source import Layout, Source
+from fastmlp.io._offsets import CHARACTERS
+from fastmlp.io._paths import find_files, open_files, refuse_mixed_splits
+from fastmlp.io._source import Layout
+from fastmlp.io._span_shapes import EXPECTED, REFUSALS, SPAN_KEYS, TASK_KEYS, has_spans
 from fastmlp.io._tables.columns import (
     TEXT_NAMES,
     USUAL_NAMES,
     Choice,
     column_error,
+    is_given,
     named_columns,
 )
 from fastmlp.io._tables.opening import open_table
 from fastmlp.io._tables.table import Table
-from fastmlp.io._text import PathLike
+from fastmlp.io._tag_names import check_tags
 
 _TOKEN_NAMES = ("tokens", "words")
 _TAG_NAMES = ("tags", "ner_tags", "labels", "label", "ner")
@@ -34,21 +40,20 @@ def unpacked(value: Any) -> Any:
     return value
 
 
-def _has_spans(value: Any) -> bool:
-    with suppress(ValueError, RecursionError):
-        return any(isinstance(span.label, str | int) for span in marked_in(value))
-    return False
-
-
 def _is_plain_list(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str | int) for item in value)
 
 
 def _is_unannotated(row: dict[str, Any]) -> bool:
-    """Prodigy keeps what was turned down, and Label Studio's two exports what is still to do."""
-    to_do = row.get("annotations") == [] and isinstance(row.get("data"), dict)
+    """Prodigy keeps what was turned down, and Label Studio what was skipped or is still to do."""
     no_work = row.get("annotation_id", 0) in ("", None)
-    return not row or to_do or no_work or row.get("answer") in VERDICTS[1:]
+    return not row or no_work or is_cancelled(row) or row.get("answer") in REFUSALS
+
+
+def _studio_data(row: dict[str, Any]) -> dict[str, Any] | None:
+    """Return what was to be annotated, if the row is a Label Studio task."""
+    data = row.get("data")
+    return data if isinstance(data, dict) and not isinstance(row.get("text"), str) else None
 
 
 def token_column(table: Table, text: Choice) -> int | None:
@@ -65,7 +70,7 @@ class TaggedRows:
     """Finds, from the first rows, the fields of a table that a tagger can learn from."""
 
     def __init__(self, table: Table, text: Choice, label: Choice) -> None:
-        self.table = table
+        self.table, self.is_label_given = table, is_given(label)
         cells = {
             name: [unpacked(row[n]) for row in table.sample if row[n] not in (None, "")]
             for n, name in enumerate(table.columns)
@@ -81,7 +86,7 @@ class TaggedRows:
         spans = [
             name
             for name in labels or cells
-            if name not in (*lists, *_NOT_ANNOTATIONS) and any(map(_has_spans, cells[name]))
+            if name not in (*lists, *_NOT_ANNOTATIONS) and any(map(has_spans, cells[name]))
         ]
         self.has_tokens = bool(tags) and not (spans and "text" in cells)
         self.texts = tokens if self.has_tokens else texts
@@ -111,45 +116,85 @@ class TaggedRows:
         for role, names in (("text", self.texts), ("label", self.labels)):
             if len(names) > 1:
                 raise column_error(self.table, f"a tagger takes one of {names}", role)
-        found = bool(self.labels)
+        if self.has_tokens:
+            self._read_tokens(aligner)
+            what = f"tokens from {self.texts[0]!r}, tags from {self.labels[0]!r}"
+        else:
+            unit = aligner.add_texts(self._annotated_texts(aligner))
+            what = f"spans from {self.labels[0]!r}"
+            what += "" if unit == CHARACTERS else f", with offsets that count {unit!r}"
+        return f"{self.table.name}: {self.table.how}; {what}"
+
+    def _annotated_rows(self, aligner: Aligner) -> Iterator[tuple[dict[str, Any], str]]:
         for number, row in self.table.objects():
-            place = self.table.place(number)
             if _is_unannotated(row):
-                aligner.note("skipped", place)
-            elif self.has_tokens:
-                self._add_tokens(row, place, aligner)
+                aligner.note("skipped", self.table.place(number))
             else:
-                # The first rows may have had no spans.
-                keys = self.labels or [key for key in SPAN_KEYS if _has_spans(row.get(key))][:1]
-                found |= bool(keys)
-                spans = [unpacked(row.get(key)) or None for key in keys]
-                aligner.add(self._text(row, place), spans[0] if spans else None, place)
-        if not found:
-            problem = "it has neither spans, nor lists of 'tokens' with as many tags"
-            raise column_error(self.table, problem, "label")
-        if self.has_tokens and any(isinstance(own[0], int) for own in aligner.tags[-1:] if own):
+                yield row, self.table.place(number)
+
+    def _read_tokens(self, aligner: Aligner) -> None:
+        counts, places = Counter[Any](), dict[Any, str]()
+        for row, place in self._annotated_rows(aligner):
+            tokens, tags = (unpacked(row.get(names[0])) for names in (self.texts, self.labels))
+            if not (_is_plain_list(tokens) and _is_plain_list(tags)):
+                raise ValueError(f"{place}: {self.texts[0]!r} and {self.labels[0]!r} must be lists")
+            if len(tokens) != len(tags):
+                raise ValueError(f"{place}: it has {len(tokens)} tokens and {len(tags)} tags")
+            if tokens:
+                aligner.sentences.append(list(map(str, tokens)))
+                aligner.tags.append(tags)
+            counts.update(tags)
+            if len(counts) > len(places):
+                places |= {tag: place for tag in tags if tag not in places}
+        check_tags(counts, places.__getitem__)
+        if counts and all(isinstance(tag, int) for tag in counts):
             warn(
                 f"{self.table.name}: the tags are numbers, so they mark no spans; if they stand "
                 "for names such as 'B-PER', save those"
             )
-        what = f"tokens from {self.texts[0]!r}, tags" if self.has_tokens else "spans"
-        where = repr(self.labels[0]) if self.labels else "later rows"
-        return f"{self.table.name}: {self.table.how}; {what} from {where}"
 
-    def _add_tokens(self, row: dict[str, Any], place: str, aligner: Aligner) -> None:
-        tokens, tags = (unpacked(row.get(names[0])) for names in (self.texts, self.labels))
-        if not (_is_plain_list(tokens) and _is_plain_list(tags)):
-            raise ValueError(f"{place}: {self.texts[0]!r} and {self.labels[0]!r} must be lists")
-        if len(tokens) != len(tags):
-            raise ValueError(f"{place}: it has {len(tokens)} tokens and {len(tags)} tags")
-        if tokens:
-            aligner.sentences.append(list(map(str, tokens)))
-            aligner.tags.append(tags)
+    def _annotated_texts(self, aligner: Aligner) -> Iterator[tuple[str, Any, str]]:
+        """Yield each text with its spans and its place."""
+        # In a file without spans, their lack is the fault to report, so this one has to wait.
+        text_error = None
+        for row, place in self._annotated_rows(aligner):
+            key = self._span_key(row)
+            spans = None if key is None else unpacked(row.get(key)) or None
+            if not self.labels and key is not None and has_spans(spans):
+                self.labels = [key]
+            # A task without work is not one in which no spans were found.
+            is_work = key in (*TASK_KEYS, *_NOT_ANNOTATIONS) or key not in row
+            if spans is None and is_work and _studio_data(row):
+                aligner.note("skipped", place)
+                continue
+            try:
+                text = self._text(row, place)
+            except ValueError as error:
+                text_error = text_error or error
+            else:
+                yield text, spans, place
+            if text_error and self.labels:
+                break
+        if not self.labels:
+            problem = f"it has neither lists of 'tokens' with as many tags, nor spans ({EXPECTED})"
+            raise column_error(self.table, problem, "label")
+        if text_error:
+            raise text_error
+
+    def _span_key(self, row: dict[str, Any]) -> str | None:
+        """Return the field with a row's spans. The first rows may have had none, or another."""
+        if self.labels and (self.is_label_given or self.labels[0] in row):
+            return self.labels[0]
+        for key in SPAN_KEYS if self.labels else row:
+            value = unpacked(row.get(key))
+            if key not in _NOT_ANNOTATIONS and (is_studio_work(value) or has_spans(value)):
+                return key
+        return next((key for key in SPAN_KEYS if row.get(key) == []), None)
 
     def _text(self, row: dict[str, Any], place: str) -> str:
         names = self.texts or [name for name in ("text", "data.text") if name in row][:1]
         if not names:
-            row = row["data"] if isinstance(row.get("data"), dict) else row  # as in Label Studio
+            row = _studio_data(row) or row
             strings = [name for name, value in row.items() if isinstance(value, str)]
             names = [
                 name for name in strings if name.casefold() in {*TEXT_NAMES, "data"}
@@ -164,24 +209,30 @@ class TaggedRows:
 
 
 def read_spans(
-    path: PathLike,
+    path: Any,
     text: str | None = None,
     label: str | None = None,
     *,
     encoding: str = "utf-8",
+    errors: str = "strict",
     table: str | None = None,
+    offsets: str | None = None,
 ) -> tuple[list[list[str]], list[list[Any]]]:
     """Read annotated text as tokens and tags, for `WindowTagger`.
 
     Parameters
     ----------
-    path : str or path-like
+    path : path or list of them
         Texts with character offsets, as spaCy, Prodigy, doccano and Label Studio export them to
-        JSON or JSON Lines, or rows with a list of "tokens" and a list of tags.
+        JSON or JSON Lines, or rows with a list of "tokens" and a list of tags. A path may be a
+        folder or a glob.
     text, label : str, optional
         The field with the text or tokens, and that with the spans or tags, if they are not obvious.
-    encoding, table : str, optional
+    encoding, errors, table : str, optional
         As in `read_labeled`.
+    offsets : {"characters", "utf-16", "utf-8"}, optional
+        What the offsets count. Add "-lf", as in "utf-16-lf", if a carriage return with a line feed
+        counts as one. By default it is the unit in which a file's spans best fit its words.
 
     Returns
     -------
@@ -189,13 +240,22 @@ def read_spans(
         Each text's tokens, as `WindowTagger.tokenize` cuts them, and their tags in IOB2. Lists of
         tokens and tags are as written.
 
+    Raises
+    ------
+    ValueError
+        If two units fit a file's offsets about equally and mark other words, if a span is outside
+        its text, or if a few tags do not follow the span scheme of the rest.
+
     Warns
     -----
     UserWarning
         With a count of the spans that cut a token, which are widened; of those that overlap a
-        longer one, which are left out; and of the texts that were rejected.
+        longer one, which are left out; of those that are not at the text that they quote, which
+        are moved or left out; and of the texts that were rejected.
     """
-    aligner, source = Aligner(), Source(path, Layout(encoding, table=table))
-    TaggedRows(open_table(source, text, label), text, label).read(aligner)
+    aligner, files = Aligner(offsets=offsets), find_files(path)
+    refuse_mixed_splits(files)
+    for source in open_files(files, Layout(encoding, errors, table=table)):
+        TaggedRows(open_table(source, text, label), text, label).read(aligner)
     aligner.report()
     return aligner.sentences, aligner.tags

@@ -1,62 +1,44 @@
-"""Tags that mark spans, in any of the usual schemes: IOB1, IOB2, IOE, BIOES and BILOU."""
+"""Tags that mark spans, in any of the usual schemes: IOB1, IOB2, IOE, BIOES, BILOU and BMES."""
 
 import operator
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp.io._tag_names import Notation
+
 Found = tuple[str, int, int]  # type, first token, and one past the last
 
 BEGIN, INSIDE, END, SINGLE = range(4)  # as in csrc/network/spans.h
-_SPAN_TAG = re.compile(r"([BIESLU])(?:[-_](.+))?", re.DOTALL)
 
 
-@lru_cache(maxsize=4096)
-def _parts(tag: Any) -> tuple[str, str]:
-    """Return a tag's prefix and type. Anything that marks no span counts as outside."""
-    match = _SPAN_TAG.fullmatch(tag) if isinstance(tag, str) else None
-    return (match[1], match[2] or "") if match else ("O", "")
-
-
-def marks_spans(tags: Iterable[Any]) -> bool:
-    """Return whether these distinct tags are a span scheme's."""
-    inside = [tag for tag in tags if tag != "O"]
-    typed = any(_parts(tag)[1] for tag in inside) or {"B", "I"} <= set(inside)
-    return typed and all(_parts(tag)[0] != "O" for tag in inside)
-
-
-def stray_tags(tags: list[Any]) -> list[Any]:
-    """Return the few among these distinct tags that keep the rest from being a span scheme."""
-    strays = [tag for tag in tags if tag != "O" and _parts(tag)[0] == "O"]
-    return strays if len(strays) <= sum(bool(_parts(tag)[1]) for tag in tags) else []
-
-
-def spans_in(tags: Sequence[Any]) -> Iterator[Found]:
-    """Yield a sentence's spans as conlleval and seqeval find them: an orphan tag starts one."""
-    kind, start = None, 0
-    for at, (prefix, own) in enumerate(map(_parts, tags)):
-        if kind is not None and (prefix in "OBSU" or own != kind):
-            yield kind, start, at
-            kind = None
-        if kind is None and prefix != "O":
-            kind, start = own, at
-        if kind is not None and prefix in "ELSU":
-            yield kind, start, at + 1
-            kind = None
-    if kind is not None:
-        yield kind, start, len(tags)
+def spans_of(tags: Sequence[Sequence[Any]]) -> Iterator[list[Found]]:
+    """Yield each sentence's spans as conlleval and seqeval find them: an orphan tag starts one."""
+    notation = Notation(chain.from_iterable(tags))
+    for sentence in tags:
+        spans, kind, start = [], None, 0
+        for at, (role, own, _, _) in enumerate(map(notation.name, sentence)):
+            if kind is not None and (role in "OBS" or own != kind):
+                spans.append((kind, start, at))
+                kind = None
+            if kind is None and role != "O":
+                kind, start = own, at
+            if kind is not None and role in "ES":
+                spans.append((kind, start, at + 1))
+                kind = None
+        if kind is not None:
+            spans.append((kind, start, len(sentence)))
+        yield spans
 
 
 def span_counts(truth: list[list[Any]], found: list[list[Any]]) -> list[Counter[str]]:
     """Return how many spans of each type are right, were found, and are true."""
     right, given, true = counts = [Counter[str]() for _ in range(3)]
-    for true_tags, found_tags in zip(truth, found, strict=True):
-        wanted, got = set(spans_in(true_tags)), set(spans_in(found_tags))
+    for wanted, got in zip(map(set, spans_of(truth)), map(set, spans_of(found)), strict=True):
         for counter, spans in ((right, wanted & got), (given, got), (true, wanted)):
             counter.update(kind for kind, _, _ in spans)
     return counts
@@ -112,35 +94,37 @@ class SpanScheme:
 
     @classmethod
     def learn(cls, tags: list[list[str]]) -> "SpanScheme":
-        """Find the types, and which prefix the data use where."""
+        """Find the types, and which letter the data use where."""
         flat = [tag for own in tags for tag in own]
-        types = sorted({_parts(tag)[1] for tag in set(flat) - {"O"}})
-        scheme = cls(types, ["O"] * 4 * (1 + 4 * len(types)))
+        notation = Notation(flat)
+        types = sorted({name.type for name in notation.names.values()})
+        scheme = cls(types, [notation.outside] * 4 * (1 + 4 * len(types)))
         contexts = _contexts(scheme.states(tags), np.array(list(map(len, tags)))).tolist()
-        votes: Counter[tuple[int, str]] = Counter()
+        votes: Counter[tuple[int, str, str]] = Counter()
         for (context, tag), count in Counter(zip(contexts, flat, strict=True)).items():
             if context >= 4:
-                votes[(context - 4) % 16, tag[:2]] += count
+                name = notation.name(tag)
+                votes[(context - 4) % 16, name.letter, name.separator] += count
 
-        def prefix(context: int) -> str:
+        def letter_and_separator(context: int) -> tuple[str, str]:
             # Where the data show no such context, one with the same role stands in.
-            def fit(vote: tuple[int, str]) -> tuple[bool, bool, bool, int]:
+            def fit(vote: tuple[int, str, str]) -> tuple[bool, bool, bool, int]:
                 role, wanted = vote[0] // 4, context // 4
                 return vote[0] == context, role == wanted, role in _ALIKE[wanted], votes[vote]
 
-            return max(votes, key=fit)[1]
+            return max(votes, key=fit)[1:]
 
         for at in range(4, len(scheme.spelling)):
-            start, kind = prefix((at - 4) % 16), types[(at - 4) // 16]
-            scheme.spelling[at] = start.ljust(2, "-") + kind if kind else start[0]
+            kind, context = divmod(at - 4, 16)
+            scheme.spelling[at] = notation.write(types[kind], *letter_and_separator(context))
         return scheme
 
     def states(self, tags: list[list[str]]) -> NDArray[np.int32]:
         """Return each token's state. Spans of an unknown type count as outside."""
         states, offset = np.zeros(sum(map(len, tags)), np.int32), 0
         firsts = {kind: 1 + 4 * number for number, kind in enumerate(self.types)}
-        for own in tags:
-            for kind, start, end in spans_in(own):
+        for own, spans in zip(tags, spans_of(tags), strict=True):
+            for kind, start, end in spans:
                 if first := firsts.get(kind):
                     states[offset + start : offset + end] = first + INSIDE
                     states[offset + end - 1] = first + END
@@ -157,10 +141,11 @@ class SpanScheme:
     def columns(self, classes: list[Any]) -> NDArray[np.intp]:
         """Return the class of each spelling. For one that is no class, its type's stands in."""
         numbers = {tag: number for number, tag in enumerate(classes)}
-        of_type = {_parts(tag)[1]: number for tag, number in numbers.items() if tag != "O"}
-        return np.array(
-            [numbers.get(tag, of_type.get(_parts(tag)[1], -1)) for tag in self.spelling]
-        )
+        notation = Notation(classes)
+        of_type = {name.type: numbers[tag] for tag, name in notation.names.items()}
+        kinds: list[Any] = [None] * 4 + [kind for kind in self.types for _ in range(16)]
+        pairs = zip(self.spelling, kinds, strict=True)
+        return np.array([numbers.get(tag, of_type.get(kind, -1)) for tag, kind in pairs])
 
     def spellings(self, states: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[Any]:
         """Return each token's place in `spelling`, for a valid sequence of states."""

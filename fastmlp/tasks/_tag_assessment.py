@@ -17,7 +17,7 @@ from fastmlp.tasks._label_counts import (
     per_class,
     set_counts,
 )
-from fastmlp.tasks._spans import Found, span_counts, spans_in, tagging_scores
+from fastmlp.tasks._spans import Found, span_counts, spans_of, tagging_scores
 from fastmlp.tasks._tag_encoder import Sentences
 from fastmlp.tasks._tag_predictor import TagPredictor
 
@@ -48,10 +48,10 @@ class TagTally:
                 f"{self.names[0]!r:.40}"
             )
         self.has_spans = self.model.decoder.span_types is not None
-        self.true = [
-            set(spans_in(own) if self.has_spans else ((t, n, n + 1) for n, t in enumerate(own)))
-            for own in self.truth
-        ]
+        if self.has_spans:
+            self.true = list(map(set, spans_of(self.truth)))
+        else:
+            self.true = [{(tag, n, n + 1) for n, tag in enumerate(own)} for own in self.truth]
         self.given = self._spans(None)
         self.possible = self._spans(0) if self.has_spans else self.given
 

@@ -1,5 +1,6 @@
 """The tagger."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,7 +9,9 @@ import numpy as np
 from fastmlp._exclusive import exclusively
 from fastmlp._native.tokens import number_tokens
 from fastmlp.io._annotations import WHOLE_TEXTS, Aligner
+from fastmlp.io._offsets import CHARACTERS
 from fastmlp.io._raw_text import Tokenizer
+from fastmlp.io._tag_names import check_tags
 from fastmlp.network._labels import Array
 from fastmlp.tasks._confidence import Goal
 from fastmlp.tasks._model import TaskModel, decoder_attribute
@@ -25,8 +28,9 @@ def _aligned(texts: list[Any], spans: Any, tokenizer: Tokenizer) -> Tagged:
     if len(texts) != len(spans):
         raise ValueError(f"there are {len(texts):,} texts and {len(spans):,} lists of spans")
     aligner = Aligner(tokenizer)
-    for number, (text, own) in enumerate(zip(texts, spans, strict=True)):
-        aligner.add(text, own, f"text {number}")
+    places = (f"text {number}" for number in range(len(texts)))
+    # In a program, offsets are a string's indices unless the spans show otherwise.
+    aligner.add_texts(zip(texts, spans, places, strict=True), default=CHARACTERS)
     aligner.report()
     return aligner.sentences, aligner.tags
 
@@ -47,6 +51,10 @@ def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer = WHOLE_TEXTS) 
             raise ValueError(f"sentence {number} has {len(tokens)} tokens and {len(own)} tags")
     if not number_tokens(sentences, 0)[0]:
         raise ValueError("there are no tokens")
+    check_tags(
+        Counter(tag for own in tags for tag in own if isinstance(tag, str)),
+        lambda tag: f"sentence {next(n for n, own in enumerate(tags) if tag in own)}",
+    )
     return sentences, tags
 
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmlp._checks import check_flag, check_integer, check_real, warn
+from fastmlp._checks import check_flag, check_integer, check_real
 from fastmlp._cores import count_jobs
 from fastmlp._memory import aligned_copy
 from fastmlp._native.network import Examples
+from fastmlp.io._tag_names import Notation
 from fastmlp.io._token_table import names_token_table, read_token_table
 from fastmlp.network import _settings
 from fastmlp.network._batches import Cutting, InMemory, Part, Piece, pieces_of
@@ -24,7 +25,7 @@ from fastmlp.network._training import Plan, check_size, train
 from fastmlp.tasks import _windows
 from fastmlp.tasks._featurizer import fold
 from fastmlp.tasks._pieces import PieceTokenizer
-from fastmlp.tasks._spans import SpanScheme, marks_spans, stray_tags, tagging_scores
+from fastmlp.tasks._spans import SpanScheme, tagging_scores
 from fastmlp.tasks._splitting import take_bags
 from fastmlp.tasks._tag_encoder import Sentences, TagEncoder
 from fastmlp.tasks._tag_predictor import TagPredictor
@@ -124,13 +125,7 @@ def _learn_tags(tags: Sentences, lengths: Array) -> TagEncoder:
     classes = np.unique(label_vector(list(chain.from_iterable(tags)), rows, "tags"))
     if len(classes) < 2:
         raise ValueError(f"every token has the tag {classes.tolist()[0]!r}; a tagger needs two")
-    if not marks_spans(classes.tolist()):
-        if strays := stray_tags(classes.tolist()):
-            row = next(n for n, own in enumerate(tags) if strays[0] in own)
-            warn(
-                f"{', '.join(map(repr, strays[:10])):.200} (first in sentence {row}) is neither "
-                "'O' nor like 'B-PER', so no tags are read as spans; correct it if it is a slip"
-            )
+    if not Notation(classes.tolist()).marks_spans:
         return TagEncoder(classes)
     scheme = SpanScheme.learn(tags)
     return TagEncoder(classes, scheme.types, scheme.spelling.tolist())
