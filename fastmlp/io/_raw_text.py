@@ -51,7 +51,7 @@ class Tokenizer:
 
     def pieces(self, chunk: str) -> list[str]:
         """Split a run without spaces."""
-        if (chunk.isascii() and chunk.isalnum()) or chunk in self.words:
+        if len(chunk) == 1 or (chunk.isascii() and chunk.isalnum()) or chunk in self.words:
             return [chunk]
         _, breaks, inner = _patterns(self.characters, self.inner)
         if len(parts := list(filter(None, breaks.split(chunk)))) > 1:

@@ -8,7 +8,7 @@ from typing import Any
 
 from fastmlp._checks import warn
 from fastmlp.io._annotations import Aligner, is_cancelled, is_studio_work
-from fastmlp.io._answers import printed_list
+from fastmlp.io._label_cells import printed_list
 from fastmlp.io._offsets import CHARACTERS
 from fastmlp.io._paths import find_files, open_files, refuse_mixed_splits
 from fastmlp.io._source import Layout
