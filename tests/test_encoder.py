@@ -38,6 +38,17 @@ def test_a_model2vec_folder_gives_the_mean_of_its_first_tokens(tmp_path, normali
     assert encoder.encode([]).shape == (0, 13)
 
 
+@pytest.mark.parametrize(("most", "n_unknown"), [(512, 600), (512, 512), (20, 35)])
+def test_unknown_tokens_do_not_count_towards_model2vecs_limit(tmp_path, most, n_unknown):
+    folder = make(tmp_path, tensors={"embeddings": table()}, config={"max_length": most})
+    TextEncoder(folder).save(tmp_path / "e")
+    van, stop = table()[library_pieces("uncased")("van.")]
+    texts = ["猫" * n_unknown + " van", "猫" * n_unknown + "." * (most - 1) + "van."]
+    for encoder in (TextEncoder(folder), fastmlp.load(tmp_path / "e")):
+        expected = [van, ((most - 1) * stop + van) / most]
+        np.testing.assert_allclose(encoder.encode(texts), expected, atol=1e-4)
+
+
 def test_a_fit_weighs_by_rarity_and_centres(token_table):
     texts = ["the van", "the refund", "the password", "the the van"]
     encoder = TextEncoder(token_table, normalize=False)

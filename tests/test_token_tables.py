@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
-from token_tables import BERT, PIECES, TOPICS, library_pieces, make, table
+from token_tables import BERT, PIECES, TOPICS, definition, library_pieces, make, table
 
 import fastmlp
 from fastmlp import Predictor, TextClassifier, TextEncoder, TextRegressor, WindowTagger
@@ -71,8 +71,50 @@ def test_each_layout_gives_the_same_table(tmp_path):
         np.testing.assert_allclose(read_token_table(tmp_path / name).vectors, rows, atol=2e-3)
 
 
+@pytest.mark.parametrize("name", ["embeddings", "embedding.weight"])
+def test_a_static_models_int8_table_is_read(tmp_path, name):
+    rows = (20 * table()).astype(np.int8)
+    assert np.array_equal(read_token_table(make(tmp_path, tensors={name: rows})).vectors, rows)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_added_tokens_past_the_table_are_unknown(tmp_path, kind, tickets):
+    parts = definition(kind)
+    n_rows = len(parts["model"]["vocab"])
+    folder = make(tmp_path, kind, {BERT: table()[:n_rows]})
+    expected = TextEncoder(folder).encode(["my van", "the"])
+    for number, content in enumerate(["<image>", "picture"], n_rows):
+        parts["added_tokens"].append(parts["added_tokens"][0] | {"id": number, "content": content})
+    (tmp_path / "tokenizer.json").write_text(json.dumps(parts))
+    TextEncoder(folder).save(tmp_path / "e")
+    found = fastmlp.load(tmp_path / "e").encode(["my van<image>", "thepicture", "<image>"])
+    np.testing.assert_allclose(found, [*expected, np.zeros(13)], atol=1e-6)
+    for features in ("tfidf", "embeddings"):
+        model = TextClassifier(features, embeddings=folder, max_iter=1).fit(*tickets)
+        assert np.isfinite(model.predict_proba(["<image> van"])).all()
+    tagger = WindowTagger(embeddings=folder, max_iter=1).fit([["<image>", "van"]], [[0, 1]])
+    assert len(tagger.predict([["<image>"]])[0]) == 1
+
+
+def test_a_tokenizer_may_set_no_limit_on_a_words_length(tmp_path):
+    parts = definition()
+    parts["model"]["max_input_chars_per_word"] = None
+    folder = make(tmp_path)
+    (tmp_path / "tokenizer.json").write_text(json.dumps(parts))
+    tokenizer = PieceTokenizer.of(read_token_table(folder))
+    # The last word is not ASCII, so the library cuts it.
+    starts, _ = tokenizer.of_texts(["van", "b" * 300, "é" + "b" * 299])
+    assert np.diff(starts).tolist() == [1, 300, 300]
+
+
 def weights(**tensors):
     return lambda folder: save_file(tensors, folder / "model.safetensors")
+
+
+def quantised(dtype, *others):
+    parts = {"weight": np.ones((len(PIECES), 2), dtype)}
+    parts |= {name: np.ones((len(PIECES), 1), np.float16) for name in others}
+    return weights(**{f"model.embed_tokens.{name}": part for name, part in parts.items()})
 
 
 def text(name, content):
@@ -92,6 +134,12 @@ def text(name, content):
         (weights(embeddings=table()[0]), "two sides"),
         (weights(embeddings=table() * np.nan), "NaN"),
         (weights(embeddings=table(), mapping=np.full(len(PIECES), 999)), "do not fit"),
+        (quantised(np.uint32, "scales", "biases"), "quantised, with the type U32"),
+        (quantised(np.uint8, "scales"), "quantised, with the type U8"),
+        (quantised(np.int8, "weight_scale"), "quantised, with the type I8"),
+        (quantised(np.int32), "quantised, with the type I32"),
+        (weights(embeddings=table().astype(np.uint32)), "is quantised"),
+        (weights(embeddings=table().astype(np.int8), scales=table()[:, 0].copy()), "is quantised"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

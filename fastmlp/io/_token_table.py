@@ -23,6 +23,8 @@ _TOKENIZER, _WEIGHTS, _SHARDS = (
 )
 _NESTED = "0_StaticEmbedding"  # where sentence-transformers may keep a static model
 _MODEL2VEC = "embeddings"
+_MODEL2VEC_EXTRAS = ("mapping", "weights")
+_STATIC = (_MODEL2VEC, "embedding.weight")  # The second is sentence-transformers' name.
 # The table's name in static models, and then in the families of transformers.
 _TABLE = re.compile(
     r"embeddings|embedding\.weight"
@@ -110,6 +112,20 @@ def _weights_in(folder: Path, name: str) -> Path:
     return _fetch(name, [shard]) / shard
 
 
+def _check_not_packed(header: dict[str, Any], key: str) -> None:
+    """Refuse integers that mean something only with scales, or that hold several weights each.
+
+    Model2Vec's own int8 tables are used as they are, since all their weights have one scale.
+    """
+    kind = header[key]["dtype"]
+    is_static = key in _STATIC and header.keys() <= {key, *_MODEL2VEC_EXTRAS}
+    if not (kind.startswith(("F", "BF")) or (kind == "I8" and is_static)):
+        raise ValueError(
+            f"its {key} is quantised, with the type {kind}; name a version of the model that has "
+            "floating-point weights"
+        )
+
+
 def _read_vectors(path: Path) -> tuple[NDArray[np.float32], bool]:
     """Return a row for each token, and whether the file is Model2Vec's."""
     try:
@@ -119,7 +135,8 @@ def _read_vectors(path: Path) -> tuple[NDArray[np.float32], bool]:
     with path.open("rb") as opened:
         file = TensorFile(opened)
         key = _table_among(file.header)
-        own = {name: file.numbers(name) for name in file.header if name in ("mapping", "weights")}
+        _check_not_packed(file.header, key)
+        own = {name: file.numbers(name) for name in file.header if name in _MODEL2VEC_EXTRAS}
         shape = file.header[key]["shape"]
         if len(shape) != 2 or not all(shape):
             raise ValueError(f"its {key} has the shape {shape}, and a table needs two sides")

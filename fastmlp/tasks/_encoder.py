@@ -12,15 +12,14 @@ from fastmlp._checks import check_flag, warn
 from fastmlp._cores import count_jobs
 from fastmlp._exclusive import exclusively
 from fastmlp.io._model_file import Tensors
-from fastmlp.network._publishing import Estimator
 from fastmlp.network._settings import is_auto
 from fastmlp.tasks._encoding import Encoding
+from fastmlp.tasks._model import TextEstimator
 from fastmlp.tasks._reading import read_texts
-from fastmlp.tasks._vectors import saved_setting
 
 
 @dataclass(repr=False, eq=False)
-class TextEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
+class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
     """Turns each text into one vector, for search and clustering.
 
     A text's vector is the mean of its tokens' vectors. It needs no `fit`, but that makes the
@@ -59,6 +58,10 @@ class TextEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
+
+    def _has_learned(self) -> bool:
+        found: Encoding | None = vars(self).get("_encoding")
+        return found is not None and found.centre is not None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -181,9 +184,7 @@ class TextEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
         return super()._to_saved()
 
     def _saved_value(self, name: str) -> Any:
-        value = getattr(self, name)
-        if name == "embeddings":
-            return saved_setting(value)
+        value = super()._saved_value(name)
         return value.to_plain() if name == "_encoding" else value
 
     @classmethod

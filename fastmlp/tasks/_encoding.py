@@ -16,7 +16,7 @@ from fastmlp.tasks._pool import Floats, Pool, unit_rows
 from fastmlp.tasks._pool_fitting import texts_with_each
 from fastmlp.tasks._term_choice import rarity
 from fastmlp.tasks._vectors import check_finite, saved_setting, word_vectors
-from fastmlp.tasks._words import WordSplitter
+from fastmlp.tasks._words import WordSplitter, rough_order
 
 # A thread's slice has about so many characters, and a text counts as the second more.
 _SLICE_CHARACTERS, _CHARACTERS_EACH = 1 << 16, 60
@@ -40,6 +40,8 @@ class Encoding:
     subwords: Subwords | None = None
     weights: Floats | None = None
     centre: Floats | None = None
+    # Whether unknown tokens count towards `max_tokens`. They do in files that lack this field.
+    counts_unknown: bool = False
 
     @classmethod
     def open(cls, source: Any) -> Self:
@@ -52,7 +54,7 @@ class Encoding:
         if not len(vectors):
             raise ValueError("the word vectors are empty; train their model first")
         rows = check_finite(np.ascontiguousarray(vectors.vectors, np.float32))
-        pool = Pool(WordSplitter(vectors.index_to_key), rows, vectors.vector_size)
+        pool = Pool(WordSplitter.of(vectors.index_to_key), rows, vectors.vector_size)
         return cls(source, pool, subwords=getattr(vectors, "subwords", None))
 
     def is_from(self, source: Any) -> bool:
@@ -76,7 +78,8 @@ class Encoding:
     def means(self, texts: list[str]) -> tuple[Floats, Array]:
         """Return each text's weighted mean of rows, and whether it has any."""
         if self.max_tokens:
-            bags = cast(PieceTokenizer, self.pool.splitter).of_starts(texts, self.max_tokens)
+            tokenizer = cast(PieceTokenizer, self.pool.splitter)
+            bags = tokenizer.of_starts(texts, self.max_tokens, self.counts_unknown)
         else:
             bags = self.pool.splitter.of_texts(texts)
         weights = None if self.weights is None else self.weights[bags[1]]
@@ -121,12 +124,29 @@ class Encoding:
         run_slices(lambda _, some: weighted.means(some), parts, workers, collect)
         return replace(weighted, centre=(total / n_known).astype(np.float32))
 
+    def _in_rough_order(self) -> Self:
+        """Return the same encoding, with nothing left of the order in which words occurred."""
+        splitter, weights, subwords = self.pool.splitter, self.weights, self.subwords
+        if not isinstance(splitter, WordSplitter):
+            return self
+        order = rough_order(splitter.hashes).astype(np.int32)
+        pool = replace(self.pool, splitter=splitter.keeping(order), rows=self.pool.rows[order])
+        if weights is not None:
+            weights = weights[order]
+        if subwords and subwords.buckets is not None:
+            by_number = np.argsort(subwords.buckets)
+            subwords = Subwords(
+                subwords.rule, subwords.rows[by_number], subwords.buckets[by_number]
+            )
+        return replace(self, pool=pool, weights=weights, subwords=subwords)
+
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file or a pickle holds."""
-        plain = to_fields(self) | {"source": saved_setting(self.source)}
-        if own := self.subwords:
+        saved = self._in_rough_order()
+        plain = to_fields(saved) | {"source": saved_setting(saved.source)}
+        if own := saved.subwords:
             plain["subwords"] = {"rule": own.rule._asdict(), "tensors": own.to_tensors()}
-        return plain | {"pool": self.pool.to_plain()}
+        return plain | {"pool": saved.pool.to_plain()}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
@@ -134,7 +154,7 @@ class Encoding:
         parts: dict[str, Any] = {"pool": Pool.from_plain(plain["pool"])}
         if own := plain["subwords"]:
             parts["subwords"] = Subwords.from_tensors(Rule.checked(**own["rule"]), own["tensors"])
-        encoding: Self = from_fields(cls, plain | parts)
+        encoding: Self = from_fields(cls, {"counts_unknown": True} | plain | parts)
         if encoding.weights is not None and len(encoding.weights) != len(encoding.pool.rows):
             raise ValueError("the weights do not fit the table")
         encoding.vectors(["a"], True, 1)  # checks the other parts

@@ -1,7 +1,9 @@
 """What the text models and the tagger share."""
 
+import os
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -30,7 +32,40 @@ def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any
     return property(read, write)
 
 
-class TaskModel(Estimator, Generic[Fitted]):
+class TextEstimator(Estimator):
+    """An estimator with the setting `embeddings`, from which a fit copies what it needs.
+
+    Vectors that are given as an object list their words, which are often those of the training
+    texts. So a fitted estimator leaves them out of a pickle, as it does out of a file.
+    """
+
+    embeddings: Any
+
+    def _has_learned(self) -> bool:
+        """Return whether it was fitted, and so needs `embeddings` only to be fitted again."""
+        raise NotImplementedError
+
+    def _saved_value(self, name: str) -> Any:
+        return saved_setting(self.embeddings) if name == "embeddings" else getattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if self._has_learned() and not isinstance(self.embeddings, os.PathLike):
+            state["embeddings"] = saved_setting(self.embeddings)
+        return state
+
+    # Copies would otherwise be made as pickles are, and lose the setting too.
+
+    def __copy__(self) -> Self:
+        return self._draft(resume=True)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        copied = memo[id(self)] = self._twin({})
+        copied.__setstate__(deepcopy(self.__getstate__() | {"embeddings": self.embeddings}, memo))
+        return copied
+
+
+class TaskModel(TextEstimator, Generic[Fitted]):
     """A front for a `BasePredictor`, which a fit replaces and each call reads once."""
 
     _format_version = 2
@@ -38,6 +73,9 @@ class TaskModel(Estimator, Generic[Fitted]):
     _predictor: Fitted | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
+        return self._predictor is not None
+
+    def _has_learned(self) -> bool:
         return self._predictor is not None
 
     def __sklearn_tags__(self) -> Tags:
@@ -75,9 +113,7 @@ class TaskModel(Estimator, Generic[Fitted]):
         super().__setstate__(self._restored(state))
 
     def _saved_value(self, name: str) -> Any:
-        value = getattr(self, name)
-        if name == "embeddings":
-            return saved_setting(value)
+        value = super()._saved_value(name)
         return _predictor_file.to_plain(value) if name == "_predictor" else value
 
     @classmethod

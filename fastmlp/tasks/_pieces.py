@@ -1,6 +1,7 @@
 """Cuts text into the word pieces of a pretrained token table."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -17,6 +18,8 @@ from fastmlp.tasks._splitting import Bags, Ids, Remembered, as_bags, only
 
 # The library takes some hundred bytes for each character that it is given at once.
 _CHARACTERS_AT_ONCE = 100_000
+# Before version 1 the library needs a limit on a word's length, and is very slow with a high one.
+_LONGEST_WORD = 1000
 _PROBE = "The  cat's 12 hats,   (a b) e.g.\n \t x\ny naïve - 東京 !"
 
 
@@ -31,10 +34,24 @@ def _refusing(name: str) -> Iterator[None]:
         raise ValueError(f"the tokenizer of {name} is not supported: {error!s:.200}") from None
 
 
-def _encoder(definition: str) -> Any:
-    tokenizer = pretrained_library("tokenizers").Tokenizer.from_str(definition)
+def _encoder(definition: str, parts: dict[str, Any]) -> Any:
+    """Return the library's tokenizer for a definition, which has these `parts`."""
+    kind = pretrained_library("tokenizers").Tokenizer
     # From version 1 on, a tokenizer must be compiled. transformers still needs the earlier ones.
-    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    if hasattr(kind, "compile"):
+        return kind.from_str(definition).compile()
+    if parts["model"].get("max_input_chars_per_word", 0) is None:
+        model = parts["model"] | {"max_input_chars_per_word": _LONGEST_WORD}
+        definition = json.dumps(parts | {"model": model})
+    return kind.from_str(definition)
+
+
+def _first(bags: Bags, most: int) -> Bags:
+    """Return the bags with at most so many members each."""
+    starts, members = bags
+    if (sizes := np.diff(starts)).max(initial=0) <= most:
+        return bags
+    return only(bags, np.arange(len(members)) < np.repeat(starts[:-1] + most, sizes))
 
 
 def _compiled(parts: dict[str, Any]) -> WordPieces | None:
@@ -53,6 +70,8 @@ def _compiled(parts: dict[str, Any]) -> WordPieces | None:
     # Added tokens, such as [CLS], have rules of their own.
     reserved = "".join(token["content"][:1] for token in parts.get("added_tokens", [])).encode()
     unknown, longest = numbers[model["unk_token"]], model["max_input_chars_per_word"]
+    if longest is None:  # There is no limit.
+        longest = sys.maxsize
     lower = normalizer["lowercase"]
     return WordPieces(first, later, unknown, longest, lower, reserved.lower() + reserved.upper())
 
@@ -63,13 +82,18 @@ class PieceTokenizer:
     def __init__(self, name: str, definition: NDArray[np.uint8], pieces: Ids) -> None:
         self.name, self.definition = name, definition
         with _refusing(name):
-            self._encoder = _encoder(text := definition.tobytes().decode())
-            vocabulary, parts = self._encoder.get_vocab(), json.loads(text)
+            parts = json.loads(text := definition.tobytes().decode())
+            self._encoder = _encoder(text, parts)
+            vocabulary = self._encoder.get_vocab()
             model, self._compiled = parts["model"], _compiled(parts)
             unknown = vocabulary.get(model.get("unk_token"), model.get("unk_id"))
             self.n_pieces: int = max(vocabulary.values()) + 1
             if self.n_pieces > 2 * len(vocabulary):
                 raise ValueError("most of its token numbers are unused")
+            added = {token["content"] for token in parts.get("added_tokens", [])}
+            ordinary = (n for piece, n in vocabulary.items() if piece not in added)
+            # An added token may lack a row, as Gemma's for images does. It is then unknown.
+            self.n_needed_rows: int = max(ordinary, default=0) + 1
         self._unknown = [] if unknown is None else [unknown]
         self._median_length = int(median(map(len, vocabulary)))
         self.pieces = pieces
@@ -83,9 +107,9 @@ class PieceTokenizer:
         """Return the one for a whole table."""
         definition = np.frombuffer(table.tokenizer.encode(errors="replace"), np.uint8)
         found = cls(table.name, definition, np.arange(len(table.vectors), dtype=np.int32))
-        if found.n_pieces > found.n_rows:
+        if found.n_needed_rows > found.n_rows:
             raise ValueError(
-                f"cannot use {table.name} as embeddings: its tokenizer has {found.n_pieces:,} "
+                f"cannot use {table.name} as embeddings: its tokenizer has {found.n_needed_rows:,} "
                 f"tokens, and its table {found.n_rows:,} rows"
             )
         return found
@@ -140,14 +164,14 @@ class PieceTokenizer:
         """Return the rows of each text's pieces."""
         return self._rows(self._pieces_of(texts))
 
-    def of_starts(self, texts: list[str], most: int) -> Bags:
-        """Do so for each text's first pieces, cutting it short just as Model2Vec does."""
-        starts, pieces = bags = self._pieces_of(
-            [text[: most * self._median_length] for text in texts]
-        )
-        if (sizes := np.diff(starts)).max(initial=0) > most:
-            bags = only(bags, np.arange(len(pieces)) < np.repeat(starts[:-1] + most, sizes))
-        return self._rows(bags)
+    def of_starts(self, texts: list[str], most: int, counts_unknown: bool) -> Bags:
+        """Do so for each text's first pieces, cutting it short as Model2Vec 0.9 does.
+
+        That cuts a text by its characters, drops unknown tokens, and keeps the `most` first of the
+        rest. With `counts_unknown`, the last two steps change places.
+        """
+        bags = self._pieces_of([text[: most * self._median_length] for text in texts])
+        return self._rows(_first(bags, most)) if counts_unknown else _first(self._rows(bags), most)
 
     def of_words(self, words: list[str]) -> Bags:
         """Return the rows of each word's pieces, as they are in the middle of a sentence."""

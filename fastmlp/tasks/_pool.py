@@ -19,7 +19,11 @@ from fastmlp.tasks._words import WordSplitter
 
 Floats = NDArray[np.float32]
 
-_SPLITTERS: dict[str, Any] = {"pieces": PieceTokenizer, "words": WordSplitter}
+_SPLITTERS: dict[str, Any] = {
+    "pieces": PieceTokenizer,
+    "hashed_words": WordSplitter,
+    "words": WordSplitter.of,  # Earlier releases saved the words themselves.
+}
 
 
 def splitter_from_plain(plain: dict[str, Any]) -> Any:

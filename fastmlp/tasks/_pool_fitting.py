@@ -13,7 +13,7 @@ from fastmlp.tasks._pool import Floats, Pool
 from fastmlp.tasks._splitting import Splitter
 from fastmlp.tasks._term_choice import rarity
 from fastmlp.tasks._vectors import MAX_WEIGHTS, check_finite, principal_axes, word_vectors
-from fastmlp.tasks._words import WordSplitter
+from fastmlp.tasks._words import WordSplitter, rough_order
 
 # Wider tables are no better with few labels. Tuned on samples of banking77, CLINC150 and polarity.
 _MOST_WIDTH = 384
@@ -27,16 +27,17 @@ def texts_with_each(splitter: Splitter, texts: list[str]) -> Array:
     return np.bincount(pairs % splitter.n_rows, minlength=splitter.n_rows)
 
 
-def _opened(given: Any, texts: list[str]) -> tuple[Splitter, Floats, int]:
-    """Return a splitter, its table, and how many rows a model keeps though the texts lack them."""
+def _opened(given: Any, texts: list[str]) -> tuple[Splitter, Floats, Array]:
+    """Return a splitter, its table, and all its rows with the commonest roughly first."""
     if names_token_table(given):
         table = read_token_table(given)
-        return PieceTokenizer.of(table), table.vectors, len(table.vectors)
+        return PieceTokenizer.of(table), table.vectors, np.arange(len(table.vectors))
     vectors = word_vectors(given)
     if hasattr(vectors, "subwords"):
-        unknown = map(WordSplitter(vectors.index_to_key).unknown_words, texts)
+        unknown = map(WordSplitter.of(vectors.index_to_key).unknown_words, texts)
         vectors = with_words(vectors, (word for words in unknown for word in words))
-    return WordSplitter(vectors.index_to_key), vectors.vectors, MAX_WEIGHTS // vectors.vector_size
+    splitter = WordSplitter.of(vectors.index_to_key)
+    return splitter, vectors.vectors, rough_order(splitter.hashes)
 
 
 def fitted_pool(given: Any, texts: list[str]) -> Pool:
@@ -44,11 +45,14 @@ def fitted_pool(given: Any, texts: list[str]) -> Pool:
 
     The rows that the texts use most come first, so those are what compression keeps.
     """
-    splitter, table, most = _opened(given, texts)
+    splitter, table, rows_by_rank = _opened(given, texts)
     counts = texts_with_each(splitter, texts)
     if not (n_used := np.count_nonzero(counts)):
         raise ValueError(f"none of the texts' words is among the {len(table):,} pretrained vectors")
-    order = np.argsort(-counts, kind="stable")[: max(most, n_used)].astype(np.int32)
+    # A token table is kept whole. Of word vectors, the rarest that the texts lack may be dropped.
+    most = len(table) if isinstance(splitter, PieceTokenizer) else MAX_WEIGHTS // table.shape[1]
+    order = rows_by_rank[np.argsort(-counts[rows_by_rank], kind="stable")]
+    order = order[: max(most, n_used)].astype(np.int32)
     splitter, counts = splitter.keeping(order), counts[order]
     rows = check_finite(np.asarray(table[order], np.float32))
     if rows.shape[1] > _MOST_WIDTH:

@@ -1,5 +1,6 @@
 """Pretrained word vectors, made ready to start a table."""
 
+import math
 import os
 from collections.abc import Callable, Iterable
 from typing import Any, cast
@@ -16,10 +17,11 @@ from fastmlp.io._token_table import names_token_table, read_token_table
 from fastmlp.tasks._featurizer import fold
 from fastmlp.tasks._pieces import PieceTokenizer
 from fastmlp.tasks._pool import Floats, Pool
+from fastmlp.tasks._words import rough_order
 
 # Weights in a model's tables, unless the user asks for more.
 MAX_WEIGHTS = 24_000_000
-# Stands in a model file for vectors that were given as an object. The model has its own copy.
+# Stands in a file or a pickle for vectors that were given as an object. The model has its own copy.
 NOT_SAVED = "<vectors given as an object>"
 _ROWS_FOR_AXES = 10_000
 
@@ -104,10 +106,9 @@ def pretrained(
     words = dict.fromkeys(word for word in needed if word in rows)
     if not words:
         raise ValueError(f"none of the texts' words is among the {len(rows):,} pretrained vectors")
-    for word in rows:
-        if len(words) * vectors.vector_size >= size:
-            break
-        words[word] = None
+    room = math.ceil(size / vectors.vector_size) - len(words)
+    others = [word for word in rows if word not in words][: max(room, 0)]
+    words |= dict.fromkeys(others[n] for n in rough_order(np.array(others, object)))
     matrix = check_finite(np.array(vectors.vectors[[rows[word] for word in words]], np.float32))
     if len(matrix) > 1:
         matrix -= matrix.mean(axis=0)

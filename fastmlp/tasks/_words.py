@@ -1,53 +1,85 @@
 """Splits text into the keys of word vectors."""
 
 from collections.abc import Iterable
+from hashlib import blake2b
 from string import punctuation
 from struct import pack
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmlp._native.words import SENTENCE_END, Encoder
 from fastmlp.tasks._splitting import Bags, Ids, Remembered, as_bags
 
 _JOINERS = "\u200c\u200d"
+# A saved table keeps its keys' order only between blocks of this many.
+_KEYS_IN_A_BLOCK = 1000
+
+
+def _hash(word: str) -> bytes:
+    """Return eight bytes that stand for a word. Saved models hold these, so this never changes."""
+    return blake2b(word.encode(errors="surrogatepass"), digest_size=8).digest()
+
+
+def rough_order(keys: NDArray[Any]) -> NDArray[np.intp]:
+    """Return the order in which to save a vocabulary's keys: sorted, within each block.
+
+    A vocabulary lists words of equal count in the order in which they occurred, so its rarest words
+    spell out the texts that it came from. The blocks still keep the commonest words first.
+    """
+    return np.lexsort((keys, np.arange(len(keys)) // _KEYS_IN_A_BLOCK))
 
 
 class WordSplitter:
-    """The `Splitter` for vectors that have these `keys`.
+    """The `Splitter` for word vectors whose keys have these `hashes`.
+
+    The keys themselves are not kept, since they may come from the texts that a model learned.
 
     A vector file does not say how its corpus was split, but its keys show it. So what stands
     between spaces is taken as it is, or else without the punctuation around it, if that is a key.
-    Anything else is tokenized, as a corpus is with ``tokenize=True``.
+    Anything else is tokenized, as a corpus is with ``tokenize=True`` and `keep_joiners`.
     """
 
-    def __init__(self, keys: Iterable[Any]) -> None:
-        self.keys = list(map(str, keys))
-        self._row_of = dict(zip(self.keys[::-1], range(len(self.keys) - 1, -1, -1), strict=True))
-        spelt = "".join(self.keys)
-        self._keeps_joiners = any(joiner in spelt for joiner in _JOINERS)
+    def __init__(self, hashes: NDArray[np.uint64], keep_joiners: bool) -> None:
+        if hashes.dtype != np.uint64 or hashes.ndim != 1:
+            raise ValueError("the hashes of the words are not a list of 64-bit numbers")
+        self.hashes, self.keep_joiners = hashes, keep_joiners
+        # Of two equal keys, the first has the row.
+        backwards = hashes[::-1].astype("<u8").view("V8").tolist()
+        self._row_of = dict(zip(backwards, range(len(hashes) - 1, -1, -1), strict=True))
         self._known, self._unknown = Remembered(self._rows_in), Remembered(self._unknown_in)
+
+    @classmethod
+    def of(cls, keys: Iterable[Any]) -> Self:
+        """Return the splitter for vectors that have these keys."""
+        words = list(map(str, keys))
+        spelt = "".join(words)
+        hashes = np.frombuffer(b"".join(map(_hash, words)), "<u8")
+        return cls(hashes, any(joiner in spelt for joiner in _JOINERS))
 
     @property
     def n_rows(self) -> int:
         """The rows that the table must have."""
-        return len(self.keys)
+        return len(self.hashes)
 
-    def _words_in(self, chunk: str) -> list[Any]:
+    def _words_in(self, chunk: str) -> list[tuple[str, int | None]]:
+        """Return the words of what stands between two spaces, and the row of each that has one."""
         for form in (chunk, chunk.strip(punctuation)):
-            if form in self._row_of:
-                return [form]
-        encoder = Encoder(True, self._keeps_joiners)
+            if (row := self._row_of.get(_hash(form))) is not None:
+                return [(form, row)]
+        encoder = Encoder(True, self.keep_joiners)
         encoder.add_lines(chunk.encode(errors="replace"))
         ids = encoder.take()
-        return encoder.words.keys(ids[ids != SENTENCE_END])
+        words = map(str, encoder.words.keys(ids[ids != SENTENCE_END]))
+        return [(word, self._row_of.get(_hash(word))) for word in words]
 
     def _rows_in(self, chunk: str) -> bytes:
-        rows = [self._row_of[word] for word in self._words_in(chunk) if word in self._row_of]
+        rows = [row for _, row in self._words_in(chunk) if row is not None]
         return pack(f"{len(rows)}i", *rows)
 
     def _unknown_in(self, chunk: str) -> list[str]:
-        return [word for word in self._words_in(chunk) if word not in self._row_of]
+        return [word for word, row in self._words_in(chunk) if row is None]
 
     def of_texts(self, texts: list[str]) -> Bags:
         """Return the rows of each text's known words."""
@@ -59,8 +91,8 @@ class WordSplitter:
 
     def keeping(self, rows: Ids) -> Self:
         """Return the splitter for a table of only these rows."""
-        return type(self)(self.keys[row] for row in rows.tolist())
+        return type(self)(self.hashes[rows], self.keep_joiners)
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return {"kind": "words", "keys": np.array(self.keys, object)}
+        return {"kind": "hashed_words", "hashes": self.hashes, "keep_joiners": self.keep_joiners}
