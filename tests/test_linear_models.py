@@ -19,6 +19,22 @@ def documents(n_classes):
     return sparse.csr_array(rng.poisson(means[y])), y, rng.uniform(0.5, 3, 500)
 
 
+def peer_logistic(**options):
+    """Return scikit-learn's estimator, with the options under the names that its version takes."""
+    known = linear_model.LogisticRegression().get_params()
+    if "alpha" in known:
+        if "C" in options:
+            options["alpha"] = 1 / options.pop("C")
+        if options.pop("penalty", None) == "l1":
+            options["l1_ratio"] = 1
+    elif "alpha" in options:
+        # Of the solvers before version 1.10, only "saga" takes every penalty.
+        options |= {"C": 1 / options.pop("alpha"), "solver": "saga", "random_state": 0}
+        if known["penalty"] != "deprecated":
+            options["penalty"] = "elasticnet"
+    return linear_model.LogisticRegression(**options)
+
+
 @pytest.mark.parametrize(
     "options",
     [{}, {"C": 0.05, "class_weight": "balanced"}, {"C": 30, "fit_intercept": False}],
@@ -36,7 +52,7 @@ def documents(n_classes):
 def test_converged_probabilities_agree_with_scikit_learn(data, options):
     X, y, weights = data
     weights = None if "class_weight" in options else weights
-    peer = linear_model.LogisticRegression(solver="newton-cg", tol=1e-9, max_iter=999, **options)
+    peer = peer_logistic(solver="newton-cg", tol=1e-9, max_iter=999, **options)
     ours = LogisticRegression(tol=1e-9, max_iter=5000, **options).fit(X, y, weights)
     # Without an intercept, columns far from zero make a valley too flat for float32 to finish:
     # where it stops varies this much with the order of the rows.
@@ -158,7 +174,8 @@ def test_every_unit_learns_at_the_default_rate(activation, form):
     assert Perceptron(activation=activation).fit(X, y).score(X, y) > 0.95
 
 
-@pytest.mark.filterwarnings("ignore:.*(penalty|l1_ratio)")  # scikit-learn is replacing the first
+# scikit-learn is retiring these options, and warns of them. Older scripts still use them.
+@pytest.mark.filterwarnings("ignore:.*(penalty|l1_ratio|liblinear|dual|intercept_scaling)")
 @pytest.mark.parametrize(
     ("n_classes", "options"),
     [
@@ -178,7 +195,7 @@ def test_every_unit_learns_at_the_default_rate(activation, form):
 def test_each_solvers_minimum_is_reached_with_the_same_zeros(n_classes, options):
     X, y, weights = documents(n_classes)
     X = sparse.csr_matrix(X.toarray())
-    peer = linear_model.LogisticRegression(tol=1e-7, max_iter=20_000, random_state=0, **options)
+    peer = peer_logistic(tol=1e-7, max_iter=20_000, random_state=0, **options)
     peer.fit(X, y, weights)
     ours = LogisticRegression(**options).fit(X, y, weights)
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=5e-3)
@@ -195,3 +212,49 @@ def test_l1_forgets_a_starting_weight_that_no_row_uses():
 def test_liblinear_refuses_more_classes_as_scikit_learn_does():
     with pytest.raises(ValueError, match="OneVsRestClassifier"):
         LogisticRegression(solver="liblinear").fit(*documents(3))
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize(("alpha", "C"), [(0.25, 4), (8, 0.125), (0, np.inf)])
+def test_alpha_is_the_inverse_of_c(alpha, C, l1_ratio):
+    X, y = np.random.default_rng(0).normal(size=(90, 4)), np.arange(90) % 3
+    by_alpha = LogisticRegression(alpha=alpha, l1_ratio=l1_ratio).fit(X, y)
+    assert np.array_equal(
+        by_alpha.coef_, LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y).coef_
+    )
+    assert not np.array_equal(by_alpha.coef_, LogisticRegression(l1_ratio=l1_ratio).fit(X, y).coef_)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"alpha": 0.1, "C": 10}, "either alpha or C"),
+        ({"alpha": 0, "C": np.inf}, "either alpha or C"),
+        ({"alpha": -1}, "alpha"),
+        ({"alpha": np.nan}, "alpha"),
+    ],
+)
+def test_a_doubtful_strength_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        LogisticRegression(**options).fit(CORNERS, [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("solver", ["auto", "newton-cd", "newton-cd-gram"])
+def test_the_newer_solvers_find_scikit_learns_minimum(solver, l1_ratio):
+    X, y = load_wine(return_X_y=True)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    options = {"solver": solver, "alpha": 4, "l1_ratio": l1_ratio, "tol": 1e-7, "max_iter": 5000}
+    ours = LogisticRegression(**options).fit(X, y)
+    peer = peer_logistic(**options).fit(X, y)
+    np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-3)
+    assert ours.solver_ == "lbfgs"
+
+
+def test_the_settings_of_scikit_learns_own_estimator_are_taken():
+    X, y, _ = documents(2)
+    settings = linear_model.LogisticRegression().get_params()
+    settings.pop("multi_class", None)  # deprecated in every version that has it
+    assert np.array_equal(
+        LogisticRegression(**settings).fit(X, y).coef_, LogisticRegression().fit(X, y).coef_
+    )

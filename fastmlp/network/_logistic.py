@@ -20,10 +20,26 @@ from fastmlp.network._training import Plan
 
 Moments = NDArray[np.float64]
 
-_PEER_SOLVERS = ("liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
-# L-BFGS stands in for those. One of their iterations does as much as many of its own, and the same
-# `tol` leaves them nearer to the minimum. Tuned on Reuters and polarity.
-_MORE_ITERATIONS, _CLOSER = 10, 100
+_MINI_BATCH_SOLVERS = ("sgd", "adagrad")
+# L-BFGS stands in for these solvers of scikit-learn's, since it finds the same minimum.
+_PEER_SOLVERS = (
+    "liblinear",
+    "newton-cd",
+    "newton-cd-gram",
+    "newton-cg",
+    "newton-cholesky",
+    "sag",
+    "saga",
+)
+# One of their iterations does the work of about this many of L-BFGS. Tuned on Reuters and polarity.
+_MORE_ITERATIONS = 10
+# The same `tol` leaves them nearer to the minimum, so L-BFGS divides it by this. Tuned likewise.
+_CLOSER = 100
+
+
+def _given_or(value: Any, default: Any) -> Any:
+    """Return a setting, or `default` for the placeholder that scikit-learn's `get_params` gives."""
+    return default if isinstance(value, str) and value == "deprecated" else value
 
 
 def _moments(examples: Examples, columns: int) -> tuple[Moments, Moments]:
@@ -79,8 +95,10 @@ class LogisticRegression(LinearClassifier):
     ----------
     penalty : {"l2", "l1", "elasticnet", None}, default="l2"
         "l1" is the same as ``l1_ratio=1``, and None as ``C=inf``. Otherwise `l1_ratio` decides.
+    alpha : float, default=1.0
+        The objective is the summed loss, plus `alpha` times the penalty. 0 means no penalty.
     C : float, default=1.0
-        The objective is `C` times the summed loss, plus the penalty.
+        The older name for ``1 / alpha``. Set one of the two, and leave the other at its default.
     l1_ratio : float, default=0
         The penalty is this share of the weights' magnitudes, and the rest of half their squares.
         Above 0, many weights are exactly zero.
@@ -98,7 +116,7 @@ class LogisticRegression(LinearClassifier):
         Seeds the order of mini-batches and the validation split.
     solver : str, default="lbfgs"
         "sgd" and "adagrad" take mini-batches, and suit many rows. With any of scikit-learn's other
-        names, L-BFGS finds the minimum that that solver would.
+        names, L-BFGS finds the minimum that that solver would. "auto" is the same as "lbfgs".
     max_iter : int, default=100
         The most L-BFGS iterations or epochs. Those other names, and L1, get ten times as many.
     verbose : int, default=0
@@ -124,6 +142,8 @@ class LogisticRegression(LinearClassifier):
         The weights. Two classes have one row, for the second.
     n_iter_ : ndarray of shape (1,)
         Iterations or epochs run.
+    solver_ : {"lbfgs", "sgd", "adagrad"}
+        The solver that ran.
     loss_curve_, validation_loss_curve_, validation_scores_
         As in `MLPClassifier`.
 
@@ -135,6 +155,7 @@ class LogisticRegression(LinearClassifier):
 
     penalty: str | None = "l2"
     _: KW_ONLY
+    alpha: float = 1.0
     C: float = 1.0
     l1_ratio: float | None = 0.0
     dual: bool = False
@@ -160,14 +181,15 @@ class LogisticRegression(LinearClassifier):
     _gives_probabilities = True
 
     def _plan(self) -> Plan:
-        solver = check_choice("solver", self.solver, ("lbfgs", "sgd", "adagrad", *_PEER_SOLVERS))
-        check_flag("dual", self.dual)
-        _settings.check_positive("intercept_scaling", self.intercept_scaling)
+        names = ("auto", "lbfgs", *_MINI_BATCH_SOLVERS, *_PEER_SOLVERS)
+        solver = check_choice("solver", self.solver, names)
+        check_flag("dual", _given_or(self.dual, False))
+        _settings.check_positive("intercept_scaling", _given_or(self.intercept_scaling, 1))
         strength, l1_share = self._penalty()
-        if strength and l1_share and solver in ("sgd", "adagrad"):
+        if strength and l1_share and solver in _MINI_BATCH_SOLVERS:
             raise ValueError(f"solver={solver!r} has no L1 penalty; leave solver at its default")
         is_peers = solver in _PEER_SOLVERS
-        rule, momentum = _settings.solver_rule("lbfgs" if is_peers else solver, 0.9, True)
+        rule, momentum = _settings.solver_rule(self._own_solver(), 0.9, True)
         rate = self.learning_rate_init
         plan = self._common_plan(
             rule,
@@ -185,19 +207,32 @@ class LogisticRegression(LinearClassifier):
         stopping = replace(plan.stopping, tol=plan.stopping.tol / (10 if plan.l1 else _CLOSER))
         return replace(plan, epochs=_MORE_ITERATIONS * plan.epochs, stopping=stopping)
 
+    def _own_solver(self) -> str:
+        """Return the solver that runs for the one that was named."""
+        return self.solver if self.solver in _MINI_BATCH_SOLVERS else "lbfgs"
+
+    def _strength(self) -> float:
+        """Return the factor of the penalty, from whichever of `alpha` and `C` was set."""
+        alpha, C = check_real("alpha", self.alpha, 0, 1e30), _given_or(self.C, 1)
+        if C == 1:
+            return alpha
+        if alpha != 1:
+            raise ValueError(f"set either alpha or C, which is 1 / alpha; got {alpha=} and {C=}")
+        return 0 if math.inf == C else 1 / _settings.check_positive("C", C)
+
     def _penalty(self) -> tuple[float, float]:
         """Return the penalty's strength, and the share of it that is L1."""
         kinds = ("l2", "l1", "elasticnet", None, "deprecated")
-        if not check_choice("penalty", self.penalty, kinds) or math.inf == self.C:
+        if not check_choice("penalty", self.penalty, kinds) or not self._strength():
             return 0, 0
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("penalty='elasticnet' needs an l1_ratio between 0 and 1")
         share = 1 if self.penalty == "l1" else check_real("l1_ratio", self.l1_ratio or 0, 0, 1)
-        return 1 / _settings.check_positive("C", self.C), share
+        return self._strength(), share
 
     def _bias_factor(self) -> float:
         """Return how much of a bias the penalty sees. liblinear's is a constant column's weight."""
-        return 1 / self.intercept_scaling if self.solver == "liblinear" else 0
+        return 1 / _given_or(self.intercept_scaling, 1) if self.solver == "liblinear" else 0
 
     def _design(self, X: Any, training: bool) -> Design:
         design = super()._design(X, training)
@@ -237,6 +272,7 @@ class LogisticRegression(LinearClassifier):
     def _set_network(self, network: Network) -> None:
         super()._set_network(network)
         self.n_iter_: Any = np.array([getattr(self, "n_iter_", 0)], np.int32)
+        self.solver_ = self._own_solver()
 
     def fit(
         self,
