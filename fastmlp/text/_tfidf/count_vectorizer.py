@@ -345,12 +345,16 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         fitted = state.pop("_fitted", self._fitted)
-        terms = None if fitted.table is None else fitted.terms()
+        # The state is plain data, since skops cannot save the compiled table.
+        terms = None if fitted.table is None else fitted.terms().to_list()
         return state | {"_terms": terms, "_idf": fitted.idf}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state.pop("_vocabulary", None)  # always None, in earlier releases' pickles
-        self._fitted = Fitted(state.pop("_terms", None), state.pop("_idf", None))
+        terms = state.pop("_terms", None)
+        if isinstance(terms, list):  # Earlier releases' pickles hold the table itself.
+            terms = Terms.from_list(terms)
+        self._fitted = Fitted(terms, state.pop("_idf", None))
         super().__setstate__(state)
 
     @classmethod

@@ -61,9 +61,6 @@ class Terms:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Terms.from_list, (self.to_list(),)
-
 
 def _noting_edits(name: str) -> Any:
     def method(self: "Vocabulary", *args: Any, **kwargs: Any) -> Any:
