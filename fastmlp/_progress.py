@@ -5,17 +5,29 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def _is_watched() -> bool:
+    """Return whether standard error is a terminal or a notebook's cell, which can redraw a line."""
+    if sys.stderr is None:
+        return False
+    # A Jupyter kernel replaces the stream with one of its own, which is not a terminal.
+    jupyter = sys.modules.get("ipykernel.iostream")
+    if jupyter is not None and isinstance(sys.stderr, jupyter.OutStream):
+        return True
+    return sys.stderr.isatty()
+
+
 @contextmanager
 def progress_bar(
     show: bool | None, title: str, total: int | None = None, unit: str = "tokens"
 ) -> Iterator[Callable[[int, str], None]]:
-    """Yield ``advance(count, note)``. With `show` None, a bar appears only on a terminal."""
+    """Yield ``advance(count, note)``. If `show` is None, only terminals and notebooks get a bar."""
     if show is None:
-        show = sys.stderr is not None and sys.stderr.isatty()
+        show = _is_watched()
     if not show:
         yield lambda count, note: None
         return
 
+    # The bar is text in notebooks too, since tqdm's widget warns unless ipywidgets is installed.
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[type-arg]

@@ -29,7 +29,7 @@ random_state : int or RandomState, optional
 tol : float, default=1e-4
     The least improvement that counts as progress. For L-BFGS, the gradient at which to stop.
 verbose : bool, default=False
-    Whether to print each epoch's losses, and show a progress bar on a terminal.
+    Whether to print each epoch's losses, and show a progress bar on a terminal or in a notebook.
 warm_start : bool, default=False
     Whether `fit` starts from the last fit's weights.
 momentum : float, default=0.9

@@ -70,7 +70,7 @@ class Plan:
 
     @property
     def progress(self) -> bool | None:
-        """Whether to show bars, as `progress_bar` takes it: if verbose, and on a terminal."""
+        """Whether to show bars, as `progress_bar` takes it: if verbose, and someone watches."""
         return None if self.verbose else False
 
 
