@@ -76,8 +76,7 @@ def test_a_key_with_a_space(path):
     saved.save_word2vec_format(path)
     with pytest.raises(ValueError, match="'new york'"):
         saved.save_word2vec_format(path, binary=True)
-    with pytest.warns(UserWarning, match="line 3: the key 'route 66' ends in a number"):
-        assert load(path).index_to_key == ["new york", "route 66"]
+    assert load(path).index_to_key == ["new york", "route 66"]
     assert os.listdir(path.parent) == ["vectors"]
 
 
@@ -95,7 +94,13 @@ def test_a_key_with_a_space(path):
         (b"2 2\na 1 2\nb 3 x\n", "line 3"),
         (b"2 2\na 1 2\nb nan 4\n", "row 2 .*nan"),
         (b"2 2\n" + binary_row(b"a", 1, 2) + binary_row(b"b", 3), "row 2: cut short"),
-        (b"2 1\na 1 2\nb 3 4\n", "line 2.*more than 1 numbers"),
+        (b"2 1\na 1 2\nb 3 4\n", "line 2: expected a key and 1 numbers, but it has 3 fields"),
+        (b"2 1\na 1 0.2\nb 3 0.4\n", "line 2.*more than 1 numbers"),
+        (b"2 2\na 0.5 0.25\nb 0.5 0.25 0.125\n", "line 3.*If 'b 0.5' is one key"),
+        (b"2 2\na 1 2\nb 1e-05 3 4\n", "line 3.*4 fields"),
+        (b"2 2\na 0.123456 0.234567\nb 0.345678 0.45678", "cut short.*'0.45678'"),
+        (b"a 0.12345678 0.2345678\nb 0.345678912 -0", "cut short.*'-0'"),
+        (b"1 2\n" + binary_row("café".encode("latin-1"), 1, 2), "row 1.*encoding="),
         (b'\x08\0\0\0\0\0\0\0{"a": 1}', "is a model file"),
         (b"\x80\x04\x95", "gensim.*fastmlp.load"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", r"fastText model.*load_facebook_model"),
@@ -107,10 +112,22 @@ def test_faults_are_placed(path, data, message):
         load(path)
 
 
-def test_doubtful_files_warn(path):
-    path.write_bytes(b"1 2\na 1 0.03")
-    with pytest.warns(UserWarning, match="may be cut short"):
-        load(path)
+@pytest.mark.parametrize("last", ["0.5 0.25\nb 1 0.03", "0.123456 0.000000\nb 0.654321 0.030000"])
+def test_a_whole_file_needs_no_last_line_break(path, last):
+    path.write_text(f"2 2\na {last}")
+    assert load(path)["b"][1] == np.float32(0.03)
+
+
+@pytest.mark.parametrize("word", ["café", "猫猫", "a😀", "x" * 97 + "猫"])
+def test_a_key_cut_at_any_byte_loads(path, word):
+    for lost in range(1, 2 if word == "a😀" else len(word[-1].encode())):
+        path.write_bytes(b"2 1\n" + binary_row(word.encode()[:-lost], 1) + binary_row(b"b", 2))
+        with pytest.warns(UserWarning, match="1 keys were cut"):
+            assert load(path).index_to_key == [word[:-1] + "\ufffd", "b"]
+        assert load(path, unicode_errors="ignore").index_to_key == [word[:-1], "b"]
+
+
+def test_repeated_and_cut_keys_load_with_a_warning(path):
     path.write_bytes(b"a 1 2\na 3 4\n")
     with pytest.warns(UserWarning, match="first of each is kept"):
         assert load(path).vectors.tolist() == [[1, 2]]

@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,7 @@ from fastmlp._threads import run_slices
 from fastmlp.io._model_file import begins_as_model, foreign_model
 from fastmlp.io._text import (
     MAX_RUN_BYTES,
-    PathLike,
+    File,
     check_encoding,
     cut_after,
     name_of,
@@ -30,8 +29,21 @@ from fastmlp.io._text import (
 _HEADER = r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s*"
 _NUMBER = re.compile(rb"[-+]?([0-9.,]+(e[-+]?[0-9]+)?|nan|inf)", re.IGNORECASE)
 # A key may hold spaces, but one that ends like this has swallowed a coordinate.
-_ENDS_IN_COORDINATE = re.compile(r"[ \t]-?[0-9]+\.[0-9]{3,}(e[-+]?[0-9]+)?$")
-_ENDS_IN_NUMBER = re.compile(r"[ \t]-?[0-9]+(\.[0-9]*)?$")
+ENDS_IN_COORDINATE = re.compile(r"[ \t]-?[0-9]+(\.[0-9]{3,}(e[-+]?[0-9]+)?|(\.[0-9]*)?e-[0-9]{2})$")
+ENDS_IN_NUMBER = re.compile(r"[ \t]-?[0-9]+(\.[0-9]*)?$")
+# word2vec.c cuts long words at a byte count. This is the start of a UTF-8 character at a key's end.
+# A first byte alone, after ASCII, is more often a Latin-1 letter as in "café", unless the key is as
+# long as those that the C tools cut: 58 bytes in word2phrase, and 98 in word2vec.
+_CUT_CHARACTER = re.compile(
+    rb"[\xc2-\xf4](?:(?<=[\xc2-\xdf])|(?<=[\x80-\xbf].)|(?<=[^ ]{58})"
+    rb"|(?<=[\xe0-\xf4])[\x80-\xbf]|(?<=[\xf0-\xf4])[\x80-\xbf]{2}) "
+)
+# Text is told from binary by this many bytes after the header.
+FORMAT_BYTES = 4096
+# A file's last number is compared with the numbers in this many bytes before it.
+_TAIL_BYTES = 1 << 16
+# Numbers with this many decimals or more were written by a program, and not typed.
+_LONG_DECIMALS = 4
 # More threads than this would wait for the one that reads the file.
 _MAX_PARSERS = 4
 
@@ -88,7 +100,7 @@ class _Reader:
 
 
 def read_vectors(
-    path: PathLike, encoding: str = "utf-8", errors: str = "strict", limit: int | None = None
+    path: File, encoding: str = "utf-8", errors: str = "strict", limit: int | None = None
 ) -> tuple[list[str], NDArray[np.float32]]:
     """Return the keys and vectors of a file whose format is told from its content."""
     name, encoding = name_of(path), check_encoding(encoding, errors)
@@ -115,7 +127,7 @@ def _is_binary(body: bytes, dim: int) -> bool:
         return True
     if len(fields) >= dim and all(map(_NUMBER.fullmatch, fields[-dim:])):
         return False
-    return re.search(rb"[\0-\x08\x0e-\x1f]", body[:4096]) is not None
+    return re.search(rb"[\0-\x08\x0e-\x1f]", body[:FORMAT_BYTES]) is not None
 
 
 def _read_binary(reader: _Reader, chunks: Iterator[bytes], encoding: str, errors: str) -> None:
@@ -123,23 +135,18 @@ def _read_binary(reader: _Reader, chunks: Iterator[bytes], encoding: str, errors
     for chunk in chunks:
         rest += chunk
         rows = Rows(rest, reader.dim, True, reader.wanted)
-        rest, keys = rest[rows.used :], []
-        if encoding == "utf-8":
-            with suppress(UnicodeDecodeError):
-                keys = rows.keys.decode().split(" ")[:-1]
-        for key in () if keys else rows.keys.split(b" ")[:-1]:
-            try:
-                keys.append(key.decode(encoding, errors))
-            except UnicodeDecodeError as error:
-                # word2vec.c cuts long words at a byte count, in mid-character.
-                if error.reason != "unexpected end of data":
-                    raise ValueError(
-                        f"{reader.name}, row {len(reader.keys) + len(keys) + 1}: the key is not "
-                        f"valid {encoding}; the header's dimension is wrong, or the file needs "
-                        "encoding= or --encoding"
-                    ) from None
-                keys.append(key.decode(encoding, "replace"))
-                damaged += 1
+        rest, spelt, keys = rest[rows.used :], rows.keys, list[str]()
+        if (encoding, errors) == ("utf-8", "strict"):
+            spelt, n_cut = _CUT_CHARACTER.subn("\ufffd ".encode(), spelt)
+            damaged += n_cut
+        try:
+            keys.extend(key.decode(encoding, errors) for key in spelt.split(b" ")[:-1])
+        except UnicodeError:
+            raise ValueError(
+                f"{reader.name}, row {len(reader.keys) + len(keys) + 1}: the key is not valid "
+                f"{encoding}; the header's dimension is wrong, or the file needs encoding= "
+                "(--encoding) or unicode_errors='replace'"
+            ) from None
         reader.add(keys, rows.numbers)
         if not reader.wanted or len(rest) > 2 * MAX_RUN_BYTES:
             break
@@ -153,12 +160,34 @@ def _read_binary(reader: _Reader, chunks: Iterator[bytes], encoding: str, errors
 
 
 def _ending_checked(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    last = b"\n"
+    """Pass text on, and refuse it if it stops inside its last number.
+
+    Many whole files lack the last line break, so the sign of a cut is a number that has fewer
+    decimals than those before it.
+    """
+    tail = b""
     for chunk in chunks:
-        last = chunk[-1:] or last
+        tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         yield chunk
-    if not last.isspace():
-        warn(f"{name} does not end in a line break, so its last number may be cut short")
+    if not tail or tail[-1:].isspace():
+        return
+    *others, last = tail.split()
+    decimals = [len(field.partition(b".")[2]) for field in others if _NUMBER.fullmatch(field)]
+    # Whole numbers tell nothing, since they may be keys, the header, or zeros.
+    if (least := min(filter(None, decimals), default=0)) >= _LONG_DECIMALS:
+        # Where numbers differ in length, one that is a digit or two shorter is no surprise.
+        leeway = min(2, max(decimals) - least)
+        if len(last.partition(b".")[2]) < least - leeway:
+            raise CutShortError(
+                f"{name} is cut short: its last row stops at {last.decode()!r:.60}, which has "
+                "fewer digits than the numbers before it. If it is whole, add a line break"
+            )
+
+
+def _key_has_own_number(key: str, line: bytes, dim: int) -> bool:
+    """Return whether the number that ends a key is written unlike the coordinates after it."""
+    decimals = _LONG_DECIMALS if "." in key.split()[-1] else 1
+    return any(len(field.partition(b".")[2]) >= decimals for field in line.split()[-dim:])
 
 
 def _after_header(reader: _Reader, blocks: Iterator[bytes]) -> tuple[int, Iterator[bytes]]:
@@ -197,11 +226,18 @@ def _read_text(reader: _Reader, chunks: Iterator[bytes]) -> None:
         block, rows = parsed
         keys = rows.keys.decode().split("\n")[:-1]
         if re.search(rb"[ \t]", rows.keys):
+            lines = block.split(b"\n")
             for key, at in zip(keys, rows.lines.tolist(), strict=True):
-                if _ENDS_IN_COORDINATE.search(key):
-                    raise unexpected(line + at, f"it has {len(key.split()) + reader.dim} fields")
-                if _ENDS_IN_NUMBER.search(key):
+                if ends_in_number := ENDS_IN_NUMBER.search(key):
                     doubtful.append(f"line {line + at}: the key {key!r:.60} ends in a number")
+                if ENDS_IN_COORDINATE.search(key) or (
+                    ends_in_number and not _key_has_own_number(key, lines[at], reader.dim)
+                ):
+                    raise unexpected(
+                        line + at,
+                        f"it has {len(key.split()) + reader.dim} fields. If {key!r:.60} is one "
+                        "key, join its parts with _",
+                    )
         reader.add(keys, rows.numbers)
         line += rows.n_lines
         if reader.wanted and rows.used < len(block):
@@ -218,8 +254,6 @@ def _read_text(reader: _Reader, chunks: Iterator[bytes]) -> None:
         raise ValueError(
             f"{name}, {doubtful[0]}, as all do: rows have more than {reader.dim} numbers"
         )
-    if doubtful:
-        warn(f"{name}, {doubtful[0]}; check that the row has no more than {reader.dim} numbers")
 
 
 def _fault(line: bytes, dim: int) -> str:
@@ -230,16 +264,14 @@ def _fault(line: bytes, dim: int) -> str:
     return f"it has {len(fields)} fields"
 
 
-def read_counts(
-    path: PathLike, keys: Sequence[str], encoding: str, errors: str
-) -> NDArray[np.int64]:
+def read_counts(path: File, keys: Sequence[str], encoding: str, errors: str) -> NDArray[np.int64]:
     """Return the count of each key, from a file with a key and its count on each line."""
     counts: dict[str, int] = {}
     for number, line in read_lines(path, encoding, errors):
         if not (found := re.fullmatch(r"(.*)[ \t]([0-9]{1,18})", line.rstrip(" \t"))):
-            raise ValueError(f"{os.fspath(path)}, line {number}: expected a key and its count")
+            raise ValueError(f"{name_of(path)}, line {number}: expected a key and its count")
         counts.setdefault(found[1].rstrip(" \t"), int(found[2]))
     try:
         return np.array([counts[key] for key in keys], np.int64)
     except KeyError as error:
-        raise ValueError(f"{os.fspath(path)} has no count for {error!s:.60}") from None
+        raise ValueError(f"{name_of(path)} has no count for {error!s:.60}") from None
