@@ -94,11 +94,19 @@ def test_word_pairs(wv, tmp_path, text, tiny_chunks):
     assert (spearman[0], unknown) == (pytest.approx(1), 25)
 
 
-def test_a_header_is_skipped_with_a_warning(wv, tmp_path):
+@pytest.mark.parametrize("head", ["first,second,mean", "My list\nWort 1,Wort 2,Note", "Title,,"])
+def test_a_title_and_a_header_are_skipped(wv, tmp_path, head):
     path = tmp_path / "pairs"
-    path.write_text("first,second,mean\nman,woman,7\nman,queen,5\nman,apple,1\n")
-    with pytest.warns(UserWarning, match="line 1: skipped as a header"):
-        assert wv.evaluate_word_pairs(path)[2] == 0
+    path.write_text(f"{head}\nman,woman,7\nman,queen,5\nman,apple,1\n")
+    assert wv.evaluate_word_pairs(path)[2] == 0
+
+
+@pytest.mark.parametrize("row", ["man,king", "man,king,n/a", "man,king,7.x", "man,king,7,5"])
+def test_a_broken_first_pair_is_no_header(wv, tmp_path, row):
+    path = tmp_path / "pairs"
+    path.write_text(f"{row}\nman,woman,7\nman,queen,5\nman,apple,1\n")
+    with pytest.raises(ValueError, match=r"line 1: .*or # before"):
+        wv.evaluate_word_pairs(path)
 
 
 def test_a_broken_pair_is_placed(wv, tmp_path, tiny_chunks):

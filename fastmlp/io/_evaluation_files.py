@@ -4,24 +4,47 @@ import csv
 import math
 import re
 
-from fastmlp._checks import warn
 from fastmlp.io._text import PathLike, name_of, read_lines
 
 Analogies = list[tuple[str, list[tuple[str, ...]]]]
 Pairs = list[tuple[str, str, float]]
 
 
+# What lists call the column of ratings.
+_RATING_NAME = re.compile(r"sim|rel|score|rat|human|mean|av|gold|value|label", re.IGNORECASE)
+# A row that has lost its rating has two fields, and one whose rating is split has four.
+_FIELDS_OF_BROKEN_ROW = range(2, 5)
+
+
+def _fields(line: str, delimiter: str) -> list[str]:
+    try:
+        fields = line.split() if delimiter == " " else next(csv.reader([line], delimiter=delimiter))
+    except csv.Error:
+        return []
+    while fields and not fields[-1].strip():
+        fields.pop()
+    return [field.strip() for field in fields]
+
+
 def _pair(line: str, delimiter: str) -> tuple[str, str, float] | None:
     """Return the line's two words and rating, if that is what it holds."""
     try:
-        fields = line.split() if delimiter == " " else next(csv.reader([line], delimiter=delimiter))
-        while fields and not fields[-1].strip():
-            fields.pop()
-        first, second, rating = (field.strip() for field in fields)
+        first, second, rating = _fields(line, delimiter)
         value = float(rating.replace(",", "."))
-    except (ValueError, csv.Error):
+    except ValueError:
         return None
     return (first, second, value) if first and second and math.isfinite(value) else None
+
+
+def _is_heading(line: str, delimiter: str) -> bool:
+    """Return whether a line before the first pair is a title or a header, and no broken pair."""
+    fields = _fields(line, delimiter)
+    if len(fields) not in _FIELDS_OF_BROKEN_ROW:
+        return True
+    first, second, *rest = fields
+    # The columns of words are numbered alike, as in "Word 1" and "Word 2".
+    are_numbered = first[:-1] == second[:-1] and (first[-1:] + second[-1:]).lower() in ("12", "ab")
+    return are_numbered or any(map(_RATING_NAME.search, rest)) or (" " in first and not rest)
 
 
 class EvaluationList:
@@ -71,11 +94,13 @@ class EvaluationList:
         raise self._unexpected(*self.lines[0], "two words and a rating")
 
     def _pairs_after(self, skipped: int, delimiter: str) -> Pairs:
+        for number, line in self.lines[:skipped]:
+            if not _is_heading(line, delimiter):
+                expected = "two words and a rating, or # before a title or a header"
+                raise self._unexpected(number, line, expected)
         pairs = []
         for number, line in self.lines[skipped:]:
             if not (pair := _pair(line, delimiter)):
                 raise self._unexpected(number, line, "two words and a rating")
             pairs.append(pair)
-        for number, line in self.lines[:skipped]:  # a broken first row looks no different
-            warn(f"{self.name}, line {number}: skipped as a header: {line!r:.80}")
         return pairs
