@@ -83,7 +83,9 @@ def test_pruning_warns_and_keeps_the_frequent(text):
     with pytest.warns(UserWarning, match="max_vocab_size=1,000"):
         phrases = Phrases(text, max_vocab_size=1000)
     assert len(phrases.vocab) <= 1000
-    assert phrases.vocab["new_york"] == Phrases(text).vocab["new_york"]
+    exact = Phrases(text).vocab
+    assert "new_york" in phrases.vocab
+    assert dict(phrases.vocab) == {key: exact[key] for key in phrases.vocab}
 
 
 @pytest.mark.parametrize("freeze", [False, True])

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+from fastmlp._checks import check_real
 from fastmlp._frames import python_values
-from fastmlp._native.phrases import join_phrases
+from fastmlp._native.phrases import MAX_PHRASE_BYTES, join_phrases
 from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_json
 
 Scores = dict[str, float]
@@ -20,6 +22,20 @@ _FROZEN_SETTINGS = ("threshold", "min_count", "delimiter")
 
 def _tokens(sentence: Any) -> Any:
     return sentence.split() if isinstance(sentence, str) else sentence
+
+
+def check_delimiter(delimiter: object) -> None:
+    """Raise unless this can join a phrase's words."""
+    if not isinstance(delimiter, str) or len(delimiter.encode()) > MAX_PHRASE_BYTES:
+        raise TypeError(f"delimiter must be a short str, not {delimiter!r:.60}")
+
+
+def checked_connectors(given: Iterable[str]) -> frozenset[str]:
+    """Return the connector words as a set."""
+    words = frozenset(given)
+    if isinstance(given, str) or not all(isinstance(word, str) for word in words):
+        raise TypeError(f"connector_words must be a set of str, not {given!r:.60}")
+    return words
 
 
 class Joining(Saveable):
@@ -144,10 +160,15 @@ class FrozenPhrases(Joining):
         return self.phrasegrams, self._splits
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+        check_delimiter(self.delimiter)
+        check_real("threshold", self.threshold, -math.inf)
+        if not all(isinstance(phrase, str) for phrase in self.phrasegrams):
+            raise TypeError("the keys of phrasegrams must be joined phrases, such as 'new_york'")
+        connectors = sorted(checked_connectors(self.connector_words))
         splits = [[phrase, list(ways.items())] for phrase, ways in self._splits.items()]
         scores = {phrase: float(score) for phrase, score in self.phrasegrams.items()}
         state = {name: getattr(self, name) for name in _FROZEN_SETTINGS}
-        return state, {"phrases": pack_json([scores, splits, sorted(self.connector_words)])}
+        return state, {"phrases": pack_json([scores, splits, connectors])}
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:

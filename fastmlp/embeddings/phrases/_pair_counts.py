@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmlp._checks import warn
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, count_pairs
@@ -55,24 +56,50 @@ def counted(
     is_connector, found = np.zeros(len(words), np.uint8), words.find(list(connectors))
     is_connector[found[found != NO_WORD]] = 1
 
-    table, forgotten = _pruned(earlier, 0), 0
-    table.merge(words, np.flatnonzero(is_connector == 0).astype(np.uint32))
+    full_words = WordTable()
+    full_words.merge(words, np.flatnonzero(is_connector == 0).astype(np.uint32))
+    table, most_lost = _pruned(earlier, 0), 0
+    table.merge(full_words, np.arange(len(full_words), dtype=np.uint32))
+    for ids in _blocks(text, is_connector):
+        count_pairs(table, words, is_connector, delimiter.encode(), ids)
+        if len(table) > most:
+            least = _floor(table, most)
+            table, most_lost = _pruned(table, least + 1), most_lost + least
+    if not most_lost:
+        return table
+
+    # An entry that was forgotten and then came back has too low a count, so all are counted again.
+    exact = np.zeros(len(table), np.int64)
+    _add_counts(exact, table, earlier)
+    _add_counts(exact, table, full_words)
+    for ids in _blocks(text, is_connector):
+        count_pairs(pairs := WordTable(), words, is_connector, delimiter.encode(), ids)
+        _add_counts(exact, table, pairs)
+    recounted = WordTable()
+    recounted.add_arrays(*table.to_arrays()[:2], exact)
+    warn(
+        f"there are over max_vocab_size={most:,} distinct words and pairs, so the rarest were left "
+        f"out; none of those occurs more than {most_lost:,} times"
+    )
+    return recounted
+
+
+def _blocks(text: EncodedText, is_connector: NDArray[np.uint8]) -> Iterator[NDArray[np.uint32]]:
+    """Yield the text's ids in blocks, so that each pair lies whole in exactly one."""
     for start in range(0, len(text.ids), _BLOCK):
         # A pair that ends in this block may begin before it, at the last full word there.
         lead = min(start, MAX_PHRASE_BYTES)
         ids = text.ids[start - lead : start + _BLOCK]
         while lead and ids[lead - 1] != SENTENCE_END and is_connector[ids[lead - 1]]:
             lead -= 1
-        count_pairs(table, words, is_connector, delimiter.encode(), ids[max(0, lead - 1) :])
-        if len(table) > most:
-            forgotten = max(forgotten, least := _floor(table, most))
-            table = _pruned(table, least + 1)
-    if forgotten:
-        warn(
-            f"there are over max_vocab_size={most:,} distinct words and pairs, so those seen "
-            f"up to {forgotten:,} times were forgotten on the way, and some counts are too low"
-        )
-    return table
+        yield ids[max(0, lead - 1) :]
+
+
+def _add_counts(totals: NDArray[np.int64], kept: WordTable, more: WordTable) -> None:
+    """Add the counts in `more` to the totals of those of its entries that are `kept`."""
+    spelt, offsets, counts = more.to_arrays()
+    ids = kept.find_arrays(spelt, offsets)
+    totals[ids[ids != NO_WORD]] += counts[ids != NO_WORD]
 
 
 def _floor(table: WordTable, most: int) -> int:

@@ -7,9 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import check_choice, check_integer, check_real
-from fastmlp._native.phrases import MAX_PHRASE_BYTES, split_pairs
+from fastmlp._native.phrases import split_pairs
 from fastmlp.embeddings._gensim3 import refuse_arguments
-from fastmlp.embeddings.phrases._joining import FrozenPhrases, Joining, Scores, Splits
+from fastmlp.embeddings.phrases._joining import (
+    FrozenPhrases,
+    Joining,
+    Scores,
+    Splits,
+    check_delimiter,
+    checked_connectors,
+)
 from fastmlp.embeddings.phrases._pair_counts import PairCounts, counted
 from fastmlp.io._model_file import Tensors, check_known, pack_json, unpack_json
 from fastmlp.text._corpus import Corpus, Source
@@ -42,7 +49,8 @@ class Phrases(Joining):
     threshold : float, default=10.0
         A phrase scores above this. It is from -1 to 1 for "npmi".
     max_vocab_size : int, default=40000000
-        Past this many distinct words and pairs, the rarest are forgotten, with a warning.
+        Past this many distinct words and pairs, the rarest are forgotten, with a warning. The
+        counts of the others stay exact.
     delimiter : str, default="_"
         What joins a phrase's words.
     progress_per : int
@@ -87,23 +95,18 @@ class Phrases(Joining):
         **unknown: object,
     ) -> None:
         refuse_arguments("Phrases", unknown)
-        if not isinstance(delimiter, str) or len(delimiter.encode()) > MAX_PHRASE_BYTES:
-            raise TypeError(f"delimiter must be a short str, not {delimiter!r:.60}")
-        self.connector_words = frozenset(connector_words)
-        if isinstance(connector_words, str) or not all(
-            isinstance(word, str) for word in self.connector_words
-        ):
-            raise TypeError(f"connector_words must be a set of str, not {connector_words!r:.60}")
         self.min_count, self.threshold, self.scoring = min_count, threshold, scoring
-        self.max_vocab_size = check_integer("max_vocab_size", max_vocab_size, 1)
-        self.delimiter = delimiter
-        self._check_scoring()
+        self.max_vocab_size, self.delimiter = max_vocab_size, delimiter
+        self.connector_words = checked_connectors(connector_words)
+        self._check_settings()
         self.vocab, self.corpus_word_count = PairCounts(), 0
         self._known: tuple[object, tuple[Scores, Splits]] | None = None
         if sentences is not None:
             self.add_vocab(sentences)
 
-    def _check_scoring(self) -> None:
+    def _check_settings(self) -> None:
+        check_delimiter(self.delimiter)
+        self.max_vocab_size = check_integer("max_vocab_size", self.max_vocab_size, 1)
         check_integer("min_count", self.min_count, 1, 2**62)
         if callable(self.scoring):
             check_real("threshold", self.threshold, -np.inf)
@@ -139,9 +142,10 @@ class Phrases(Joining):
         return FrozenPhrases(self)
 
     def _phrases(self) -> tuple[Scores, Splits]:
-        basis = self.min_count, self.threshold, self.scoring, self.corpus_word_count
+        scoring = self.min_count, self.threshold, self.scoring, self.corpus_word_count
+        basis = scoring, self.delimiter, self.connector_words
         if self._known is None or self._known[0] != basis:
-            self._check_scoring()
+            self._check_settings()
             self._known = basis, self._find()
         return self._known[1]
 
@@ -192,12 +196,14 @@ class Phrases(Joining):
             raise ValueError(
                 "a model file cannot hold a scoring function; save freeze(), or pickle"
             )
-        self._check_scoring()
+        self._check_settings()
+        if not isinstance(self.vocab, PairCounts):
+            raise TypeError("vocab is read-only, and a model file cannot hold another in its place")
         settings = {name: getattr(self, name) for name in _SETTINGS}
-        tensors = self.vocab.__getstate__() | {
-            "connectors": pack_json(sorted(self.connector_words))
-        }
-        return {"settings": settings, "corpus_word_count": self.corpus_word_count}, tensors
+        connectors = pack_json(sorted(checked_connectors(self.connector_words)))
+        n_tokens = check_integer("corpus_word_count", self.corpus_word_count, 0)
+        tensors = self.vocab.__getstate__() | {"connectors": connectors}
+        return {"settings": settings, "corpus_word_count": n_tokens}, tensors
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
