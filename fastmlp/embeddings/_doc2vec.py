@@ -1,7 +1,7 @@
 """The Doc2Vec model: Word2Vec with each document's tags among the input rows."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from fastmlp.embeddings.training._vocabulary import TrimRule
 from fastmlp.embeddings.training._weights import Matrix
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.embeddings.vectors._opening import mark_untrained_words
 from fastmlp.embeddings.vectors._search import Vector, unit_rows
 from fastmlp.embeddings.vectors._table import Key
+from fastmlp.io._model_file import Tensors
 from fastmlp.io._text import PathLike
 from fastmlp.text._corpus import Source
 
@@ -40,7 +42,8 @@ class Doc2Vec(Word2Vec):
     dm_mean : {None, 0, 1}, default=None
         Whether PV-DM averages its vectors or sums them. None leaves it to `cbow_mean`.
     dbow_words : {0, 1}, default=0
-        Whether PV-DBOW also trains word vectors, by skip-gram. Otherwise `wv` stays random.
+        Whether PV-DBOW also trains word vectors, by skip-gram. Otherwise `wv` stays random,
+        and cannot be searched.
     dm_concat : {0, 1}, default=0
         Whether PV-DM lays its vectors end to end, which makes a far larger model.
     dm_tag_count : int, default=1
@@ -57,7 +60,8 @@ class Doc2Vec(Word2Vec):
     Attributes
     ----------
     dv : KeyedVectors
-        A vector for each tag: the integers up to the largest, and then the strings.
+        A vector for each tag: the integers up to the largest, and then the strings. Searches
+        leave out the tags that no document with a known word has.
     wv : KeyedVectors
         The words and their vectors.
 
@@ -147,7 +151,7 @@ class Doc2Vec(Word2Vec):
         Parameters
         ----------
         doc_words : list of str
-            Unknown words are skipped, with a warning if all are.
+            Unknown words are skipped. If all are, the vector is zero, with a warning.
         alpha, min_alpha, epochs : optional
             In place of the model's.
 
@@ -190,10 +194,10 @@ class Doc2Vec(Word2Vec):
         alpha: float | None = None,
         min_alpha: float | None = None,
         epochs: int | None = None,
-    ) -> float:
+    ) -> np.float64:
         """Return the cosine of two new documents' vectors. The rest is as in `infer_vector`."""
         vectors = self.infer_vectors([doc_words1, doc_words2], alpha, min_alpha, epochs)
-        return float(np.dot(*unit_rows(vectors)))
+        return np.float64(np.dot(*unit_rows(vectors)))
 
     def init_sims(self, replace: bool = False) -> None:
         """Call ``dv.init_sims``, as older scripts do."""
@@ -223,19 +227,32 @@ class Doc2Vec(Word2Vec):
         tables += [(self.dv, prefix, "doc_count")] * bool(doctag_vec)
         if not tables:
             raise ValueError("with word_vec=False and doctag_vec=False there is nothing to write")
+        self._weights.check(self._settings())
+        keys = [
+            f"{before}{key}" for table, before, _ in tables for key in _table.checked_keys(table)
+        ]
+        if len(set(keys)) < len(keys):
+            raise ValueError("two of the words and tags have the same name; choose another prefix")
         both = _table.fill(
             KeyedVectors(self.vector_size),
-            [f"{before}{key}" for table, before, _ in tables for key in table.index_to_key],
+            keys,
             np.concatenate([table.vectors for table, *_ in tables]),
             np.concatenate([t.expandos.get(name, np.ones(len(t), int)) for t, _, name in tables]),
         )
         both.save_word2vec_format(fname, fvocab, binary)
 
+    @classmethod
+    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+        model = super()._from_saved(state, tensors)
+        if _table.UNTRAINED not in model.wv.expandos:  # as in gensim's files
+            mark_untrained_words(model.wv, state["settings"])
+        return model
+
     def __getitem__(self, keys: Key | Iterable[Key]) -> Matrix:  # type: ignore[override]
         """Return the vector of a word, or else of a tag, or a matrix for a list of them."""
-        if isinstance(keys, str) or not isinstance(keys, Iterable):
+        if _table.is_one_key(keys):
             return self.wv[keys] if keys in self.wv.key_to_index else self.dv[keys]
-        return np.vstack([self[key] for key in keys])
+        return np.vstack([self[key] for key in cast(Iterable[Key], keys)])
 
     def __repr__(self) -> str:
         kind, sizes = "PV-DBOW" if self.sg else "PV-DM", f"{len(self.wv):,} words"

@@ -8,8 +8,9 @@ import numpy as np
 from fastmlp._checks import check_choice, check_integer, refuse
 from fastmlp.embeddings._fasttext import FastText
 from fastmlp.embeddings.training._settings import SubwordSettings
+from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._opening import read_fasttext_vectors
-from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, check_parts
+from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
 from fastmlp.io._fasttext_model import Arguments, write_fasttext_model
 from fastmlp.io._text import PathLike, check_encoding, name_of
 
@@ -37,7 +38,8 @@ def load_facebook_vectors(
     ValueError
         If the file is cut short, inconsistent or quantised.
     """
-    return read_fasttext_vectors(path, encoding, bool(check_choice("mmap", mmap, (None, "r"))))[0]
+    mapped = bool(check_choice("mmap", mmap, (None, "r")))
+    return read_fasttext_vectors(path, encoding, mapped, left_in_file=["outputs"])[0]
 
 
 def load_facebook_model(
@@ -76,12 +78,12 @@ def load_facebook_model(
         )
     except ValueError as error:
         raise ValueError(f"cannot load {name_of(path)}: {error}") from None
-    model.wv, model.corpus_total_words = wv, file.n_tokens
     model.loss_history = [np.nan]  # It is trained, but the file has no losses.
     if hs:
         model.syn1 = _other_way_up(outputs)
     else:
         model.syn1neg = outputs
+    model.wv, model.corpus_total_words = wv, file.n_tokens
     return model
 
 
@@ -117,9 +119,9 @@ def save_facebook_model(
     refuse(encoding=check_encoding(encoding) != "utf-8")
     wv = model.wv
     settings = SubwordSettings.checked({n: getattr(model, n) for n in SubwordSettings.names()})
-    if settings.window is None or not all(isinstance(key, str) for key in wv.index_to_key):
+    if settings.window is None or not all(isinstance(key, str) for key in _table.checked_keys(wv)):
         raise ValueError("fastText's format holds neither window=None nor integer keys")
-    check_parts(wv)
+    model.check_weights()
     wv.fit_own_rows()
     sampled = "outputs" in settings.word_matrices
     trained = model.syn1neg if sampled else _other_way_up(model.syn1)
@@ -142,5 +144,9 @@ def save_facebook_model(
     )
     words = [str(key).encode() for key in wv.index_to_key]
     inputs = chain([wv.vectors_vocab], wv.subwords.every_bucket())
-    counts, n_tokens = wv.expandos["count"], model.corpus_total_words
+    counts, n_tokens = _table.whole_counts(wv), model.corpus_total_words
+    # The sum is finite only if every number is, and it needs no second matrix.
+    parts = wv.vectors_vocab, wv.subwords.rows, outputs
+    if not all(np.isfinite(part.sum(dtype=np.float64)) for part in parts):
+        raise ValueError("the model holds nan or infinity, and such a .bin file would not load")
     write_fasttext_model(path, arguments, words, counts, n_tokens, inputs, outputs)

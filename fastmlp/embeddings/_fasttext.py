@@ -111,6 +111,13 @@ class FastText(Word2Vec):
             **others,
         )
 
+    def check_weights(self) -> None:
+        """Raise unless the model's arrays, which may have been edited, fit each other.
+
+        Saving and training do this. Rows that belong to keys which were moved move with them.
+        """
+        self._weights.make_ready(self._settings())
+
     @property  # type: ignore[override]
     def wv(self) -> FastTextKeyedVectors:
         """The vocabulary, and vectors for any word."""

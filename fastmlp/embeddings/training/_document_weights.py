@@ -1,6 +1,8 @@
 """A Doc2Vec model's matrices, and how training finds each document's tags."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,8 +16,9 @@ from fastmlp.embeddings.training._vocabulary import BYTES_PER_KEY, random_vector
 from fastmlp.embeddings.training._weights import ExtraInputs, Matrix, Weights
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.embeddings.vectors._opening import mark_untrained_words
 from fastmlp.embeddings.vectors._subwords import Lists
-from fastmlp.embeddings.vectors._table import Key
+from fastmlp.embeddings.vectors._table import UNTRAINED, Key
 from fastmlp.io._model_file import Tensors
 from fastmlp.text._reading import EncodedText
 
@@ -80,6 +83,7 @@ class DocumentWeights(Weights):
         """Raise unless the arrays, which users may have replaced, fit each other."""
         super().check(settings)
         _table.check_shape(self.dv)
+        _table.follow_keys(self.dv)
         if self.dv.vector_size != settings.vector_size:
             raise ValueError(
                 f"dv has vectors of size {self.dv.vector_size}, not {settings.vector_size}"
@@ -117,10 +121,31 @@ class DocumentWeights(Weights):
         dv, top = self.dv, max((key for key in text.keys if isinstance(key, int)), default=-1)
         wanted: list[Key] = [*range(top + 1), *(key for key in text.keys if isinstance(key, str))]
         new = [key for key in wanted if key not in dv.key_to_index]
+        first_new = _table.count_filled(dv)
         _table.append(dv, new, random_vectors(len(new), settings, _RANDOM_STREAM + len(dv)))
         rows = [dv.key_to_index[key] for key in text.keys]
         for name, counts in (("doc_count", text.document_counts), ("word_count", text.word_counts)):
             dv.expandos.setdefault(name, np.zeros(len(dv), np.int64))[rows] += counts
+        reached = text.keys_with_words(self.wv.key_to_index)
+        untrained = np.arange(len(dv)) >= first_new
+        untrained |= dv.expandos.get(UNTRAINED, False)
+        untrained[np.compress(reached, rows)] = False
+        if untrained.any() or UNTRAINED in dv.expandos:
+            dv.expandos[UNTRAINED] = untrained
+        _table.follow_keys(dv)
+        if UNTRAINED not in self.wv.expandos or self.wv.expandos[UNTRAINED].any():
+            mark_untrained_words(self.wv, asdict(settings))
+
+    def note_trained(self, text: EncodedText, settings: Settings) -> None:
+        """Let searches answer with the rows that were untrained until this text."""
+        assert isinstance(text, TaggedText)
+        if UNTRAINED in self.wv.expandos and settings.radius:
+            rows = text.vocabulary.look_up(self.wv.key_to_index, -1)
+            _table.set_attribute(self.wv, UNTRAINED, rows[rows >= 0].tolist(), False)
+        if UNTRAINED in self.dv.expandos:
+            reached = compress(text.keys, text.keys_with_words(self.wv.key_to_index))
+            known = [self.dv.get_index(key) for key in reached if key in self.dv]
+            _table.set_attribute(self.dv, UNTRAINED, known, False)
 
     def concatenation(self, settings: Settings) -> dict[str, Any]:
         """Return how the kernels lay input rows end to end, if they do."""

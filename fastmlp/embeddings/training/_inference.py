@@ -13,6 +13,7 @@ from fastmlp.embeddings.training._document_weights import DocumentWeights
 from fastmlp.embeddings.training._schedule import NO_HOT_ROWS, plan_pace, plan_sharing
 from fastmlp.embeddings.training._settings import DocumentSettings
 from fastmlp.embeddings.training._weights import Matrix
+from fastmlp.embeddings.vectors._table import plain_keys
 
 # The words of the documents that a thread takes at a time, and the words that it trains on between
 # two chances to notice Ctrl-C.
@@ -52,9 +53,10 @@ class Inference:
         vectors, lengths = (np.concatenate(parts) for parts in zip(*results, strict=True))
         if len(blank := np.flatnonzero(lengths == 0)):
             which = f"{len(blank):,} documents, first at index {blank[0]}"
+            vectors[blank] = 0
             warn(
                 f"no word is in the vocabulary in {which if len(lengths) > 1 else 'the document'}, "
-                "so the vector is its random start"
+                "so the vector is zero"
             )
         if not np.isfinite(vectors).all():
             raise FloatingPointError(
@@ -69,7 +71,7 @@ class Inference:
             try:
                 if isinstance(words, str | bytes):
                     raise TypeError("it is one string; split it")
-                rows.append(list(map(find, words, repeat(-1))))
+                rows.append(list(map(find, plain_keys(words), repeat(-1))))
             except TypeError as error:
                 raise TypeError(
                     f"the document at index {number} must be a list of tokens: {error}"
@@ -85,7 +87,7 @@ class Inference:
         rows = np.concatenate([[-1], *(np.array(own, np.int64) for own in documents)])
         known = (rows >= 0) & (rows < self.weights.n_words)
         offsets = np.cumsum(known)[np.cumsum([0, *map(len, documents)])]
-        rows = np.append(rows[known], 0)  # The kernels want an entry, even if none is used.
+        rows = np.concatenate([rows[known], [0]])  # The kernels want an entry, even if unused.
         trainer = kernels.Trainer(
             self.model,
             self.sampling.noise,

@@ -2,7 +2,7 @@
 
 import numbers
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -85,6 +85,19 @@ class TaggedText(EncodedText):
         tokens = np.repeat(np.diff(self.ends, prepend=-1) - 1, self.tags.lengths)
         return np.bincount(self.tags.members, tokens, len(self.keys)).astype(np.int64)
 
+    def keys_with_words(self, known: Mapping[Key, int]) -> NDArray[np.bool_]:
+        """Return whether each key has a document with one of the `known` words."""
+        # The extra entry stands for every marker, since those lie beyond the words' ids.
+        is_known = np.concatenate([self.vocabulary.look_up(known, -1) >= 0, [False]])
+        totals, before = [np.zeros(1, np.int64)], 0  # of known tokens, at each document's end
+        for block in row_blocks(self.ids):
+            ids = self.ids[block]
+            running = before + np.cumsum(is_known[np.minimum(ids, len(is_known) - 1)])
+            totals.append(running[ids == SENTENCE_END])
+            before = running[-1]
+        has_word = np.repeat(np.diff(np.concatenate(totals)) > 0, self.tags.lengths)
+        return np.bincount(self.tags.members[has_word], minlength=len(self.keys)) > 0
+
     def tensors(self) -> dict[str, AnyArray]:
         """Return the ids, words and tags."""
         return super().tensors() | {"keys": pack_json(self.keys), **self.tags._asdict()}
@@ -124,7 +137,7 @@ def _parts(document: Any) -> tuple[Any, list[Key]]:
         if not isinstance(words, Iterable):
             raise TypeError(f"its words must be a list of tokens, not {words!r:.60}")
         words = list(words)
-    if isinstance(tags, str | numbers.Integral):
+    if isinstance(tags, str | bytes | numbers.Integral):
         tags = [tags]
     if not isinstance(tags, Iterable):
         raise TypeError(f"its tags must be a list of str or int, not {tags!r:.60}")

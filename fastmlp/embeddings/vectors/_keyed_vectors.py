@@ -14,14 +14,15 @@ from fastmlp._old_names import vectors_state
 from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
 from fastmlp.embeddings.vectors import _search, _table
 from fastmlp.embeddings.vectors._evaluation import Scorer
+from fastmlp.embeddings.vectors._key_order import Move
 from fastmlp.embeddings.vectors._search import Vector, unit_rows
 from fastmlp.embeddings.vectors._spelling import UnknownKeyError
-from fastmlp.embeddings.vectors._table import Key
+from fastmlp.embeddings.vectors._table import KEY_ADVICE, UNTRAINED, Key
 from fastmlp.io._evaluation_files import EvaluationList
 from fastmlp.io._model_file import Mappable, Tensors, check_known
 from fastmlp.io._text import PathLike
 from fastmlp.io._vector_files import read_counts, read_vectors
-from fastmlp.io._vector_writing import write_counts, write_vectors
+from fastmlp.io._vector_writing import write_vectors
 
 Nearest = list[tuple[Key, float]]
 
@@ -37,8 +38,9 @@ class KeyedVectors(Mappable):
     ----------
     vector_size : int
         The length of each vector.
-    count : int
-        Accepted, and without effect: adding keys one at a time is quick without it.
+    count : int, default=0
+        Rows of zeros to reserve, whose key is None until `add_vector` or `add_vectors` fills
+        them. Searches and files leave them out. Adding keys one at a time is quick without it.
     dtype : {float32, float16, float64}, default=float32
         How the vectors are stored.
 
@@ -51,7 +53,9 @@ class KeyedVectors(Mappable):
     key_to_index : dict
         Each key's row.
     expandos : dict
-        An array for each attribute, such as "count".
+        An array for each attribute, such as "count". If you drop or reorder keys by editing the
+        three attributes above together, each key keeps its own values. Searches never answer
+        with a key whose attribute "untrained" is true.
     vectors_lockf : ndarray of shape (1,) or (n_keys,)
         The share of each training step that a vector takes: 0 freezes it.
     vector_size : int
@@ -65,9 +69,9 @@ class KeyedVectors(Mappable):
     vectors_lockf: NDArray[np.float32]
 
     def __init__(self, vector_size: int, count: int = 0, dtype: DTypeLike = np.float32) -> None:
-        check_integer("count", count, 0)
-        shape = 0, check_integer("vector_size", vector_size, 1)
+        shape = check_integer("count", count, 0), check_integer("vector_size", vector_size, 1)
         _table.fill(self, [], np.zeros(shape, _table.check_dtype("dtype", dtype)))
+        self.index_to_key = [None] * shape[0]  # type: ignore[list-item]
 
     @property
     def index_to_key(self) -> list[Key]:
@@ -100,16 +104,16 @@ class KeyedVectors(Mappable):
     # Looking keys up
 
     def _has_integer_keys(self) -> bool:
-        if self._keys_seen < len(self):
-            kinds = set(map(type, self._keys[self._keys_seen :]))
+        if self._keys_seen < (n_keys := _table.count_filled(self)):
+            kinds = set(map(type, self._keys[self._keys_seen : n_keys]))
             self._any_integer |= any(issubclass(kind, numbers.Integral) for kind in kinds)
-            self._keys_seen = len(self)
+            self._keys_seen = n_keys
         return self._any_integer
 
     def _find(self, key: Any) -> int | None:
         row = self.key_to_index.get(key)
         if row is None and isinstance(key, numbers.Integral) and not self._has_integer_keys():
-            return int(key) if 0 <= int(key) < len(self) else None
+            return int(key) if 0 <= int(key) < _table.count_filled(self) else None
         return row
 
     def _vectors_of(self, keys: Key | list[Key]) -> NDArray[np.float32]:
@@ -124,9 +128,8 @@ class KeyedVectors(Mappable):
         return self._find(key) is not None
 
     def __getitem__(self, keys: Key | Iterable[Key]) -> NDArray[np.float32]:
-        if isinstance(keys, str) or not isinstance(keys, Iterable):
-            return self.get_vector(keys)
-        return self._vectors_of(list(keys))
+        given: Any = keys
+        return self.get_vector(given) if _table.is_one_key(keys) else self._vectors_of(list(given))
 
     def has_index_for(self, key: Key) -> bool:
         """Return whether a key has a row."""
@@ -239,7 +242,11 @@ class KeyedVectors(Mappable):
         if attr not in self.expandos:
             hint = ": a word2vec file holds no counts" if attr == "count" else ""
             raise KeyError(f"these vectors have no attribute {attr!r}{hint}")
-        return self.expandos[attr].item(self.get_index(key))
+        row = self.get_index(key)
+        # A script that is still rearranging the keys may have its old key_to_index.
+        if row < len(self) and self.index_to_key[row] == key:
+            _table.follow_keys(self, [row])
+        return self.expandos[attr].item(row)
 
     def vectors_for_all(
         self, keys: Iterable[Key], allow_inference: bool = True, copy_vecattrs: bool = False
@@ -265,9 +272,11 @@ class KeyedVectors(Mappable):
             row = self.get_index(key, -1)
             rows[key if row < 0 else self.index_to_key[row]] = row
         part = _table.fill(self._empty_part(), list(rows), self._vectors_of(list(rows)))
-        if copy_vecattrs:
-            for name, column in self.expandos.items():
-                part.expandos[name] = np.append(column, np.zeros(1, column.dtype))[[*rows.values()]]
+        if names := [name for name in self.expandos if copy_vecattrs or name == UNTRAINED]:
+            _table.follow_keys(self)
+            move = Move(np.fromiter(rows.values(), np.intp), names, only_added=False)
+            part.expandos = {name: move.of(self.expandos[name]) for name in names}
+            _table.follow_keys(part)
         return part
 
     def _empty_part(self) -> "KeyedVectors":
@@ -318,14 +327,17 @@ class KeyedVectors(Mappable):
         replace : bool, default=False
             Whether a key that is here already takes the new vector.
         """
-        single = isinstance(keys, str) or not isinstance(keys, Iterable)
+        # A tuple with one vector was meant as one key, and gets the error for such a key.
+        single = _table.is_one_key(keys) or (
+            isinstance(keys, tuple) and len(keys) > 1 and np.shape(weights) == (self.vector_size,)
+        )
         given = _table.plain_keys([keys] if single else keys)  # type: ignore[arg-type]
         if given and all(map(self.has_index_for, given)):
             given = [self.index_to_key[self.get_index(key)] for key in given]
         for name, values in (extras or {}).items():
             if len(values) != len(given):
                 raise ValueError(f"extras[{name!r}] has {len(values)} values for {len(given)} keys")
-        before, rows = len(self), self._put(given, weights, replace)
+        before, rows = _table.count_filled(self), self._put(given, weights, replace)
         taken = [at for at, row in enumerate(rows) if replace or row >= before]
         for name, values in (extras or {}).items():
             own = [values[at] for at in taken]
@@ -371,11 +383,12 @@ class KeyedVectors(Mappable):
 
     def _checked(self, vector: ArrayLike) -> Vector:
         array = np.asarray(vector)
-        if array.shape != (self.vector_size,) or not np.isfinite(array).all():
+        is_numeric = array.dtype.kind in "biuf"
+        if array.shape != (self.vector_size,) or not (is_numeric and np.isfinite(array).all()):
             raise ValueError(f"a query vector must be {self.vector_size} finite numbers")
         return array
 
-    def similarity(self, w1: Key, w2: Key) -> float:
+    def similarity(self, w1: Key, w2: Key) -> np.float64:
         """Return the cosine of two keys' vectors.
 
         Parameters
@@ -385,11 +398,12 @@ class KeyedVectors(Mappable):
 
         Returns
         -------
-        float
+        numpy.float64
+            It is a Python float that also has NumPy's methods, such as ``round``.
         """
-        return float(self.get_vector(w1, norm=True) @ self.get_vector(w2, norm=True))
+        return np.float64(self.get_vector(w1, norm=True) @ self.get_vector(w2, norm=True))
 
-    def distance(self, w1: Key, w2: Key) -> float:
+    def distance(self, w1: Key, w2: Key) -> np.float64:
         """Return one minus the `similarity` of two keys."""
         return 1 - self.similarity(w1, w2)
 
@@ -408,7 +422,8 @@ class KeyedVectors(Mappable):
         ndarray
         """
         query: Any = word_or_vector
-        unit = unit_rows(self._checked(query) if np.ndim(query) else self.get_vector(query))
+        is_key = _table.is_one_key(query)
+        unit = unit_rows(self.get_vector(query) if is_key else self._checked(query))
         keys = [] if other_words is None else _listed("other_words", other_words)
         return 1 - (unit_rows(self._vectors_of(keys)) @ unit if keys else self._cosines(unit))
 
@@ -417,7 +432,7 @@ class KeyedVectors(Mappable):
         """Return the cosine of one vector with each row of a matrix."""
         return unit_rows(np.asarray(vectors_all)) @ unit_rows(np.asarray(vector_1))
 
-    def n_similarity(self, ws1: Iterable[Key], ws2: Iterable[Key]) -> float:
+    def n_similarity(self, ws1: Iterable[Key], ws2: Iterable[Key]) -> np.float64:
         """Return the cosine between the mean vectors of two lists of keys.
 
         Parameters
@@ -427,17 +442,17 @@ class KeyedVectors(Mappable):
 
         Returns
         -------
-        float
+        numpy.float64
         """
         first, second = (
             self.get_mean_vector(keys, pre_normalize=False, post_normalize=True)
             for keys in (ws1, ws2)
         )
-        return float(first @ second)
+        return np.float64(first @ second)
 
     def rank_by_centrality(
         self, words: Iterable[Key], use_norm: bool = True
-    ) -> list[tuple[float, Key]]:
+    ) -> list[tuple[np.float64, Key]]:
         """Order keys by how near they are to their mean.
 
         Parameters
@@ -459,7 +474,7 @@ class KeyedVectors(Mappable):
         if len(known) < len(given):
             warn(f"skipped, as not in the vocabulary: {[w for w in given if w not in self]!r:.80}")
         vectors = unit_rows(self[known]) if use_norm else self[known]
-        scores = (vectors @ unit_rows(vectors.mean(axis=0))).tolist()
+        scores = (vectors @ unit_rows(vectors.mean(axis=0))).astype(np.float64)
         pairs = zip(scores, known, strict=True)
         return sorted(pairs, key=lambda pair: (pair[0], str(pair[1])), reverse=True)
 
@@ -493,10 +508,10 @@ class KeyedVectors(Mappable):
         for items, sign in ((positive, 1.0), (negative, -1.0)):
             if items is None:
                 continue
-            if isinstance(items, str | numbers.Integral) or _is_vector(items, self.vector_size):
+            if _table.is_one_key(items) or _is_vector(items, self.vector_size):
                 items = [items]
             for entry in items:
-                item, weight = entry if isinstance(entry, tuple | list) else (entry, sign)
+                item, weight = _weighted(entry, sign)
                 if isinstance(item, np.ndarray):
                     terms.append((self._checked(item), weight))
                 else:
@@ -511,15 +526,37 @@ class KeyedVectors(Mappable):
         terms, given = self._terms(positive, negative)
         return unit_rows(np.sum([weight * vector for vector, weight in terms], axis=0)), given
 
+    def _no_answers(self, given: Iterable[int]) -> NDArray[np.bool_] | None:
+        """Return which rows are untrained or only reserved. A query's own must not be."""
+        skipped, n_filled = _table.untrained_rows(self), _table.count_filled(self)
+        if skipped is not None:
+            for row in given:
+                if row >= 0 and skipped[row]:
+                    raise ValueError(
+                        f"{self.index_to_key[row]!r:.60} has no neighbours, since its vector was "
+                        "never trained: Doc2Vec trains only the tags of documents with a known "
+                        "word, and with dm=0 trains words only if dbow_words=1"
+                    )
+        if n_filled < len(self):
+            reserved = np.arange(len(self)) >= n_filled
+            return reserved if skipped is None else skipped | reserved
+        return skipped
+
     def _best(self, scores: Vector, topn: int | None, given: set[int], start: int = 0) -> Any:
+        skipped = self._no_answers(given)
         if topn is None:
             return scores
         count = check_integer("topn", topn, 0) + len(given)
-        return self._named(_search.best_rows(scores, count, start), given)[:topn]
+        if skipped is None:
+            nearest = _search.best_rows(scores, count, start)
+        else:
+            kept = np.flatnonzero(~skipped[start : start + len(scores)])
+            nearest = [(start + kept[at], s) for at, s in _search.best_rows(scores[kept], count)]
+        return self._named(pair for pair in nearest if pair[0] not in given)[:topn]
 
-    def _named(self, nearest: _search.Nearest, given: set[int]) -> Nearest:
+    def _named(self, nearest: Iterable[tuple[int, float]]) -> Nearest:
         keys = self.index_to_key
-        return [(keys[row], score) for row, score in nearest if row not in given]
+        return [(keys[row], score) for row, score in nearest]
 
     def most_similar(
         self,
@@ -624,16 +661,17 @@ class KeyedVectors(Mappable):
         -------
         list of list of (key, float)
         """
-        if isinstance(queries, str) or _is_vector(queries, None):
+        if _table.is_one_key(queries) or _is_vector(queries, None):
             raise TypeError("queries must be a list of queries; most_similar takes a single one")
         n_keys = len(self)
         vectors = self.vectors[:n_keys][_searched(restrict_vocab)]
-        topn, results = min(check_integer("topn", topn, 0), len(vectors)), []
+        topn, results = min(check_integer("topn", topn, 0), len(vectors)), list[Nearest]()
         waiting, at_once = iter(queries), max(1, _search.TILE_QUERIES * 64 // max(topn, 64))
         while tile := [self._query(query, None) for query in islice(waiting, at_once)]:
             units, given = zip(*tile, strict=True)
-            found = _search.nearest_rows(np.array(units), vectors, topn + max(map(len, given)))
-            results += [self._named(*pair)[:topn] for pair in zip(found, given, strict=True)]
+            skipped = self._no_answers(set().union(*given))
+            found = _search.nearest_rows(np.array(units), vectors, topn, given, skipped)
+            results += map(self._named, found)
         return results
 
     def closer_than(self, key1: Key, key2: Key) -> list[Key]:
@@ -641,6 +679,8 @@ class KeyedVectors(Mappable):
         cosines = self._cosines(self.get_vector(key1, norm=True))
         first, second = self.get_index(key1, -1), self.get_index(key2, -1)
         nearer = cosines > (self.similarity(key1, key2) if second < 0 else cosines[second])
+        if (skipped := self._no_answers([first, second])) is not None:
+            nearer &= ~skipped[: len(nearer)]
         return [self.index_to_key[row] for row in np.flatnonzero(nearer).tolist() if row != first]
 
     def rank(self, key1: Key, key2: Key) -> int:
@@ -747,7 +787,7 @@ class KeyedVectors(Mappable):
         fname : path
             Where to write. A name that ends in .gz, .bz2 or .xz is compressed.
         fvocab : path, optional
-            Where to write each key and its count.
+            Another file, in which to write each key and its count.
         binary : bool, default=False
             Whether to write the binary format, rather than text.
         write_header : bool, default=True
@@ -764,13 +804,13 @@ class KeyedVectors(Mappable):
         )
         if binary and not write_header:
             raise ValueError("the binary format needs its header; leave write_header=True")
-        _table.check_shape(self)
-        if fvocab is not None and "count" not in self.expandos:
-            raise ValueError("these vectors have no counts to write to fvocab")
-        keys = [f"{prefix}{key}" for key in self.index_to_key]
-        write_vectors(fname, keys, self.vectors, binary, write_header)
+        keys, counts = [f"{prefix}{key}" for key in _table.checked_keys(self)], None
         if fvocab is not None:
-            write_counts(fvocab, keys, self.expandos["count"].tolist())
+            if "count" not in self.expandos:
+                raise ValueError("these vectors have no counts to write to fvocab")
+            counts = fvocab, _table.whole_counts(self)
+        vectors = np.asarray(self.vectors)[: len(keys)]
+        write_vectors(fname, keys, vectors, binary, write_header, counts)
         if self._has_integer_keys():
             warn("integer keys load from this format as strings: wv['7'], not wv[7]")
 
@@ -847,6 +887,7 @@ class KeyedVectors(Mappable):
         return _table.from_tensors(cls(1), tensors)
 
     def __getstate__(self) -> dict[str, Any]:
+        _table.follow_keys(self)
         caches = ("_measured", "_keys", "_keys_seen", "_any_integer")
         state = {name: value for name, value in vars(self).items() if name not in caches}
         return state | {"index_to_key": self.index_to_key, "vectors": self.vectors}
@@ -854,6 +895,7 @@ class KeyedVectors(Mappable):
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in vectors_state(state).items():
             setattr(self, name, value)
+        _table.follow_keys(self)
 
     def __iter__(self) -> Iterator[Key]:
         raise TypeError("iterate over index_to_key for the keys, or vectors for the vectors")
@@ -873,7 +915,18 @@ class KeyedVectors(Mappable):
 def _listed(name: str, keys: Iterable[Any]) -> list[Any]:
     if isinstance(keys, str):
         raise TypeError(f"{name} must be a list of keys, not the one str {keys!r:.40}; split it")
+    if _table.is_one_key(keys):
+        raise TypeError(f"{name} must be a list of strings or integers, not {keys!r:.40}")
     return list(keys)
+
+
+def _weighted(entry: Any, sign: float) -> tuple[Any, float]:
+    """Return a query's key or vector, and its weight."""
+    if not isinstance(entry, tuple | list):
+        return entry, sign
+    if len(entry) != 2 or np.ndim(entry[1]) or isinstance(entry[1], str | bytes):
+        raise TypeError(f"{entry!r:.60} is neither a key nor (key, weight); {KEY_ADVICE}")
+    return entry[0], entry[1]
 
 
 def _is_vector(item: object, size: int | None) -> bool:

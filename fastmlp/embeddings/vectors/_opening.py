@@ -1,12 +1,15 @@
 """Opens word vectors, whichever kind of file holds them."""
 
+from collections.abc import Container, Mapping
+from typing import Any
+
 import numpy as np
 
 from fastmlp._checks import check_integer
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, fill_from_tensors
 from fastmlp.embeddings.vectors._subwords import Rule
-from fastmlp.embeddings.vectors._table import from_tensors
+from fastmlp.embeddings.vectors._table import UNTRAINED, follow_keys, from_tensors, untrained_rows
 from fastmlp.io._fasttext_model import FastTextFile, fasttext_kind, read_fasttext_model
 from fastmlp.io._model_file import is_model_file, pack_json, read_model, saved_class_name
 from fastmlp.io._text import PathLike, check_encoding, name_of
@@ -20,15 +23,30 @@ def open_vectors(path: PathLike, encoding: str = "utf-8", limit: int | None = No
     """Open a vector file or a model file, telling the format from the content."""
     vectors: KeyedVectors
     if fasttext_kind(path):
-        vectors = read_fasttext_vectors(path, encoding, mmap=True)[0]
+        vectors = read_fasttext_vectors(path, encoding, mmap=False, left_in_file=["outputs"])[0]
     elif is_model_file(path):
         vectors = _saved_vectors(path)
+        untrained = untrained_rows(vectors)
+        if untrained is not None and len(untrained) and untrained.all():
+            raise ValueError(
+                f"the word vectors in {name_of(path)} were never trained: with dm=0, Doc2Vec "
+                "trains them only if dbow_words=1. Its document vectors are fastmlp.load(path).dv"
+            )
     else:
         return KeyedVectors.load_word2vec_format(path, encoding=encoding, limit=limit)
     if limit is None:
         return vectors
     first = vectors.index_to_key[: check_integer("limit", limit, 1)]
-    return vectors.vectors_for_all(first, copy_vecattrs=True)
+    part = vectors.vectors_for_all(first, copy_vecattrs=True)
+    part.vectors_lockf = vectors.vectors_lockf[: len(part) or 1]
+    return part
+
+
+def mark_untrained_words(wv: KeyedVectors, settings: Mapping[str, Any]) -> None:
+    """Mark a Doc2Vec's words if its settings leave their vectors random, as plain PV-DBOW does."""
+    if settings["sg"] and not (settings["dbow_words"] and settings["window"]) and len(wv):
+        wv.expandos[UNTRAINED] = np.ones(len(wv), bool)
+        follow_keys(wv)
 
 
 def _saved_vectors(path: PathLike) -> KeyedVectors:
@@ -36,7 +54,10 @@ def _saved_vectors(path: PathLike) -> KeyedVectors:
     expected = name if name in _WITH_VECTORS else "KeyedVectors"
     with read_model(path, expected, left_in_file=_NOT_NEEDED) as (state, tensors):
         if "subwords" not in tensors:
-            return from_tensors(KeyedVectors(1), tensors)
+            words = from_tensors(KeyedVectors(1), tensors)
+            if name == "Doc2Vec" and UNTRAINED not in words.expandos:
+                mark_untrained_words(words, state["settings"])
+            return words
         settings = state.get("settings", state)
         vectors = FastTextKeyedVectors(1, *(settings[name] for name in Rule._fields))
         fill_from_tensors(vectors, tensors)
@@ -44,10 +65,10 @@ def _saved_vectors(path: PathLike) -> KeyedVectors:
 
 
 def read_fasttext_vectors(
-    path: PathLike, encoding: str, mmap: bool
+    path: PathLike, encoding: str, mmap: bool, left_in_file: Container[str] = ()
 ) -> tuple[FastTextKeyedVectors, FastTextFile]:
     """Return the vectors in a file of fastText's, and all that it holds."""
-    encoding, file = check_encoding(encoding), read_fasttext_model(path, mmap)
+    encoding, file = check_encoding(encoding), read_fasttext_model(path, mmap, left_in_file)
     given, inputs, n_words = file.arguments, file.inputs, len(file.words)
     try:
         if not isinstance(inputs, np.ndarray) or file.pruned is not None:

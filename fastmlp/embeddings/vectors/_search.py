@@ -1,7 +1,8 @@
 """Finds the rows of a matrix that are nearest by cosine. It knows nothing of keys."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -63,13 +64,33 @@ def best_rows(scores: Vector, count: int, start: int = 0) -> Nearest:
     return list(zip((start + best).tolist(), scores[best].tolist(), strict=True))
 
 
-def nearest_rows(units: Vector, vectors: NDArray[Any], count: int) -> Iterator[Nearest]:
-    """Yield the nearest rows to each of some vectors of length one."""
-    starts = range(0, len(vectors), _TILE_ROWS)
-    tiles = (units @ unit_rows(vectors[start : start + _TILE_ROWS]).T for start in starts)
-    rows, scores = _top_of_each(tiles, len(units), min(count, len(vectors)))
-    for own_rows, own_scores in zip(rows.tolist(), scores.tolist(), strict=True):
-        yield [pair for pair in zip(own_rows, own_scores, strict=True) if pair[0] >= 0]
+def nearest_rows(
+    units: Vector,
+    vectors: NDArray[Any],
+    count: int,
+    own_rows: Sequence[Collection[int]],
+    skipped: NDArray[np.bool_] | None,
+) -> Iterator[Nearest]:
+    """Yield the nearest rows to each of some vectors of length one.
+
+    A query's `own_rows` are no answers to it, and the `skipped` rows are no answers to any.
+    """
+    owners = np.repeat(np.arange(len(units)), [len(own) for own in own_rows])
+    owned = np.fromiter(chain.from_iterable(own_rows), np.intp, len(owners))
+
+    def tiles() -> Iterator[Vector]:
+        for start in range(0, len(vectors), _TILE_ROWS):
+            stop = min(start + _TILE_ROWS, len(vectors))
+            tile = units @ unit_rows(vectors[start:stop]).T
+            inside = (start <= owned) & (owned < stop)
+            tile[owners[inside], owned[inside] - start] = -np.inf
+            if skipped is not None:
+                np.copyto(tile, -np.inf, where=skipped[start:stop])
+            yield tile
+
+    rows, scores = _top_of_each(tiles(), len(units), min(count, len(vectors)))
+    for found_rows, found_scores in zip(rows.tolist(), scores.tolist(), strict=True):
+        yield [pair for pair in zip(found_rows, found_scores, strict=True) if pair[0] >= 0]
 
 
 def _top_of_each(
@@ -84,15 +105,15 @@ def _top_of_each(
     for tile in tiles:
         # Few scores beat a query's worst so far, and only those are sorted.
         floor, width = scores[:, -1:], tile.shape[1]
-        if not start and count < width:
-            floor = -np.partition(-tile, count - 1, axis=1)[:, count - 1 : count]
-            floor = np.nextafter(np.nan_to_num(floor, nan=-np.inf), np.float32(-np.inf))
+        if count < width and np.isneginf(floor).any():
+            least = -np.partition(-tile, count - 1, axis=1)[:, count - 1 : count]
+            floor = np.fmax(floor, np.nextafter(least, np.float32(-np.inf)))
         query, column = np.divmod(np.flatnonzero(tile > floor), width)
-        all_owners = np.append(owners, query)
-        all_scores = np.append(scores, tile[query, column])
+        all_owners = np.concatenate([owners, query])
+        all_scores = np.concatenate([scores.ravel(), tile[query, column]])
         order = np.lexsort((-all_scores, all_owners))
         firsts = np.searchsorted(all_owners[order], np.arange(n_queries))
         kept = order[firsts[:, None] + np.arange(count)]
-        columns, scores = np.append(columns, start + column)[kept], all_scores[kept]
+        columns, scores = np.concatenate([columns.ravel(), start + column])[kept], all_scores[kept]
         start += width
     return columns, scores

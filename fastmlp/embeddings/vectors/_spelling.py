@@ -1,10 +1,13 @@
 """The error for an unknown key, which suggests near spellings only when it is shown."""
 
 import difflib
+import numbers
 import string
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
+
+from fastmlp.embeddings.vectors._table import KEY_ADVICE
 
 _LONGEST_WORD = 60
 _SUGGESTIONS = 3
@@ -21,6 +24,8 @@ class UnknownKeyError(KeyError):
 
     def __str__(self) -> str:
         near = " or ".join(map(repr, _near_keys(self._key, self._rows)))
+        if not near and not isinstance(self._key, str | numbers.Integral):
+            return f"{self.args[0]}, whose keys are strings or integers; {KEY_ADVICE}"
         return f"{self.args[0]}; did you mean {near}?" if near else str(self.args[0])
 
     def __reduce__(self) -> tuple[type[KeyError], tuple[str]]:

@@ -1,6 +1,6 @@
 """Word vectors that also give one for a word that was never seen."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -9,11 +9,15 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from fastmlp._checks import refuse, warn
 from fastmlp._memory import extended
 from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.vectors._key_order import KeyOrder
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._search import Vector
 from fastmlp.embeddings.vectors._subwords import Matrix, Rule, Subwords
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._model_file import Tensors, check_known
+
+# gensim's ways to freeze rows. They are kept so that training can refuse them.
+_FREEZING = ("vectors_vocab_lockf", "vectors_ngrams_lockf")
 
 
 class FastTextKeyedVectors(KeyedVectors):
@@ -53,8 +57,8 @@ class FastTextKeyedVectors(KeyedVectors):
     ) -> None:
         refuse(dtype=np.dtype(dtype) != np.float32)
         super().__init__(vector_size, count)
-        self.vectors_vocab = self.vectors.copy()
-        # gensim's ways to freeze rows, which are here so that training can refuse them.
+        self.vectors_vocab = self.vectors[:0].copy()
+        self._own_order = KeyOrder()  # of the rows of vectors_vocab
         self.vectors_vocab_lockf, self.vectors_ngrams_lockf = np.ones((2, 1), np.float32)
         # What the package's trainer takes. It is not for users.
         self.subwords = Subwords.empty(Rule.checked(min_n, max_n, bucket), self.vector_size)
@@ -99,8 +103,22 @@ class FastTextKeyedVectors(KeyedVectors):
         subwords.check(self.vector_size)
         self.subwords = subwords
 
+    def follow_keys(self, rows: Sequence[int] | None = None) -> None:
+        """Move `vectors_vocab` along with any keys that were dropped or reordered by hand.
+
+        Saving and training call this. If `rows` are given, only those need be right afterwards.
+        """
+        keys, own = self.index_to_key, {"vectors_vocab": self.vectors_vocab}
+        if rows is not None and self._own_order.holds(keys, own, rows):
+            return
+        move = self._own_order.find_move(keys, own)
+        if move and move.stale and not move.only_added:
+            self.vectors_vocab = move.of(self.vectors_vocab)
+        self._own_order.note(keys, {"vectors_vocab": self.vectors_vocab})
+
     def adjust_vectors(self) -> None:
         """Compute `vectors` anew, as is needed after a change to the rows that they are made of."""
+        self.follow_keys()
         vectors = np.array(self.vectors, np.float32)
         for block, sums, counts in self.subwords.sums(self.index_to_key[: len(self.vectors_vocab)]):
             vectors[block] = (self.vectors_vocab[block] + sums) / (1 + counts)
@@ -114,16 +132,23 @@ class FastTextKeyedVectors(KeyedVectors):
         rows : list of int
             The rows of `vectors` that were edited in place.
         """
-        chosen = [*rows, *range(len(self.vectors_vocab), len(self))]
-        if chosen:
-            own = extended(np.require(self.vectors_vocab, np.float32, "W"), len(self))
+        self.follow_keys()
+        self._fit_own_rows(rows)
+
+    def _fit_own_rows(self, rows: Iterable[int]) -> None:
+        n_keys = _table.count_filled(self)
+        if chosen := [*rows, *range(len(self.vectors_vocab), n_keys)]:
+            own = extended(np.require(self.vectors_vocab, np.float32, "W"), n_keys)
             for block, sums, counts in self.subwords.sums([self.index_to_key[i] for i in chosen]):
                 own[chosen[block]] = (1 + counts) * self.vectors[chosen[block]] - sums
+            new = slice(len(self.vectors_vocab), n_keys)
             self.vectors_vocab = own
+            self._own_order.note(self.index_to_key, {"vectors_vocab": own}, new)
 
     def _put(self, keys: list[Key], weights: ArrayLike, replace: bool) -> list[int]:
+        self.follow_keys([self.key_to_index[key] for key in keys if key in self.key_to_index])
         rows = super()._put(keys, weights, replace)
-        self.fit_own_rows(rows if replace else ())
+        self._fit_own_rows(rows if replace else ())
         return rows
 
     def __contains__(self, key: object) -> bool:
@@ -169,6 +194,17 @@ class FastTextKeyedVectors(KeyedVectors):
         fill_from_tensors(wv, tensors)
         return wv
 
+    def __getstate__(self) -> dict[str, Any]:
+        self.follow_keys()
+        state = super().__getstate__()
+        del state["_own_order"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._own_order = KeyOrder()
+        self.follow_keys()
+
     def __repr__(self) -> str:
         sizes = f"vector_size={self.vector_size}, subwords of {self.min_n} to {self.max_n}"
         return f"<FastTextKeyedVectors: {len(self):,} keys, {sizes}>"
@@ -176,6 +212,7 @@ class FastTextKeyedVectors(KeyedVectors):
 
 def check_parts(wv: FastTextKeyedVectors) -> None:
     """Raise unless the rows that vectors are made of, which users may have replaced, fit."""
+    wv.follow_keys()
     wv.subwords.check(wv.vector_size)
     own = np.shape(wv.vectors_vocab)
     if own[1:] != (wv.vector_size,) or own[0] > len(wv):
@@ -185,13 +222,17 @@ def check_parts(wv: FastTextKeyedVectors) -> None:
 def to_tensors(wv: FastTextKeyedVectors) -> Tensors:
     """Return the vectors as a model file holds them."""
     check_parts(wv)
-    return _table.to_tensors(wv) | {"word_rows": wv.vectors_vocab} | wv.subwords.to_tensors()
+    tensors = _table.to_tensors(wv) | {"word_rows": wv.vectors_vocab} | wv.subwords.to_tensors()
+    scales = {name: np.asarray(getattr(wv, name), np.float32) for name in _FREEZING}
+    return tensors | {name: own for name, own in scales.items() if np.any(own != 1)}
 
 
 def fill_from_tensors(wv: FastTextKeyedVectors, tensors: Mapping[str, NDArray[Any]]) -> None:
     """Undo `to_tensors`, into vectors with the same rule. A peer's file has only the parts."""
     _table.from_tensors(wv, {"vectors": tensors["word_rows"], **tensors})
     wv.vectors_vocab = tensors["word_rows"]
+    for name in _FREEZING:
+        setattr(wv, name, np.array(tensors.get(name, getattr(wv, name))))
     wv.subwords = Subwords.from_tensors(wv.subwords.rule, tensors)
     check_parts(wv)
     if "vectors" not in tensors:

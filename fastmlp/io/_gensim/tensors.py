@@ -83,10 +83,8 @@ def _subword_vectors(wv: Saved, alone: bool = True) -> Parts:
             np.zeros((0, size), np.float32),
             np.zeros(0, np.uint32),
         )
-    if _update_scales(wv, "vectors_ngrams_lockf") is not None:
-        warn(
-            "vectors_ngrams_lockf is left out of gensim's model, so training changes every subword"
-        )
+    if (scales := _update_scales(wv, "vectors_ngrams_lockf")) is not None:
+        parts["vectors_ngrams_lockf"] = scales
     return parts
 
 
