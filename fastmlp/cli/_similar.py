@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 from itertools import chain
 
-from fastmlp.cli._output import refuse_overwriting, show
+from fastmlp.cli._output import show
 from fastmlp.cli._plot import check_plot, plot_neighbourhood
 from fastmlp.cli._vectors import add_vectors_argument, load_vectors
 
@@ -62,9 +62,11 @@ def _tokenized(terms: Terms, keys: Container[str | int], path: str) -> Terms:
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
+    from fastmlp.io._paths import check_outputs
+
     if args.plot:
         check_plot(args.plot, args.topn)
-        refuse_overwriting(args.plot, [args.vectors])
+        check_outputs([args.plot], models=[args.vectors])
     vectors = load_vectors(args)
     terms = _tokenized(_terms(args.words, vectors.key_to_index), vectors.key_to_index, args.vectors)
     nearest = vectors.most_similar(terms, topn=args.topn, restrict_vocab=args.restrict_vocab)
