@@ -131,10 +131,25 @@ def test_bad_input_is_explained(documents, options, message):
         TfidfVectorizer(**options).fit(documents)
 
 
+@pytest.mark.parametrize("method", ["fit", "transform"])
+@pytest.mark.parametrize(
+    ("term", "options"),
+    [
+        ("e\u0301", {"analyzer": "char", "ngram_range": (2, 2)}),
+        ("\u1112\u1161\u11ab", {}),  # A Korean syllable, as its three letters.
+    ],
+)
+def test_a_fixed_term_that_composing_would_hide_is_refused(term, options, method):
+    vectorizer = TfidfVectorizer(vocabulary=["cat", term], use_idf=False, **options)
+    with pytest.raises(ValueError, match="token_pattern="):
+        getattr(vectorizer, method)([term])
+    vectorizer.set_params(token_pattern=r"(?u)\b\w\w+\b")
+    assert vectorizer.transform([term]).toarray().tolist() == [[0, 1]]
+
+
 def test_terms_that_cannot_work_are_reported():
-    for term in ("Cat", "cafe\u0301"):
-        with pytest.warns(UserWarning, match="can never match"):
-            TfidfVectorizer(vocabulary=[term]).fit(TEXTS)
+    with pytest.warns(UserWarning, match="can never match"):
+        TfidfVectorizer(vocabulary=["Cat"]).fit(TEXTS)
     unsmoothed = TfidfVectorizer(vocabulary=["cat", "owl"], smooth_idf=False).fit(TEXTS)
     with pytest.raises(ValueError, match="smooth_idf=True"):
         unsmoothed.transform(["owl"])

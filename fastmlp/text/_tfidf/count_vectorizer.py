@@ -197,7 +197,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
     def _for_transform(self) -> Fitted:
         """Return the fit. A fixed vocabulary needs none."""
         if self._fitted.table is None and self.vocabulary is not None:
-            self._fitted, self.fixed_vocabulary_ = Fitted(_ordered_terms(self.vocabulary)), True
+            self._fitted, self.fixed_vocabulary_ = Fitted(self._fixed_terms()), True
         return self._fitted
 
     def _fit(self, documents: Iterable[Any], keep_rows: bool) -> list[Rows]:
@@ -208,8 +208,8 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
             pruning = counting.Pruning(self.min_df, self.max_df, self.max_features, self.binary)
             counted = counting.learn_terms(analysis, documents, pruning, workers, keep_rows)
         else:
-            terms = _ordered_terms(self.vocabulary)
-            self._warn_of_unreachable(terms)
+            terms = self._fixed_terms()
+            self._warn_of_capitals(terms)
             counted = counting.fit_terms(analysis, documents, terms, workers, keep_rows)
 
         # Nothing is set before this, so a failed fit leaves the earlier one whole.
@@ -217,14 +217,29 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         self.fixed_vocabulary_ = self.vocabulary is not None
         return counted.rows
 
-    def _warn_of_unreachable(self, terms: Terms) -> None:
-        if callable(self.analyzer) or self._overridden():
+    def _has_own_analysis(self) -> bool:
+        return callable(self.analyzer) or bool(self._overridden())
+
+    def _fixed_terms(self) -> Terms:
+        """Return the terms of `vocabulary`, refusing any that composing the text would hide."""
+        terms = _ordered_terms(self.vocabulary)
+        if self._composes() and not self._has_own_analysis():
+            for term in map(str, terms.to_list()):
+                if term != compose(term):
+                    raise ValueError(
+                        f"the vocabulary's {term!a} can never match, since text is put in form "
+                        "NFC; apply unicodedata.normalize('NFC', term) to the vocabulary, or pass "
+                        f"token_pattern=r'{SKLEARN_PATTERN}' to leave the text as it is"
+                    )
+        return terms
+
+    def _warn_of_capitals(self, terms: Terms) -> None:
+        """Warn, as scikit-learn does, of a fixed term whose column will always be zero."""
+        if not self.lowercase or self.preprocessor is not None or self._has_own_analysis():
             return
         for term in map(str, terms.to_list()):
-            if self.lowercase and self.preprocessor is None and term != term.lower():
+            if term != term.lower():
                 return warn(f"the vocabulary's {term!r} can never match, since lowercase=True")
-            if self._composes() and term != compose(term):
-                return warn(f"the vocabulary's {term!r} can never match, since text is in form NFC")
 
     def _idf_for(self, counted: counting.Counted) -> NDArray[Any] | None:
         return None
