@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 ROUTES ?= wheel
 BIN := $(VENV)/bin
-INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q
+INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q --disable-pip-version-check
 WITH_BIN := PATH="$(abspath $(BIN)):$$PATH"
 NATIVE := $(wildcard csrc/*.h csrc/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
 COMPILING := @echo "Compiling fastmlp on every core, and installing what it needs. This takes a minute or two."
@@ -57,9 +57,10 @@ bench: build $(VENV)/.bench
 
 build: $(VENV)/.built
 
+# Older versions of pip warn when they build a package that has only a setup.py, as seqeval does.
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install -q "pip>=25.1"
+	$(INSTALL) "pip>=25.3"
 	touch $@
 
 # The demo does not wait for the tests' many packages.

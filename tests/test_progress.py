@@ -4,7 +4,6 @@ import io
 import sys
 
 import pytest
-from jupyter_client.manager import start_new_kernel
 
 from fastmlp import Word2Vec
 
@@ -14,12 +13,13 @@ TRAIN = "fastmlp.Word2Vec([['a', 'b', 'c']] * 50, vector_size=4, workers=1{})"
 @pytest.fixture(scope="module")
 def run_cell(tmp_path_factory):
     """Return a function that runs a notebook's cell, and returns what it wrote to stderr."""
+    jupyter = pytest.importorskip("jupyter_client.manager")
     folder = str(tmp_path_factory.mktemp("jupyter"))
     with pytest.MonkeyPatch.context() as patch:
         # With none of the user's own settings in reach, the kernel is this interpreter.
         for name in ("IPYTHONDIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
             patch.setenv(name, folder)
-        manager, client = start_new_kernel(kernel_name="python3")
+        manager, client = jupyter.start_new_kernel(kernel_name="python3")
 
     def run(code):
         messages = []

@@ -2,7 +2,8 @@
 # Installs the package into empty environments elsewhere, and runs the demo in each.
 # Usage: tools/check_packages.sh PYTHON [wheel] [sdist] [git] [oldest]
 #   wheel   built from the sdist          git     the last commit, by URL
-#   oldest  the wheel, with the oldest dependencies declared; it also runs the tests
+#   oldest  the wheel, with the least declared version of each dependency and of each extra
+#           that users install; it also runs the tests
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 python=$1
@@ -11,7 +12,23 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 unset PYTHONPATH
 
+least_versions() {
+    "$python" - "$root/pyproject.toml" <<'END'
+import sys
+import tomllib
+
+with open(sys.argv[1], "rb") as file:
+    project = tomllib.load(file)["project"]
+requirements = project["dependencies"]
+for extra, packages in project["optional-dependencies"].items():
+    if extra not in ("test", "bench"):
+        requirements += packages
+print("\n".join(requirements).replace(">=", "=="))
+END
+}
+
 "$python" -m venv "$scratch/builder"
+least_versions > "$scratch/least.txt"
 cd "$scratch"
 builder/bin/python -m pip install -q build
 builder/bin/python -m build --outdir . "$root" > log 2>&1 || { cat log; exit 1; }
@@ -22,8 +39,7 @@ for route in "$@"; do
         wheel) what=("$wheel") ;;
         sdist) what=(./*.tar.gz) ;;
         git) what=("git+file://$root") ;;
-        oldest) read -ra what <<< "${wheel}[test] $(sed -n 's/^dependencies = //p' "$root/pyproject.toml" |
-                    tr -d '[]",' | sed 's/>=/==/g')" ;;
+        oldest) what=("${wheel}[test]" --constraint least.txt) ;;
     esac
     builder/bin/python -m venv "$route"
     "$route/bin/python" -m pip install -q --no-cache-dir "${what[@]}"

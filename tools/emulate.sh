@@ -17,12 +17,12 @@ CONDA_OVERRIDE_GLIBC=2.28 micromamba create -q -y -p ../arm --platform linux-aar
     -c conda-forge "python=$version"
 python -m pip install -q --target "../arm/lib/python$version/site-packages" --upgrade --only-binary :all: \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-    numpy scipy scikit-learn safetensors tqdm pytest hypothesis
+    numpy scipy scikit-learn safetensors tqdm xopen webencodings pytest pytest-timeout hypothesis
 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT_SUFFIX=.so \
     CPPFLAGS="-I$scratch/arm/include/python$version" python setup.py -q build_ext --inplace
 arm=(qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu ../arm/bin/python)
 "${arm[@]}" -m fastmlp info | grep "set.*neon"
-"${arm[@]}" -m pytest -q -k "neon or tokenizer" \
+"${arm[@]}" -m pytest -q --timeout=3000 -o faulthandler_timeout=3060 -k "neon or tokenizer" \
     tests/test_{word2vec_kernel,extra_inputs_kernel,lbfgs,network_kernel,chain_kernel,sparse,replicas,tokenizer}.py
 
 rm -r build fastmlp/_native/*.so

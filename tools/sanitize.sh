@@ -34,4 +34,5 @@ export LD_PRELOAD=$runtime PYTHONPATH=$copy
 if [ "$mode" = fuzz ]; then
     exec python tools/fuzz.py "$@"
 fi
-exec python -m pytest -q --capture=sys -m "not memory" "$@"
+# The sanitizers make tests several times slower, so each gets longer.
+exec python -m pytest -q --capture=sys -m "not memory" --timeout=900 -o faulthandler_timeout=960 "$@"

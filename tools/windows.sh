@@ -15,6 +15,7 @@ if [ ! -f "$work/ready" ]; then
     # pip judges a requirement's platform by this machine, so colorama and tzdata must be named.
     # fasttext-community is the fastText binding that has Windows wheels.
     $install --only-binary :all: --platform win_amd64 numpy scipy scikit-learn safetensors tqdm xopen \
+        webencodings skops pytest-timeout \
         colorama tzdata pytest hypothesis matplotlib gensim pandas polars pyarrow python-calamine \
         openpyxl tokenizers huggingface_hub fasttext-community
     $install --no-deps seqeval
