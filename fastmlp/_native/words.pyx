@@ -44,6 +44,17 @@ cdef object copy_to_array(const void *data, size_t count, dtype):
     return array
 
 
+cdef str _conversion(token):
+    """Return how to turn a token of another type into one that can be stored."""
+    if isinstance(token, bytes):
+        return "decode each one with token.decode()"
+    if isinstance(token, tuple):
+        return "join each one into a str, as in '_'.join(map(str, token))"
+    if isinstance(token, float):
+        return "drop missing values, and convert the rest with int(token) or str(token)"
+    return "convert each one with str(token)"
+
+
 cdef class TokenList:
     """Python keys laid out as the tokenizer's output is."""
 
@@ -87,7 +98,7 @@ cdef class TokenList:
             except (TypeError, OverflowError):
                 raise TypeError(
                     f"a token must be a str or a 64-bit integer, not the {type(key).__name__} "
-                    f"{key!r:.40}"
+                    f"{key!r:.40}; {_conversion(key)}"
                 ) from None
             fm_integer_word(tagged, value)
             self.append(tagged, FM_INTEGER_BYTES)
