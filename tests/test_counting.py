@@ -69,8 +69,9 @@ def test_dropping_rare_words_early_changes_no_model(zipf):
 
 
 def test_a_corpus_that_lacks_wanted_words_says_so(zipf):
-    with pytest.warns(UserWarning, match="under 9 times"):
+    with pytest.raises(ValueError, match="under 9 times; give min_count=9"):
         Word2Vec(Corpus(zipf, min_count=9), **SMALL)
+    assert Word2Vec(Corpus(zipf, min_count=9), min_count=9, **SMALL).effective_min_count == 9
     with pytest.raises(ValueError, match="every word"):
         Phrases(Corpus(zipf, min_count=2))
 

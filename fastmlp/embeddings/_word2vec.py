@@ -1,5 +1,6 @@
 """The Word2Vec model: gensim's names, over weights, a vocabulary and a trainer."""
 
+import copy
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,7 +22,7 @@ from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbac
 from fastmlp.embeddings.training._checkpoint import Checkpoints, History
 from fastmlp.embeddings.training._presets import with_presets
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._settings import Settings, whole_to_int
 from fastmlp.embeddings.training._sources import Reader, Readings
 from fastmlp.embeddings.training._trainer import Counts, Hooks, Trainer, held_out_loss
 from fastmlp.embeddings.training._vocabulary import TrimRule
@@ -65,8 +66,8 @@ class Word2Vec(Mappable):
     vector_size : int, default=100
         The length of each vector.
     alpha, min_alpha : float, default=0.025 and 0.0001
-        The learning rate falls linearly from one to the other. Skip-gram's step is the rate
-        itself; docs/embeddings.md gives CBOW's.
+        The learning rate falls linearly from one to the other. A short training takes larger
+        steps than the rate; docs/embeddings.md gives the rule.
     window : int or None, default=5
         The furthest that a context word may be from the centre word. With None, the context is
         the whole sequence, as suits baskets.
@@ -241,6 +242,7 @@ class Word2Vec(Mappable):
             any_seed = ranks.first(secrets.randbits(32))
             self.seed = any_seed if seed is None else seed
             settings = self._settings()
+            vars(self).update(settings.integers(vars(self)))
             self._weights, self._readings = self._weights_class.empty(settings), Readings()
             self.loss_history: list[float] = []
             self._trim_rule, self._callbacks = trim_rule, check_callbacks(callbacks)
@@ -289,7 +291,8 @@ class Word2Vec(Mappable):
         """Check the attributes, which users may change, with any overrides that are not None."""
         given = {name: value for name, value in overrides.items() if value is not None}
         kind = self._settings_class
-        return kind.checked({name: getattr(self, name) for name in kind.names()} | given)
+        values = {name: getattr(self, name) for name in kind.names()} | given
+        return kind.checked(values | kind.integers(values))
 
     @contextmanager
     def _changing(self, action: str) -> Iterator[Ranks]:
@@ -388,7 +391,7 @@ class Word2Vec(Mappable):
             As in `build_vocab`.
         """
         words = _vocabulary.vocabulary_of(word_freq)
-        sentences = check_integer("corpus_count", corpus_count or 0, 0)
+        sentences = check_integer("corpus_count", whole_to_int(corpus_count or 0), 0)
         with self._changing("build_vocab_from_freq") as ranks:
             self._check_unspoilt(update)
             trim_rule = trim_rule or self._trim_rule
@@ -709,7 +712,12 @@ class Word2Vec(Mappable):
     def __getstate__(self) -> dict[str, Any]:
         with self._weights.lock:
             state = {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
-            return state | {**self._weights.tables(), "_matrices": self._weights.arrays()}
+            weights = {**self._weights.tables(), "_matrices": self._weights.arrays()}
+            if self.add_outputs or self._weights.sums is not None:
+                # Pickle reads the arrays after the lock is released. By then a training may have
+                # turned input vectors into sums, or back, and the fingerprints would not match.
+                weights = copy.deepcopy(weights)
+            return state | weights
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = word2vec_state(state)

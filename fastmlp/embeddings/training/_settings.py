@@ -1,8 +1,11 @@
 """The embedding models' settings, checked. Users may change a model's attributes between calls."""
 
+import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real, refuse
 from fastmlp._cores import count_workers
@@ -14,6 +17,17 @@ MAX_CONCATENATION = 1 << 18
 MAX_NEGATIVE = 1000
 MAX_WINDOW = 2**31 - 1
 _FLAGS = ("shrink_windows", "shared_negatives", "tokenize", "deterministic", "add_outputs")
+
+
+def whole_to_int(value: Any) -> Any:
+    """Return a whole number, such as 5.0 or 2e6, as an int, and any other value as it is.
+
+    gensim takes these, and they are what a search over settings or a row of a data frame gives.
+    """
+    number = value.item() if isinstance(value, np.ndarray) and not value.ndim else value
+    if isinstance(number, numbers.Real) and not isinstance(number, numbers.Integral):
+        return int(float(number)) if float(number).is_integer() else value
+    return number
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,12 @@ class Settings:
     def names(cls) -> tuple[str, ...]:
         """Return the fields' names."""
         return tuple(field.name for field in fields(cls))
+
+    @classmethod
+    def integers(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values of the integer fields, with whole floats as ints."""
+        names = [field.name for field in fields(cls) if field.type in (int, int | None)]
+        return {name: whole_to_int(values[name]) for name in names}
 
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> Self:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -180,13 +181,22 @@ class Trainer:
                 self._call_back("on_epoch_end")
         self._settle()
         if not self.position.total.examples:
-            if not settings.sample:
-                raise ValueError("no sentence holds two words of the vocabulary")
-            warn(
-                f"nothing was learnt: min_count and subsampling left no two of the "
-                f"{n_tokens:,} tokens in one sentence; try sample=0 and min_count=1"
-            )
+            self._report_nothing_learnt()
         self._checkpoint()
+
+    def _report_nothing_learnt(self) -> None:
+        """Raise if the text is to blame. Warn if subsampling is, which toy corpora must expect."""
+        text, every_token = self.plan.slices.text, replace(self.settings, sample=0)
+        # In a stream of small updates, one that has no pair rightly leaves the model as it is.
+        is_update = self.first_stream > 0
+        if not self.settings.sample or not (
+            is_update or held_out_loss(self.weights, every_token, text, self.ranks).examples
+        ):
+            raise ValueError("no sentence holds two words of the vocabulary; try min_count=1")
+        warn(
+            f"nothing was learnt: min_count and subsampling left no two of the "
+            f"{text.n_tokens:,} tokens in one sentence; try sample=0 and min_count=1"
+        )
 
     def _epoch(self, advance: Callable[[int, str], None]) -> None:
         settings, position = self.settings, self.position

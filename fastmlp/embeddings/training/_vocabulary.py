@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_integer, warn
+from fastmlp._checks import check_integer
 from fastmlp._memory import check_memory
 from fastmlp._native.words import WordTable
-from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training._settings import Settings, whole_to_int
 from fastmlp.embeddings.training._weights import Matrix, Weights
 from fastmlp.embeddings.training._working_copy import padded
 from fastmlp.embeddings.vectors import _table
@@ -43,7 +43,10 @@ def vocabulary_of(word_freq: Mapping[Any, int]) -> Vocabulary:
     given, table = dict(word_freq.items()), WordTable()
     if not given:
         raise ValueError("word_freq is empty")
-    counts = [check_integer(f"the count of {w!r:.60}", n, 0, 2**62) for w, n in given.items()]
+    counts = [
+        check_integer(f"the count of {word!r:.60}", whole_to_int(count), 0, 2**62)
+        for word, count in given.items()
+    ]
     table.add(given)
     seen = Seen(sum(counts), len(counts), max(counts), 0)
     if seen.tokens >= 2**63:
@@ -69,7 +72,11 @@ def choose_words(
     if words.seen.distinct > len(words) and words.seen.least > least:
         least = words.seen.least
         if settings.most_words is None:
-            warn(f"this Corpus kept no word that occurs under {least} times, whatever min_count is")
+            raise ValueError(
+                f"min_count is {settings.min_count}, but this Corpus kept no word that occurs "
+                f"under {least} times; give min_count={least} (--min-count {least}), or read the "
+                "text again with a lower one"
+            )
     kept = counts >= least
     if trim_rule:
         for rank, word in enumerate(words.words(slice(None))):
