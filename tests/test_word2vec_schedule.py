@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gensim.models import Word2Vec as Gensim
 
-from fastmlp import Word2Vec
+from fastmlp import FastText, Word2Vec
 from fastmlp._native import word2vec as kernels
 from fastmlp.embeddings.training import _plan, _slices, _sweeps
 
@@ -32,7 +32,7 @@ def test_communities_of_a_graph_are_found_as_well_as_by_gensim(sg):
     assert purity(Word2Vec(text, **options).wv) > purity(Gensim(text, **options).wv) - 0.02
 
 
-def plan_of(monkeypatch, sentences, **options):
+def plan_of(monkeypatch, sentences, kind=Word2Vec, **options):
     """Return the plan of a call, which does not train."""
 
     def stop(sweeper, *_):
@@ -40,7 +40,7 @@ def plan_of(monkeypatch, sentences, **options):
 
     monkeypatch.setattr(_sweeps.Sweeper, "sweep", stop)
     with pytest.raises(LookupError) as caught:
-        Word2Vec(sentences, vector_size=8, **options)
+        kind(sentences, vector_size=8, **options)
     return caught.value.args[0]
 
 
@@ -49,6 +49,40 @@ def test_only_an_even_vocabulary_slows_the_pace(monkeypatch):
     even, zipf = rng.integers(1000, size=(5000, 40)), rng.zipf(1.3, (5000, 40)) % 1000
     paces = [plan_of(monkeypatch, ids.tolist()).pace for ids in (even, zipf)]
     assert paces == [(1, 0), (2, 0.5)]
+
+
+@pytest.mark.parametrize("kind", [Word2Vec, FastText])
+@pytest.mark.parametrize(
+    "objective", [{"sg": 1}, {"sg": 0}, {"sg": 1, "hs": 1}, {"hs": 1}], ids=str
+)
+@pytest.mark.parametrize("epochs", [1, 5, 100])
+def test_subsampling_never_makes_steps_smaller(monkeypatch, kind, objective, epochs):
+    rng = np.random.default_rng(0)
+    even, zipf = rng.integers(200, size=(500, 40)), rng.zipf(1.3, (500, 40)) % 200
+    for ids in (even, zipf):
+        text, options = ids.astype(str).tolist(), {"epochs": epochs, "min_count": 20, **objective}
+        rates = [
+            plan_of(monkeypatch, text, kind, sample=sample, **options).pace.rate_per_alpha
+            for sample in (0, 1e-3, 1e-4, 1e-5, 1e-6)
+        ]
+        assert rates == sorted(rates)
+        assert ids is even or rates[0] >= 1
+
+
+def test_strongly_subsampled_topics_are_found_as_well_as_by_gensim():
+    rng = np.random.default_rng(0)
+    # Word w belongs to topic w % 10. Counts follow Zipf's law, and half of the words stray.
+    popularity = 1 / np.arange(1, 31)
+    ranks = rng.choice(30, (2000, 40), p=popularity / popularity.sum())
+    strays = rng.random(ranks.shape) < 0.5
+    topics = np.where(strays, rng.integers(10, size=ranks.shape), np.arange(2000)[:, None] % 10)
+    text = (10 * ranks + topics).astype(str).tolist()
+
+    def purity(wv):
+        return np.mean([key[-1] == wv.most_similar(key)[0][0][-1] for key in wv.index_to_key])
+
+    options = {"sg": 1, "sample": 2e-5, "epochs": 20, "window": 2, "workers": 1, "vector_size": 32}
+    assert purity(Word2Vec(text, **options).wv) > purity(Gensim(text, **options).wv) - 0.05
 
 
 @pytest.mark.parametrize("workers", [1, 5, 64])

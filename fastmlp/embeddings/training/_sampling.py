@@ -23,10 +23,12 @@ class Sampling:
         )
         self.total = self._counts().sum()
         self.noise = Noise(self._noise_weights())
-        # How often an epoch trains the median word, discounted as far as others are trained more.
-        uses = self.keep_chances(slice(None)) * self._counts()
-        median = float(np.median(uses))
-        self.even_uses = median * min(1.0, median / float(uses.mean())) ** 2
+        seen = self._counts()
+        kept = self.keep_chances(slice(None)) * seen
+        self.kept_fraction = float(kept.sum() / self.total)
+        self.median_uses = float(np.median(kept))  # in an epoch
+        # This is measured before subsampling, which would make the counts of any corpus even.
+        self.evenness = min(1.0, float(np.median(seen) / seen.mean()))
         self._ranking: tuple[int, Shares, NDArray[np.intp]] | None = None
 
     def fits(self, counts: NDArray[Any], settings: Settings) -> bool:

@@ -12,12 +12,26 @@ from fastmlp.embeddings.training._settings import DocumentSettings, Settings
 from fastmlp.embeddings.training._slices import Slices
 from fastmlp.embeddings.training._working_copy import padded
 
-# Uses of each word in a call, at alpha=0.025, past which the pace falls. Tuned on walks over graphs
-# of 300 to 2,000 nodes, and checked on prose.
-_ENOUGH_CBOW, _ENOUGH_SKIP_GRAM = 500, 300
-_SLOWEST_SKIP_GRAM = 0.3
+# A training whose alpha times epochs is under this takes larger steps. Tuned on English.
+_SHORT_SKIP_GRAM = 0.125
+# The same for CBOW, which learns more slowly. Tuned on English.
+_SHORT_CBOW = 0.5
 # The highest rate to which a short skip-gram run is raised. Tuned on one epoch of English.
 _BRISK_SKIP_GRAM = 0.0325
+# Subsampling that keeps less than this fraction of the tokens makes a training count as shorter.
+# The default `sample` keeps more of any real corpus. Checked on benchmarks/grid.py.
+_USUAL_KEPT = 0.5
+# A typical word's uses in a call, at alpha=0.025, from which larger steps only overfit. Tuned on
+# the purchases and the graph of benchmarks/grid.py.
+_ENOUGH_USES = 250
+# The same for CBOW with hierarchical softmax, where larger steps help only on prose.
+_ENOUGH_USES_CBOW_HS = 10
+# The smallest multiple of gensim's step that skip-gram takes. Tuned on walks over graphs of 300 to
+# 2,000 nodes.
+_SLOWEST_SKIP_GRAM = 0.3
+# Skip-gram may begin to slow down at the first evenness of the counts, and fully at the second.
+# Prose has up to 0.3, purchases up to 0.7, and walks on a graph without hubs over 0.9.
+_EVEN_COUNTS = (0.8, 0.9)
 # Steps that a set of negatives serves. Fetching their rows costs more than using them.
 _NOISE_USES = 4
 # The floats in a thread's copies of one matrix's hot rows: so many for each thread that competes
@@ -52,24 +66,37 @@ class Pace(NamedTuple):
 
 
 def plan_pace(settings: Settings, sampling: Sampling) -> Pace:
-    """Plan from the run's length, and from how much of it the typical word gets.
+    """Plan from the training's length, and from how much of it the typical word gets.
 
-    In prose that word is rare, and CBOW at gensim's pace stops well short in five epochs. In a
-    graph every node is common, and a fast pace fits single edges at the cost of the communities.
+    In prose that word is rare, and gensim's steps leave it undertrained in a short run. In walks
+    over a graph every node is common, and large steps fit single edges at the cost of communities.
+    Stronger subsampling can only make the steps larger.
     """
     length = settings.alpha * settings.epochs
     if isinstance(settings, DocumentSettings):
         # gensim's steps, made up for shared noise words in a short run. Tuned on imdb and Reuters.
         return Pace(max(1.0, min(1.5, math.sqrt(0.5 / length))), 0.0)
-    uses = sampling.even_uses * length / 0.025
+    length *= min(1.0, sampling.kept_fraction / _USUAL_KEPT)
+    uses = sampling.median_uses * sampling.evenness**2 * length / 0.025
+
+    def boost_for(most: float, short: float, enough_uses: float) -> float:
+        return max(1.0, min(most, math.sqrt(short / length), math.sqrt(enough_uses / uses)))
+
     if settings.sg:
         if not settings.shared_negatives:
             return Pace(1.0, 0.5)
         # Shared windows make steps noisier, which slows the start and brings overfitting sooner.
-        brisk = max(1.0, min(_BRISK_SKIP_GRAM / settings.alpha, math.sqrt(0.125 / length)))
-        return Pace(max(_SLOWEST_SKIP_GRAM, min(brisk, _ENOUGH_SKIP_GRAM / uses)), 0.5)
-    most = 1.2 if settings.hs else 2.0
-    boost = max(1.0, min(most, math.sqrt(0.5 / length), _ENOUGH_CBOW / uses))
+        boost = boost_for(_BRISK_SKIP_GRAM / settings.alpha, _SHORT_SKIP_GRAM, _ENOUGH_USES)
+        # A window narrower than the default trains fewer pairs at each use.
+        full_uses = uses * min(1.0, (settings.window or 5) / 5)
+        if full_uses > _ENOUGH_USES:
+            slowest = float(np.interp(sampling.evenness, _EVEN_COUNTS, (1.0, _SLOWEST_SKIP_GRAM)))
+            boost = max(slowest, _ENOUGH_USES / full_uses)
+        return Pace(boost, 0.5)
+    if settings.hs:
+        boost = boost_for(1.2, _SHORT_CBOW, _ENOUGH_USES_CBOW_HS)
+    else:
+        boost = boost_for(2.0, _SHORT_CBOW, _ENOUGH_USES)
     # The gradient itself learns similarity sooner, and gensim's steps end with better analogies and
     # communities. Only the gradient keeps inputs and outputs at one scale, as adding them needs.
     return Pace(boost, 0.5 if settings.add_outputs else 0.5 * (boost - 1) ** 2)
