@@ -125,4 +125,6 @@ class FastText(Word2Vec):
 
     @wv.setter
     def wv(self, wv: FastTextKeyedVectors) -> None:
-        self._weights.wv = wv
+        had_words, self._weights.wv = bool(len(self.wv)), wv
+        if not had_words:
+            self._weights.follow_keys()

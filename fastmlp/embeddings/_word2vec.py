@@ -299,6 +299,7 @@ class Word2Vec(Mappable):
         """Refuse to overlap another change. Ranks fail together."""
         with exclusively(self, action), (ranks := Ranks(self.comm)).together():
             yield ranks
+            self._weights.follow_keys()
 
     def _reader(self, settings: Settings) -> Reader:
         machine = self.comm, self.cache_dir, self.progress
@@ -609,7 +610,7 @@ class Word2Vec(Mappable):
 
     def predict_output_word(
         self, context_words_list: Iterable[Key], topn: int = 10
-    ) -> list[tuple[Key, float]] | None:
+    ) -> list[tuple[Key, np.float64]] | None:
         """Predict the centre word from its context, as CBOW does.
 
         Probabilities are the softmax of the output scores, or the tree's own with
@@ -640,7 +641,7 @@ class Word2Vec(Mappable):
             return None
         chances = weights.centre_chances(known, settings)
         best = best_rows(chances, check_integer("topn", topn, 0))
-        return [(wv.index_to_key[row], chance) for row, chance in best]
+        return [(wv.index_to_key[row], np.float64(chance)) for row, chance in best]
 
     def evaluate_loss(
         self, corpus_iterable: Source | None = None, corpus_file: Source | None = None
@@ -684,7 +685,7 @@ class Word2Vec(Mappable):
         tensors = weights.table_tensors() | weights.arrays()
         tensors["loss_history"] = np.array(self.loss_history, float)
         if self.raw_vocab:
-            tensors["raw_keys"] = pack_json(list(self.raw_vocab))
+            tensors["raw_keys"] = pack_json(_table.plain_keys(self.raw_vocab))
             tensors["raw_counts"] = np.array(list(self.raw_vocab.values()), np.int64)
         totals = {name: kind(getattr(self, name)) for name, kind in _SAVED_ATTRIBUTES.items()}
         summed = weights.sums is not None
@@ -711,6 +712,7 @@ class Word2Vec(Mappable):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._weights.lock:
+            self._weights.follow_keys()
             state = {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
             weights = {**self._weights.tables(), "_matrices": self._weights.arrays()}
             if self.add_outputs or self._weights.sums is not None:
@@ -725,6 +727,7 @@ class Word2Vec(Mappable):
         self._weights.fill_arrays(state.pop("_matrices"), state.pop("_summed", False))
         for name in self._weights.tables():
             setattr(self, name, state.pop(name))
+        self._weights.follow_keys()
         vars(self).update({"keep_joiners": False} | state)
 
     def __getitem__(self, key: object) -> NoReturn:

@@ -101,6 +101,7 @@ class Trainer:
         with self.weights.covering(rows, self.settings):
             self._plan(text, rows, cache_dir)
             interruption = self._train(progress if self.ranks.number == 0 else False)
+        self.weights.note_trained(text, self.settings)
         counts = Counts((self.position.total.words, self.position.total.tokens))
         counts.tokens_resumed, counts.bytes_sent = self.tokens_resumed, self.ranks.bytes_sent
         return Result(counts, time.perf_counter() - started, interruption)

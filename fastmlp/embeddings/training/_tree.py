@@ -23,6 +23,26 @@ class Tree:
             links = self.links[self.n_words + nodes]
         return np.unique(np.concatenate(found))
 
+    def of_words(self, words: NDArray[np.intp]) -> tuple["Tree", NDArray[np.intp]]:
+        """Return the tree of only these words, in this order, and which nodes it keeps.
+
+        A node stays if it still has a word on each side, so it answers the same question.
+        """
+        used, links = np.zeros(2 * self.n_words, bool), self.links[words]
+        while len(links := np.unique(links[links != _NO_PARENT])):
+            used[links] = True
+            links = self.links[self.n_words + links // 2]
+        stays = used[::2] & used[1::2]
+        nodes = np.flatnonzero(stays)
+        links = np.concatenate([self.links[words], self.links[self.n_words + nodes]])
+        climbing = np.arange(len(links))
+        while len(climbing := climbing[links[climbing] != _NO_PARENT]):
+            climbing = climbing[~stays[links[climbing] // 2]]
+            links[climbing] = self.links[self.n_words + links[climbing] // 2]
+        hung = links != _NO_PARENT
+        links[hung] = 2 * np.searchsorted(nodes, links[hung] // 2) + links[hung] % 2
+        return Tree(links), nodes
+
     def renumbered(
         self, words: slice | NDArray[np.intp], nodes: slice | NDArray[np.intp], n_rows: int
     ) -> NDArray[np.uint32]:

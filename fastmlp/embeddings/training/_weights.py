@@ -17,6 +17,7 @@ from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sums import Fingerprints, fingerprints_of, split_sums
 from fastmlp.embeddings.training._tree import Tree
 from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.vectors._key_order import KeyOrder
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._subwords import Lists
 from fastmlp.io._array_file import row_blocks
@@ -62,6 +63,7 @@ class Weights:
         # Tells the rows of wv that add_outputs left as sums. It is None if there are none.
         self.sums: Fingerprints | None = None
         self._sampling: Sampling | None = None
+        self._key_order = KeyOrder()  # of the rows of the outputs, and of the tree's words
         self._locks: dict[int, threading.RLock] = {}
 
     @classmethod
@@ -88,10 +90,33 @@ class Weights:
         else:
             setattr(self, name, matrix)
 
+    def follow_keys(self) -> None:
+        """Move the counts and the output vectors along with any keys that the user has moved."""
+        if "count" not in self.wv.expandos:
+            return  # These are not the model's words, and `check` will refuse them.
+        with self.lock:
+            keys = self.wv.index_to_key
+            _table.follow_keys(self.wv)
+            move = self._key_order.find_move(keys, self.arrays())
+            if move and not move.only_added:
+                if "outputs" in move.stale:
+                    self.outputs = move.of(self.outputs)
+                if self.sums is not None:
+                    self.sums = move.of(self.sums)
+                rows, tree = move.old_rows, self.tree
+                if tree and len(rows) and rows.min() >= 0 and rows.max() < tree.n_words:
+                    self.tree, kept = tree.of_words(rows)
+                    self.nodes = extended(self.nodes[kept], len(rows))
+                else:  # New words need another tree, whose nodes stand for other questions.
+                    self.nodes, self.tree = _NO_ROWS, None
+            self._key_order.note(keys, self.arrays())
+
     def check(self, settings: Settings) -> None:
         """Raise unless the arrays, which users may have replaced, fit each other."""
+        _table.check_shape(self.wv)
+        if self.wv.vector_size == settings.vector_size:
+            self.follow_keys()
         wv, n_words, vector_size = self.wv, self.n_words, settings.vector_size
-        _table.check_shape(wv)
         shapes = {np.shape(matrix) for matrix in (self.outputs, self.nodes) if len(matrix)}
         if (
             shapes - {(n_words, settings.output_size)}
@@ -142,6 +167,9 @@ class Weights:
 
     def add_text(self, text: EncodedText, settings: Settings) -> None:
         """Give rows to whatever a text has besides its words."""
+
+    def note_trained(self, text: EncodedText, settings: Settings) -> None:
+        """Record which rows training on a text has reached."""
 
     def extra_inputs(self, text: EncodedText, settings: Settings) -> ExtraInputs | None:
         """Return what training on a text takes besides the words' own rows."""
