@@ -123,7 +123,7 @@ class Word2Vec(Mappable):
     tokenize, encoding, cache_dir
         How a corpus is read. See `Corpus`.
     progress : bool, optional
-        Whether to show progress bars. By default, only on a terminal.
+        Whether to show progress bars. By default, only on a terminal or in a notebook.
     deterministic : bool, default=False
         Whether the same seed and `workers` give identical vectors on several threads too. Each
         thread then trains a replica of the weights.
