@@ -75,14 +75,13 @@ def test_a_models_columns_are_matched_or_missed_aloud(run, tickets):
 @pytest.mark.parametrize(
     "content",
     [
-        "refund\nmy parcel is late\nlocked out\n",
+        "refund it\nmy parcel is late\nlocked out\n",
         "text\nrefund\n\nlocked out\n",
         "text\nwell, refund it\nso, my parcel\nlocked out\n",
         "my parcel is late\n\nwell, locked out\n",
         '{"text": "refund"}\n{"text": null}\n{"text": ""}\n',
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*no header")
 def test_an_answer_for_each_row(run, model, content):
     Path("new.csv").write_text(content)
     assert len(run("predict", "m", "new.csv")[1].splitlines()) == 3

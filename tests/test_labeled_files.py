@@ -60,14 +60,15 @@ def test_whatever_a_spreadsheet_writes_comes_back(tmp_path, texts, separator):
     labels = [f"c{n}" for n in range(len(texts))]
     (tmp_path / "t").write_bytes(table(separator, texts=texts, labels=labels).encode())
     # A table with cells like that can be ambiguous, which the next test covers.
-    assume(separator != "\t" or not any("\t" in text and "\n" in text for text in texts))
+    assume(not any(separator in text and "\n" in text for text in texts))
     assert read_labeled(tmp_path / "t") == (texts, labels)
 
 
-def test_a_table_that_reads_both_ways_gets_a_warning(tmp_path):
+def test_a_table_that_reads_both_ways_is_refused(tmp_path):
     (tmp_path / "t").write_text('text\tlabel\n"a\tx\nb"\ty\n')
-    with pytest.warns(UserWarning, match="line 2: a quote may open"):
-        assert read_labeled(tmp_path / "t") == (['"a', 'b"'], ["x", "y"])
+    with pytest.raises(ValueError, match="line 2: a quote opens"):
+        read_labeled(tmp_path / "t")
+    assert read_labeled(tmp_path / "t", quotechar="") == (['"a', 'b"'], ["x", "y"])
 
 
 def test_in_small_chunks(write, tiny_chunks):
@@ -186,7 +187,7 @@ def test_money(write):
     )
     with pytest.raises(ValueError, match=r"line 3: the column mixes \$ and £"):
         read_labeled(write("text,price\na,$1\nb,£2"), numeric=True)
-    with pytest.raises(ValueError, match="line 3: .* total"):
+    with pytest.raises(ValueError, match=r"line 3: .* total"):
         read_labeled(write("text,price\na,1\nTotal,1"), numeric=True)
 
 
@@ -199,20 +200,8 @@ def test_a_label_that_is_a_column_name_makes_no_header(write, row, odd):
     rows.insert(row, odd)
     texts, labels = map(list, zip(*rows, strict=True))
     # A first row of single words could as well be a header.
-    with pytest.warns(UserWarning, match="header=") if rows[0][0] == "Question" else nullcontext():
+    with pytest.raises(ValueError, match="header=") if rows[0][0] == "Question" else nullcontext():
         assert read_labeled(write(table(header=(), texts=texts, labels=labels))) == (texts, labels)
-
-
-@pytest.mark.parametrize(
-    ("first", "count", "guess"),
-    [
-        ("Close my account,close", 3, "below line 1"),
-        ("Please close my account now,close", 4, "no header"),
-    ],
-)
-def test_a_guessed_header_is_reported(write, first, count, guess):
-    with pytest.warns(UserWarning, match=guess):
-        assert len(read_labeled(write(first + "\n" + table(header=())))[0]) == count
 
 
 def test_lists_from_pandas_and_grouped_thousands(write):
@@ -260,7 +249,7 @@ def test_a_line_with_no_token_is_skipped(write, line):
 
 def test_a_column_with_far_more_spans_is_pointed_out(write):
     path = write("1 Real B-ORG O\n2 Madrid I-ORG B-LOC\n\n" + "1 Ada B-PER O\n2 won O O\n\n" * 5)
-    with pytest.warns(UserWarning, match="column 3, with 1 spans, but column 2 has 6"):
+    with pytest.raises(ValueError, match="column 3 has 1 spans, and column 2 has 6"):
         read_conll(path)
     assert read_conll(path, 3)[1][0] == ["O", "B-LOC"]
     assert read_conll(write("EU B-NP B-ORG\n" + "it B-NP O\n" * 9))[1][0][0] == "B-ORG"
@@ -268,7 +257,7 @@ def test_a_column_with_far_more_spans_is_pointed_out(write):
 
 def test_the_tag_may_come_first(write):
     path = write("B-PER\tAda\nO\twon\n")
-    with pytest.warns(UserWarning, match="column 0 has 1"):
+    with pytest.raises(ValueError, match="column 0 has 1"):
         read_conll(path)
     assert read_conll(path, 0) == ([["Ada", "won"]], [["B-PER", "O"]])
 

@@ -83,6 +83,8 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--column", metavar="N", help="the tags' column in a CoNLL file, from 0, or a CoNLL-U field"
     )
+    about = "what spans' offsets count: characters, utf-16 or utf-8; add -lf if CR LF counts as one"
+    add("--offsets", metavar="UNIT", help=about)
     add("--report", metavar="FILE", help="also write the report as an HTML page")
     about = "Score a minimum confidence, or choose the one that meets a goal."
     choose = parser.add_argument_group("confidence", about).add_mutually_exclusive_group()

@@ -127,6 +127,7 @@ def run(args: argparse.Namespace) -> None:
         "label",
         "label_separator",
         "column",
+        "offsets",
         "report",
         "cache_dir",
         *LAYOUT_FLAGS,

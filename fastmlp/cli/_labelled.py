@@ -19,8 +19,9 @@ from fastmlp.io._paths import InputFile
 from fastmlp.io._raw_text import Tokenizer
 from fastmlp.io._source import Source, suffix_of
 from fastmlp.io._tables.columns import Remembered
-from fastmlp.io._tables.opening import format_of
-from fastmlp.io._tagged_rows import TaggedRows
+from fastmlp.io._tables.opening import format_of, open_table
+from fastmlp.io._tagged_rows import TaggedRows, has_later_spans
+from fastmlp.io._text import is_regular
 from fastmlp.tasks._files import class_labels, origin_of, store
 from fastmlp.tasks._labelled import Labelled, LabelledTexts, TaggedSentences
 
@@ -139,13 +140,18 @@ class DataReader:
             if format_of(shard.source) == "fastText":
                 return False
             if (table := shard.table(self.text, self.label)).sample:
-                return TaggedRows(table, self.text, self.label or self.args.column).looks_tagged
+                rows = TaggedRows(table, self.text, self.label or self.args.column)
+                if not rows.is_undecided or not is_regular(shard.file.file):
+                    return rows.looks_tagged
+                # A table can be read only once, so the search opens the file again.
+                if has_later_spans(open_table(shard.file.open(self.layout), self.text, self.label)):
+                    return True
         return False
 
     def _sentences(self, tokenizer: Tokenizer | None) -> Data:
         column, aligner = (
             self.args.column or self.origin.get("column", "-1"),
-            Aligner(tokenizer or WHOLE_TEXTS),
+            Aligner(tokenizer or WHOLE_TEXTS, self.args.offsets),
         )
         origin, readings, name = {"column": column}, [], self.inputs[0].name
         while self.inputs:
@@ -184,6 +190,8 @@ class DataReader:
                 raise ValueError(f"{name} holds tagged sentences, which only a tagger takes")
         if args.column:
             raise ValueError("--column is for tagged sentences; use --label")
+        if args.offsets:
+            raise ValueError("--offsets is for annotated spans")
         separator = args.label_separator
         if separator is None:
             separator = self.origin.get("separator")

@@ -33,19 +33,6 @@ def is_stdout(path: str) -> bool:
     return path == STDOUT or (os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(1)))
 
 
-def refuse_overwriting(output: str, inputs: Iterable[Any]) -> None:
-    """Raise if writing `output` would replace one of the command's other files."""
-    for file in map(str, inputs):
-        if file == "-" or os.path.exists(file):
-            same = os.path.isfile(output) and os.path.samestat(
-                os.stat(output), os.stat(0 if file == "-" else file)
-            )
-        else:
-            same = os.path.realpath(file) == os.path.realpath(output)
-        if same:
-            raise ValueError(f"{output} is one of the inputs or another output; name another file")
-
-
 def show(as_json: bool, result: Any, lines: Iterable[str]) -> None:
     """Print `result` as JSON, or `lines` for people."""
     if as_json:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fastmlp.io import _label_cells
-from fastmlp.io._label_cells import printed_list as printed_list
 from fastmlp.io._numbers import read_numbers
 
 Block = tuple[list[str], list[int]]  # texts, and the numbers of their answers

@@ -19,7 +19,8 @@ from fastmlp.io._source import Layout, Source, suffix_of
 from fastmlp.io._text import File, PathLike, is_regular, name_of
 
 _TABLE_SUFFIXES = (
-    *(".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".conll", ".conllu"),
+    *(".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx"),
+    *(".conll", ".conllu", ".conllup", ".bio", ".bioes", ".bmes", ".iob", ".iob2"),
     *(".parquet", ".parq", ".pq", ".arrow", ".arrows", ".feather", ".ipc"),
 )
 # Hidden files, and what operating systems, Office, Hadoop and Spark leave beside the data.

@@ -24,10 +24,11 @@ from fastmlp.tasks._continuing import Continuation
 from fastmlp.tasks._dataset import Dataset, TextRows
 from fastmlp.tasks._model import TaskModel
 from fastmlp.tasks._predictor import TextPredictor
+from fastmlp.tasks._predictor_file import Progress
 from fastmlp.tasks._reading import Origin, read_pairs, read_texts
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_settings import TextSettings
-from fastmlp.tasks._text_training import Progress, TextFit
+from fastmlp.tasks._text_training import TextFit
 
 Fitted = TypeVar("Fitted", bound=TextPredictor[Any])
 Validating = tuple[TextRows, "Given"] | None
@@ -63,10 +64,6 @@ class TextModel(TaskModel[Fitted], TextSettings):
 
     def _predictor_for(self, fit: TextFit, decoder: Any) -> Fitted:
         raise NotImplementedError
-
-    def _check_loaded(self) -> None:
-        if saved := vars(self).get("_progress"):
-            from_fields(Progress, saved)  # refuses what a later release has added
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(draw_seed(self.random_state))

@@ -59,7 +59,7 @@ class Corpus(Saveable):
         Where the ids are kept, four bytes a token, in a file that disappears with the corpus.
         By default, the system's temporary folder.
     progress : bool, optional
-        Whether to show a progress bar. By default, only on a terminal.
+        Whether to show a progress bar. By default, on a terminal or in a notebook.
     comm : mpi4py communicator, optional
         Each rank reads and holds a share of the text, and all get the same counts. Files that
         every rank names are divided among them. Any other source is that rank's own share.
