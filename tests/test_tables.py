@@ -116,8 +116,9 @@ def test_several_sheets_or_lists_are_named(write, tmp_path):
         for row in [("text", "label"), *rows]:
             sheet.append(row)
     book.save(tmp_path / "t.xlsx")
-    with pytest.warns(UserWarning, match="'March', 'May'; took 'March'.*table="):
-        assert read_labeled(tmp_path / "t.xlsx") == (["so long", "yes"], ["7", "TRUE"])
+    with pytest.raises(ValueError, match=r"'March', 'May'.*table="):
+        read_labeled(tmp_path / "t.xlsx")
+    assert read_labeled(tmp_path / "t.xlsx", table="March") == (["so long", "yes"], ["7", "TRUE"])
     assert read_labeled(tmp_path / "t.xlsx", table="May", numeric=True) == (["other"], [1.25])
 
     path = write(json.dumps({"train": ROWS[:2], "test": ROWS[2:]}), "t.json")
@@ -260,6 +261,19 @@ def test_rows_that_are_copied_keep_their_line_breaks(write, end):
     assert [row["text"] for _, row in table.objects()] == [*cells, "c"]
 
 
+@pytest.mark.parametrize(
+    ("content", "cell"),
+    [
+        ("id,text\n1, a\n", " a"),
+        ("id, text\n1, a\n", "a"),
+        ('id,text\n1, "a, b"\n2, "c"\n3, "d"\n', "a, b"),
+    ],
+)
+def test_rows_that_are_copied_keep_spaces_that_are_not_the_files_style(write, content, cell):
+    table = open_table(Source(write(content), Layout()), every_row=True)
+    assert next(table.objects())[1]["text"] == cell
+
+
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("header", ["text,label\n", ""])
 def test_utf16_without_a_mark_is_no_table(write, encoding, header):
@@ -320,6 +334,11 @@ def test_two_delimiters_that_both_fit_are_refused(write):
         read_labeled(path)
     assert read_labeled(path, delimiter=";")[1] == ["1,5", "2,5", "1,5"]
     assert read_labeled(path, delimiter=",")[1] == ["5"] * 3
+
+
+def test_a_delimiter_that_fits_only_the_first_row_is_no_rival(write):
+    rows = 'it is 1,5 metres long;a\n"one; ""two";b\n' + rows_below(9, "{text};{label}\n")
+    assert read_labeled(write(rows + "one more row;a"))[1][:2] == ["a", "b"]
 
 
 def test_quotes_that_are_only_text(write):

@@ -39,7 +39,7 @@ def test_returns_end_the_lines_of_a_file_without_line_feeds(lines, size):
 def test_a_long_file_of_returns_is_not_held_whole(monkeypatch):
     monkeypatch.setattr(_text, "MAX_RUN_BYTES", 100)
     chunks = iter([b"one line\r"] * 1000)
-    assert next(to_utf8(chunks, "t")) == b"one line"
+    assert next(to_utf8(chunks, "t")) == b"one line\n"
     assert len(list(chunks)) > 900
 
 

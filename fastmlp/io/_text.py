@@ -234,10 +234,13 @@ def _with_line_feeds(chunks: Iterator[bytes], keep_returns: bool) -> Iterator[by
     if has_feeds:
         yield from chunks if keep_returns else _without_returns_at_line_ends(chunks)
     else:
-        newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        for chunk in chunks:
-            yield newlines.decode(chunk.decode()).encode()
-        yield newlines.decode("", final=True).encode()
+        ends_in_return = False
+        for chunk in filter(None, chunks):
+            text = chunk.removeprefix(b"\n") if ends_in_return else chunk
+            ends_in_return = chunk.endswith(b"\r")
+            if b"\n" in text:
+                text = text.replace(b"\r\n", b"\n")
+            yield text.replace(b"\r", b"\n")
 
 
 def _without_returns_at_line_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -247,8 +250,13 @@ def _without_returns_at_line_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
         if not waiting and b"\r" not in chunk:
             yield chunk
         elif body := chunk.rstrip(b"\r"):
-            lines = (b"\r" * waiting + body).split(b"\n")
-            yield b"\n".join([line.rstrip(b"\r") for line in lines])
+            text = b"\r" * waiting + body
+            codes = np.frombuffer(text, np.uint8)
+            if (codes[np.flatnonzero(codes == ord("\r")) + 1] == ord("\n")).all():
+                # Ordinary Windows text takes this faster way.
+                yield text.replace(b"\r", b"")
+            else:
+                yield b"\n".join([line.rstrip(b"\r") for line in text.split(b"\n")])
             waiting = len(chunk) - len(body)
         else:
             waiting += len(chunk)
@@ -282,7 +290,7 @@ def line_blocks(text: Iterable[bytes], name: str) -> Iterator[list[str]]:
 
 
 def read_lines(
-    path: PathLike, encoding: str = "utf-8", errors: str = "strict"
+    path: File, encoding: str = "utf-8", errors: str = "strict"
 ) -> Iterator[tuple[int, str]]:
     """Yield the non-blank lines of a text file with their numbers."""
     name = name_of(path)

@@ -20,6 +20,8 @@ _SAMPLE_LINES = 2000
 _RETURN = "\ud800"
 # A quoted cell with more lines than this, each of which could be a row, is always doubted.
 _MANY_LINES = 20
+# The lines of a quoted cell are not taken for rows if this fraction have the wrong width.
+_BROKEN_LINES = 0.25
 
 
 class _StrayQuotes:
@@ -35,7 +37,7 @@ class _StrayQuotes:
 
     def add(self, number: int, lines: list[str], width: int) -> None:
         """Count a row that has `width` cells, and spans these lines."""
-        if self._could_be_rows([line.rstrip("\r") for line in lines if line.strip()], width):
+        if self._could_be_rows(lines, width):
             self._first_doubt = self._first_doubt or number
             self._doubtful_lines += len(lines) - 1
             if len(lines) > _MANY_LINES and width > 1:
@@ -46,16 +48,21 @@ class _StrayQuotes:
     def _could_be_rows(self, lines: list[str], width: int) -> bool:
         if width == 1:
             return len(lines) > _MANY_LINES and not any(2 * self.quote in line for line in lines)
-        whole, mark = 0, self.delimiter
+        mark, quote = self.delimiter, self.quote
         # Punctuation has a space after it, or ends a line as in "Hello,". That tells it from a
         # delimiter, unless this row's own delimiters have spaces too.
-        is_spaced = f"{mark} {self.quote}" in lines[0] or f"{self.quote}{mark} " in lines[-1]
+        all_count = mark == "\t" or f"{mark} {quote}" in lines[0] or f"{quote}{mark} " in lines[-1]
+        broken = 0
         for line in lines:
             count = line.count(mark)
-            if mark != "\t" and not is_spaced:
-                count -= line.count(mark + " ") + (width == 2 and line.find(mark) == len(line) - 1)
-            whole += count == width - 1
-        return 4 * whole > 3 * len(lines)
+            if count and not all_count:
+                is_greeting = width == 2 and count == 1 and line.rstrip("\r").endswith(mark)
+                count -= line.count(mark + " ") + is_greeting
+            if count != width - 1 and line.strip():
+                broken += 1
+                if broken >= _BROKEN_LINES * len(lines):
+                    return False
+        return True
 
     def check(self) -> None:
         """Refuse the file if it may have lost rows."""
@@ -77,9 +84,13 @@ def _split(
     name: str = "",
     *,
     whole: bool = False,
+    keep_spaces: bool = False,
     strays: _StrayQuotes | None = None,
 ) -> Iterator[Cells]:
-    """Yield the rows, without blank lines. If `whole`, each is one cell, blank lines too."""
+    """Yield the rows, without blank lines. If `whole`, each is one cell, blank lines too.
+
+    Spaces after a delimiter are dropped, unless `keep_spaces`.
+    """
     # The limit belongs to the process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
     row_lines: list[str] = []
@@ -98,7 +109,7 @@ def _split(
         delimiter=delimiter,
         quotechar=quote or None,
         quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
-        skipinitialspace=not whole and delimiter != " ",
+        skipinitialspace=not (whole or keep_spaces or delimiter == " "),
         strict=True,
     )
     while True:
@@ -117,11 +128,12 @@ def _split(
                 ) from None
         if has_return:
             cells, has_return = [cell.replace(_RETURN, "\r") for cell in cells], False
-        if len(row_lines) > 1 and strays:
+        n_lines = len(row_lines)
+        if n_lines > 1 and strays:
             strays.add(number, row_lines, 1 if whole else len(cells))
         if whole or len(cells) > 1 or row_lines[-1].strip():
             yield number, [delimiter.join(cells)] if whole else cells
-        number += len(row_lines)
+        number += n_lines
         row_lines.clear()
     if strays:
         strays.check()
@@ -150,53 +162,76 @@ def _split_after_label(source: Source) -> Iterator[Cells]:
             yield number, [*cells, ""][:2]
 
 
-def _try_split(sample: list[str], delimiter: str, quote: str) -> list[Cells]:
+def _try_split(
+    sample: list[str], delimiter: str, quote: str, keep_spaces: bool = False
+) -> list[Cells]:
     """Return the rows up to any fault."""
     rows: list[Cells] = []
     with suppress(ValueError):
-        rows.extend(filter(holds_anything, _split(sample, delimiter, quote)))
+        rows.extend(
+            filter(holds_anything, _split(sample, delimiter, quote, keep_spaces=keep_spaces))
+        )
     return rows
+
+
+def _tab_widths(lines: Iterable[str]) -> set[int] | None:
+    """Return the numbers of cells in the rows below any title, or None if the quoting is broken."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
+    filled = (line.replace("\r", " ") for line in lines if line.strip())
+    rows = csv.reader(filled, delimiter="\t", skipinitialspace=True, strict=True)
+    try:
+        return set(dropwhile(lambda width: width == 1, map(len, rows)))
+    except csv.Error:
+        return None
 
 
 def _find_quote(lines: Callable[[], Iterable[str]], delimiter: str) -> str:
     """Return "" for tab-separated lines that are whole rows, and are no table if quotes count."""
-    if delimiter != "\t" or not any('"' in line for line in lines()):
+    if delimiter != "\t":
+        return '"'
+    # Where every line with a quote is a valid row by itself, there is no need to parse the rest.
+    if all(_tab_widths([line]) is not None for line in lines() if '"' in line):
         return '"'
     counts = (line.count(delimiter) for line in lines() if line.strip())
     if len(set(dropwhile(operator.not_, counts))) > 1:
         return '"'
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
-    filled = (line.replace("\r", " ") for line in lines() if line.strip())
-    rows = csv.reader(filled, delimiter="\t", skipinitialspace=True, strict=True)
-    try:
-        # A title has one cell.
-        widths = set(dropwhile(lambda width: width == 1, map(len, rows)))
-    except csv.Error:
-        return ""
-    return "" if len(widths) > 1 else '"'
+    widths = _tab_widths(lines())
+    return "" if widths is None or len(widths) > 1 else '"'
 
 
 def _find_delimiter(source: Source, sample: list[str], names: set[str]) -> str:
     """Take the delimiter that gives a header, or else the most rows of one width."""
 
-    def evidence(delimiter: str) -> tuple[bool, float]:
-        quote = source.layout.quotechar
-        quote = _find_quote(lambda: sample, delimiter) if quote is None else quote
-        width, agreeing = usual_width(rows := _try_split(sample, delimiter, quote))
+    def evidence(rows: list[Cells]) -> tuple[bool, float]:
+        width, agreeing = usual_width(rows)
         named = any(len(cells) > 1 and names_in(cells, names) for _, cells in rows[:TITLE_ROWS])
         return named, round(agreeing / len(rows), 1) if width > 1 else 0
 
-    found = {mark: evidence(mark) for mark in DELIMITERS if mark != source.layout.quotechar}
+    def split(delimiter: str) -> list[Cells]:
+        quote = source.layout.quotechar
+        quote = _find_quote(lambda: sample, delimiter) if quote is None else quote
+        return _try_split(sample, delimiter, quote)
+
+    readings = {mark: split(mark) for mark in DELIMITERS if mark != source.layout.quotechar}
+    found = {mark: evidence(rows) for mark, rows in readings.items()}
     best, usual = max(found.values()), _NAMED.get(source.suffix)
     if best == (False, 0):
         return usual or ","
     tied = [mark for mark in found if found[mark] == best]
+    if len(tied) > 1:
+        # A delimiter is no rival if it soon breaks on a quote, and does not fit without quotes.
+        longest = max(len(readings[mark]) for mark in tied)
+        tied = [
+            mark
+            for mark in tied
+            if 2 * len(readings[mark]) >= longest or evidence(_try_split(sample, mark, "")) >= best
+        ]
+    if len(tied) == 1:
+        return tied[0]
     # Punctuation has a space after it.
     likely = [
         mark for mark in tied if mark == "\t" or not any(mark + " " in line for line in sample)
     ]
-    if len(tied) == 1:
-        return tied[0]
     # A file's name settles a tie, except that spreadsheets in many countries put semicolons in a
     # .csv file, and commas in its numbers.
     if usual in likely and not (usual == "," and ";" in likely):
@@ -215,6 +250,15 @@ def _has_one_column(rows: list[Cells], names: set[str]) -> bool:
     starts_with_name = bool(named) and names_in(rows[0][1], names) > 0
     is_single = 2 * sum(len(cells) == 1 for _, cells in rows) >= len(rows)
     return max(named, default=1) == 1 and (starts_with_name or is_single)
+
+
+def _spaces_are_style(sample: list[str], delimiter: str, quote: str) -> bool:
+    """Return whether a space after a delimiter is the file's style, and no part of the cell."""
+    rows = _try_split(sample, delimiter, quote, keep_spaces=True)
+    first = next((cells for _, cells in rows if len(cells) > 1), ["", ""])
+    if all(cell.startswith(" ") for cell in first[1:]):
+        return True
+    return usual_width(_try_split(sample, delimiter, quote))[1] > usual_width(rows)[1]
 
 
 def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTable:
@@ -250,7 +294,16 @@ def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTabl
         header = names_in(first, names) == 2 if header is None else header
     else:
         whole = _has_one_column(_try_split(sample, delimiter, quote), names)
-        rows = _split(lines(), delimiter, quote, source.name, whole=whole, strays=strays)
+        keep_spaces = every_row and not _spaces_are_style(sample, delimiter, quote)
+        rows = _split(
+            lines(),
+            delimiter,
+            quote,
+            source.name,
+            whole=whole,
+            keep_spaces=keep_spaces,
+            strays=strays,
+        )
     table = CellTable(source.name, "line", islice(rows, declared, None), header, given, every_row)
     quoting = {'"': "", "": ", no quoting"}.get(quote, f", quoted with {quote}")
     parting = f"delimiter {delimiter!r}" if len(table.columns) > 1 else "one column"

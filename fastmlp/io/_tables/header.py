@@ -22,13 +22,13 @@ def _vocabulary(words: str) -> set[str]:
 _TEXT_WORDS = TEXT_NAMES | _vocabulary(
     "abstract answer article caption complaint desc doc email essay feedback headline input lyric "
     "mail msg narrative news note paragraph passage phrase plot post prompt quote request response "
-    "sms statement story subject summary synopsis ticket title transcript txt "
+    "sms statement story subject summary synopsis ticket title transcript txt utt "
     "commentaire comentario frase kommentar nachricht satz tekst testo texte texto "
     "текст отзыв 文本 评论 内容 テキスト 本文"
 )
 # Words that head a column of labels, and are hardly ever a label themselves.
 _LABEL_WORDS = _vocabulary(
-    "label class category categories intent sentiment target y polarity "
+    "label class category categories intent sentiment target y polarity cls lbl "
     "categoria categoría catégorie classe etiqueta kategorie klasse метка 标签 类别 ラベル"
 )
 # Words that are common in headers, but prove nothing alone.
@@ -104,6 +104,11 @@ class _Column:
         """Return whether the cell is written unlike every value, as in capitals or script."""
         return bool(self.below) and _form(self.cell) not in map(_form, self.below)
 
+    def is_only_question(self) -> bool:
+        """Return whether the cell asks something, as a survey's header does, and no value does."""
+        ends = ("?", ":")
+        return self.cell.endswith(ends) and not any(value.endswith(ends) for value in self.below)
+
     def heads_numbers(self) -> bool:
         """Return whether the cell is a word above numbers, or is empty above row numbers."""
         if self.is_like_data or not self.has_numbers:
@@ -145,7 +150,8 @@ def _header_points(columns: list[_Column], given: set[str]) -> int:
         elif is_misplaced or not column.could_be_name:
             continue
         elif name == "text":
-            points += _PROOF
+            is_only_prose = [other for other in columns if other.has_prose] == [column]
+            points += _PROOF if all_names or is_only_prose else 1
         elif column.has_prose:
             is_identifier = _IDENTIFIER.fullmatch(column.cell) and column.has_new_form()
             points += bool(is_identifier or (says_text and column.is_known))
@@ -168,14 +174,14 @@ def _is_header(columns: list[_Column], points: int) -> bool | None:
     if points:
         return None
     if is_like_data:
-        # In "sms_in,spam", a class shares its column's name. Only the other cell can tell.
+        # In "inbox,spam", a class shares its column's name. Only the other cell can tell.
         return None if all_names and any(map(_stands_out, columns)) else False
     if len(columns) == 1:
         return None if all_names else False
     # A sentence beside a new label is a row, unless it reads as a survey's question, or the
     # other cell could be a name.
     is_row = any(column.is_sentence for column in columns) and not any(
-        column.cell.endswith(("?", ":"))
+        column.is_only_question()
         or column.is_known
         or (not column.is_sentence and (column.has_fixed_classes() or column.has_new_form()))
         for column in columns

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from fastmlp.io._source import Source
+from fastmlp.io._span_shapes import is_annotation
 from fastmlp.io._tables.json_scanner import Scanner
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Stored, Table
 
@@ -32,6 +33,9 @@ def _key_of_rows(source: Source, given: set[str]) -> str | None:
     lists: dict[str, None] = {}
     for key, value in _walk(scanner):
         if key.endswith("[]"):
+            # An array of spans or of annotations is part of a row.
+            if wanted is None and key[:-2] not in lists and is_annotation(key[:-2], value):
+                return None
             if isinstance(value, dict | list):
                 lists[key[:-2]] = None
         elif isinstance(value, str) and key.casefold() in {"text", *given} and wanted is None:
