@@ -285,6 +285,15 @@ def test_a_polars_frame_comes_back_whole(predict):
     assert predict("o.jsonl", "i.arrow")[0]["meta"] == {"by": "ann", "on": "2020-01-02"}
 
 
+@pytest.mark.parametrize("text", ["short", "too long to be stored in the view"])
+def test_string_views_come_back(predict, text):
+    views = pa.array([text, None] * 50, pa.string_view())
+    found = predict("table.parquet", write_arrow({"x": views}, "i.arrow"))["x"]
+    assert found.to_pylist() == views.to_pylist()
+    # Parquet's writer takes views from pyarrow 21 on.
+    assert found.type == (views.type if int(pa.__version__.split(".")[0]) >= 21 else pa.string())
+
+
 def test_a_schema_that_would_hide_the_answers_is_dropped(predict):
     seen = pa.array([datetime.datetime(9999, 12, 31)])
     table = pa.table({"text": ["refund"], "seen": seen})

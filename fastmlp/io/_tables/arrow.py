@@ -105,21 +105,14 @@ class ArrowTable(Table):
                 if file.tell() < file.size():
                     raise ValueError("more follows the end of the stream")
 
-    def _checked(self, batch: Any, name: str) -> Any:
-        from fastmlp.io._tables.arrow_values import without_views
+    def _values(self, batch: Any, name: str, first_row: int) -> list[Any]:
+        from fastmlp.io._tables.arrow_values import python_values, without_views
 
         with self._blaming_the_file(f", column {name!r},"):
             column = batch.column(name)
             column.validate(full=True)  # Converting unchecked offsets could crash.
             kind = without_views(column.type)
-            return column if kind == column.type else column.cast(kind)
-
-    def _values(self, batch: Any, name: str, first_row: int) -> list[Any]:
-        from fastmlp.io._tables.arrow_values import python_values
-
-        column = self._checked(batch, name)
-        with self._blaming_the_file(f", column {name!r},"):
-            values = python_values(column)
+            values = python_values(column if kind == column.type else column.cast(kind))
         if name in self._features:
             for n, value in enumerate(values):
                 try:
@@ -128,11 +121,11 @@ class ArrowTable(Table):
                     raise ValueError(f"{self.place(first_row + n)}, {name!r}: {error}") from None
         return values
 
-    def _numbered(self, names: list[str], loaded: list[str]) -> Iterator[tuple[list[Row], Any]]:
+    def _numbered(self, names: list[str], loaded: list[str]) -> Iterator[tuple[Iterator[Row], Any]]:
         number = 1
         for batch in self._record_batches(list(dict.fromkeys(loaded)), BATCH_ROWS):
             columns = [self._values(batch, name, number) for name in names]
-            yield list(enumerate(zip(*columns, strict=True), number)), batch
+            yield enumerate(zip(*columns, strict=True), number), batch
             number += len(batch)
 
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
@@ -148,22 +141,18 @@ class ArrowTable(Table):
         is_empty = True
         for rows, batch in self._numbered([self.columns[n] for n in positions], self.columns):
             is_empty = False
-            yield rows, self._stored(batch)
+            yield list(rows), self._stored(batch)
         if is_empty:
             nulls = [self._arrow.nulls(0, field.type) for field in self._schema]
             yield [], self._stored(self._arrow.record_batch(nulls, schema=self._schema))
 
     def _stored(self, batch: Any) -> Any:
-        from fastmlp.io._tables.arrow_values import is_view
+        from fastmlp.io._tables.arrow_values import is_view, with_types, without_views
 
-        columns = [self._checked(batch, name) for name in self.columns]
-        # A column of views gets its type back. pyarrow cannot write views inside other types.
-        for n, kind in enumerate(self._schema.types):
-            if is_view(kind):
-                columns[n] = columns[n].cast(kind)
-        fields = [
-            field.with_type(own.type) for field, own in zip(self._schema, columns, strict=True)
-        ]
-        return self._arrow.record_batch(
-            columns, schema=self._arrow.schema(fields, self._schema.metadata)
-        )
+        for name in self.columns:
+            with self._blaming_the_file(f", column {name!r},"):
+                batch.column(name).validate(full=True)
+        # pyarrow can write a column of views to Parquet, but not views inside another type.
+        types = [own if is_view(own) else without_views(own) for own in batch.schema.types]
+        with self._blaming_the_file():
+            return with_types(batch, types)

@@ -3,7 +3,7 @@
 This module needs pyarrow, so it is imported only where that has been found.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -65,6 +65,15 @@ def is_view(kind: Any) -> bool:
     return bool(pa.types.is_string_view(kind) or pa.types.is_binary_view(kind))
 
 
+def with_types(batch: Any, types: Iterable[Any], names: Mapping[str, str] | None = None) -> Any:
+    """Return a record batch with its columns cast and renamed, and all its metadata."""
+    fields, columns = [], []
+    for field, column, kind in zip(batch.schema, batch.columns, types, strict=True):
+        fields.append(field.with_type(kind).with_name(names[field.name] if names else field.name))
+        columns.append(column if column.type == kind else column.cast(kind))
+    return pa.record_batch(columns, schema=pa.schema(fields, batch.schema.metadata))
+
+
 def decoded(array: Any) -> Any:
     """Return an array's own values, without an extension type, a dictionary or run lengths."""
     if isinstance(array, pa.ExtensionArray):
@@ -110,7 +119,7 @@ def python_values(array: Any) -> list[Any]:
     is_map = pa.types.is_map((array := decoded(array)).type)
     if is_list(array.type):
         flat, lengths = list_parts(array)
-        values = python_values(flat)
+        values: list[Any] = python_values(flat)
         items = (list(pair.values()) for pair in values) if is_map else iter(values)
         return [None if n is None else list(islice(items, n)) for n in lengths.to_pylist()]
     if pa.types.is_struct(array.type):
@@ -122,4 +131,5 @@ def python_values(array: Any) -> list[Any]:
         return _time_texts(array)
     if pa.types.is_float16(array.type):
         array = array.cast(pa.float32())  # Older versions of pyarrow would give NumPy's scalars.
-    return list(array.to_pylist())
+    values = array.to_pylist()
+    return values

@@ -126,7 +126,8 @@ def _groups(batches: Iterator[Any]) -> Iterator[Any]:
             yield pa.Table.from_batches(group)
             group, size = [], 0
         group.append(batch)
-        size += batch.nbytes - sum(own.nbytes for own in _dictionaries(batch))
+        size += batch.get_total_buffer_size()
+        size -= sum(own.get_total_buffer_size() for own in _dictionaries(batch))
     if group:
         yield pa.Table.from_batches(group)
 

@@ -24,7 +24,8 @@ class _Input:
     # The output's name for each of this input's columns.
     names: dict[str, str] = field(default_factory=dict)
     n_batches: int = 0
-    arrow_start: int | None = None
+    arrow_start: int = 0
+    schema: Any = None  # Arrow's, if the input is Arrow data
 
 
 class Spool:
@@ -58,18 +59,23 @@ class Spool:
                     for row in stored:
                         names.update(row)
                 else:
+                    from fastmlp.io._tables.arrow_values import with_types, without_views
+
+                    compact = with_types(stored, map(without_views, stored.schema.types))
                     if stream is None:
-                        ipc = library("pyarrow", "Arrow data").ipc
-                        kept.arrow_start = self._arrow_file.tell()
-                        options = ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-                        stream = ipc.new_stream(self._arrow_file, stored.schema, options=options)
-                        closing.enter_context(stream)
-                    stream.write_batch(stored)
+                        kept.arrow_start, kept.schema = self._arrow_file.tell(), stored.schema
+                        stream = closing.enter_context(self._new_stream(compact.schema))
+                    stream.write_batch(compact)
                 pickle.dump((stored if stream is None else None, added), self._pickles)
                 kept.n_batches += 1
                 self.n_rows += len(stored)
         kept.names = self._matched(list(names))
         self._inputs.append(kept)
+
+    def _new_stream(self, schema: Any) -> Any:
+        ipc = library("pyarrow", "Arrow data").ipc
+        options = ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        return ipc.new_stream(self._arrow_file, schema, options=options)
 
     def _matched(self, names: list[str]) -> dict[str, str]:
         """Match names to the columns of earlier inputs, exactly or else in any case."""
@@ -84,16 +90,16 @@ class Spool:
         self._pickles.seek(0)
         for kept in self._inputs:
             stream, names = None, kept.names
-            if kept.arrow_start is not None:
+            if kept.schema is not None:
+                from fastmlp.io._tables.arrow_values import with_types
+
                 self._arrow_file.seek(kept.arrow_start)
                 stream = library("pyarrow", "Arrow data").ipc.open_stream(self._arrow_file)
             is_renamed = list(names) != list(names.values())
             for _ in range(kept.n_batches):
                 stored, added = pickle.load(self._pickles)  # Only this object wrote to the file.
                 if stream is not None:
-                    stored = stream.read_next_batch()
-                    if is_renamed:
-                        stored = stored.rename_columns([names[own] for own in stored.schema.names])
+                    stored = with_types(stream.read_next_batch(), kept.schema.types, names)
                 elif is_renamed:
                     stored = [{names[key]: value for key, value in row.items()} for row in stored]
                 yield stored, dict(zip(self.added, added, strict=True))

@@ -21,9 +21,12 @@ _MOST_CELLS = 100_000_000
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
     # Excel has no separate type for whole numbers.
     if isinstance(value, float) and value.is_integer() and abs(value) < _LONGEST_WHOLE:
-        return str(int(Decimal(repr(value))))
+        # Above 2**53, the shortest digits that give the float are those that were typed.
+        return str(int(value if abs(value) < 2**53 else Decimal(repr(value))))
     return str(value).upper() if isinstance(value, bool) else str(value)
 
 
