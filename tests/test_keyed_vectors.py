@@ -101,7 +101,7 @@ def test_a_title_and_a_header_are_skipped(wv, tmp_path, head):
     assert wv.evaluate_word_pairs(path)[2] == 0
 
 
-@pytest.mark.parametrize("row", ["man,king", "man,king,n/a", "man,king,7.x", "man,king,7,5"])
+@pytest.mark.parametrize("row", ["man,king", "man,king,n/a", "man,king,7.x", "man,king,7,5", '"a'])
 def test_a_broken_first_pair_is_no_header(wv, tmp_path, row):
     path = tmp_path / "pairs"
     path.write_text(f"{row}\nman,woman,7\nman,queen,5\nman,apple,1\n")

@@ -39,6 +39,8 @@ def _pair(line: str, delimiter: str) -> tuple[str, str, float] | None:
 def _is_heading(line: str, delimiter: str) -> bool:
     """Return whether a line before the first pair is a title or a header, and no broken pair."""
     fields = _fields(line, delimiter)
+    if line.count('"') % 2:  # The first row has a line break inside quotes.
+        return False
     if len(fields) not in _FIELDS_OF_BROKEN_ROW:
         return True
     first, second, *rest = fields
