@@ -119,6 +119,15 @@ def test_edits_in_place_renaming_and_later_additions(tmp_path):
     assert counts_of(loaded) == {key.upper(): counts[key] for key in [*counts][3:]} | {"new": 0}
 
 
+def test_two_keys_swapped_in_place_keep_their_output_vectors(tmp_path):
+    model = Word2Vec([[f"w{n}" for n in range(300)]] * 3, **SMALL)
+    keys, vectors, outputs = model.wv.index_to_key, model.wv.vectors, model.syn1neg.copy()
+    keys[1], keys[2], vectors[[1, 2]] = keys[2], keys[1], vectors[[2, 1]]
+    set_keys(model.wv, keys)
+    model.save(tmp_path / "m")
+    assert np.array_equal(Word2Vec.load(tmp_path / "m").syn1neg[:4], outputs[[0, 2, 1, 3]])
+
+
 def test_a_shallow_copy_is_shortened_alone(tmp_path):
     wv = MAKERS["vectors"]()
     counts, part = counts_of(wv), copy.copy(wv)

@@ -116,7 +116,7 @@ class FastText(Word2Vec):
 
         Saving and training do this. Rows that belong to keys which were moved move with them.
         """
-        self._weights.make_ready(self._settings())
+        self._weights.make_ready(self._settings()).follow_keys()
 
     @property  # type: ignore[override]
     def wv(self) -> FastTextKeyedVectors:

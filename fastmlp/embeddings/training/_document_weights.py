@@ -83,7 +83,6 @@ class DocumentWeights(Weights):
         """Raise unless the arrays, which users may have replaced, fit each other."""
         super().check(settings)
         _table.check_shape(self.dv)
-        _table.follow_keys(self.dv)
         if self.dv.vector_size != settings.vector_size:
             raise ValueError(
                 f"dv has vectors of size {self.dv.vector_size}, not {settings.vector_size}"
@@ -119,6 +118,7 @@ class DocumentWeights(Weights):
         """Give new tags vectors. Integers come first, so that each is its own row number."""
         assert isinstance(text, TaggedText)
         dv, top = self.dv, max((key for key in text.keys if isinstance(key, int)), default=-1)
+        _table.follow_keys(dv)
         wanted: list[Key] = [*range(top + 1), *(key for key in text.keys if isinstance(key, str))]
         new = [key for key in wanted if key not in dv.key_to_index]
         first_new = _table.count_filled(dv)
@@ -161,6 +161,7 @@ class DocumentWeights(Weights):
         assert isinstance(text, TaggedText)
         if not len(self.dv):
             raise RuntimeError("the model has no tags; call build_vocab with the documents")
+        _table.follow_keys(self.dv)
         inputs = TagInputs(text, self.dv, self.concatenation(settings))
         _check_tag_counts(inputs.lists, settings)
         return inputs

@@ -4,7 +4,7 @@ import numbers
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,7 +64,9 @@ class TaggedLineDocument:
 def _numbered_lines(files: list[File], encoding: str) -> Iterator[TaggedDocument]:
     prose, number = Prose(Layout(encoding)), 0
     for file in files:
-        for lines in line_blocks(prose.blocks(expand([file])), name_of(file)):
+        # No column is chosen, so every block is text.
+        text = cast(Iterator[bytes], prose.blocks(expand([file])))
+        for lines in line_blocks(text, name_of(file)):
             for line in lines:
                 yield TaggedDocument(line, [number])
                 number += 1

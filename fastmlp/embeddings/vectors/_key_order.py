@@ -8,10 +8,18 @@ the same order. A `KeyOrder` remembers which key each of their rows was made for
 from collections.abc import Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
+
+# So many rows are enough to notice that a list was sorted or shuffled in place.
+_SPOT_CHECKS = 64
+
+
+def spot_rows(n_keys: int) -> range:
+    """Return evenly spaced rows, for a caller that cannot afford to compare every key."""
+    return range(0, n_keys, 1 + n_keys // _SPOT_CHECKS)
 
 
 class Move(NamedTuple):
@@ -34,44 +42,49 @@ class KeyOrder:
 
     def __init__(self) -> None:
         self._keys: list[Any] = []
-        self._arrays: WeakValueDictionary[str, NDArray[Any]] = WeakValueDictionary()
+        self._keys_list: object = None  # the list itself, of which `_keys` is a copy
+        self._arrays: dict[str, ref[NDArray[Any]]] = {}
 
     def note(
-        self, keys: Sequence[Any], arrays: Mapping[str, Any], changed: slice | None = None
+        self, keys: Sequence[Any], arrays: Mapping[str, Any], new: slice | None = None
     ) -> None:
-        """Record that the arrays are in the keys' order. Only the `changed` keys may be new."""
-        if changed is not None:
-            self._keys[changed] = keys[changed]
-        elif not isinstance(keys, list) or keys != self._keys:
-            self._keys = list(keys)
-        self._arrays = WeakValueDictionary(
-            {name: array for name, array in arrays.items() if isinstance(array, np.ndarray)}
-        )
+        """Record that the arrays are in the order of the keys, of which some may be `new`."""
+        if new is not None:
+            self._keys[new] = keys[new]
+        self._keys_list = keys
+        self._arrays = {name: ref(a) for name, a in arrays.items() if isinstance(a, np.ndarray)}
+
+    def _was_noted(self, name: str, array: object) -> bool:
+        return name in self._arrays and self._arrays[name]() is array
 
     def holds(self, keys: Sequence[Any], arrays: Mapping[str, Any], rows: Sequence[int]) -> bool:
-        """Return whether no array was replaced, and these rows have kept their keys."""
+        """Return whether nothing was replaced, and these rows have kept their keys."""
         return (
-            len(keys) == len(self._keys)
-            and all(self._arrays.get(name) is array for name, array in arrays.items())
+            keys is self._keys_list
+            and len(keys) == len(self._keys)
+            and all(self._was_noted(name, array) for name, array in arrays.items())
             and all(keys[row] == self._keys[row] for row in rows)
         )
 
     def find_move(self, keys: Sequence[Any], arrays: Mapping[str, Any]) -> Move | None:
-        """Return how the arrays must move, or None if every row stays where it is."""
-        old, keys = self._keys, keys if isinstance(keys, list) else list(keys)
-        if not old or keys == old:
+        """Take the present keys. Return how the arrays must move, or None if no row does."""
+        old = self._keys
+        if isinstance(keys, list) and keys == old:
+            return None
+        self._keys = keys = list(keys)
+        if not old:
             return None
         rows = dict(zip(old, range(len(old)), strict=True))
         old_rows = np.fromiter(map(rows.get, keys, repeat(-1)), np.intp, len(keys))
         if len(keys) == len(old) and np.any(old_rows < 0):
             return None  # Keys were renamed, and each takes over the row that it is in.
         if np.bincount(old_rows[old_rows >= 0]).max(initial=0) > 1:
-            return None  # A key is repeated, which saving refuses.
+            return None  # A key was renamed to another's name, which saving refuses.
         # An array that the user has assigned is in the new order, unless its length says otherwise.
         stale = [
             name
             for name, array in arrays.items()
             if isinstance(array, np.ndarray)
-            and (self._arrays.get(name) is array or len(array) == len(old) != len(keys))
+            and (self._was_noted(name, array) or len(array) == len(old) != len(keys))
         ]
         return Move(old_rows, stale, keys[: len(old)] == old)

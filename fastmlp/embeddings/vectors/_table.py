@@ -131,7 +131,7 @@ def fill(
     table.vectors_lockf = np.ones(1, np.float32)
     table.index_to_key = list(keys)
     table.key_to_index = dict(zip(keys, range(len(keys)), strict=True))
-    _key_order(table).note(table.index_to_key, _columns(table))
+    _key_order(table).note(table.index_to_key, _columns(table), slice(None))
     return table
 
 
@@ -225,7 +225,7 @@ def set_attribute(table: Table, name: str, rows: list[int], values: Any) -> None
     column = np.require(column, np.promote_types(column.dtype, kind), "W")
     column[rows] = values
     table.expandos[name] = column
-    _key_order(table).note(table.index_to_key, _columns(table), slice(0))
+    _key_order(table).note(table.index_to_key, _columns(table))
 
 
 def untrained_rows(table: Table) -> NDArray[np.bool_] | None:
@@ -316,5 +316,5 @@ def from_tensors(table: AnyTable, tensors: Mapping[str, NDArray[Any]]) -> AnyTab
     table.vectors_lockf = np.array(tensors.get("lockf", table.vectors_lockf))
     check_shape(table)
     update_scales(table)
-    _key_order(table).note(keys, _columns(table), slice(0))
+    _key_order(table).note(table.index_to_key, _columns(table))
     return table
