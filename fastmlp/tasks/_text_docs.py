@@ -37,7 +37,7 @@ refit : bool, default=True
 random_state : int or RandomState, optional
     With one thread, a seed repeats the result exactly.
 verbose : bool, default=False
-    Whether to print each epoch's losses, and show a progress bar on a terminal.
+    Whether to print each epoch's losses, and show a progress bar on a terminal or in a notebook.
 n_jobs : int, optional
     Threads. None means one, and -1 every usable core.""",
     "attributes": """\
