@@ -11,7 +11,7 @@ from fastmlp.io import read_spans
 from fastmlp.io._offsets import UNITS, character_offsets
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._tables.opening import open_table
-from fastmlp.io._tagged_rows import TaggedRows
+from fastmlp.io._tagged_rows import TaggedRows, has_later_spans
 
 AMBIGUOUS = {"text": "😀😀😀😀 Ann met Bob", "label": [[9, 12, "PER"]]}
 TEXTS = [
@@ -222,3 +222,22 @@ def test_folders_globs_and_bad_bytes(write, tmp_path):
     write("", "set/test.jsonl")
     with pytest.raises(ValueError, match="several splits"):
         read_spans(tmp_path / "set")
+
+
+@pytest.mark.parametrize("empty", [task(), task(work()), {"text": "no one", "label": []}])
+def test_a_shard_may_have_no_spans_but_not_all_of_them(write, tmp_path, empty, recwarn):
+    write(json.dumps([empty] * 2), "set/a.json")
+    with pytest.raises(ValueError, match="nor spans"):
+        read_spans(tmp_path / "set")
+    write(json.dumps([task(work(0))]), "set/b.json")
+    assert tagged_words(*read_spans(tmp_path / "set"))[-1] == "Ann"
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [(work(0), True), ({"result": [{"value": {"choices": ["a"]}}]}, False)],
+)
+def test_the_first_label_tells_the_task_however_late_it_comes(write, last, expected):
+    path = write(json.dumps([task(), task(work(4, was_cancelled=True))] * 150 + [task(last)]))
+    assert TaggedRows(open_table(Source(path, Layout())), None, None).is_undecided
+    assert has_later_spans(open_table(Source(path, Layout()))) == expected

@@ -181,14 +181,21 @@ class Aligner:
         self.sentences: list[list[str]] = []
         self.tags: list[list[Any]] = []
         self._counts, self._examples = Counter[str](), dict[str, str]()
+        self._untagged: ValueError | None = None
 
     def note(self, fault: str, example: str) -> None:
         """Count one of `_FAULTS`."""
         self._counts[fault] += 1
         self._examples.setdefault(fault, example)
 
+    def refuse_unless_tagged(self, error: ValueError) -> None:
+        """Have `report` raise this if no file has spans. One shard of several may have none."""
+        self._untagged = self._untagged or error
+
     def report(self) -> None:
         """Warn once of each kind of fault."""
+        if self._untagged and all(tag == "O" for tags in self.tags for tag in tags):
+            raise self._untagged
         for fault, count in self._counts.items():
             warn(f"{count:,} {_FAULTS[fault]} (first: {self._examples[fault]})")
 

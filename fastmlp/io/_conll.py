@@ -41,11 +41,10 @@ _METADATA = re.compile(r"# (\S+ =( |$)|id |new(doc|par)\b)")
 def _fields(line: str) -> list[str]:
     # Not split(): a no-break space may be a token, or part of one.
     line = line.strip(" \t")
-    return (
-        [f.strip(" ") for f in line.split("\t")]
-        if "\t" in line
-        else list(filter(None, line.split(" ")))
-    )
+    if "\t" in line:
+        fields = line.split("\t")
+        return [field.strip(" ") for field in fields] if " " in line else fields
+    return list(filter(None, line.split(" "))) if "  " in line else line.split(" ")
 
 
 def _is_blank(line: str) -> bool:
@@ -180,7 +179,7 @@ class ColumnFile:
         if not self.width:
             raise ValueError(f"{self.name} is empty")
         sentence: list[list[str]] = []
-        tokenless, ids = [], self.sentence_ids
+        tokenless, ids, first_lines = [], self.sentence_ids, self._first_lines
         for number, line in enumerate(self.source.lines(), 1):
             if _is_blank(line):
                 if sentence:
@@ -209,10 +208,10 @@ class ColumnFile:
                 if not fields[n].isdecimal() and _NOT_A_WORD.fullmatch(fields[n]):
                     break
             else:
-                if tag is not None and fields[tag] not in self._first_lines:
+                if tag is not None and fields[tag] not in first_lines:
                     if not fields[tag]:
                         raise ValueError(f"{self.name}, line {number}: the tag is missing")
-                    self._first_lines[fields[tag]] = number
+                    first_lines[fields[tag]] = number
                 sentence.append(fields)
         if sentence:
             yield list(map(list, zip(*sentence, strict=True)))

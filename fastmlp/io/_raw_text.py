@@ -21,6 +21,7 @@ _APART = frozenset(_SIGNS) | {
 # Marks that part two words even with no space beside them. So does a comma, outside a number.
 _BREAKS = r"""--+|[—–…;()\[\]{}"“”\u3000-\u9fff\uff01-\uff0f\uff1a-\uff1f]"""
 _SENTENCE_ENDS = frozenset(".!?。！？")
+_LAST_LATIN_LETTER = "\u02af"
 _LONGEST_PEELED = 60
 # A run without spaces is split about this many characters at a time, to bound the memory.
 _LONGEST_RUN = 100_000
@@ -52,6 +53,8 @@ class Tokenizer:
     def pieces(self, chunk: str) -> list[str]:
         """Split a run without spaces."""
         if len(chunk) == 1 or (chunk.isascii() and chunk.isalnum()) or chunk in self.words:
+            return [chunk]
+        if chunk.isalpha() and max(chunk) <= _LAST_LATIN_LETTER:
             return [chunk]
         _, breaks, inner = _patterns(self.characters, self.inner)
         if len(parts := list(filter(None, breaks.split(chunk)))) > 1:
@@ -101,8 +104,9 @@ class Tokenizer:
         sentence: list[Offsets] = []
         last = ""
         for chunk in _patterns(self.characters, self.inner)[0].finditer(text):
-            at = chunk.start()
-            for piece in self.pieces(chunk[0]):
+            at, word = chunk.start(), chunk[0]
+            # Most chunks are plain words, and this saves a call for each.
+            for piece in (word,) if word.isascii() and word.isalnum() else self.pieces(word):
                 if sentence and self.by_sentence:
                     gap = text[sentence[-1][1] : at]
                     stop = self.ends_sentence(last, piece) and (gap or not last.isascii())

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from fastmlp._checks import warn
-from fastmlp.io._annotations import Aligner, is_cancelled, is_studio_work
+from fastmlp.io._annotations import Aligner, chosen_annotation, is_cancelled, is_studio_work
 from fastmlp.io._label_cells import printed_list
 from fastmlp.io._offsets import CHARACTERS
 from fastmlp.io._paths import find_files, open_files, refuse_mixed_splits
@@ -56,6 +56,25 @@ def _studio_data(row: dict[str, Any]) -> dict[str, Any] | None:
     return data if isinstance(data, dict) and not isinstance(row.get("text"), str) else None
 
 
+def _is_empty_annotation(row: dict[str, Any]) -> bool:
+    """Return whether a row has a place for spans, and neither those nor any other label there."""
+    for key in SPAN_KEYS:
+        value = unpacked(row.get(key))
+        if is_studio_work(value):
+            return not (chosen_annotation(value) or {}).get("result")
+        if value is not None:
+            return isinstance(value, list) and not value
+    return _studio_data(row) is not None
+
+
+def has_later_spans(table: Table) -> bool:
+    """Read a table up to its first row with a label, and return whether that has spans."""
+    for _, row in table.objects():
+        if not (_is_unannotated(row) or _is_empty_annotation(row)):
+            return any(has_spans(unpacked(row[key])) for key in row if key not in _NOT_ANNOTATIONS)
+    return False
+
+
 def token_column(table: Table, text: Choice) -> int | None:
     """Return the position of the column that holds lists of tokens, if there is one."""
     names = [name.casefold() for name in table.columns]
@@ -100,6 +119,12 @@ class TaggedRows:
         )
         self.looks_tagged = bool(tags or spans) and not has_class
 
+    @property
+    def is_undecided(self) -> bool:
+        """Whether the first rows are all without labels, so that `has_later_spans` must tell."""
+        rows = (dict(zip(self.table.columns, row, strict=True)) for row in self.table.sample)
+        return all(_is_unannotated(row) or _is_empty_annotation(row) for row in rows)
+
     def _named(self, choice: Choice, role: str) -> list[str]:
         return [self.table.columns[n] for n in named_columns(self.table, choice, role)]
 
@@ -121,7 +146,7 @@ class TaggedRows:
             what = f"tokens from {self.texts[0]!r}, tags from {self.labels[0]!r}"
         else:
             unit = aligner.add_texts(self._annotated_texts(aligner))
-            what = f"spans from {self.labels[0]!r}"
+            what = f"spans from {self.labels[0]!r}" if self.labels else "no spans"
             what += "" if unit == CHARACTERS else f", with offsets that count {unit!r}"
         return f"{self.table.name}: {self.table.how}; {what}"
 
@@ -156,12 +181,13 @@ class TaggedRows:
     def _annotated_texts(self, aligner: Aligner) -> Iterator[tuple[str, Any, str]]:
         """Yield each text with its spans and its place."""
         # In a file without spans, their lack is the fault to report, so this one has to wait.
-        text_error = None
+        text_error, is_empty = None, True
         for row, place in self._annotated_rows(aligner):
             key = self._span_key(row)
             spans = None if key is None else unpacked(row.get(key)) or None
             if not self.labels and key is not None and has_spans(spans):
                 self.labels = [key]
+            is_empty = is_empty and _is_empty_annotation(row)
             # A task without work is not one in which no spans were found.
             is_work = key in (*TASK_KEYS, *_NOT_ANNOTATIONS) or key not in row
             if spans is None and is_work and _studio_data(row):
@@ -177,7 +203,9 @@ class TaggedRows:
                 break
         if not self.labels:
             problem = f"it has neither lists of 'tokens' with as many tags, nor spans ({EXPECTED})"
-            raise column_error(self.table, problem, "label")
+            if not is_empty:
+                raise column_error(self.table, problem, "label")
+            aligner.refuse_unless_tagged(column_error(self.table, problem, "label"))
         if text_error:
             raise text_error
 
@@ -196,6 +224,7 @@ class TaggedRows:
         if not names:
             row = _studio_data(row) or row
             strings = [name for name, value in row.items() if isinstance(value, str)]
+            strings = [name for name in strings if name not in self.labels]
             names = [
                 name for name in strings if name.casefold() in {*TEXT_NAMES, "data"}
             ] or strings

@@ -96,7 +96,8 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
     random_state : int or RandomState, optional
         With one thread, a seed repeats the result exactly.
     verbose : bool, default=False
-        Whether to print each epoch's losses, and show a progress bar on a terminal.
+        Whether to print each epoch's losses, and show a progress bar on a terminal or in a
+        notebook.
     n_jobs : int, optional
         Threads. None means one, and -1 every usable core.
 
@@ -137,6 +138,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         tags : iterable of list
             A tag for each token. For a raw text, its spans as ``(start, end, label)``, or in any
             form that `fastmlp.io.read_spans` takes; those that do not fit are reported as there.
+            Offsets are the string's indices, unless another unit clearly fits the words better.
         X_val, y_val : optional
             More sentences and tags, on which each epoch is scored. They are never learned.
 
