@@ -163,13 +163,18 @@ def _refuse_table_log(folder: Path) -> None:
             )
 
 
+def _is_empty(source: Source) -> bool:
+    # pandas writes a table of no rows to JSON Lines as one line break.
+    return not source.head or (source.suffix.endswith(("json", "jsonl")) and source.head == b"\n")
+
+
 def open_files(files: Sequence[InputFile], layout: Layout, eager: bool = False) -> Iterator[Source]:
     """Open the files one at a time. Empty ones among several are left out, as Spark writes such."""
     any_opened = False
     for n, file in enumerate(files, 1):
         source = file.open(layout, eager)
         is_only_one_left = n == len(files) and not any_opened
-        if is_only_one_left or not is_regular(file.file) or source.head:
+        if is_only_one_left or not is_regular(file.file) or not _is_empty(source):
             any_opened = True
             yield source
 
