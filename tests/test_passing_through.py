@@ -268,6 +268,17 @@ def test_a_pandas_frame_comes_back_whole(predict, index):
     pd.testing.assert_frame_equal(found, pd.read_parquet("i.parquet"))
 
 
+def test_ids_that_pandas_keeps_as_a_range_come_back(predict):
+    frame = pd.DataFrame({"text": "refund"}, pd.RangeIndex(10, 22, 2, name="id"))
+    frame[:3].to_parquet("a.parquet")
+    frame[3:].to_parquet("b.parquet")
+    assert [row["id"] for row in predict("o.jsonl", "b.parquet")] == [16, 18, 20]
+    predict("o.parquet", "a.parquet", "b.parquet")
+    assert pd.read_parquet("o.parquet")[["text"]].equals(frame)
+    pq.write_table(pq.read_table("a.parquet")[1:], "outdated.parquet")
+    assert "id" not in predict("o.jsonl", "outdated.parquet")[0]
+
+
 def test_a_polars_frame_comes_back_whole(predict):
     frame = pl.DataFrame(
         {

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
 from fastmlp.io._source import Source
 from fastmlp.io._tables.class_labels import features_in, with_names
+from fastmlp.io._tables.pandas_index import RangeIndex, named_range
 from fastmlp.io._tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Stored, Table, library
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -50,7 +52,7 @@ class ArrowTable(Table):
             yield
         except MemoryError:
             raise
-        except (self._arrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        except (self._arrow.ArrowException, OSError, ValueError, ArithmeticError) as error:
             raise ValueError(
                 f"{self.name}{part} cannot be read as {self._kind}; it may be damaged or cut "
                 f"short: {error}"
@@ -133,25 +135,40 @@ class ArrowTable(Table):
         names = [self.columns[n] for n in positions]
         return chain.from_iterable(rows for rows, _ in self._numbered(names, names))
 
+    @cached_property
+    def _index(self) -> RangeIndex | None:
+        if (index := named_range(self._schema)) is None:
+            return None
+        # Other programs keep pandas' metadata when they drop rows, and it is then out of date.
+        n_rows = sum(map(len, self._record_batches(self.columns[:1], BATCH_ROWS)))
+        return index if len(index.values[: n_rows + 1]) == n_rows else None
+
+    def stored_names(self) -> list[str]:
+        """Return the columns, and the name of a pandas index that only the metadata hold."""
+        return [*self.columns, self._index.name] if self._index else self.columns
+
     def batches(self, positions: Sequence[int]) -> Iterator[tuple[list[Row], Stored]]:
         """Yield some rows at a time: their values in these columns, and a record batch.
 
         A file with no rows gives one empty batch, which has its columns' types.
         """
-        is_empty = True
+        n_rows = 0
         for rows, batch in self._numbered([self.columns[n] for n in positions], self.columns):
-            is_empty = False
-            yield list(rows), self._stored(batch)
-        if is_empty:
+            yield list(rows), self._stored(batch, n_rows)
+            n_rows += len(batch)
+        if not n_rows:
             nulls = [self._arrow.nulls(0, field.type) for field in self._schema]
-            yield [], self._stored(self._arrow.record_batch(nulls, schema=self._schema))
+            yield [], self._stored(self._arrow.record_batch(nulls, schema=self._schema), 0)
 
-    def _stored(self, batch: Any) -> Any:
+    def _stored(self, batch: Any, start: int) -> Any:
         from fastmlp.io._tables.arrow_values import is_view, with_types, without_views
 
         for name in self.columns:
             with self._blaming_the_file(f", column {name!r},"):
                 batch.column(name).validate(full=True)
+        if index := self._index:
+            ids = self._arrow.array(index.values[start : start + len(batch)], self._arrow.int64())
+            batch = batch.append_column(index.name, ids).replace_schema_metadata(index.metadata)
         # pyarrow can write a column of views to Parquet, but not views inside another type.
         types = [own if is_view(own) else without_views(own) for own in batch.schema.types]
         with self._blaming_the_file():

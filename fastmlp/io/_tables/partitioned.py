@@ -39,7 +39,7 @@ class _Partition(Wrapper):
 
     def stored_names(self) -> list[str]:
         """Return the file's columns, and then those of its path."""
-        return [*self.table.stored_names(), *self._constants]
+        return list(dict.fromkeys([*self.table.stored_names(), *self._constants]))
 
     def batches(self, positions: Sequence[int]) -> Iterator[tuple[list[Row], Stored]]:
         """Yield some rows at a time: their values in these columns, and the whole rows."""
@@ -49,8 +49,9 @@ class _Partition(Wrapper):
             else:
                 arrow = library("pyarrow", self.name)
                 for name, value in self._constants.items():
-                    column = arrow.array([value] * len(stored), arrow.string())
-                    stored = stored.append_column(name, column)
+                    if name not in stored.schema.names:
+                        column = arrow.array([value] * len(stored), arrow.string())
+                        stored = stored.append_column(name, column)
             yield list(self._completed(rows, positions)), stored
 
 
