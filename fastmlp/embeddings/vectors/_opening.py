@@ -6,16 +6,28 @@ from typing import Any
 import numpy as np
 
 from fastmlp._checks import check_integer
+from fastmlp.embeddings.training._settings import DocumentSettings, Settings, SubwordSettings
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, fill_from_tensors
 from fastmlp.embeddings.vectors._subwords import Rule
 from fastmlp.embeddings.vectors._table import UNTRAINED, follow_keys, from_tensors, untrained_rows
 from fastmlp.io._fasttext_model import FastTextFile, fasttext_kind, read_fasttext_model
-from fastmlp.io._model_file import is_model_file, pack_json, read_model, saved_class_name
+from fastmlp.io._model_file import (
+    check_known,
+    is_model_file,
+    pack_json,
+    read_model,
+    saved_class_name,
+)
 from fastmlp.io._text import PathLike, check_encoding, name_of
 
 # A model's file holds its vectors under the same names as theirs does, beside other matrices.
-_WITH_VECTORS = ("Word2Vec", "Doc2Vec", "FastText", "FastTextKeyedVectors")
+_SETTINGS_OF = {
+    "Word2Vec": Settings.names(),
+    "Doc2Vec": DocumentSettings.names(),
+    "FastText": SubwordSettings.names(),
+    "FastTextKeyedVectors": Rule._fields,
+}
 _NOT_NEEDED = ("outputs", "nodes", "dv.vectors")
 
 
@@ -51,14 +63,15 @@ def mark_untrained_words(wv: KeyedVectors, settings: Mapping[str, Any]) -> None:
 
 def _saved_vectors(path: PathLike) -> KeyedVectors:
     name = saved_class_name(path)
-    expected = name if name in _WITH_VECTORS else "KeyedVectors"
+    expected = name if name in _SETTINGS_OF else "KeyedVectors"
     with read_model(path, expected, left_in_file=_NOT_NEEDED) as (state, tensors):
+        settings = state.get("settings", state)
+        check_known(settings, _SETTINGS_OF.get(name, ()), "setting")
         if "subwords" not in tensors:
             words = from_tensors(KeyedVectors(1), tensors)
             if name == "Doc2Vec" and UNTRAINED not in words.expandos:
-                mark_untrained_words(words, state["settings"])
+                mark_untrained_words(words, settings)
             return words
-        settings = state.get("settings", state)
         vectors = FastTextKeyedVectors(1, *(settings[name] for name in Rule._fields))
         fill_from_tensors(vectors, tensors)
         return vectors

@@ -83,9 +83,6 @@ class GensimFile:
         """Return the JSON state."""
         return STATES[self.class_name](self._objects[0])
 
-    def check(self) -> None:
-        """Do nothing, since gensim writes no checksum. `tensors` checks the structure."""
-
     def tensors(self, mmap: str | None, left_in_file: Container[str]) -> Parts:
         """Return the tensors, with a warning if anything of the user's own is left out."""
         parts = TENSORS[self.class_name](self._objects[0])
