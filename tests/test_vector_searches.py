@@ -136,3 +136,16 @@ def test_a_key_given_twice_must_have_one_vector(wv):
         wv.add_vectors(["x", "x"], np.eye(2, 6))
     wv.add_vectors(["x", "x"], np.ones((2, 6)))
     assert len(wv) == 201
+
+
+def test_a_model_saved_without_output_vectors_does_not_predict(sentences, tmp_path):
+    gensim = pytest.importorskip("gensim")
+    documents = [TaggedDocument(words, [0]) for words in sentences[:200]]
+    gensim.models.Doc2Vec(documents, **SMALL).save(str(tmp_path / "g"), ignore=["syn1neg"])
+    with pytest.warns(UserWarning, match="without syn1neg"):
+        model = Doc2Vec.load(tmp_path / "g")
+    for predict in (model.infer_vector, model.predict_output_word):
+        with pytest.raises(RuntimeError, match="call train first"):
+            predict(["a1"])
+    model.train(documents)
+    assert model.infer_vector(["a1"]).any()

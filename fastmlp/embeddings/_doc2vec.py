@@ -184,7 +184,8 @@ class Doc2Vec(Word2Vec):
         ndarray of shape (n_documents, vector_size)
         """
         settings = self._settings(alpha=alpha, min_alpha=min_alpha, epochs=epochs, workers=workers)
-        inference = Inference(self._weights.make_ready(settings), cast(DocumentSettings, settings))
+        self._ready_to_predict(settings)
+        inference = Inference(self._weights, cast(DocumentSettings, settings))
         return inference.run(documents, count_workers(settings.workers))
 
     def similarity_unseen_docs(
@@ -228,6 +229,8 @@ class Doc2Vec(Word2Vec):
         if not tables:
             raise ValueError("with word_vec=False and doctag_vec=False there is nothing to write")
         self._weights.check(self._settings())
+        for table, *_ in tables:
+            _table.follow_keys(table)
         keys = [
             f"{before}{key}" for table, before, _ in tables for key in _table.checked_keys(table)
         ]

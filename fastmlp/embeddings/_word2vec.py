@@ -547,7 +547,7 @@ class Word2Vec(Mappable):
             callbacks = check_callbacks(callbacks) or self._callbacks
             checkpoints = self._checkpoints_at(checkpoint, checkpoint_seconds, resume, ranks)
             _vocabulary.check_size(len(self.wv), settings, ranks.count_threads(settings)[1])
-            self._weights.make_ready(settings)
+            self._weights.make_ready(settings).follow_keys()
             corpus = self._reader(settings).known_words(corpus_iterable, corpus_file, "train")
             for name, given, counted in (
                 ("total_examples", total_examples, corpus.n_sentences),
@@ -608,6 +608,15 @@ class Word2Vec(Mappable):
             vectors, counts = weights.all_vectors(which), wv.expandos["count"].copy()
             return _table.fill(KeyedVectors(self.vector_size), wv.index_to_key, vectors, counts)
 
+    def _ready_to_predict(self, settings: Settings) -> Weights:
+        """Return the weights, unless they came from a peer's file that had no output vectors."""
+        weights = self._weights.make_ready(settings)
+        # The first row is the most frequent word's, or the tree's root, so it settles most cases.
+        learnt = (weights[name][:n] for n in (1, None) for name in settings.word_matrices[1:])
+        if np.isnan(self.loss_history[-1:]).any() and not any(rows.any() for rows in learnt):
+            raise RuntimeError("this model was saved without its output vectors; call train first")
+        return weights
+
     def predict_output_word(
         self, context_words_list: Iterable[Key], topn: int = 10
     ) -> list[tuple[Key, np.float64]] | None:
@@ -629,7 +638,7 @@ class Word2Vec(Mappable):
             Likeliest first. None, with a warning, if no context word is known.
         """
         settings, wv = self._settings(), self.wv
-        weights = self._weights.make_ready(settings)
+        weights = self._ready_to_predict(settings)
         refuse(dm_concat=settings.output_size != settings.vector_size)
         if isinstance(context_words_list, str):
             raise TypeError("context_words_list must be a list of keys, not one str; split it")
@@ -682,6 +691,7 @@ class Word2Vec(Mappable):
         if own := [name for name in public if not hasattr(plain, name)]:
             warn(f"a model file does not hold the attributes {own}; pickle keeps them")
         weights.check(settings)
+        weights.follow_keys()
         tensors = weights.table_tensors() | weights.arrays()
         tensors["loss_history"] = np.array(self.loss_history, float)
         if self.raw_vocab:

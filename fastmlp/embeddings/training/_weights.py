@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
@@ -17,7 +17,7 @@ from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sums import Fingerprints, fingerprints_of, split_sums
 from fastmlp.embeddings.training._tree import Tree
 from fastmlp.embeddings.vectors import _table
-from fastmlp.embeddings.vectors._key_order import KeyOrder
+from fastmlp.embeddings.vectors._key_order import KeyOrder, spot_rows
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._subwords import Lists
 from fastmlp.io._array_file import row_blocks
@@ -90,23 +90,28 @@ class Weights:
         else:
             setattr(self, name, matrix)
 
-    def follow_keys(self) -> None:
-        """Move the counts and the output vectors along with any keys that the user has moved."""
+    def follow_keys(self, rows: Sequence[int] | None = None) -> None:
+        """Move the counts and the output vectors along with any keys that the user has moved.
+
+        If `rows` are given, only their keys are looked at, unless a list or an array was replaced.
+        """
         if "count" not in self.wv.expandos:
             return  # These are not the model's words, and `check` will refuse them.
         with self.lock:
             keys = self.wv.index_to_key
-            _table.follow_keys(self.wv)
+            _table.follow_keys(self.wv, rows)
+            if rows is not None and self._key_order.holds(keys, self.arrays(), rows):
+                return
             move = self._key_order.find_move(keys, self.arrays())
             if move and not move.only_added:
                 if "outputs" in move.stale:
                     self.outputs = move.of(self.outputs)
                 if self.sums is not None:
                     self.sums = move.of(self.sums)
-                rows, tree = move.old_rows, self.tree
-                if tree and len(rows) and rows.min() >= 0 and rows.max() < tree.n_words:
-                    self.tree, kept = tree.of_words(rows)
-                    self.nodes = extended(self.nodes[kept], len(rows))
+                words, tree = move.old_rows, self.tree
+                if tree and len(words) and words.min() >= 0 and words.max() < tree.n_words:
+                    self.tree, kept = tree.of_words(words)
+                    self.nodes = extended(self.nodes[kept], len(words))
                 else:  # New words need another tree, whose nodes stand for other questions.
                     self.nodes, self.tree = _NO_ROWS, None
             self._key_order.note(keys, self.arrays())
@@ -115,7 +120,7 @@ class Weights:
         """Raise unless the arrays, which users may have replaced, fit each other."""
         _table.check_shape(self.wv)
         if self.wv.vector_size == settings.vector_size:
-            self.follow_keys()
+            self.follow_keys(spot_rows(len(self.wv)))
         wv, n_words, vector_size = self.wv, self.n_words, settings.vector_size
         shapes = {np.shape(matrix) for matrix in (self.outputs, self.nodes) if len(matrix)}
         if (

@@ -111,7 +111,7 @@ def _trained(model: Saved, table: Callable[[Saved, bool], Parts]) -> Parts:
             short = has_added_keys or model.attributes.get(name) is not None
             parts[as_name] = model.floats(name, n_keys, width, short=short)
         elif model.plain(loss) and n_keys:
-            warn(f"gensim's model was saved without {name}, so training starts that from zero")
+            warn(f"gensim's model was saved without {name}, so it cannot predict until trained")
     if len(parts.get("nodes", ())):
         parts["tree"] = _tree(wv, len(parts["nodes"]))
         parts["nodes"] = tree.root_first(parts["nodes"][:])
