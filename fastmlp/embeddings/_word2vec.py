@@ -523,7 +523,7 @@ class Word2Vec(Mappable):
         callbacks : list of CallbackAny2Vec
             Called around each epoch.
         checkpoint : path, optional
-            A model file to write at intervals, on Ctrl-C or SIGTERM, and at the end.
+            A model file to write at intervals, on Ctrl-C, SIGTERM or SIGHUP, and at the end.
         checkpoint_seconds : float, default=600
             The interval.
         resume : bool, default=False
