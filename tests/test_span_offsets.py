@@ -1,11 +1,13 @@
 """The unit of spans' offsets, quotes, the shapes of spans, and Label Studio's annotations."""
 
+import csv
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fastmlp
 from fastmlp import WindowTagger
 from fastmlp.io import read_spans
 from fastmlp.io._offsets import UNITS, character_offsets
@@ -241,3 +243,39 @@ def test_the_first_label_tells_the_task_however_late_it_comes(write, last, expec
     path = write(json.dumps([task(), task(work(4, was_cancelled=True))] * 150 + [task(last)]))
     assert TaggedRows(open_table(Source(path, Layout())), None, None).is_undecided
     assert has_later_spans(open_table(Source(path, Layout()))) == expected
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"id": 1, "data": "Ann met Bob", "label": [[0, 3, "PER"]]},
+        {"entities": [{"name": "Ann", "span": [0, 3], "type": "PER"}], "content": "Ann met Bob"},
+        task(work(0)),
+    ],
+)
+def test_a_file_of_one_row(write, row):
+    for content in (json.dumps(row), json.dumps(row, indent=1)):
+        assert tagged_words(*read_spans(write(content, "t.json"))) == ["Ann"]
+
+
+@pytest.mark.parametrize("unit", ["characters", "utf-16-lf"])
+def test_line_breaks_in_the_cells_of_a_csv_file(tmp_path, unit):
+    with open(tmp_path / "t.csv", "w", newline="", encoding="utf-8") as file:
+        rows = [(text, json.dumps([span(text, name, unit)])) for text, name in TEXTS]
+        csv.writer(file).writerows([("text", "label"), *rows, (), ("", ""), ("text", "label")])
+    assert tagged_words(*read_spans(tmp_path / "t.csv")) == [name for _, name in TEXTS]
+
+
+def test_the_command_takes_the_unit(run, write):
+    rows = [{**AMBIGUOUS, "text": f"{AMBIGUOUS['text']} {n}"} for n in range(30)]
+    write("\n".join(map(json.dumps, rows)), "t.jsonl")
+    assert "--offsets" in run("train", "t.jsonl", "-o", "m")[2]
+    assert run("train", "t.jsonl", "-o", "m", "--offsets", "utf-16", "--no-refit")[0] == 0
+    assert [span.text for span in fastmlp.load("m").extract(rows[0]["text"])] == ["Ann"]
+
+
+@pytest.mark.filterwarnings("ignore:.*not annotated")
+def test_the_command_finds_spans_after_many_unannotated_tasks(run, write):
+    done = [task(work(0)) | {"data": {"body": f"Ann met {n}"}} for n in range(30)]
+    write(json.dumps([task()] * 250 + done), "t.json")
+    assert "Task: tag" in run("train", "t.json", "-o", "m", "--no-refit")[1]

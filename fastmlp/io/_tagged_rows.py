@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,7 @@ from fastmlp.io._annotations import Aligner, chosen_annotation, is_cancelled, is
 from fastmlp.io._label_cells import printed_list
 from fastmlp.io._offsets import CHARACTERS
 from fastmlp.io._paths import find_files, open_files, refuse_mixed_splits
-from fastmlp.io._source import Layout
+from fastmlp.io._source import Layout, Source
 from fastmlp.io._span_shapes import EXPECTED, REFUSALS, SPAN_KEYS, TASK_KEYS, has_spans
 from fastmlp.io._tables.columns import (
     TEXT_NAMES,
@@ -21,7 +21,7 @@ from fastmlp.io._tables.columns import (
     is_given,
     named_columns,
 )
-from fastmlp.io._tables.opening import open_table
+from fastmlp.io._tables.opening import format_of, open_table
 from fastmlp.io._tables.table import Table
 from fastmlp.io._tag_names import check_tags
 
@@ -67,6 +67,11 @@ def _is_empty_annotation(row: dict[str, Any]) -> bool:
     return _studio_data(row) is not None
 
 
+def open_annotated(source: Source, text: Choice, label: Choice) -> Table:
+    """Open a table so that a CSV file's cells keep their carriage returns, which offsets count."""
+    return open_table(source, text, label, every_row=format_of(source) == "delimited")
+
+
 def has_later_spans(table: Table) -> bool:
     """Read a table up to its first row with a label, and return whether that has spans."""
     for _, row in table.objects():
@@ -90,8 +95,9 @@ class TaggedRows:
 
     def __init__(self, table: Table, text: Choice, label: Choice) -> None:
         self.table, self.is_label_given = table, is_given(label)
+        self._sample = [row for row in table.sample if not self._is_filler(table.columns, row)]
         cells = {
-            name: [unpacked(row[n]) for row in table.sample if row[n] not in (None, "")]
+            name: [unpacked(row[n]) for row in self._sample if row[n] not in (None, "")]
             for n, name in enumerate(table.columns)
         }
         texts, labels = self._named(text, "text"), self._named(label, "label")
@@ -125,12 +131,17 @@ class TaggedRows:
         rows = (dict(zip(self.table.columns, row, strict=True)) for row in self.table.sample)
         return all(_is_unannotated(row) or _is_empty_annotation(row) for row in rows)
 
+    def _is_filler(self, names: Iterable[str], cells: Iterable[Any]) -> bool:
+        """Return whether a CSV row is empty, or the header of a file that was joined on."""
+        pairs = zip(names, cells, strict=True)
+        return bool(self.table.delimiter) and all(cell in ("", name) for name, cell in pairs)
+
     def _named(self, choice: Choice, role: str) -> list[str]:
         return [self.table.columns[n] for n in named_columns(self.table, choice, role)]
 
     def _aligns(self, *names: str) -> bool:
         positions = list(map(self.table.columns.index, names))
-        pairs = [[unpacked(row[n]) or () for n in positions] for row in self.table.sample]
+        pairs = [[unpacked(row[n]) or () for n in positions] for row in self._sample]
         # Some rows may be faulty, and those get an error of their own.
         return 5 * sum(len(first) == len(second) for first, second in pairs) > 4 * len(pairs) or (
             names[0] in _TAG_NAMES[:2] and len(pairs[0][0]) == len(pairs[0][1])
@@ -152,6 +163,8 @@ class TaggedRows:
 
     def _annotated_rows(self, aligner: Aligner) -> Iterator[tuple[dict[str, Any], str]]:
         for number, row in self.table.objects():
+            if self._is_filler(row, row.values()):
+                continue
             if _is_unannotated(row):
                 aligner.note("skipped", self.table.place(number))
             else:
@@ -285,6 +298,6 @@ def read_spans(
     aligner, files = Aligner(offsets=offsets), find_files(path)
     refuse_mixed_splits(files)
     for source in open_files(files, Layout(encoding, errors, table=table)):
-        TaggedRows(open_table(source, text, label), text, label).read(aligner)
+        TaggedRows(open_annotated(source, text, label), text, label).read(aligner)
     aligner.report()
     return aligner.sentences, aligner.tags
