@@ -19,6 +19,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fastmlp import KeyedVectors, TextClassifier
+from fastmlp.io._numbers import is_number
 from fastmlp.io._tables.spool import Part
 from fastmlp.io._tables.writing import write_table
 
@@ -99,15 +100,18 @@ def test_any_json_rows_come_back(predict, rows):
         assert all(is_kept(row.get(key), found.get(key)) for key in ("x", "y", "X"))
 
 
+def guarded(cell):
+    return "'" + cell if cell.startswith(("\t", "\r")) and not is_number(cell) else cell
+
+
 @QUICK
 @given(st.lists(st.text(st.sampled_from("ab1 ,;\t\"'\n\ré"), max_size=6), min_size=1))
 def test_any_cells_come_back(predict, cells):
     with open("i.csv", "w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "x"), *(("refund", cell) for cell in cells)])
     for name in OUTPUTS:
-        guard = "'" if name == "o.csv" else ""
-        expected = [guard * cell.startswith(("\t", "\r")) + cell for cell in cells]
-        assert [row["x"] for row in predict(name, "i.csv")] == expected
+        expected = list(map(guarded, cells)) if name == "o.csv" else cells
+        assert [row["x"] for row in predict(name, "i.csv", "--header")] == expected
 
 
 def nullable(values, kind):

@@ -119,8 +119,8 @@ def python_values(array: Any) -> list[Any]:
     is_map = pa.types.is_map((array := decoded(array)).type)
     if is_list(array.type):
         flat, lengths = list_parts(array)
-        values: list[Any] = python_values(flat)
-        items = (list(pair.values()) for pair in values) if is_map else iter(values)
+        contents = python_values(flat)
+        items = (list(pair.values()) for pair in contents) if is_map else iter(contents)
         return [None if n is None else list(islice(items, n)) for n in lengths.to_pylist()]
     if pa.types.is_struct(array.type):
         names = [field.name for field in array.type]
@@ -131,5 +131,5 @@ def python_values(array: Any) -> list[Any]:
         return _time_texts(array)
     if pa.types.is_float16(array.type):
         array = array.cast(pa.float32())  # Older versions of pyarrow would give NumPy's scalars.
-    values = array.to_pylist()
+    values: list[Any] = array.to_pylist()
     return values
