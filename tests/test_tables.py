@@ -195,6 +195,11 @@ def test_a_file_without_a_header_needs_no_option(write, text, count):
     assert (len(texts), texts[0], labels[0]) == (count + 2, text, "spam")
 
 
+def test_a_first_column_called_text_may_hold_single_words(write):
+    path = write("text,foo\nrefund,as soon as you can\n")
+    assert list(Corpus(path)) == [["refund"]]
+
+
 def test_texts_and_labels_are_not_swapped_by_a_name(write):
     with pytest.raises(ValueError, match="text="):
         read_labeled(write(f"asked,question\n{rows_below(9)}"), header=True)
@@ -227,6 +232,8 @@ def test_rows_between_two_stray_quotes_are_not_lost(write, row, name, end, betwe
     "texts",
     [
         ["Hello,\nwhere is my parcel"],
+        ["where is my parcel\n,", "my card\n,"],
+        ['It cost 1,000 "net"\nor so', 'It is "new"\nat 1,000'],
         ["Great film\nLoved it, really", "Well, no\nthanks"],
         ["It cost 1,000\nor 2,000", "One line\nand another", "A third\n\nreview"],
     ],

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from xopen import xopen
 
-from fastmlp import Corpus
+from fastmlp import Corpus, Doc2Vec, TextClassifier
+from fastmlp.cli import main
 from fastmlp.io import _text, read_labeled
 from fastmlp.io._text import is_plain, line_blocks, to_utf8
 
@@ -53,6 +54,15 @@ def test_a_lone_return_adds_no_row(write):
         [["bake", "bread"], ["green", "tea"]],
         ["a", "b"],
     )
+
+
+def test_a_lone_return_shifts_no_answer_or_tag(write, tickets, tmp_path, capsys):
+    path = write("bake\rbread\ngreen tea\n", "t.txt")
+    model = Doc2Vec(corpus_file=path, min_count=1, sample=0, vector_size=4, epochs=1, workers=1)
+    assert len(model.dv) == 2
+    TextClassifier(max_iter=20, random_state=0).fit(*tickets).save(tmp_path / "m")
+    main(["predict", str(tmp_path / "m"), str(path)])
+    assert capsys.readouterr().out.count("\n") == 2
 
 
 def test_a_short_first_line_is_not_held_back():

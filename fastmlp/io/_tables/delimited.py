@@ -20,8 +20,10 @@ _SAMPLE_LINES = 2000
 _RETURN = "\ud800"
 # A quoted cell with more lines than this, each of which could be a row, is always doubted.
 _MANY_LINES = 20
-# The lines of a quoted cell are not taken for rows if this fraction have the wrong width.
+# The lines of a quoted cell are not taken for rows if this fraction could not be rows.
 _BROKEN_LINES = 0.25
+# After this many cells that plainly span lines, short ones are not worth the time to check.
+_ENOUGH_CELLS = 1000
 
 
 class _StrayQuotes:
@@ -37,6 +39,8 @@ class _StrayQuotes:
 
     def add(self, number: int, lines: list[str], width: int) -> None:
         """Count a row that has `width` cells, and spans these lines."""
+        if self._plain_cells > _ENOUGH_CELLS + self._doubtful_lines and len(lines) <= _MANY_LINES:
+            return
         if self._could_be_rows(lines, width):
             self._first_doubt = self._first_doubt or number
             self._doubtful_lines += len(lines) - 1
@@ -52,13 +56,15 @@ class _StrayQuotes:
         # Punctuation has a space after it, or ends a line as in "Hello,". That tells it from a
         # delimiter, unless this row's own delimiters have spaces too.
         all_count = mark == "\t" or f"{mark} {quote}" in lines[0] or f"{quote}{mark} " in lines[-1]
-        broken = 0
+        broken, punctuation = 0, f"{mark}{quote} \r"
         for line in lines:
             count = line.count(mark)
             if count and not all_count:
                 is_greeting = width == 2 and count == 1 and line.rstrip("\r").endswith(mark)
                 count -= line.count(mark + " ") + is_greeting
-            if count != width - 1 and line.strip():
+            # A row has some content, and only a program that writes CSV doubles its quotes.
+            is_row = count == width - 1 and 2 * quote not in line and line.strip(punctuation)
+            if not is_row and line.strip():
                 broken += 1
                 if broken >= _BROKEN_LINES * len(lines):
                     return False

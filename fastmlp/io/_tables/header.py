@@ -143,6 +143,9 @@ def _header_points(columns: list[_Column], given: set[str]) -> int:
         says_label = not _LABEL_WORDS.isdisjoint(column.words)
         # "question" above single words, beside a column of sentences, is likely to be a label.
         is_misplaced = name in _TEXT_WORDS and any_prose and not column.has_prose
+        if name == "text" and all_names and column is columns[0]:
+            # Too many tables begin like this to doubt it, even where the texts are single words.
+            is_misplaced = False
         if column.heads_numbers():
             points += 1 + column.has_known_word
         if name in given and (all_names or not is_misplaced):
