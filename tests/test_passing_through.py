@@ -111,7 +111,9 @@ def test_any_cells_come_back(predict, cells):
         csv.writer(file).writerows([("text", "x"), *(("refund", cell) for cell in cells)])
     for name in OUTPUTS:
         expected = list(map(guarded, cells)) if name == "o.csv" else cells
-        assert [row["x"] for row in predict(name, "i.csv", "--header")] == expected
+        # Random cells can make a file read two ways, which these flags settle.
+        rows = predict(name, "i.csv", "--header", "--quotechar", '"')
+        assert [row["x"] for row in rows] == expected
 
 
 def nullable(values, kind):
