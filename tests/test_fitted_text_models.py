@@ -206,6 +206,6 @@ def test_labels_that_files_spell_differently(run, tickets):
     Path("b.jsonl").write_text('{"text": "a parcel", "label": 2}')
     result = json.loads(run("train", "whole.csv", "--test", "point.csv", "-o", "m", "--json")[1])
     assert result["baselines"]["Naive Bayes"]["accuracy"] > 0.9
-    with pytest.warns(UserWarning, match="'0' and '0.0' are read as two labels"):
-        TextClassifier(max_iter=5).fit_file(["whole.csv", "point.csv"])
+    model = TextClassifier(max_iter=5).fit_file(["whole.csv", "point.csv"])
+    assert model.classes_.tolist() == ["0", "1", "2"]
     assert "b.jsonl, line 1: the label is 2" in run("train", "whole.csv", "b.jsonl", "-o", "m")[2]

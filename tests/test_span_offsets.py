@@ -73,7 +73,8 @@ def test_every_boundary_is_converted_and_nothing_else(text, unit):
 
 def test_two_units_that_fit_equally_need_the_option(words):
     with pytest.raises(ValueError, match=r"line 1: .* 'met' .* 'Ann' .* offsets= or --offsets"):
-        words([AMBIGUOUS])
+        words([{"text": AMBIGUOUS["text"], "entities": AMBIGUOUS["label"]}])
+    assert words([AMBIGUOUS]) == ["Ann"]  # It has doccano's form, whose unit is known.
     assert words([AMBIGUOUS], offsets="utf-16") == ["Ann"]
     assert words([AMBIGUOUS], offsets="characters") == ["met"]
     with pytest.raises(ValueError, match="offsets must be one of"):

@@ -20,7 +20,7 @@ from fastmlp.io._raw_text import Tokenizer
 from fastmlp.io._source import Source, suffix_of
 from fastmlp.io._tables.columns import Remembered
 from fastmlp.io._tables.opening import format_of, open_table
-from fastmlp.io._tagged_rows import TaggedRows, has_later_spans
+from fastmlp.io._tagged_rows import TaggedRows, has_later_spans, open_annotated
 from fastmlp.io._text import is_regular
 from fastmlp.tasks._files import class_labels, origin_of, store
 from fastmlp.tasks._labelled import Labelled, LabelledTexts, TaggedSentences
@@ -173,6 +173,8 @@ class DataReader:
                 )
                 readings.append(f"{source.name}: {where} (counted from 0; --column sets it)")
             elif (table := shard.table(self.text, self.label)).sample:
+                if table.delimiter and is_regular(shard.file.file):
+                    table = open_annotated(shard.file.open(self.layout), self.text, self.label)
                 label = (
                     self.args.label or self.args.column or Remembered(self.origin.get("tags", ()))
                 )

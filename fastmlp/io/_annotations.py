@@ -199,17 +199,23 @@ class Aligner:
         for fault, count in self._counts.items():
             warn(f"{count:,} {_FAULTS[fault]} (first: {self._examples[fault]})")
 
-    def add_texts(self, rows: Iterable[tuple[str, Any, str]], default: str | None = None) -> str:
+    def add_texts(
+        self,
+        rows: Iterable[tuple[str, Any, str]],
+        default: str | None = None,
+        from_browser: bool = False,
+    ) -> str:
         """Add all of a file's texts, each with its annotation and its place. Return their unit.
 
         If no unit clearly fits best, it is the `default`. Without one, that is an error.
+        If the spans were marked in a browser, UTF-16 wins an exact tie with characters.
         """
         texts = [
             _AnnotatedText(text, spans, place, self.tokenizer)
             for text, annotation, place in rows
             if (spans := self._spans_in(text, annotation, place)) is not None
         ]
-        unit = self.offsets or _choose_unit(texts, default)
+        unit = self.offsets or _choose_unit(texts, default, from_browser)
         places = [self._places(text, unit) for text in texts]
         _refuse_foreign_offsets(texts, places)
         for text, own in zip(texts, places, strict=True):
@@ -269,11 +275,14 @@ class Aligner:
             self.tags.append(tags[first:last])
 
 
-def _choose_unit(texts: list[_AnnotatedText], default: str | None) -> str:
+def _choose_unit(texts: list[_AnnotatedText], default: str | None, from_browser: bool) -> str:
     """Return the unit in which the spans best fit the tokens' edges and their quotes."""
     telling = [text for text in texts if text.spans and len(set(text.units)) > 1]
     misfits = [text.misfits() for text in telling]
     best, *rivals = _offsets.best_units(misfits)
+    has_pairs = any(text.units[1] != CHARACTERS for text in telling)
+    if from_browser and has_pairs and best == CHARACTERS and all(row[1] == 0 for row in misfits):
+        return "utf-16"
     # Offsets that are simply wrong fit no unit well, but may still be within the text in one.
     if sum(row[UNITS.index(best)] for row in misfits) > sum(len(text.spans) for text in telling):
         rivals.append(CHARACTERS)

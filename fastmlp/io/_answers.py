@@ -114,8 +114,8 @@ class Answers:
             for column in columns
         ]
         for totals in self.totals:
-            if (place := totals.place_in(columns[0])) is not None:
-                raise ValueError(f"{place}: this row is a total, not data; remove it")
+            if (total := totals.place_in(columns[0])) is not None:
+                raise ValueError(f"{total}: this row is a total, not data; remove it")
         return columns
 
     def labels(self, numeric: bool = False) -> list[Any]:

@@ -50,7 +50,7 @@ def _table_blocks(
     table: Table, texts: list[int], labels: list[int], answers: Answers
 ) -> Iterator[Block]:
     def rows() -> Iterator[tuple[str, int]]:
-        width, number = len(texts), None
+        width, number, code = len(texts), None, None
         for number, values in annotated_rows(table, texts + labels):
             if width == 1 and isinstance(values[0], str):
                 text = values[0].strip()
@@ -63,7 +63,7 @@ def _table_blocks(
                 if len(text.strip()) <= TOTAL_CHARACTERS:
                     totals.add_short(text.strip(), code, table.place(number))
             yield text, code
-        if number is not None:
+        if number is not None and code is not None:
             totals.add_last(text.strip(), code, table.place(number))
 
     answers.totals.append(totals := Totals())

@@ -156,7 +156,8 @@ class TaggedRows:
             self._read_tokens(aligner)
             what = f"tokens from {self.texts[0]!r}, tags from {self.labels[0]!r}"
         else:
-            unit = aligner.add_texts(self._annotated_texts(aligner))
+            # A field of spans called "label" is the mark of doccano, which counts as browsers do.
+            unit = aligner.add_texts(self._annotated_texts(aligner), None, self.labels == ["label"])
             what = f"spans from {self.labels[0]!r}" if self.labels else "no spans"
             what += "" if unit == CHARACTERS else f", with offsets that count {unit!r}"
         return f"{self.table.name}: {self.table.how}; {what}"

@@ -18,7 +18,7 @@ from fastmlp.tasks import _text_inputs
 from fastmlp.tasks._calibration import Validation, scaled
 from fastmlp.tasks._dataset import Dataset, TextRows
 from fastmlp.tasks._grams import GramFeaturizer
-from fastmlp.tasks._predictor_file import Progress as Progress
+from fastmlp.tasks._predictor_file import Progress
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_batches import TermDropout, TextBatches
 from fastmlp.tasks._text_settings import TextSettings, plan_for, share_or, uses_tfidf
