@@ -268,7 +268,7 @@ def test_line_breaks_in_the_cells_of_a_csv_file(tmp_path, unit):
 
 
 def test_the_command_takes_the_unit(run, write):
-    rows = [{**AMBIGUOUS, "text": f"{AMBIGUOUS['text']} {n}"} for n in range(30)]
+    rows = [{"text": f"{AMBIGUOUS['text']} {n}", "spans": AMBIGUOUS["label"]} for n in range(30)]
     write("\n".join(map(json.dumps, rows)), "t.jsonl")
     assert "--offsets" in run("train", "t.jsonl", "-o", "m")[2]
     assert run("train", "t.jsonl", "-o", "m", "--offsets", "utf-16", "--no-refit")[0] == 0
