@@ -31,6 +31,19 @@ def load_vectors(args: argparse.Namespace, limit: int | None = None) -> "KeyedVe
     return open_vectors(args.vectors, args.encoding, limit)
 
 
+def show_scores(as_json: bool, results: list[dict[str, Any]]) -> None:
+    """Print the results of `score_vectors`."""
+    lines = []
+    for result in results:
+        if result["kind"] == "analogies":
+            scores = f"accuracy {result['accuracy']:.3f}"
+        else:
+            scores = f"Spearman {result['spearman']:.3f}, Pearson {result['pearson']:.3f}"
+        known = "{scored:,} of {total:,} {kind} with known words".format_map(result)
+        lines.append(f"{result['file']}: {scores} on the {known}")
+    show(as_json, results, lines)
+
+
 class VectorOutput:
     """Where vectors will go. Whatever can be refused is refused before the long work."""
 
