@@ -24,7 +24,7 @@ class Part(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """A thread's share of an epoch: some milliseconds of work. That thread calls `load`."""
+    """A thread's part of an epoch: some milliseconds of work. That thread calls `load`."""
 
     n_rows: int
     load: Callable[[], Part]

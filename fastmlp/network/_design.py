@@ -59,9 +59,9 @@ class OutputSampling:
     corrections: NDArray[np.float32]
 
     @classmethod
-    def for_labels(cls, shares: NDArray[Any], batch: int, chance: float) -> Self:
-        """Return it for labels that these `shares` of the rows have."""
-        left_out = (1 - chance) * (1 - shares.astype(np.float64)) ** (batch - 1)
+    def for_labels(cls, fractions: NDArray[Any], batch: int, chance: float) -> Self:
+        """Return the sampling for labels that these `fractions` of the rows have."""
+        left_out = (1 - chance) * (1 - fractions.astype(np.float64)) ** (batch - 1)
         return cls(chance, -np.log1p(-left_out).astype(np.float32))
 
 
@@ -78,6 +78,21 @@ class Design:
     rates: Mapping[str, float] = field(default_factory=dict)
     decays: Mapping[str, float] = field(default_factory=dict)
     sampling: OutputSampling | None = None
+
+    @property
+    def output_weights(self) -> str:
+        """The name of the last layer's dense weights, which exist if it has a dense input."""
+        return f"weights{len(self.layers) - 1}"
+
+    @property
+    def output_bias(self) -> str:
+        """The name of the last layer's bias."""
+        return f"bias{len(self.layers) - 1}"
+
+    def output_matrices(self) -> list[str]:
+        """Return the names of the weights and tables that have a column for each output."""
+        tables = [table.name for table in self.lookups if table.layer == len(self.layers) - 1]
+        return [name for name in (self.output_weights, *tables) if name in self.shapes()]
 
     def rate(self, name: str) -> float:
         """Return the factor on a parameter's learning rate."""

@@ -1,6 +1,6 @@
 """A network: a design, and the parameters that fill it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._memory import aligned_copy
 from fastmlp._native.network import Examples, Runner
+from fastmlp._ragged import Ragged
 from fastmlp._threads import run_slices
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known
@@ -16,14 +18,18 @@ from fastmlp.network._design import Arrays, Design, Layer, Lookup
 from fastmlp.network._quantising import dequantise, quantise
 
 Indices = NDArray[np.int64]  # of examples
-Scored = tuple[NDArray[np.float32], float]
+Floats = NDArray[np.float32]
+Scored = tuple[Floats, float]
 
 # Multiply-adds in the forward pass of the shortest slice: about a millisecond.
 _SLICE_WORK = 1 << 25
-# The longest slice is this many times that. A slice takes at most a quarter of its thread's rest.
-_LONGEST, _SLICES_LEFT = 16, 4
+# The longest slice is this many times the shortest.
+_LONGEST = 16
+# A slice is short enough to leave at least this many for each thread, until they are the shortest.
+_SLICES_LEFT = 4
 # What a multiply-add on a table row costs, which comes from memory, against one in a dense layer.
 _LOOKUP_COST = 8
+# The rows that are scored at once.
 _BATCH = 192
 
 
@@ -43,18 +49,36 @@ def slices(n_rows: int, shortest: int, workers: int) -> Iterator[slice]:
     """
     at = 0
     while at < n_rows:
-        share = (n_rows - at) // (_SLICES_LEFT * workers * shortest)
-        length = shortest * min(max(share, 1), _LONGEST)
+        multiple = (n_rows - at) // (_SLICES_LEFT * workers * shortest)
+        length = shortest * min(max(multiple, 1), _LONGEST)
         yield slice(at, at + length)
         at += length
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Training changes the arrays in `parameters`, and nothing else."""
+    """Training changes the arrays in `parameters`, and nothing else.
+
+    The methods named ``with_...`` return a new network, which shares the arrays that they leave
+    unchanged.
+    """
 
     design: Design
     parameters: Arrays
+
+    @property
+    def output_bias(self) -> Floats:
+        """The last layer's bias. Writing to it changes the network."""
+        return self.parameters[self.design.output_bias]
+
+    @property
+    def transitions(self) -> Floats | None:
+        """A CRF's score for each output following each other one. Other heads have None."""
+        return self.parameters.get("transitions")
+
+    def table(self, lookup: Lookup) -> Floats:
+        """Return a table's rows as floats, however they are stored."""
+        return dequantise(self.parameters[lookup.name], lookup.width, lookup.bits)
 
     def forward(self, examples: Examples, rows: Indices | None = None, workers: int = 1) -> Scored:
         """Return the scores of some or all examples, and their weighted sum of losses."""
@@ -75,15 +99,84 @@ class Network:
         run_slices(score, parts, workers, losses.append)
         return scores, sum(losses)
 
+    def forward_windows(self, tokens: Examples, windows: NDArray[Any], workers: int) -> Floats:
+        """Return the scores of `windows`, a matrix whose rows hold the numbers of some `tokens`.
+
+        This is for a network whose first layer is the embeddings of a window, side by side. The
+        next layer is linear in those. So what a distinct token adds to it from each slot is found
+        once, and a window only sums these terms, which is several times less work on real text.
+        """
+        tables, layers = self.design.lookups, self.design.layers[1:]
+        slots, units, matrix = windows.shape[1], layers[0].width, self.parameters["weights1"]
+
+        # The first network maps one token to its terms for all the slots.
+        one_slot = tuple(replace(t, slots=1, offset=t.offset // slots) for t in tables)
+        by_slot = [matrix[t.offset :][: slots * t.width].reshape(slots, -1, units) for t in tables]
+        weights = np.concatenate(by_slot, axis=1).transpose(1, 0, 2).reshape(-1, slots * units)
+        linear = (Layer(len(weights), bias=False), Layer(slots * units, bias=False))
+        parameters = self.parameters | {"weights1": np.ascontiguousarray(weights)}
+        first = Network(Design(linear, "softmax", lookups=one_slot), parameters)
+        terms = first.forward(tokens, None, workers)[0].reshape(-1, units)
+
+        # The second one looks those terms up, and applies the remaining layers.
+        parameters = {"terms": terms}
+        for n in range(len(layers)):
+            for kind in ("weights", "bias"):
+                parameters[f"{kind}{n}"] = self.parameters[f"{kind}{n + 1}"]
+        design = Design(layers, "softmax", lookups=(Lookup("terms", len(terms), units),))
+        bags = Ragged.from_matrix((windows * slots + np.arange(slots)).astype(np.int32))
+        examples = Examples(len(windows), None, [bags])
+        return Network(design, parameters).forward(examples, None, workers)[0]
+
+    def copy(self) -> Self:
+        """Return a network that can be trained without changing this one."""
+        copies = {name: aligned_copy(array) for name, array in self.parameters.items()}
+        return replace(self, parameters=copies)
+
+    def with_design(self, **changes: Any) -> Self:
+        """Return the network with other values for fields of its design, such as `rates`."""
+        return replace(self, design=replace(self.design, **changes))
+
+    def with_weights(self, layer: int, weights: Floats) -> Self:
+        """Return the network with another matrix into a layer. Layer 0 takes the dense input."""
+        design = self.design if layer else replace(self.design, n_inputs=len(weights))
+        return type(self)(design, self.parameters | {f"weights{layer}": weights})
+
+    def with_tables(self, tables: Mapping[str, Floats], bits: int = 32) -> Self:
+        """Return the network with any number of other rows in the named tables."""
+        parameters, lookups = dict(self.parameters), list(self.design.lookups)
+        for n, lookup in enumerate(lookups):
+            if (rows := tables.get(lookup.name)) is not None:
+                parameters[lookup.name] = rows if bits == 32 else quantise(rows, bits)
+                lookups[n] = replace(lookup, n_rows=len(rows), bits=bits)
+        return type(self)(replace(self.design, lookups=tuple(lookups)), parameters)
+
     def with_bits(self, bits: int, only: str | None = None) -> Self:
         """Return the network with its tables, or `only` one, at 32, 8 or 4 bits a weight."""
-        parameters, lookups = dict(self.parameters), list(self.design.lookups)
-        for n, table in enumerate(lookups):
-            if only in (None, table.name):
-                values = dequantise(parameters[table.name], table.width, table.bits)
-                parameters[table.name] = values if bits == 32 else quantise(values, bits)
-                lookups[n] = replace(table, bits=bits)
-        return type(self)(replace(self.design, lookups=tuple(lookups)), parameters)
+        network = self
+        for lookup in self.design.lookups:
+            if only in (None, lookup.name):
+                network = network.with_tables({lookup.name: self.table(lookup)}, bits)
+        return network
+
+    def with_scaled_outputs(self, scale: Floats, centre: Floats) -> Self:
+        """Return a network whose scores are ``centre + scale * (scores - centre)``."""
+        changed = {name: self.parameters[name] * scale for name in self.design.output_matrices()}
+        changed[self.design.output_bias] = centre + scale * (self.output_bias - centre)
+        return replace(self, parameters=self.parameters | changed)
+
+    def with_outputs(self, head: str, bias: Floats, convert: Callable[[str, Floats], Any]) -> Self:
+        """Return a network with another head, and an output for each element of `bias`.
+
+        Each matrix that feeds the outputs is replaced by ``convert(name, matrix)``.
+        """
+        design, width = self.design, len(bias)
+        changed = {name: convert(name, self.parameters[name]) for name in design.output_matrices()}
+        changed[design.output_bias] = bias
+        layers = (*design.layers[:-1], replace(design.layers[-1], width=width))
+        lookups = tuple(replace(t, width=width) if t.name in changed else t for t in design.lookups)
+        design = replace(design, layers=layers, lookups=lookups, head=head)
+        return type(self)(design, self.parameters | changed)
 
     def to_plain(self) -> dict[str, Any]:
         """Return what prediction from tables needs, as a model file holds it."""
