@@ -2,28 +2,11 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable
 from typing import Any
 
-# The control characters, the separators of lines, and what reorders the text after it.
-_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_MOST_READINGS = 5
-
-
-def printable(text: str) -> str:
-    """Escape control characters, so that users' text cannot steer the terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def reading_lines(readings: Iterable[str]) -> list[str]:
-    """Return the lines that say how the tables were read."""
-    lines = [f"Read {reading}" for reading in readings]
-    if len(lines) > _MOST_READINGS:
-        lines[_MOST_READINGS - 1 :] = [
-            f"Read {len(lines) - _MOST_READINGS + 1:,} more (see --json)"
-        ]
-    return lines
+from fastmlp._display import printable as printable
+from fastmlp._display import reading_lines as reading_lines
 
 
 def is_stdout(path: str) -> bool:
