@@ -1,7 +1,7 @@
 """Skips the tests that use a peer library which is not installed, and only those.
 
 Many test files compare with gensim in a few tests and need nothing of it in the rest. So importing
-an absent peer succeeds, and a test is skipped at the moment that it calls anything from it.
+an absent peer succeeds, and a test is skipped at the moment that it calls it or reads a constant.
 """
 
 import sys
@@ -17,6 +17,8 @@ class _Member(type):
     def __getattr__(cls, name):
         if name.startswith("_"):
             raise AttributeError(name)
+        if name.isupper():  # A constant is used without being called.
+            pytest.skip(cls._reason)
         return cls
 
     def __call__(cls, *arguments, **options):

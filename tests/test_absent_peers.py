@@ -22,6 +22,9 @@ class Logger(Callback):
 def test_calling():
     missing_peer.models.Model.load("file")
 
+def test_reading_a_constant():
+    assert missing_peer.models.STOP_WORDS == {"a"}
+
 def test_subclassing():
     Logger()
 
@@ -38,5 +41,5 @@ def test_only_tests_that_call_an_absent_peer_are_skipped(write, tmp_path):
     write(TESTS, "test_peers.py")
     command = [sys.executable, "-m", "pytest", "-q", "-rs", "--color=no"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert "1 failed, 1 passed, 2 skipped" in output
+    assert "1 failed, 1 passed, 3 skipped" in output
     assert "needs the missing peer" in output

@@ -77,8 +77,8 @@ def test_a_model_keeps_the_tables_that_it_was_fitted_with(tmp_path):
 
 @pytest.mark.parametrize("characters", [FIXED, PYTHON], ids=["fixed", "python"])
 def test_characters_have_pythons_properties(characters):
-    # These modifier letters became lower case in Unicode 15.
-    for char in set(KNOWN) - set("\u10fc\ua7f2\ua7f3\ua7f4\uab69"):
+    # Five modifier letters became lower case in Unicode 15, and U+0295 has no case in Unicode 17.
+    for char in set(KNOWN) - set("\u0295\u10fc\ua7f2\ua7f3\ua7f4\uab69"):
         inside = unicodedata.category(char)[0] in "LNM" or char in "_\u200c\u200d"
         space = char.isspace() or char in "\ufeff\u200b"
         alone = not space and (not inside or "\u3040" <= char <= "\u9fff")
