@@ -1,85 +1,57 @@
 """Fast word vectors and text models on CPUs, with every gradient checked."""
 
-from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
-from fastmlp import _old_names
+from fastmlp import _old_names, _public
 
 if TYPE_CHECKING:
     import os
 
-    from fastmlp.embeddings._doc2vec import Doc2Vec
-    from fastmlp.embeddings._facebook import (
-        load_facebook_model,
-        load_facebook_vectors,
-        save_facebook_model,
+    from fastmlp.embeddings._doc2vec import Doc2Vec as Doc2Vec
+    from fastmlp.embeddings._facebook import load_facebook_model as load_facebook_model
+    from fastmlp.embeddings._facebook import load_facebook_vectors as load_facebook_vectors
+    from fastmlp.embeddings._facebook import save_facebook_model as save_facebook_model
+    from fastmlp.embeddings._fasttext import FastText as FastText
+    from fastmlp.embeddings._word2vec import Word2Vec as Word2Vec
+    from fastmlp.embeddings.phrases._joining import FrozenPhrases as FrozenPhrases
+    from fastmlp.embeddings.phrases._joining import Phraser as Phraser
+    from fastmlp.embeddings.phrases._phrases import (
+        ENGLISH_CONNECTOR_WORDS as ENGLISH_CONNECTOR_WORDS,
     )
-    from fastmlp.embeddings._fasttext import FastText
-    from fastmlp.embeddings._word2vec import Word2Vec
-    from fastmlp.embeddings.phrases._joining import FrozenPhrases, Phraser
-    from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
-    from fastmlp.embeddings.training._callbacks import CallbackAny2Vec
-    from fastmlp.embeddings.training._tagged import TaggedDocument, TaggedLineDocument
-    from fastmlp.embeddings.training._vocabulary import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
-    from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
-    from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
-    from fastmlp.network._logistic import LogisticRegression
-    from fastmlp.network._mlp import MLPClassifier, MLPRegressor
-    from fastmlp.network._naive_bayes import BernoulliNB, MultinomialNB
-    from fastmlp.network._perceptron import Perceptron
-    from fastmlp.tasks._classifier import TextClassifier
-    from fastmlp.tasks._encoder import TextEncoder
-    from fastmlp.tasks._regressor import TextRegressor
-    from fastmlp.tasks._serving import Predictor
-    from fastmlp.tasks._tagger import WindowTagger
-    from fastmlp.text._corpus import Corpus
-    from fastmlp.text._preprocess import simple_preprocess
-    from fastmlp.text._sentences import LineSentence, PathLineSentences, Text8Corpus
-    from fastmlp.text._tfidf.count_vectorizer import CountVectorizer
-    from fastmlp.text._tfidf.transformer import TfidfTransformer
-    from fastmlp.text._tfidf.vectorizer import TfidfVectorizer
+    from fastmlp.embeddings.phrases._phrases import Phrases as Phrases
+    from fastmlp.embeddings.training._callbacks import CallbackAny2Vec as CallbackAny2Vec
+    from fastmlp.embeddings.training._tagged import TaggedDocument as TaggedDocument
+    from fastmlp.embeddings.training._tagged import TaggedLineDocument as TaggedLineDocument
+    from fastmlp.embeddings.training._vocabulary import RULE_DEFAULT as RULE_DEFAULT
+    from fastmlp.embeddings.training._vocabulary import RULE_DISCARD as RULE_DISCARD
+    from fastmlp.embeddings.training._vocabulary import RULE_KEEP as RULE_KEEP
+    from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors as KeyedVectors
+    from fastmlp.embeddings.vectors._subword_vectors import (
+        FastTextKeyedVectors as FastTextKeyedVectors,
+    )
+    from fastmlp.network._logistic import LogisticRegression as LogisticRegression
+    from fastmlp.network._mlp import MLPClassifier as MLPClassifier
+    from fastmlp.network._mlp import MLPRegressor as MLPRegressor
+    from fastmlp.network._naive_bayes import BernoulliNB as BernoulliNB
+    from fastmlp.network._naive_bayes import MultinomialNB as MultinomialNB
+    from fastmlp.network._perceptron import Perceptron as Perceptron
+    from fastmlp.tasks._classifier import TextClassifier as TextClassifier
+    from fastmlp.tasks._encoder import TextEncoder as TextEncoder
+    from fastmlp.tasks._regressor import TextRegressor as TextRegressor
+    from fastmlp.tasks._serving import Predictor as Predictor
+    from fastmlp.tasks._tag_predictor import Span as Span
+    from fastmlp.tasks._tag_predictor import Token as Token
+    from fastmlp.tasks._tagger import WindowTagger as WindowTagger
+    from fastmlp.text._corpus import Corpus as Corpus
+    from fastmlp.text._preprocess import simple_preprocess as simple_preprocess
+    from fastmlp.text._sentences import LineSentence as LineSentence
+    from fastmlp.text._sentences import PathLineSentences as PathLineSentences
+    from fastmlp.text._sentences import Text8Corpus as Text8Corpus
+    from fastmlp.text._tfidf.count_vectorizer import CountVectorizer as CountVectorizer
+    from fastmlp.text._tfidf.transformer import TfidfTransformer as TfidfTransformer
+    from fastmlp.text._tfidf.vectorizer import TfidfVectorizer as TfidfVectorizer
 
 __version__ = "0.1.0"
-__all__ = [
-    "ENGLISH_CONNECTOR_WORDS",
-    "RULE_DEFAULT",
-    "RULE_DISCARD",
-    "RULE_KEEP",
-    "BernoulliNB",
-    "CallbackAny2Vec",
-    "Corpus",
-    "CountVectorizer",
-    "Doc2Vec",
-    "FastText",
-    "FastTextKeyedVectors",
-    "FrozenPhrases",
-    "KeyedVectors",
-    "LineSentence",
-    "LogisticRegression",
-    "MLPClassifier",
-    "MLPRegressor",
-    "MultinomialNB",
-    "PathLineSentences",
-    "Perceptron",
-    "Phraser",
-    "Phrases",
-    "Predictor",
-    "TaggedDocument",
-    "TaggedLineDocument",
-    "Text8Corpus",
-    "TextClassifier",
-    "TextEncoder",
-    "TextRegressor",
-    "TfidfTransformer",
-    "TfidfVectorizer",
-    "WindowTagger",
-    "Word2Vec",
-    "load",
-    "load_facebook_model",
-    "load_facebook_vectors",
-    "save_facebook_model",
-    "simple_preprocess",
-]
 
 # Each name is imported on first use, so nobody waits for a part they don't need.
 _HOMES = {
@@ -106,6 +78,7 @@ _HOMES = {
     "RULE_DISCARD": "embeddings.training._vocabulary",
     "RULE_KEEP": "embeddings.training._vocabulary",
     "Predictor": "tasks._serving",
+    "Span": "tasks._tag_predictor",
     "TaggedDocument": "embeddings.training._tagged",
     "TaggedLineDocument": "embeddings.training._tagged",
     "Text8Corpus": "text._sentences",
@@ -114,6 +87,7 @@ _HOMES = {
     "TextRegressor": "tasks._regressor",
     "TfidfTransformer": "text._tfidf.transformer",
     "TfidfVectorizer": "text._tfidf.vectorizer",
+    "Token": "tasks._tag_predictor",
     "WindowTagger": "tasks._tagger",
     "Word2Vec": "embeddings._word2vec",
     "load_facebook_model": "embeddings._facebook",
@@ -123,15 +97,10 @@ _HOMES = {
 }
 _SUBMODULES = ("fasttext", "io", "reference", "sparse")
 
+__all__ = sorted([*_HOMES, "load"])
+__getattr__ = _public.lazy_names(__name__, _HOMES | {name: name for name in _SUBMODULES})
+
 _old_names.forward_old_modules()
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(_import_module(f"fastmlp.{_HOMES[name]}"), name)
-    if name in _SUBMODULES:
-        return _import_module(f"fastmlp.{name}")
-    raise AttributeError(f"module 'fastmlp' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
@@ -146,7 +115,7 @@ def load(path: "str | os.PathLike[str]", mmap: str | None = None) -> Any:
     path : str or path-like
         A file written by a model's ``save``, here or in gensim 4.
     mmap : {None, "r", "c"}, default=None
-        For vectors and their models: map the vectors rather than copy them.
+        Map the vectors or weights rather than copy them. "c" allows changes, which stay in memory.
 
     Returns
     -------
@@ -158,13 +127,9 @@ def load(path: "str | os.PathLike[str]", mmap: str | None = None) -> Any:
     ValueError
         If the file is not a model file, is damaged, or is from a newer release.
     """
-    from fastmlp.io._model_file import Mappable, saved_class_name
+    from fastmlp.io._model_file import saved_class_name
 
     name = saved_class_name(path)
     if name not in _HOMES or not hasattr(found := __getattr__(name), "load"):
         raise ValueError(f"{path} holds a {name!r}, which this release lacks; upgrade fastmlp")
-    if mmap is None:
-        return found.load(path)
-    if not issubclass(found, Mappable):
-        raise ValueError(f"{path} holds a {name}, which cannot be mapped; leave mmap=None")
     return found.load(path, mmap)

@@ -12,27 +12,29 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from fastmlp._checks import check_choice
+from fastmlp._public import public
 from fastmlp.io._array_file import AnyArray, ArrayFile
-from fastmlp.io._gensim.file import GensimFile
-from fastmlp.io._replace import writing
 from fastmlp.io._source import Layout, Source
 from fastmlp.io._tensor_file import TensorFile, checksum, file_size, write_tensors
 from fastmlp.io._tensor_file import pack_json as pack_json
 from fastmlp.io._text import COMPRESSED_SUFFIXES, PathLike, read_chunks
 
+if TYPE_CHECKING:
+    from fastmlp.io._gensim.file import GensimFile
+
 Tensors = dict[str, NDArray[Any]]
 
-# The newest that this release reads. A file has the version in which its class last changed.
+# The newest format that this release reads. A file has the version in which its class last changed.
 FORMAT_VERSION = 2
 _PLACEHOLDER = "placeholder"
-# What a part that is missing, or of the wrong kind or size, raises on its way into an object.
+# Building an object raises one of these if a part is missing, or has the wrong type or size.
 _MISFITS = (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -43,6 +45,11 @@ class Saveable:
     _also_opens: tuple[str, ...] = ()  # classes that gensim's scripts open through this one
     _format_version = 1
     _left_in_file: tuple[str, ...] = ()  # tensors that _from_saved gets as an ArrayFile
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_saved_as" in vars(cls):  # Every class that a model file names is a public one.
+            public(cls)
 
     @classmethod
     def _library_class(cls) -> type[Any]:
@@ -99,13 +106,17 @@ class Saveable:
         cls._from_saved(json.loads(description)["state"], as_read)
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
+    def load(cls, path: PathLike, mmap: str | None = None) -> Self:
         """Open a file written by ``save``, here or in gensim 4. Nothing in it is run as code.
 
         Parameters
         ----------
         path : str or path-like
             The model file.
+        mmap : {None, "r", "c"}, default=None
+            "r" maps the vectors or weights read-only, so they are not copied and processes share
+            them. "c" also allows changes, which stay in memory. The file is still read once, a
+            block at a time, to verify its checksum.
 
         Returns
         -------
@@ -117,10 +128,7 @@ class Saveable:
         ValueError
             If the file is damaged, holds another class, or is from a newer release.
         """
-        return cls._load(path, None)
-
-    @classmethod
-    def _load(cls, path: PathLike, mmap: str | None) -> Self:
+        check_choice("mmap", mmap, (None, "r", "c"))
         with _open(path) as file:
             if file.class_name in cls._also_opens:
                 cls = getattr(import_module("fastmlp"), file.class_name)
@@ -129,7 +137,7 @@ class Saveable:
 
 
 class Mappable(Saveable):
-    """Lets ``load`` leave large arrays in the file."""
+    """Lets ``save`` take gensim's arguments."""
 
     def save(
         self,
@@ -149,31 +157,6 @@ class Mappable(Saveable):
             gensim's arguments. The one file can always be mapped.
         """
         super().save(path)
-
-    @classmethod
-    def load(cls, path: PathLike, mmap: str | None = None) -> Self:
-        """Open a file written by ``save``, here or in gensim 4. Nothing in it is run as code.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The model file.
-        mmap : {None, "r", "c"}, default=None
-            "r" maps the vectors read-only, so they are not copied and processes share them. "c"
-            also allows changes, which stay in memory. The file is still read once, a block
-            at a time, to verify its checksum.
-
-        Returns
-        -------
-        object
-            An instance of this class.
-
-        Raises
-        ------
-        ValueError
-            If the file is damaged, holds another class, or is from a newer release.
-        """
-        return cls._load(path, check_choice("mmap", mmap, (None, "r", "c")))
 
 
 def _contents(
@@ -197,6 +180,8 @@ def write_model(
     version: int = 1,
 ) -> None:
     """Write a model file."""
+    from fastmlp.io._replace import writing  # A process that only serves never needs it.
+
     arrays, description = _contents(class_name, state, tensors, version)
     with writing(path) as file:
         if Path(path).suffix not in COMPRESSED_SUFFIXES:
@@ -212,7 +197,7 @@ def write_model(
 def read_model(
     path: PathLike, class_name: str, mmap: str | None = None, left_in_file: Container[str] = ()
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Yield a checked file's state and tensors. An error in using them is put down to the file."""
+    """Yield a checked file's state and tensors. An error in using them will name the file."""
     with _open(path) as file:
         _check_class(file, class_name)
         yield file.state(), file.tensors(mmap, left_in_file)
@@ -306,14 +291,15 @@ class _OwnFile:
 
     def tensors(self, mmap: str | None, left_in_file: Container[str]) -> dict[str, Any]:
         tensors: dict[str, Any] = dict(self._file.unread())
+        in_file = {name: array for name, array in tensors.items() if name in left_in_file}
         if not mmap:
-            tensors = {name: a if name in left_in_file else a[:] for name, a in tensors.items()}
+            tensors = {name: array[:] for name, array in tensors.items() if name not in in_file}
         # What is to be mapped is checked a block at a time, which takes no lasting memory.
-        self._check_sum(tensors)
+        self._check_sum(tensors | in_file)
         if mmap:
             tensors = self._file.mapped(mmap)
         tensors.pop(_PLACEHOLDER, None)
-        return tensors
+        return tensors | in_file
 
     def _check_sum(self, tensors: Mapping[str, AnyArray]) -> None:
         metadata = self._file.metadata
@@ -322,7 +308,7 @@ class _OwnFile:
 
 
 @contextmanager
-def _open(path: PathLike) -> Iterator[_OwnFile | GensimFile]:
+def _open(path: PathLike) -> Iterator["_OwnFile | GensimFile"]:
     """Yield the file, turning any fault into an error that names it."""
     name = os.fspath(path)
     if not is_model_file(path):
@@ -337,6 +323,8 @@ def _open(path: PathLike) -> Iterator[_OwnFile | GensimFile]:
     plain = None if _begins_as_pickle(source.head) else source.path()
     try:
         if plain is None:
+            from fastmlp.io._gensim.file import GensimFile
+
             yield GensimFile(source)
             return
         with source.open() as raw:

@@ -42,3 +42,7 @@ __all__ = [
     "Tanh",
     "check_gradients",
 ]
+
+# Pickles record each class's module, so give them this one, which will not move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import cache
 
+from fastmlp._public import public
+
 _ASCII_WORD = re.compile("[a-z_]+")
 
 
@@ -15,6 +17,7 @@ def _word() -> re.Pattern[str]:
     return re.compile(rf"[^\W\d]+(?:(?![\0-\u02ff])[{marks}]+[^\W\d]*)*")
 
 
+@public
 def simple_preprocess(
     doc: str | bytes, deacc: bool = False, min_len: int = 2, max_len: int = 15
 ) -> list[str]:

@@ -5,11 +5,13 @@ from itertools import chain
 from typing import Any, cast
 
 from fastmlp._checks import check_integer
+from fastmlp._public import public
 from fastmlp.io._source import Layout
 from fastmlp.io._text import File, PathLike, check_encoding
 from fastmlp.text._sources import Block, Files, Prose, expand
 
 
+@public
 class LineSentence:
     """The sentences of a text file, one on each line, with spaces between tokens.
 
@@ -54,6 +56,7 @@ class LineSentence:
             del tokens[:whole]
 
 
+@public
 class PathLineSentences(LineSentence):
     """The sentences of every file in a folder and its subfolders, in order of name.
 
@@ -62,6 +65,7 @@ class PathLineSentences(LineSentence):
     """
 
 
+@public
 class Text8Corpus(LineSentence):
     """A file's tokens in sentences of one length, whatever its line breaks.
 
@@ -87,7 +91,7 @@ def blocks_of(
     errors: str,
     read: Callable[[Prose, Files, int | None], Iterator[Block]] = Prose.blocks,
 ) -> Iterator[bytes]:
-    """Yield a reader's text as `read` does. An encoding that it names beats the caller's."""
+    """Yield a reader's text as `read` does. Its own encoding overrides the caller's."""
     source: Any = reader.source
     if hasattr(source, "seekable") and source.seekable():
         source.seek(0)

@@ -16,7 +16,8 @@ Scores = dict[str, float]
 # For a phrase that can be cut in several places: the score of each (first, last) that makes it.
 Splits = dict[str, dict[tuple[str, str], float]]
 
-_LOOKED_AT = 20
+# How many items are read to tell a list of tokens from a list of texts.
+_SAMPLED_ITEMS = 20
 _FROZEN_SETTINGS = ("threshold", "min_count", "delimiter")
 
 
@@ -77,7 +78,7 @@ class Joining(Saveable):
         items = iter(values := python_values(sentence))
         head = list(itertools.islice(items, 1))
         if head and isinstance(head[0], str):
-            head += itertools.islice(items, _LOOKED_AT)
+            head += itertools.islice(items, _SAMPLED_ITEMS)
         # Starting some iterables again would be slow, or lose what was just read.
         whole = sentence if isinstance(sentence, list) else itertools.chain(head, items)
         if not head or (isinstance(head[0], str) and not self._are_texts(head)):

@@ -1,6 +1,7 @@
 """The counts that Phrases keeps."""
 
 from collections.abc import Iterator, Mapping
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,12 +33,22 @@ class PairCounts(Mapping[str, int]):
             raise KeyError(key)
         return count
 
-    def __getstate__(self) -> Tensors:
+    def to_plain(self) -> Tensors:
+        """Return the words' bytes, offsets and counts."""
         return dict(zip(WORD_ARRAYS, self.table.to_arrays(), strict=True))
 
+    @classmethod
+    def from_plain(cls, arrays: Tensors) -> Self:
+        """Undo `to_plain`."""
+        counts = cls()
+        counts.table.add_arrays(*(arrays[name] for name in WORD_ARRAYS))
+        return counts
+
+    def __getstate__(self) -> Tensors:
+        return self.to_plain()
+
     def __setstate__(self, arrays: Tensors) -> None:
-        self.table = WordTable()
-        self.table.add_arrays(*(arrays[name] for name in WORD_ARRAYS))
+        self.table = self.from_plain(arrays).table
 
 
 def counted(

@@ -202,7 +202,7 @@ class Phrases(Joining):
         settings = {name: getattr(self, name) for name in _SETTINGS}
         connectors = pack_json(sorted(checked_connectors(self.connector_words)))
         n_tokens = check_integer("corpus_word_count", self.corpus_word_count, 0)
-        tensors = self.vocab.__getstate__() | {"connectors": connectors}
+        tensors = self.vocab.to_plain() | {"connectors": connectors}
         return {"settings": settings, "corpus_word_count": n_tokens}, tensors
 
     @classmethod
@@ -213,9 +213,20 @@ class Phrases(Joining):
         if settings.get("scoring", "default") is None:
             settings["scoring"] = _missing_scoring
         Phrases.__init__(phrases, None, connector_words=connectors, **settings)
-        phrases.vocab.__setstate__(tensors)
+        phrases.vocab = PairCounts.from_plain(tensors)
         phrases.corpus_word_count = int(state["corpus_word_count"])
         return phrases
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if isinstance(self.vocab, PairCounts):
+            state["_vocab_arrays"] = state.pop("vocab").to_plain()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_vocab_arrays" in state:
+            self.vocab = PairCounts.from_plain(vars(self).pop("_vocab_arrays"))
 
     def __repr__(self) -> str:
         return f"<Phrases: {len(self.vocab):,} words and pairs, threshold={self.threshold}>"

@@ -198,10 +198,12 @@ class FastTextKeyedVectors(KeyedVectors):
         self.follow_keys()
         state = super().__getstate__()
         del state["_own_order"]
-        return state
+        return state | {"subwords": self.subwords.to_plain()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        if isinstance(state["subwords"], dict):  # Earlier releases pickled the object itself.
+            self.subwords = Subwords.from_plain(state["subwords"])
         self._own_order = KeyOrder()
         self.follow_keys()
 

@@ -14,14 +14,15 @@ from fastmlp.io._model_file import Tensors
 
 Matrix = NDArray[np.float32]
 
-MAX_BUCKETS, MAX_SUBWORD = 100_000_000, 100
+MAX_BUCKETS = 100_000_000
+MAX_SUBWORD = 100  # characters
 # fastText's word for a line's end, to which it gives no subwords.
 _LINE_END = "</s>"
 _AT_ONCE = 1 << 14
 
 
 class Rule(NamedTuple):
-    """A word's subwords are its runs of `min_n` to `max_n` characters, in so many buckets."""
+    """A word's subwords are its runs of `min_n` to `max_n` characters, hashed into buckets."""
 
     min_n: int
     max_n: int
@@ -29,7 +30,7 @@ class Rule(NamedTuple):
 
     @classmethod
     def checked(cls, min_n: object, max_n: object, bucket: object) -> Self:
-        """Check the three. If no length fits, there are no buckets."""
+        """Check the arguments. If no length is in the range, there are no buckets."""
         least = check_integer("min_n", min_n, 0, MAX_SUBWORD)
         most = check_integer("max_n", max_n, 0, MAX_SUBWORD)
         buckets = check_integer("bucket", bucket, 0, MAX_BUCKETS)
@@ -129,5 +130,11 @@ class Subwords:
             raise ValueError("its buckets are not a list of numbers")
         return cls(rule, tensors["subwords"], buckets)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Subwords, (self.rule, self.rows, self.buckets)
+    def to_plain(self) -> dict[str, Any]:
+        """Return the rule and the arrays as plain data."""
+        return {"rule": self.rule._asdict(), "tensors": self.to_tensors()}
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> Self:
+        """Undo `to_plain`."""
+        return cls.from_tensors(Rule.checked(**plain["rule"]), plain["tensors"])
