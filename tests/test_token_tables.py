@@ -47,12 +47,12 @@ def tokenizers(request, tmp_path_factory):
 @given(st.lists(st.lists(st.sampled_from(SCRAPS), max_size=25).map("".join), max_size=8))
 def test_pieces_are_the_librarys(tokenizers, texts):
     ours, theirs = tokenizers
-    starts, ids = ours.of_texts(texts)
+    starts, ids, _ = ours.of_texts(texts)
     assert [ids[a:b].tolist() for a, b in pairwise(starts)] == list(map(theirs, texts))
 
 
 def test_lone_surrogates_and_endless_words_are_survived(tokenizers):
-    starts, _ = tokenizers[0].of_texts(["the \ud800 the", "a" * 300_000, "the " * 50_000])
+    starts = tokenizers[0].of_texts(["the \ud800 the", "a" * 300_000, "the " * 50_000]).offsets
     assert np.diff(starts)[[0, 2]].min() >= 2
 
 
@@ -103,7 +103,7 @@ def test_a_tokenizer_may_set_no_limit_on_a_words_length(tmp_path):
     (tmp_path / "tokenizer.json").write_text(json.dumps(parts))
     tokenizer = PieceTokenizer.of(read_token_table(folder))
     # The last word is not ASCII, so the library cuts it.
-    starts, _ = tokenizer.of_texts(["van", "b" * 300, "é" + "b" * 299])
+    starts = tokenizer.of_texts(["van", "b" * 300, "é" + "b" * 299]).offsets
     assert np.diff(starts).tolist() == [1, 300, 300]
 
 

@@ -16,11 +16,9 @@ from fastmlp.io._tensor_file import TensorFile
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FILE_SUFFIXES = (".bin", ".txt", ".vec", ".model", ".kv", ".ftz", ".gz", ".bz2", ".xz", ".zst")
-_TOKENIZER, _WEIGHTS, _SHARDS = (
-    "tokenizer.json",
-    "model.safetensors",
-    "model.safetensors.index.json",
-)
+_TOKENIZER = "tokenizer.json"
+_WEIGHTS = "model.safetensors"
+_SHARDS = "model.safetensors.index.json"
 _NESTED = "0_StaticEmbedding"  # where sentence-transformers may keep a static model
 _MODEL2VEC = "embeddings"
 _MODEL2VEC_EXTRAS = ("mapping", "weights")
@@ -136,20 +134,20 @@ def _read_vectors(path: Path) -> tuple[NDArray[np.float32], bool]:
         file = TensorFile(opened)
         key = _table_among(file.header)
         _check_not_packed(file.header, key)
-        own = {name: file.numbers(name) for name in file.header if name in _MODEL2VEC_EXTRAS}
+        extras = {name: file.numbers(name) for name in file.header if name in _MODEL2VEC_EXTRAS}
         shape = file.header[key]["shape"]
         if len(shape) != 2 or not all(shape):
             raise ValueError(f"its {key} has the shape {shape}, and a table needs two sides")
-        n_rows = own["mapping"].size if "mapping" in own else shape[0]
+        n_rows = extras["mapping"].size if "mapping" in extras else shape[0]
         if (size := max(n_rows, shape[0]) * shape[1]) > _MOST_WEIGHTS:
             raise ValueError(f"its table has {size:,} weights, and the limit is {_MOST_WEIGHTS:,}")
         check_memory(12 * size, "the token table", "name a smaller model")
         vectors = file.numbers(key).astype(np.float32, copy=False)
     try:
-        if "mapping" in own:
-            vectors = vectors[own["mapping"].reshape(-1)]
-        if "weights" in own:
-            vectors *= own["weights"].reshape(len(vectors), 1)
+        if "mapping" in extras:
+            vectors = vectors[extras["mapping"].reshape(-1)]
+        if "weights" in extras:
+            vectors *= extras["weights"].reshape(len(vectors), 1)
     except (IndexError, ValueError):
         raise ValueError("its mapping or weights do not fit its table") from None
     if not np.isfinite([vectors.min(), vectors.max()]).all():

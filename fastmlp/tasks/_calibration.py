@@ -19,7 +19,8 @@ from fastmlp.tasks._grams import GramFeaturizer
 from fastmlp.tasks._predictor import text_scores
 from fastmlp.tasks._targets import Targets
 
-_LEAST, _MOST = 0.02, 4
+# The least and the greatest scale.
+_SCALES = (0.02, 4)
 # The cost, in rows' losses, of a scale far from 1. It matters when there are few rows.
 _PENALTY = 2
 
@@ -63,17 +64,15 @@ class Validation:
     def _best_scale(self, learned: Array) -> Array:
         penalty = _PENALTY / len(learned)
         if self.targets.head == "squared":
-            agreement, size = (
-                self._mean(learned * (self.values - self.prior)),
-                self._mean(learned**2),
-            )
-            return np.asarray(np.clip((agreement + penalty) / (size + penalty), _LEAST, _MOST))
+            agreement = self._mean(learned * (self.values - self.prior))
+            size = self._mean(learned**2)
+            return np.asarray(np.clip((agreement + penalty) / (size + penalty), *_SCALES))
 
         def cost(scale: float) -> float:
             loss = self._mean(self._each_loss(self.prior + np.float32(scale) * learned))
             return float(loss + penalty / 2 * (scale - 1) ** 2)
 
-        best = optimize.minimize_scalar(cost, bounds=(_LEAST, _MOST), options={"xatol": 0.01})
+        best = optimize.minimize_scalar(cost, bounds=_SCALES, options={"xatol": 0.01})
         return np.full(learned.shape[1], best.x)
 
     def measure(self, network: Network, workers: int) -> tuple[float, float]:
@@ -91,21 +90,7 @@ class Validation:
             self.best = self.latest
 
     def gain(self) -> tuple[float, float]:
-        """Return the share of a constant answer's loss that is saved, and its standard error."""
-        blind = self._each_loss(np.broadcast_to(self.prior, self.best.scores.shape))
-        gains = (blind - self._each_loss(self.best.scores)) / (self._mean(blind) + 1e-30)
+        """Return the fraction of a constant answer's loss that is saved, and its standard error."""
+        constant = self._each_loss(np.broadcast_to(self.prior, self.best.scores.shape))
+        gains = (constant - self._each_loss(self.best.scores)) / (self._mean(constant) + 1e-30)
         return float(self._mean(gains)), float(gains.std() / math.sqrt(len(gains)))
-
-
-def scaled(network: Network, scale: Array, prior: Array) -> Network:
-    """Return a network whose scores have the scale. It shares the arrays that need no change."""
-    design, parameters = network.design, dict(network.parameters)
-    last = len(design.layers) - 1
-    for name in (
-        f"weights{last}",
-        *(table.name for table in design.lookups if table.layer == last),
-    ):
-        if name in parameters:
-            parameters[name] = parameters[name] * scale
-    parameters[f"bias{last}"] = prior + scale * (parameters[f"bias{last}"] - prior)
-    return Network(design, parameters)

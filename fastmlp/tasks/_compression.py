@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from fastmlp.network._labels import Array
-from fastmlp.network._network import Network
-from fastmlp.network._quantising import dequantise, quantise, row_bytes
+from fastmlp.network._quantising import row_bytes
 from fastmlp.tasks._featurizer import TermSet
 from fastmlp.tasks._predictor import TextPredictor
 
 Sizer = Callable[[TextPredictor[Any]], int]  # gives the bytes in a model's file
 
-# A pretrained table may take this share of the room, and each of its rows has a number or a word.
-_POOL_SHARE, _KEY_BYTES = 0.6, 12
-# How far being common makes a term matter. Tuned on languages, CLINC150 and polarity.
-_SHARE_POWER = 0.25
+# A pretrained table may take this fraction of the room.
+_POOL_FRACTION = 0.6
+# Each of its rows also needs about this many bytes, for a piece's number or a word's hash.
+_KEY_BYTES = 12
+# A term's importance grows as this power of its frequency. Tuned on languages, CLINC150, polarity.
+_FREQUENCY_POWER = 0.25
 # Room for settings, such as n_jobs, that change between compressing and saving.
 _SPARE_BYTES = 256
 
@@ -26,11 +27,12 @@ _SPARE_BYTES = 256
 def _importance(terms: TermSet, tables: list[Array]) -> Array:
     """Return how much each term adds to a typical text."""
     lengths = np.sqrt(sum(np.einsum("ij,ij->i", table, table) for table in tables))
-    return np.asarray(terms.weights * lengths * terms.shares.astype(np.float64) ** _SHARE_POWER)
+    frequencies = terms.fractions.astype(np.float64)
+    return np.asarray(terms.weights * lengths * frequencies**_FREQUENCY_POWER)
 
 
 def _norm_left(terms: TermSet, kept: Array) -> Array:
-    """Return a factor for each kept term, from the share of a text's norm that is left.
+    """Return a factor for each kept term, from the fraction of a text's norm that is left.
 
     A text is scaled by the norm of the terms that are known, so the kept ones would count for more.
     They also stand in for the others, so this is a square root. Tuned on EmoBank and CLINC150.
@@ -38,7 +40,7 @@ def _norm_left(terms: TermSet, kept: Array) -> Array:
     if terms.norm is None:
         return np.ones(len(kept), np.float32)
     power = 2 if terms.norm == "l2" else 1
-    mass = terms.shares * terms.weights.astype(np.float64) ** power + 1e-30
+    mass = terms.fractions * terms.weights.astype(np.float64) ** power + 1e-30
     whole, left = np.bincount(terms.kinds, mass), np.bincount(terms.kinds[kept], mass[kept])
     kinds = terms.kinds[kept]
     return np.asarray((left[kinds] / whole[kinds]) ** (0.5 / power), np.float32)
@@ -49,23 +51,23 @@ class _Shrinking:
 
     def __init__(self, model: TextPredictor[Any]) -> None:
         self.model, self.sets = model, model.featurizer.term_sets()
-        lookups, parameters = model.network.design.lookups, model.network.parameters
+        lookups = model.network.design.lookups
         each = len(lookups) // len(self.sets)
         self.lookups = [lookups[at : at + each] for at in range(0, len(lookups), each)]
-        self.tables = {t.name: dequantise(parameters[t.name], t.width, t.bits) for t in lookups}
+        self.tables = {table.name: model.network.table(table) for table in lookups}
         scores = [
-            _importance(terms, [self.tables[table.name] for table in own])
-            for terms, own in zip(self.sets, self.lookups, strict=True)
+            _importance(terms, [self.tables[table.name] for table in tables])
+            for terms, tables in zip(self.sets, self.lookups, strict=True)
         ]
-        for own in scores:
-            own[own.argmax()] = np.inf  # a set of terms cannot be empty
+        for of_set in scores:
+            of_set[of_set.argmax()] = np.inf  # a set of terms cannot be empty
         self.order = np.argsort(-np.concatenate(scores), kind="stable")
 
     def sizes(self, bits: int) -> Array:
         """Return the bytes that the first term takes, the first two, and so on."""
         each = [
-            terms.nbytes + sum(row_bytes(table.width, bits) for table in own)
-            for terms, own in zip(self.sets, self.lookups, strict=True)
+            terms.nbytes + sum(row_bytes(table.width, bits) for table in tables)
+            for terms, tables in zip(self.sets, self.lookups, strict=True)
         ]
         return np.concatenate(each)[self.order].cumsum()
 
@@ -74,15 +76,12 @@ class _Shrinking:
         is_kept = np.zeros(len(self.order), bool)
         is_kept[self.order[: max(n_terms, len(self.sets))]] = True
         edges = np.cumsum([len(terms.weights) for terms in self.sets])[:-1]
-        kept = [np.flatnonzero(own) for own in np.split(is_kept, edges)]
-        network, lookups = self.model.network, []
-        parameters = dict(network.parameters)
-        for terms, rows, own in zip(self.sets, kept, self.lookups, strict=True):
+        kept = [np.flatnonzero(of_set) for of_set in np.split(is_kept, edges)]
+        tables = {}
+        for terms, rows, lookups in zip(self.sets, kept, self.lookups, strict=True):
             scales = _norm_left(terms, rows)[:, None]
-            for table in own:
-                parameters[table.name] = quantise(self.tables[table.name][rows] * scales, bits)
-                lookups.append(replace(table, n_rows=len(rows), bits=bits))
-        network = Network(replace(network.design, lookups=tuple(lookups)), parameters)
+            tables |= {table.name: self.tables[table.name][rows] * scales for table in lookups}
+        network = self.model.network.with_tables(tables, bits)
         featurizer: Any = self.model.featurizer.keeping(kept)
         return replace(self.model, featurizer=featurizer, network=network)
 
@@ -96,12 +95,12 @@ def _with_pool(model: TextPredictor[Any], n_rows: int, bits: int) -> TextPredict
 def _pool_within(
     model: TextPredictor[Any], most_bytes: float, size_of: Sizer
 ) -> TextPredictor[Any]:
-    """Return the model with a pretrained table that leaves its terms their share of the room."""
+    """Return the model with a pretrained table that leaves its terms their part of the room."""
     if not (pool := model.featurizer.pool):
         return model
     shrinking = _Shrinking(_with_pool(model, 1, 4))
     room = most_bytes - size_of(shrinking.smaller(1, 4))
-    room = max(_POOL_SHARE * room, room - shrinking.sizes(8)[-1])
+    room = max(_POOL_FRACTION * room, room - shrinking.sizes(8)[-1])
     if len(pool.rows) * (row_bytes(pool.width, pool.bits) + _KEY_BYTES) <= room:
         return model
     return _with_pool(model, max(1, int(room // (row_bytes(pool.width, 4) + _KEY_BYTES))), 4)

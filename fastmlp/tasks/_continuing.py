@@ -6,89 +6,90 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fastmlp._memory import aligned_copy
 from fastmlp.network._batches import Batches
-from fastmlp.network._design import Arrays, Design
+from fastmlp.network._design import Arrays
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._monitor import History
 from fastmlp.network._network import Network
 from fastmlp.network._settings import count_or, is_auto
-from fastmlp.network._training import OptimiserState, Plan, train
+from fastmlp.network._training import Plan
 from fastmlp.tasks import _term_choice, _text_inputs
 from fastmlp.tasks._dataset import Dataset
+from fastmlp.tasks._featurizer import idf
 from fastmlp.tasks._grams import GramFeaturizer
 from fastmlp.tasks._predictor import TextPredictor
 from fastmlp.tasks._predictor_file import Progress
 from fastmlp.tasks._rehearsal import Rehearsing, favoured_classes
 from fastmlp.tasks._targets import Targets
-from fastmlp.tasks._text_batches import TextBatches
 from fastmlp.tasks._text_settings import TextSettings, plan_for, uses_tfidf
-from fastmlp.tasks._text_training import dropout_for, for_training, sums_of_squares
+from fastmlp.tasks._text_training import TextTrainer
 
 
 def _with_classes(
     network: Network, sums: Arrays, old: LabelEncoder, new: LabelEncoder, rng: np.random.Generator
 ) -> tuple[Network, Arrays]:
     """Return the network and the optimiser's sums with an output for each of the `new` classes."""
-    design, parameters, sums = network.design, dict(network.parameters), dict(sums)
-    last, places = len(design.layers) - 1, new.find(old.classes.tolist())
+    design, places = network.design, new.find(old.classes.tolist())
 
-    def widened(array: Array, fresh: Array) -> Array:
+    def widened(array: Array, fresh: Array | None = None) -> Array:
+        """Copy the old classes' columns into the `fresh` ones, which are zeros by default."""
+        if fresh is None:
+            fresh = np.zeros((*array.shape[:-1], new.width), np.float32)
         # One output for two classes becomes two, each with half of it.
         fresh[..., places] = old.by_class(np.atleast_2d(array))
         return fresh
 
-    tables = [table.name for table in design.lookups if table.layer == last]
-    for name in {f"weights{last}", f"bias{last}", *tables} & parameters.keys():
-        array = parameters[name]
-        fresh = np.zeros((*array.shape[:-1], new.width), np.float32)
-        if name not in tables and f"{name}.first" in sums:
-            sums[f"{name}.first"] = np.abs(widened(sums[f"{name}.first"], fresh.copy()))
-        if name.startswith("weights"):
-            fresh = _text_inputs.fresh_outputs(len(array), new.width, rng)
-        elif name.startswith("bias"):
-            fresh += old.by_class(array[None]).min()
-        parameters[name] = widened(array, fresh)
-    layers = (*design.layers[:-1], replace(design.layers[-1], width=new.width))
-    lookups = tuple(replace(t, width=new.width) if t.name in tables else t for t in design.lookups)
-    return Network(replace(design, layers=layers, lookups=lookups, head=new.head), parameters), sums
+    def widened_matrix(name: str, matrix: Array) -> Array:
+        if name == design.output_weights:
+            return widened(matrix, _text_inputs.fresh_outputs(len(matrix), new.width, rng))
+        return widened(matrix)
+
+    # A new class starts as unlikely as the rarest old one.
+    lowest = old.by_class(network.output_bias[None]).min()
+    bias = widened(network.output_bias, np.full(new.width, lowest, np.float32))
+    # A table has one sum for each row, so only the dense parameters' sums get wider.
+    dense = {f"{design.output_weights}.first", f"{design.output_bias}.first"} & sums.keys()
+    sums = sums | {name: np.abs(widened(sums[name])) for name in dense}
+    return network.with_outputs(new.head, bias, widened_matrix), sums
 
 
-def _with_texts(
-    prior: Array, old: LabelEncoder, new: LabelEncoder, means: Array, share: float
+def _updated_prior(
+    prior: Array, old: LabelEncoder, new: LabelEncoder, means: Array, fraction: float
 ) -> Array:
-    """Return the prior, once this `share` of all texts have these mean targets."""
+    """Return the prior after new texts with these mean targets, a `fraction` of all so far."""
     before = np.zeros(len(new.classes))
     before[new.find(old.classes.tolist())] = old.probabilities(prior[None])[0]
-    shares = ((1 - share) * before[-len(means) :] + share * means).clip(1e-7, 1 - 1e-7)
+    fractions = ((1 - fraction) * before[-len(means) :] + fraction * means).clip(1e-7, 1 - 1e-7)
     return np.asarray(
-        np.log(shares) if new.head == "softmax" else special.logit(shares), np.float32
+        np.log(fractions) if new.head == "softmax" else special.logit(fractions), np.float32
     )
 
 
 def _with_terms(
-    featurizer: GramFeaturizer, keys: Array, shares: Array, n_before: int, n_new: int
+    featurizer: GramFeaturizer, keys: Array, fractions: Array, n_before: int, n_new: int
 ) -> GramFeaturizer:
-    """Return the featurizer with more terms, which these shares of the new texts have."""
-    known, shares = np.asarray(featurizer.shares), shares * n_new / (n_before + n_new)
+    """Return the featurizer with more terms, which these fractions of the new texts have."""
+    known, fractions = np.asarray(featurizer.shares), fractions * n_new / (n_before + n_new)
     weights = np.ones(len(keys))
     if featurizer.sublinear:
         # Nothing says yet how well they tell classes apart, so they count as a typical term does.
-        typical = np.median(featurizer.weights / _term_choice.rarity(known, n_before))
-        weights = typical * _term_choice.rarity(shares, n_before + n_new)
+        typical = np.median(featurizer.weights / idf(known, n_before))
+        weights = typical * idf(fractions, n_before + n_new)
     keys, weights = np.append(featurizer.keys, keys), np.append(featurizer.weights, weights)
-    return featurizer.with_terms(keys, weights, np.append(known, shares))
+    return featurizer.with_terms(keys, weights, np.append(known, fractions))
 
 
-def _with_rows(network: Network, design: Design, count: int, rng: np.random.Generator) -> Network:
-    """Return a copy of the weights in a design for training, with more rows in each table."""
-    parameters = dict(network.parameters)
-    for table in design.lookups:
-        fresh = _text_inputs.fresh_rows(design, table, count, rng)
-        parameters[table.name] = np.concatenate([parameters[table.name], fresh])
-    lookups = tuple(replace(table, n_rows=table.n_rows + count) for table in design.lookups)
-    copies = {name: aligned_copy(array) for name, array in parameters.items()}
-    return Network(replace(design, lookups=lookups), copies)
+def _with_rows(
+    network: Network, sums: Arrays, count: int, rng: np.random.Generator
+) -> tuple[Network, Arrays]:
+    """Return a copy of the network and the optimiser's sums, with more rows in each table."""
+    tables, sums = {}, dict(sums)
+    for table in network.design.lookups:
+        fresh = _text_inputs.fresh_rows(network.design, table, count, rng)
+        tables[table.name] = np.concatenate([network.table(table), fresh])
+        if (name := f"{table.name}.first") in sums:
+            sums[name] = np.pad(sums[name], (0, count))
+    return network.with_tables(tables).copy(), sums
 
 
 class Continuation:
@@ -113,66 +114,58 @@ class Continuation:
         self, data: Dataset, targets: Targets, decoder: Any, rng: np.random.Generator
     ) -> History:
         """Train, and leave the new `featurizer`, `network`, `prior` and `progress`."""
-        before, old, known = self.progress, self.earlier.decoder, self.featurizer
-        network, sums, n_texts = self.network, before.sums_of_squares, before.n_texts + len(data)
+        settings, before, old = self.settings, self.progress, self.earlier.decoder
+        known, n_texts = self.featurizer, before.n_texts + len(data)
+        input_dropout = _text_inputs.POOLED_DROPOUT if known.pool else 0
+        network = self.network.with_design(rates=before.rates, input_dropout=input_dropout)
+        sums = before.sums_of_squares
         if isinstance(old, LabelEncoder) and len(old.classes) < len(decoder.classes):
             network, sums = _with_classes(network, sums, old, decoder, rng)
-        bias = network.parameters[f"bias{len(network.design.layers) - 1}"]
+        bias = network.output_bias
         prior = special.log_softmax(bias) if targets.head == "softmax" else bias.clip(-30, 30)
-        plan = plan_for(self.settings, targets.head, prior, n_texts, data.mean_bytes)
-        design = replace(network.design, rates=before.rates)
-        design = replace(design, input_dropout=_text_inputs.POOLED_DROPOUT if known.pool else 0)
+        plan = plan_for(settings, targets.head, prior, n_texts, data.mean_bytes)
 
-        keys, shares = self._new_terms(data, targets, design, plan)
-        self.featurizer = _with_terms(known, keys, shares, before.n_texts, len(data))
-        dropout = dropout_for(self.settings, self.featurizer, data, n_texts)
-        real = TextBatches(data, self.featurizer, targets, dropout)
-        batches: Batches = real
-        occurring = targets.means(targets.weight_of_each(data.counts))
+        keys, fractions = self._new_terms(data, targets, plan)
+        featurizer = _with_terms(known, keys, fractions, before.n_texts, len(data))
+        network, sums = _with_rows(network, sums, len(keys), rng)
+        progress = replace(before, n_texts=n_texts, sums_of_squares=sums)
+        trainer = TextTrainer(settings, featurizer, network, progress, data, targets, plan, rng)
+
+        batches: Batches = trainer.batches(data)
         if isinstance(old, LabelEncoder):
             if self.prior is not None:
-                self.prior = _with_texts(self.prior, old, decoder, occurring, len(data) / n_texts)
-            batches, occurring = self._rehearsing(real, known, decoder, occurring, plan)
-        if is_auto(self.settings.learning_rate_init):
+                means, fraction = trainer.mean_targets, len(data) / n_texts
+                self.prior = _updated_prior(self.prior, old, decoder, means, fraction)
+            batches = self._rehearsing(trainer, data, decoder)
+        if is_auto(settings.learning_rate_init):
             # Made-up texts cannot repair what large steps undo. Tuned on banking77 and CLINC150.
-            factor = max(0.35, (real.n_rows / batches.n_rows) ** 0.6)
+            factor = max(0.35, (len(data) / batches.n_rows) ** 0.6)
             if plan.rule == "adam":  # its steps do not shrink as more is learned
                 factor *= factor ** min(1, before.n_texts / 1000)
             plan = replace(plan, rate=plan.rate * factor)
+        history = trainer.train(batches, plan)
+        self.featurizer, self.network = featurizer, trainer.network
+        self.progress = trainer.progress()
+        return history
 
-        network = _with_rows(
-            network, for_training(design, targets, occurring, plan), len(keys), rng
-        )
-        optimiser = OptimiserState(plan.rule, {name: array.copy() for name, array in sums.items()})
-        for name in {f"{table.name}.first" for table in design.lookups} & sums.keys():
-            optimiser.arrays[name] = np.pad(sums[name], (0, len(keys)))
-        result = train(network, batches, plan, rng, optimiser=optimiser)
-        self.network = result.network
-        self.progress = replace(before, n_texts=n_texts, sums_of_squares=sums_of_squares(optimiser))
-        return result.history
-
-    def _new_terms(self, data: Dataset, targets: Targets, design: Design, plan: Plan) -> Any:
-        """Return the keys and shares of terms to add. A frozen table takes none."""
+    def _new_terms(self, data: Dataset, targets: Targets, plan: Plan) -> tuple[Array, Array]:
+        """Return the keys of terms to add, and the fraction of the new texts with each."""
         most = count_or("max_features", self.settings.max_features, 2 * self.progress.most_terms, 2)
-        room = most - len(self.featurizer.keys) if design.rate(design.lookups[0].name) else 0
+        is_frozen = self.progress.rates.get(self.network.design.lookups[0].name) == 0
+        room = 0 if is_frozen else most - len(self.featurizer.keys)
         texts = data.sample(_text_inputs.sample_bytes(targets)).texts
         n_texts = self.progress.n_texts + len(data)
         return _term_choice.new_terms(self.featurizer, texts, n_texts, room, plan)
 
-    def _rehearsing(
-        self,
-        real: TextBatches,
-        known: GramFeaturizer,
-        labels: LabelEncoder,
-        means: Array,
-        plan: Plan,
-    ) -> tuple[Batches, Array]:
-        """Return the batches with absent classes rehearsed, and the outputs' mean targets then."""
-        old = self.earlier.decoder
-        shares = np.append(1 - means, means) if len(means) < len(labels.classes) else means
-        if not len(absent := np.flatnonzero(shares < 1e-12)):
-            return real, means
-        favoured = favoured_classes(known, self.earlier.network, old, plan.workers)
+    def _rehearsing(self, trainer: TextTrainer, data: Dataset, labels: LabelEncoder) -> Batches:
+        """Return batches that rehearse absent classes, and add those to the trainer's means."""
+        real, means, earlier = trainer.batches(data), trainer.mean_targets, self.earlier
+        fractions = np.append(1 - means, means) if len(means) < len(labels.classes) else means
+        if not len(absent := np.flatnonzero(fractions < 1e-12)):
+            return real
+        old = earlier.decoder
+        favoured = favoured_classes(self.featurizer, earlier.network, old, trainer.plan.workers)
         batches = Rehearsing(real, labels, labels.find(old.classes.tolist())[favoured], absent)
-        shares[absent] = batches.ratio / len(absent)
-        return batches, shares[-len(means) :] / (1 + batches.ratio)
+        fractions[absent] = batches.ratio / len(absent)
+        trainer.mean_targets = fractions[-len(means) :] / (1 + batches.ratio)
+        return batches

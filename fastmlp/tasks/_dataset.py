@@ -1,7 +1,7 @@
 """Labelled texts, in memory or on disk, that are read back in random order.
 
 Texts arrive in runs that fit in memory, and each run is shuffled before it is stored. The same
-share of every run is then a uniform sample of the whole, in whatever order the texts came.
+fraction of every run is then a uniform sample of the whole, in whatever order the texts came.
 """
 
 import math
@@ -22,9 +22,12 @@ from fastmlp.network._network import Indices
 Hashes = NDArray[np.uint64]
 
 _RUN_BYTES = 1 << 25
-# A block is read at once. It takes at least the second from each run, so that reads stay long.
-_BLOCK_BYTES, _READ_BYTES = 1 << 22, 1 << 16
+# A block of this size is read at once.
+_BLOCK_BYTES = 1 << 22
+# A block grows to take at least this much from each run, so that reads stay long.
+_READ_BYTES = 1 << 16
 _BYTES_BESIDE_A_TEXT = 20
+# Held-out rows are drawn from a sample of at most this size.
 _MOST_POOL_BYTES = 1 << 26
 
 
@@ -48,8 +51,8 @@ class TextRows:
         if len(parts) == 1:
             return parts[0]
         texts = [part.texts for part in parts]
-        data = np.concatenate([own.data[own.starts[0] : own.starts[-1]] for own in texts])
-        starts = np.concatenate([[0], *(np.diff(own.starts) for own in texts)]).cumsum()
+        data = np.concatenate([part.data[part.starts[0] : part.starts[-1]] for part in texts])
+        starts = np.concatenate([[0], *(np.diff(part.starts) for part in texts)]).cumsum()
         codes = np.concatenate([part.codes for part in parts])
         return cls(Texts(data, starts), codes, np.concatenate([part.hashes for part in parts]))
 
@@ -181,17 +184,16 @@ class Dataset:
 
     def sample(self, most_bytes: float, most_rows: float = math.inf) -> TextRows:
         """Return a uniform sample of about this size, the same each time. It is never empty."""
-        share = min(most_rows / self._stored[0], most_bytes / self._stored[1], 1)
-        rows, kept = self._between(0, share)
-        while not len(kept) and share < 1:
-            rows, kept = self._between(0, share := min(2 * share, 1))
+        fraction = min(most_rows / self._stored[0], most_bytes / self._stored[1], 1)
+        rows, kept = self._between(0, fraction)
+        while not len(kept) and fraction < 1:
+            rows, kept = self._between(0, fraction := min(2 * fraction, 1))
         return rows if len(kept) == len(rows) else rows.take(kept)
 
-    def share(self, share: float) -> Self:
-        """Return a uniform share of the rows, without reading them."""
-        return replace(
-            self, runs=[run.first_rows(math.ceil(share * len(run))) for run in self.runs]
-        )
+    def subset(self, fraction: float) -> Self:
+        """Return a uniform fraction of the rows, without reading them."""
+        runs = [run.first_rows(math.ceil(fraction * len(run))) for run in self.runs]
+        return replace(self, runs=runs)
 
     def joined(self, more: list[TextRows], rng: np.random.Generator) -> Self:
         """Return these rows and more, which count even if their texts are left out."""
@@ -222,16 +224,16 @@ class Dataset:
         return self.mean_bytes * len(self)
 
     def split(
-        self, share: float, most: float, strata: Callable[[Any], Any], rng: np.random.Generator
+        self, fraction: float, most: float, strata: Callable[[Any], Any], rng: np.random.Generator
     ) -> tuple[Self, TextRows]:
-        """Hold a share of the rows out, or about `most` of them. Return the rest, and those.
+        """Hold a fraction of the rows out, or about `most` of them. Return the rest, and those.
 
         Equal texts stay on one side. `strata` gives the classes of codes, or None, and each class
         keeps a text. So does a text that is repeated so often that it would swamp the others.
         """
-        pool = self.sample(_MOST_POOL_BYTES, most / share)
+        pool = self.sample(_MOST_POOL_BYTES, most / fraction)
         _, first, repeats = np.unique(pool.hashes, return_index=True, return_counts=True)
-        may_go = first[repeats <= max(1, share * len(pool) / 2)]
-        held = np.sort(pool.hashes[hold_out(may_go, share, strata(pool.codes), rng)[1]])
+        may_go = first[repeats <= max(1, fraction * len(pool) / 2)]
+        held = np.sort(pool.hashes[hold_out(may_go, fraction, strata(pool.codes), rng)[1]])
         rest = replace(self, left_out=np.union1d(self.left_out, held))
         return rest, pool.take(np.flatnonzero(_among(pool.hashes, held)))

@@ -119,8 +119,9 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
         if isinstance(texts, str):
             return np.asarray(self.encode([texts])[0])
         texts, workers, encoding = read_texts(texts), count_jobs(self.n_jobs), self._current()
-        is_own = is_auto(self.normalize)
-        normalize = encoding.normalize if is_own else check_flag("normalize", self.normalize)
+        normalize = encoding.normalize
+        if not is_auto(self.normalize):
+            normalize = check_flag("normalize", self.normalize)
         vectors, n_blank = encoding.vectors(texts, normalize, workers)
         if 2 * n_blank > len(texts) and (n_blank := n_blank - texts.count("")):
             warn(

@@ -6,27 +6,21 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from fastmlp._slices import cut_slices, lengths_of
 from fastmlp._threads import run_slices
 from fastmlp.embeddings.vectors._subwords import Rule, Subwords
 from fastmlp.io._estimator_file import from_fields, to_fields
-from fastmlp.io._token_table import names_token_table, read_token_table
 from fastmlp.network._labels import Array
+from fastmlp.tasks._featurizer import idf
 from fastmlp.tasks._pieces import PieceTokenizer
 from fastmlp.tasks._pool import Floats, Pool, unit_rows
-from fastmlp.tasks._pool_fitting import texts_with_each
-from fastmlp.tasks._term_choice import rarity
-from fastmlp.tasks._vectors import check_finite, saved_setting, word_vectors
+from fastmlp.tasks._vectors import document_counts, open_embeddings, saved_setting
 from fastmlp.tasks._words import WordSplitter, rough_order
 
-# A thread's slice has about so many characters, and a text counts as the second more.
-_SLICE_CHARACTERS, _CHARACTERS_EACH = 1 << 16, 60
-_TEXTS_AT_ONCE = 10_000
-
-
-def _slices(texts: list[str]) -> list[slice]:
-    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + _CHARACTERS_EACH)
-    edges = (np.flatnonzero(np.diff(ends // _SLICE_CHARACTERS)) + 1).tolist()
-    return list(map(slice, [0, *edges], [*edges, len(texts)])) if texts else []
+# A thread's slice has about this many characters.
+_SLICE_CHARACTERS = 1 << 16
+# A text costs as much as this many characters more than it has.
+_TEXT_OVERHEAD = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +40,8 @@ class Encoding:
     @classmethod
     def open(cls, source: Any) -> Self:
         """Read a pretrained model, or word vectors."""
-        if names_token_table(source):
-            table = read_token_table(source)
-            pool = Pool(PieceTokenizer.of(table), table.vectors, table.vectors.shape[1])
-            return cls(source, pool, table.normalize, table.max_tokens)
-        vectors = word_vectors(source)
-        if not len(vectors):
-            raise ValueError("the word vectors are empty; train their model first")
-        rows = check_finite(np.ascontiguousarray(vectors.vectors, np.float32))
-        pool = Pool(WordSplitter.of(vectors.index_to_key), rows, vectors.vector_size)
-        return cls(source, pool, subwords=getattr(vectors, "subwords", None))
+        opened = open_embeddings(source)
+        return cls(source, opened.pool(), opened.normalize, opened.max_tokens, opened.subwords)
 
     def is_from(self, source: Any) -> bool:
         """Return whether this setting would give the same table."""
@@ -68,10 +54,10 @@ class Encoding:
         self, subwords: Subwords, texts: list[str], sums: Floats, totals: Array
     ) -> None:
         """Add the words that only their subwords give a vector. They count as the rarest do."""
-        each = list(map(cast(WordSplitter, self.pool.splitter).unknown_words, texts))
-        owners = np.repeat(np.arange(len(texts)), list(map(len, each)))
+        unknown = list(map(cast(WordSplitter, self.pool.splitter).unknown_words, texts))
+        owners = np.repeat(np.arange(len(texts)), lengths_of(unknown))
         weight = 1 if self.weights is None else self.weights.max()
-        for block, rows, counts in subwords.sums(list(chain.from_iterable(each))):
+        for block, rows, counts in subwords.sums(list(chain.from_iterable(unknown))):
             np.add.at(sums, owners[block], weight * rows / np.maximum(counts, 1))
             np.add.at(totals, owners[block], weight * rows.any(axis=1))
 
@@ -82,9 +68,11 @@ class Encoding:
             bags = tokenizer.of_starts(texts, self.max_tokens, self.counts_unknown)
         else:
             bags = self.pool.splitter.of_texts(texts)
-        weights = None if self.weights is None else self.weights[bags[1]]
-        running = bags[0] if weights is None else np.append(0, weights.cumsum(dtype=float))[bags[0]]
-        sums, totals = self.pool.sums(bags, weights), np.diff(running).astype(np.float32)
+        totals = bags.lengths
+        if self.weights is not None:
+            bags = bags._replace(values=self.weights[bags.members])
+            totals = np.diff(np.append(0, bags.values.cumsum(dtype=float))[bags.offsets])
+        sums, totals = self.pool.sums(bags), totals.astype(np.float32)
         if self.subwords:
             self._add_unseen(self.subwords, texts, sums, totals)
         sums /= np.where(totals > 0, totals, 1)[:, None]
@@ -102,18 +90,14 @@ class Encoding:
             vectors[part] = unit_rows(means) if normalize else means
             return len(means) - int(is_known.sum())
 
-        run_slices(fill, _slices(texts), workers, blanks.append)
+        parts = cut_slices(lengths_of(texts), _SLICE_CHARACTERS, _TEXT_OVERHEAD)
+        run_slices(fill, parts, workers, blanks.append)
         return vectors, sum(blanks)
 
     def fitted(self, texts: list[str], workers: int) -> Self:
         """Return the encoding with weights and a centre from these texts. It cuts none short."""
-        parts = [texts[part] for part in _slices(texts)]
-        counts = np.zeros(self.pool.splitter.n_rows, np.int64)
-        for at in range(0, len(texts), _TEXTS_AT_ONCE):
-            counts += texts_with_each(self.pool.splitter, texts[at : at + _TEXTS_AT_ONCE])
-        if not counts.any():
-            raise ValueError(f"none of the texts' words is among the {len(counts):,} vectors")
-        weights = rarity(counts / len(texts), len(texts)).astype(np.float32)
+        counts = document_counts(self.pool.splitter, texts)
+        weights = idf(counts / len(texts), len(texts)).astype(np.float32)
         weighted = replace(self, weights=weights, centre=None, max_tokens=None, normalize=True)
         total, n_known = np.zeros(self.pool.width), 0
 
@@ -121,7 +105,8 @@ class Encoding:
             nonlocal total, n_known
             total, n_known = total + found[0].sum(axis=0, dtype=float), n_known + found[1].sum()
 
-        run_slices(lambda _, some: weighted.means(some), parts, workers, collect)
+        parts = cut_slices(lengths_of(texts), _SLICE_CHARACTERS, _TEXT_OVERHEAD)
+        run_slices(lambda _, part: weighted.means(texts[part]), parts, workers, collect)
         return replace(weighted, centre=(total / n_known).astype(np.float32))
 
     def _in_rough_order(self) -> Self:
@@ -144,16 +129,18 @@ class Encoding:
         """Return what a model file or a pickle holds."""
         saved = self._in_rough_order()
         plain = to_fields(saved) | {"source": saved_setting(saved.source)}
-        if own := saved.subwords:
-            plain["subwords"] = {"rule": own.rule._asdict(), "tensors": own.to_tensors()}
+        if subwords := saved.subwords:
+            plain["subwords"] = {"rule": subwords.rule._asdict(), "tensors": subwords.to_tensors()}
         return plain | {"pool": saved.pool.to_plain()}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         """Undo `to_plain`."""
         parts: dict[str, Any] = {"pool": Pool.from_plain(plain["pool"])}
-        if own := plain["subwords"]:
-            parts["subwords"] = Subwords.from_tensors(Rule.checked(**own["rule"]), own["tensors"])
+        if subwords := plain["subwords"]:
+            parts["subwords"] = Subwords.from_tensors(
+                Rule.checked(**subwords["rule"]), subwords["tensors"]
+            )
         encoding: Self = from_fields(cls, {"counts_unknown": True} | plain | parts)
         if encoding.weights is not None and len(encoding.weights) != len(encoding.pool.rows):
             raise ValueError("the weights do not fit the table")

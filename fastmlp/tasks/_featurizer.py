@@ -8,12 +8,10 @@ from numpy.typing import NDArray
 
 from fastmlp._native.grams import Texts
 from fastmlp._native.tokens import FIXED, Characters
+from fastmlp._ragged import Ragged
 from fastmlp.io._raw_text import Offsets
 from fastmlp.tasks._pool import Pool
 from fastmlp.text._tfidf.analysis import compose
-
-# For each table: where each bag starts, the table's rows, and their values. See `Examples`.
-Entries = tuple[Any, NDArray[np.int32], Any]
 
 
 class Featurizer(Protocol):
@@ -31,10 +29,10 @@ class Featurizer(Protocol):
 
 
 class TermSet(NamedTuple):
-    """Terms that share tables: their weights, the share of texts with each, and their sizes."""
+    """Terms that share tables: their weights, the fraction of texts with each, and their sizes."""
 
     weights: NDArray[Any]
-    shares: NDArray[Any]
+    fractions: NDArray[Any]
     nbytes: NDArray[Any]
     norm: str | None  # that a text's values are scaled by
     kinds: NDArray[Any]  # of the terms, from 0; each kind has a norm of its own
@@ -47,7 +45,7 @@ class TextFeaturizer(Featurizer, Protocol):
     def pool(self) -> Pool | None:
         """What gives the network a dense input beside the bags."""
 
-    def entries(self, inputs: Texts) -> list[Entries]:
+    def entries(self, inputs: Texts) -> list[Ragged]:
         """Return the entries for each of the network's tables."""
 
     def term_sets(self) -> list[TermSet]:
@@ -55,6 +53,11 @@ class TextFeaturizer(Featurizer, Protocol):
 
     def keeping(self, kept: list[NDArray[Any]]) -> Self:
         """Return a featurizer with only the listed terms of each set."""
+
+
+def idf(fractions: NDArray[Any], n_texts: int) -> NDArray[Any]:
+    """Return the inverse document frequencies of terms that these fractions of the texts have."""
+    return np.asarray(np.log((1 + n_texts) / (1 + fractions * n_texts)) + 1)
 
 
 def fold(word: str, characters: Characters = FIXED) -> str:

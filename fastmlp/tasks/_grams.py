@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from fastmlp._native.grams import TermTable, Texts
 from fastmlp._native.tokens import FIXED
+from fastmlp._ragged import Ragged
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._raw_text import Offsets
 from fastmlp.network._labels import Array
-from fastmlp.tasks._featurizer import Entries, TermSet
+from fastmlp.tasks._featurizer import TermSet
 from fastmlp.tasks._pool import Pool
 
 Lengths = tuple[int, int] | None  # of the shortest and longest n-grams
@@ -40,8 +41,9 @@ class GramFeaturizer:
     norm: str | None = None
     keys: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
     weights: NDArray[Any] = field(default_factory=lambda: np.zeros(0, np.float16))
-    shares: Array | None = None  # of the training texts that have each term
-    tables_each: int = 1  # that the bag feeds
+    # The fraction of the training texts that have each term. Model files use this name.
+    shares: Array | None = None
+    tables_each: int = 1  # the number of tables that the bag feeds
     kind: str = "grams"
     unicode: str = "fixed"
     pool: Pool | None = None
@@ -57,13 +59,13 @@ class GramFeaturizer:
         """How many different terms a training text has, on average."""
         return float(np.asarray(self.shares).sum())
 
-    def with_terms(self, keys: Any, weights: Array, shares: Array | None = None) -> Self:
+    def with_terms(self, keys: Any, weights: Array, fractions: Array | None = None) -> Self:
         """Return a featurizer of other terms."""
-        shares = None if shares is None else shares.astype(np.float32)
+        shares = None if fractions is None else fractions.astype(np.float32)
         return replace(self, keys=keys, weights=weights.astype(np.float16), shares=shares)
 
     def term_sets(self) -> list[TermSet]:
-        """Describe the terms. If their shares were not kept, their order tells those roughly."""
+        """Describe the terms. If their frequencies were not kept, their ranks estimate those."""
         by_rank = 1 / np.arange(1, len(self.keys) + 1)
         shares = by_rank if self.shares is None else self.shares
         return [TermSet(self.weights, shares, np.full(len(self.keys), 6), self.norm, self.keys & 1)]
@@ -72,9 +74,9 @@ class GramFeaturizer:
         """Return a featurizer of the listed terms, which only predicts."""
         return self.with_terms(self.keys[kept[0]], self.weights[kept[0]])
 
-    def entries(self, inputs: Texts) -> list[Entries]:
+    def entries(self, inputs: Texts) -> list[Ragged]:
         """Return the texts' entries for each table."""
-        return [self.table.bags(inputs)] * self.tables_each
+        return [Ragged(*self.table.bags(inputs))] * self.tables_each
 
     def words(self, text: str) -> list[list[Offsets]]:
         """Return the words of a text, as one group."""

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.pieces import WordPieces
+from fastmlp._ragged import Ragged
 from fastmlp.io._token_table import TokenTable, pretrained_library
-from fastmlp.tasks._splitting import Bags, Ids, Remembered, as_bags, only
+from fastmlp.tasks._words import Ids, WordCache
 
 # The library takes some hundred bytes for each character that it is given at once.
 _CHARACTERS_AT_ONCE = 100_000
@@ -44,14 +45,6 @@ def _encoder(definition: str, parts: dict[str, Any]) -> Any:
         model = parts["model"] | {"max_input_chars_per_word": _LONGEST_WORD}
         definition = json.dumps(parts | {"model": model})
     return kind.from_str(definition)
-
-
-def _first(bags: Bags, most: int) -> Bags:
-    """Return the bags with at most so many members each."""
-    starts, members = bags
-    if (sizes := np.diff(starts)).max(initial=0) <= most:
-        return bags
-    return only(bags, np.arange(len(members)) < np.repeat(starts[:-1] + most, sizes))
 
 
 def _compiled(parts: dict[str, Any]) -> WordPieces | None:
@@ -97,7 +90,7 @@ class PieceTokenizer:
         self._unknown = [] if unknown is None else [unknown]
         self._median_length = int(median(map(len, vocabulary)))
         self.pieces = pieces
-        self._words = Remembered(self._cut)
+        self._words = WordCache(self._cut)
         joins_words = any(" " in piece or "▁" in piece.lstrip("▁") for piece in vocabulary)
         # Byte-level tokenizers, for one, give a word other pieces after a space.
         self._by_word = not joins_words and self._cut_by_word(_PROBE) == self._cut(_PROBE)
@@ -141,49 +134,53 @@ class PieceTokenizer:
     def _cut_by_word(self, text: str) -> bytes:
         return b"".join(map(self._words.__getitem__, text.split(" ")))
 
-    def _pieces_of(self, texts: list[str]) -> Bags:
+    def _pieces_of(self, texts: list[str]) -> Ragged:
         if not self._by_word:
-            return as_bags(list(map(self._cut, texts)))
+            return Ragged.from_bytes(list(map(self._cut, texts)))
         if not self._compiled:
-            return as_bags(list(map(self._cut_by_word, texts)))
+            return Ragged.from_bytes(list(map(self._cut_by_word, texts)))
         starts, pieces, left = self._compiled.cut(texts)
         if left:
-            edges, theirs = as_bags(list(map(self._words.__getitem__, left)))
+            # Each -1 stands for a word that was left to the library. Put its pieces in that place.
+            library = Ragged.from_bytes(list(map(self._words.__getitem__, left)))
             sizes = np.ones(len(pieces), np.int64)
-            sizes[pieces < 0] = np.diff(edges)
+            sizes[pieces < 0] = library.lengths
             starts, pieces = np.append(0, sizes.cumsum())[starts], np.repeat(pieces, sizes)
-            pieces[pieces < 0] = theirs
-        return starts, pieces
+            pieces[pieces < 0] = library.members
+        return Ragged(starts, pieces)
 
-    def _rows(self, bags: Bags) -> Bags:
-        starts, pieces = bags
-        rows = self._row_of[pieces]
-        return only((starts, rows), rows >= 0)
+    def _rows(self, pieces: Ragged) -> Ragged:
+        rows = self._row_of[pieces.members]
+        return Ragged(pieces.offsets, rows).where(rows >= 0)
 
-    def of_texts(self, texts: list[str]) -> Bags:
+    def of_texts(self, texts: list[str]) -> Ragged:
         """Return the rows of each text's pieces."""
         return self._rows(self._pieces_of(texts))
 
-    def of_starts(self, texts: list[str], most: int, counts_unknown: bool) -> Bags:
-        """Do so for each text's first pieces, cutting it short as Model2Vec 0.9 does.
+    def of_starts(self, texts: list[str], most: int, counts_unknown: bool) -> Ragged:
+        """Return the rows of each text's first pieces, cutting it short as Model2Vec 0.9 does.
 
         That cuts a text by its characters, drops unknown tokens, and keeps the `most` first of the
         rest. With `counts_unknown`, the last two steps change places.
         """
         bags = self._pieces_of([text[: most * self._median_length] for text in texts])
-        return self._rows(_first(bags, most)) if counts_unknown else _first(self._rows(bags), most)
+        if counts_unknown:
+            return self._rows(bags.truncated(most))
+        return self._rows(bags).truncated(most)
 
-    def of_words(self, words: list[str]) -> Bags:
+    def of_words(self, words: list[str]) -> Ragged:
         """Return the rows of each word's pieces, as they are in the middle of a sentence."""
         if self._by_word:
             return self.of_texts(words)
-        return self._rows(as_bags([self._words[f" {word}" if word else ""] for word in words]))
+        return self._rows(
+            Ragged.from_bytes([self._words[f" {word}" if word else ""] for word in words])
+        )
 
     def whole_words(self) -> list[str]:
         """Return the pieces that are words, the commonest first."""
         numbers = self._encoder.get_vocab()
-        spelt = (piece.lstrip("▁Ġ") for piece in sorted(numbers, key=numbers.get))
-        return [word for word in spelt if word.isalnum()]
+        stripped = (piece.lstrip("▁Ġ") for piece in sorted(numbers, key=numbers.get))
+        return [word for word in stripped if word.isalnum()]
 
     def keeping(self, rows: Ids) -> Self:
         """Return the tokenizer for a table of only these rows."""

@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.network import Examples
+from fastmlp._ragged import Ragged
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known
 from fastmlp.network._design import Design, Layer, Lookup
 from fastmlp.network._network import Network
 from fastmlp.network._quantising import dequantise, quantise
 from fastmlp.tasks._pieces import PieceTokenizer
-from fastmlp.tasks._splitting import Bags, Splitter
 from fastmlp.tasks._words import WordSplitter
 
 Floats = NDArray[np.float32]
+# Finds the rows of a table that stand for a text. Threads may share one.
+Splitter = PieceTokenizer | WordSplitter
 
 _SPLITTERS: dict[str, Any] = {
     "pieces": PieceTokenizer,
@@ -55,9 +57,9 @@ class Pool:
         design = Design((Layer(self.width, bias=False),), "squared", lookups=(table,))
         return Network(design, {"rows": self.rows})
 
-    def sums(self, bags: Bags, weights: Floats | None = None) -> Floats:
-        """Return the sum of each bag's rows, each times its weight."""
-        return self._network.forward(Examples(len(bags[0]) - 1, None, [(*bags, weights)]))[0]
+    def sums(self, bags: Ragged) -> Floats:
+        """Return the sum of each bag's rows, each times its value."""
+        return self._network.forward(Examples(bags.n_lists, None, [bags]))[0]
 
     def vectors(self, texts: list[str]) -> Floats:
         """Return each text's sum at a length of 1, or zeros if it has nothing known."""

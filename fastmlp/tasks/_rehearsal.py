@@ -11,17 +11,20 @@ from functools import partial
 import numpy as np
 
 from fastmlp._native.network import Examples
+from fastmlp._ragged import Ragged
 from fastmlp.network._batches import Cutting, Part, Piece
 from fastmlp.network._labels import SCORES_AT_ONCE, Array, LabelEncoder
 from fastmlp.network._network import Network
-from fastmlp.tasks._featurizer import Entries
 from fastmlp.tasks._grams import GramFeaturizer
 from fastmlp.tasks._text_batches import TextBatches
 
-# The share of a made-up text's terms that speak for its class. Tuned on banking77 and CLINC150.
-_OWN_SHARE = 0.3
-# An absent class is rehearsed as often as a present one occurs, within these bounds for all.
-_LEAST_EACH, _MOST_ROWS = 5, 50_000
+# This fraction of a made-up text's terms speak for its class. Tuned on banking77 and CLINC150.
+_CLASS_FRACTION = 0.3
+# An absent class is rehearsed as often as a present one occurs, but at least this often.
+_LEAST_EACH = 5
+# The most made-up texts in an epoch.
+_MOST_ROWS = 50_000
+# The most terms in a made-up text.
 _MOST_TERMS = 500
 
 
@@ -35,18 +38,16 @@ def favoured_classes(
 ) -> Array:
     """Return the class that each term, alone in a text, raises most."""
 
-    def scores(starts: Array, ids: Array) -> Array:
-        dense = _no_vectors(featurizer, len(starts) - 1)
-        examples = Examples(len(starts) - 1, dense, [(starts, ids, None)] * featurizer.tables_each)
+    def scores(bags: Ragged) -> Array:
+        dense = _no_vectors(featurizer, bags.n_lists)
+        examples = Examples(bags.n_lists, dense, [bags] * featurizer.tables_each)
         return labels.by_class(network.forward(examples, None, workers)[0])
 
     terms = np.arange(len(featurizer.keys), dtype=np.int32)
-    blank = scores(np.zeros(2, np.int64), terms[:0])
-    parts = np.array_split(
-        terms, min(math.ceil(len(terms) * blank.size / SCORES_AT_ONCE), len(terms))
-    )
-    raised = (scores(np.arange(len(ids) + 1, dtype=np.int64), ids) - blank for ids in parts)
-    return np.concatenate([own.argmax(axis=1) for own in raised])
+    blank = scores(Ragged(np.zeros(2, np.int64), terms[:0]))
+    n_parts = min(math.ceil(len(terms) * blank.size / SCORES_AT_ONCE), len(terms))
+    parts = (Ragged.from_matrix(ids[:, None]) for ids in np.array_split(terms, n_parts))
+    return np.concatenate([(scores(part) - blank).argmax(axis=1) for part in parts])
 
 
 class Rehearsing:
@@ -59,7 +60,7 @@ class Rehearsing:
         self, real: TextBatches, labels: LabelEncoder, favoured: Array, absent: Array
     ) -> None:
         self.real, self.labels, featurizer = real, labels, real.featurizer
-        # Terms lie along a line, class after class, each as long as it is common.
+        # Terms are drawn from cumulative frequencies, in which each class has an interval.
         self.terms = np.argsort(favoured, kind="stable").astype(np.int32)
         self.ends = np.cumsum(np.asarray(featurizer.shares, np.float64)[self.terms])
         firsts = favoured[self.terms].searchsorted(np.arange(len(labels.classes) + 1))
@@ -69,32 +70,31 @@ class Rehearsing:
         self.ratio = min(each * len(self.absent), _MOST_ROWS) / real.n_rows
         self.n_rows = math.ceil(real.n_rows * (1 + self.ratio))
         self.weight = real.weight * (1 + self.ratio)
-        kept = featurizer.terms_in_a_text * (1 - real.dropout.share)
+        kept = featurizer.terms_in_a_text * (1 - real.dropout.fraction)
         self.length = int(np.clip(kept, 2, _MOST_TERMS))
 
-    def _made_up(self, classes: Array, rng: np.random.Generator) -> Entries:
+    def _made_up(self, classes: Array, rng: np.random.Generator) -> Ragged:
         featurizer, shape = self.real.featurizer, (len(classes), self.length)
-        is_own = rng.random(shape) < _OWN_SHARE
-        is_own[:, 0] = True
-        low = np.where(is_own, self.edges[classes, None], 0)
-        high = np.where(is_own, self.edges[classes + 1, None], self.ends[-1])
+        is_of_class = rng.random(shape) < _CLASS_FRACTION
+        is_of_class[:, 0] = True
+        low = np.where(is_of_class, self.edges[classes, None], 0)
+        high = np.where(is_of_class, self.edges[classes + 1, None], self.ends[-1])
         ids = self.terms.take(self.ends.searchsorted(rng.uniform(low, high)), mode="clip")
         # They are scaled as a real text's are after dropout.
-        values, kept = featurizer.weights[ids].astype(np.float32), 1 - self.real.dropout.share
+        values, kept = featurizer.weights[ids].astype(np.float32), 1 - self.real.dropout.fraction
         if featurizer.norm == "l2":
             kinds = bool(featurizer.characters) + bool(featurizer.word_lengths)
             values *= math.sqrt(kinds / kept) / np.linalg.norm(values, axis=1, keepdims=True)
         else:
             values /= self.length if featurizer.norm else kept
-        return np.arange(0, ids.size + 1, self.length), ids.reshape(-1), values.reshape(-1)
+        return Ragged.from_matrix(ids, values)
 
     def _load(self, piece: Piece, count: int, seed: int) -> Part:
         real, rng = piece.load().examples, np.random.default_rng(seed)
         classes = rng.choice(self.absent, count) if count else self.absent[:0]
-        own: Entries = real.entries[0]
-        (starts, ids, values), more = own, self._made_up(classes, rng)
-        starts = np.append(starts, more[0][1:] + len(ids))
-        entries = starts, np.append(ids, more[1]), np.append(values, more[2])
+        (offsets, ids, values), more = real.entries[0], self._made_up(classes, rng)
+        offsets = np.append(offsets, more.offsets[1:] + len(ids))
+        entries = Ragged(offsets, np.append(ids, more.members), np.append(values, more.values))
         if self.labels.form == "single":
             targets = self.labels.targets(classes.astype(np.int32))
         else:
@@ -110,7 +110,7 @@ class Rehearsing:
         return Part(examples, rng.permutation(n_rows))
 
     def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterator[Piece]:
-        """Give each real piece with its share of made-up texts."""
+        """Give each real piece with its part of the made-up texts."""
         real_batch = max(1, round(cutting.batch / (1 + self.ratio)))
         for piece in self.real.epoch(rng, cutting._replace(batch=real_batch)):
             count, seed = math.ceil(self.ratio * piece.n_rows), int(rng.integers(1 << 62))

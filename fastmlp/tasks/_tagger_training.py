@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,8 +12,10 @@ from fastmlp._checks import check_flag, check_integer, check_real
 from fastmlp._cores import count_jobs
 from fastmlp._memory import aligned_copy
 from fastmlp._native.network import Examples
+from fastmlp._ragged import Ragged
+from fastmlp._slices import lengths_of
 from fastmlp.io._tag_names import Notation
-from fastmlp.io._token_table import names_token_table, read_token_table
+from fastmlp.io._token_table import names_token_table
 from fastmlp.network import _settings
 from fastmlp.network._batches import Cutting, InMemory, Part, Piece, pieces_of
 from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
@@ -24,21 +27,23 @@ from fastmlp.network._settings import check_share, draw_seed, hidden_widths, is_
 from fastmlp.network._training import Plan, check_size, train
 from fastmlp.tasks import _windows
 from fastmlp.tasks._featurizer import fold
-from fastmlp.tasks._pieces import PieceTokenizer
 from fastmlp.tasks._spans import SpanScheme, tagging_scores
-from fastmlp.tasks._splitting import take_bags
 from fastmlp.tasks._tag_encoder import Sentences, TagEncoder
 from fastmlp.tasks._tag_predictor import TagPredictor
-from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained, principal_axes
+from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, open_embeddings, principal_axes
 from fastmlp.tasks._windows import N_SPECIAL, PADDING, UNKNOWN, WindowFeaturizer
 
 Tagged = tuple[Sentences, Sentences]  # tokens and tags
 
 _TRAIT_SIZE = 32
-# The dimensions kept of a token table, and its rows' length. Tuned on the dev file of WNUT-17.
-_TABLE_WIDTH, _TABLE_LENGTH = 128, 8
-# A CRF's work grows as the square of its outputs. Past this many, it takes most of the time.
-_MOST_CRF_OUTPUTS, _CRF_LIMIT = 400, 4096
+# A token table is reduced to this many dimensions. Tuned on the dev file of WNUT-17.
+_TABLE_WIDTH = 128
+# Its rows are then scaled to this root mean square length. Tuned on the same file.
+_TABLE_LENGTH = 8
+# A CRF's work grows as the square of its outputs. With more than this, "auto" does without one.
+_MOST_CRF_OUTPUTS = 400
+# With more outputs than this, a CRF is refused.
+_CRF_LIMIT = 4096
 _FORBIDDEN = -30  # a transition's score; see csrc/kernels/chain.h
 # Longer texts are shuffled in runs of so many tokens, so that a batch holds several.
 _LONGEST_RUN = 64
@@ -81,7 +86,7 @@ class WordDropout(InMemory):
         """Give new examples, which share all but their words with the old."""
         old, hidden = self.part.examples, rng.random(len(self.words)) < self.chances
         ids = np.where(hidden, np.int32(UNKNOWN), self.words).take(self.windows).reshape(-1)
-        entries = [(None, ids, None), *old.entries[1:]]
+        entries = [Ragged(None, ids), *old.entries[1:]]
         new = Examples(old.n_rows, None, entries, old.targets, None, old.follows)
         return pieces_of(Part(new, self._order(rng)), cutting)
 
@@ -95,7 +100,7 @@ class WordDropout(InMemory):
             places % _LONGEST_RUN == rng.integers(_LONGEST_RUN)
         )
         starts = np.append(np.flatnonzero(~follows | is_cut), len(rows))
-        return take_bags((starts, rows), rng.permutation(len(starts) - 1))[1]
+        return Ragged(starts, rows).take(rng.permutation(len(starts) - 1)).members
 
 
 def _plan(settings: TaggerSettings, n_tokens: int) -> Plan:
@@ -141,13 +146,12 @@ def _uses_crf(settings: TaggerSettings, tags: TagEncoder) -> bool:
     return crf
 
 
-def _token_table(name: Any) -> tuple[PieceTokenizer, Array]:
-    """Return a pretrained model's tokenizer, and its table in fewer dimensions."""
-    table = read_token_table(name)
-    rows = table.vectors - table.vectors.mean(axis=0)
+def _reduced(vectors: Array) -> Array:
+    """Return a token table that is centred and scaled, in fewer dimensions."""
+    rows = vectors - vectors.mean(axis=0)
     rows = rows @ principal_axes(rows, _TABLE_WIDTH)
     rows *= _TABLE_LENGTH / (np.sqrt(np.square(rows).sum(axis=1).mean()) or 1)
-    return PieceTokenizer.of(table), rows
+    return np.asarray(rows)
 
 
 def _start(
@@ -157,11 +161,12 @@ def _start(
     radius, tokens = check_integer("window", settings.window, 0, 50), Counter(chain(*sentences))
     frozen = check_frozen(settings.freeze_embeddings, settings.embeddings)
     keys, vectors, pieces = np.zeros(0, np.uint64), None, None
-    if names_token_table(settings.embeddings):
-        pieces, vectors = _token_table(settings.embeddings)
-    elif settings.embeddings is not None:
+    pretrained = None if settings.embeddings is None else open_embeddings(settings.embeddings)
+    if pretrained and pretrained.pieces:
+        pieces, vectors = pretrained.pieces, _reduced(pretrained.vectors)
+    elif pretrained:
         needed = list(map(fold, tokens))
-        words, vectors = pretrained(settings.embeddings, needed, needed, MAX_WEIGHTS)
+        words, vectors = pretrained.word_table(needed, needed, MAX_WEIGHTS, partial(map, fold))
         keys, order = np.unique(_windows.keys_of(words)[:, 1], return_index=True)
         vectors = np.pad(3 * vectors[order], ((N_SPECIAL, 0), (0, 0)))
     featurizer = replace(WindowFeaturizer.learn(radius, sentences, tokens, keys), pieces=pieces)
@@ -195,7 +200,7 @@ def _start(
 
 def _examples(model: TagPredictor, sentences: Sentences, outputs: Array) -> Examples:
     is_crf = model.network.design.head == "crf"
-    follows = _windows.follows_of(_windows.lengths_of(sentences)) if is_crf else None
+    follows = _windows.follows_of(lengths_of(sentences)) if is_crf else None
     entries = model.featurizer.entries(sentences)
     return Examples(len(outputs), None, entries, outputs, None, follows)
 
@@ -234,7 +239,7 @@ class TaggerFit(NamedTuple):
 
 def fit_tagger(settings: TaggerSettings, data: Tagged, held: Tagged | None) -> TaggerFit:
     """Train on checked sentences and tags. Any `held` ones choose the epoch to keep."""
-    (sentences, tags), lengths = data, _windows.lengths_of(data[0])
+    (sentences, tags), lengths = data, lengths_of(data[0])
     plan, encoder = _plan(settings, int(lengths.sum())), _learn_tags(tags, lengths)
     # Scores waver until the rate has fallen, so a longer run needs more patience.
     auto = np.clip(plan.epochs // 4, 3, 10)
@@ -247,7 +252,7 @@ def fit_tagger(settings: TaggerSettings, data: Tagged, held: Tagged | None) -> T
     if not featurizer.by_sentence:
         # Such a model will be given whole texts, so it must see one sentence follow another.
         sentences = [list(chain(*sentences[n : n + 2])) for n in range(0, len(sentences), 2)]
-        lengths = _windows.lengths_of(sentences)
+        lengths = lengths_of(sentences)
     model = TagPredictor(featurizer, network, encoder)
     batches = WordDropout(
         _examples(model, sentences, encoder.encode(tags)), lengths, featurizer.radius

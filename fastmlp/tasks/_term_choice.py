@@ -10,10 +10,11 @@ from scipy import sparse
 from fastmlp._memory import aligned_zeros
 from fastmlp._native.grams import Texts, count_keys
 from fastmlp._progress import progress_bar
+from fastmlp._slices import cut_slices
 from fastmlp._threads import run_slices
 from fastmlp.network._labels import Array
 from fastmlp.network._training import Plan
-from fastmlp.tasks._grams import GramFeaturizer, cuts
+from fastmlp.tasks._grams import GramFeaturizer
 
 Keys = NDArray[np.uint32]
 
@@ -25,22 +26,22 @@ _RATIO_FLOOR = 0.6
 
 
 def _count_grams(reader: GramFeaturizer, texts: Texts, most: int, plan: Plan) -> tuple[Keys, Array]:
-    lengths = [own for own in (reader.characters, reader.word_lengths) if own]
+    lengths = filter(None, (reader.characters, reader.word_lengths))
     per_byte = sum(longest - shortest + 1 for shortest, longest in lengths)
     at_most = (texts.nbytes + 2 * len(texts)) * per_byte
     # The different n-grams grow more slowly than the text does, and a small table stays in cache.
     room = int(min(max(_COUNTED_KEYS, 4 * most), 40 * at_most**0.75))
     buckets = aligned_zeros((room // 8 + 1, 2, 8), np.uint32)
 
-    def find(_: int, cut: tuple[int, int]) -> tuple[Keys, int]:
-        return reader.table.keys_in(texts.between(*cut)), cut[1] - cut[0]
+    def find(_: int, part: slice) -> tuple[Keys, int]:
+        return reader.table.keys_in(texts.between(part.start, part.stop)), part.stop - part.start
 
     def collect(result: tuple[Keys, int]) -> None:
         count_keys(buckets, result[0])
         advance(result[1], "")
 
     with progress_bar(plan.progress, "choosing terms", len(texts), "texts") as advance:
-        run_slices(find, cuts(texts, _SLICE_BYTES), plan.workers, collect)
+        run_slices(find, cut_slices(np.diff(texts.starts), _SLICE_BYTES), plan.workers, collect)
     used = buckets[:, 1] > 0
     return buckets[:, 0][used], buckets[:, 1][used]
 
@@ -61,13 +62,12 @@ def _least_counts(reader: GramFeaturizer, n_texts: int, n_sampled: int) -> Array
 def new_terms(
     reader: GramFeaturizer, sample: Texts, n_texts: int, most: int, plan: Plan
 ) -> tuple[Keys, Array]:
-    """Return the best supported terms that `reader` lacks, and the share of texts that has each."""
+    """Return the commonest terms that `reader` lacks, and the fraction of texts with each."""
     keys, counts = _count_grams(reader, sample, most, plan)
     # Where 1.3 occurrences are needed, 70% of the terms that occur once pass. Their keys say which.
     luck = (keys >> 2 & 255).astype(np.float32) / 256
-    support = (counts + luck).astype(np.float32) / _least_counts(reader, n_texts, len(sample))[
-        keys & 3
-    ]
+    least = _least_counts(reader, n_texts, len(sample))[keys & 3]
+    support = (counts + luck).astype(np.float32) / least
     chosen = np.flatnonzero(support >= 1)
     chosen = chosen[~np.isin(keys[chosen], reader.keys)]
     if 0 < most < len(chosen):
@@ -75,11 +75,6 @@ def new_terms(
     chosen = chosen[np.lexsort((keys[chosen], -support[chosen]))][: max(most, 0)]
     # Occurrences are taken to fall on texts at random.
     return keys[chosen], -np.expm1(-(counts[chosen] / len(sample)))
-
-
-def rarity(shares: Array, n_texts: int) -> Array:
-    """Return the inverse document frequencies of terms that these shares of the texts have."""
-    return np.asarray(np.log((1 + n_texts) / (1 + shares * n_texts)) + 1)
 
 
 def count_by_class(featurizer: GramFeaturizer, texts: Texts, classes: Any, plan: Plan) -> Array:
@@ -90,28 +85,28 @@ def count_by_class(featurizer: GramFeaturizer, texts: Texts, classes: Any, plan:
     classes = sparse.hstack([np.ones((len(texts), 1), np.float32), classes], "csr")
     counts = np.zeros((classes.shape[1], len(featurizer.keys)), np.float32)
 
-    def count(_: int, cut: tuple[int, int]) -> tuple[Any, int]:
-        starts, ids, values = featurizer.table.bags(texts.between(*cut))
+    def count(_: int, part: slice) -> tuple[Any, int]:
+        starts, ids, values = featurizer.table.bags(texts.between(part.start, part.stop))
         values[:] = 1
         present = sparse.csr_array((values, ids, starts), (len(starts) - 1, counts.shape[1]))
-        return classes[slice(*cut)].T.tocsr() @ present, len(starts) - 1
+        return classes[part].T.tocsr() @ present, len(starts) - 1
 
     def collect(result: tuple[Any, int]) -> None:
         found, n_texts = result
-        for own, (start, end) in zip(counts, pairwise(found.indptr), strict=True):
-            np.add.at(own, found.indices[start:end], found.data[start:end])
+        for row, (start, end) in zip(counts, pairwise(found.indptr), strict=True):
+            np.add.at(row, found.indices[start:end], found.data[start:end])
         advance(n_texts, "")
 
     with progress_bar(plan.progress, "weighing terms", len(texts), "texts") as advance:
-        run_slices(count, cuts(texts, _SLICE_BYTES), plan.workers, collect)
+        run_slices(count, cut_slices(np.diff(texts.starts), _SLICE_BYTES), plan.workers, collect)
     return counts
 
 
 def log_ratios(counts: Array) -> Array:
     """Return each term's largest Naive Bayes log-ratio for any class, raised a little."""
     overall, largest = counts[0], np.zeros(counts.shape[1], np.float32)
-    for own in counts[1:]:
-        inside, outside = own + 1, overall - own + 1
+    for in_class in counts[1:]:
+        inside, outside = in_class + 1, overall - in_class + 1
         ratios = np.log(inside / outside * (outside.sum() / inside.sum()))
         np.maximum(largest, np.abs(ratios), out=largest)
     return largest + _RATIO_FLOOR

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from fastmlp._native.grams import Texts
 from fastmlp._native.tokens import CHARACTERS
+from fastmlp._ragged import Ragged
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known, pack_json, unpack_keys
 from fastmlp.io._raw_text import Offsets
-from fastmlp.tasks._featurizer import Entries, TermSet
+from fastmlp.tasks._featurizer import TermSet
 from fastmlp.text._tfidf import counting
 from fastmlp.text._tfidf.analysis import Analysis
 from fastmlp.text._tfidf.terms import Terms
@@ -25,11 +26,11 @@ class Block:
         self.weights = np.ascontiguousarray(weights, np.float64)
         self._analysis = Analysis(options["analyzer"], options["ngram_range"])
 
-    def entries(self, texts: list[str]) -> Entries:
+    def entries(self, texts: list[str]) -> Ragged:
         """Return the texts' entries."""
         batches = self._analysis.batches(texts)
         counts = [counting.count_batch(self._analysis, batch, self.terms) for batch in batches]
-        return counting.to_arrays(counts, np.float32, 1, self._write)
+        return Ragged(*counting.to_arrays(counts, np.float32, 1, self._write))
 
     def _write(self, rows: Any, ids: NDArray[np.int32], values: NDArray[Any]) -> None:
         sublinear, norm = self.options["sublinear_tf"], self.options["norm"]
@@ -65,15 +66,15 @@ class TermFeaturizer:
 
     kind: str
     blocks: list[Block]
-    tables_each: int = 1  # that a block feeds
+    tables_each: int = 1  # the number of tables that a block feeds
     unicode: str = "fixed"  # the source of characters' properties for `words`
     pool = None
 
-    def entries(self, inputs: Texts) -> list[Entries]:
+    def entries(self, inputs: Texts) -> list[Ragged]:
         """Return the texts' entries for each table."""
         texts = inputs.strings()
         entries = [block.entries(texts) for block in self.blocks]
-        return [own for own in entries for _ in range(self.tables_each)]
+        return [bags for bags in entries for _ in range(self.tables_each)]
 
     def term_sets(self) -> list[TermSet]:
         """Describe each block's terms."""

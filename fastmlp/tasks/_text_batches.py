@@ -1,4 +1,4 @@
-"""Feeds training with texts. Each thread turns its own into entries, and keeps none."""
+"""Feeds training with texts. Each thread turns its piece into entries, and keeps none."""
 
 import math
 from collections.abc import Iterator
@@ -8,25 +8,31 @@ from functools import cached_property, partial
 import numpy as np
 
 from fastmlp._native.network import Examples
+from fastmlp._ragged import Ragged
 from fastmlp.network._batches import Cutting, Part, Piece
 from fastmlp.tasks._dataset import Dataset, TextRows
-from fastmlp.tasks._featurizer import Entries
 from fastmlp.tasks._grams import GramFeaturizer
 from fastmlp.tasks._pool import Floats, Pool
-from fastmlp.tasks._splitting import only
 from fastmlp.tasks._targets import Targets
 
-# An epoch is cut into this many pieces, if that keeps them within these bytes of text.
-_PIECES, _PIECE_BYTES = 128, (1 << 15, 1 << 17)
+# An epoch is cut into this many pieces, if that keeps them within the limits below.
+_PIECES = 128
+# The least and the most bytes of text in a piece.
+_PIECE_BYTES = (1 << 15, 1 << 17)
+# The most target values in a piece.
 _PIECE_TARGETS = 1 << 20
 _SAMPLE_ROWS = 64
-# These shares of the texts are shown without their pooled vector, and without their terms, so that
-# each input learns to answer alone. The second fades with more than so many texts. Tuned on samples
-# of banking77, CLINC150, polarity, Reuters, imdb and languages.
-_NO_POOL, _NO_TERMS, _FEW_TEXTS = 0.5, 0.2, 2000
+# With a pool, some texts lack their pooled vector and some their terms, so that each input learns
+# to answer alone. Tuned on samples of banking77, CLINC150, polarity, Reuters, imdb and languages.
+# This fraction of the texts is shown without the pooled vector.
+_NO_POOL = 0.5
+# This fraction is shown without terms.
+_NO_TERMS = 0.2
+# With more texts than this, the fraction without terms falls in proportion.
+_FEW_TEXTS = 2000
 
 
-def as_part(rows: TextRows, dense: Floats | None, entries: list[Entries], targets: Targets) -> Part:
+def as_part(rows: TextRows, dense: Floats | None, entries: list[Ragged], targets: Targets) -> Part:
     """Return the rows as the network takes them."""
     examples = Examples(len(rows), dense, entries, *targets.of(rows.codes))
     return Part(examples, np.arange(len(rows), dtype=np.int64))
@@ -34,22 +40,21 @@ def as_part(rows: TextRows, dense: Floats | None, entries: list[Entries], target
 
 @dataclass(frozen=True)
 class TermDropout:
-    """A text loses this `share` of its terms, and one of over `long_text` bytes loses more."""
+    """A text loses this `fraction` of its terms. One of over `long_text` bytes loses more."""
 
-    share: float
+    fraction: float
     long_text: float = math.inf
 
 
 def _with_pool(
-    pool: Pool, texts: list[str], terms: Entries, n_texts: int, seed: int
-) -> tuple[Floats, Entries]:
+    pool: Pool, texts: list[str], terms: Ragged, n_texts: int, seed: int
+) -> tuple[Floats, Ragged]:
     """Return the texts' pooled vectors and their terms. Some texts lack the one or the other."""
     draws = np.random.default_rng(seed).random(len(texts))
     is_pooled = (draws < 1 - _NO_POOL).tolist()
-    dense = pool.vectors([text if own else "" for text, own in zip(texts, is_pooled, strict=True)])
-    starts, ids, values = terms
-    is_kept = np.repeat(draws >= _NO_TERMS * min(1, _FEW_TEXTS / n_texts), np.diff(starts))
-    return dense, (*only((starts, ids), is_kept), values[is_kept])
+    shown = [text if pooled else "" for text, pooled in zip(texts, is_pooled, strict=True)]
+    has_terms = draws >= _NO_TERMS * min(1, _FEW_TEXTS / n_texts)
+    return pool.vectors(shown), terms.where(np.repeat(has_terms, terms.lengths))
 
 
 class TextBatches:
@@ -70,11 +75,12 @@ class TextBatches:
             fitting = min(size * len(rows) // rows.nbytes, _PIECE_TARGETS // targets_each)
             length = cutting.batch * max(1, fitting // cutting.batch)
             for start in range(0, len(rows), length):
-                own = rows.between(start, start + length)
-                yield Piece(len(own), partial(self._load, own, int(rng.integers(1 << 62))))
+                piece = rows.between(start, start + length)
+                yield Piece(len(piece), partial(self._load, piece, int(rng.integers(1 << 62))))
 
     def _load(self, rows: TextRows, seed: int) -> Part:
-        bags = self.table.bags(rows.texts, self.dropout.share, self.dropout.long_text, seed)
+        dropout = self.dropout
+        bags = Ragged(*self.table.bags(rows.texts, dropout.fraction, dropout.long_text, seed))
         dense = None
         if pool := self.featurizer.pool:
             dense, bags = _with_pool(pool, rows.texts.strings(), bags, self.n_rows, seed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from scipy import sparse
 from fastmlp._checks import check_choice, check_integer
 from fastmlp._memory import aligned_zeros
 from fastmlp._native.grams import Texts, whole_keys
+from fastmlp._ragged import Ragged
 from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
 from fastmlp.network._labels import Array
 from fastmlp.network._network import Network
@@ -17,33 +19,41 @@ from fastmlp.network._settings import count_or, is_auto
 from fastmlp.network._training import Plan
 from fastmlp.tasks import _term_choice
 from fastmlp.tasks._dataset import Dataset
-from fastmlp.tasks._featurizer import Entries
+from fastmlp.tasks._featurizer import idf
 from fastmlp.tasks._grams import GramFeaturizer
-from fastmlp.tasks._pool_fitting import fitted_pool
 from fastmlp.tasks._targets import Targets
 from fastmlp.tasks._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
-from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, pretrained
+from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, open_embeddings
 from fastmlp.text._corpus import Corpus
 
-# Terms are chosen on a sample of so many bytes of text, and the second more for each output.
-_SAMPLE_BYTES, _SAMPLE_BYTES_EACH = 24_000_000, 2000
-# The n-gram tables take so many bytes in training, and so many terms more for each output.
-_NGRAM_BYTES, _TERMS_EACH = 29_000_000, 20
-_MOST_GROWTH = 1.8  # of those bytes, with very many texts
+# Terms are chosen on a sample of this many bytes of text.
+_SAMPLE_BYTES = 24_000_000
+# The sample grows by this many bytes for each output.
+_SAMPLE_BYTES_EACH = 2000
+# The n-gram tables take this many bytes in training.
+_NGRAM_BYTES = 29_000_000
+# With very many texts, they may take this many times as much.
+_MOST_GROWTH = 1.8
+# They also get this many more terms for each output.
+_TERMS_EACH = 20
 # With more outputs, a path from each term straight to them costs much time and gains nothing.
 _MOST_DIRECT_OUTPUTS = 32
-_TEXTS_FOR_POOL = 10_000  # on which a pretrained table is centred and weighted
-# The dropout of a pooled vector's elements, and the bound on their weights' starting values. Tuned
-# on small samples of banking77, CLINC150, polarity and Reuters.
-POOLED_DROPOUT, _POOLED_WEIGHTS = 0.5, 0.03
-_FIRST_WEIGHTS = 0.01  # the bound on a hidden table's starting values
-# Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by so many.
-# Labels that are each a yes or no, as Reuters' are, keep them until counting takes much memory.
-_RATIO_CLASSES, _RATIO_OUTPUTS = 12, 400
+# A pretrained table is centred and weighted on this many texts.
+_TEXTS_FOR_POOL = 10_000
+# The dropout of a pooled vector. Tuned on samples of banking77, CLINC150, polarity and Reuters.
+POOLED_DROPOUT = 0.5
+# The bound on the starting weights from a pooled vector. Tuned on the same samples.
+_POOLED_WEIGHTS = 0.03
+# The bound on a hidden table's starting values.
+_FIRST_WEIGHTS = 0.01
+# Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by this many.
+_RATIO_CLASSES = 12
+# Labels that are each a yes or no, as Reuters' are, keep the ratios until counting for this many
+# takes much memory.
+_RATIO_OUTPUTS = 400
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     """A featurizer, and a network for it that is yet to be trained."""
 
     featurizer: GramFeaturizer
@@ -68,12 +78,12 @@ def sample_bytes(targets: Targets) -> int:
 
 
 def suitable_dropout(settings: TextSettings, featurizer: GramFeaturizer, n_texts: int) -> float:
-    """Return the share of terms to drop: enough to leave 40 to 250, and less on much data."""
+    """Return the fraction of terms to drop: enough to leave 40 to 250, and less on much data."""
     if not uses_tfidf(settings):
         return 0.1 if settings.freeze_embeddings else 0.3  # frozen vectors cannot overfit
     terms = max(featurizer.terms_in_a_text, 1)
-    share = max(np.clip(1 - 40 / terms, 0.3, 0.8), 1 - 250 / terms)
-    return float(share * min(1, 20_000 / n_texts) ** 0.3)
+    fraction = max(np.clip(1 - 40 / terms, 0.3, 0.8), 1 - 250 / terms)
+    return float(fraction * min(1, 20_000 / n_texts) ** 0.3)
 
 
 def fresh_rows(design: Design, table: Lookup, count: int, rng: np.random.Generator) -> Array:
@@ -110,26 +120,26 @@ def _is_unspaced(texts: Texts) -> bool:
 def _first_terms(
     reader: GramFeaturizer, texts: Texts, most: int, problem: Problem
 ) -> GramFeaturizer:
-    keys, shares = _term_choice.new_terms(reader, texts, len(problem.data), most, problem.plan)
+    keys, fractions = _term_choice.new_terms(reader, texts, len(problem.data), most, problem.plan)
     if not len(keys):
         raise ValueError(f"the {len(problem.data):,} texts hold no words to learn from")
-    return reader.with_terms(keys, np.ones(len(keys)), shares)
+    return reader.with_terms(keys, np.ones(len(keys)), fractions)
 
 
 def _weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
-    """Weigh terms by their rarity and, with few classes, by how well they tell those apart."""
+    """Weigh terms by their idf and, with few classes, by how well they tell those apart."""
     keys, targets = featurizer.keys, problem.targets
     fading = _RATIO_CLASSES if targets.head == "softmax" else _RATIO_OUTPUTS
     strength = min(1, 1.5 * (1 - targets.width / fading))
     if strength <= 0:
-        shares = np.asarray(featurizer.shares)
-        return featurizer.with_terms(keys, _term_choice.rarity(shares, len(problem.data)), shares)
+        fractions = np.asarray(featurizer.shares)
+        return featurizer.with_terms(keys, idf(fractions, len(problem.data)), fractions)
     rows = problem.training.sample(sample_bytes(targets))
     classes = targets.classes(rows.codes)
     counts = _term_choice.count_by_class(featurizer, rows.texts, classes, problem.plan)
-    shares = counts[0] / len(rows)
-    weights = _term_choice.rarity(shares, len(rows)) * _term_choice.log_ratios(counts) ** strength
-    return featurizer.with_terms(keys, weights, shares)
+    fractions = counts[0] / len(rows)
+    weights = idf(fractions, len(rows)) * _term_choice.log_ratios(counts) ** strength
+    return featurizer.with_terms(keys, weights, fractions)
 
 
 def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
@@ -142,7 +152,7 @@ def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
     paths = {"hidden": 0, "direct": last}
     if not last or targets.width > _MOST_DIRECT_OUTPUTS:
         del paths["direct" if last else "hidden"]
-    # A term also has a key, a weight and a share, and a sum of squares for each row.
+    # A term also has a key, a weight and a frequency, and a sum of squares for each row.
     each = 10 + 4 * sum(layers[n].width + 1 for n in paths.values())
     room = _NGRAM_BYTES * np.clip(n_texts / 200_000, 1, _MOST_GROWTH) / each
     most = count_or("max_features", settings.max_features, room + _TERMS_EACH * targets.width, 2)
@@ -160,18 +170,19 @@ def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
 
     n_terms = len(featurizer.keys)
     tables = tuple(Lookup(name, n_terms, layers[n].width, n) for name, n in paths.items())
-    rates = {"direct": 1.5, f"weights{last}": 0.3}
-    design = Design(layers, targets.head, lookups=tables, rates=rates)
-    parameters = initial_parameters(replace(design, lookups=()), rng)
+    design = Design(layers, targets.head, lookups=tables)
+    design = replace(design, rates={"direct": 1.5, design.output_weights: 0.3})
+    network = Network(design, initial_parameters(replace(design, lookups=()), rng))
     if settings.embeddings is not None:
-        pool = fitted_pool(settings.embeddings, texts.between(0, _TEXTS_FOR_POOL).strings())
+        sample = texts.between(0, _TEXTS_FOR_POOL).strings()
+        pool = open_embeddings(settings.embeddings).fitted_pool(sample)
         featurizer = replace(featurizer, pool=pool)
-        design = replace(design, n_inputs=pool.width, input_dropout=POOLED_DROPOUT)
-        parameters["weights0"] = uniform((pool.width, layers[0].width), _POOLED_WEIGHTS, rng)
+        weights = uniform((pool.width, layers[0].width), _POOLED_WEIGHTS, rng)
+        network = network.with_weights(0, weights).with_design(input_dropout=POOLED_DROPOUT)
     if last:
-        parameters[f"weights{last}"] = fresh_outputs(layers[-2].width, targets.width, rng)
-    parameters |= {table.name: fresh_rows(design, table, n_terms, rng) for table in tables}
-    return Start(featurizer, Network(design, parameters), most)
+        network = network.with_weights(last, fresh_outputs(layers[-2].width, targets.width, rng))
+    rows = {table.name: fresh_rows(design, table, n_terms, rng) for table in tables}
+    return Start(featurizer, network.with_tables(rows), most)
 
 
 def _words_in(texts: Texts) -> Iterator[str]:
@@ -195,22 +206,21 @@ def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
     most = count_or("max_features", settings.max_features, MAX_WEIGHTS // dim, 2)
     keys, known = _first_terms(reader, texts, most, problem).keys, np.zeros((0, dim), np.float32)
     if settings.embeddings is not None:
-        found, known = pretrained(
-            settings.embeddings,
+        found, known = open_embeddings(settings.embeddings).word_table(
             keys.tolist(),
             _words_in(texts),
             # Words that training never meets still mean something in new texts.
             MAX_WEIGHTS if is_auto(settings.max_features) else 0,
             lambda spellings: whole_keys(Texts.of(spellings), not characters).tolist(),
         )
-        own = keys[:0] if settings.freeze_embeddings else keys[~np.isin(keys, found)]
-        keys = np.concatenate([np.array(found, np.uint32), own])
-    ones, some = np.ones(len(keys)), texts.between(0, 20_000)
-    entries = reader.with_terms(keys, ones).table.bags(some)
-    shares = np.bincount(entries[1], minlength=len(keys)) / len(some)
+        learned = keys[:0] if settings.freeze_embeddings else keys[~np.isin(keys, found)]
+        keys = np.concatenate([np.array(found, np.uint32), learned])
+    ones, sample = np.ones(len(keys)), texts.between(0, 20_000)
+    bags = reader.with_terms(keys, ones).entries(sample)[0]
+    fractions = np.bincount(bags.members, minlength=len(keys)) / len(sample)
 
     # Elements of this size pool to about 1/2, however long the texts are.
-    size = 0.5 / np.sqrt(max(np.square(entries[2]).sum(dtype=np.float64), 1e-3) / len(some))
+    size = 0.5 / np.sqrt(max(np.square(bags.values).sum(dtype=np.float64), 1e-3) / len(sample))
     table = Lookup("word_vectors", len(keys), known.shape[1])
     dense = layers_for(settings, targets.width, len(problem.data), problem.data.mean_bytes)
     layers = (Layer(table.width, bias=False), *dense)
@@ -220,23 +230,23 @@ def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
     parameters[table.name] = vectors = fresh_rows(design, table, len(keys), rng)
     if len(known):
         scale = 0.5 if settings.freeze_embeddings else 0.15
-        vectors[: len(known)] = _whitened(known, entries, len(keys)) * scale
-    return Start(reader.with_terms(keys, ones, shares), Network(design, parameters), most)
+        vectors[: len(known)] = _whitened(known, bags, len(keys)) * scale
+    return Start(reader.with_terms(keys, ones, fractions), Network(design, parameters), most)
 
 
-def _whitened(vectors: NDArray[np.float32], entries: Entries, n_terms: int) -> NDArray[np.float32]:
+def _whitened(vectors: NDArray[np.float32], bags: Ragged, n_terms: int) -> NDArray[np.float32]:
     """Return vectors that pool to uncorrelated elements of about size 1.
 
     Common words count less. Pooled as they come, texts all look much alike, and a network is slow
     to tell them apart.
     """
-    starts, ids, values = entries
-    texts = sparse.csr_array((values, ids, starts), (len(starts) - 1, n_terms))[:, : len(vectors)]
+    texts = sparse.csr_array((bags.values, bags.members, bags.offsets), (bags.n_lists, n_terms))
+    texts = texts[:, : len(vectors)]
     counts = np.bincount(texts.indices, minlength=len(vectors))
-    rarity = np.log((1 + texts.shape[0]) / (1 + counts)).astype(np.float32) + 1
-    centre = np.average(vectors, axis=0, weights=counts * rarity + 1e-6).astype(np.float32)
+    weights = np.log((1 + texts.shape[0]) / (1 + counts)).astype(np.float32) + 1
+    centre = np.average(vectors, axis=0, weights=counts * weights + 1e-6).astype(np.float32)
     vectors = vectors - centre
-    vectors *= rarity[:, None]
+    vectors *= weights[:, None]
     pooled = (texts @ vectors).astype(np.float64)
     variances, axes = np.linalg.eigh(pooled.T @ pooled / len(pooled))
     # Directions in which these texts barely vary are not blown up.

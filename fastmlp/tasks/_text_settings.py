@@ -53,8 +53,8 @@ def uses_tfidf(settings: TextSettings) -> bool:
     return check_choice("features", settings.features, ("tfidf", "embeddings")) == "tfidf"
 
 
-def share_or(settings: TextSettings, name: str, auto: float) -> float:
-    """Return a share, given what "auto" means."""
+def fraction_or(settings: TextSettings, name: str, auto: float) -> float:
+    """Return a fraction, given what "auto" means."""
     value = getattr(settings, name)
     return auto if is_auto(value) else check_share(name, value)
 
@@ -87,7 +87,7 @@ def layers_for(
         widths = [16 * int(np.clip(round(lines), 1, most))]  # a cache line holds sixteen floats
     else:
         widths = [128]
-    dropout = share_or(settings, "dropout", 0.15 * min(1, 20_000 / n_texts))
+    dropout = fraction_or(settings, "dropout", 0.15 * min(1, 20_000 / n_texts))
     return (*(Layer(width, "relu", dropout=dropout) for width in widths), Layer(outputs))
 
 
@@ -104,8 +104,8 @@ def plan_for(settings: TextSettings, head: str, prior: Array, n_texts: int, size
     batch = min(n_texts // 64, 64 / length**0.6) * max(1, n_texts / 30_000) ** 0.5
     batch = np.clip(batch, 8, 256)
     # The rarer the classes, the flatter the loss, and the larger the steps that suit it.
-    shares = np.exp(prior) / (1 + np.exp(prior))
-    variance = 1.0 if head == "squared" else float(np.mean(shares * (1 - shares)))
+    fractions = np.exp(prior) / (1 + np.exp(prior))
+    variance = 1.0 if head == "squared" else float(np.mean(fractions * (1 - fractions)))
     rate = min(0.18, 0.06 * variance**-0.45) * np.clip(n_texts / 10_000, 1, 60) ** 0.1
     rate = rate if tfidf else 0.005
     if not is_auto(settings.learning_rate_init):

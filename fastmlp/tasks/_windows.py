@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.tokens import CHARACTERS, N_KEYS, number_tokens, token_keys
+from fastmlp._ragged import Ragged
+from fastmlp._slices import lengths_of
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.io._model_file import check_known
 from fastmlp.io._raw_text import Offsets, Tokenizer
-from fastmlp.tasks._featurizer import Entries
 from fastmlp.tasks._pieces import PieceTokenizer
 from fastmlp.tasks._pool import splitter_from_plain
-from fastmlp.tasks._splitting import Bags, take_bags
 from fastmlp.text._tfidf.analysis import compose
 
 Ids = NDArray[np.int32]
@@ -26,7 +26,6 @@ Keys = NDArray[np.uint64]
 # The first rows of every table.
 PADDING, UNKNOWN = 0, 1
 N_SPECIAL = 2
-N_TRAITS = N_KEYS - 2
 MAX_WORDS = 200_000
 # How raw text is cut: as the learned words are, with these inner marks, or in the standard way.
 _INNER_MARKS = {"words": "", "words and slashes": "/"}
@@ -56,7 +55,7 @@ class Known(NamedTuple):
     """What the tables have for some tokens: a row of `N_KEYS` for each, and a bag of `pieces`."""
 
     rows: Ids
-    pieces: Bags | None
+    pieces: Ragged | None
 
 
 @dataclass(eq=False)
@@ -117,24 +116,23 @@ class WindowFeaturizer:
         rows[:-1, 2:] = _rows_in(self.traits, keys[:, 2:])
         return Known(rows, self.pieces.of_words([*tokens, ""]) if self.pieces else None), kinds
 
-    def entries_at(self, known: Known, chosen: NDArray[np.intp]) -> list[Entries]:
+    def entries_at(self, known: Known, chosen: NDArray[np.intp]) -> list[Ragged]:
         """Return each table's entries for the `chosen` among these tokens."""
-        rows = known.rows
-        traits = rows[:, 2:].take(chosen, axis=0).reshape(-1)
-        entries: list[Entries] = [
-            (None, rows[:, 0].take(chosen).reshape(-1), None),
-            (np.arange(0, len(traits) + 1, N_TRAITS, dtype=np.int64), traits, None),
+        rows, chosen = known.rows, chosen.reshape(-1)
+        entries = [
+            Ragged(None, rows[:, 0].take(chosen)),
+            Ragged.from_matrix(rows[:, 2:].take(chosen, axis=0)),
         ]
         if len(self.pretrained):
-            entries.append((None, rows[:, 1].take(chosen).reshape(-1), None))
+            entries.append(Ragged(None, rows[:, 1].take(chosen)))
         if known.pieces:
-            starts, ids = take_bags(known.pieces, chosen.reshape(-1))
-            # A word is then as long a vector, however many pieces it has.
-            sizes = np.diff(starts)
-            entries.append((starts, ids, np.repeat(sizes, sizes).astype(np.float32) ** -0.5))
+            pieces = known.pieces.take(chosen)
+            # This weight gives a word's vector about the same length, however many pieces it has.
+            weights = np.repeat(pieces.lengths, pieces.lengths).astype(np.float32) ** -0.5
+            entries.append(pieces._replace(values=weights))
         return entries
 
-    def entries(self, inputs: list[list[str]], workers: int = 1) -> list[Entries]:
+    def entries(self, inputs: list[list[str]]) -> list[Ragged]:
         """Return each table's entries for the window around each token of these sentences."""
         known, kinds = self.look_up(inputs)
         return self.entries_at(known, kinds.take(windows(lengths_of(inputs), self.radius)))
@@ -152,11 +150,6 @@ class WindowFeaturizer:
         """Undo `to_plain`."""
         pieces = plain.get("pieces")
         return from_fields(cls, plain | {"pieces": pieces and splitter_from_plain(pieces)})
-
-
-def lengths_of(sentences: list[list[Any]]) -> NDArray[np.int64]:
-    """Return each sentence's number of tokens."""
-    return np.fromiter(map(len, sentences), np.int64)
 
 
 def follows_of(lengths: NDArray[np.int64]) -> NDArray[np.bool_]:

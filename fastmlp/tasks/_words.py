@@ -1,20 +1,42 @@
 """Splits text into the keys of word vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from string import punctuation
 from struct import pack
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.words import SENTENCE_END, Encoder
-from fastmlp.tasks._splitting import Bags, Ids, Remembered, as_bags
+from fastmlp._ragged import Ragged
+
+Ids = NDArray[np.int32]
+Parts = TypeVar("Parts")
 
 _JOINERS = "\u200c\u200d"
 # A saved table keeps its keys' order only between blocks of this many.
 _KEYS_IN_A_BLOCK = 1000
+# A cache of words is emptied when it has this many.
+_CACHED_WORDS = 200_000
+# A longer word is unlikely to occur again, so it is not cached.
+_LONGEST_CACHED = 40
+
+
+class WordCache(dict[str, Parts], Generic[Parts]):
+    """Each word's parts, found once. That is many times faster than cutting whole texts."""
+
+    def __init__(self, cut: Callable[[str], Parts]) -> None:
+        self.cut = cut
+
+    def __missing__(self, word: str) -> Parts:
+        parts = self.cut(word)
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        if len(word) <= _LONGEST_CACHED:
+            self[word] = parts
+        return parts
 
 
 def _hash(word: str) -> bytes:
@@ -48,15 +70,15 @@ class WordSplitter:
         # Of two equal keys, the first has the row.
         backwards = hashes[::-1].astype("<u8").view("V8").tolist()
         self._row_of = dict(zip(backwards, range(len(hashes) - 1, -1, -1), strict=True))
-        self._known, self._unknown = Remembered(self._rows_in), Remembered(self._unknown_in)
+        self._known, self._unknown = WordCache(self._rows_in), WordCache(self._unknown_in)
 
     @classmethod
     def of(cls, keys: Iterable[Any]) -> Self:
         """Return the splitter for vectors that have these keys."""
         words = list(map(str, keys))
-        spelt = "".join(words)
+        characters = "".join(words)
         hashes = np.frombuffer(b"".join(map(_hash, words)), "<u8")
-        return cls(hashes, any(joiner in spelt for joiner in _JOINERS))
+        return cls(hashes, any(joiner in characters for joiner in _JOINERS))
 
     @property
     def n_rows(self) -> int:
@@ -81,9 +103,10 @@ class WordSplitter:
     def _unknown_in(self, chunk: str) -> list[str]:
         return [word for word, row in self._words_in(chunk) if row is None]
 
-    def of_texts(self, texts: list[str]) -> Bags:
+    def of_texts(self, texts: list[str]) -> Ragged:
         """Return the rows of each text's known words."""
-        return as_bags([b"".join(map(self._known.__getitem__, text.split())) for text in texts])
+        rows_in = self._known.__getitem__
+        return Ragged.from_bytes([b"".join(map(rows_in, text.split())) for text in texts])
 
     def unknown_words(self, text: str) -> list[str]:
         """Return the words that `of_texts` leaves out."""
