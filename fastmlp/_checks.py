@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from fastmlp._errors import ArgumentTypeError
 
-Choice = TypeVar("Choice", bound=str | None)
+Option = TypeVar("Option", bound=str | None)
 
 
 def check_integer(name: str, value: object, low: int, high: int | None = None) -> int:
@@ -41,7 +41,7 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def check_choice(name: str, value: object, choices: tuple[Choice, ...]) -> Choice:
+def check_choice(name: str, value: object, choices: tuple[Option, ...]) -> Option:
     """Return `value`, which is one of these strings or None."""
     if not (value is None or isinstance(value, str)) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

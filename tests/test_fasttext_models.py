@@ -15,7 +15,7 @@ from fasttext_files import expanded, tiny
 
 from fastmlp import fasttext
 from fastmlp.io._fasttext_model import read_fasttext_model
-from fastmlp.reference._fasttext import Features, probabilities
+from fastmlp.reference._fasttext import FeatureSettings, probabilities
 from fastmlp.tasks import _fasttext
 
 WORDS = [f"{stem}{n}" for stem in ("w", "żółw", "猫", "🙂x", "a\u00a0") for n in range(60)]
@@ -126,7 +126,7 @@ def test_the_kernels_match_the_reference(made, target, name, as_stored, monkeypa
     model, file = fasttext.load_model(made(name), mmap=as_stored), read_fasttext_model(made(name))
     own, kept = file.arguments, None if file.pruned is None else file.pruned.tolist()
     lengths = range(own.minn, own.maxn + 1)
-    features = Features(file.words, file.labels, own.bucket, lengths, own.word_ngrams, kept)
+    features = FeatureSettings(file.words, file.labels, own.bucket, lengths, own.word_ngrams, kept)
     inputs, outputs = model.get_input_matrix().astype(float), model.get_output_matrix()
     for text in TEXTS[::4]:
         vector = inputs[features.text_rows(text.encode())].mean(axis=0)

@@ -14,7 +14,7 @@ from fastmlp.network._gradient_case import open_step
 from fastmlp.network._network import Network
 from fastmlp.network._training import add_state
 from fastmlp.reference import Node, _network
-from fastmlp.reference._optimisers import Rule
+from fastmlp.reference._optimisers import UpdateRule
 
 ACTIVATIONS = [("identity", 0), ("logistic", 0), ("tanh", 0), ("relu", 0), ("relu", 0.2)]
 HEADS = [("softmax", 5), ("sigmoid", 1), ("sigmoid", 11), ("squared", 1), ("squared", 3)]
@@ -69,7 +69,7 @@ def compare(design, parameters, batches, rule, decay=0.05):
     """Check the loss, the gradients and the update of a step on each batch, then the scores."""
     options, state = {"rate": 0.05, **RULES[rule]}, add_state({}, design, rule)
     twins = {
-        name: Rule(rule, parameters[name].shape, decay=decay * design.decay(name), **options)
+        name: UpdateRule(rule, parameters[name].shape, decay=decay * design.decay(name), **options)
         for name in design.learned()
     }
     for name, twin in twins.items():

@@ -5,7 +5,7 @@ from scipy import sparse
 from fastmlp import LogisticRegression, MLPClassifier, MLPRegressor, Perceptron
 from fastmlp import reference as r
 from fastmlp.network import _gradient_case
-from fastmlp.reference._optimisers import Rule
+from fastmlp.reference._optimisers import UpdateRule
 
 rng = np.random.default_rng(0)
 A, B = rng.normal(size=(2, 4, 3))
@@ -128,7 +128,7 @@ def test_what_cannot_be_checked_is_refused():
 
 @pytest.mark.parametrize("name", ["momentum", "nesterov", "adagrad", "adam"])
 def test_a_lazy_rule_is_the_dense_one_when_every_row_is_used(name):
-    lazy, dense = (Rule(name, A.shape, 0.1, 0.01, 0.9, 0.99) for _ in range(2))
+    lazy, dense = (UpdateRule(name, A.shape, 0.1, 0.01, 0.9, 0.99) for _ in range(2))
     ours, theirs = A.copy(), A.copy()
     for step in range(5):
         lazy.lazy_step(ours, B * step, np.arange(4))
@@ -138,7 +138,7 @@ def test_a_lazy_rule_is_the_dense_one_when_every_row_is_used(name):
 
 @pytest.mark.parametrize("name", ["momentum", "nesterov"])
 def test_lazy_momentum_moves_a_rare_row_as_far_as_dense_momentum(name):
-    lazy, dense = (Rule(name, A.shape, 0.1, 0, 0.9) for _ in range(2))
+    lazy, dense = (UpdateRule(name, A.shape, 0.1, 0, 0.9) for _ in range(2))
     ours, theirs = A.copy(), A.copy()
     for step in range(400):
         gradient = B * (step == 13)

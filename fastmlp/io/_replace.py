@@ -79,7 +79,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
     target = Path(path).resolve()
     try:
-        with _claimed(target) as temporary:
+        with _temporary_beside(target) as temporary:
             mode = stat.S_IMODE((target if target.exists() else temporary).stat().st_mode)
             temporary.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)  # a private file stays so meanwhile
             yield temporary
@@ -125,38 +125,38 @@ def scratch_file(path: PathLike) -> IO[bytes]:
 
 
 @contextmanager
-def _claimed(target: Path) -> Iterator[Path]:
-    """Yield a new file beside `target`, locked while it is in use.
+def _temporary_beside(target: Path) -> Iterator[Path]:
+    """Yield a new file beside `target`, and remove it afterwards unless it has been renamed.
 
-    The names are few and fixed, so what a killed writer left is found and removed by the next.
+    Its name is predictable, so that the next writer finds what a killed one left. It is locked
+    while in use, which tells such a leftover from the file of a writer that is still running.
     """
     for number in itertools.count():
         path = target.with_name(f".{target.name[:50]}.{number}.tmp")
-        with suppress(OSError), open(path, "rb+", opener=_open_unusual) as old:  # NFS locks need +
-            if _lock(old) and _is_at(os.fstat(old.fileno()), path):
-                path.unlink()
-        try:
+        _remove_if_abandoned(path)
+        with suppress(FileExistsError):
             file = open(path, "xb")  # noqa: SIM115
-        except FileExistsError:
-            continue
-        with file:
             identity = os.fstat(file.fileno())
-            # Another writer may have taken it for a leftover before it was locked.
-            if _lock(file) is False or not _is_at(identity, path):
-                continue
-            if os.name == "nt":  # where an open file cannot be renamed
-                file.close()
-            try:
-                yield path
-            finally:
-                if _is_at(identity, path):
-                    path.unlink()
-            return
+            # Another writer may have removed it as a leftover before it was locked.
+            if _lock(file) is not False and _is_at(identity, path):
+                break
+            file.close()
+    with file:
+        if os.name == "nt":  # Windows cannot rename an open file.
+            file.close()
+        try:
+            yield path
+        finally:
+            if _is_at(identity, path):
+                path.unlink()
 
 
-def _open_unusual(path: str, flags: int) -> int:
-    """Open without following a link or waiting on a pipe."""
-    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0))
+def _remove_if_abandoned(path: Path) -> None:
+    # Neither follow a link nor wait on a pipe. NFS only locks a file that is open for writing.
+    flags = os.O_RDWR | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+    with suppress(OSError), open(path, "rb+", opener=lambda name, _: os.open(name, flags)) as file:
+        if _lock(file) and _is_at(os.fstat(file.fileno()), path):
+            path.unlink()
 
 
 def _lock(file: IO[bytes]) -> bool | None:

@@ -105,10 +105,10 @@ def check_gradients(
     return errors
 
 
-Case = tuple[Callable[[], float], dict[str, Array], dict[str, Array]]
+GradientPair = tuple[Callable[[], float], dict[str, Array], dict[str, Array]]
 
 
-def _gate_case(gate: Gate, inputs: tuple[Any, ...], rng: np.random.Generator) -> Case:
+def _gate_case(gate: Gate, inputs: tuple[Any, ...], rng: np.random.Generator) -> GradientPair:
     names = list(inspect.signature(gate.forward).parameters)
     if len(names) < len(inputs):
         names = [f"input {n}" for n in range(len(inputs))]
@@ -122,7 +122,7 @@ def _gate_case(gate: Gate, inputs: tuple[Any, ...], rng: np.random.Generator) ->
     return lambda: float((gate(*values.values()).value * arriving).sum()), values, gradients
 
 
-def _estimator_case(case: Any) -> Case:
+def _estimator_case(case: Any) -> GradientPair:
     nodes = {name: Node(value) for name, value in case.parameters.items()}
     expected = float(mean_loss(nodes, case).value)
     if not abs(case.loss - expected) <= 1e-3 * abs(expected) + 1e-6:

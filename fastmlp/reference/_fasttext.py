@@ -25,7 +25,7 @@ def fasttext_hash(data: bytes) -> int:
 
 
 @dataclass
-class Features:
+class FeatureSettings:
     """A model's dictionary and settings. `kept` lists the buckets that pruning left, if any."""
 
     words: list[bytes]

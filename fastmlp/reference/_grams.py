@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from fastmlp.reference._tfidf import normalize
 
-Lengths = tuple[int, int] | None
+LengthRange = tuple[int, int] | None
 
 _SEED = 0x811C9DC5
 
@@ -41,7 +41,7 @@ def words(text: str) -> list[str]:
     return found
 
 
-def character_keys(text: str, lengths: Lengths) -> list[int]:
+def character_keys(text: str, lengths: LengthRange) -> list[int]:
     """Return the key of each character n-gram. A run that is too short for any counts whole."""
     if not lengths:
         return []
@@ -52,7 +52,7 @@ def character_keys(text: str, lengths: Lengths) -> list[int]:
     return keys
 
 
-def word_keys(text: str, lengths: Lengths) -> list[int]:
+def word_keys(text: str, lengths: LengthRange) -> list[int]:
     """Return the key of each word n-gram."""
     hashes, keys = [_extended(_SEED, map(ord, word)) for word in words(text)], []
     for n in range(lengths[0], lengths[1] + 1) if lengths else ():

@@ -9,7 +9,7 @@ from fastmlp.reference._differences import Array
 
 
 @dataclass
-class Rule:
+class UpdateRule:
     """One parameter's optimiser. `beta1` is also the momentum."""
 
     name: str

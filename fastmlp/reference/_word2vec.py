@@ -13,11 +13,11 @@ import numpy as np
 
 from fastmlp.reference._differences import Array
 
-Result = tuple[float, Array, Array]
-Loss = Callable[[Array, Array], Result]
+Gradients = tuple[float, Array, Array]  # the loss, then its gradients for inputs and outputs
+Loss = Callable[[Array, Array], Gradients]
 
 
-def yes_or_no(hidden: Array, outputs: Array, answers: Iterable[tuple[int, int]]) -> Result:
+def yes_or_no(hidden: Array, outputs: Array, answers: Iterable[tuple[int, int]]) -> Gradients:
     """Sum the logistic loss over (row, answer), where sigmoid(score) is the chance of a 1.
 
     This is hierarchical softmax, given the nodes above the centre word and their turns.
@@ -34,13 +34,13 @@ def yes_or_no(hidden: Array, outputs: Array, answers: Iterable[tuple[int, int]])
 
 def negative_sampling(
     hidden: Array, outputs: Array, centre: int, negatives: Sequence[int]
-) -> Result:
+) -> Gradients:
     """Ask for a high score from the centre word, and a low one from each noise word."""
     answers = [(centre, 1)] + [(word, 0) for word in negatives if word != centre]
     return yes_or_no(hidden, outputs, answers)
 
 
-def full_softmax(hidden: Array, outputs: Array, centre: int) -> Result:
+def full_softmax(hidden: Array, outputs: Array, centre: int) -> Gradients:
     """Return -log of the centre word's probability among all words."""
     scores = outputs @ hidden
     log_chances = scores - np.logaddexp.reduce(scores)
@@ -49,7 +49,7 @@ def full_softmax(hidden: Array, outputs: Array, centre: int) -> Result:
     return float(-log_chances[centre]), d_scores @ outputs, np.outer(d_scores, hidden)
 
 
-def skip_gram(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss) -> Result:
+def skip_gram(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss) -> Gradients:
     """Let each context word's input vector predict the centre word."""
     total, d_inputs, d_outputs = 0.0, np.zeros_like(inputs), np.zeros_like(outputs)
     for word in context:
@@ -62,7 +62,7 @@ def skip_gram(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss)
 
 def cbow(
     inputs: Array, outputs: Array, context: Sequence[int], loss: Loss, mean: bool = True
-) -> Result:
+) -> Gradients:
     """Let the mean, or the sum, of the context's input vectors predict the centre word."""
     share = 1 / len(context) if mean else 1.0
     total, d_hidden, d_outputs = loss(share * inputs[list(context)].sum(axis=0), outputs)
@@ -72,7 +72,7 @@ def cbow(
     return total, d_inputs, d_outputs
 
 
-def concatenated(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss) -> Result:
+def concatenated(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss) -> Gradients:
     """Let the context's input vectors, laid end to end, predict the centre word."""
     total, d_hidden, d_outputs = loss(inputs[list(context)].ravel(), outputs)
     d_inputs = np.zeros_like(inputs)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastmlp._native.words import WordTable
 from fastmlp.io._array_file import ArrayFile
 from fastmlp.io._text import PathLike
-from fastmlp.text._vocabulary import Ids, Seen, Vocabulary, words_of
+from fastmlp.text._vocabulary import Seen, Vocabulary, WordIds, words_of
 
 # For the reading threads' tables together. A range of hashes gets a third of it.
 TABLE_BYTES = 96 << 20
@@ -35,7 +35,7 @@ class Wanted(NamedTuple):
     always: Container[str | int] = ()
 
 
-class Counted(NamedTuple):
+class CountedWords(NamedTuple):
     """Words as `WordTable.to_arrays` gives them, and where each first appeared."""
 
     text: NDArray[np.uint8]
@@ -71,11 +71,11 @@ class Shelf:
         self.tables.append(_Shelved(offsets[edges], edges + self.records.append(records)))
         self.table_bytes += table.nbytes
 
-    def _read(self, table: _Shelved, low: int, high: int) -> tuple[Counted, Numbers]:
+    def _read(self, table: _Shelved, low: int, high: int) -> tuple[CountedWords, Numbers]:
         start, stop = table.in_text[[low, high]].tolist()
         records = self.records[table.in_records[low] : table.in_records[high]]
         ends, counts, firsts, ids = np.ascontiguousarray(records.T)
-        return Counted(self.text[start:stop], np.append(0, ends - start), counts, firsts), ids
+        return CountedWords(self.text[start:stop], np.append(0, ends - start), counts, firsts), ids
 
     def vocabulary(self, wanted: Wanted, gather: Gather) -> Vocabulary:
         """Return the wanted words of all the tables, the same for every share."""
@@ -87,7 +87,7 @@ class Shelf:
             if len(sizes) > 1:
                 table, firsts = _add_up(
                     share._replace(firsts=share.firsts + (number << _POSITION_BITS))
-                    for number, share in enumerate(gather(Counted(*table.to_arrays(), firsts)))
+                    for number, share in enumerate(gather(CountedWords(*table.to_arrays(), firsts)))
                 )
             counts = table.counts()
             tokens, distinct = tokens + int(counts.sum()), distinct + len(counts)
@@ -96,7 +96,7 @@ class Shelf:
         words = kept.in_order()
         return Vocabulary(words, words.counts(), Seen(tokens, distinct, top, kept.least))
 
-    def ids_in(self, words: WordTable, number: int) -> Ids:
+    def ids_in(self, words: WordTable, number: int) -> WordIds:
         """Return the id in `words` of each word of a table that was set aside, or NO_WORD."""
         counted, ids = self._read(self.tables[number], 0, _BUCKETS)
         found = np.empty(len(ids), np.uint32)
@@ -104,7 +104,7 @@ class Shelf:
         return found
 
 
-def _add_up(pieces: Iterable[Counted]) -> tuple[WordTable, Numbers]:
+def _add_up(pieces: Iterable[CountedWords]) -> tuple[WordTable, Numbers]:
     table, firsts = WordTable(), np.zeros(0, np.int64)
     for piece in pieces:
         ids = table.add_arrays(piece.text, piece.offsets, piece.counts)

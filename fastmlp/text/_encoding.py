@@ -16,8 +16,8 @@ from fastmlp._threads import run_slices
 from fastmlp.io._array_file import ArrayFile
 from fastmlp.io._text import PathLike
 from fastmlp.text import _counting
-from fastmlp.text._integers import Block, IntegerSequences
-from fastmlp.text._vocabulary import Ids, Vocabulary
+from fastmlp.text._integers import IntegerBlock, IntegerSequences
+from fastmlp.text._vocabulary import Vocabulary, WordIds
 
 # The id of a word that was not kept. Like the sentence marker, it is above every rank.
 DROPPED = SENTENCE_END - 1
@@ -25,7 +25,7 @@ _BATCH_BYTES = 1 << 19
 
 
 class _Encoded(NamedTuple):
-    ids: Ids
+    ids: WordIds
     table: WordTable
     table_size: int  # words in the table once these ids were encoded
     table_is_full: bool
@@ -76,7 +76,7 @@ class CorpusEncoder:
     def add_integers(self, sequences: IntegerSequences) -> None:
         """Encode arrays on every thread."""
 
-        def encode(worker: int, block: Block) -> _Encoded:
+        def encode(worker: int, block: IntegerBlock) -> _Encoded:
             self.encoders[worker].add_integers(*block)
             return self._drain(worker)
 
@@ -161,7 +161,7 @@ class CorpusEncoder:
             self._shelve(next(iter(self.blocks)))
         vocabulary = self.shelf.vocabulary(wanted, gather)
 
-        def renumber(ranks: Ids, worker: int, block: _Block) -> None:
+        def renumber(ranks: WordIds, worker: int, block: _Block) -> None:
             self.ids.write(block.start, ranks.take(self.ids[block.start : block.stop], mode="clip"))
 
         for number, blocks in enumerate(self.shelved_blocks):
@@ -173,7 +173,7 @@ class CorpusEncoder:
         return vocabulary
 
 
-def _cut(ids: Ids, begun: int, most: int) -> Ids:
+def _cut(ids: WordIds, begun: int, most: int) -> WordIds:
     """Put markers into sentences of more than `most` tokens. The first has `begun` already."""
     edges = np.concatenate([[-1 - begun], np.flatnonzero(ids == SENTENCE_END), [len(ids)]])
     long = np.flatnonzero(np.diff(edges) - 1 > most).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Some integers, and the positions among them before which a sequence ends.
-Block = tuple[NDArray[np.int64], NDArray[np.int64]]
+IntegerBlock = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 _BLOCK = 1 << 17
 
@@ -39,7 +39,7 @@ class IntegerSequences:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[IntegerBlock]:
         """Yield the integers a part at a time, so that a mapped array is never copied whole."""
         flat = self.ids.reshape(-1) if self.ids.flags.c_contiguous else self.ids.flat
         for start in range(0, self.ids.size, _BLOCK):

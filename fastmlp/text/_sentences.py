@@ -8,7 +8,7 @@ from fastmlp._checks import check_integer
 from fastmlp._public import public
 from fastmlp.io._source import Layout
 from fastmlp.io._text import File, PathLike, check_encoding
-from fastmlp.text._sources import Block, Files, Prose, expand
+from fastmlp.text._sources import Files, Prose, TextBlock, expand
 
 
 @public
@@ -89,7 +89,7 @@ def blocks_of(
     reader: LineSentence,
     encoding: str,
     errors: str,
-    read: Callable[[Prose, Files, int | None], Iterator[Block]] = Prose.blocks,
+    read: Callable[[Prose, Files, int | None], Iterator[TextBlock]] = Prose.blocks,
 ) -> Iterator[bytes]:
     """Yield a reader's text as `read` does. Its own encoding overrides the caller's."""
     source: Any = reader.source

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from fastmlp._team import Team
 from fastmlp.io._text import CHUNK_BYTES, File, is_plain, is_regular
-from fastmlp.text._sources import Block, Files, Prose
+from fastmlp.text._sources import Files, Prose, TextBlock
 
 
 class Shares:
@@ -19,7 +19,7 @@ class Shares:
     def __init__(self, team: Team) -> None:
         self.team, self.is_divided = team, False
 
-    def blocks(self, prose: Prose, files: Files, limit: int | None = None) -> Iterator[Block]:
+    def blocks(self, prose: Prose, files: Files, limit: int | None = None) -> Iterator[TextBlock]:
         """Yield this rank's part of `prose.blocks`. Ranks with different files read their own."""
         self.is_divided = self.team.size > 1 and _all_have(self.team, files)
         if self.is_divided:
@@ -27,7 +27,7 @@ class Shares:
         return prose.blocks(files, limit)
 
 
-def _share(team: Team, prose: Prose, files: Files, limit: int | None) -> Iterator[Block]:
+def _share(team: Team, prose: Prose, files: Files, limit: int | None) -> Iterator[TextBlock]:
     own, plain, packed, encoding = Files(), [], [], prose.layout.encoding
     can_cut = limit is None and "\n a".encode(encoding) == b"\n a" and not _has_state(encoding)
     for file in files:
@@ -73,7 +73,7 @@ def _has_state(encoding: str) -> bool:
     return codecs.lookup(encoding).name.startswith(("iso2022", "hz", "utf-7"))
 
 
-def _whole_lines(blocks: Iterator[Block]) -> Iterator[Block]:
+def _whole_lines(blocks: Iterator[TextBlock]) -> Iterator[TextBlock]:
     rest = b""
     for block in blocks:
         if not isinstance(block, bytes):

@@ -18,7 +18,7 @@ from fastmlp.io._tables.texts import Sentence, sentences_in
 from fastmlp.io._text import CHUNK_BYTES, File, cut_after
 
 # UTF-8 that ends between tokens, or some of a table's rows if it has lists of tokens.
-Block = bytes | list[Sentence]
+TextBlock = bytes | list[Sentence]
 
 
 class Files(list[File]):
@@ -136,7 +136,7 @@ class Prose:
         self.readings.append(f"{source.name}: fastText lines, without their labels")
         return map(_fasttext.without_labels, source.lines())
 
-    def _column(self, source: Source) -> Iterator[Block]:
+    def _column(self, source: Source) -> Iterator[TextBlock]:
         try:
             rows: Iterator[Any] = filter(None, self._texts(source))
             for is_text, run in groupby(rows, lambda row: isinstance(row, str)):
@@ -148,7 +148,7 @@ class Prose:
             advice = "To learn whole lines, use Corpus(path, text=False) or --lines"
             raise ValueError(f"{error}. {advice}") from None
 
-    def blocks(self, files: Files, limit: int | None = None) -> Iterator[Block]:
+    def blocks(self, files: Files, limit: int | None = None) -> Iterator[TextBlock]:
         """Yield the files' text, with a line feed after each sentence.
 
         With a `limit`, only that many lines of each file of running text are read.
@@ -167,7 +167,7 @@ class Prose:
                 yield from blocks if limit is None else _first_lines(blocks, limit)
 
 
-def in_full_blocks(parts: Iterable[Block]) -> Iterator[Block]:
+def in_full_blocks(parts: Iterable[TextBlock]) -> Iterator[TextBlock]:
     """Join short texts, such as rows or small files, since each block costs a thread some time."""
     texts: list[bytes] = []
     size = 0

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from fastmlp._native.words import WordTable
 
-Ids = NDArray[np.uint32]
+WordIds = NDArray[np.uint32]
 
-# Words that are Python strings at once.
+# Words are turned into Python strings in blocks of this size, to bound memory.
 _BLOCK = 1 << 16
 
 
-def words_of(table: WordTable, ids: Ids) -> Iterator[str | int]:
+def words_of(table: WordTable, ids: WordIds) -> Iterator[str | int]:
     """Yield the words of these ids."""
     blocks = (ids[start : start + _BLOCK] for start in range(0, len(ids), _BLOCK))
     return chain.from_iterable(map(table.keys, blocks))

@@ -12,7 +12,7 @@ from fastmlp._frames import python_values
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, join_phrases
 from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_json
 
-Scores = dict[str, float]
+PhraseScores = dict[str, float]
 # For a phrase that can be cut in several places: the score of each (first, last) that makes it.
 Splits = dict[str, dict[tuple[str, str], float]]
 
@@ -47,10 +47,10 @@ class Joining(Saveable):
     delimiter: str
     connector_words: frozenset[str]
 
-    def _phrases(self) -> tuple[Scores, Splits]:
+    def _phrases(self) -> tuple[PhraseScores, Splits]:
         raise NotImplementedError
 
-    def _adopt(self, other: Joining) -> tuple[Scores, Splits]:
+    def _adopt(self, other: Joining) -> tuple[PhraseScores, Splits]:
         """Take another's settings, and return its phrases."""
         self.threshold, self.min_count = other.threshold, other.min_count
         self.delimiter, self.connector_words = other.delimiter, frozenset(other.connector_words)
@@ -102,7 +102,7 @@ class Joining(Saveable):
         tokens, scores = self._join(sentence, found), dict(found)
         return ((token, scores.get(at)) for at, token in enumerate(tokens))
 
-    def find_phrases(self, sentences: Iterable[Iterable[str]]) -> Scores:
+    def find_phrases(self, sentences: Iterable[Iterable[str]]) -> PhraseScores:
         """Return the phrases that occur in these lists of tokens, with their scores."""
         scored = itertools.chain.from_iterable(
             map(self.analyze_sentence, map(_tokens, python_values(sentences)))
@@ -157,7 +157,7 @@ class FrozenPhrases(Joining):
         scores, self._splits = self._adopt(phrases_model)
         self.phrasegrams = dict(scores)
 
-    def _phrases(self) -> tuple[Scores, Splits]:
+    def _phrases(self) -> tuple[PhraseScores, Splits]:
         return self.phrasegrams, self._splits
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:

@@ -12,7 +12,7 @@ from fastmlp.embeddings._gensim3 import refuse_arguments
 from fastmlp.embeddings.phrases._joining import (
     FrozenPhrases,
     Joining,
-    Scores,
+    PhraseScores,
     Splits,
     check_delimiter,
     checked_connectors,
@@ -100,7 +100,7 @@ class Phrases(Joining):
         self.connector_words = checked_connectors(connector_words)
         self._check_settings()
         self.vocab, self.corpus_word_count = PairCounts(), 0
-        self._known: tuple[object, tuple[Scores, Splits]] | None = None
+        self._known: tuple[object, tuple[PhraseScores, Splits]] | None = None
         if sentences is not None:
             self.add_vocab(sentences)
 
@@ -133,7 +133,7 @@ class Phrases(Joining):
         )
         self.corpus_word_count += corpus.n_tokens
 
-    def export_phrases(self) -> Scores:
+    def export_phrases(self) -> PhraseScores:
         """Return every phrase with its score."""
         return dict(self._phrases()[0])
 
@@ -141,7 +141,7 @@ class Phrases(Joining):
         """Return the phrases alone, which take far less memory than the counts."""
         return FrozenPhrases(self)
 
-    def _phrases(self) -> tuple[Scores, Splits]:
+    def _phrases(self) -> tuple[PhraseScores, Splits]:
         scoring = self.min_count, self.threshold, self.scoring, self.corpus_word_count
         basis = scoring, self.delimiter, self.connector_words
         if self._known is None or self._known[0] != basis:
@@ -149,14 +149,14 @@ class Phrases(Joining):
             self._known = basis, self._find()
         return self._known[1]
 
-    def _find(self) -> tuple[Scores, Splits]:
+    def _find(self) -> tuple[PhraseScores, Splits]:
         table, mark = self.vocab.table, self.delimiter
         least = 1 if callable(self.scoring) else self.min_count
         ids = split_pairs(table, mark.encode(), least, bool(self.connector_words))
         values = self._score(*table.counts()[ids.T])
         chosen = values > self.threshold
         words: Any = [table.keys(np.ascontiguousarray(column)) for column in ids[chosen].T]
-        scores: Scores = {}
+        scores: PhraseScores = {}
         splits: Splits = {}
         for phrase, first, last, score in zip(*words, values[chosen].tolist(), strict=True):
             if self._connects(phrase[len(first) : -len(last)]):

@@ -13,7 +13,7 @@ from weakref import ref
 import numpy as np
 from numpy.typing import NDArray
 
-# So many rows are enough to notice that a list was sorted or shuffled in place.
+# Checking this many rows is enough to notice that a list was sorted or shuffled in place.
 _SPOT_CHECKS = 64
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float32]
-Nearest = list[tuple[int, float]]  # rows and their scores, best first
+BestRows = list[tuple[int, float]]  # rows and their scores, best first
 
 # A batch is scored in tiles of this many queries and rows, which bounds its memory.
 TILE_QUERIES, _TILE_ROWS = 512, 4096
@@ -56,7 +56,7 @@ def cosmul(cosines: Vector, added: NDArray[np.bool_]) -> Vector:
     return scores
 
 
-def best_rows(scores: Vector, count: int, start: int = 0) -> Nearest:
+def best_rows(scores: Vector, count: int, start: int = 0) -> BestRows:
     """Return the highest scores, of rows that are numbered from `start`."""
     count = min(count, len(scores))
     best = np.argpartition(-scores, count - 1)[:count] if count else np.arange(0)
@@ -70,7 +70,7 @@ def nearest_rows(
     count: int,
     own_rows: Sequence[Collection[int]],
     skipped: NDArray[np.bool_] | None,
-) -> Iterator[Nearest]:
+) -> Iterator[BestRows]:
     """Yield the nearest rows to each of some vectors of length one.
 
     A query's `own_rows` are no answers to it, and the `skipped` rows are no answers to any.

@@ -11,8 +11,10 @@ from fastmlp.embeddings.vectors._table import KEY_ADVICE
 
 _LONGEST_WORD = 60
 _SUGGESTIONS = 3
-# Keys that lend their letters to the edits tried, and that are searched if no edit is a key.
-_ALPHABET_KEYS, _SEARCHED_KEYS = 100, 30_000
+# The letters tried in one-letter edits come from this many of the first keys.
+_ALPHABET_KEYS = 100
+# If no edit is a key, this many of the first keys are searched for close matches.
+_SEARCHED_KEYS = 30_000
 
 
 class UnknownKeyError(KeyError):
@@ -54,7 +56,7 @@ def _near_keys(key: object, rows: Mapping[Any, int]) -> list[Any]:
 
 
 def _edits(word: str, letters: set[str]) -> Iterator[str]:
-    """Yield what one slip could have turned into this word."""
+    """Yield what one typing error could have turned into this word."""
     for cut in range(len(word) + 1):
         head, tail = word[:cut], word[cut:]
         yield head + tail[1:]

@@ -15,7 +15,7 @@ from fastmlp._memory import check_memory
 from fastmlp.io._array_file import ArrayFile
 from fastmlp.io._gensim.saved import Saved
 from fastmlp.io._gensim.states import STATES, State
-from fastmlp.io._gensim.tensors import TENSORS, Parts
+from fastmlp.io._gensim.tensors import TENSORS, TensorParts
 from fastmlp.io._gensim.unpickling import Name, Record, Unpickler
 from fastmlp.io._gensim.values import Values, is_known, is_record, kind_of, names_in
 from fastmlp.io._source import Source
@@ -83,7 +83,7 @@ class GensimFile:
         """Return the JSON state."""
         return STATES[self.class_name](self._objects[0])
 
-    def tensors(self, mmap: str | None, left_in_file: Container[str]) -> Parts:
+    def tensors(self, mmap: str | None, left_in_file: Container[str]) -> TensorParts:
         """Return the tensors, with a warning if anything of the user's own is left out."""
         parts = TENSORS[self.class_name](self._objects[0])
         for name, part in parts.items():

@@ -15,7 +15,7 @@ from fastmlp.io._gensim.saved import Saved
 from fastmlp.io._gensim.states import scoring_of
 from fastmlp.io._gensim.values import NotPlainError, kind_of
 
-Parts = dict[str, Any]
+TensorParts = dict[str, Any]
 
 # Training derives these from the counts, or has them as the tree.
 _DERIVED = ("sample_int", "code", "point")
@@ -26,9 +26,9 @@ def _columns(wv: Saved) -> dict[Any, Any]:
     return dict(zip(names, columns, strict=True))
 
 
-def _attributes(wv: Saved, n_keys: int) -> Parts:
+def _attributes(wv: Saved, n_keys: int) -> TensorParts:
     """Return what set_vecattr stored. gensim leaves a column short when keys are added."""
-    parts: Parts = {}
+    parts: TensorParts = {}
     for name, column in _columns(wv).items():
         if name in _DERIVED:
             continue
@@ -53,7 +53,7 @@ def _update_scales(wv: Saved, name: str) -> NDArray[np.float32] | None:
     return scales if np.any(scales != 1) else None
 
 
-def _table(wv: Saved, rows: str, as_name: str, lockf: str, alone: bool) -> Parts:
+def _table(wv: Saved, rows: str, as_name: str, lockf: str, alone: bool) -> TensorParts:
     """Return the keys, a matrix with a row for each, and their attributes."""
     keys = wv.plains("index_to_key")
     matrix = wv.floats(rows, len(keys), wv.plain("vector_size"), as_is=alone)
@@ -68,11 +68,11 @@ def _table(wv: Saved, rows: str, as_name: str, lockf: str, alone: bool) -> Parts
     return parts
 
 
-def _vectors(wv: Saved, alone: bool = True) -> Parts:
+def _vectors(wv: Saved, alone: bool = True) -> TensorParts:
     return _table(wv, "vectors", "vectors", "vectors_lockf", alone)
 
 
-def _subword_vectors(wv: Saved, alone: bool = True) -> Parts:
+def _subword_vectors(wv: Saved, alone: bool = True) -> TensorParts:
     parts = _table(wv, "vectors_vocab", "word_rows", "vectors_vocab_lockf", alone)
     size = parts["word_rows"].shape[1]
     # gensim has no rows before it has words, and keeps unused ones if max_n is 0.
@@ -99,7 +99,7 @@ def _tree(wv: Saved, n_words: int) -> NDArray[np.uint32]:
     return tree.links_of(*paths)
 
 
-def _trained(model: Saved, table: Callable[[Saved, bool], Parts]) -> Parts:
+def _trained(model: Saved, table: Callable[[Saved, bool], TensorParts]) -> TensorParts:
     """Return a model's `wv`, as `table` reads it, and all else that training goes on from."""
     parts = table(wv := model.part("wv"), False)
     n_keys, width = len(parts["keys"]), model.plain("layer1_size", model.plain("vector_size"))
@@ -123,7 +123,7 @@ def _trained(model: Saved, table: Callable[[Saved, bool], Parts]) -> Parts:
     return parts
 
 
-def _doc2vec(model: Saved) -> Parts:
+def _doc2vec(model: Saved) -> TensorParts:
     documents = _vectors(model.part("dv"), False)
     return _trained(model, _vectors) | {f"dv.{name}": part for name, part in documents.items()}
 
@@ -138,7 +138,7 @@ def _connectors(model: Saved) -> list[str]:
     return sorted(_strings(model.plains("connector_words"), "connector words"))
 
 
-def _phrases(model: Saved) -> Parts:
+def _phrases(model: Saved) -> TensorParts:
     if scoring_of(model) is None:
         warn(
             f"gensim's model was scored by your own {kind_of(model['scoring'])}, which its file "
@@ -154,13 +154,13 @@ def _phrases(model: Saved) -> Parts:
     }
 
 
-def _frozen_phrases(model: Saved) -> Parts:
+def _frozen_phrases(model: Saved) -> TensorParts:
     phrases, scores = model.numbers_by_key("phrasegrams")
     by_phrase = dict(zip(_strings(phrases, "phrases"), scores, strict=True))
     return {"phrases": [by_phrase, [], _connectors(model)]}
 
 
-TENSORS: dict[str, Callable[[Saved], Parts]] = {
+TENSORS: dict[str, Callable[[Saved], TensorParts]] = {
     "KeyedVectors": _vectors,
     "FastTextKeyedVectors": _subword_vectors,
     "Word2Vec": lambda model: _trained(model, _vectors),

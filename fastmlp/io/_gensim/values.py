@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastmlp.io._gensim.unpickling import Name, Record
 
-Plain = str | int | float | None
+Scalar = str | int | float | None
 
 _SCALAR = "numpy.core.multiarray.scalar"
 _ARRAY = "numpy.core.multiarray._reconstruct"
@@ -87,7 +87,7 @@ class Values:
         if self._allowance < 0:
             raise ValueError("it repeats its values far more often than any model does")
 
-    def plain(self, value: Any, what: str) -> Plain:
+    def plain(self, value: Any, what: str) -> Scalar:
         """Return a string, a number or None. NumPy's become Python's own."""
         if is_record(value, _SCALAR):
             dtype, data = value.arguments[:2]
