@@ -45,8 +45,8 @@ SUITES = {
 
 def main() -> None:
     # Imported here, since each measured process imports this module too.
-    from fastmlp.cli._info import describe
     from fastmlp.io._text import read_chunks, to_utf8
+    from fastmlp.workflows import describe_machine
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("text", nargs="?", type=Path, default=DATA / "english.txt.xz")
@@ -74,7 +74,7 @@ def main() -> None:
         parser.error(f"{args.text} is not a file; name a text file, or set FASTMLP_DATA")
 
     peers = {peer: version(peer) for name in args.only for peer in SUITES[name].PEERS}
-    report = {**describe(), **peers, "text": args.text.name, "threads": args.threads}
+    report = {**describe_machine(), **peers, "text": args.text.name, "threads": args.threads}
     report |= {name: round(value, 1) for name, value in limits.measure(args.threads).items()}
     print("\n".join(f"{name}: {value}" for name, value in report.items()))
     with tempfile.TemporaryDirectory() as folder:

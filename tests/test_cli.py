@@ -69,7 +69,7 @@ def test_convert_through_every_format(run, tmp_path):
     (tmp_path / "v.txt").write_text(ROYALS)
     for step in (
         "v.txt v.bin.gz",
-        "v.bin.gz -o v.model",
+        "v.bin.gz v.model",
         "v.model v.vec",
         "v.vec g --format glove",
     ):
@@ -167,6 +167,6 @@ def test_standard_output_is_appended_to(tmp_path):
     (tmp_path / "v.txt").write_text("a 1 2\n")
     (log := tmp_path / "log").write_text("before\n")
     with log.open("a") as file:
-        command = "convert", tmp_path / "v.txt", "-o", "-", "--format", "glove"
+        command = "convert", tmp_path / "v.txt", "-", "--format", "glove"
         subprocess.run([sys.executable, "-m", "fastmlp", *command], stdout=file, check=True)
     assert log.read_text() == "before\na 1 2\n"

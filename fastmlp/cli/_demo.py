@@ -1,122 +1,33 @@
 """Train word vectors and a classifier on the comments and docstrings of Python's own library."""
 
 import argparse
-import os
-import re
-import sysconfig
-import time
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
+from fastmlp import workflows
 from fastmlp.cli._output import show
-
-_SKIPPED_FOLDERS = {"test", "tests", "idle_test", "site-packages", "dist-packages", "encodings"}
-_WORDS = ["file", "socket", "thread", "integer", "error", "month", "unicode", "linux"]
-_EPOCHS = 10
-_PACKAGES = (
-    "asyncio",
-    "email",
-    "http",
-    "importlib",
-    "logging",
-    "multiprocessing",
-    "unittest",
-    "xml",
-)
-_QUESTIONS = [
-    "cancel the task and stop the event loop",
-    "add an attachment to the MIME message",
-    "fail if the mock was not called",
-]
-# Ordinary strings are matched too, so that a # or a triple quote inside one is passed over.
-_PROSE = re.compile(
-    r'"""(.*?)"""'
-    r"|'''(.*?)'''"
-    r"|(\#[^\n]*(?:\n[ \t]*\#[^\n]*)*)"
-    r'|"(?:\\.|[^"\\\n])*"'
-    r"|'(?:\\.|[^'\\\n])*'",
-    re.DOTALL,
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments: there are none."""
 
 
-def _passages(library: str) -> Iterator[tuple[str, str]]:
-    """Yield each docstring and each block of comments as one line, with its top package."""
-    for folder, subfolders, names in os.walk(library):
-        subfolders[:] = sorted(set(subfolders) - _SKIPPED_FOLDERS)
-        for name in sorted(names):
-            if name.endswith(".py"):
-                source = Path(folder, name).read_text("utf-8", "replace")
-                package = Path(folder, name).relative_to(library).parts[0]
-                for match in _PROSE.finditer(source):
-                    if match.lastindex:
-                        yield match[match.lastindex].replace("\n", " "), package
-
-
-def _classify(passages: list[tuple[str, str]]) -> tuple[dict[str, Any], list[str]]:
-    """Learn which package a passage is from. Return the result, as data and as lines."""
-    from fastmlp.tasks._classifier import TextClassifier
-
-    known = {text: name for text, name in passages if name in _PACKAGES and len(text.split()) > 7}
-    texts, labels = list(known), list(known.values())
-    held = texts[::5], labels[::5]
-    del texts[::5], labels[::5]
-    started = time.perf_counter()
-    model = TextClassifier(random_state=0, n_jobs=-1).fit(texts, labels)
-    seconds, accuracy = time.perf_counter() - started, model.score(*held)
-    majority = held[1].count(max(_PACKAGES, key=labels.count)) / len(held[1])
-    guesses = dict(zip(_QUESTIONS, model.predict(_QUESTIONS).tolist(), strict=True))
-    result = {"accuracy": accuracy, "majority": majority, "seconds": seconds, "guesses": guesses}
-    return result, [
-        f"Learned in {seconds:.1f} s which of {len(model.classes_)} packages a passage is from: "
-        f"{accuracy:.0%} of {len(held[0]):,} new ones are right, "
-        f"against {majority:.0%} for the commonest.",
-        "",
-        *(f"{label:>15}:  {text}" for text, label in guesses.items()),
-    ]
-
-
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    from fastmlp._native.dispatch import active_target
-    from fastmlp.embeddings._word2vec import Word2Vec
-    from fastmlp.text._corpus import Corpus
-
-    library = sysconfig.get_path("stdlib")
-    passages = list(_passages(library))
-    corpus = Corpus((text for text, _ in passages), tokenize=True)
-    if not corpus.n_tokens:
-        raise FileNotFoundError(f"the demo reads Python's .py files, and {library} has none")
-    started = time.perf_counter()
-    model = Word2Vec(corpus, sg=1, epochs=_EPOCHS)
-    seconds = time.perf_counter() - started
-    neighbours = {
-        word: [str(key) for key, _ in model.wv.most_similar(word, topn=6)]
-        for word in _WORDS
-        if word in model.wv
-    }
-    classifier, about = _classify(passages)
-    result = {
-        "classifier": classifier,
-        "tokens": corpus.n_tokens,
-        "words": len(model.wv),
-        "train_seconds": seconds,
-        "loss_history": model.loss_history,
-        "neighbours": neighbours,
-    }
+    result = workflows.demo()
+    losses, classifier = result["loss_history"], result["classifier"]
+    n_packages, n_held_out = classifier.pop("packages"), classifier.pop("held_out")
     lines = [
-        f"Read {corpus.n_tokens:,} tokens of comments and docstrings from Python's library.",
-        f"Trained {len(model.wv):,} skip-gram vectors for {_EPOCHS} epochs in {seconds:.1f} s "
-        f"({active_target()}); the loss fell from {model.loss_history[0]:.2f} "
-        f"to {model.loss_history[-1]:.2f}.",
+        f"Read {result['tokens']:,} tokens of comments and docstrings from Python's library.",
+        f"Trained {result['words']:,} skip-gram vectors for {len(losses)} epochs in "
+        f"{result['train_seconds']:.1f} s ({workflows.describe_machine()['instruction_set']}); "
+        f"the loss fell from {losses[0]:.2f} to {losses[-1]:.2f}.",
         "",
-        *(f"{word:>9}:  {', '.join(nearest)}" for word, nearest in neighbours.items()),
+        *(f"{word:>9}:  {', '.join(nearest)}" for word, nearest in result["neighbours"].items()),
         "",
-        *about,
+        f"Learned in {classifier['seconds']:.1f} s which of {n_packages} packages a passage is "
+        f"from: {classifier['accuracy']:.0%} of {n_held_out:,} new ones are right, "
+        f"against {classifier['majority']:.0%} for the commonest.",
+        "",
+        *(f"{label:>15}:  {text}" for text, label in classifier["guesses"].items()),
         "",
         "On your own text:  fastmlp embed text.txt --tokenize --sg -o vectors.bin",
         "                   fastmlp train labelled.csv -o labels.model",

@@ -1,10 +1,8 @@
 """Describe a saved model, or else show the version, instruction set and usable cores."""
 
 import argparse
-import platform
 
-from fastmlp import __version__
-from fastmlp.cli._model_facts import facts_of
+from fastmlp import workflows
 from fastmlp.cli._output import show
 
 _LISTED = 12
@@ -15,33 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model", nargs="?", metavar="MODEL", help="a file that fastmlp or fastText saved"
     )
-
-
-def _cpu_name() -> str:
-    try:
-        with open("/proc/cpuinfo") as file:
-            names = [line.partition(":")[2] for line in file if line.startswith("model name")]
-    except OSError:
-        names = []
-    return names[0].strip() if names else platform.processor() or platform.machine()
-
-
-def describe() -> dict[str, object]:
-    """Return the facts about this installation and machine."""
-    import numpy as np
-
-    from fastmlp._cores import usable_cores
-    from fastmlp._native.dispatch import active_target, usable_targets
-
-    return {
-        "fastmlp": __version__,
-        "instruction_set": active_target(),
-        "usable_instruction_sets": usable_targets(),
-        "usable_cores": usable_cores(),
-        "cpu": _cpu_name(),
-        "python": platform.python_version(),
-        "numpy": np.__version__,
-    }
 
 
 def _as_text(value: object) -> str:
@@ -55,6 +26,8 @@ def _as_text(value: object) -> str:
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    facts = describe() if args.model is None else facts_of(args.model)
+    facts = (
+        workflows.describe_machine() if args.model is None else workflows.describe_model(args.model)
+    )
     lines = (f"{name.replace('_', ' '):24} {_as_text(value)}" for name, value in facts.items())
     show(args.json, facts, lines)

@@ -4,14 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fastmlp.workflows._convert import convert as convert
+    from fastmlp.workflows._demo import demo as demo
+    from fastmlp.workflows._describe import describe_machine as describe_machine
+    from fastmlp.workflows._describe import describe_model as describe_model
+    from fastmlp.workflows._embed import embed as embed
+    from fastmlp.workflows._encode import encode_files as encode_files
     from fastmlp.workflows._score_vectors import score_vectors as score_vectors
+    from fastmlp.workflows._similar import similar as similar
 
 # Each job is imported on first use, so that the command line starts quickly.
 _MODULE_OF = {
+    "convert": "_convert",
+    "demo": "_demo",
+    "describe_machine": "_describe",
+    "describe_model": "_describe",
+    "embed": "_embed",
+    "encode_files": "_encode",
     "evaluate": "_evaluate",
     "predict_files": "_predict",
     "predictions": "_predict",
     "score_vectors": "_score_vectors",
+    "similar": "_similar",
     "train": "_train",
 }
 __all__ = list(_MODULE_OF)

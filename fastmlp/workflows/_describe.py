@@ -1,9 +1,19 @@
-"""What ``info`` says of a model file. It needs neither scikit-learn nor room for the weights."""
+"""Describes this installation, or a model file without loading scikit-learn or the weights."""
 
 import os
+import platform
 from typing import Any
 
-from fastmlp.cli._data import TASK_OF_MODEL
+import numpy as np
+
+from fastmlp import __version__
+from fastmlp._cores import usable_cores
+from fastmlp._native.dispatch import active_target, usable_targets
+from fastmlp.io._estimator_file import read_parts
+from fastmlp.io._fasttext_model import QuantisedMatrix, fasttext_kind, read_fasttext_model
+from fastmlp.io._model_file import read_model, saved_class_name, saved_version
+from fastmlp.tasks._fasttext import label_names
+from fastmlp.tasks._predictor_file import SETTINGS, load_predictor
 
 Facts = dict[str, Any]
 
@@ -20,8 +30,6 @@ def _plain(values: dict[str, Any]) -> Facts:
 
 
 def _predictor_facts(path: str) -> Facts:
-    from fastmlp.tasks._predictor_file import load_predictor
-
     model, fitted = load_predictor(path, "r")
     design, facts = model.network.design, {"task": model.task}
     if model.task == "regress":
@@ -41,7 +49,7 @@ def _predictor_facts(path: str) -> Facts:
 
 def _estimator_facts(path: str, name: str, settings: Facts, fitted: Facts) -> Facts:
     facts: Facts = {"fitted": bool(fitted)}
-    if fitted and name in TASK_OF_MODEL:
+    if fitted and name in SETTINGS:
         facts |= _predictor_facts(path)
     if "n_features_in_" in fitted:
         facts["features"] = fitted["n_features_in_"]
@@ -51,9 +59,6 @@ def _estimator_facts(path: str, name: str, settings: Facts, fitted: Facts) -> Fa
 
 
 def _fasttext_facts(path: str) -> Facts:
-    from fastmlp.io._fasttext_model import QuantisedMatrix, read_fasttext_model
-    from fastmlp.tasks._fasttext import label_names
-
     file = read_fasttext_model(path, left_in_file=("inputs", "outputs"))
     facts: Facts = {"class": "fastText model", "bytes": os.path.getsize(path)}
     if file.arguments.model == "supervised":
@@ -67,12 +72,8 @@ def _fasttext_facts(path: str) -> Facts:
     }
 
 
-def facts_of(path: str) -> Facts:
+def describe_model(path: str) -> Facts:
     """Check a model file, and return what it holds."""
-    from fastmlp.io._estimator_file import read_parts
-    from fastmlp.io._fasttext_model import fasttext_kind
-    from fastmlp.io._model_file import read_model, saved_class_name, saved_version
-
     if fasttext_kind(path):
         return _fasttext_facts(path)
     name, version = saved_class_name(path), saved_version(path)
@@ -88,3 +89,25 @@ def facts_of(path: str) -> Facts:
         rest = {} if parts else _plain(state) | {"settings": _plain(state.get("settings", {}))}
     facts |= _estimator_facts(path, name, *parts) if parts else rest
     return {key: value for key, value in facts.items() if value != {}}
+
+
+def _cpu_name() -> str:
+    try:
+        with open("/proc/cpuinfo") as file:
+            names = [line.partition(":")[2] for line in file if line.startswith("model name")]
+    except OSError:
+        names = []
+    return names[0].strip() if names else platform.processor() or platform.machine()
+
+
+def describe_machine() -> Facts:
+    """Return the facts about this installation and machine."""
+    return {
+        "fastmlp": __version__,
+        "instruction_set": active_target(),
+        "usable_instruction_sets": usable_targets(),
+        "usable_cores": usable_cores(),
+        "cpu": _cpu_name(),
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+    }
