@@ -38,7 +38,7 @@ class Ragged(NamedTuple):
     @property
     def lengths(self) -> NDArray[np.int64]:
         """The number of members in each list."""
-        return np.diff(self.offsets)
+        return np.asarray(np.diff(self.offsets))
 
     @property
     def owners(self) -> NDArray[np.intp]:

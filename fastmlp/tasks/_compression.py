@@ -77,7 +77,7 @@ class _Shrinking:
         is_kept[self.order[: max(n_terms, len(self.sets))]] = True
         edges = np.cumsum([len(terms.weights) for terms in self.sets])[:-1]
         kept = [np.flatnonzero(of_set) for of_set in np.split(is_kept, edges)]
-        tables = {}
+        tables: dict[str, Array] = {}
         for terms, rows, lookups in zip(self.sets, kept, self.lookups, strict=True):
             scales = _norm_left(terms, rows)[:, None]
             tables |= {table.name: self.tables[table.name][rows] * scales for table in lookups}

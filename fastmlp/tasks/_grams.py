@@ -61,14 +61,15 @@ class GramFeaturizer:
 
     def with_terms(self, keys: Any, weights: Array, fractions: Array | None = None) -> Self:
         """Return a featurizer of other terms."""
-        shares = None if fractions is None else fractions.astype(np.float32)
-        return replace(self, keys=keys, weights=weights.astype(np.float16), shares=shares)
+        fractions = None if fractions is None else fractions.astype(np.float32)
+        return replace(self, keys=keys, weights=weights.astype(np.float16), shares=fractions)
 
     def term_sets(self) -> list[TermSet]:
         """Describe the terms. If their frequencies were not kept, their ranks estimate those."""
         by_rank = 1 / np.arange(1, len(self.keys) + 1)
-        shares = by_rank if self.shares is None else self.shares
-        return [TermSet(self.weights, shares, np.full(len(self.keys), 6), self.norm, self.keys & 1)]
+        fractions = by_rank if self.shares is None else self.shares
+        nbytes = np.full(len(self.keys), self.keys.itemsize + self.weights.itemsize)
+        return [TermSet(self.weights, fractions, nbytes, self.norm, self.keys & 1)]
 
     def keeping(self, kept: list[Array]) -> Self:
         """Return a featurizer of the listed terms, which only predicts."""

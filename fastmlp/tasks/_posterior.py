@@ -25,9 +25,9 @@ class Posterior:
     def __init__(self, scores: Array, transitions: Array | None, follows: Array) -> None:
         self.follows, width = follows, scores.shape[1]
         if transitions is None:
-            shares, one = softmax(scores), np.float32(1)
-            ones = np.broadcast_to(one, (width, width)), np.broadcast_to(one, shares.shape)
-            arrays = ones[0], shares, shares, ones[1]
+            probabilities, one = softmax(scores), np.float32(1)
+            ones = np.broadcast_to(one, (width, width)), np.broadcast_to(one, probabilities.shape)
+            arrays = ones[0], probabilities, probabilities, ones[1]
         else:
             arrays = posterior(scores, transitions, follows)
         self.factors, self.emissions, self.forward, self.backward = arrays

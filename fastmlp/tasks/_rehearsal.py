@@ -92,9 +92,12 @@ class Rehearsing:
     def _load(self, piece: Piece, count: int, seed: int) -> Part:
         real, rng = piece.load().examples, np.random.default_rng(seed)
         classes = rng.choice(self.absent, count) if count else self.absent[:0]
-        (offsets, ids, values), more = real.entries[0], self._made_up(classes, rng)
-        offsets = np.append(offsets, more.offsets[1:] + len(ids))
-        entries = Ragged(offsets, np.append(ids, more.members), np.append(values, more.values))
+        bags, more = Ragged(*real.entries[0]), self._made_up(classes, rng)
+        entries = Ragged(
+            np.append(bags.offsets, more.offsets[1:] + len(bags.members)),
+            np.append(bags.members, more.members),
+            np.append(bags.values, more.values),
+        )
         if self.labels.form == "single":
             targets = self.labels.targets(classes.astype(np.int32))
         else:

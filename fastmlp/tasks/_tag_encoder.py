@@ -94,9 +94,9 @@ class Decoding:
         """Return the best sequence's spans, or all that are so likely. Other tags make one each."""
         if not self.scheme:
             tokens = np.arange(len(self.scores))
-            shares = self._posterior.marginals()[tokens, self._best].astype(np.float64)
-            kept = tokens[shares >= (least or 0)]
-            return Likely(Runs(self._best[kept], kept, kept + 1), shares[kept])
+            probabilities = self._posterior.marginals()[tokens, self._best].astype(np.float64)
+            kept = tokens[probabilities >= (least or 0)]
+            return Likely(Runs(self._best[kept], kept, kept + 1), probabilities[kept])
         if least is None:
             return Likely(runs := Runs.among(self._best), self._posterior.of_runs(runs))
         return self._posterior.likely_spans(max(least, _LEAST_LIKELY))
@@ -105,8 +105,8 @@ class Decoding:
         """Return each token's tag. With `least`, they mark those `spans`, or are None if unsure."""
         if self.scheme and least is not None:
             states = np.zeros(len(self.scores), np.int32)
-            tokens, own = self.spans(least).runs.members()
-            states[tokens] = own
+            tokens, in_spans = self.spans(least).runs.members()
+            states[tokens] = in_spans
             return list(self.scheme.tags(states, self.lengths).tolist())
         if self.scheme:
             return list(self.scheme.tags(self._best, self.lengths).tolist())
@@ -123,13 +123,15 @@ class Decoding:
             return np.asarray(states / states.sum(axis=1, keepdims=True))
         columns = self.scheme.columns(self.encoder.classes.tolist())
         # A last column takes "O", if the data lack it.
-        shares, tokens = (
+        probabilities, tokens = (
             np.zeros((len(states), len(self.encoder.classes) + 1)),
             np.arange(len(states)),
         )
         # In IOB1 a tag depends on the span before. The best sequence says which that is.
         chosen = columns[self.scheme.spellings(self._best, self.lengths)]
-        shares[tokens, chosen], states[tokens, self._best] = states[tokens, self._best], 0
+        probabilities[tokens, chosen], states[tokens, self._best] = states[tokens, self._best], 0
         for state, column in enumerate(columns[::4]):
-            shares[:, column] += states[:, state]
-        return np.asarray(shares[:, :-1] / shares[:, :-1].sum(axis=1, keepdims=True).clip(1e-300))
+            probabilities[:, column] += states[:, state]
+        return np.asarray(
+            probabilities[:, :-1] / probabilities[:, :-1].sum(axis=1, keepdims=True).clip(1e-300)
+        )

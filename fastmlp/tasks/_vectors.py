@@ -73,7 +73,7 @@ def document_counts(splitter: Splitter, texts: list[str]) -> Array:
         bags = splitter.of_texts(texts[at : at + _TEXTS_AT_ONCE])
         pairs = np.unique(bags.owners * splitter.n_rows + bags.members)
         counts += np.bincount(pairs % splitter.n_rows, minlength=splitter.n_rows)
-    _check_any_known(np.count_nonzero(counts), len(counts))
+    _check_any_known(int(np.count_nonzero(counts)), len(counts))
     return counts
 
 
@@ -156,8 +156,8 @@ class Pretrained:
             by_rank, most = rough_order(splitter.hashes), MAX_WEIGHTS // table.shape[1]
         counts = document_counts(splitter, texts)
         n_used = np.count_nonzero(counts)
-        order = by_rank[np.argsort(-counts[by_rank], kind="stable")]
-        order = order[: max(most, n_used)].astype(np.int32)
+        by_use = by_rank[np.argsort(-counts[by_rank], kind="stable")]
+        order = by_use[: max(most, n_used)].astype(np.int32)
         rows = check_finite(np.asarray(table[order], np.float32))
         if rows.shape[1] > _MOST_POOL_WIDTH:
             rows = rows @ principal_axes(rows, _MOST_POOL_WIDTH)
