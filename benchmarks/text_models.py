@@ -121,8 +121,8 @@ class Crf:
 
 def tagger(table: str, name: str, threads: int, library: str, seed: int) -> Figures:
     from fastmlp import WindowTagger
+    from fastmlp.evaluation._meter import tagging_scores
     from fastmlp.io import read_conll
-    from fastmlp.tasks._spans import tagging_scores
 
     path, column = TAGS[name]
     train, (sentences, tags) = (

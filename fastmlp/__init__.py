@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from fastmlp.embeddings.vectors._subword_vectors import (
         FastTextKeyedVectors as FastTextKeyedVectors,
     )
+    from fastmlp.evaluation._report import Report as Report
     from fastmlp.network._logistic import LogisticRegression as LogisticRegression
     from fastmlp.network._mlp import MLPClassifier as MLPClassifier
     from fastmlp.network._mlp import MLPRegressor as MLPRegressor
@@ -50,6 +51,9 @@ if TYPE_CHECKING:
     from fastmlp.text._tfidf.count_vectorizer import CountVectorizer as CountVectorizer
     from fastmlp.text._tfidf.transformer import TfidfTransformer as TfidfTransformer
     from fastmlp.text._tfidf.vectorizer import TfidfVectorizer as TfidfVectorizer
+    from fastmlp.workflows._evaluate import evaluate as evaluate
+    from fastmlp.workflows._predict import predict_files as predict_files
+    from fastmlp.workflows._train import train as train
 
 __version__ = "0.1.0"
 
@@ -78,6 +82,7 @@ _HOMES = {
     "RULE_DISCARD": "embeddings.training._vocabulary",
     "RULE_KEEP": "embeddings.training._vocabulary",
     "Predictor": "tasks._serving",
+    "Report": "evaluation._report",
     "Span": "tasks._tag_predictor",
     "TaggedDocument": "embeddings.training._tagged",
     "TaggedLineDocument": "embeddings.training._tagged",
@@ -90,10 +95,13 @@ _HOMES = {
     "Token": "tasks._tag_predictor",
     "WindowTagger": "tasks._tagger",
     "Word2Vec": "embeddings._word2vec",
+    "evaluate": "workflows._evaluate",
     "load_facebook_model": "embeddings._facebook",
     "load_facebook_vectors": "embeddings._facebook",
+    "predict_files": "workflows._predict",
     "save_facebook_model": "embeddings._facebook",
     "simple_preprocess": "text._preprocess",
+    "train": "workflows._train",
 }
 _SUBMODULES = ("fasttext", "io", "reference", "sparse")
 

@@ -30,3 +30,11 @@ def python_values(column: Any) -> Iterable[Any]:
         return column  # type: ignore[no-any-return]
     parts = (column[at : at + _ROWS_AT_ONCE] for at in range(0, len(column), _ROWS_AT_ONCE))
     return chain.from_iterable(getattr(part, method)() for part in parts)
+
+
+def column_values(column: Any) -> Iterable[Any]:
+    """Return a frame's column as Python's own values, with None for each that is missing."""
+    if hasattr(column, "isna"):  # pandas has several markers of a missing value.
+        pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+        return (None if is_missing else value for value, is_missing in pairs)
+    return python_values(column)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-def _is_watched() -> bool:
+def shows_progress() -> bool:
     """Return whether standard error is a terminal or a notebook's cell, which can redraw a line."""
     if sys.stderr is None:
         return False
@@ -22,7 +22,7 @@ def progress_bar(
 ) -> Iterator[Callable[[int, str], None]]:
     """Yield ``advance(count, note)``. If `show` is None, only terminals and notebooks get a bar."""
     if show is None:
-        show = _is_watched()
+        show = shows_progress()
     if not show:
         yield lambda count, note: None
         return

@@ -13,7 +13,7 @@ import pytest
 from sklearn.metrics import classification_report
 
 import fastmlp
-from fastmlp.tasks._baselines import verdicts
+from fastmlp.evaluation._baselines import verdicts
 
 FAST = ["--workers", 1, "--epochs", 8]
 NEW = "refund my invoice\n\nthe parcel is delayed\n"
@@ -107,7 +107,7 @@ def test_tagging(run, tagged):
     )
     Path("t.txt").write_text("\n".join(blocks))
     Path("new.txt").write_text("we met Nalie Kosto.\n\nwe in Mista Tomas.\n")
-    assert "every token has the tag 'X'" in run("train", "t.txt", "-o", "m")[2]
+    assert "column 2 has 0 spans" in run("train", "t.txt", "-o", "m")[2]
     result = as_json(
         run, "train", "t.txt", "-o", "m", "--column", 1, "--hidden", 24, "--report", "r.html", *FAST
     )
@@ -140,7 +140,7 @@ def test_text_stays_text_in_the_page_and_the_terminal(run, tickets):
         ([1, 2.5, 4], "Task: regress"),
         (range(200), "Task: regress"),
         (range(50), "give --task classify or --task regress"),
-        ([*range(99), "n/a"], "numbers but for 'n/a'"),
+        ([*range(99), "n/a"], "'n/a' is not a number"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*no better than guessing")

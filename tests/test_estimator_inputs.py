@@ -25,7 +25,7 @@ CLASSIFIERS = [MLPClassifier, LogisticRegression, Perceptron, MultinomialNB, fas
         (MLPClassifier(solver="lbfgs", input_dropout=0.1), "neither dropout"),
         (MLPClassifier(normalization="batch", batch_size=1), "batch_size above 1"),
         (MLPClassifier(learning_rate_init=float("nan")), "learning_rate_init"),
-        (MLPClassifier(class_weight={"1": 2}), "class_weight has '1'"),
+        (MLPClassifier(class_weight={"one": 2}), "class_weight has 'one'"),
         (MLPClassifier(early_stopping=True, validation_fraction=0), "two validation rows"),
         (MLPClassifier(scoring="f1"), "needs early_stopping"),
         (MLPClassifier((1 << 20,) * 2), "GB"),

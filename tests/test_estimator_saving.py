@@ -57,7 +57,7 @@ def saved_and_loaded(model):
         except (ValueError, TypeError, AttributeError):
             assert (path.read_bytes(), os.listdir(folder)) == (b"the old file", ["m"])
             return None
-        if hasattr(model, "__fastmlp_predictor__"):
+        if hasattr(model, "predictor_"):
             fastmlp.Predictor.load(path)
         return fastmlp.load(path)
 

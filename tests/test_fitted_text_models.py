@@ -142,7 +142,7 @@ def test_train_prints_the_score_before_and_after_compression(run, tickets):
 def test_a_predictor_gives_the_models_answers(model, mmap, tmp_path):
     model.save(tmp_path / "m")
     served = Predictor.load(tmp_path / "m", mmap=mmap)
-    table = served._model.network.parameters["hidden"]
+    table = served.model.network.parameters["hidden"]
     assert isinstance(table, np.memmap) == bool(mmap)
     assert served.classes_.tolist() == served.predict(NEW).tolist() == TOPICS
     assert np.array_equal(served.predict_proba(NEW), model.predict_proba(NEW))

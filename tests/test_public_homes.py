@@ -10,8 +10,7 @@ import pytest
 
 import fastmlp
 
-PENDING = {"Predictor", "Span", "Token", "Report"}
-PENDING |= {"CallbackAny2Vec", "TaggedDocument", "TaggedLineDocument"}
+PENDING = {"CallbackAny2Vec", "TaggedDocument", "TaggedLineDocument"}
 RELEASE = Path(__file__).parent / "saved" / "7d2fa44"
 PUBLIC = [
     pytest.param(package, getattr(package, name), id=name)

@@ -76,7 +76,9 @@ def test_a_tagger_holds_no_words(embeddings, tmp_path):
 
 
 def test_a_fitted_encoder_holds_no_words(embeddings, tmp_path):
-    encoder = TextEncoder(embeddings or Word2Vec([["my", "the", *SECRET]] * 5, sample=0).wv).fit(TEXTS)
+    encoder = TextEncoder(embeddings or Word2Vec([["my", "the", *SECRET]] * 5, sample=0).wv).fit(
+        TEXTS
+    )
     expected = encoder.encode(TEXTS + LATER)
     assert_private(encoder, tmp_path / "m")
     for other in (fastmlp.load(tmp_path / "m"), pickle.loads(pickle.dumps(encoder))):

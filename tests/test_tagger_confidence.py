@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from fastmlp import Predictor, WindowTagger
-from fastmlp.tasks._spans import Runs, spans_of, tagging_scores
+from fastmlp.evaluation._meter import tagging_scores
+from fastmlp.tasks._spans import Runs, spans_of
 from fastmlp.tasks._tag_encoder import Decoding
 
 

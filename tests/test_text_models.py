@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 import fastmlp
 from fastmlp import TextClassifier, TextRegressor, Word2Vec
 from fastmlp.network import _training
-from fastmlp.tasks import _predictor, _text_inputs
+from fastmlp.tasks import _text_inputs, _text_predictor
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]
@@ -46,7 +46,7 @@ def test_probabilities_top_k_and_any_batching_agree(model, tickets, monkeypatch)
     assert model.predict_top_k(texts[:1], 9)[0] == sorted(
         zip(TOPICS, shares[0], strict=True), key=lambda p: -p[1]
     )
-    monkeypatch.setattr(_predictor, "_TEXTS_AT_ONCE", 7)
+    monkeypatch.setattr(_text_predictor, "_TEXTS_AT_ONCE", 7)
     assert np.array_equal(model.predict_proba(iter(texts)), shares)
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(np.vstack(list(pool.map(model.predict_proba, zip(texts)))), shares)
@@ -119,7 +119,7 @@ def test_explain_gives_each_word_its_effect(model, monkeypatch):
     assert effects["parcel"] < 0 < dict(model.explain(text, "shipping"))["parcel"]
     whole, without = model.predict_proba([text, text.replace("parcel", "")])[:, 0]
     assert effects["parcel"] == pytest.approx(np.log(whole / (1 - whole) * (1 - without) / without))
-    monkeypatch.setattr(_predictor, "_EXPLAIN_CHARACTERS", 1)
+    monkeypatch.setattr(_text_predictor, "_EXPLAIN_CHARACTERS", 1)
     assert {word for word, _ in model.explain(text, top=2)} == {"refund", "parcel"}
     assert model.explain("") == []
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from fastmlp import __version__
+from fastmlp._display import printable
 from fastmlp._signals import exiting_on_signals
 from fastmlp.cli import (
     _convert,
@@ -22,7 +23,6 @@ from fastmlp.cli import (
     _similar,
     _train,
 )
-from fastmlp.cli._output import printable
 
 __all__: list[str] = []
 

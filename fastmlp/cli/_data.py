@@ -1,32 +1,20 @@
 """The arguments that say how to read data."""
 
 import argparse
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from fastmlp.io._source import Layout
-    from fastmlp.tasks._confidence import Abstention
-    from fastmlp.tasks._labelled import Block, Labelled
-
-TASK_OF_MODEL = {"TextClassifier": "classify", "TextRegressor": "regress", "WindowTagger": "tag"}
-LAYOUT_FLAGS = ("delimiter", "header", "quotechar", "table")
 CONFIDENCE_FLAGS = {
     "min_confidence": "the least probability of an answer that is given",
-    "precision": "the share of given answers that are to be right",
-    "recall": "the share of true answers to give; with one label a text, the accuracy in scope",
-    "coverage": "the share of answers that are still to be given",
+    "precision": "the fraction of given answers that are to be right",
+    "recall": "the fraction of true answers to give; with one label a text, the accuracy in scope",
+    "coverage": "the fraction of answers that are still to be given",
 }
 
 
-def shown_blocks(rows: "Labelled", title: str, shown: bool | None) -> Iterator["Block"]:
-    """Yield the rows' blocks under a progress bar."""
-    from fastmlp._progress import progress_bar
-
-    with progress_bar(shown, title, len(rows), "rows") as advance:
-        for block in rows.blocks():
-            yield block
-            advance(len(block[0]), "")
+def options_of(args: argparse.Namespace, *left_out: str) -> dict[str, Any]:
+    """Return the flags that were given, as a workflow's keyword arguments."""
+    ignored = ("command", "json", *left_out)
+    return {k: value for k, value in vars(args).items() if value is not None and k not in ignored}
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,31 +34,6 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
         default="strict",
         help="what to do with bytes that are invalid in the encoding (default: strict)",
     )
-
-
-def layout_of(args: argparse.Namespace) -> "Layout":
-    """Return what the arguments say of how the files are written."""
-    from fastmlp.io._source import Layout
-
-    return Layout(args.encoding, args.errors, **{own: getattr(args, own) for own in LAYOUT_FLAGS})
-
-
-def abstention_of(args: argparse.Namespace, task: str | None) -> "Abstention":
-    """Return the minimum confidence that the arguments give, or their goal for one."""
-    from fastmlp.tasks._confidence import Abstention, Goal, check_confidence
-
-    for name in CONFIDENCE_FLAGS:
-        if (value := getattr(args, name, None)) is not None:
-            flag = f"--{name.replace('_', '-')}"
-            if task == "regress":
-                raise ValueError(f"{flag} does not apply to a TextRegressor")
-            value = check_confidence(value, flag)
-            return (
-                Abstention(value)
-                if name == "min_confidence"
-                else Abstention(None, Goal(name, value))
-            )
-    return Abstention()
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:

@@ -55,10 +55,3 @@ def show_scores(as_json: bool, results: list[dict[str, Any]]) -> None:
         known = "{scored:,} of {total:,} {kind} with known words".format_map(result)
         lines.append(f"{result['file']}: {scores} on the {known}")
     show(as_json, results, lines)
-
-
-def load_vectors(args: argparse.Namespace, limit: int | None = None) -> Any:
-    """Open the vectors, telling the format from the content."""
-    from fastmlp.embeddings.vectors._opening import open_vectors
-
-    return open_vectors(args.vectors, args.encoding, limit)

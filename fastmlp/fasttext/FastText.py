@@ -8,7 +8,8 @@ import numpy as np
 
 from fastmlp._checks import check_flag, check_integer, check_real, refuse
 from fastmlp._cores import count_jobs
-from fastmlp.fasttext._testing import Tally
+from fastmlp.evaluation._meter import Meter, Scores
+from fastmlp.fasttext._testing import measure
 from fastmlp.io._fasttext_model import Matrix, QuantisedMatrix
 from fastmlp.io._text import PathLike
 from fastmlp.tasks._fasttext import FastTextPredictor, Floats
@@ -178,8 +179,8 @@ class _FastText:
                 _refuse_line_break(f"the text in row {row}")
         return self._model.best(texts, k, threshold, names, count_jobs(self.n_jobs))
 
-    def _tally(self, path: PathLike, k: int, threshold: float) -> Tally:
-        return Tally(self._model, path, *self._checked(k, threshold), count_jobs(self.n_jobs))
+    def _measure(self, path: PathLike, k: int, threshold: float) -> Meter:
+        return measure(self._model, path, *self._checked(k, threshold), count_jobs(self.n_jobs))
 
     def test(self, path: PathLike, k: int = 1, threshold: float = 0.0) -> tuple[int, float, float]:
         """Score the model on a file of fastText's labelled lines.
@@ -196,7 +197,9 @@ class _FastText:
         tuple of (int, float, float)
             The lines that had a label, the precision and the recall.
         """
-        return self._tally(path, k, threshold).overall()
+        meter = self._measure(path, k, threshold)
+        overall = meter.overall(undefined=np.nan)
+        return meter.n_cases, overall.precision, overall.recall
 
     def test_label(
         self, path: PathLike, k: int = 1, threshold: float = 0.0
@@ -208,7 +211,12 @@ class _FastText:
         dict of dict
             For each label, "precision", "recall" and "f1score". One with no cases is nan.
         """
-        return dict(zip(self.labels, self._tally(path, k, threshold).by_label(), strict=True))
+        found = self._measure(path, k, threshold).by_label(undefined=np.nan)
+        rows = (found.get(label, Scores(0, 0, 0, np.nan)) for label in self._file.labels)
+        return {
+            name: {"precision": row.precision, "recall": row.recall, "f1score": row.f1}
+            for name, row in zip(self.labels, rows, strict=True)
+        }
 
     def get_word_vector(self, word: str) -> Floats:
         """Return a word's vector. An unknown word has its subwords' mean, or zeros."""

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from fastmlp._checks import check_real
 from fastmlp._native.network import Examples
+from fastmlp.data._class_targets import class_weights
+from fastmlp.data._splits import hold_out
 from fastmlp.network._inputs import read_weights
-from fastmlp.network._label_reading import class_weights, hold_out
 from fastmlp.network._network import Indices
 from fastmlp.network._outputs import ClassOutputs, Outputs
 

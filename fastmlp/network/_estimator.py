@@ -19,13 +19,13 @@ from fastmlp._cores import count_jobs
 from fastmlp._csr import as_buffer
 from fastmlp._exclusive import exclusively
 from fastmlp._native.network import Examples
+from fastmlp.data._labels import encode_labels
 from fastmlp.io._estimator_file import from_fields
 from fastmlp.network import _inputs
 from fastmlp.network._data import NOTHING, Given, Labelled, weigh
 from fastmlp.network._design import Arrays, Design
 from fastmlp.network._fitting import Fit, FitSettings
 from fastmlp.network._gradient_case import Case, gradient_case
-from fastmlp.network._label_reading import encode_labels
 from fastmlp.network._labels import SCORES_AT_ONCE, Array, LabelEncoder
 from fastmlp.network._monitor import EarlyStopping, History
 from fastmlp.network._network import Network

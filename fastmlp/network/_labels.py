@@ -1,5 +1,7 @@
 """From class labels to a network's targets, and from its scores back. It needs only NumPy."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +14,13 @@ Array = NDArray[Any]
 
 # Labels are found from so many scores at a time, so that many classes need little memory.
 SCORES_AT_ONCE = 1 << 21
+
+
+def _plain_spelling(label: Any) -> str:
+    text = unicodedata.normalize("NFC", str(label))
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text[:-2] if re.fullmatch(r"-?\d+\.0", text) else text
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,29 +46,23 @@ class LabelEncoder:
         """The network's head."""
         return "softmax" if self.form == "single" and len(self.classes) != 2 else "sigmoid"
 
-    def find(self, labels: Iterable[Any]) -> NDArray[np.int32]:
-        """Return each label's number among the classes, or -1 if it is not among them."""
+    @cached_property
+    def _numbers(self) -> tuple[dict[Any, int], dict[str, int]]:
+        """Each class's number, by its label and by the plain spelling of that."""
         numbers = {label: number for number, label in enumerate(self.classes.tolist())}
-        return np.array([numbers.get(label, -1) for label in labels], np.int32)
+        return numbers, {_plain_spelling(label): number for label, number in numbers.items()}
 
-    def numbers(self, y: Array, name: str = "y") -> NDArray[np.int32]:
-        """Return each label's number among the classes, refusing one that is not among them."""
-        found, inverse = np.unique(y, return_inverse=True)
-        encoded = self.find(found.tolist())[inverse]
-        if encoded.min() < 0:
-            row, more = int(np.argmin(encoded)), " and more" if len(self.classes) > 10 else ""
-            raise ValueError(
-                f"{name} has {y[row : row + 1].tolist()[0]!r} in row {row}, which is not among the "
-                f"model's classes, {self.classes[:10].tolist()}{more}"
-            )
-        return encoded
+    def find(self, labels: Iterable[Any]) -> NDArray[np.int32]:
+        """Return each label's number among the classes, or -1 if it is not among them.
 
-    def encode(self, y: Array, name: str = "y") -> Array:
-        """Encode a vector of labels, or a matrix of 0 and 1."""
-        needed = () if self.form == "single" else (len(self.classes),)
-        if y.shape[1:] != needed:
-            raise ValueError(f"{name} has shape {y.shape}, but the model has {(len(y), *needed)}")
-        return np.ascontiguousarray(y, np.float32) if needed else self.numbers(y, name)
+        Tools save one label in different ways, so 1, "1" and "1.0" match, as do True and "TRUE".
+        """
+        exact, plain = self._numbers
+        found = [
+            exact[label] if label in exact else plain.get(_plain_spelling(label), -1)
+            for label in labels
+        ]
+        return np.array(found, np.int32)
 
     def targets(self, encoded: Array) -> Array:
         """Return encoded labels as the head takes them."""
@@ -112,12 +115,12 @@ class LabelEncoder:
 
     def log_probabilities(self, scores: Array) -> Array:
         """Return the logarithms of `probabilities`, finite even where those round to zero."""
-        shares, logs = self.probabilities(scores), self.by_class(scores).copy()
+        probabilities, logs = self.probabilities(scores), self.by_class(scores).copy()
         # A tiny sigmoid's logarithm is its score, and a softmax's differ as the scores do.
         if self.form == "single":
             logs -= logs.max(axis=1, keepdims=True)
-            logs += np.log(shares.max(axis=1, keepdims=True))
-        return np.asarray(np.log(shares, out=logs, where=shares > 1e-30))
+            logs += np.log(probabilities.max(axis=1, keepdims=True))
+        return np.asarray(np.log(probabilities, out=logs, where=probabilities > 1e-30))
 
     def log_odds(self, scores: Array, number: int) -> Array:
         """Return the log-odds of one class or label."""

@@ -11,12 +11,12 @@ from sklearn.utils.metaestimators import available_if
 
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._docs import document
+from fastmlp.data._class_targets import check_partial
 from fastmlp.io._estimator_file import from_fields, to_fields
 from fastmlp.network import _settings
 from fastmlp.network._design import Arrays, Design, Layer, initial_parameters
 from fastmlp.network._estimator import Callbacks, NetworkEstimator
 from fastmlp.network._inputs import design_for, finite
-from fastmlp.network._label_reading import check_partial
 from fastmlp.network._labels import Array
 from fastmlp.network._mlp_docs import SHARED_DOCS
 from fastmlp.network._network import Network

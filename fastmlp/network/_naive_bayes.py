@@ -14,8 +14,9 @@ from fastmlp._checks import check_flag, check_real, warn
 from fastmlp._cores import count_jobs
 from fastmlp._exclusive import exclusively
 from fastmlp._memory import check_memory
+from fastmlp.data._class_targets import check_partial
+from fastmlp.data._labels import encode_labels
 from fastmlp.network import _inputs
-from fastmlp.network._label_reading import check_partial, encode_labels
 from fastmlp.network._labels import SCORES_AT_ONCE, LabelEncoder
 from fastmlp.network._publishing import Estimator
 from fastmlp.sparse import matmul, matvec

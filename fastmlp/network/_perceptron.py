@@ -7,9 +7,9 @@ import numpy as np
 
 from fastmlp._checks import check_choice, check_real, refuse
 from fastmlp._native.network import Examples
+from fastmlp.data._class_targets import check_partial
 from fastmlp.network import _settings
 from fastmlp.network._design import Design
-from fastmlp.network._label_reading import check_partial
 from fastmlp.network._linear import LinearClassifier
 from fastmlp.network._objective import Coordinates
 from fastmlp.network._outputs import ClassOutputs

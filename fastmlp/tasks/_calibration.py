@@ -16,8 +16,8 @@ from fastmlp.network._monitor import History
 from fastmlp.network._network import Network
 from fastmlp.tasks._dataset import TextRows
 from fastmlp.tasks._grams import GramFeaturizer
-from fastmlp.tasks._predictor import text_scores
 from fastmlp.tasks._targets import Targets
+from fastmlp.tasks._text_predictor import text_scores
 
 # The least and the greatest scale.
 _SCALES = (0.02, 4)

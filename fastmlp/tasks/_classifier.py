@@ -7,21 +7,20 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fastmlp._checks import check_integer
 from fastmlp._docs import document
-from fastmlp._frames import column_names, is_frame
+from fastmlp.data._class_targets import ClassAnswers
+from fastmlp.evaluation._label_judge import LabelJudge, label_names
+from fastmlp.evaluation._meter import Meter, Scores
 from fastmlp.io._answers import Answers
 from fastmlp.network._inputs import read_weights
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.tasks._confidence import Goal
 from fastmlp.tasks._files import class_labels
-from fastmlp.tasks._label_tally import LabelTally, label_rows
 from fastmlp.tasks._model import decoder_attribute
-from fastmlp.tasks._predictor import LabelPredictor
-from fastmlp.tasks._reading import read_pairs, read_texts
+from fastmlp.tasks._reading import read_pairs
 from fastmlp.tasks._text_docs import SHARED_DOCS
-from fastmlp.tasks._text_labels import GivenLabels
 from fastmlp.tasks._text_model import TextModel
+from fastmlp.tasks._text_predictor import LabelPredictor
 from fastmlp.tasks._text_training import TextFit
 
 _THRESHOLDS = (0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2)
@@ -70,8 +69,10 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _given(self, y: Any, name: str, counts: Array, weights: Array | None) -> GivenLabels:
-        return GivenLabels(y, name, counts, weights, self.class_weight)
+    def _parse(
+        self, y: Any, name: str, counts: Array, weights: Array | None = None, known: Any = None
+    ) -> ClassAnswers:
+        return ClassAnswers(y, name, counts, weights, self.class_weight, known)
 
     def _from_file(self, answers: Answers) -> list[Any]:
         return class_labels(answers)
@@ -83,7 +84,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
 
             def f1(labels: LabelEncoder) -> float:
                 given = labels.choose(scores)
-                return float(2 * (given & truth).sum() / max(given.sum() + truth.sum(), 1))
+                return Scores((given & truth).sum(), given.sum(), truth.sum()).f1
 
             decoder = max((replace(decoder, threshold=one) for one in _THRESHOLDS), key=f1)
         return LabelPredictor(fit.featurizer, fit.finished(), decoder, fit.prior)
@@ -126,7 +127,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         ndarray or list of list
             In the form of the `y` that was fitted. A list has the likeliest label first.
         """
-        return self._fitted().predict(self._texts(texts), self.n_jobs, min_confidence)
+        return self.predictor_.predict(texts, min_confidence=min_confidence)
 
     def choose_min_confidence(
         self,
@@ -162,10 +163,10 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         """
         goal, model = Goal.among(precision, recall, coverage), self._fitted()
         texts, y = read_pairs(texts, y, "texts", "y", self._origin())
-        tally = LabelTally(model)
-        tally.add(texts, label_rows(y, model.decoder), self.n_jobs)
-        tally.check_labels()
-        return tally.answers().min_confidence(goal)
+        judge = LabelJudge(model, self.n_jobs)
+        judge.add(texts, y)
+        judge.check_labels()
+        return judge.confidences().min_confidence(goal)
 
     def predict_proba(self, texts: Any) -> Array:
         """Estimate each label's probability.
@@ -180,7 +181,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         ndarray of shape (n_texts, n_classes)
             Columns are in the order of ``classes_``.
         """
-        return self._fitted().probabilities(self._texts(texts), self.n_jobs)
+        return np.asarray(self.predictor_.predict_proba(texts))
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels.
@@ -197,7 +198,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         list of list of (label, probability)
             The likeliest first.
         """
-        return self._fitted().ranked(self._texts(texts), check_integer("k", k, 1), self.n_jobs)
+        return self.predictor_.predict_top_k(texts, k)
 
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy or, with several labels a text, the micro-averaged F1.
@@ -211,17 +212,13 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         -------
         float
         """
-        model: Self = self._snapshot()
-        if (labels := model._fitted().decoder).form == "single":
-            return float(ClassifierMixin.score(model, texts, y, sample_weight))
+        model = self._fitted()
         texts, y = read_pairs(texts, y, "texts", "y", self._origin())
-        if isinstance(y, list | np.ndarray) and labels.form == "lists":
-            y = [[own] if isinstance(own, str) else own for own in y]
-        elif is_frame(y) and labels.find(column_names(y)).max() < 0:
-            y = np.asarray(y)  # no name is known, so the order decides
-        weights = read_weights(sample_weight, len(texts))
-        given = GivenLabels(y, "y", np.ones(len(texts)), weights, None)
-        return given.micro_f1(labels, model.predict(texts))
+        true = label_names(y, model.decoder)
+        found = label_names(model.predict(texts, self.n_jobs), model.decoder)
+        meter = Meter().add(true, found, read_weights(sample_weight, len(texts)))
+        # With one label a text, the micro-averaged F1 is the accuracy.
+        return meter.overall(undefined=1.0).f1
 
     def explain(self, text: str, label: Any = None, top: int = 10) -> list[tuple[str, float]]:
         """Find the words that moved a prediction most.
@@ -241,4 +238,4 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
             Each word, and how much higher the label's log-odds are with it than without. The
             largest change comes first.
         """
-        return self._fitted().explain(read_texts([text])[0], label, top, self.n_jobs)
+        return self.predictor_.explain(text, label, top)

@@ -10,7 +10,7 @@ import numpy as np
 from fastmlp.network._labels import Array
 from fastmlp.network._quantising import row_bytes
 from fastmlp.tasks._featurizer import TermSet
-from fastmlp.tasks._predictor import TextPredictor
+from fastmlp.tasks._text_predictor import TextPredictor
 
 Sizer = Callable[[TextPredictor[Any]], int]  # gives the bytes in a model's file
 

@@ -114,6 +114,22 @@ class Abstention(NamedTuple):
     least: float | None = None
     goal: Goal | None = None
 
+    @classmethod
+    def among(cls, task: str | None, min_confidence: Any, *goals: Any) -> "Abstention":
+        """Return what the user asked for. The `goals` are a precision, a recall and a coverage."""
+        names = ("min-confidence", "precision", "recall", "coverage")
+        given = {
+            n: v for n, v in zip(names, (min_confidence, *goals), strict=False) if v is not None
+        }
+        if len(given) > 1:
+            raise ValueError("give only one of min_confidence, precision, recall and coverage")
+        for name, value in given.items():
+            if task == "regress":
+                raise ValueError(f"--{name} does not apply to a TextRegressor")
+            value = check_confidence(value, f"--{name}")
+            return cls(value) if name == names[0] else cls(None, Goal(name, value))
+        return cls()
+
     def describe(self, answers: Confidences) -> dict[str, Any]:
         """Return a report's part on confidence."""
         found: dict[str, Any] = {"reliability": answers.reliability(), "curve": answers.curve()}

@@ -17,10 +17,10 @@ from fastmlp.tasks import _term_choice, _text_inputs
 from fastmlp.tasks._dataset import Dataset
 from fastmlp.tasks._featurizer import idf
 from fastmlp.tasks._grams import GramFeaturizer
-from fastmlp.tasks._predictor import TextPredictor
 from fastmlp.tasks._predictor_file import Progress
 from fastmlp.tasks._rehearsal import Rehearsing, favoured_classes
 from fastmlp.tasks._targets import Targets
+from fastmlp.tasks._text_predictor import TextPredictor
 from fastmlp.tasks._text_settings import TextSettings, plan_for, uses_tfidf
 from fastmlp.tasks._text_training import TextTrainer
 

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.grams import Texts
+from fastmlp.data._splits import hold_out
 from fastmlp.io._array_file import ArrayFile
 from fastmlp.io._text import PathLike
-from fastmlp.network._label_reading import hold_out
 from fastmlp.network._network import Indices
 
 Hashes = NDArray[np.uint64]

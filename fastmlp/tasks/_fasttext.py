@@ -1,6 +1,6 @@
 """Prediction with a model that fastText trained."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from math import prod
 from typing import Any, Self, TypeVar
@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._checks import check_integer
+from fastmlp._cores import count_jobs
 from fastmlp._native.fasttext import Model
+from fastmlp._slices import cut_slices, lengths_of
 from fastmlp._threads import run_slices
-from fastmlp.io._fasttext import PREFIX
+from fastmlp.io._fasttext import PREFIX, label_prefix
 from fastmlp.io._fasttext_model import FastTextFile, Matrix, QuantisedMatrix, read_fasttext_model
 from fastmlp.io._text import PathLike, name_of
-from fastmlp.network._labels import LabelEncoder
+from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.tasks._confidence import check_confidence
+from fastmlp.tasks._predictor import BasePredictor, Ranking
 
 Name = TypeVar("Name")
 Floats = NDArray[np.float32]
@@ -37,18 +41,18 @@ def label_names(file: FastTextFile) -> list[str]:
     return [own.decode(errors="backslashreplace").removeprefix(PREFIX) for own in file.labels]
 
 
-class FastTextPredictor:
-    """A file's model, called `name` in messages. Any number of threads may use it.
+class FastTextPredictor(BasePredictor):
+    """A file's model, called `name` in messages. It gives one label a text, as fastText does.
 
-    To the commands it is a `LabelPredictor` with one label a text, which is fastText's default.
     Callers with one short text go straight to `compiled`, since a further call would slow them.
     """
 
-    task = "classify"
+    task, kind = "classify", "fastText model"
 
     def __init__(self, file: FastTextFile, name: str) -> None:
         self.file, self.name = file, name
         self.is_supervised = file.arguments.model == "supervised"
+        self.label_prefix = label_prefix([own.decode(errors="replace") for own in file.labels])
         is_small = 4 * prod(file.inputs.shape) <= _DECODED_BYTES
         try:
             check_integer("dim", file.arguments.dim, 1, _MAX_DIM)
@@ -88,58 +92,69 @@ class FastTextPredictor:
         counts[lengths == 0], lengths[lengths == 0] = 0, 1
         return np.asarray(counts / lengths @ vectors / max(counts.sum(), 1), np.float32)
 
-    def in_slices(
+    def _in_slices(
         self, work: Callable[[list[Any]], Any], texts: list[Any], workers: int, collect: Any
     ) -> None:
         """Call ``collect(work(some))`` for one slice of the texts after another."""
-
-        def slices() -> Iterator[list[Any]]:
-            start, size, each = 0, 0, len(self.file.labels)
-            for end, length in enumerate(map(len, texts), 1):
-                size += length + each
-                if size >= _SLICE_CHARACTERS or end == len(texts):
-                    yield texts[start:end]
-                    start, size = end, 0
-
-        run_slices(lambda _, some: work(some), slices(), workers, collect)
+        parts = cut_slices(lengths_of(texts), _SLICE_CHARACTERS, len(self.file.labels))
+        run_slices(lambda _, part: work(texts[part]), parts, workers, collect)
 
     def best(
         self, texts: list[Any], k: int, threshold: float, names: list[Name], workers: int
     ) -> tuple[list[list[Name]], list[Floats]]:
         """Return each text's `k` likeliest labels, as these `names`, and their probabilities."""
         labels: list[list[Name]] = []
-        shares: list[Floats] = []
+        probabilities: list[Floats] = []
 
         def collect(found: tuple[list[list[Name]], list[Floats]]) -> None:
             labels.extend(found[0])
-            shares.extend(found[1])
+            probabilities.extend(found[1])
 
-        self.in_slices(
+        self._in_slices(
             lambda some: self.compiled.predict(some, k, threshold, names), texts, workers, collect
         )
-        return labels, shares
+        return labels, probabilities
 
     @cached_property
     def decoder(self) -> LabelEncoder:
         """The labels, as the commands name them."""
         return LabelEncoder(np.array(label_names(self.file), object))
 
-    def ranked(self, texts: list[str], k: int | None, workers: int) -> list[list[tuple[Any, Any]]]:
-        """Return each text's `k` likeliest labels, or its one, with probabilities."""
-        names = self.decoder.classes.tolist()
-        k = 1 if k is None else min(check_integer("k", k, 1), len(names))
-        rows = zip(*self.best(texts, k, 0, names, workers), strict=True)
-        return [list(zip(labels, shares.tolist(), strict=True)) for labels, shares in rows]
+    @property
+    def classes(self) -> Array:
+        """The labels, in the order of the file."""
+        return self.decoder.classes
 
-    def judged(self, judge: Callable[[Any, Any], None], texts: list[str], workers: Any) -> None:
-        """Hand `judge` each slice's chosen labels and all probabilities, by the labels' numbers."""
+    def ranked(self, texts: list[str], k: int | None, n_jobs: int | None) -> list[Ranking]:
+        """Return each text's `k` likeliest labels, or its one, with probabilities."""
+        names = self.classes.tolist()
+        k = 1 if k is None else min(check_integer("k", k, 1), len(names))
+        rows = zip(*self.best(texts, k, 0, names, count_jobs(n_jobs)), strict=True)
+        return [list(zip(labels, row.tolist(), strict=True)) for labels, row in rows]
+
+    def predict(
+        self, inputs: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> Array:
+        """Return each text's likeliest label, or None if it is too unsure or nothing is known."""
+        least = 0 if min_confidence is None else check_confidence(min_confidence)
+        rows = self.ranked(inputs, 1, n_jobs)
+        return np.array([row[0][0] if row and row[0][1] >= least else None for row in rows], object)
+
+    def probabilities(self, inputs: list[str], n_jobs: int | None) -> Array:
+        """Return a column for each label."""
+        parts = [np.zeros((0, len(self.classes)))]
+        self.choices(lambda _, probabilities: parts.append(probabilities), inputs, n_jobs)
+        return np.concatenate(parts)
+
+    def choices(self, collect: Callable[[Any, Any], None], texts: list[str], n_jobs: Any) -> None:
+        """Hand `collect` each slice's chosen labels, by their numbers, and all probabilities."""
         numbers = list(range(len(self.file.labels)))
 
         def answer(some: list[str]) -> tuple[Any, Any]:
-            shares = np.zeros((len(some), len(numbers)))
+            probabilities = np.zeros((len(some), len(numbers)))
             likely = self.compiled.predict(some, len(numbers), _NEGLIGIBLE, numbers)
-            for row, columns, own in zip(shares, *likely, strict=True):
-                row[columns] = own
-            return self.compiled.predict(some, 1, 0, numbers)[0], shares
+            for row, columns, values in zip(probabilities, *likely, strict=True):
+                row[columns] = values
+            return self.compiled.predict(some, 1, 0, numbers)[0], probabilities
 
-        self.in_slices(answer, texts, workers, lambda found: judge(*found))
+        self._in_slices(answer, texts, count_jobs(n_jobs), lambda found: collect(*found))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastmlp._progress import progress_bar
+from fastmlp.data._labels import is_label_matrix
 from fastmlp.io._answers import Answers
 from fastmlp.io._labeled import LabeledReader
 from fastmlp.io._text import PathLike
 from fastmlp.tasks._dataset import Dataset, TextRows
-from fastmlp.tasks._text_labels import is_label_matrix
 
 _MARKS = dict.fromkeys(("1", "1.0", "true", "yes"), True)
 _MARKS |= dict.fromkeys(("0", "0.0", "false", "no"), False)

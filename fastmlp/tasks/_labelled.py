@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastmlp.network._label_reading import hold_out
+from fastmlp.data._splits import hold_out
 from fastmlp.tasks._dataset import Dataset, TextRows
 
 Block = tuple[list[Any], list[Any]]  # inputs, and their answers
@@ -24,6 +24,11 @@ class LabelledTexts:
 
     def __len__(self) -> int:
         return len(self.data)
+
+    @property
+    def has_unique_answers(self) -> bool:
+        """Whether no two texts have the same answer, as if the labels were ids."""
+        return len(self.answers) == len(self)
 
     def _listed(self, rows: TextRows) -> Block:
         return rows.texts.strings(), [self.answers[code] for code in rows.codes.tolist()]
@@ -44,9 +49,9 @@ class LabelledTexts:
         """Hold out a share of the rows, or about `most`. Equal texts stay on one side."""
         # Numbers and lists of labels seldom repeat, so they make no classes to split by.
         is_plain = not isinstance(self.answers[0], list | float)
-        classes = np.unique(list(map(str, self.answers)) if is_plain else [], return_inverse=True)[
-            1
-        ]
+        _, classes = np.unique(
+            list(map(str, self.answers if is_plain else [])), return_inverse=True
+        )
         rest, held = self.data.split(share, most, lambda c: classes[c] if is_plain else None, rng)
         return type(self)(rest, self.answers), type(self)(Dataset([held]), self.answers)
 
@@ -57,6 +62,7 @@ class TaggedSentences:
 
     sentences: list[list[str]]
     tags: list[list[str]]
+    has_unique_answers = False
 
     def __len__(self) -> int:
         return len(self.sentences)

@@ -11,10 +11,11 @@ from sklearn.utils import Tags
 from fastmlp.network._monitor import History
 from fastmlp.network._publishing import Estimator
 from fastmlp.tasks import _predictor_file
-from fastmlp.tasks._predictor import BasePredictor
+from fastmlp.tasks._predictor import NetworkPredictor
+from fastmlp.tasks._serving import Predictor
 from fastmlp.tasks._vectors import saved_setting
 
-Fitted = TypeVar("Fitted", bound=BasePredictor[Any, Any])
+Fitted = TypeVar("Fitted", bound=NetworkPredictor[Any, Any])
 
 
 def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any:
@@ -66,7 +67,7 @@ class TextEstimator(Estimator):
 
 
 class TaskModel(TextEstimator, Generic[Fitted]):
-    """A front for a `BasePredictor`, which a fit replaces and each call reads once."""
+    """A front for a `NetworkPredictor`, which a fit replaces and each call reads once."""
 
     _format_version = 2
     _also_saved = _predictor_file.PRIVATE_PARTS
@@ -88,9 +89,10 @@ class TaskModel(TextEstimator, Generic[Fitted]):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
         return self._predictor
 
-    def __fastmlp_predictor__(self) -> Fitted:
-        """Give the predictor to the package's commands, without making it public."""
-        return self._fitted()
+    @property
+    def predictor_(self) -> Predictor:
+        """The fitted model as a `Predictor`, which needs no scikit-learn and never changes."""
+        return Predictor(self._fitted(), getattr(self, "origin_", {}), self.n_jobs)
 
     def _settings(self, kind: Any) -> Any:
         """Return a copy of the settings that this dataclass lists."""

@@ -7,16 +7,17 @@ import numpy as np
 
 from fastmlp._native.tokens import CHARACTERS
 from fastmlp.io._estimator_file import check_fitted, from_fields, read_parts, to_fields
-from fastmlp.io._model_file import check_known, read_model, saved_class_name
+from fastmlp.io._model_file import check_known, is_model_file, read_model, saved_class_name
 from fastmlp.io._text import PathLike
 from fastmlp.network._design import Arrays
 from fastmlp.network._labels import LabelEncoder
 from fastmlp.network._network import Network
 from fastmlp.tasks._grams import GramFeaturizer
-from fastmlp.tasks._predictor import BasePredictor, LabelPredictor, TargetScaler, ValuePredictor
+from fastmlp.tasks._predictor import NetworkPredictor
 from fastmlp.tasks._tag_encoder import TagEncoder
 from fastmlp.tasks._tag_predictor import TagPredictor
 from fastmlp.tasks._terms import TermFeaturizer
+from fastmlp.tasks._text_predictor import LabelPredictor, TargetScaler, ValuePredictor
 from fastmlp.tasks._windows import WindowFeaturizer
 
 Plain = dict[str, Any]
@@ -61,7 +62,7 @@ class Progress:
     sums_of_squares: Arrays = field(default_factory=dict)  # Adagrad's
 
 
-def to_plain(predictor: BasePredictor[Any, Any]) -> Plain:
+def to_plain(predictor: NetworkPredictor[Any, Any]) -> Plain:
     """Return what a model file or a pickle holds."""
     parts = {"featurizer": predictor.featurizer.to_plain(), "network": predictor.network.to_plain()}
     parts |= {"decoder": to_fields(predictor.decoder), "prior": predictor.prior}
@@ -116,20 +117,21 @@ def restore(saved: Plain) -> Plain:
 
 
 def load_predictor(path: PathLike, mmap: str | None = None) -> tuple[Any, Plain]:
-    """Return the predictor in a model file, and the other fitted attributes, such as curves."""
-    with read_model(path, name := saved_class_name(path), mmap) as (state, tensors):
-        fitted: Plain = {}
-        if name in SETTINGS:
-            settings, fitted = read_parts(state, tensors)
-            check_known(settings, SETTINGS[name], "setting")
-            fitted = restore(fitted)
-        if "_predictor" not in fitted:
+    """Return the predictor in a model file, with the model's settings and fitted attributes."""
+    if not is_model_file(path):
+        # Only a service that opens fastText's files pays for importing their reader.
+        from fastmlp.io._fasttext_model import fasttext_kind
+        from fastmlp.tasks._fasttext import FastTextPredictor
+
+        if fasttext_kind(path):
+            (model := FastTextPredictor.load(path, mmap is not None)).require_labels()
+            return model, {}
+    if (name := saved_class_name(path)) not in SETTINGS:
+        raise ValueError(f"{path} holds a {name}, which is not a fitted text model or tagger")
+    with read_model(path, name, mmap) as (state, tensors):
+        settings, fitted = read_parts(state, tensors)
+        check_known(settings, SETTINGS[name], "setting")
+        if "_predictor" not in (fitted := restore(fitted)):
             raise ValueError(f"its {name} is not a fitted text model or tagger")
         check_fitted(fitted, PRIVATE_PARTS)
-        return fitted.pop("_predictor"), fitted
-
-
-def saved_settings(path: PathLike) -> Plain:
-    """Return the arguments of the model in a file."""
-    with read_model(path, saved_class_name(path)) as (state, tensors):
-        return read_parts(state, tensors)[0]
+        return fitted.pop("_predictor"), settings | fitted

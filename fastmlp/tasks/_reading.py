@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp._frames import is_frame, python_values
-from fastmlp.io._tables.columns import Remembered, named_columns
-from fastmlp.io._tables.frame import FrameTable
-from fastmlp.io._tables.table import SAMPLE_ROWS
-from fastmlp.io._tables.texts import required_text
+from fastmlp._frames import column_names, column_values, is_frame, python_values
 
 Origin = Mapping[str, Any] | None  # how a model's training data were read; None in a new fit
+
+# A column is taken to be `y` itself if this many first rows are equal.
+_COMPARED_ROWS = 200
 
 
 def as_rows(items: Any, name: str, example: str) -> list[Any]:
@@ -22,22 +21,46 @@ def as_rows(items: Any, name: str, example: str) -> list[Any]:
     return list(python_values(items))
 
 
-def _joined_columns(table: FrameTable, origin: Origin) -> list[str]:
-    trained_on = Remembered((origin or {}).get("text", ()))
-    if not (positions := named_columns(table, trained_on, "text")):
-        if origin is not None and len(table.columns) > 1:
+def _text_columns(frame: Any, origin: Origin) -> list[Any]:
+    """Return the frame's columns that the model was trained on, or in a new fit all of them."""
+    columns = column_names(frame)
+    if len(set(map(str, columns))) < len(columns):
+        raise ValueError("the data frame has two columns of one name")
+    by_name = {str(name).strip().casefold(): name for name in columns}
+    by_name |= {str(name): name for name in columns}
+    wanted = (origin or {}).get("text", ())
+    found = [by_name.get(name, by_name.get(name.casefold())) for name in wanted]
+    if any(name is not None for name in found):
+        if None in found:
             raise ValueError(
-                f"the model was not trained on the columns {table.columns!r:.200}; pass the one "
-                "that holds the text"
+                f"the data frame has no columns called {wanted[found.index(None)]!r}, as the "
+                f"training data have. Its columns are {columns!r:.200}"
             )
-        positions = list(range(len(table.columns)))
-    return [required_text(table, n, positions, values) for n, values in table.read(positions)]
+        return found
+    if origin is not None and len(columns) > 1:
+        raise ValueError(
+            f"the model was not trained on the columns {columns!r:.200}; pass the one that holds "
+            "the text"
+        )
+    return columns
+
+
+def _joined_columns(frame: Any, origin: Origin) -> list[str]:
+    names, texts = _text_columns(frame, origin), []
+    for row, values in enumerate(zip(*(column_values(frame[n]) for n in names), strict=True)):
+        # A missing part counts as empty, unless all are missing.
+        is_missing = all(value is None for value in values)
+        for name, value in zip(names, values, strict=True):
+            if is_missing or not (value is None or isinstance(value, str)):
+                raise ValueError(f"the data frame, row {row}: {name!r} is {value!r:.40}, not text")
+        texts.append("\n".join((value or "").strip() for value in values))
+    return texts
 
 
 def read_texts(texts: Any, name: str = "texts", origin: Origin = None) -> list[str]:
     """Return a list of strings. A frame's columns are joined: those of `origin`, or else all."""
     if is_frame(texts):
-        return _joined_columns(FrameTable(texts), origin)
+        return _joined_columns(texts, origin)
     rows = as_rows(texts, name, '["one text", "another"] or a table\'s column')
     if set(map(type, rows)) - {str}:
         for row, text in enumerate(rows):
@@ -62,9 +85,11 @@ def read_pairs(
     """Return texts, and a list or array with an answer for each."""
     y = y if hasattr(y, "shape") else as_rows(y, y_name, '["good", "bad"]')
     if is_frame(texts) and origin is None and len(getattr(y, "shape", [0])) == 1:
-        table, first = FrameTable(texts), list(islice(y, SAMPLE_ROWS))
-        for n, column in enumerate(table.columns):
-            if all(isinstance(own, str) for own in first) and first == [r[n] for r in table.sample]:
+        first = list(islice(y, _COMPARED_ROWS))
+        for column in (
+            _text_columns(texts, None) if all(isinstance(own, str) for own in first) else ()
+        ):
+            if first == list(column_values(texts[column][:_COMPARED_ROWS])):
                 raise ValueError(f"the column {column!r} of {name} is {y_name}; give only the text")
     texts = read_texts(texts, name, origin)
     shape = y.shape if hasattr(y, "shape") else (len(y),)

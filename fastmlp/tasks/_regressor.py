@@ -11,11 +11,10 @@ from sklearn.utils import Tags
 from fastmlp._docs import document
 from fastmlp.io._answers import Answers
 from fastmlp.network._labels import Array
-from fastmlp.tasks._predictor import TargetScaler, ValuePredictor
-from fastmlp.tasks._reading import read_texts
 from fastmlp.tasks._text_docs import SHARED_DOCS
 from fastmlp.tasks._text_model import TextModel
-from fastmlp.tasks._text_numbers import GivenNumbers, as_numbers, in_fitted_order
+from fastmlp.tasks._text_numbers import NumberAnswers, as_numbers, in_fitted_order
+from fastmlp.tasks._text_predictor import TargetScaler, ValuePredictor
 from fastmlp.tasks._text_training import TextFit
 
 
@@ -51,8 +50,10 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         tags.target_tags.multi_output = True
         return tags
 
-    def _given(self, y: Any, name: str, counts: Array, weights: Array | None) -> GivenNumbers:
-        return GivenNumbers(y, name, counts, weights)
+    def _parse(
+        self, y: Any, name: str, counts: Array, weights: Array | None = None, known: Any = None
+    ) -> NumberAnswers:
+        return NumberAnswers(y, name, counts, weights, known)
 
     def _from_file(self, answers: Answers) -> list[Any]:
         return answers.labels(numeric=True)
@@ -89,7 +90,7 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         ndarray of shape (n_texts,) or (n_texts, n_targets)
             In the shape of the `y` that was fitted.
         """
-        return self._fitted().predict(self._texts(texts), self.n_jobs)
+        return np.asarray(self.predictor_.predict(texts))
 
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², averaged over the targets.
@@ -124,4 +125,4 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
             Each word, and how much higher the prediction is with it than without. The largest
             change comes first.
         """
-        return self._fitted().explain(read_texts([text])[0], target, top, self.n_jobs)
+        return self.predictor_.explain(text, top=top, target=target)

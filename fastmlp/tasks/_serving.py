@@ -1,28 +1,29 @@
-"""A saved text model or tagger, opened only to predict."""
+"""The public front of a fitted model. The estimators predict through it too."""
 
 from typing import Any, Self
 
 from fastmlp._checks import check_choice, check_integer
 from fastmlp._cores import count_jobs
+from fastmlp._public import public
 from fastmlp.io._text import PathLike
-from fastmlp.tasks._predictor import BasePredictor, LabelPredictor, ValuePredictor
+from fastmlp.tasks._predictor import BasePredictor, NetworkPredictor
 from fastmlp.tasks._predictor_file import load_predictor, restore, to_plain
-from fastmlp.tasks._reading import read_sentences, read_texts
-from fastmlp.tasks._tag_predictor import Span, TagPredictor, Token, tokens_in
-
-_MODELS = {"classify": "TextClassifier", "regress": "TextRegressor", "tag": "WindowTagger"}
+from fastmlp.tasks._reading import read_texts
+from fastmlp.tasks._tag_predictor import Span, Token, tokens_in
 
 
+@public
 class Predictor:
-    """Serves a saved `TextClassifier`, `TextRegressor` or `WindowTagger`. `load` makes one.
+    """Serves a `TextClassifier`, a `TextRegressor`, a `WindowTagger` or a fastText classifier.
 
-    It has that model's prediction methods and gives the same answers, but imports neither
-    scikit-learn nor SciPy. Any number of threads may use it.
+    `load` makes one, and a fitted model has one as ``predictor_``. It has that model's prediction
+    methods and gives the same answers, but imports neither scikit-learn nor SciPy. Any number of
+    threads may use it.
 
     Attributes
     ----------
     task : {"classify", "regress", "tag"}
-        Which of the three it serves.
+        What the model does.
     classes_ : ndarray
         A classifier's labels, or a tagger's tags.
     origin_ : dict
@@ -31,10 +32,9 @@ class Predictor:
         Threads for each call. None means one, and -1 every usable core.
     """
 
-    def __init__(
-        self, model: BasePredictor[Any, Any], origin: dict[str, Any], n_jobs: int | None
-    ) -> None:
-        self._model, self.task, self.origin_, self.n_jobs = model, model.task, origin, n_jobs
+    def __init__(self, model: BasePredictor, origin: dict[str, Any], n_jobs: int | None) -> None:
+        self.model = model  # The package's workflows take this. It is not for users.
+        self.task, self.origin_, self.n_jobs = model.task, origin, n_jobs
 
     @classmethod
     def load(cls, path: PathLike, mmap: str | None = None, n_jobs: int | None = None) -> Self:
@@ -43,7 +43,7 @@ class Predictor:
         Parameters
         ----------
         path : str or path-like
-            A file that a text model's or tagger's ``save`` wrote.
+            A file that a text model's or tagger's ``save`` wrote, or a fastText classifier.
         mmap : {None, "r"}, default=None
             "r" maps the weights rather than copying them, so processes share them. The file is
             still read once, to verify its checksum.
@@ -64,41 +64,22 @@ class Predictor:
         return cls(model, fitted.get("origin_", {}), n_jobs)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_predictor": to_plain(self._model), "origin_": self.origin_, "n_jobs": self.n_jobs}
+        state = {"origin_": self.origin_, "n_jobs": self.n_jobs}
+        if isinstance(self.model, NetworkPredictor):
+            return state | {"_predictor": to_plain(self.model)}
+        return state | {"model": self.model}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._model = restore(state)["_predictor"]
-        self.task, self.origin_, self.n_jobs = self._model.task, state["origin_"], state["n_jobs"]
+        self.model = state.get("model") or restore(state)["_predictor"]
+        self.task, self.origin_, self.n_jobs = self.model.task, state["origin_"], state["n_jobs"]
 
-    def __fastmlp_predictor__(self) -> Any:
-        """Give the model to the package's commands, without making it public."""
-        return self._model
-
-    def _lacks(self, name: str) -> AttributeError:
-        return AttributeError(f"this Predictor serves a {_MODELS[self.task]}, which has no {name}")
-
-    def _texts(self, texts: Any) -> list[str]:
-        return read_texts(texts, origin=self.origin_)
-
-    def _inputs(self, inputs: Any) -> list[Any]:
-        return read_sentences(inputs, "sentences") if self.task == "tag" else self._texts(inputs)
-
-    def _with_confidence(self, name: str) -> LabelPredictor | TagPredictor:
-        if not isinstance(self._model, LabelPredictor | TagPredictor):
-            raise self._lacks(name)
-        return self._model
-
-    def _classifier(self, name: str) -> LabelPredictor:
-        if not isinstance(self._model, LabelPredictor):
-            raise self._lacks(name)
-        return self._model
+    def _read(self, inputs: Any) -> list[Any]:
+        return self.model.read(inputs, self.origin_)
 
     @property
     def classes_(self) -> Any:
         """The labels or tags, in order."""
-        if self.task == "regress":
-            raise self._lacks("classes_")
-        return self._model.decoder.classes
+        return self.model.classes
 
     def predict(self, inputs: Any, *, min_confidence: float | None = None) -> Any:
         """Give the model's answers.
@@ -115,10 +96,7 @@ class Predictor:
         ndarray or list of list
             Labels, numbers or tags, in the form that was fitted.
         """
-        if min_confidence is None:
-            return self._model.predict(self._inputs(inputs), self.n_jobs)
-        model = self._with_confidence("min_confidence")
-        return model.predict(self._inputs(inputs), self.n_jobs, min_confidence)
+        return self.model.predict(self._read(inputs), self.n_jobs, min_confidence)
 
     def predict_proba(self, texts: Any) -> Any:
         """Estimate the probability of each of a classifier's labels, or of a tagger's tags.
@@ -133,8 +111,7 @@ class Predictor:
         ndarray of shape (n_texts, n_classes), or list of ndarray of shape (n_tokens, n_classes)
             Columns are in the order of ``classes_``.
         """
-        model = self._with_confidence("predict_proba")
-        return model.probabilities(self._inputs(texts), self.n_jobs)
+        return self.model.probabilities(self._read(texts), self.n_jobs)
 
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels, with a classifier.
@@ -151,28 +128,27 @@ class Predictor:
         list of list of (label, probability)
             The likeliest first.
         """
-        model = self._classifier("predict_top_k")
-        return model.ranked(self._texts(texts), check_integer("k", k, 1), self.n_jobs)
+        return self.model.ranked(self._read(texts), check_integer("k", k, 1), self.n_jobs)
 
-    def explain(self, text: str, *which: Any, **options: Any) -> list[tuple[str, float]]:
+    def explain(
+        self, text: str, label: Any = None, top: int = 10, *, target: int | None = None
+    ) -> list[tuple[str, float]]:
         """Find the words that moved a classifier's or regressor's prediction most.
 
         Parameters
         ----------
         text : str
             One text.
-        *which, **options
-            The `label` or `target`, and `top`, as that model's ``explain`` takes them.
+        label, top, target : optional
+            As that model's ``explain`` takes them.
 
         Returns
         -------
         list of (str, float)
             Each word and its effect. The largest comes first.
         """
-        if not isinstance(self._model, LabelPredictor | ValuePredictor):
-            raise self._lacks("explain")
-        options["n_jobs"] = self.n_jobs
-        return self._model.explain(read_texts([text])[0], *which, **options)
+        which = label if target is None else target
+        return self.model.explain(read_texts([text])[0], which, top, self.n_jobs)
 
     def tokenize(self, text: str) -> list[list[Token]]:
         """Cut a raw text as a tagger's `extract` does.
@@ -187,9 +163,7 @@ class Predictor:
         list of list of Token
             Each sentence's named tuples of `text`, and the character offsets `start` and `end`.
         """
-        if not isinstance(self._model, TagPredictor):
-            raise self._lacks("tokenize")
-        return tokens_in(text, self._model.featurizer.tokenizer())
+        return tokens_in(text, self.model.tokenizer())
 
     def extract(self, text: str, *, min_confidence: float | None = None) -> list[Span]:
         """Find the labelled spans of a raw text, with a tagger.
@@ -207,6 +181,6 @@ class Predictor:
             Named tuples of `text`, `label`, and the character offsets `start` and `end`. Each also
             has the attribute `confidence`.
         """
-        if not isinstance(self._model, TagPredictor):
-            raise self._lacks("extract")
-        return self._model.extract(read_texts([text]), self.n_jobs, min_confidence)[0]
+        if not isinstance(text, str):
+            raise TypeError(f"extract takes one string, not a {type(text).__name__}")
+        return self.model.extract([text], self.n_jobs, min_confidence)[0]

@@ -1,6 +1,5 @@
 """Tags that mark spans, in any of the usual schemes: IOB1, IOB2, IOE, BIOES, BILOU and BMES."""
 
-import operator
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -33,15 +32,6 @@ def spans_of(tags: Sequence[Sequence[Any]]) -> Iterator[list[Found]]:
         if kind is not None:
             spans.append((kind, start, len(sentence)))
         yield spans
-
-
-def span_counts(truth: list[list[Any]], found: list[list[Any]]) -> list[Counter[str]]:
-    """Return how many spans of each type are right, were found, and are true."""
-    right, given, true = counts = [Counter[str]() for _ in range(3)]
-    for wanted, got in zip(map(set, spans_of(truth)), map(set, spans_of(found)), strict=True):
-        for counter, spans in ((right, wanted & got), (given, got), (true, wanted)):
-            counter.update(kind for kind, _, _ in spans)
-    return counts
 
 
 def state_of(kinds: Any, roles: Any) -> Any:
@@ -158,14 +148,3 @@ class SpanScheme:
 
 # For each role, the one whose prefix IOB gives it too.
 _ALIKE = ((SINGLE,), (END,), (INSIDE,), (BEGIN,))
-
-
-def tagging_scores(truth: list[list[Any]], found: list[list[Any]], spans: bool) -> dict[str, float]:
-    """Return the token accuracy and, for `spans`, their precision, recall and F1."""
-    hits = sum(sum(map(operator.eq, *pair)) for pair in zip(truth, found, strict=True))
-    scores = {"accuracy": float(hits / sum(map(len, truth)))}
-    if spans:
-        right, given, true = (counter.total() for counter in span_counts(truth, found))
-        scores |= {"precision": right / max(given, 1), "recall": right / max(true, 1)}
-        scores["f1"] = 2 * right / max(given + true, 1)
-    return scores

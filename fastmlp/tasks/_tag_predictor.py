@@ -1,7 +1,6 @@
 """The tagger's prediction. It needs neither scikit-learn nor SciPy."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -9,14 +8,15 @@ import numpy as np
 
 from fastmlp._cores import count_jobs
 from fastmlp._native.network import Examples
+from fastmlp._public import public
+from fastmlp._slices import lengths_of
 from fastmlp.io._raw_text import Offsets, Tokenizer
-from fastmlp.network._design import Design, Layer, Lookup
 from fastmlp.network._labels import Array
-from fastmlp.network._network import Network
 from fastmlp.tasks._confidence import check_confidence
-from fastmlp.tasks._predictor import BasePredictor
+from fastmlp.tasks._predictor import NetworkPredictor
+from fastmlp.tasks._reading import Origin, read_sentences
 from fastmlp.tasks._tag_encoder import Decoding, Sentences, TagEncoder
-from fastmlp.tasks._windows import Known, WindowFeaturizer, lengths_of, windows
+from fastmlp.tasks._windows import WindowFeaturizer, windows
 
 _TOKENS_AT_ONCE = 100_000
 # A longer sentence is decoded in parts, so that memory does not grow with its length.
@@ -32,6 +32,7 @@ class _SpanFields(NamedTuple):
     end: int
 
 
+@public
 class Span(_SpanFields):
     """A labelled part of a text: ``text == whole[start:end]``.
 
@@ -42,6 +43,7 @@ class Span(_SpanFields):
     confidence: float | None = None
 
 
+@public
 class Token(NamedTuple):
     """A token of a text: ``text == whole[start:end]``."""
 
@@ -57,10 +59,23 @@ def tokens_in(text: Any, tokenizer: Tokenizer) -> list[list[Token]]:
     return [[Token(text[a:b], a, b) for a, b in own] for own in tokenizer.sentences(text)]
 
 
-class TagPredictor(BasePredictor[WindowFeaturizer, TagEncoder]):
+class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
     """Tags each token of a sentence."""
 
-    task = "tag"
+    task, kind = "tag", "WindowTagger"
+
+    @property
+    def classes(self) -> Array:
+        """The tags, in order."""
+        return self.decoder.classes
+
+    def read(self, inputs: Any, origin: Origin) -> Sentences:
+        """Check a user's sentences."""
+        return read_sentences(inputs, "sentences")
+
+    def tokenizer(self) -> Tokenizer:
+        """Return what cuts raw text as the training data were cut."""
+        return self.featurizer.tokenizer()
 
     def decodings(self, sentences: Sentences, n_jobs: int | None) -> Iterator[Decoding]:
         """Score some sentences at a time."""
@@ -68,7 +83,7 @@ class TagPredictor(BasePredictor[WindowFeaturizer, TagEncoder]):
 
     def _decodings(self, parts: Iterable[Part], workers: int) -> Iterator[Decoding]:
         """Yield the answers for each token once, in order."""
-        transitions, radius = self.network.parameters.get("transitions"), self.featurizer.radius
+        transitions, radius = self.network.transitions, self.featurizer.radius
         # The end of an unfinished sentence is carried into the next batch. Its first tokens have
         # been answered, and are there only to fill the windows of the rest.
         carried: list[str] = []
@@ -79,7 +94,9 @@ class TagPredictor(BasePredictor[WindowFeaturizer, TagEncoder]):
             if lengths.any():
                 known, kinds = self.featurizer.look_up(batch, first)
                 kinds = kinds.take(windows(lengths, radius))
-                scores = self._window_scores(known, kinds, workers)[n_answered:]
+                entries = self.featurizer.entries_at(known, np.arange(len(known.rows)))
+                tokens = Examples(len(known.rows), None, entries)
+                scores = self.network.forward_windows(tokens, kinds, workers)[n_answered:]
                 lengths[0] -= n_answered
                 carried, n_answered = [], 0
                 if goes_on:
@@ -91,32 +108,6 @@ class TagPredictor(BasePredictor[WindowFeaturizer, TagEncoder]):
                 yield Decoding(self.decoder, scores, transitions, lengths)
             first += len(batch) - goes_on
 
-    def _window_scores(self, known: Known, kinds: Array, workers: int) -> Array:
-        """Return windows' scores. `kinds` says which of the `known` tokens each holds.
-
-        The first dense layer is linear in the embeddings. So what a distinct token adds to it from
-        each slot is found once, and a window only sums those: several times less work on real text.
-        """
-        tables, parameters = self.network.design.lookups, self.network.parameters
-        slots, layers = kinds.shape[1], self.network.design.layers[1:]
-        units, matrix = layers[0].width, parameters["weights1"]
-        alone = tuple(replace(t, slots=1, offset=t.offset // slots) for t in tables)
-        by_slot = [matrix[t.offset :][: slots * t.width].reshape(slots, -1, units) for t in tables]
-        spread = np.concatenate(by_slot, axis=1).transpose(1, 0, 2).reshape(-1, slots * units)
-        plain = (Layer(len(spread), bias=False), Layer(slots * units, bias=False))
-        weights = parameters | {"weights1": np.ascontiguousarray(spread)}
-        first = Network(Design(plain, "softmax", lookups=alone), weights)
-        n_known = len(known.rows)
-        tokens = Examples(n_known, None, self.featurizer.entries_at(known, np.arange(n_known)))
-        rest = {"shares": first.forward(tokens, None, workers)[0].reshape(-1, units)}
-
-        for n in range(len(layers)):
-            rest |= {f"{kind}{n}": parameters[f"{kind}{n + 1}"] for kind in ("weights", "bias")}
-        design = Design(layers, "softmax", lookups=(Lookup("shares", n_known * slots, units),))
-        ids = (kinds * slots + np.arange(slots)).astype(np.int32).reshape(-1)
-        bags = (np.arange(0, len(ids) + 1, slots, dtype=np.int64), ids, None)
-        return Network(design, rest).forward(Examples(len(kinds), None, [bags]), None, workers)[0]
-
     def predict(
         self, inputs: Sentences, n_jobs: int | None = None, min_confidence: float | None = None
     ) -> Sentences:
@@ -125,12 +116,10 @@ class TagPredictor(BasePredictor[WindowFeaturizer, TagEncoder]):
         parts = (part.tags(least) for part in self.decodings(inputs, n_jobs))
         return _by_sentence(list(chain.from_iterable(parts)), inputs)
 
-    def probabilities(self, sentences: Sentences, n_jobs: int | None) -> list[Array]:
+    def probabilities(self, inputs: Sentences, n_jobs: int | None) -> list[Array]:
         """Return a matrix for each sentence, of its tokens by the tags."""
-        parts = [part.probabilities() for part in self.decodings(sentences, n_jobs)]
-        return _by_sentence(
-            np.vstack([np.zeros((0, len(self.decoder.classes))), *parts]), sentences
-        )
+        parts = [part.probabilities() for part in self.decodings(inputs, n_jobs)]
+        return _by_sentence(np.vstack([np.zeros((0, len(self.classes))), *parts]), inputs)
 
     def spans(
         self, sentences: Sentences, n_jobs: int | None, min_confidence: float | None

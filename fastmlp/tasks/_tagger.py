@@ -1,6 +1,7 @@
 """The tagger."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,16 +9,17 @@ import numpy as np
 
 from fastmlp._exclusive import exclusively
 from fastmlp._native.tokens import number_tokens
+from fastmlp.evaluation._meter import tagging_scores
+from fastmlp.evaluation._tag_judge import TagJudge
 from fastmlp.io._annotations import WHOLE_TEXTS, Aligner
 from fastmlp.io._offsets import CHARACTERS
 from fastmlp.io._raw_text import Tokenizer
 from fastmlp.io._tag_names import check_tags
 from fastmlp.network._labels import Array
 from fastmlp.tasks._confidence import Goal
+from fastmlp.tasks._labelled import TaggedSentences
 from fastmlp.tasks._model import TaskModel, decoder_attribute
 from fastmlp.tasks._reading import as_rows, read_sentences, read_texts
-from fastmlp.tasks._spans import tagging_scores
-from fastmlp.tasks._tag_assessment import TagTally
 from fastmlp.tasks._tag_encoder import Sentences
 from fastmlp.tasks._tag_predictor import Span, TagPredictor, Token, tokens_in
 from fastmlp.tasks._tagger_training import Tagged, TaggerSettings, fit_tagger
@@ -56,6 +58,12 @@ def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer = WHOLE_TEXTS) 
         lambda tag: f"sentence {next(n for n, own in enumerate(tags) if tag in own)}",
     )
     return sentences, tags
+
+
+def _main_score(model: TagPredictor, sentences: Sentences, tags: Sentences, n_jobs: Any) -> float:
+    found = model.predict(sentences, n_jobs)
+    scores = tagging_scores(tags, found, model.decoder.span_types is not None)
+    return scores.get("f1", scores["accuracy"])
 
 
 @dataclass(repr=False, eq=False)
@@ -149,10 +157,35 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         data = _read_tagged(sentences, tags)
         held = None if X_val is None and y_val is None else _read_tagged(X_val, y_val)
         with exclusively(self, "fit"):
-            predictor, history, scores = fit_tagger(self._settings(TaggerSettings), data, held)
+            predictor, history, scores = fit_tagger(
+                self._settings(TaggerSettings), data, held, _main_score
+            )
             epochs = len(history.losses) if history.best_epoch is None else history.best_epoch + 1
             self._keep(predictor, history, n_iter_=epochs, validation_scores_=scores)
         return self
+
+    def fit_split(
+        self,
+        whole: TaggedSentences,
+        training: TaggedSentences,
+        held: TaggedSentences | None,
+        refit: bool,
+    ) -> Self:
+        """Fit for `fastmlp.train`, and return a copy that has learned only the `training` rows.
+
+        With `refit`, this model is then fitted on the `whole` data.
+
+        :meta private:
+        """
+        X_val, y_val = (held.sentences, held.tags) if held else (None, None)
+        # The held rows give a curve. If they chose the epoch too, their score would be too high.
+        stops, self.early_stopping = self.early_stopping, False
+        self.fit(training.sentences, training.tags, X_val=X_val, y_val=y_val)
+        self.early_stopping = stops
+        scored = copy(self)
+        if refit:
+            self.fit(whole.sentences, whole.tags)
+        return scored
 
     def predict(self, sentences: Any, *, min_confidence: float | None = None) -> Sentences:
         """Tag sentences.
@@ -171,8 +204,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         list of list
             A tag for each token.
         """
-        sentences = read_sentences(sentences, "sentences")
-        return self._fitted().predict(sentences, self.n_jobs, min_confidence)
+        return list(self.predictor_.predict(sentences, min_confidence=min_confidence))
 
     def predict_proba(self, sentences: Any) -> list[Array]:
         """Estimate each tag's probability, for each token.
@@ -187,7 +219,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         list of ndarray of shape (n_tokens, n_classes)
             Columns are in the order of ``classes_``.
         """
-        return self._fitted().probabilities(read_sentences(sentences, "sentences"), self.n_jobs)
+        return list(self.predictor_.predict_proba(sentences))
 
     def choose_min_confidence(
         self,
@@ -219,8 +251,9 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             If no minimum meets the goal. The message says what can be had.
         """
         goal, model = Goal.among(precision, recall, coverage), self._fitted()
-        sentences, tags = _read_tagged(sentences, tags, model.featurizer.tokenizer())
-        return TagTally(model, sentences, tags, self.n_jobs).answers().min_confidence(goal)
+        judge = TagJudge(model, self.n_jobs)
+        judge.add(*_read_tagged(sentences, tags, model.tokenizer()))
+        return judge.confidences().min_confidence(goal)
 
     def evaluate(self, sentences: Any, tags: Any) -> dict[str, float]:
         """Score the tagger, as seqeval does.
@@ -236,7 +269,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             The tokens' "accuracy" and, if tags mark spans, their "precision", "recall" and "f1".
         """
         model = self._fitted()
-        sentences, tags = _read_tagged(sentences, tags, model.featurizer.tokenizer())
+        sentences, tags = _read_tagged(sentences, tags, model.tokenizer())
         found = model.predict(sentences, self.n_jobs)
         return tagging_scores(tags, found, model.decoder.span_types is not None)
 
@@ -252,8 +285,8 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         -------
         float
         """
-        scores = self.evaluate(sentences, tags)
-        return scores.get("f1", scores["accuracy"])
+        model = self._fitted()
+        return _main_score(model, *_read_tagged(sentences, tags, model.tokenizer()), self.n_jobs)
 
     def tokenize(self, text: str) -> list[list[Token]]:
         """Cut a raw text as `extract` does. Before a fit, this is the standard way.
@@ -271,7 +304,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             Each sentence's named tuples of `text`, and the character offsets `start` and `end`.
         """
         fitted = self._predictor
-        return tokens_in(text, fitted.featurizer.tokenizer() if fitted else Tokenizer())
+        return tokens_in(text, fitted.tokenizer() if fitted else Tokenizer())
 
     def extract(self, text: str, *, min_confidence: float | None = None) -> list[Span]:
         """Find the labelled spans of a raw text. If tags do not mark spans, each token is one.
@@ -289,6 +322,4 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             Named tuples of `text`, `label`, and the character offsets `start` and `end`. Each also
             has the attribute `confidence`.
         """
-        if not isinstance(text, str):
-            raise TypeError(f"extract takes one string, not a {type(text).__name__}")
-        return self._fitted().extract([text], self.n_jobs, min_confidence)[0]
+        return self.predictor_.extract(text, min_confidence=min_confidence)

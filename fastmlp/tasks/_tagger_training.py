@@ -1,6 +1,7 @@
 """Fits a tagger: its tags, its featurizer and its network."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import chain
@@ -14,12 +15,12 @@ from fastmlp._memory import aligned_copy
 from fastmlp._native.network import Examples
 from fastmlp._ragged import Ragged
 from fastmlp._slices import lengths_of
+from fastmlp.data._labels import label_vector
 from fastmlp.io._tag_names import Notation
 from fastmlp.io._token_table import names_token_table
 from fastmlp.network import _settings
 from fastmlp.network._batches import Cutting, InMemory, Part, Piece, pieces_of
 from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
-from fastmlp.network._label_reading import label_vector
 from fastmlp.network._labels import Array
 from fastmlp.network._monitor import EarlyStopping, History, Hooks
 from fastmlp.network._network import Network
@@ -27,13 +28,14 @@ from fastmlp.network._settings import check_share, draw_seed, hidden_widths, is_
 from fastmlp.network._training import Plan, check_size, train
 from fastmlp.tasks import _windows
 from fastmlp.tasks._featurizer import fold
-from fastmlp.tasks._spans import SpanScheme, tagging_scores
+from fastmlp.tasks._spans import SpanScheme
 from fastmlp.tasks._tag_encoder import Sentences, TagEncoder
 from fastmlp.tasks._tag_predictor import TagPredictor
 from fastmlp.tasks._vectors import MAX_WEIGHTS, check_frozen, open_embeddings, principal_axes
 from fastmlp.tasks._windows import N_SPECIAL, PADDING, UNKNOWN, WindowFeaturizer
 
 Tagged = tuple[Sentences, Sentences]  # tokens and tags
+Scorer = Callable[[TagPredictor, Sentences, Sentences, int], float]  # the last is the threads
 
 _TRAIT_SIZE = 32
 # A token table is reduced to this many dimensions. Tuned on the dev file of WNUT-17.
@@ -208,8 +210,8 @@ def _examples(model: TagPredictor, sentences: Sentences, outputs: Array) -> Exam
 class _Validation:
     """Scores a `model` on `held` sentences as it trains."""
 
-    def __init__(self, model: TagPredictor, held: Tagged, workers: int) -> None:
-        self.model, self.held, self.workers = model, held, workers
+    def __init__(self, model: TagPredictor, held: Tagged, score: Scorer, workers: int) -> None:
+        self.model, self.held, self.score, self.workers = model, held, score, workers
         outputs = model.decoder.encode(held[1])
         self.rows = np.flatnonzero(outputs >= 0).astype(np.int64)
         if not len(self.rows):
@@ -223,9 +225,9 @@ class _Validation:
         The loss rises long before the score stops doing so. It only decides between equal scores.
         """
         loss = network.forward(self.examples, self.rows, self.workers)[1] / len(self.rows)
-        found = replace(self.model, network=network).predict(self.held[0], self.workers)
-        scores = tagging_scores(self.held[1], found, self.model.decoder.span_types is not None)
-        self.scores.append(scores.get("f1", scores["accuracy"]))
+        self.scores.append(
+            self.score(replace(self.model, network=network), *self.held, self.workers)
+        )
         return loss, self.scores[-1] - 1e-9 * loss
 
 
@@ -237,8 +239,10 @@ class TaggerFit(NamedTuple):
     scores: list[float] | None
 
 
-def fit_tagger(settings: TaggerSettings, data: Tagged, held: Tagged | None) -> TaggerFit:
-    """Train on checked sentences and tags. Any `held` ones choose the epoch to keep."""
+def fit_tagger(
+    settings: TaggerSettings, data: Tagged, held: Tagged | None, score: Scorer
+) -> TaggerFit:
+    """Train on checked sentences and tags. The `score` on `held` ones chooses the epoch."""
     (sentences, tags), lengths = data, lengths_of(data[0])
     plan, encoder = _plan(settings, int(lengths.sum())), _learn_tags(tags, lengths)
     # Scores waver until the rate has fallen, so a longer run needs more patience.
@@ -257,7 +261,7 @@ def fit_tagger(settings: TaggerSettings, data: Tagged, held: Tagged | None) -> T
     batches = WordDropout(
         _examples(model, sentences, encoder.encode(tags)), lengths, featurizer.radius
     )
-    validation = _Validation(model, held, plan.workers) if held else None
+    validation = _Validation(model, held, score, plan.workers) if held else None
     result = train(network, batches, plan, rng, Hooks(validation.measure) if validation else None)
     network = result.network.with_bits(8, only="vectors") if featurizer.pieces else result.network
     scores = validation.scores if validation else None

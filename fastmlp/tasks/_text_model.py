@@ -1,5 +1,6 @@
 """What the text classifier and the text regressor share."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
@@ -22,23 +23,25 @@ from fastmlp.tasks import _files
 from fastmlp.tasks._compression import compressed
 from fastmlp.tasks._continuing import Continuation
 from fastmlp.tasks._dataset import Dataset, TextRows
+from fastmlp.tasks._labelled import LabelledTexts
 from fastmlp.tasks._model import TaskModel
-from fastmlp.tasks._predictor import TextPredictor
 from fastmlp.tasks._predictor_file import Progress
-from fastmlp.tasks._reading import Origin, read_pairs, read_texts
+from fastmlp.tasks._reading import Origin, read_pairs
 from fastmlp.tasks._targets import Targets
+from fastmlp.tasks._text_predictor import TextPredictor
 from fastmlp.tasks._text_settings import TextSettings
 from fastmlp.tasks._text_training import TextFit
 
 Fitted = TypeVar("Fitted", bound=TextPredictor[Any])
-Validating = tuple[TextRows, "Given"] | None
+# Validation texts, and their answers as the user gave them.
+Validating = tuple[TextRows, Any] | None
 
 
-class Given(Protocol):
+class ParsedAnswers(Protocol):
     """A user's `y`, checked."""
 
-    def decoder(self, known: Any, classes: Any = None) -> Any:
-        """Return what turns scores into such answers, and into those that a `known` one gives."""
+    def decoder(self, classes: Any = None) -> Any:
+        """Return what turns scores into such answers, and into those that the model knew."""
 
     def targets(self, decoder: Any) -> Targets:
         """Return what a network with this decoder is to learn."""
@@ -54,8 +57,10 @@ def _columns_of(texts: Any) -> dict[str, Any]:
 class TextModel(TaskModel[Fitted], TextSettings):
     """Raw strings in, scores out."""
 
-    def _given(self, y: Any, name: str, counts: Array, weights: Array | None) -> Given:
-        """Check `y`, each of whose rows `counts` texts have."""
+    def _parse(
+        self, y: Any, name: str, counts: Array, weights: Array | None = None, known: Any = None
+    ) -> ParsedAnswers:
+        """Check `y`, whose row n answers `counts[n]` texts. `known` is a model's decoder."""
         raise NotImplementedError
 
     def _from_file(self, answers: Answers) -> list[Any]:
@@ -71,18 +76,15 @@ class TextModel(TaskModel[Fitted], TextSettings):
     def _origin(self) -> Origin:
         return getattr(self, "origin_", {}) if self._predictor else None
 
-    def _texts(self, texts: Any) -> list[str]:
-        return read_texts(texts, origin=self._origin())
-
     def _read(
-        self, texts: Any, y: Any, weights: Any, rng: np.random.Generator, origin: Origin = None
-    ) -> tuple[Dataset, Given]:
-        texts, y = read_pairs(texts, y, "texts", "y", origin)
+        self, texts: Any, y: Any, weights: Any, rng: np.random.Generator, known: Any = None
+    ) -> tuple[Dataset, ParsedAnswers]:
+        texts, y = read_pairs(texts, y, "texts", "y", self._origin() if known else None)
         weights, rows = read_weights(weights, len(texts)), TextRows.of(texts, np.arange(len(texts)))
-        given = self._given(y, "y", np.ones(len(texts)), weights)
+        answers = self._parse(y, "y", np.ones(len(texts)), weights, known)
         # A text without weight must not bring in terms, or be one of those that validate.
         rows = rows if weights is None else rows.take(np.flatnonzero(weights))
-        return Dataset.in_memory(rows, rng), given
+        return Dataset.in_memory(rows, rng), answers
 
     def _read_validation(self, X_val: Any, y_val: Any, origin: Origin = None) -> Validating:
         if X_val is None and y_val is None:
@@ -90,21 +92,24 @@ class TextModel(TaskModel[Fitted], TextSettings):
         if X_val is None or y_val is None:
             raise ValueError("X_val and y_val must be given together")
         texts, y = read_pairs(X_val, y_val, "X_val", "y_val", origin)
-        given = self._given(y, "y_val", np.ones(len(texts)), None)
-        return TextRows.of(texts, np.arange(len(texts))), given
+        return TextRows.of(texts, np.arange(len(texts))), y
 
     def _train(
         self,
         data: Dataset,
         usable: Dataset,
-        given: Given,
+        answers: ParsedAnswers,
         decoder: Any,
         validating: Validating,
         rng: np.random.Generator,
     ) -> TextFit:
         """Run a fit. `TextFit` explains the data."""
-        held = (validating[0], validating[1].targets(decoder)) if validating else None
-        fit = TextFit(self._settings(TextSettings), data, usable, given.targets(decoder), held, rng)
+        held = None
+        if validating:
+            rows, y = validating
+            held = rows, self._parse(y, "y_val", np.ones(len(rows)), None, decoder).targets(decoder)
+        targets = answers.targets(decoder)
+        fit = TextFit(self._settings(TextSettings), data, usable, targets, held, rng)
         fit.run()
         return fit
 
@@ -114,9 +119,14 @@ class TextModel(TaskModel[Fitted], TextSettings):
         self._keep(self._predictor_for(fit, decoder), fit.history, **attributes)
 
     def _fit(
-        self, data: Dataset, given: Given, held: Validating, rng: np.random.Generator, **kept: Any
+        self,
+        data: Dataset,
+        answers: ParsedAnswers,
+        held: Validating,
+        rng: np.random.Generator,
+        **kept: Any,
     ) -> None:
-        fit = self._train(data, data, given, decoder := given.decoder(None), held, rng)
+        fit = self._train(data, data, answers, decoder := answers.decoder(), held, rng)
         fit.warn_if_guessing()
         self._keep_fit(fit, decoder, **kept)
 
@@ -141,10 +151,10 @@ class TextModel(TaskModel[Fitted], TextSettings):
         self
         """
         with exclusively(self, "fit"):
-            data, given = self._read(texts, y, sample_weight, rng := self._rng())
+            data, answers = self._read(texts, y, sample_weight, rng := self._rng())
             kept = _columns_of(texts)
             held = self._read_validation(X_val, y_val, kept.get("origin_", {}))
-            self._fit(data, given, held, rng, **kept)
+            self._fit(data, answers, held, rng, **kept)
         return self
 
     def fit_file(
@@ -189,39 +199,44 @@ class TextModel(TaskModel[Fitted], TextSettings):
             held, rng = self._read_validation(X_val, y_val), self._rng()
             shown = None if check_flag("verbose", self.verbose) else False
             data = _files.store(reader, rng, cache_dir, shown)
-            given = self._given(self._from_file(reader.answers), "y", data.counts, None)
-            self._fit(data, given, held, rng, origin_=_files.origin_of(reader.answers))
+            answers = self._parse(self._from_file(reader.answers), "y", data.counts)
+            self._fit(data, answers, held, rng, origin_=_files.origin_of(reader.answers))
         return self
 
-    def __fastmlp_fit__(
-        self, data: Dataset, y: list[Any], usable: Dataset, late: TextRows | None
-    ) -> Fitted:
-        """Train for the command line, which holds some of the `data` out to score on.
+    def fit_split(
+        self, whole: LabelledTexts, training: LabelledTexts, held: LabelledTexts | None, refit: bool
+    ) -> Self:
+        """Fit for `fastmlp.train`, and return a copy that has learned only the `training` rows.
 
-        Return the predictor as it is after the `usable` rows. The model also learns those `late`.
+        With `refit`, this model then learns the `held` rows too.
+
+        :meta private:
         """
-        given = self._given(y, "y", data.counts, None)
-        fit = self._train(data, usable, given, decoder := given.decoder(None), None, self._rng())
+        answers = self._parse(whole.answers, "y", whole.data.counts)
+        decoder = answers.decoder()
+        fit = self._train(whole.data, training.data, answers, decoder, None, self._rng())
         fit.warn_if_guessing()
-        scored = self._predictor_for(fit, decoder)
-        if late:
-            fit.take_in(late, len(data))
         self._keep_fit(fit, decoder)
+        scored = copy(self)
+        if refit and held:
+            fit.take_in(held.rows(), len(whole))
+            self._keep_fit(fit, decoder)
         return scored
 
     def _partial_fit(self, texts: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
         with exclusively(self, "partial_fit"):
-            data, given = self._read(texts, y, sample_weight, rng := self._rng(), self._origin())
-            if (earlier := self._predictor) is None:
-                decoder = given.decoder(None, classes)
-                fit = self._train(data, data, given, decoder, None, rng)
+            earlier, rng = self._predictor, self._rng()
+            data, answers = self._read(texts, y, sample_weight, rng, earlier and earlier.decoder)
+            decoder = answers.decoder(classes)
+            if earlier is None:
+                fit = self._train(data, data, answers, decoder, None, rng)
                 self._keep_fit(fit, decoder, **_columns_of(texts))
                 return self
-            draft, decoder = self._draft(resume=True), given.decoder(earlier.decoder, classes)
+            draft = self._draft(resume=True)
             saved = vars(draft).get("_progress")
             progress = from_fields(Progress, saved) if saved else None
             more = Continuation(self._settings(TextSettings), earlier, progress)
-            history = more.run(data, given.targets(decoder), decoder, rng)
+            history = more.run(data, answers.targets(decoder), decoder, rng)
             vars(draft).update(
                 _predictor=type(earlier)(more.featurizer, more.network, decoder, more.prior),
                 _progress=to_fields(more.progress),

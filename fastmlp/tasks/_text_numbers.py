@@ -10,8 +10,8 @@ from fastmlp._frames import column_names
 from fastmlp.io._numbers import read_numbers
 from fastmlp.network._inputs import finite
 from fastmlp.network._labels import Array
-from fastmlp.tasks._predictor import TargetScaler
 from fastmlp.tasks._targets import Targets
+from fastmlp.tasks._text_predictor import TargetScaler
 
 
 def as_numbers(y: Any, name: str = "y") -> NDArray[np.float64]:
@@ -39,26 +39,26 @@ def in_fitted_order(y: Any, scaler: TargetScaler) -> Any:
     return y
 
 
-class GivenNumbers:
-    """The rows of `y`, each of which `counts` texts have, with these `weights`."""
+class NumberAnswers:
+    """A text regressor's `y`. Row n is the answer of `counts[n]` texts, and has `weights[n]`.
 
-    def __init__(self, y: Any, name: str, counts: Array, weights: Array | None) -> None:
-        given = as_numbers(y, name)
+    `known` is the scaler of the model that these rows go on training, or validate.
+    """
+
+    def __init__(
+        self, y: Any, name: str, counts: Array, weights: Array | None, known: TargetScaler | None
+    ) -> None:
+        given = as_numbers(in_fitted_order(y, known) if known else y, name)
         self.values, self.one_column = given.reshape(len(given), -1), given.ndim == 1
-        self.y, self.name, self.counts, self.weights = y, name, counts, weights
+        self.name, self.counts, self.weights, self.known = name, counts, weights, known
+        self.column_names = tuple(map(str, column_names(y)))
+        if known and (width := self.values.shape[1]) != len(known.means):
+            raise ValueError(f"{name} has {width} targets, and the model {len(known.means)}")
 
-    def _read_as(self, scaler: TargetScaler) -> None:
-        if (ordered := in_fitted_order(self.y, scaler)) is not self.y:
-            self.values = as_numbers(ordered, self.name)
-        if (width := self.values.shape[1]) != len(scaler.means):
-            raise ValueError(f"{self.name} has {width} targets, and the model {len(scaler.means)}")
-
-    def decoder(self, known: TargetScaler | None, classes: Any = None) -> TargetScaler:
-        """Return a scaler for these numbers. A `known` one only has its range widened."""
-        values = self.values
-        if known:
-            self._read_as(known)
-            values = np.vstack([self.values, known.bounds])
+    def decoder(self, classes: Any = None) -> TargetScaler:
+        """Return a scaler for these numbers. A known one only has its range widened."""
+        known = self.known
+        values = np.vstack([self.values, known.bounds]) if known else self.values
         bounds = np.array([values.min(axis=0), values.max(axis=0)])
         if known:
             return replace(known, bounds=bounds)
@@ -71,12 +71,10 @@ class GivenNumbers:
         # A target that never varies is left at its size, in case later ones do.
         spread = np.where(spread > 1e-15, spread, 1)
         deviations = np.where(size > 1e-299, size * spread, 1)
-        names = tuple(map(str, column_names(self.y)))
-        return TargetScaler(size * means, deviations, bounds, self.one_column, names)
+        return TargetScaler(size * means, deviations, bounds, self.one_column, self.column_names)
 
     def targets(self, decoder: TargetScaler) -> Targets:
         """Return what a network with this decoder is to learn."""
-        self._read_as(decoder)
         scaled = self.values / decoder.deviations - decoder.means / decoder.deviations
         weights = None if self.weights is None else self.weights.astype(np.float32)
         return Targets("squared", scaled.shape[1], finite(scaled, self.name), weights)

@@ -10,8 +10,13 @@ if TYPE_CHECKING:
     from fastmlp.workflows._describe import describe_model as describe_model
     from fastmlp.workflows._embed import embed as embed
     from fastmlp.workflows._encode import encode_files as encode_files
+    from fastmlp.workflows._evaluate import evaluate as evaluate
+    from fastmlp.workflows._opening import holds_predictor as holds_predictor
+    from fastmlp.workflows._predict import predict_files as predict_files
+    from fastmlp.workflows._predict import predictions as predictions
     from fastmlp.workflows._score_vectors import score_vectors as score_vectors
     from fastmlp.workflows._similar import similar as similar
+    from fastmlp.workflows._train import train as train
 
 # Each job is imported on first use, so that the command line starts quickly.
 _MODULE_OF = {
@@ -22,6 +27,7 @@ _MODULE_OF = {
     "embed": "_embed",
     "encode_files": "_encode",
     "evaluate": "_evaluate",
+    "holds_predictor": "_opening",
     "predict_files": "_predict",
     "predictions": "_predict",
     "score_vectors": "_score_vectors",

@@ -40,7 +40,7 @@ def _predictor_facts(path: str) -> Facts:
         facts["several_labels"] = model.decoder.form != "single"
     if model.task != "tag":
         facts |= {"terms": model.n_terms, "bits_a_weight": design.lookups[0].bits}
-    if "transitions" in model.network.parameters:
+    if model.network.transitions is not None:
         facts["crf"] = True
     facts["layers"] = [layer.width for layer in design.layers]
     columns = _plain(fitted.get("origin_", {}))

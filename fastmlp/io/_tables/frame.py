@@ -1,10 +1,10 @@
 """A data frame as a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from fastmlp._frames import column_names, python_values
+from fastmlp._frames import column_names, column_values
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table
 
 
@@ -21,15 +21,8 @@ class FrameTable(Table):
 
     def _rows(self, frame: Any, positions: Sequence[int]) -> Iterator[tuple[Any, ...]]:
         names = column_names(frame)
-        return zip(*(_values(frame[names[n]]) for n in positions), strict=True)
+        return zip(*(column_values(frame[names[n]]) for n in positions), strict=True)
 
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these columns."""
         return enumerate(self._rows(self._frame, positions))
-
-
-def _values(column: Any) -> Iterable[Any]:
-    if hasattr(column, "isna"):  # pandas has several markers of a missing value.
-        pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
-        return (None if is_missing else value for value, is_missing in pairs)
-    return python_values(column)

@@ -1,16 +1,20 @@
-"""An assessment as tables, for the terminal and for the page."""
+"""A report as tables and remarks, for the terminal and for the page."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastmlp.cli._output import printable
+from fastmlp._display import printable
 
-# More would push the scores off a screen.
+if TYPE_CHECKING:
+    from fastmlp.evaluation._report import Report
+
+# More classes than this would push the scores off a screen.
 _MOST_CLASSES = 20
+# A class is called rare if the commonest has this many times its rows.
 _FAR_RARER = 8
 
 
-class Table(NamedTuple):
+class Listing(NamedTuple):
     """A title, and rows of values by column name."""
 
     title: str
@@ -25,17 +29,17 @@ def cell(value: Any, column: str = "") -> str:
     return f"{value:,}" if isinstance(value, int) else printable(" ".join(str(value).split()))
 
 
-def tables(result: dict[str, Any], most_classes: int | None = None) -> Iterator[Table]:
+def tables(report: "Report", most_classes: int | None = None) -> Iterator[Listing]:
     """Yield the tables that have any rows. The scores come first."""
-    unit = "sentences" if result["task"] == "tag" else "texts"
-    methods = {"fastmlp": result["scores"]}
-    if "compressed_scores" in result:
-        methods["fastmlp, compressed"] = result["compressed_scores"]
-    methods |= result.get("baselines", {})
-    unit = f"held-out {unit}" if "baselines" in result else unit
-    title = f"Scores on {result['rows']:,} {unit}"
-    yield Table(title, [{"method": name, **scores} for name, scores in methods.items()])
-    classes = sorted(result.get("classes", []), key=lambda row: (row["f1"], -row["support"]))
+    unit = "sentences" if report.task == "tag" else "texts"
+    methods = {"fastmlp": report.scores}
+    if report.compressed_scores:
+        methods["fastmlp, compressed"] = report.compressed_scores
+    methods |= report.baselines or {}
+    unit = f"held-out {unit}" if report.baselines else unit
+    title = f"Scores on {report.rows:,} {unit}"
+    yield Listing(title, [{"method": name, **scores} for name, scores in methods.items()])
+    classes = sorted((report.classes or []), key=lambda row: (row["f1"], -row["support"]))
     # A class that the data lack has no score to be weak in.
     classes, title = sorted(classes, key=lambda row: not row["support"]), "By class, weakest first"
     if most_classes and len(classes) > most_classes:
@@ -45,25 +49,25 @@ def tables(result: dict[str, Any], most_classes: int | None = None) -> Iterator[
         classes = classes[:most_classes]
     minimums = [
         {name.replace("_", " "): value for name, value in row.items()}
-        for row in result.get("confidence", {}).get("minimums", [])
+        for row in (report.confidence or {}).get("minimums", [])
     ]
-    worst = "Largest errors" if result["task"] == "regress" else "Most confident mistakes"
+    worst = "Largest errors" if report.task == "regress" else "Most confident mistakes"
     for table in (
-        Table(title, classes),
-        Table("By target", result.get("targets", [])),
-        Table("Commonest confusions", result.get("confusions", [])),
-        Table(worst, result["mistakes"]),
-        Table("With a minimum confidence", minimums),
+        Listing(title, classes),
+        Listing("By target", (report.targets or [])),
+        Listing("Commonest confusions", (report.confusions or [])),
+        Listing(worst, report.mistakes or []),
+        Listing("With a minimum confidence", minimums),
     ):
         if table.rows:
             yield table
 
 
-def _on_rare_classes(result: dict[str, Any]) -> Iterator[str]:
-    if result["task"] != "classify" or result.get("class_weight", True):
+def _on_rare_classes(report: "Report") -> Iterator[str]:
+    if report.task != "classify" or report.class_weight is not False:
         return
-    unknown = set(result["unknown_labels"])
-    known = [row for row in result["classes"] if row["support"] and row["label"] not in unknown]
+    unknown = set(report.unknown_labels or ())
+    known = [row for row in report.classes or () if row["support"] and row["label"] not in unknown]
     most = max((row["support"] for row in known), default=0)
     if rare := [row["recall"] for row in known if _FAR_RARER * row["support"] <= most]:
         yield (
@@ -73,12 +77,12 @@ def _on_rare_classes(result: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _on_confidence(result: dict[str, Any]) -> Iterator[str]:
-    confidence = result.get("confidence", {})
-    if (n_rows := result.get("out_of_scope_rows")) and n_rows < result["rows"]:
+def _on_confidence(report: "Report") -> Iterator[str]:
+    confidence = report.confidence or {}
+    if (n_rows := report.out_of_scope_rows) and n_rows < report.rows:
         yield (
             f"{n_rows:,} texts are out of scope, with no label that the model has. On the others, "
-            f"its {_recall(result)} is {result['in_scope_recall']:.3f}."
+            f"its {_recall(report)} is {report.in_scope_recall:.3f}."
         )
     if unmet := confidence.get("unmet"):
         yield f"{unmet[0].upper()}{unmet[1:]}."
@@ -86,32 +90,32 @@ def _on_confidence(result: dict[str, Any]) -> Iterator[str]:
         caught = at.get("out_of_scope_caught")
         yield (
             f"With --min-confidence {at['min_confidence']:.6g}: coverage {at['coverage']:.3f}, "
-            f"precision {at['precision']:.3f}, {_recall(result)} {at['recall']:.3f}"
+            f"precision {at['precision']:.3f}, {_recall(report)} {at['recall']:.3f}"
             + ("." if caught is None else f" in scope, and {caught:.1%} of the rest caught.")
         )
 
 
-def _recall(result: dict[str, Any]) -> str:
+def _recall(report: "Report") -> str:
     """Return what people call it. With one answer for each text or token, it is the accuracy."""
-    return "accuracy" if next(iter(result["scores"])) == "accuracy" else "recall"
+    return "accuracy" if next(iter(report.scores)) == "accuracy" else "recall"
 
 
-def remarks(result: dict[str, Any]) -> list[str]:
+def remarks(report: "Report") -> list[str]:
     """Return what the reader should not miss."""
-    found = list(result.get("verdicts", []))
-    if compressed := result.get("compressed_scores"):
+    found = list(report.verdicts or [])
+    if compressed := report.compressed_scores:
         metric, after = next(iter(compressed.items()))
-        before = result["scores"][metric]
+        before = report.scores[metric]
         found.append(f"Held-out {metric}: {before:.4f} before compression, and {after:.4f} after.")
-    if unknown := result.get("unknown_labels"):
+    if unknown := report.unknown_labels:
         more = " and more" if len(unknown) > 10 else ""
         found.append(f"The model was not trained on: {', '.join(unknown[:10])}{more}.")
-    return [*found, *_on_rare_classes(result), *_on_confidence(result)]
+    return [*found, *_on_rare_classes(report), *_on_confidence(report)]
 
 
-def lines(result: dict[str, Any]) -> Iterator[str]:
+def lines(report: "Report") -> Iterator[str]:
     """Yield the report for a terminal. It ends with the scores again, so that they are seen."""
-    for number, (title, rows) in enumerate(tables(result, _MOST_CLASSES)):
+    for number, (title, rows) in enumerate(tables(report, _MOST_CLASSES)):
         columns = []
         for name, value in rows[0].items():
             cells = [name, *(cell(row[name], name) for row in rows)]
@@ -123,5 +127,5 @@ def lines(result: dict[str, Any]) -> Iterator[str]:
         yield title
         yield from ("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
     yield ""
-    yield from remarks(result)
-    yield "Score: " + ", ".join(f"{k} {cell(value, k)}" for k, value in result["scores"].items())
+    yield from remarks(report)
+    yield "Score: " + ", ".join(f"{k} {cell(value, k)}" for k, value in report.scores.items())

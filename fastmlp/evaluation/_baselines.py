@@ -11,18 +11,17 @@ from scipy import sparse
 from fastmlp._native.grams import Texts
 from fastmlp._progress import progress_bar
 from fastmlp._threads import run_slices
+from fastmlp.evaluation._judge import Judge
 from fastmlp.network._labels import Array
 from fastmlp.network._training import Plan
-from fastmlp.tasks._assessment import scores_of
 from fastmlp.tasks._dataset import TextRows
 from fastmlp.tasks._grams import GramFeaturizer
 from fastmlp.tasks._labelled import Labelled, LabelledTexts, TaggedSentences
-from fastmlp.tasks._predictor import BasePredictor
 from fastmlp.tasks._sparse_bayes import SparseBayes
 from fastmlp.tasks._term_choice import new_terms
 from fastmlp.tasks._windows import N_SPECIAL, WindowFeaturizer
 
-Scores = dict[str, float]
+Figures = dict[str, float]
 Guess = Callable[[list[Any]], list[Any]]  # gives an answer for each input
 
 # Naive Bayes counts so many words, chosen on so many bytes of text.
@@ -114,10 +113,11 @@ def _tag_guesses(train: TaggedSentences, featurizer: WindowFeaturizer) -> dict[s
 
 
 def baselines(
-    model: BasePredictor[Any, Any], train: Labelled, test: Labelled, workers: int, verbose: bool
-) -> dict[str, Scores]:
+    judge: Judge, train: Labelled, test: Labelled, workers: int, verbose: bool
+) -> dict[str, Figures]:
     """Return the scores on `test` of simple methods that learn from `train`."""
     guesses: dict[str, Guess]
+    model = judge.model
     if isinstance(train, TaggedSentences):
         guesses = _tag_guesses(train, model.featurizer)
     elif model.task == "regress":
@@ -128,12 +128,14 @@ def baselines(
         plan = Plan("sgd", 0, workers=workers, verbose=verbose)
         guesses = _text_guesses(train, model.decoder.form != "single", plan)
     return {
-        name: scores_of(model, ((truth, guess(inputs)) for inputs, truth in test.blocks()))
+        name: judge.scores_of(((truth, guess(inputs)) for inputs, truth in test.blocks()))
         for name, guess in guesses.items()
     }
 
 
-def verdicts(held_out: Scores, training: Scores, simple: dict[str, Scores], rows: int) -> list[str]:
+def verdicts(
+    held_out: Figures, training: Figures, simple: dict[str, Figures], rows: int
+) -> list[str]:
     """Return what is wrong, in sentences."""
     metric, found = next(iter(held_out)), []
     score = held_out[metric]

@@ -1,27 +1,24 @@
 """The labelled files that ``train`` and ``evaluate`` take, and what task they are for."""
 
-import argparse
 import re
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmlp.cli._data import layout_of
 from fastmlp.io._annotations import WHOLE_TEXTS, Aligner
 from fastmlp.io._answers import Answers
 from fastmlp.io._conll import ColumnFile, looks_tagged
-from fastmlp.io._fasttext import PREFIX
 from fastmlp.io._labeled import LabeledReader
 from fastmlp.io._labeled_inputs import Shard, labeled_inputs
 from fastmlp.io._numbers import is_number
 from fastmlp.io._paths import InputFile
 from fastmlp.io._raw_text import Tokenizer
-from fastmlp.io._source import Source, suffix_of
-from fastmlp.io._tables.columns import Remembered
+from fastmlp.io._source import Layout, Source, suffix_of
+from fastmlp.io._tables.columns import Choice, Remembered, is_given
 from fastmlp.io._tables.opening import format_of, open_table
 from fastmlp.io._tagged_rows import TaggedRows, has_later_spans, open_annotated
-from fastmlp.io._text import is_regular
+from fastmlp.io._text import PathLike, is_regular
 from fastmlp.tasks._files import class_labels, origin_of, store
 from fastmlp.tasks._labelled import Labelled, LabelledTexts, TaggedSentences
 
@@ -33,7 +30,21 @@ _MISSING = re.compile(r"(?i)#?n[/.]?a\.?|nan|null|none|tbd|unknown|missing|[-–
 _AMOUNT = re.compile(r"([A-Z]{3} |[^\w\s]{0,2} ?)\d[\d.,' ]*[^\d]{0,7}")
 
 
-class Data(NamedTuple):
+@dataclass(frozen=True)
+class DataOptions:
+    """What the user says about labelled files. `fastmlp.train` describes each."""
+
+    layout: Layout
+    text: Choice
+    label: Choice
+    label_separator: str | None
+    column: int | str | None
+    offsets: str | None
+    cache_dir: PathLike | None
+    seed: int = 0
+
+
+class LabelledData(NamedTuple):
     """Labelled rows. `origin` is how they were read, for a model to remember.
 
     `readings` say that of each file, for the user.
@@ -99,39 +110,41 @@ def _infer(file: Answers, n_texts: int) -> str:
 
 
 class DataReader:
-    """Reads files or folders. What `args` leave open is taken from `origin`, where it fits."""
+    """Reads files. What the options leave open is taken from a model's `origin`, where it fits."""
 
     def __init__(
         self,
         files: list[InputFile],
-        args: argparse.Namespace,
+        options: DataOptions,
         origin: dict[str, Any],
-        label_prefix: str = PREFIX,
+        progress: bool | None,
     ) -> None:
-        self.args, self.origin = args, origin
-        self.layout = replace(layout_of(args), label_prefix=label_prefix)
-        self.inputs = labeled_inputs(files, self.layout)
-        self.text = args.text or Remembered(origin.get("text", ()))
-        self.label = args.label or Remembered(origin.get("label", ()))
+        self.options, self.origin, self.progress = options, origin, progress
+        self.layout, self.inputs = options.layout, labeled_inputs(files, options.layout)
+        self.column = None if options.column is None else str(options.column)
+        self.text = Remembered(origin.get("text", ())) if options.text is None else options.text
+        self.label = Remembered(origin.get("label", ())) if options.label is None else options.label
 
-    def read(
-        self, task: str | None, shown: bool | None, tokenizer: Tokenizer | None = None
-    ) -> Data:
+    def read(self, task: str | None, tokenizer: Tokenizer | None = None) -> LabelledData:
         """Read for this task, or for the one that fits. `tokenizer` is a trained tagger's."""
         if task == "tag" or (task is None and self._looks_tagged()):
             return self._sentences(tokenizer)
-        return self._texts(task, shown)
+        return self._texts(task)
 
     def _is_conll(self, source: Source, tagging: bool) -> bool:
-        if self.args.text or self.args.label or format_of(source) not in ("delimited", "fastText"):
+        if (
+            is_given(self.text)
+            or is_given(self.label)
+            or format_of(source) not in ("delimited", "fastText")
+        ):
             return False
         is_cells = source.suffix == ".csv" or self.layout.has_cells
-        return ((tagging or bool(self.args.column)) and not is_cells) or looks_tagged(source)
+        return ((tagging or bool(self.column)) and not is_cells) or looks_tagged(source)
 
     def _looks_tagged(self) -> bool:
         """Judge by the first file that has any rows."""
         for shard in self.inputs:
-            if not isinstance(shard, Shard) or self.args.label_separator:
+            if not isinstance(shard, Shard) or self.options.label_separator:
                 return False
             if shard.is_blank:
                 continue
@@ -140,7 +153,7 @@ class DataReader:
             if format_of(shard.source) == "fastText":
                 return False
             if (table := shard.table(self.text, self.label)).sample:
-                rows = TaggedRows(table, self.text, self.label or self.args.column)
+                rows = TaggedRows(table, self.text, self.label or self.column)
                 if not rows.is_undecided or not is_regular(shard.file.file):
                     return rows.looks_tagged
                 # A table can be read only once, so the search opens the file again.
@@ -148,15 +161,15 @@ class DataReader:
                     return True
         return False
 
-    def _sentences(self, tokenizer: Tokenizer | None) -> Data:
+    def _sentences(self, tokenizer: Tokenizer | None) -> LabelledData:
         column, aligner = (
-            self.args.column or self.origin.get("column", "-1"),
-            Aligner(tokenizer or WHOLE_TEXTS, self.args.offsets),
+            self.column or self.origin.get("column", "-1"),
+            Aligner(tokenizer or WHOLE_TEXTS, self.options.offsets),
         )
         origin, readings, name = {"column": column}, [], self.inputs[0].name
         while self.inputs:
             shard = self.inputs.popleft()
-            if not isinstance(shard, Shard) or self.args.label_separator:
+            if not isinstance(shard, Shard) or self.options.label_separator:
                 raise ValueError("tagging takes neither a folder of texts nor --label-separator")
             if shard.is_blank:
                 continue
@@ -175,31 +188,31 @@ class DataReader:
             elif (table := shard.table(self.text, self.label)).sample:
                 if table.delimiter and is_regular(shard.file.file):
                     table = open_annotated(shard.file.open(self.layout), self.text, self.label)
-                label = (
-                    self.args.label or self.args.column or Remembered(self.origin.get("tags", ()))
-                )
+                label = self.options.label or self.column or Remembered(self.origin.get("tags", ()))
                 readings.append((rows := TaggedRows(table, self.text, label)).read(aligner))
                 origin |= {"tags": rows.labels} if rows.has_tokens else {}
         aligner.report()
         if not aligner.sentences:
             raise ValueError(f"{name} has no annotated text")
-        return Data("tag", TaggedSentences(aligner.sentences, aligner.tags), origin, readings)
+        return LabelledData(
+            "tag", TaggedSentences(aligner.sentences, aligner.tags), origin, readings
+        )
 
-    def _texts(self, task: str | None, shown: bool | None) -> Data:
-        args = self.args
+    def _texts(self, task: str | None) -> LabelledData:
+        options = self.options
         for name in [shard.name for shard in self.inputs]:
             if suffix_of(name) in (".conll", ".conllu"):
                 raise ValueError(f"{name} holds tagged sentences, which only a tagger takes")
-        if args.column:
+        if self.column:
             raise ValueError("--column is for tagged sentences; use --label")
-        if args.offsets:
+        if options.offsets:
             raise ValueError("--offsets is for annotated spans")
-        separator = args.label_separator
+        separator = options.label_separator
         if separator is None:
             separator = self.origin.get("separator")
         reader = LabeledReader(self.inputs, self.text, self.label, separator)
-        data = store(reader, np.random.default_rng(getattr(args, "seed", 0)), args.cache_dir, shown)
+        data = store(reader, np.random.default_rng(options.seed), options.cache_dir, self.progress)
         found = reader.answers
         task = task or _infer(found, len(data))
         answers = found.labels(numeric=True) if task == "regress" else class_labels(found)
-        return Data(task, LabelledTexts(data, answers), origin_of(found), reader.readings)
+        return LabelledData(task, LabelledTexts(data, answers), origin_of(found), reader.readings)

@@ -1,0 +1,1 @@
+"""How well a model does: one `Meter`, baselines, and the `Report`."""

@@ -1,0 +1,157 @@
+"""Judges a classifier on labelled texts."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from fastmlp.data._labels import read_labels
+from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
+from fastmlp.evaluation._meter import NO_LABEL, Meter
+from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.tasks._confidence import Abstention, Confidences
+
+# Precision and recall are found at these probabilities, whose log-odds are evenly spaced.
+_THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-7, 12, 58)))
+# A report draws the curves of this many of the weakest classes.
+_N_CURVES = 6
+# A class with fewer texts than this has too rough a curve to be among them.
+_LEAST_SUPPORT = 10
+
+
+def label_names(y: Any, decoder: LabelEncoder) -> list[list[str]]:
+    """Return each row's labels as text, spelled as the model spells those that it has."""
+    labels = read_labels(y, "y", decoder, scoring=True)
+    known, found = decoder.classes.tolist(), labels.classes.tolist()
+    names = [
+        str(own if n < 0 else known[n]) for own, n in zip(found, decoder.find(found), strict=True)
+    ]
+    return replace(labels, classes=np.array(names, object)).lists()
+
+
+def _curve(counts: Array, n_true: int) -> dict[str, list[float]]:
+    """Return precision and recall, from the wrong and right labels at each of the thresholds."""
+    wrong, right = counts[:, ::-1].cumsum(axis=1)[:, counts[:, ::-1].any(axis=0)]
+    return {"recall": (right / n_true).tolist(), "precision": (right / (right + wrong)).tolist()}
+
+
+class LabelJudge(Judge):
+    """Counts a classifier's outcomes and confidences, and keeps its most confident mistakes."""
+
+    def __init__(self, model: Any, n_jobs: int | None) -> None:
+        super().__init__(model, n_jobs)
+        self.names = list(map(str, model.decoder.classes.tolist()))
+        self.numbers = {label: n for n, label in enumerate(self.names)}
+        self.meter = Meter()
+        self._mistakes: list[tuple[float, str, list[str], list[str]]] = []
+        # For each class, the wrong and the right labels that fall between two thresholds.
+        self._by_threshold = np.zeros((len(self.names), 2, len(_THRESHOLDS)), np.int32)
+        self._confidences: list[tuple[Array, Array, Array]] = []
+
+    def _note_mistake(self, text: str, true: set[str], given: set[str], row: Array) -> None:
+        wrong = [row[self.numbers[label]] for label in given - true]
+        missed = [1 - row[self.numbers[label]] for label in (true - given) & self.numbers.keys()]
+        confidence = float(max(wrong or missed, default=0))
+        self._mistakes.append((confidence, text[:QUOTED_CHARACTERS], sorted(true), sorted(given)))
+
+    def _note_confidences(self, probabilities: Array, is_true: Array, is_given: Array) -> None:
+        out_of_scope = (probabilities * is_given).max(axis=1)[~is_true.any(axis=1)]
+        self._confidences.append((probabilities[is_given], is_true[is_given], out_of_scope))
+        rows, columns = np.nonzero(probabilities >= _THRESHOLDS[0])
+        steps = _THRESHOLDS.searchsorted(probabilities[rows, columns], "right") - 1
+        np.add.at(self._by_threshold, (columns, is_true[rows, columns].astype(int), steps), 1)
+
+    def add(self, inputs: list[str], truth: Any) -> None:
+        """Predict, and note the outcomes."""
+        rows = zip(inputs, label_names(truth, self.model.decoder), strict=True)
+
+        def note(choices: list[list[int]], probabilities: Array) -> None:
+            is_true, is_given = np.zeros((2, *probabilities.shape), bool)
+            for row, (text, true) in enumerate(islice(rows, len(choices))):
+                given = [self.names[n] for n in choices[row]]
+                self.meter.add([true], [given])
+                for label in self.numbers.keys() & true:
+                    is_true[row, self.numbers[label]] = True
+                for number in choices[row]:
+                    is_given[row, number] = True
+                if set(true) != set(given):
+                    self._note_mistake(text, set(true), set(given), probabilities[row])
+            self._mistakes = heapq.nlargest(N_LISTED, self._mistakes)
+            self._note_confidences(probabilities, is_true, is_given)
+
+        self.model.choices(note, inputs, self.n_jobs)
+
+    def _true_labels(self) -> dict[str, int]:
+        return {
+            label: scores.true for label, scores in self.meter.by_label().items() if scores.true
+        }
+
+    def check_labels(self) -> None:
+        """Raise if no text has a label of the model's, which is most often a wrong column."""
+        if (true := self._true_labels()) and true.keys().isdisjoint(self.names):
+            raise ValueError(
+                f"the model has none of these labels: {min(true)!r:.40} is not like "
+                f"{min(self.names)!r:.40}"
+            )
+
+    def confidences(self) -> Confidences:
+        """Return the confidence of each label that was given."""
+        parts = zip(*self._confidences, strict=True)
+        confidence, is_right, out_of_scope = map(np.concatenate, parts)
+        n_true = sum(count for label, count in self._true_labels().items() if label in self.numbers)
+        return Confidences(confidence, is_right, len(confidence), n_true, out_of_scope)
+
+    def _curves(self) -> list[dict[str, Any]]:
+        """Return precision against recall, for all classes together and for the weakest."""
+        scores = self.meter.by_label()
+        known = [label for label in self._true_labels() if label in self.numbers]
+        if not known:
+            return []
+        n_true = sum(scores[label].true for label in known)
+        curves = [{"label": "(all)", **_curve(self._by_threshold.sum(axis=0), n_true)}]
+        known.sort(key=lambda label: (scores[label].true < _LEAST_SUPPORT, scores[label].f1))
+        for label in known[:_N_CURVES]:
+            counts = self._by_threshold[self.numbers[label]]
+            curves.append({"label": label, **_curve(counts, scores[label].true)})
+        return curves
+
+    def _scores(self, meter: Meter) -> dict[str, float]:
+        overall = meter.overall()
+        is_single = self.model.decoder.form == "single" and overall.true == meter.n_cases
+        return {"accuracy" if is_single else "micro-F1": overall.f1, "macro-F1": meter.macro_f1()}
+
+    def scores_of(self, blocks: Iterable[tuple[Any, Any]]) -> dict[str, float]:
+        """Score blocks of true labels and any others."""
+        meter = Meter()
+        for block in blocks:
+            meter.add(*(label_names(side, self.model.decoder) for side in block))
+        return self._scores(meter)
+
+    def findings(self, abstention: Abstention, targets: list[str]) -> dict[str, Any]:
+        """Return the fields of a `Report`."""
+        # With a minimum confidence, a file of only out-of-scope texts is worth scoring.
+        if abstention.least is None:
+            self.check_labels()
+        confidences = self.confidences()
+        return {
+            "rows": self.meter.n_cases,
+            "scores": self._scores(self.meter),
+            **class_tables(self.meter),
+            "unknown_labels": sorted(self._true_labels().keys() - self.numbers.keys()),
+            "out_of_scope_rows": len(confidences.out_of_scope),
+            "in_scope_recall": confidences.at([0])[0]["recall"],
+            "confidence": abstention.describe(confidences),
+            "precision_recall": self._curves(),
+            "mistakes": [
+                {
+                    "true": ", ".join(true) or NO_LABEL,
+                    "predicted": ", ".join(given) or NO_LABEL,
+                    "confidence": confidence,
+                    "text": text,
+                }
+                for confidence, text, true, given in self._mistakes
+            ],
+        }

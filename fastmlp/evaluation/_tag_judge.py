@@ -1,0 +1,121 @@
+"""Judges a tagger on tagged sentences."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
+from fastmlp.evaluation._meter import NO_LABEL, Meter, tagging_scores
+from fastmlp.tasks._confidence import Abstention, Confidences
+from fastmlp.tasks._spans import Found, spans_of
+
+# A mistake is shown with this many tokens on each side.
+_CONTEXT = 5
+
+
+def _as_text(tags: Iterable[Iterable[Any]]) -> list[list[str]]:
+    return [list(map(str, sentence)) for sentence in tags]
+
+
+class TagJudge(Judge):
+    """Compares a tagger's spans with the true ones. If tags mark no spans, each token is one."""
+
+    def __init__(self, model: Any, n_jobs: int | None) -> None:
+        super().__init__(model, n_jobs)
+        self.names = list(map(str, model.decoder.classes))
+        self.has_spans = model.decoder.span_types is not None
+        self.sentences: list[list[str]] = []
+        self.tags: list[list[str]] = []
+        self.true: list[set[Found]] = []
+        # The spans that the model gives, and those that some minimum confidence would give.
+        self.given: list[dict[Found, float]] = []
+        self.possible: list[dict[Found, float]] = []
+
+    def add(self, inputs: list[list[str]], truth: Any) -> None:
+        """Predict, and note the spans."""
+        tags = _as_text(truth)
+        if set(self.names).isdisjoint(flat := list(chain.from_iterable(tags))):
+            raise ValueError(
+                f"the model has none of these tags: {flat[0]!r:.40} is not like "
+                f"{self.names[0]!r:.40}"
+            )
+        given = self._spans(inputs, None)
+        if self.has_spans:
+            self.true += map(set, spans_of(tags))
+        else:
+            self.true += ({(tag, n, n + 1) for n, tag in enumerate(sentence)} for sentence in tags)
+        self.possible += self._spans(inputs, 0) if self.has_spans else given
+        self.sentences += inputs
+        self.tags += tags
+        self.given += given
+
+    def _spans(self, sentences: list[list[str]], least: float | None) -> list[dict[Found, float]]:
+        rows = self.model.spans(sentences, self.n_jobs, least)
+        return [{(str(label), start, end): p for label, start, end, p in own} for own in rows]
+
+    def confidences(self) -> Confidences:
+        """Return the spans that any minimum confidence would give."""
+        rows = list(zip(self.possible, self.true, strict=True))
+        confidence = np.array([p for own, _ in rows for p in own.values()], float)
+        is_right = np.array([span in true for own, true in rows for span in own], bool)
+        n_given, n_true = sum(map(len, self.given)), sum(map(len, self.true))
+        return Confidences(confidence, is_right, n_given, n_true, confidence[:0])
+
+    def _mistake(self, confidence: float, row: int, start: int, end: int) -> dict[str, Any]:
+        tokens = self.sentences[row]
+
+        def there(spans: Any) -> str:
+            shown = (
+                f"{label}: {' '.join(tokens[a:b])}" if self.has_spans else label
+                for label, a, b in sorted(spans, key=lambda span: span[1])
+                if a < end and start < b
+            )
+            return "; ".join(shown)[:QUOTED_CHARACTERS] or NO_LABEL
+
+        before, after = tokens[max(start - _CONTEXT, 0) : start], tokens[end : end + _CONTEXT]
+        return {
+            "true": there(self.true[row]),
+            "predicted": there(self.given[row]),
+            "confidence": confidence,
+            "text": " ".join([*before, f"[{' '.join(tokens[start:end]):.300}]", *after]),
+        }
+
+    def _mistakes(self) -> list[dict[str, Any]]:
+        """Return the surest wrong spans, and the missed ones that it was surest were none."""
+        wrong, missed = [], []
+        for row, (true, given) in enumerate(zip(self.true, self.given, strict=True)):
+            wrong += [(p, row, *span[1:]) for span, p in given.items() if span not in true]
+            covered = {at for _, start, end in given for at in range(start, end)}
+            for span in true:
+                if covered.isdisjoint(range(*span[1:])):
+                    missed.append((1 - self.possible[row].get(span, 0.0), row, *span[1:]))
+        # Missed spans are nearly all sure ones, and would crowd the others out.
+        wrong, missed = sorted(wrong, reverse=True), sorted(missed, reverse=True)
+        chosen = wrong[: N_LISTED - len(missed[: N_LISTED // 2])]
+        chosen += missed[: N_LISTED - len(chosen)]
+        return [self._mistake(*one) for one in sorted(chosen, reverse=True)]
+
+    def scores_of(self, blocks: Iterable[tuple[Any, Any]]) -> dict[str, float]:
+        """Score blocks of true tags and any others."""
+        truth, found = (_as_text(chain.from_iterable(side)) for side in zip(*blocks, strict=True))
+        scores = tagging_scores(truth, found, self.has_spans)
+        main = {"span F1": scores["f1"]} if self.has_spans else {}
+        return main | {"accuracy": scores["accuracy"]}
+
+    def findings(self, abstention: Abstention, targets: list[str]) -> dict[str, Any]:
+        """Return the fields of a `Report`."""
+        confidence = abstention.describe(self.confidences())
+        curve = {key: [row[key] for row in confidence["curve"]] for key in ("recall", "precision")}
+        return {
+            "rows": len(self.sentences),
+            "scores": self.scores_of(
+                [(self.tags, self.model.predict(self.sentences, self.n_jobs))]
+            ),
+            **class_tables(Meter().add_spans(self.true, self.given)),
+            "unknown_labels": sorted(set(chain.from_iterable(self.tags)) - set(self.names)),
+            "confidence": confidence,
+            "precision_recall": [{"label": "(all)", **curve}],
+            "mistakes": self._mistakes(),
+        }

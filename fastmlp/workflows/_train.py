@@ -1,0 +1,263 @@
+"""Trains a model on labelled files, and scores it beside baselines on rows that it has not seen."""
+
+import os
+import tempfile
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastmlp._checks import check_choice, check_integer, check_real, warn
+from fastmlp._cores import count_workers
+from fastmlp._display import check_drawing
+from fastmlp._progress import shows_progress
+from fastmlp.evaluation._baselines import baselines, verdicts
+from fastmlp.evaluation._report import Report
+from fastmlp.io._paths import InputFile, check_outputs, find_files, shared_files
+from fastmlp.io._replace import check_room
+from fastmlp.io._source import Layout
+from fastmlp.io._tables.columns import Choice
+from fastmlp.io._text import PathLike
+from fastmlp.tasks._classifier import TextClassifier
+from fastmlp.tasks._compression import compressed_like
+from fastmlp.tasks._confidence import Abstention
+from fastmlp.tasks._labelled import Labelled
+from fastmlp.tasks._regressor import TextRegressor
+from fastmlp.tasks._tagger import WindowTagger
+from fastmlp.workflows._evaluate import judged, model_facts, names_of
+from fastmlp.workflows._reading import DataOptions, DataReader, LabelledData
+
+_MODELS = {"classify": TextClassifier, "regress": TextRegressor, "tag": WindowTagger}
+# The flags whose names differ from the settings that they stand for.
+_SETTING_OF = {
+    "hidden": "hidden_layer_sizes",
+    "learning_rate": "learning_rate_init",
+    "epochs": "max_iter",
+}
+_MOST_HELD_OUT = 20_000
+# The score on training rows is measured on this many of them.
+_TRAINING_SAMPLE = 5000
+# A model's size is known only once it is trained, but a disk that is already full can be found.
+_LEAST_MODEL_BYTES = 4096
+
+
+def _new_model(task: str, settings: dict[str, Any], max_mb: float | None, **usual: Any) -> Any:
+    model = _MODELS[task](**usual)
+    given = {_SETTING_OF.get(name, name): value for name, value in settings.items()}
+    misplaced = [name for name in settings if _SETTING_OF.get(name, name) not in vars(model)]
+    if max_mb and not hasattr(model, "compress"):
+        misplaced.append("max_mb")
+    if misplaced:
+        flag = misplaced[0].replace("_", "-")
+        raise ValueError(f"{misplaced[0]}= or --{flag} does not apply to --task {task}")
+    return model.set_params(**given)
+
+
+def _check_files(
+    files: list[InputFile], tests: list[InputFile], output: Any, report: Any, embeddings: Any
+) -> None:
+    """Refuse what would otherwise fail only after training."""
+    if report is not None:
+        check_drawing("report= (--report)")
+    models = [embeddings] if isinstance(embeddings, str | os.PathLike) else []
+    check_outputs([output, report], files + tests, models)
+    check_room([(output, _LEAST_MODEL_BYTES)])
+    # Whoever names the very same files twice wants the score on the training rows.
+    if 0 < len(shared := shared_files(files, tests)) < len(files):
+        raise ValueError(f"{shared[0].name} is to test on, and also among the files to train on")
+
+
+def _hold_out(rows: Labelled, fraction: float, seed: int) -> tuple[Labelled, Labelled | None]:
+    if not fraction:
+        return rows, None
+    training, held = rows.split(fraction, _MOST_HELD_OUT, np.random.default_rng(seed))
+    if len(held):
+        return training, held
+    if rows.has_unique_answers:
+        raise ValueError(
+            "no label occurs twice, so nothing can be learned and scored; is --label right?"
+        )
+    warn("there are too few different texts to hold any out, so the model is not scored")
+    return rows, None
+
+
+def _compress(model: Any, max_mb: float, output: PathLike | None) -> None:
+    """Compress the model. If that is impossible, the training is not lost."""
+    try:
+        model.compress(max_mb)
+    except ValueError as error:
+        if output is not None:
+            folder, name = os.path.split(output)
+            handle, spare = tempfile.mkstemp(".uncompressed", f"{name}.", folder or ".")
+            os.close(handle)
+            model.save(spare)
+            error.add_note(f"(saved as it is, in {spare})")
+        raise
+
+
+def _findings(
+    predictor: Any,
+    data: LabelledData,
+    training: Labelled,
+    held: Labelled,
+    abstention: Abstention,
+    workers: int,
+    progress: bool | None,
+) -> dict[str, Any]:
+    """Return the scores on held-out rows, beside baselines and the scores on training rows."""
+    judge = judged(predictor, held, workers, progress)
+    found = judge.findings(abstention, data.origin.get("label", []))
+    inputs, answers = training.sample(_TRAINING_SAMPLE)
+    found["training_scores"] = judge.scores_of([(answers, predictor.predict(inputs, workers))])
+    found["baselines"] = baselines(judge, training, held, workers, progress is None)
+    figures = (found[name] for name in ("scores", "training_scores", "baselines", "rows"))
+    return found | {"verdicts": verdicts(*figures)}
+
+
+def _heading(data: LabelledData, model: Any, is_inferred: bool) -> str:
+    inputs, answers = ("sentences", "tags") if data.task == "tag" else ("texts", "labels")
+    classes = f", {len(model.classes_):,} {answers}" if hasattr(model, "classes_") else ""
+    how = " (inferred; --task sets it)" if is_inferred else ""
+    return f"Task: {data.task}{how}. {len(data.rows):,} {inputs}{classes}"
+
+
+def train(
+    data: Any,
+    output: PathLike | None = None,
+    *,
+    task: str | None = None,
+    text: Choice = None,
+    label: Choice = None,
+    label_separator: str | None = None,
+    column: int | str | None = None,
+    offsets: str | None = None,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+    delimiter: str | None = None,
+    header: bool | None = None,
+    quotechar: str | None = None,
+    table: str | None = None,
+    holdout: float = 0.2,
+    test: Any = None,
+    no_refit: bool = False,
+    max_mb: float | None = None,
+    min_confidence: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    coverage: float | None = None,
+    report: PathLike | None = None,
+    cache_dir: PathLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> tuple[Any, Report]:
+    """Train a classifier, regressor or tagger on files, as the command ``fastmlp train`` does.
+
+    Parameters
+    ----------
+    data : str, path-like or a list of them
+        Files, folders or globs with labelled text, tagged sentences or annotated spans.
+    output : str or path-like, optional
+        Where to save the model.
+    task : {"classify", "regress", "tag"}, optional
+        By default, the one that fits the data.
+    text, label, label_separator, encoding, errors, delimiter, header, quotechar, table : optional
+        As in `fastmlp.io.read_labeled`.
+    column, offsets : optional
+        As in `fastmlp.io.read_conll` and `fastmlp.io.read_spans`.
+    holdout : float, default=0.2
+        The fraction of the rows to score on, up to about 20,000. With 0, nothing is scored.
+    test : str, path-like or a list of them, optional
+        Data to score on, in place of held-out rows.
+    no_refit : bool, default=False
+        Whether to keep the model that was scored, rather than teach it the held-out rows too.
+    max_mb : float, optional
+        Compresses a text model to at most so many megabytes.
+    min_confidence : float, optional
+        A minimum confidence for the report to describe.
+    precision, recall, coverage : float, optional
+        A goal for the report to choose a minimum confidence by. Give at most one of these four.
+    report : str or path-like, optional
+        Where to save the report as an HTML page.
+    cache_dir : str or path-like, optional
+        Where large data are kept while in use. By default, the system's temporary folder.
+    seed : int, default=0
+        With one worker, a seed repeats the result exactly.
+    workers : int, optional
+        Threads. By default, every usable core.
+    quiet : bool, default=False
+        Whether to show no progress, even on a terminal or in a notebook.
+    **settings
+        The model's settings. The flags' names `hidden`, `learning_rate` and `epochs` work too.
+
+    Returns
+    -------
+    model : TextClassifier, TextRegressor or WindowTagger
+    report : Report
+    """
+    started, workers = time.perf_counter(), count_workers(workers)
+    check_choice("task", task, (None, *_MODELS))
+    check_integer("--seed", seed, 0, (1 << 32) - 1)
+    check_real("--holdout", holdout, 0, 0.9)
+    if max_mb is not None:
+        check_real("--max-mb", max_mb, 0.001, 1e9)
+    confidence = min_confidence, precision, recall, coverage
+    if test is None and not holdout and (report or any(Abstention.among(task, *confidence))):
+        what = "--report" if report else "a minimum confidence"
+        raise ValueError(f"{what} needs data to score on, and --holdout is 0")
+    files, tests = find_files(data), [] if test is None else find_files(test)
+    _check_files(files, tests, output, report, settings.get("embeddings"))
+
+    layout = Layout(encoding, errors, delimiter, header, quotechar, table)
+    options = DataOptions(layout, text, label, label_separator, column, offsets, cache_dir, seed)
+    progress = False if quiet else None
+    found = DataReader(files, options, {}, progress).read(task)
+    verbose = not quiet and shows_progress()
+    model = _new_model(
+        found.task, settings, max_mb, random_state=seed, n_jobs=workers, verbose=verbose
+    )
+    abstention, readings = Abstention.among(found.task, *confidence), found.readings
+    held: Labelled | None
+    if tests:
+        other = DataReader(tests, options, found.origin, progress).read(found.task)
+        training, held, readings = found.rows, other.rows, readings + other.readings
+    else:
+        training, held = _hold_out(found.rows, holdout, seed)
+
+    refit = training is not found.rows and not no_refit
+    scored = model.fit_split(found.rows, training, held, refit)
+    model.origin_ = found.origin
+    model.set_params(verbose=False, n_jobs=None)
+    if max_mb:
+        _compress(model, max_mb, output)
+    if output is not None:
+        model.save(output)
+
+    result = Report(
+        found.task,
+        output=None if output is None else os.fspath(output),
+        bytes=None if output is None else os.path.getsize(output),
+        trained_on=len(found.rows if refit else training),
+        read=readings,
+        title=f"{output or type(model).__name__}, trained on {names_of(files)}",
+        heading=_heading(found, model, task is None),
+    )
+    try:
+        if held:
+            predictor = scored.predictor_.model
+            figures = _findings(predictor, found, training, held, abstention, workers, progress)
+            if max_mb:
+                smaller = compressed_like(predictor, model.predictor_.model)
+                judge = judged(smaller, held, workers, progress)
+                figures["compressed_scores"] = judge.findings(Abstention(), [])["scores"]
+            result = replace(result, **figures, **model_facts(found.task, vars(scored)))
+            if report is not None:
+                result.save_html(report)
+    except BaseException as error:
+        if output is not None:
+            error.add_note(f"({output} was saved)")
+        raise
+    result.seconds = time.perf_counter() - started
+    return model, result
