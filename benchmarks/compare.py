@@ -11,6 +11,7 @@ from benchmarks import (
     documents,
     fasttext_models,
     few_labels,
+    grid,
     large_texts,
     limits,
     many_cores,
@@ -28,6 +29,7 @@ from benchmarks.harness import DATA
 SUITES = {
     "word2vec": word2vec,
     "corpora": corpora,
+    "grid": grid,
     "scaling": scaling,
     "many-cores": many_cores,
     "subwords": subwords,
@@ -61,6 +63,7 @@ def main() -> None:
     for suite in (
         word2vec,
         corpora,
+        grid,
         many_cores,
         replicas,
         text_models,
