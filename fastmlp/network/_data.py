@@ -19,7 +19,7 @@ NOTHING: Given = (None, None, None)
 
 
 @dataclass
-class Labelled:
+class FitData:
     """Data as a scorer takes them, and as the kernels do."""
 
     X: Any
@@ -29,7 +29,7 @@ class Labelled:
     rows: Indices  # those in use
 
 
-def weigh(parts: list[Labelled], outputs: Outputs) -> NDArray[np.float32] | None:
+def weigh(parts: list[FitData], outputs: Outputs) -> NDArray[np.float32] | None:
     """Weigh rows by the first part's classes. Return any weights of labels' positives instead."""
     each = positives = None
     if isinstance(outputs, ClassOutputs) and outputs.class_weight is not None:
@@ -50,7 +50,7 @@ def weigh(parts: list[Labelled], outputs: Outputs) -> NDArray[np.float32] | None
     return positives
 
 
-def split_off(data: Labelled, fraction: float, outputs: Outputs, seed: int) -> Labelled:
+def split_off(data: FitData, fraction: float, outputs: Outputs, seed: int) -> FitData:
     """Move some of the training rows to a validation set, and return that."""
     fraction = check_real("validation_fraction", fraction, 0, 0.99)
     strata = outputs.classes_of(data.examples.targets)

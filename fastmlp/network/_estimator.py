@@ -22,7 +22,7 @@ from fastmlp._native.network import Examples
 from fastmlp.data._labels import encode_labels
 from fastmlp.io._estimator_file import from_fields
 from fastmlp.network import _inputs
-from fastmlp.network._data import NOTHING, Given, Labelled, weigh
+from fastmlp.network._data import NOTHING, FitData, Given, weigh
 from fastmlp.network._design import Arrays, Design
 from fastmlp.network._fitting import Fit, FitSettings
 from fastmlp.network._gradient_case import Case, gradient_case
@@ -37,7 +37,7 @@ from fastmlp.network._training import OptimiserState, Plan
 
 Callback = Callable[[Any], object]
 Callbacks = Callback | Iterable[Callback] | None
-Start = tuple[Any, Any] | None  # a linear model's coef_init and intercept_init
+InitialWeights = tuple[Any, Any] | None  # a linear model's coef_init and intercept_init
 
 
 class NetworkEstimator(Estimator):
@@ -78,7 +78,7 @@ class NetworkEstimator(Estimator):
         """Return starting parameters, with only `n_columns` rows of ``weights0``."""
         raise NotImplementedError
 
-    def _start(self, design: Design, resume: bool, given: Start) -> Arrays | None:
+    def _start(self, design: Design, resume: bool, given: InitialWeights) -> Arrays | None:
         """Return the weights to start from, unless they are to be the usual ones."""
         return self._network(design).parameters if resume else None
 
@@ -208,7 +208,7 @@ class NetworkEstimator(Estimator):
 
     def _read_part(
         self, given: Given, fresh: bool, classes: Any = None, like: Any = None
-    ) -> tuple[Labelled, Any]:
+    ) -> tuple[FitData, Any]:
         """Read training data, or validation data in the format of the matrix `like`."""
         suffix, (X, y, weights) = "" if like is None else "_val", given
         matrix, y = _inputs.read(self, X, y, reset=fresh, multi_output=True)
@@ -219,9 +219,9 @@ class NetworkEstimator(Estimator):
         examples = _inputs.to_examples(matrix, targets, weights, f"X{suffix}")
         # A scorer must be given the columns' names, if the fit was.
         X = X if hasattr(self, "feature_names_in_") and hasattr(X, "columns") else matrix
-        return Labelled(X, y, weights, examples, np.arange(len(targets), dtype=np.int64)), matrix
+        return FitData(X, y, weights, examples, np.arange(len(targets), dtype=np.int64)), matrix
 
-    def _read(self, given: Given, held: Given, classes: Any) -> tuple[Design, list[Labelled]]:
+    def _read(self, given: Given, held: Given, classes: Any) -> tuple[Design, list[FitData]]:
         """Return the network for the data, and its training and any validation part, weighted."""
         data, matrix = self._read_part(given, not self.__sklearn_is_fitted__(), classes)
         parts = [data]
@@ -260,7 +260,7 @@ class NetworkEstimator(Estimator):
         given: Given,
         held: Given = NOTHING,
         callbacks: Callbacks = None,
-        start: Start = None,
+        start: InitialWeights = None,
         classes: Any = None,
         one_epoch: bool = False,
     ) -> Self:

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from fastmlp._memory import aligned_zeros
 from fastmlp.network._batches import InMemory, Part
-from fastmlp.network._data import Labelled, split_off
+from fastmlp.network._data import FitData, split_off
 from fastmlp.network._design import Arrays, Design
 from fastmlp.network._inputs import used_columns
 from fastmlp.network._lbfgs import minimise
@@ -20,7 +20,7 @@ from fastmlp.network._outputs import Outputs
 from fastmlp.network._training import OptimiserState, Plan, check_size, train
 from fastmlp.network._used_rows import UsedRows
 
-Scorer = Callable[..., float] | None  # takes X, y and any sample_weight
+ScoreFunction = Callable[..., float] | None  # takes X, y and any sample_weight
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Fit:
     """Trains on copies of the rows of weights that the data use. `parts` are as `weigh` takes."""
 
     def __init__(
-        self, design: Design, parts: list[Labelled], outputs: Outputs, settings: FitSettings
+        self, design: Design, parts: list[FitData], outputs: Outputs, settings: FitSettings
     ) -> None:
         self.design, self.outputs, self.settings = design, outputs, settings
         self.data, self.used = parts[0], UsedRows(design, [part.examples for part in parts])
@@ -73,7 +73,7 @@ class Fit:
         if not ((plan.alpha or plan.l1) and (plan.rule == "lbfgs" or plan.alpha_over == "all")):
             self.whole = {n: whole[n].copy() if copy else whole[n] for n in self.used.used}
 
-    def _validate(self, held: Labelled, scorer: Scorer) -> Any:
+    def _validate(self, held: FitData, scorer: ScoreFunction) -> Any:
         part, workers = Part(self.used.examples[-1], held.rows), self.settings.plan.workers
         weights = None if held.sample_weight is None else held.sample_weight[held.rows]
         targets, total = held.examples.targets[held.rows], part.weight()
@@ -89,7 +89,9 @@ class Fit:
 
         return validate
 
-    def run(self, plan: Plan, space: Coordinates, scorer: Scorer, stop: Callable[[], bool]) -> bool:
+    def run(
+        self, plan: Plan, space: Coordinates, scorer: ScoreFunction, stop: Callable[[], bool]
+    ) -> bool:
         """Train, asking `stop` after each epoch. Return whether the epochs sufficed."""
         if scorer and not self.held:
             raise ValueError("scoring needs early_stopping=True, or X_val and y_val")

@@ -8,14 +8,16 @@ import numpy as np
 
 from fastmlp._memory import aligned_zeros
 from fastmlp.network._batches import Part
-from fastmlp.network._long_vectors import Vector, dot, dots, weighted_sum
+from fastmlp.network._long_vectors import LongVector, dot, dots, weighted_sum
 from fastmlp.network._monitor import Hooks, Monitor
 from fastmlp.network._network import Network
 from fastmlp.network._objective import Coordinates, Objective, steepest
 from fastmlp.network._training import Plan, Result
 
-# The steps remembered, and the constants of the Wolfe conditions. These are the usual values.
-_MEMORY, _DECREASE, _FLATTENING = 10, 1e-4, 0.9
+_MEMORY = 10  # steps remembered
+# The usual constants of the Wolfe conditions, for sufficient decrease and for curvature.
+_DECREASE = 1e-4
+_FLATTENING = 0.9
 _TRIALS = 20
 # The error of a loss that is computed in float32, as a share of it.
 _ROUNDING = 2e-6
@@ -27,8 +29,8 @@ _IDLE_ITERATIONS = 20
 class _Place:
     """A point in the search's coordinates, and what the objective is there."""
 
-    point: Vector
-    slope: Vector
+    point: LongVector
+    slope: LongVector
     loss: float = math.inf
     steepest: float = math.inf  # of the gradient by the parameters
 
@@ -42,8 +44,8 @@ class Curvature:
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        self.s: list[Vector] = []
-        self.y: list[Vector] = []
+        self.s: list[LongVector] = []
+        self.y: list[LongVector] = []
         self.sy, self.yy = np.zeros(
             (2, _MEMORY, _MEMORY)
         )  # s[i] . y[j] for i <= j, and y[i] . y[j]
@@ -52,7 +54,9 @@ class Curvature:
         """Start again from steepest descent."""
         self.s, self.y = [], []
 
-    def add(self, points: tuple[Vector, Vector], slopes: tuple[Vector, Vector]) -> None:
+    def add(
+        self, points: tuple[LongVector, LongVector], slopes: tuple[LongVector, LongVector]
+    ) -> None:
         """Remember a step, given what was before it and after. Call `direction` between steps."""
         if len(self.s) == _MEMORY:
             s, y = self.s.pop(0), self.y.pop(0)
@@ -64,7 +68,7 @@ class Curvature:
         self.s.append(s)
         self.y.append(y)
 
-    def direction(self, out: Vector, slope: Vector) -> None:
+    def direction(self, out: LongVector, slope: LongVector) -> None:
         """Write the step that the remembered curvature suggests. With none, it has length 1."""
         m, sy, yy = len(self.s), self.sy, self.yy
         if m:
@@ -189,7 +193,7 @@ class _OrthantSearch(_Search):
         self.l1 = space.l1_factors() * np.float32(l1 / objective.weight)
         super().__init__(objective, space, workers)
 
-    def _downhill(self, place: _Place) -> Vector:
+    def _downhill(self, place: _Place) -> LongVector:
         """Return the whole objective's slope. At a kink, it is the one nearest to flat."""
         at_zero = np.clip(-place.slope, -self.l1, self.l1)
         return place.slope + np.where(place.point == 0, at_zero, np.copysign(self.l1, place.point))

@@ -9,7 +9,7 @@ from fastmlp._checks import check_flag
 from fastmlp._csr import as_buffer
 from fastmlp._memory import aligned_zeros
 from fastmlp.network._design import Arrays, Design, Layer
-from fastmlp.network._estimator import NetworkEstimator, Start
+from fastmlp.network._estimator import InitialWeights, NetworkEstimator
 from fastmlp.network._inputs import design_for
 from fastmlp.network._labels import Array
 from fastmlp.network._network import Network
@@ -53,7 +53,7 @@ class LinearClassifier(ClassifierMixin, NetworkEstimator):  # type: ignore[misc]
     def _set_network(self, network: Network) -> None:
         self.coef_, self.intercept_ = network.parameters["weights0"].T, network.parameters["bias0"]
 
-    def _start(self, design: Design, resume: bool, given: Start) -> Arrays | None:
+    def _start(self, design: Design, resume: bool, given: InitialWeights) -> Arrays | None:
         (coef, intercept), (columns, width) = given or (None, None), design.shapes()["weights0"]
         if given is None or (coef is None and intercept is None and not resume):
             return super()._start(design, resume, given)

@@ -13,7 +13,7 @@ from fastmlp.network import _settings
 from fastmlp.network._design import Design
 from fastmlp.network._estimator import Callbacks
 from fastmlp.network._linear import LinearClassifier
-from fastmlp.network._long_vectors import Vector
+from fastmlp.network._long_vectors import LongVector
 from fastmlp.network._network import Network
 from fastmlp.network._objective import Coordinates
 from fastmlp.network._training import Plan
@@ -61,26 +61,26 @@ class _Standardised(Coordinates):
         self.means, self.scales = means.astype(np.float32), scales.astype(np.float32)[:, None]
         self.width, self.of_biases = width, of_biases
 
-    def l1_factors(self) -> Vector:
+    def l1_factors(self) -> LongVector:
         factors = np.append(1 / self.scales, self.of_biases).astype(np.float32)
         return factors.repeat(self.width)
 
-    def _parts(self, vector: Vector) -> tuple[Vector, Vector]:
+    def _parts(self, vector: LongVector) -> tuple[LongVector, LongVector]:
         """Return views of the weights and the biases. Frozen biases are not in the vector."""
         rows = vector.reshape(-1, self.width)
         return rows[: len(self.means)], rows[len(self.means) :]
 
-    def to_point(self, vector: Vector) -> None:
+    def to_point(self, vector: LongVector) -> None:
         weights, biases = self._parts(vector)
         biases += np.einsum("i,ij", self.means, weights)
         weights *= self.scales
 
-    def to_parameters(self, vector: Vector) -> None:
+    def to_parameters(self, vector: LongVector) -> None:
         weights, biases = self._parts(vector)
         weights /= self.scales
         biases -= np.einsum("i,ij", self.means, weights)
 
-    def to_slope(self, vector: Vector) -> None:
+    def to_slope(self, vector: LongVector) -> None:
         weights, biases = self._parts(vector)
         if len(biases):
             weights -= self.means[:, None] * biases

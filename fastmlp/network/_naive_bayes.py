@@ -21,7 +21,7 @@ from fastmlp.network._labels import SCORES_AT_ONCE, LabelEncoder
 from fastmlp.network._publishing import Estimator
 from fastmlp.sparse import matmul, matvec
 
-Array = NDArray[np.float64]
+Float64s = NDArray[np.float64]
 
 # Up to this many classes are counted in one product, with a column of weights for each.
 _FEW_CLASSES = 8
@@ -29,11 +29,13 @@ _FEW_CLASSES = 8
 _IMPOSSIBLE = -1e9
 
 
-def _non_negative(values: Array) -> bool:
+def _non_negative(values: Float64s) -> bool:
     return bool(0 <= values.min() <= values.max() < np.inf)
 
 
-def _count(X: Any, numbers: NDArray[Any], weights: Array, n_classes: int, n_jobs: Any) -> Array:
+def _count(
+    X: Any, numbers: NDArray[Any], weights: Float64s, n_classes: int, n_jobs: Any
+) -> Float64s:
     """Return the weighted sum of each class's rows."""
     counts = np.zeros((n_classes, X.shape[1]))
     if n_classes <= _FEW_CLASSES:
@@ -70,11 +72,11 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         """Return a matrix's values as they are counted."""
         raise NotImplementedError
 
-    def _totals(self, smoothed: Array, alpha: Any) -> Array:
+    def _totals(self, smoothed: Float64s, alpha: Any) -> Float64s:
         """Return what each class's smoothed counts are shares of."""
         raise NotImplementedError
 
-    def _linear(self) -> tuple[Array, Array]:
+    def _linear(self) -> tuple[Float64s, Float64s]:
         """Return the weights and biases that give each class's joint log-likelihood."""
         raise NotImplementedError
 
@@ -93,13 +95,13 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
             return np.maximum(alpha, 1e-10)
         return alpha
 
-    def _priors(self) -> Array:
+    def _priors(self) -> Float64s:
         if self.class_prior is not None:
             priors = np.asarray(self.class_prior, np.float64)
             if priors.shape != self.classes_.shape or not _non_negative(priors):
                 raise ValueError(f"class_prior must be {len(self.classes_)} probabilities")
             return priors
-        counts: Array = self.class_count_
+        counts: Float64s = self.class_count_
         counts = counts if check_flag("fit_prior", self.fit_prior) else np.ones_like(counts)
         return np.asarray(counts / counts.sum())
 
@@ -117,8 +119,8 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
             sizes += self.class_count_
             counts += self.feature_count_
         self.classes_: Any = labels.classes
-        self.class_count_: Array = sizes
-        self.feature_count_: Array = counts
+        self.class_count_: Float64s = sizes
+        self.feature_count_: Float64s = counts
         alpha = self._alpha()
         shares = counts + alpha
         totals = self._totals(shares, alpha)
@@ -139,7 +141,7 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _labels(self) -> LabelEncoder:
         return LabelEncoder(np.asarray(self.classes_))
 
-    def _scored(self, X: Any, most: float) -> Iterator[tuple[LabelEncoder, Array]]:
+    def _scored(self, X: Any, most: float) -> Iterator[tuple[LabelEncoder, Float64s]]:
         """Yield the classes and joint log-likelihoods, about `most` at a time, from one fit."""
         model: Self = self._fitted_snapshot()
         X = model._matrix(_inputs.read(model, X, reset=False), False)
@@ -153,7 +155,7 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
             else:
                 yield model._labels(), np.asarray(rows @ weights.T + biases)
 
-    def _scores(self, X: Any) -> tuple[LabelEncoder, Array]:
+    def _scores(self, X: Any) -> tuple[LabelEncoder, Float64s]:
         return next(self._scored(X, np.inf))
 
     def _check_loaded(self) -> None:
@@ -197,20 +199,20 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self._fit(X, y, sample_weight, fitted, classes)
 
     @property
-    def coef_(self) -> Array:
+    def coef_(self) -> Float64s:
         """The model's linear weights, in the shape of `LogisticRegression`'s."""
         model: Self = self._fitted_snapshot()
         weights = model._linear()[0]
         return weights[1:] - weights[:1] if len(weights) == 2 else weights.copy()
 
     @property
-    def intercept_(self) -> Array:
+    def intercept_(self) -> Float64s:
         """The biases that go with `coef_`."""
         model: Self = self._fitted_snapshot()
         biases = model._linear()[1]
         return biases[1:] - biases[:1] if len(biases) == 2 else biases
 
-    def predict_joint_log_proba(self, X: Any) -> Array:
+    def predict_joint_log_proba(self, X: Any) -> Float64s:
         """Return log P(row, class).
 
         Parameters
@@ -229,16 +231,16 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         parts = self._scored(X, SCORES_AT_ONCE)
         return np.concatenate([labels.decode(scores) for labels, scores in parts])
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> Float64s:
         """Return each class's probability for each row of `X`, in the order of ``classes_``."""
         return LabelEncoder.probabilities(*self._scores(X))
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Any) -> Float64s:
         """Return the logarithms of `predict_proba`."""
         return LabelEncoder.log_probabilities(*self._scores(X))
 
 
-def _possible(logarithms: Array) -> Array:
+def _possible(logarithms: Float64s) -> Float64s:
     return logarithms if logarithms.min() > -np.inf else np.maximum(logarithms, _IMPOSSIBLE)
 
 
@@ -285,10 +287,10 @@ class MultinomialNB(_NaiveBayes):
             raise ValueError(f"Negative values in data: X holds {least:g}, and must be counts")
         return values
 
-    def _totals(self, smoothed: Array, alpha: Any) -> Array:
+    def _totals(self, smoothed: Float64s, alpha: Any) -> Float64s:
         return np.asarray(smoothed.sum(axis=1, keepdims=True))
 
-    def _linear(self) -> tuple[Array, Array]:
+    def _linear(self) -> tuple[Float64s, Float64s]:
         return _possible(self.feature_log_prob_), np.maximum(self.class_log_prior_, _IMPOSSIBLE)
 
 
@@ -328,10 +330,10 @@ class BernoulliNB(_NaiveBayes):
             raise ValueError("with binarize=None, X must hold values from 0 to 1")
         return values
 
-    def _totals(self, smoothed: Array, alpha: Any) -> Array:
+    def _totals(self, smoothed: Float64s, alpha: Any) -> Float64s:
         return np.asarray(self.class_count_[:, None] + 2 * alpha)
 
-    def _linear(self) -> tuple[Array, Array]:
+    def _linear(self) -> tuple[Float64s, Float64s]:
         with np.errstate(divide="ignore"):
             absent = _possible(np.log1p(-np.exp(np.minimum(self.feature_log_prob_, 0))))
         priors = np.maximum(self.class_log_prior_, _IMPOSSIBLE)

@@ -5,7 +5,7 @@ import numpy as np
 from fastmlp._native.network import Runner
 from fastmlp._threads import run_slices
 from fastmlp.network._batches import Part
-from fastmlp.network._long_vectors import Vector, dot, weighted_sum
+from fastmlp.network._long_vectors import LongVector, dot, weighted_sum
 from fastmlp.network._network import Network, shortest_slice
 from fastmlp.network._training import Plan, add_state
 
@@ -34,16 +34,16 @@ class Objective:
             Runner(design, parameters, examples, batch, "gradient", sums) for sums in self.sums
         ]
 
-    def pack(self) -> Vector:
+    def pack(self) -> LongVector:
         """Return the learned arrays as one vector."""
         return np.concatenate([self.parameters[name].ravel() for name in self.names])
 
-    def unpack(self, vector: Vector) -> None:
+    def unpack(self, vector: LongVector) -> None:
         """Set the parameters."""
         for name, own in self.ranges.items():
             self.parameters[name].reshape(-1)[:] = vector[own]
 
-    def evaluate(self, gradient: Vector) -> float:
+    def evaluate(self, gradient: LongVector) -> float:
         """Return the loss at the network's parameters, and write its gradient."""
         workers, losses = len(self.runners), [0.0]
 
@@ -74,21 +74,21 @@ class Coordinates:
     Each method changes its vector in place.
     """
 
-    def to_point(self, vector: Vector) -> None:
+    def to_point(self, vector: LongVector) -> None:
         """Turn parameters into a point."""
 
-    def to_parameters(self, vector: Vector) -> None:
+    def to_parameters(self, vector: LongVector) -> None:
         """Turn a point into parameters."""
 
-    def to_slope(self, vector: Vector) -> None:
+    def to_slope(self, vector: LongVector) -> None:
         """Turn the gradient by the parameters into that by the point."""
 
-    def l1_factors(self) -> Vector:
+    def l1_factors(self) -> LongVector:
         """Return each coordinate's factor in an L1 penalty."""
         raise NotImplementedError
 
 
-def steepest(gradient: Vector) -> float:
+def steepest(gradient: LongVector) -> float:
     """Return the largest magnitude, or NaN if there is one."""
     return float(np.maximum(gradient.max(), -gradient.min()))
 

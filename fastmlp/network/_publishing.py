@@ -20,17 +20,19 @@ from fastmlp.io._text import PathLike
 
 
 class _Lease:
-    """Lives as long as any snapshot of one fit does."""
+    """Shared by the snapshots of one fit. While it lives, that fit's arrays are being read."""
 
 
 class _Snapshot(dict[str, Any]):
+    """A snapshot's attributes, which hold the lease for as long as pickle or a caller has them."""
+
     lease: _Lease
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
 
-# These go by the estimator's id and are kept apart from it, so that they are never copied.
+# These are keyed by an estimator's id. As attributes, they would be copied and pickled with it.
 _leases: WeakValueDictionary[int, _Lease] = WeakValueDictionary()
 _previews: dict[int, tuple[int, dict[str, Any]]] = {}  # the fit's thread, and what others see
 _lock = threading.RLock()

@@ -12,9 +12,8 @@ from fastmlp._memory import aligned_copy, aligned_zeros, check_memory
 from fastmlp._native.network import Examples, Runner
 from fastmlp._progress import progress_bar
 from fastmlp._threads import run_slices
-from fastmlp.network._batch_statistics import retake_statistics
 from fastmlp.network._batches import Batches, Cutting, Part, Piece
-from fastmlp.network._design import Arrays, Design
+from fastmlp.network._design import Arrays, Design, Layer
 from fastmlp.network._monitor import EarlyStopping, History, Hooks, Monitor
 from fastmlp.network._network import Network
 
@@ -24,8 +23,12 @@ _BATCHES_PER_WORKER = 4
 # A loss this many times an untrained network's means that the weights are running away.
 _DIVERGED = 100
 _SAMPLE_ROWS = 64
-# For batch normalisation: the least rows for statistics, and the most in and after training.
-_ROWS_TO_RETAKE, _ROWS_FOR_VALIDATION, _ROWS_FOR_STATISTICS = 32, 2000, 20_000
+# When training continues on fewer rows than this, batch normalisation keeps its statistics.
+_ROWS_TO_RETAKE = 32
+# Those statistics are taken from at most this many rows before each validation.
+_ROWS_FOR_VALIDATION = 2000
+# At the end of training they are taken from at most this many.
+_ROWS_FOR_STATISTICS = 20_000
 _SMALLEST_RATE = 1e-6
 # An epoch counts in the average about as its number to the power of one less than this.
 _RECENCY = 3
@@ -303,3 +306,29 @@ class _Epochs:
         self.state.rows += total.rows
         self.state.weight += total.weight
         return total.loss / total.weight + total.penalty / total.rows
+
+
+def retake_statistics(network: Network, part: Part, most_rows: int, workers: int) -> None:
+    """Set batch normalisation's means and variances from the present weights, layer by layer.
+
+    The running statistics lag some steps behind the weights. That is harmless for centred features,
+    but a column of years moves a unit's mean by many standard deviations at every step.
+    """
+    design, parameters, (examples, rows) = network.design, network.parameters, part
+    for n, layer in enumerate(design.layers):
+        if layer.normalization != "batch" or len(rows) < 2:
+            continue
+        if len(rows) > most_rows:
+            rows = np.random.default_rng(0).choice(rows, most_rows, replace=False)
+        used = [k for k, table in enumerate(design.lookups) if table.layer <= n]
+        up_to_here = replace(
+            design,
+            layers=(*design.layers[:n], Layer(layer.width, bias=False)),
+            lookups=tuple(design.lookups[k] for k in used),
+            positive_weights=None,
+        )
+        inputs = Examples(examples.n_rows, examples.dense, [examples.entries[k] for k in used])
+        sums = Network(up_to_here, parameters).forward(inputs, rows, workers)[0]
+        with np.errstate(all="ignore"):  # training reports weights that have run away
+            parameters[f"mean{n}"][:] = sums.mean(axis=0, dtype=np.float64)
+            parameters[f"variance{n}"][:] = sums.var(axis=0, dtype=np.float64)

@@ -20,7 +20,7 @@ from fastmlp._native.tfidf import Rows
 from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.text._tfidf import counting
 from fastmlp.text._tfidf.analysis import Analysis, compose, split_words, then_compose
-from fastmlp.text._tfidf.terms import Terms, Vocabulary
+from fastmlp.text._tfidf.terms import TermDict, Terms
 
 SKLEARN_PATTERN = r"(?u)\b\w\w+\b"
 # Methods that subclasses of scikit-learn's vectorizer override to change the analysis.
@@ -65,12 +65,12 @@ binary : bool, default=False
 
 
 @dataclass
-class Fitted:
+class FittedTerms:
     """The terms and their weights. `vocabulary` is built on first use, and users may edit it."""
 
     table: Terms | None = None
     idf: NDArray[Any] | None = None
-    vocabulary: Vocabulary | None = None
+    vocabulary: TermDict | None = None
 
     def terms(self) -> Terms:
         if self.table is None:
@@ -137,7 +137,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
     _saved_as = "CountVectorizer"
     _parameter_constraints: ClassVar[dict[str, Any]] = {**_CONSTRAINTS, "n_jobs": "no_validation"}
     # A fit replaces this in one step, and each call reads it once.
-    _fitted = Fitted()
+    _fitted = FittedTerms()
 
     def fit(self, raw_documents: Iterable[Any], y: object = None) -> Self:
         """Learn the terms, holding the vocabulary but not the documents.
@@ -194,10 +194,10 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         counting.count_terms(self._analysis(), raw_documents, terms, workers, rows.append)
         return self._matrix(rows, fitted)
 
-    def _for_transform(self) -> Fitted:
+    def _for_transform(self) -> FittedTerms:
         """Return the fit. A fixed vocabulary needs none."""
         if self._fitted.table is None and self.vocabulary is not None:
-            self._fitted, self.fixed_vocabulary_ = Fitted(self._fixed_terms()), True
+            self._fitted, self.fixed_vocabulary_ = FittedTerms(self._fixed_terms()), True
         return self._fitted
 
     def _fit(self, documents: Iterable[Any], keep_rows: bool) -> list[Rows]:
@@ -213,7 +213,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
             counted = counting.fit_terms(analysis, documents, terms, workers, keep_rows)
 
         # Nothing is set before this, so a failed fit leaves the earlier one whole.
-        self._fitted = Fitted(counted.terms, self._idf_for(counted))
+        self._fitted = FittedTerms(counted.terms, self._idf_for(counted))
         self.fixed_vocabulary_ = self.vocabulary is not None
         return counted.rows
 
@@ -244,7 +244,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
     def _idf_for(self, counted: counting.Counted) -> NDArray[Any] | None:
         return None
 
-    def _arrays(self, batches: list[Rows], fitted: Fitted) -> counting.CsrArrays:
+    def _arrays(self, batches: list[Rows], fitted: FittedTerms) -> counting.CsrArrays:
         def weigh(rows: Rows, columns: NDArray[np.int32], values: NDArray[Any]) -> None:
             rows.weigh(columns, values, None, self.binary, False, None)
 
@@ -254,7 +254,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
             raise ValueError(f"a term occurs {most:,.0f} times, which dtype={dtype} cannot hold")
         return starts, columns, counts.astype(dtype, copy=False)
 
-    def _matrix(self, batches: list[Rows], fitted: Fitted) -> Any:
+    def _matrix(self, batches: list[Rows], fitted: FittedTerms) -> Any:
         starts, columns, values = self._arrays(batches, fitted)
         indptr = starts.astype(np.int32 if len(values) < 1 << 31 else np.int64)
         matrix = csr_type()((values, columns, indptr), shape=(len(indptr) - 1, len(fitted.terms())))
@@ -336,12 +336,12 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         fitted = self._fitted
         if fitted.vocabulary is None:
             terms = fitted.terms().to_list()
-            fitted.vocabulary = Vocabulary(zip(terms, range(len(terms)), strict=True))
+            fitted.vocabulary = TermDict(zip(terms, range(len(terms)), strict=True))
         return fitted.vocabulary
 
     @vocabulary_.setter
     def vocabulary_(self, vocabulary: Mapping[str | int, int]) -> None:
-        self._fitted = Fitted(_ordered_terms(vocabulary), self._fitted.idf)
+        self._fitted = FittedTerms(_ordered_terms(vocabulary), self._fitted.idf)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Return the term of each column.
@@ -369,7 +369,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         terms = state.pop("_terms", None)
         if isinstance(terms, list):  # Earlier releases' pickles hold the table itself.
             terms = Terms.from_list(terms)
-        self._fitted = Fitted(terms, state.pop("_idf", None))
+        self._fitted = FittedTerms(terms, state.pop("_idf", None))
         super().__setstate__(state)
 
     @classmethod
@@ -398,7 +398,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         settings["vocabulary"] = terms if settings["vocabulary"] else None
         loaded: Self = cls.__new__(cls)  # a subclass's constructor may take other arguments
         cls._library_class().__init__(loaded, **settings)
-        loaded._fitted = Fitted(Terms.from_list(terms), tensors.get("idf"))
+        loaded._fitted = FittedTerms(Terms.from_list(terms), tensors.get("idf"))
         loaded.fixed_vocabulary_ = loaded.vocabulary is not None
         loaded._fitted.check(loaded._fitted.idf)
         return loaded

@@ -13,8 +13,8 @@ from fastmlp._threads import run_slices
 from fastmlp.text._tfidf.analysis import Analysis
 from fastmlp.text._tfidf.terms import Ids, Terms, column_of_each_id, in_order
 
-Counts = NDArray[np.int64]
-CsrArrays = tuple[Counts, NDArray[np.int32], NDArray[Any]]  # starts, columns and values
+TermCounts = NDArray[np.int64]
+CsrArrays = tuple[TermCounts, NDArray[np.int32], NDArray[Any]]  # starts, columns and values
 Collect = Callable[[Rows], object]
 Weigh = Callable[[Rows, NDArray[np.int32], NDArray[Any]], None]
 
@@ -27,7 +27,7 @@ class Counted(NamedTuple):
     """What fitting found. `rows` is empty unless they were asked for."""
 
     terms: Terms
-    frequencies: Counts  # documents that hold each term
+    frequencies: TermCounts  # documents that hold each term
     n_documents: int
     rows: list[Rows]
 
@@ -41,7 +41,7 @@ class Pruning(NamedTuple):
     binary: bool
 
     def choose(
-        self, ordered: Callable[[Ids], Ids], frequencies: Counts, totals: Counts, n: int
+        self, ordered: Callable[[Ids], Ids], frequencies: TermCounts, totals: TermCounts, n: int
     ) -> Ids:
         """Return the ids to keep, in the order of their terms, given `n` documents."""
         low, high = (

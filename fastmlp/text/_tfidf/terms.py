@@ -63,14 +63,14 @@ class Terms:
 
 
 def _noting_edits(name: str) -> Any:
-    def method(self: "Vocabulary", *args: Any, **kwargs: Any) -> Any:
+    def method(self: "TermDict", *args: Any, **kwargs: Any) -> Any:
         self.edited = True
         return getattr(dict, name)(self, *args, **kwargs)
 
     return method
 
 
-class Vocabulary(dict[str | int, int]):
+class TermDict(dict[str | int, int]):
     """A dict that notes when it is edited, so that the compiled table can follow."""
 
     edited = False

@@ -13,12 +13,12 @@ from fastmlp._cores import count_jobs
 from fastmlp._docs import document
 from fastmlp._native.tfidf import Rows
 from fastmlp.text._tfidf import counting
-from fastmlp.text._tfidf.count_vectorizer import SHARED_DOCS, CountVectorizer, Fitted
+from fastmlp.text._tfidf.count_vectorizer import SHARED_DOCS, CountVectorizer, FittedTerms
 
 _CONSTRAINTS = sklearn_text.TfidfVectorizer._parameter_constraints  # noqa: SLF001
 
 
-def _idf_of(fitted: Fitted) -> NDArray[Any]:
+def _idf_of(fitted: FittedTerms) -> NDArray[Any]:
     if fitted.idf is None:
         raise NotFittedError("this TfidfVectorizer has no idf_; fit it with use_idf=True")
     return fitted.idf
@@ -87,7 +87,7 @@ class TfidfVectorizer(CountVectorizer, sklearn_text.TfidfVectorizer):  # type: i
             ratios = (counted.n_documents + extra) / (counted.frequencies + extra)
         return np.asarray(np.log(ratios) + 1, self._float_type())
 
-    def _arrays(self, batches: list[Rows], fitted: Fitted) -> counting.CsrArrays:
+    def _arrays(self, batches: list[Rows], fitted: FittedTerms) -> counting.CsrArrays:
         idf = np.ascontiguousarray(_idf_of(fitted), np.float64) if self.use_idf else None
 
         def weigh(rows: Rows, columns: NDArray[np.int32], values: NDArray[Any]) -> None:
