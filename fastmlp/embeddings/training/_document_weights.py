@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastmlp._checks import warn
 from fastmlp._memory import check_memory
+from fastmlp._ragged import Ragged
 from fastmlp.embeddings.training._settings import DocumentSettings, Settings
 from fastmlp.embeddings.training._tagged import TaggedText
 from fastmlp.embeddings.training._vocabulary import BYTES_PER_KEY, random_vectors
@@ -17,7 +18,6 @@ from fastmlp.embeddings.training._weights import ExtraInputs, Matrix, Weights
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import mark_untrained_words
-from fastmlp.embeddings.vectors._subwords import Lists
 from fastmlp.embeddings.vectors._table import UNTRAINED, Key
 from fastmlp.io._model_file import Tensors
 from fastmlp.text._reading import EncodedText
@@ -42,8 +42,7 @@ class TagInputs(ExtraInputs):
                 "are skipped; build_vocab(update=True) adds them"
             )
         members = rows[text.tags.members]
-        kept = np.concatenate([[0], np.cumsum(members >= 0)])
-        self.lists = Lists(kept[text.tags.offsets], members[members >= 0].astype(np.uint32))
+        self.lists = Ragged(text.tags.offsets, members.astype(np.uint32)).where(members >= 0)
         counts = np.bincount(rows[rows >= 0], text.word_counts[rows >= 0], len(dv))
         self.shares = counts / text.n_tokens
         self.per_window = max(1, round(self.shares.sum()))
@@ -54,11 +53,11 @@ class TagInputs(ExtraInputs):
         scales = None if scales is None else np.array(scales[: self.n_rows])
         return {"documents": matrix, "document_scales": scales, **self.layout}
 
-    def tags_in(self, start: int, stop: int) -> Lists:
+    def tags_in(self, start: int, stop: int) -> Ragged:
         """Return the tags of each document that has an id between these positions."""
         first, last = np.searchsorted(self.ends, [start, stop])
         offsets = self.lists.offsets[first : last + 2]
-        return Lists(offsets - offsets[0], self.lists.members[offsets[0] : offsets[-1]])
+        return Ragged(offsets - offsets[0], self.lists.members[offsets[0] : offsets[-1]])
 
 
 class DocumentWeights(Weights):
@@ -182,7 +181,7 @@ class DocumentWeights(Weights):
         return {"wv": self.wv, "dv": self.dv}
 
 
-def _check_tag_counts(tags: Lists, settings: Settings) -> None:
+def _check_tag_counts(tags: Ragged, settings: Settings) -> None:
     assert isinstance(settings, DocumentSettings)
     odd = tags.lengths[tags.lengths != settings.dm_tag_count]
     if settings.objective == "concatenated" and len(odd):

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import build_tree
+from fastmlp._ragged import Ragged
 from fastmlp.embeddings.training._settings import Settings, SubwordSettings
 from fastmlp.embeddings.training._tree import Tree
 from fastmlp.embeddings.training._weights import ExtraInputs, Matrix, Weights
 from fastmlp.embeddings.vectors import _subword_vectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
-from fastmlp.embeddings.vectors._subwords import Lists, Subwords
+from fastmlp.embeddings.vectors._subwords import Subwords
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._model_file import Tensors
 from fastmlp.text._reading import EncodedText
@@ -22,7 +23,7 @@ class SubwordInputs(ExtraInputs):
 
     name = "subwords"
 
-    def __init__(self, lists: Lists, n_rows: int, word_shares: NDArray[np.float64]) -> None:
+    def __init__(self, lists: Ragged, n_rows: int, word_shares: NDArray[np.float64]) -> None:
         self.lists, lengths = lists, lists.lengths
         uses = np.bincount(lists.members, np.repeat(word_shares, lengths), n_rows)
         self.shares = uses.astype(np.float64)
@@ -34,7 +35,7 @@ class SubwordInputs(ExtraInputs):
 
     def model_arguments(self, matrix: Matrix) -> dict[str, Any]:
         """Return what the kernels' model takes."""
-        return {"subwords": (matrix, *self.lists)}
+        return {"subwords": (matrix, self.lists.offsets, self.lists.members)}
 
 
 class SubwordWeights(Weights):

@@ -121,7 +121,8 @@ class Sweeper:
             return Tally()
         first_rate, last_rate = map(rate, part.shares_done)
         trainer, thread = self.trainers[number % len(self.trainers)], worker % self.plan.sharers
+        tags = None if part.tags is None else (part.tags.offsets, part.tags.members)
         result = trainer.train(
-            thread, part.ids, part.begin, part.end, first_rate, last_rate, part.seed, tags=part.tags
+            thread, part.ids, part.begin, part.end, first_rate, last_rate, part.seed, tags=tags
         )
         return Tally(*result, part.n_tokens)

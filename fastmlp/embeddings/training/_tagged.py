@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastmlp._frames import python_values
 from fastmlp._native.words import SENTENCE_END
-from fastmlp.embeddings.vectors._subwords import Lists
+from fastmlp._ragged import Ragged
 from fastmlp.embeddings.vectors._table import Key, plain_keys
 from fastmlp.io._array_file import AnyArray, row_blocks
 from fastmlp.io._model_file import pack_json
@@ -78,7 +78,7 @@ class TaggedText(EncodedText):
 
     keys: list[Key]  # every distinct tag, in order of appearance
     document_counts: NDArray[np.int64]  # for each key, empty documents included
-    tags: Lists  # of places in `keys`
+    tags: Ragged  # of places in `keys`
     ends: NDArray[np.int64]  # the position of each one's marker
 
     @property
@@ -102,7 +102,8 @@ class TaggedText(EncodedText):
 
     def tensors(self) -> dict[str, AnyArray]:
         """Return the ids, words and tags."""
-        return super().tensors() | {"keys": pack_json(self.keys), **self.tags._asdict()}
+        tags = {"offsets": self.tags.offsets, "members": self.tags.members}
+        return super().tensors() | {"keys": pack_json(self.keys), **tags}
 
 
 class _TagReader:
@@ -163,6 +164,6 @@ class TaggedCorpus(Corpus):
             **vars(self.encoded),
             keys=list(reader.places),
             document_counts=np.bincount(everyone, minlength=len(reader.places)),
-            tags=Lists(np.cumsum([0, *reader.lengths]), members),
+            tags=Ragged(np.cumsum([0, *reader.lengths]), members),
             ends=np.concatenate([np.zeros(0, np.int64), *ends]),
         )

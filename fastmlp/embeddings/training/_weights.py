@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastmlp._errors import NoWordsError
 from fastmlp._memory import extended
 from fastmlp._native.word2vec import build_tree
+from fastmlp._ragged import Ragged
 from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sums import Fingerprints, fingerprints_of, split_sums
@@ -19,7 +20,6 @@ from fastmlp.embeddings.training._tree import Tree
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._key_order import KeyOrder, spot_rows
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
-from fastmlp.embeddings.vectors._subwords import Lists
 from fastmlp.io._array_file import row_blocks
 from fastmlp.io._model_file import Tensors
 from fastmlp.text._reading import EncodedText
@@ -42,7 +42,7 @@ class ExtraInputs:
         """Return what the kernels' model takes."""
         raise NotImplementedError
 
-    def tags_in(self, start: int, stop: int) -> Lists | None:
+    def tags_in(self, start: int, stop: int) -> Ragged | None:
         """Return the rows that join the windows of each sentence between these positions."""
         return None
 

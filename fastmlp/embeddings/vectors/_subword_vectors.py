@@ -81,7 +81,7 @@ class FastTextKeyedVectors(KeyedVectors):
     @property
     def buckets_word(self) -> list[NDArray[np.uint32]]:
         """The buckets of each known word."""
-        offsets, buckets = self.subwords.buckets_of(self.index_to_key)
+        offsets, buckets, _ = self.subwords.buckets_of(self.index_to_key)
         return np.split(buckets, offsets[1:])[:-1]
 
     @property

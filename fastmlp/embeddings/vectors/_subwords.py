@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmlp._checks import check_integer
 from fastmlp._memory import check_memory, extended
 from fastmlp._native.subwords import find_buckets, sum_rows
+from fastmlp._ragged import Ragged
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._model_file import Tensors
 
@@ -37,18 +38,6 @@ class Rule(NamedTuple):
         return cls(least, most, buckets if most >= max(1, least) else 0)
 
 
-class Lists(NamedTuple):
-    """List i is ``members[offsets[i]:offsets[i + 1]]``."""
-
-    offsets: NDArray[np.int64]
-    members: NDArray[np.uint32]
-
-    @property
-    def lengths(self) -> NDArray[np.int64]:
-        """The members in each list."""
-        return np.diff(self.offsets)
-
-
 class Subwords:
     """A row for each of `buckets`, or for every bucket if that is None. The others are zero."""
 
@@ -74,7 +63,7 @@ class Subwords:
                 f"of shape {self.rows.shape}"
             )
 
-    def buckets_of(self, keys: Sequence[Key]) -> Lists:
+    def buckets_of(self, keys: Sequence[Key]) -> Ragged:
         """Return each key's buckets. An integer has none."""
         words = (
             f"<{key}>".encode(errors="surrogatepass")
@@ -82,18 +71,18 @@ class Subwords:
             else b""
             for key in keys
         )
-        return Lists(*find_buckets(words, *self.rule))
+        return Ragged(*find_buckets(words, *self.rule))
 
     def _rows_of(self, buckets: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """Return each bucket's row. For one that has none, the number wraps past the last row."""
         return buckets if self.buckets is None else self._places[buckets] - np.uint32(1)
 
-    def cover(self, keys: Sequence[Key]) -> Lists:
+    def cover(self, keys: Sequence[Key]) -> Ragged:
         """Return the rows of each key's subwords, having added a zero row for any that lacks one.
 
         New rows are in order of first use, so that those of one word lie together.
         """
-        offsets, buckets = self.buckets_of(keys)
+        offsets, buckets, _ = self.buckets_of(keys)
         if self.buckets is not None and len(new := buckets[self._places[buckets] == 0]):
             new = new[np.sort(np.unique(new, return_index=True)[1])]
             total = len(self.buckets) + len(new)
@@ -102,7 +91,7 @@ class Subwords:
             self.rows = extended(self.rows, total)
             self._places[new] = np.arange(len(self.buckets) + 1, total + 1)
             self.buckets = np.concatenate([self.buckets, new])
-        return Lists(offsets, self._rows_of(buckets))
+        return Ragged(offsets, self._rows_of(buckets))
 
     def sums(self, keys: Sequence[Key]) -> Iterator[tuple[slice, Matrix, Matrix]]:
         """Yield blocks of the keys, the sums of their subwords' rows, and a column of counts."""
