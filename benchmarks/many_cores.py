@@ -32,7 +32,7 @@ def sweep_in_turns(
     sweeper: Any, stream: int, rate: Callable[[float], float], report: Any, *_: Any
 ) -> tuple[int, bool]:
     """Stand in for `Sweeper.sweep`."""
-    from fastmlp.embeddings.training._divergence import Tally
+    from fastmlp.embeddings.training._divergence import SliceTotals
 
     slices, (trainer,) = sweeper.plan.slices, sweeper.trainers
     turn = sweeper.plan.merging.batch_steps * 5 // 4  # Subsampling drops a quarter of prose.
@@ -40,7 +40,7 @@ def sweep_in_turns(
         abreast = (slices.read(stream, number) for number in numbers[first:][: slices.workers])
         parts = list(filter(None, abreast))
         starts = range(0, max((part.end - part.begin for part in parts), default=0), turn)
-        rates, total = np.linspace(*map(rate, parts[0].shares_done), len(starts) + 1), Tally()
+        rates, total = np.linspace(*map(rate, parts[0].shares_done), len(starts) + 1), SliceTotals()
         for number, start in enumerate(starts):
             for worker, (ids, begin, end, seed, *_) in enumerate(parts):
                 begin, end = begin + start, min(end, begin + start + turn)
@@ -48,7 +48,7 @@ def sweep_in_turns(
                     before, own_seed = min(begin, MARGIN), hash((seed, start)) % 2**64
                     own = ids[begin - before : end + MARGIN].copy()
                     span = before, before + end - begin, *rates[number : number + 2]
-                    total = total.plus(Tally(*trainer.train(worker, own, *span, own_seed), 0))
+                    total = total.plus(SliceTotals(*trainer.train(worker, own, *span, own_seed), 0))
         report(total._replace(tokens=sum(part.n_tokens for part in parts)))
     return slices.n_rounds, False
 

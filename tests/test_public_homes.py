@@ -10,13 +10,12 @@ import pytest
 
 import fastmlp
 
-PENDING = {"CallbackAny2Vec", "TaggedDocument", "TaggedLineDocument"}
 RELEASE = Path(__file__).parent / "saved" / "7d2fa44"
 PUBLIC = [
     pytest.param(package, getattr(package, name), id=name)
     for package in (fastmlp, fastmlp.reference)
     for name in package.__all__
-    if callable(getattr(package, name)) and name not in PENDING
+    if callable(getattr(package, name))
 ]
 
 

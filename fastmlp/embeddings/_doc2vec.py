@@ -13,11 +13,11 @@ from fastmlp.embeddings.training._inference import Inference
 from fastmlp.embeddings.training._settings import DocumentSettings
 from fastmlp.embeddings.training._tagged import TaggedCorpus
 from fastmlp.embeddings.training._vocabulary import TrimRule
-from fastmlp.embeddings.training._weights import Matrix
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import mark_untrained_words
 from fastmlp.embeddings.vectors._search import Vector, unit_rows
+from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._model_file import Tensors
 from fastmlp.io._text import PathLike

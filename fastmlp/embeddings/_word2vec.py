@@ -19,18 +19,18 @@ from fastmlp._signals import HeldSignals
 from fastmlp.embeddings._gensim3 import MODEL, explain_missing, refuse_arguments
 from fastmlp.embeddings.training import _vocabulary
 from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbacks
-from fastmlp.embeddings.training._checkpoint import Checkpoints, History
-from fastmlp.embeddings.training._presets import with_presets
+from fastmlp.embeddings.training._checkpoint import Checkpoints, ModelState
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._settings import Settings, whole_to_int
+from fastmlp.embeddings.training._settings import Settings, whole_to_int, with_presets
 from fastmlp.embeddings.training._sources import Reader, Readings
-from fastmlp.embeddings.training._trainer import Counts, Hooks, Trainer, held_out_loss
+from fastmlp.embeddings.training._trainer import TokenCounts, Trainer, TrainerHooks, held_out_loss
 from fastmlp.embeddings.training._vocabulary import TrimRule
-from fastmlp.embeddings.training._weights import Matrix, Weights
+from fastmlp.embeddings.training._weights import Weights
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.embeddings.vectors._search import best_rows
+from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.io._text import PathLike
@@ -475,11 +475,11 @@ class Word2Vec(Mappable):
 
     # Training
 
-    def _history(self) -> History:
+    def _history(self) -> ModelState:
         losses = self.loss_history, self.running_training_loss
-        return History(self.alpha, self.min_alpha, self.epochs, *losses)
+        return ModelState(self.alpha, self.min_alpha, self.epochs, *losses)
 
-    def _show(self, history: History) -> None:
+    def _show(self, history: ModelState) -> None:
         self.alpha, self.min_alpha, self.epochs = history.alpha, history.min_alpha, history.epochs
         self.loss_history, self.running_training_loss = history.losses, history.running_loss
 
@@ -502,7 +502,7 @@ class Word2Vec(Mappable):
         checkpoint_seconds: float | None = None,
         resume: bool = False,
         **unknown: object,
-    ) -> Counts:
+    ) -> TokenCounts:
         """Train on a corpus, skipping the words that are not in the vocabulary.
 
         Ctrl-C, or an exception from a callback, keeps what was learnt until then. Any other error
@@ -557,7 +557,7 @@ class Word2Vec(Mappable):
                     warn(f"{name}={given}, but the corpus has {counted}; training on all of it")
             checkpoints, self._checkpoints = checkpoints or self._checkpoints, None
             bound, before = bind_callbacks(callbacks, self), self._history()
-            hooks = Hooks(bound, self._show, self._history, self._to_saved)
+            hooks = TrainerHooks(bound, self._show, self._history, self._to_saved)
             trainer = Trainer(self._weights, settings, before.losses, ranks, hooks, checkpoints)
             try:
                 result = trainer.run(corpus.encoded, self.cache_dir, self.progress)
@@ -692,7 +692,7 @@ class Word2Vec(Mappable):
             warn(f"a model file does not hold the attributes {own}; pickle keeps them")
         weights.check(settings)
         weights.follow_keys()
-        tensors = weights.table_tensors() | weights.arrays()
+        tensors = weights.tables_to_plain() | weights.arrays()
         tensors["loss_history"] = np.array(self.loss_history, float)
         if self.raw_vocab:
             tensors["raw_keys"] = pack_json(_table.plain_keys(self.raw_vocab))
@@ -709,8 +709,8 @@ class Word2Vec(Mappable):
         vars(model).update(state["settings"])
         shared = {name: v for name, v in state["settings"].items() if name in Settings.names()}
         Word2Vec.__init__(model, None, None, **shared)
-        model._weights.fill_tables(tensors)
-        model._weights.fill_arrays(tensors, state.get("_summed", False))
+        model._weights.tables_from_plain(tensors)
+        model._weights.arrays_from_plain(tensors, state.get("_summed", False))
         model._weights.check(model._settings())
         model.loss_history = tensors["loss_history"].ravel().tolist()
         if "raw_keys" in tensors:
@@ -734,7 +734,7 @@ class Word2Vec(Mappable):
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = word2vec_state(state)
         self._weights, self._readings = self._weights_class(state["wv"]), Readings()
-        self._weights.fill_arrays(state.pop("_matrices"), state.pop("_summed", False))
+        self._weights.arrays_from_plain(state.pop("_matrices"), state.pop("_summed", False))
         for name in self._weights.tables():
             setattr(self, name, state.pop(name))
         self._weights.follow_keys()

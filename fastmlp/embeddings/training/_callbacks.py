@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
+from fastmlp._public import public
+
 _EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
 # Word2Vec, which imports this module, or a subclass that the user's own methods name.
 Model: TypeAlias = Any
 
 
+@public
 class CallbackAny2Vec:
     """A base for the objects in `callbacks`. Override any of its methods.
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmlp._checks import check_flag, check_integer, check_real, warn
-from fastmlp.embeddings.training._divergence import Tally
-from fastmlp.embeddings.training._plan import Plan
+from fastmlp.embeddings.training._divergence import SliceTotals
+from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._weights import Weights
 from fastmlp.embeddings.training._working_copy import Copies
-from fastmlp.embeddings.vectors._table import to_tensors, update_scales
+from fastmlp.embeddings.vectors._table import to_plain, update_scales
 from fastmlp.io._array_file import row_blocks
 from fastmlp.io._model_file import Tensors, check_known, read_model, saved_state, write_model
 from fastmlp.io._replace import check_writable
@@ -25,7 +25,7 @@ DEFAULT_SECONDS = 600.0
 _NO_BEARING = ("workers", "comment", "encoding")
 
 
-class History(NamedTuple):
+class ModelState(NamedTuple):
     """What training changes in a model, besides its weights."""
 
     alpha: float
@@ -41,19 +41,19 @@ class Position:
 
     epoch: int = 0
     rounds: int = 0  # done in this epoch
-    in_epoch: Tally = Tally()  # noqa: RUF009
-    total: Tally = Tally()  # noqa: RUF009
+    in_epoch: SliceTotals = SliceTotals()  # noqa: RUF009
+    total: SliceTotals = SliceTotals()  # noqa: RUF009
 
-    def add(self, tally: Tally) -> None:
+    def add(self, tally: SliceTotals) -> None:
         """Count a round."""
         self.in_epoch, self.total = self.in_epoch.plus(tally), self.total.plus(tally)
 
 
-def training_facts(weights: Weights, plan: Plan, ranks: Ranks) -> dict[str, Any]:
+def training_facts(weights: Weights, plan: TextPlan, ranks: Ranks) -> dict[str, Any]:
     """Return what must be the same for a run to go on, or for ranks to train together."""
     wv, slices, scales = weights.wv, plan.slices, update_scales(weights.wv)
     facts = {name: v for name, v in asdict(plan.settings).items() if name not in _NO_BEARING}
-    words = {name: a for name, a in to_tensors(wv).items() if name in ("keys", "counts", "lockf")}
+    words = {name: a for name, a in to_plain(wv).items() if name in ("keys", "counts", "lockf")}
     frozen = wv.vectors[:0] if scales is None else wv.vectors[np.flatnonzero(scales == 0)]
     shares, workers = zip(*ranks.each((slices.text.checksum(), slices.workers)), strict=True)
     if slices.text.n_shares == 1 and len(set(shares)) > 1:
@@ -139,9 +139,9 @@ class Checkpoints:
         copies: Copies,
         names: Mapping[str, str],
         facts: dict[str, Any],
-        plan: Plan,
-        history: History,
-    ) -> tuple[Position, History]:
+        plan: TextPlan,
+        history: ModelState,
+    ) -> tuple[Position, ModelState]:
         """Load the tensors with these `names` into `copies`, and return how far they had come."""
         found: Any = None
         tensors: dict[str, Any] = {}
@@ -159,8 +159,12 @@ class Checkpoints:
 
 
 def _read_run(
-    state: dict[str, Any], losses: list[float], facts: dict[str, Any], plan: Plan, history: History
-) -> tuple[Position, History]:
+    state: dict[str, Any],
+    losses: list[float],
+    facts: dict[str, Any],
+    plan: TextPlan,
+    history: ModelState,
+) -> tuple[Position, ModelState]:
     run, settings = state["run"], state["settings"]
     check_known(settings, plan.settings.names(), "setting")
     for name, value in facts.items():
@@ -176,10 +180,10 @@ def _read_run(
             "its epoch", run["place"]["epoch"], 0, min(plan.settings.epochs, len(losses))
         ),
         check_integer("its round", run["place"]["rounds"], 0, plan.slices.n_rounds),
-        Tally(*run["place"]["in_epoch"]),
-        Tally(*run["place"]["total"]),
+        SliceTotals(*run["place"]["in_epoch"]),
+        SliceTotals(*run["place"]["total"]),
     )
     # A callback may have changed the rates.
     alpha, min_alpha = (check_real(name, settings[name], 0) for name in ("alpha", "min_alpha"))
     running_loss = float(state["running_training_loss"])
-    return position, History(alpha, min_alpha, history.epochs, losses, running_loss)
+    return position, ModelState(alpha, min_alpha, history.epochs, losses, running_loss)

@@ -9,12 +9,17 @@ import numpy as np
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._working_copy import WorkingCopy
 
-# Losses as multiples of an untrained model's, and weights as multiples of the first.
-_DIVERGED_SLICE, _DIVERGED_EPOCH = 50, 2
-_DIVERGED_WEIGHT, _GROWN_WEIGHT = 1000, 2
+# Training has diverged if a slice's loss is this many times an untrained model's.
+_DIVERGED_SLICE = 50
+# An epoch's loss counts as high at this many times an untrained model's.
+_DIVERGED_EPOCH = 2
+# Training has diverged if a weight is this many times the largest at the start.
+_DIVERGED_WEIGHT = 1000
+# A weight counts as having grown at this many times the largest at the start.
+_GROWN_WEIGHT = 2
 
 
-class Tally(NamedTuple):
+class SliceTotals(NamedTuple):
     """What some slices came to."""
 
     loss: float = 0.0
@@ -22,9 +27,9 @@ class Tally(NamedTuple):
     words: int = 0  # tokens left after min_count and subsampling
     tokens: int = 0
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: "SliceTotals") -> "SliceTotals":
         """Return the sum."""
-        return Tally._make(a + b for a, b in zip(self, other, strict=True))
+        return SliceTotals._make(a + b for a, b in zip(self, other, strict=True))
 
     @property
     def mean_loss(self) -> float:
@@ -47,12 +52,12 @@ class Guard:
     def _largest_weight(self) -> float:
         return float(np.max([copy.largest() for copy in self.copies]))
 
-    def check_slice(self, tally: Tally) -> None:
+    def check_slice(self, tally: SliceTotals) -> None:
         """Raise if a slice's loss shows that the weights have run away."""
         if not tally.loss <= _DIVERGED_SLICE * self.untrained_loss * tally.examples + 1:
             raise self._diverged(f"the loss reached {tally.mean_loss:.3g}")
 
-    def check_epoch(self, tally: Tally) -> None:
+    def check_epoch(self, tally: SliceTotals) -> None:
         """Raise if an epoch's loss shows it.
 
         A trained model can also be confidently wrong about a new text, with its weights at rest.

@@ -14,10 +14,11 @@ from fastmlp._ragged import Ragged
 from fastmlp.embeddings.training._settings import DocumentSettings, Settings
 from fastmlp.embeddings.training._tagged import TaggedText
 from fastmlp.embeddings.training._vocabulary import BYTES_PER_KEY, random_vectors
-from fastmlp.embeddings.training._weights import ExtraInputs, Matrix, Weights
+from fastmlp.embeddings.training._weights import ExtraInputs, Weights
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import mark_untrained_words
+from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import UNTRAINED, Key
 from fastmlp.io._model_file import Tensors
 from fastmlp.text._reading import EncodedText
@@ -165,16 +166,16 @@ class DocumentWeights(Weights):
         _check_tag_counts(inputs.lists, settings)
         return inputs
 
-    def table_tensors(self) -> Tensors:
+    def tables_to_plain(self) -> Tensors:
         """Return the keyed vectors as a model file holds them."""
-        own = {f"dv.{name}": array for name, array in _table.to_tensors(self.dv).items()}
-        return super().table_tensors() | own
+        own = {f"dv.{name}": array for name, array in _table.to_plain(self.dv).items()}
+        return super().tables_to_plain() | own
 
-    def fill_tables(self, tensors: Tensors) -> None:
-        """Undo `table_tensors`."""
-        super().fill_tables(tensors)
+    def tables_from_plain(self, tensors: Tensors) -> None:
+        """Undo `tables_to_plain`."""
+        super().tables_from_plain(tensors)
         own = {name[3:]: array for name, array in tensors.items() if name.startswith("dv.")}
-        _table.from_tensors(self.dv, own)
+        _table.from_plain(self.dv, own)
 
     def tables(self) -> Mapping[str, KeyedVectors]:
         """Return the keyed vectors, under their attributes' names."""

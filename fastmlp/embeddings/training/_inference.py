@@ -12,7 +12,7 @@ from fastmlp._threads import run_slices
 from fastmlp.embeddings.training._document_weights import DocumentWeights
 from fastmlp.embeddings.training._schedule import NO_HOT_ROWS, plan_pace, plan_sharing
 from fastmlp.embeddings.training._settings import DocumentSettings
-from fastmlp.embeddings.training._weights import Matrix
+from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import plain_keys
 
 # The words of the documents that a thread takes at a time, and the words that it trains on between

@@ -22,12 +22,13 @@ from fastmlp.embeddings.training._schedule import (
 )
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._slices import Slices
-from fastmlp.embeddings.training._weights import Matrix, Weights
-from fastmlp.embeddings.training._working_copy import Layout, Selection
+from fastmlp.embeddings.training._weights import Weights
+from fastmlp.embeddings.training._working_copy import RowLayout, Selection
+from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.text._reading import EncodedText
 
 
-class Plan:
+class TextPlan:
     """One call's way through a text. `rows` has each word's row in the weights, by rank, or -1.
 
     Given the random `streams` of its epochs, a call on a small text gets a `selection` of the rows
@@ -79,10 +80,10 @@ class Plan:
         else:
             self.merging = plan_merging(settings, self.sharers, self.slices, sampling)
             n_rows = len(weights.wv)
-        layout = Layout(n_rows, self.sharers, len(self.merging.patience))
+        layout = RowLayout(n_rows, self.sharers, len(self.merging.patience))
         self.layouts = dict.fromkeys(settings.word_matrices, layout)
         if extra:
-            self.layouts[extra.name] = Layout(len(extra.shares))
+            self.layouts[extra.name] = RowLayout(len(extra.shares))
             copies = 4 * len(extra.shares) * settings.vector_size * (1 + self.slices.n_replicas)
             check_memory(copies, f"training the {extra.name}", "lower vector_size or workers")
             steps = composed_steps(settings, self.sharers, self.slices.reach, extra.overlap)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastmlp._native.word2vec import Noise
 from fastmlp.embeddings.training._settings import Settings
 
-Shares = NDArray[np.float64]
+Frequencies = NDArray[np.float64]
 
 
 class Sampling:
@@ -29,7 +29,7 @@ class Sampling:
         self.median_uses = float(np.median(kept))  # in an epoch
         # This is measured before subsampling, which would make the counts of any corpus even.
         self.evenness = min(1.0, float(np.median(seen) / seen.mean()))
-        self._ranking: tuple[int, Shares, NDArray[np.intp]] | None = None
+        self._ranking: tuple[int, Frequencies, NDArray[np.intp]] | None = None
 
     def fits(self, counts: NDArray[Any], settings: Settings) -> bool:
         """Return whether it was built from these."""
@@ -40,10 +40,10 @@ class Sampling:
         """Return these words' counts, taking one that was never seen as seen once."""
         return np.asarray(np.maximum(self.counts[words], 1), np.int64)
 
-    def _noise_weights(self) -> Shares:
+    def _noise_weights(self) -> Frequencies:
         return np.asarray(self._counts().astype(np.float64) ** self.exponent)
 
-    def keep_chances(self, words: slice | NDArray[np.int64]) -> Shares:
+    def keep_chances(self, words: slice | NDArray[np.int64]) -> Frequencies:
         """Return the chance that subsampling keeps each of these words."""
         counts, sample = self._counts(words), self.sample
         if not sample:
@@ -53,12 +53,12 @@ class Sampling:
         ratio = threshold / counts
         return np.asarray(np.minimum(1.0, np.sqrt(ratio) + ratio))
 
-    def update_shares(self, negatives: int) -> Shares:
+    def update_shares(self, negatives: int) -> Frequencies:
         """Return how often each word's row is updated for a token: as itself, and as noise."""
         kept, noise = self.keep_chances(slice(None)) * self._counts(), self._noise_weights()
         return np.asarray(kept / kept.sum() + negatives * noise / noise.sum())
 
-    def ranking(self, negatives: int) -> tuple[Shares, NDArray[np.intp]]:
+    def ranking(self, negatives: int) -> tuple[Frequencies, NDArray[np.intp]]:
         """Return `update_shares`, and each word's place when the largest is first."""
         if self._ranking is None or self._ranking[0] != negatives:
             shares = self.update_shares(negatives)

@@ -1,9 +1,11 @@
 """The embedding models' settings, checked. Users may change a model's attributes between calls."""
 
+import functools
+import inspect
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, ParamSpec, Self
 
 import numpy as np
 
@@ -219,3 +221,30 @@ class DocumentSettings(Settings):
         """The length of an output vector."""
         pieces = self.dm_tag_count + 2 * self.radius if self.objective == "concatenated" else 1
         return pieces * self.vector_size
+
+
+Parameters = ParamSpec("Parameters")
+
+PRESETS: dict[str | None, dict[str, Any]] = {
+    None: {},
+    "fast": {
+        "alpha": 0.05,
+        "window": 8,
+        "sample": 3e-4,
+        "ns_exponent": 0.6,
+        "add_outputs": True,
+    },
+}
+
+
+def with_presets(init: Callable[Parameters, None]) -> Callable[Parameters, None]:
+    """Fill in the arguments left out. Only here can they be told from ones equal to the default."""
+
+    @functools.wraps(init)
+    def filled_in(*args: Parameters.args, **kwargs: Parameters.kwargs) -> None:
+        if preset := PRESETS[check_choice("preset", kwargs.get("preset"), tuple(PRESETS))]:
+            given = inspect.signature(init).bind(*args, **kwargs).arguments
+            kwargs.update({name: value for name, value in preset.items() if name not in given})
+        init(*args, **kwargs)
+
+    return filled_in

@@ -27,7 +27,7 @@ _MARGIN_PER_WINDOW = 64
 MAX_WHOLE_SEQUENCE = 100_000
 
 
-class Slice(NamedTuple):
+class TextSlice(NamedTuple):
     """The centre words are ``ids[begin:end]``, and those on either side serve as context."""
 
     ids: NDArray[np.uint32]
@@ -97,7 +97,7 @@ class Slices:
             first_round * self.per_round, self.n_rounds * self.per_round, self.rounds_at_once
         )
 
-    def read(self, stream: int, number: int) -> Slice | None:
+    def read(self, stream: int, number: int) -> TextSlice | None:
         """Return a slice with its own seed in this random stream, or None if it is empty."""
         text, span = self.text, self.span
         part = self._part(number, self.rounds_at_once)
@@ -112,7 +112,7 @@ class Slices:
         key = (stream, number, self.rank) if self.rank else (stream, number)
         (seed,) = np.random.SeedSequence(self.seed, spawn_key=key).generate_state(1, np.uint64)
         before, after = (at * text.own_tokens // len(text.ids) for at in (part.start, part.stop))
-        return Slice(
+        return TextSlice(
             text.ids[first : part.stop + margin],
             part.start - first,
             part.stop - first,

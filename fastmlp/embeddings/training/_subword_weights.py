@@ -9,10 +9,10 @@ from fastmlp._native.word2vec import build_tree
 from fastmlp._ragged import Ragged
 from fastmlp.embeddings.training._settings import Settings, SubwordSettings
 from fastmlp.embeddings.training._tree import Tree
-from fastmlp.embeddings.training._weights import ExtraInputs, Matrix, Weights
+from fastmlp.embeddings.training._weights import ExtraInputs, Weights
 from fastmlp.embeddings.vectors import _subword_vectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
-from fastmlp.embeddings.vectors._subwords import Subwords
+from fastmlp.embeddings.vectors._subwords import Matrix, Subwords
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.io._model_file import Tensors
 from fastmlp.text._reading import EncodedText
@@ -120,10 +120,10 @@ class SubwordWeights(Weights):
         shares = self.sampling(settings).update_shares(0)
         return SubwordInputs(lists, len(self["subwords"]), shares)
 
-    def table_tensors(self) -> Tensors:
+    def tables_to_plain(self) -> Tensors:
         """Return the keyed vectors as a model file holds them."""
-        return _subword_vectors.to_tensors(self.wv)
+        return _subword_vectors.to_plain(self.wv)
 
-    def fill_tables(self, tensors: Tensors) -> None:
-        """Undo `table_tensors`."""
-        _subword_vectors.fill_from_tensors(self.wv, tensors)
+    def tables_from_plain(self, tensors: Tensors) -> None:
+        """Undo `tables_to_plain`."""
+        _subword_vectors.fill_from_plain(self.wv, tensors)

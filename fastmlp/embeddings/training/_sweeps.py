@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._threads import meanwhile, run_slices
-from fastmlp.embeddings.training._divergence import Tally
-from fastmlp.embeddings.training._plan import Plan
+from fastmlp.embeddings.training._divergence import SliceTotals
+from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import Replicas
 from fastmlp.embeddings.training._working_copy import Copies, WorkingCopy
@@ -19,7 +19,7 @@ Rate = Callable[[float], float]  # of the share of the sweep that is done
 class Sweeper:
     """Trains `copies` in place. Call `prepare` first, and again whenever they were edited."""
 
-    def __init__(self, plan: Plan, copies: Copies, ranks: Ranks) -> None:
+    def __init__(self, plan: TextPlan, copies: Copies, ranks: Ranks) -> None:
         self.plan, self.copies, self.ranks = plan, copies, ranks
         self.trained, self.replicas = [copies], None
         if plan.slices.n_replicas:
@@ -50,7 +50,7 @@ class Sweeper:
         self,
         stream: int,
         rate: Rate,
-        report: Callable[[Tally], object],
+        report: Callable[[SliceTotals], object],
         start: int = 0,
         wants_pause: Callable[[], bool] = lambda: False,
     ) -> tuple[int, bool]:
@@ -76,23 +76,23 @@ class Sweeper:
     def _sweep_replicas(
         self,
         replicas: Replicas,
-        train: Callable[[int, int], Tally],
-        report: Callable[[Tally], object],
+        train: Callable[[int, int], SliceTotals],
+        report: Callable[[SliceTotals], object],
         start: int,
         wants_pause: Callable[[], bool],
     ) -> tuple[int, bool]:
         workers, n_rounds = self.plan.slices.workers, self.plan.slices.n_rounds
         repeats = max(self.ranks.each(self.plan.sharers)) == 1
-        news, paused = (Tally(), False), False
+        news, paused = (SliceTotals(), False), False
 
         def share_news() -> bool:
             """Report the last round's tally over all ranks. Return whether any wants a pause."""
             tallies, pauses = zip(*self.ranks.each(news), strict=True)
-            report(reduce(Tally.plus, tallies))
+            report(reduce(SliceTotals.plus, tallies))
             return any(pauses)
 
         for done in range(start + 1, n_rounds + 1):
-            own: list[Tally] = []
+            own: list[SliceTotals] = []
             numbers = range((done - 1) * workers, done * workers)
             train_round = partial(run_slices, train, numbers, workers, own.append)
             if replicas.leaving:
@@ -102,7 +102,7 @@ class Sweeper:
                     replicas.exchange()
             else:
                 train_round()
-            news, due = (reduce(Tally.plus, own), wants_pause()), replicas.due(done)
+            news, due = (reduce(SliceTotals.plus, own), wants_pause()), replicas.due(done)
             # An extra merge would change the result, so a repeatable run waits for a full one.
             if done == n_rounds or (paused and not repeats):
                 due = replicas.n_rows
@@ -115,14 +115,14 @@ class Sweeper:
                 break
         return done, paused
 
-    def _train_slice(self, stream: int, rate: Rate, worker: int, number: int) -> Tally:
+    def _train_slice(self, stream: int, rate: Rate, worker: int, number: int) -> SliceTotals:
         part = self.plan.slices.read(stream, number)
         if part is None:
-            return Tally()
+            return SliceTotals()
         first_rate, last_rate = map(rate, part.shares_done)
         trainer, thread = self.trainers[number % len(self.trainers)], worker % self.plan.sharers
         tags = None if part.tags is None else (part.tags.offsets, part.tags.members)
         result = trainer.train(
             thread, part.ids, part.begin, part.end, first_rate, last_rate, part.seed, tags=tags
         )
-        return Tally(*result, part.n_tokens)
+        return SliceTotals(*result, part.n_tokens)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fastmlp._frames import python_values
 from fastmlp._native.words import SENTENCE_END
+from fastmlp._public import public
 from fastmlp._ragged import Ragged
 from fastmlp.embeddings.vectors._table import Key, plain_keys
 from fastmlp.io._array_file import AnyArray, row_blocks
@@ -22,6 +23,7 @@ from fastmlp.text._reading import EncodedText
 from fastmlp.text._sources import Prose, as_files, expand
 
 
+@public
 class TaggedDocument(NamedTuple):
     """A document for `Doc2Vec`.
 
@@ -37,6 +39,7 @@ class TaggedDocument(NamedTuple):
     tags: Any
 
 
+@public
 class TaggedLineDocument:
     """The documents of a text file: one on each line, blank ones too, tagged from 0.
 

@@ -12,9 +12,14 @@ from numpy.typing import NDArray
 from fastmlp._checks import warn
 from fastmlp._progress import progress_bar
 from fastmlp._signals import HeldSignals
-from fastmlp.embeddings.training._checkpoint import Checkpoints, History, Position, training_facts
-from fastmlp.embeddings.training._divergence import Guard, Tally
-from fastmlp.embeddings.training._plan import Plan
+from fastmlp.embeddings.training._checkpoint import (
+    Checkpoints,
+    ModelState,
+    Position,
+    training_facts,
+)
+from fastmlp.embeddings.training._divergence import Guard, SliceTotals
+from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sweeps import Sweeper
@@ -29,16 +34,16 @@ from fastmlp.text._reading import EncodedText
 _HELD_OUT_STREAM = 2**32 - 1
 
 
-class Hooks(NamedTuple):
+class TrainerHooks(NamedTuple):
     """All that a trainer can ask of the model whose weights it trains."""
 
     callbacks: Mapping[str, Sequence[Callable[[], object]]]  # for each event
-    show: Callable[[History], None]
-    read: Callable[[], History]  # as callbacks have left it
+    show: Callable[[ModelState], None]
+    read: Callable[[], ModelState]  # as callbacks have left it
     to_saved: Callable[[], tuple[dict[str, Any], Tensors]]
 
 
-class Counts(tuple[int, int]):
+class TokenCounts(tuple[int, int]):
     """The tokens trained on and the tokens read, as gensim's pair, and what else a call counted."""
 
     tokens_resumed = 0  # those that a checkpoint spared
@@ -48,10 +53,10 @@ class Counts(tuple[int, int]):
         return tuple, (list(self),)
 
 
-class Result(NamedTuple):
+class TrainerResult(NamedTuple):
     """What a call came to."""
 
-    counts: Counts
+    counts: TokenCounts
     seconds: float
     interruption: BaseException | None  # Ctrl-C or a callback's exception, for the caller to raise
 
@@ -59,7 +64,7 @@ class Result(NamedTuple):
 class Trainer:
     """Trains `weights` once. An error leaves them as they were; an interruption does not."""
 
-    plan: Plan
+    plan: TextPlan
     checkout: RowCheckout | WholeCheckout
     sweeper: Sweeper
     guard: Guard
@@ -70,7 +75,7 @@ class Trainer:
         settings: Settings,
         earlier_losses: list[float],
         ranks: Ranks,
-        hooks: Hooks,
+        hooks: TrainerHooks,
         checkpoints: Checkpoints | None,
     ) -> None:
         if weights.update_scales() is not None and settings.add_outputs:
@@ -78,7 +83,7 @@ class Trainer:
         self.weights, self.settings, self.ranks = weights, settings, ranks
         self.hooks, self.checkpoints = hooks, checkpoints
         rates = settings.alpha, settings.min_alpha
-        self.history = History(*rates, settings.epochs, list(earlier_losses), 0.0)
+        self.history = ModelState(*rates, settings.epochs, list(earlier_losses), 0.0)
         self.position, self.signals = Position(), HeldSignals(checkpoints is not None)
         # Each epoch of the model's life has a random stream of its own.
         self.first_stream = len(earlier_losses)
@@ -92,7 +97,9 @@ class Trainer:
         shows_inputs = summed and any(self.hooks.callbacks.values())
         return bool(self.checkpoints) or shows_inputs or summed != self.settings.add_outputs
 
-    def run(self, text: EncodedText, cache_dir: PathLike | None, progress: bool | None) -> Result:
+    def run(
+        self, text: EncodedText, cache_dir: PathLike | None, progress: bool | None
+    ) -> TrainerResult:
         """Train every epoch."""
         started, rows = (
             time.perf_counter(),
@@ -102,15 +109,15 @@ class Trainer:
             self._plan(text, rows, cache_dir)
             interruption = self._train(progress if self.ranks.number == 0 else False)
         self.weights.note_trained(text, self.settings)
-        counts = Counts((self.position.total.words, self.position.total.tokens))
+        counts = TokenCounts((self.position.total.words, self.position.total.tokens))
         counts.tokens_resumed, counts.bytes_sent = self.tokens_resumed, self.ranks.bytes_sent
-        return Result(counts, time.perf_counter() - started, interruption)
+        return TrainerResult(counts, time.perf_counter() - started, interruption)
 
     def _plan(self, text: EncodedText, rows: NDArray[np.int64], cache_dir: PathLike | None) -> None:
         weights, settings = self.weights, self.settings
         epochs = 0 if self._needs_every_row() else settings.epochs
         streams = range(self.first_stream, self.first_stream + epochs)
-        self.plan = Plan(weights, settings, text, rows, self.ranks, streams)
+        self.plan = TextPlan(weights, settings, text, rows, self.ranks, streams)
         if self.plan.selection:
             self.checkout = RowCheckout(weights, self.plan.selection)
         else:
@@ -202,7 +209,7 @@ class Trainer:
     def _epoch(self, advance: Callable[[int, str], None]) -> None:
         settings, position = self.settings, self.position
 
-        def report(tally: Tally) -> None:
+        def report(tally: SliceTotals) -> None:
             self.guard.check_slice(tally)
             position.add(tally)
             self._note(running_loss=self.history.running_loss + tally.loss)
@@ -271,13 +278,15 @@ class Trainer:
         self._prepare()
 
 
-def held_out_loss(weights: Weights, settings: Settings, text: EncodedText, ranks: Ranks) -> Tally:
+def held_out_loss(
+    weights: Weights, settings: Settings, text: EncodedText, ranks: Ranks
+) -> SliceTotals:
     """Go through the text once, with copies of the weights and a rate of zero."""
     rows = text.vocabulary.look_up(weights.wv.key_to_index, -1)
-    plan = Plan(weights, settings, text, rows, ranks, [_HELD_OUT_STREAM])
+    plan = TextPlan(weights, settings, text, rows, ranks, [_HELD_OUT_STREAM])
     copies = copy_weights(weights, plan.selection, plan.layouts)
-    sweeper, tallies = Sweeper(plan, copies, ranks), [Tally()]
+    sweeper, tallies = Sweeper(plan, copies, ranks), [SliceTotals()]
     sweeper.prepare(weights.update_scales())
     Guard(plan.settings, plan.untrained_loss, copies.values())  # It refuses nan and infinity.
     sweeper.sweep(_HELD_OUT_STREAM, lambda share: 0.0, tallies.append)
-    return reduce(Tally.plus, tallies)
+    return reduce(SliceTotals.plus, tallies)

@@ -10,9 +10,10 @@ from fastmlp._checks import check_integer
 from fastmlp._memory import check_memory
 from fastmlp._native.words import WordTable
 from fastmlp.embeddings.training._settings import Settings, whole_to_int
-from fastmlp.embeddings.training._weights import Matrix, Weights
+from fastmlp.embeddings.training._weights import Weights
 from fastmlp.embeddings.training._working_copy import padded
 from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import Key
 from fastmlp.text._vocabulary import Seen, Vocabulary
 
@@ -26,7 +27,7 @@ _RANDOM_AT_ONCE = 1 << 20
 BYTES_PER_KEY = 300
 
 
-class Choice(NamedTuple):
+class ChosenWords(NamedTuple):
     """What a text adds to a vocabulary."""
 
     keys: list[Key]
@@ -60,7 +61,7 @@ def choose_words(
     earlier: Mapping[Key, int],
     settings: Settings,
     trim_rule: TrimRule | None,
-) -> Choice:
+) -> ChosenWords:
     """Choose among a text's words, given the `known` words' rows and `earlier` texts' counts."""
     rows = words.look_up(known, -1)
     new = rows < 0
@@ -85,7 +86,7 @@ def choose_words(
     ranks = np.flatnonzero(kept & new)
     order = -counts[ranks] if settings.sorted_vocab else words.by_rank[ranks]
     ranks = ranks[np.argsort(order, kind="stable")]
-    return Choice(words.words(ranks), counts[ranks], rows[~new], counts[~new], least)
+    return ChosenWords(words.words(ranks), counts[ranks], rows[~new], counts[~new], least)
 
 
 def _verdict(trim_rule: TrimRule, word: Key, count: int, least: int) -> int | None:
@@ -128,13 +129,13 @@ def check_size(n_words: int, settings: Settings, replicas: int) -> None:
     check_memory(n_words * (4 * floats + BYTES_PER_KEY), what, remedy)
 
 
-def first_words(weights: Weights, choice: Choice, settings: Settings) -> None:
+def first_words(weights: Weights, choice: ChosenWords, settings: Settings) -> None:
     """Begin with the chosen words, which replace any that are there."""
     vectors = random_vectors(len(choice.keys), settings, 0)
     weights.start(choice.keys, vectors, choice.counts, settings)
 
 
-def add_words(weights: Weights, choice: Choice, settings: Settings) -> None:
+def add_words(weights: Weights, choice: ChosenWords, settings: Settings) -> None:
     """Add the chosen words after the keys that are there, and the text's counts to those."""
     wv, n_keys = weights.wv, len(weights.wv)
     counts = np.concatenate([wv.expandos.get("count", np.zeros(n_keys, np.int64)), choice.counts])

@@ -15,18 +15,47 @@ from fastmlp._native.word2vec import build_tree
 from fastmlp._ragged import Ragged
 from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._settings import Settings
-from fastmlp.embeddings.training._sums import Fingerprints, fingerprints_of, split_sums
 from fastmlp.embeddings.training._tree import Tree
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._key_order import KeyOrder, spot_rows
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.io._array_file import row_blocks
 from fastmlp.io._model_file import Tensors
 from fastmlp.text._reading import EncodedText
 
-Matrix = NDArray[np.float32]
+Fingerprints = NDArray[np.uint64]
 
 _NO_ROWS: Matrix = np.zeros((0, 0), np.float32)
+
+
+def fingerprints_of(vectors: NDArray[Any]) -> Fingerprints:
+    """Return a hash of each row's bits. Model files hold these, so the hash must never change.
+
+    `add_outputs` leaves input plus output vectors in ``wv``, and the inputs are recovered by
+    subtraction, since keeping them would take half as much memory again. A row whose hash has
+    changed holds a vector that the user put there, from which nothing must be subtracted.
+    """
+    factors = np.cumprod(np.full(vectors.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+    hashes = np.empty(len(vectors), np.uint64)
+    for block in row_blocks(vectors):
+        bits = np.asarray(vectors[block], np.float32).view(np.uint32)
+        hashes[block] = np.einsum("ij,j->i", bits, factors)
+    return hashes
+
+
+def split_sums(
+    vectors: NDArray[np.float32],
+    outputs: NDArray[np.float32],
+    sums: Fingerprints,
+    moving: NDArray[np.bool_] | bool = True,
+) -> None:
+    """Turn `vectors` into input vectors, in place. Rows that are not `moving` stay as they are.
+
+    A vector that the user has set gets a zero output vector, so it is both the input and the sum.
+    """
+    outputs[fingerprints_of(vectors) != sums] = 0
+    np.subtract(vectors, outputs, out=vectors, where=np.reshape(moving, (-1, 1)))
 
 
 class ExtraInputs:
@@ -60,7 +89,7 @@ class Weights:
     def __init__(self, wv: KeyedVectors) -> None:
         self.wv, self.outputs, self.nodes = wv, _NO_ROWS, _NO_ROWS
         self.tree: Tree | None = None
-        # Tells the rows of wv that add_outputs left as sums. It is None if there are none.
+        # The fingerprint of each row of wv as add_outputs left it, or None if wv holds inputs.
         self.sums: Fingerprints | None = None
         self._sampling: Sampling | None = None
         self._key_order = KeyOrder()  # of the rows of the outputs, and of the tree's words
@@ -267,13 +296,13 @@ class Weights:
         """Return the keyed vectors, under their attributes' names."""
         return {"wv": self.wv}
 
-    def table_tensors(self) -> Tensors:
+    def tables_to_plain(self) -> Tensors:
         """Return the keyed vectors as a model file holds them."""
-        return _table.to_tensors(self.wv)
+        return _table.to_plain(self.wv)
 
-    def fill_tables(self, tensors: Tensors) -> None:
-        """Undo `table_tensors`."""
-        _table.from_tensors(self.wv, tensors)
+    def tables_from_plain(self, tensors: Tensors) -> None:
+        """Undo `tables_to_plain`."""
+        _table.from_plain(self.wv, tensors)
 
     def arrays(self) -> Tensors:
         """Return all but the keyed vectors, as a model file or a pickle holds it."""
@@ -281,7 +310,7 @@ class Weights:
         named = {"outputs": self.outputs, "nodes": self.nodes, "tree": tree, "sums": self.sums}
         return {name: array for name, array in named.items() if array is not None and len(array)}
 
-    def fill_arrays(self, arrays: Mapping[str, Any], summed: bool) -> None:
+    def arrays_from_plain(self, arrays: Mapping[str, Any], summed: bool) -> None:
         """Undo `arrays`. The first release noted only that every row of `wv` was `summed`."""
         self.outputs, self.nodes = (arrays.get(name, _NO_ROWS) for name in ("outputs", "nodes"))
         if len(arrays.get("tree", ())):

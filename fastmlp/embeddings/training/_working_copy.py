@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fastmlp._memory import aligned_zeros
 from fastmlp._native.word2vec import LINE_FLOATS
-from fastmlp.embeddings.training._sums import fingerprints_of, split_sums
-from fastmlp.embeddings.training._weights import Matrix, Weights
+from fastmlp.embeddings.training._weights import Weights, fingerprints_of, split_sums
+from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import update_scales
 from fastmlp.io._array_file import AnyArray, ArrayFile, row_blocks
 from fastmlp.io._text import PathLike
@@ -29,7 +29,7 @@ def padded(dim: int) -> int:
     return -(-dim // LINE_FLOATS) * LINE_FLOATS
 
 
-class Layout(NamedTuple):
+class RowLayout(NamedTuple):
     """The rows that the kernels take a matrix to have. Those never written take no memory."""
 
     n_rows: int
@@ -37,13 +37,13 @@ class Layout(NamedTuple):
     hot_rows: int = 0
 
 
-Layouts = Mapping[str, Layout]  # of each matrix that a call trains
+Layouts = Mapping[str, RowLayout]  # of each matrix that a call trains
 
 
 class WorkingCopy:
     """Rows padded to cache lines, then each worker's hot rows (see csrc/train/hot_rows.h)."""
 
-    def __init__(self, matrix: AnyArray, layout: Layout) -> None:
+    def __init__(self, matrix: AnyArray, layout: RowLayout) -> None:
         (own_rows, dim), (n_rows, workers, hot_rows) = matrix.shape, layout
         self.rows = aligned_zeros((n_rows + 2 * workers * hot_rows, padded(dim)))
         self.shared = _copy_rows(self.rows[:own_rows, :dim], matrix)

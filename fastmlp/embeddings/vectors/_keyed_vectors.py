@@ -879,12 +879,12 @@ class KeyedVectors(Mappable):
         _table.set_update_scale(self, rows, lockf)
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
-        return {}, _table.to_tensors(self)
+        return {}, _table.to_plain(self)
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state, (), "setting")
-        return _table.from_tensors(cls(1), tensors)
+        return _table.from_plain(cls(1), tensors)
 
     def __getstate__(self) -> dict[str, Any]:
         _table.follow_keys(self)

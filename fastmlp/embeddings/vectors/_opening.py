@@ -8,9 +8,9 @@ import numpy as np
 from fastmlp._checks import check_integer
 from fastmlp.embeddings.training._settings import DocumentSettings, Settings, SubwordSettings
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
-from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, fill_from_tensors
+from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, fill_from_plain
 from fastmlp.embeddings.vectors._subwords import Rule
-from fastmlp.embeddings.vectors._table import UNTRAINED, follow_keys, from_tensors, untrained_rows
+from fastmlp.embeddings.vectors._table import UNTRAINED, follow_keys, from_plain, untrained_rows
 from fastmlp.io._fasttext_model import FastTextFile, fasttext_kind, read_fasttext_model
 from fastmlp.io._model_file import (
     check_known,
@@ -68,12 +68,12 @@ def _saved_vectors(path: PathLike) -> KeyedVectors:
         settings = state.get("settings", state)
         check_known(settings, _SETTINGS_OF.get(name, ()), "setting")
         if "subwords" not in tensors:
-            words = from_tensors(KeyedVectors(1), tensors)
+            words = from_plain(KeyedVectors(1), tensors)
             if name == "Doc2Vec" and UNTRAINED not in words.expandos:
                 mark_untrained_words(words, settings)
             return words
         vectors = FastTextKeyedVectors(1, *(settings[name] for name in Rule._fields))
-        fill_from_tensors(vectors, tensors)
+        fill_from_plain(vectors, tensors)
         return vectors
 
 
@@ -91,7 +91,7 @@ def read_fasttext_vectors(
         vectors = FastTextKeyedVectors(given.dim, given.minn, given.maxn, given.bucket)
         keys = pack_json([word.decode(encoding, "backslashreplace") for word in file.words])
         rows = {"word_rows": inputs[:n_words], "subwords": inputs[n_words:][: vectors.bucket]}
-        fill_from_tensors(vectors, {"keys": keys, "counts": file.word_counts, **rows})
+        fill_from_plain(vectors, {"keys": keys, "counts": file.word_counts, **rows})
         if not np.isfinite(vectors.vectors).all():
             raise ValueError("its vectors hold nan or infinity")
     except ValueError as error:

@@ -185,13 +185,13 @@ class FastTextKeyedVectors(KeyedVectors):
         return KeyedVectors(self.vector_size)
 
     def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
-        return self.subwords.rule._asdict(), to_tensors(self)
+        return self.subwords.rule._asdict(), to_plain(self)
 
     @classmethod
     def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state, Rule._fields, "setting")
         wv = cls(1, **state)
-        fill_from_tensors(wv, tensors)
+        fill_from_plain(wv, tensors)
         return wv
 
     def __getstate__(self) -> dict[str, Any]:
@@ -221,17 +221,17 @@ def check_parts(wv: FastTextKeyedVectors) -> None:
         raise ValueError(f"vectors_vocab has shape {own}, not {(len(wv), wv.vector_size)}")
 
 
-def to_tensors(wv: FastTextKeyedVectors) -> Tensors:
+def to_plain(wv: FastTextKeyedVectors) -> Tensors:
     """Return the vectors as a model file holds them."""
     check_parts(wv)
-    tensors = _table.to_tensors(wv) | {"word_rows": wv.vectors_vocab} | wv.subwords.to_tensors()
+    tensors = _table.to_plain(wv) | {"word_rows": wv.vectors_vocab} | wv.subwords.to_tensors()
     scales = {name: np.asarray(getattr(wv, name), np.float32) for name in _FREEZING}
     return tensors | {name: own for name, own in scales.items() if np.any(own != 1)}
 
 
-def fill_from_tensors(wv: FastTextKeyedVectors, tensors: Mapping[str, NDArray[Any]]) -> None:
-    """Undo `to_tensors`, into vectors with the same rule. A peer's file has only the parts."""
-    _table.from_tensors(wv, {"vectors": tensors["word_rows"], **tensors})
+def fill_from_plain(wv: FastTextKeyedVectors, tensors: Mapping[str, NDArray[Any]]) -> None:
+    """Undo `to_plain`, into vectors with the same rule. A peer's file has only the parts."""
+    _table.from_plain(wv, {"vectors": tensors["word_rows"], **tensors})
     wv.vectors_vocab = tensors["word_rows"]
     for name in _FREEZING:
         setattr(wv, name, np.array(tensors.get(name, getattr(wv, name))))

@@ -280,7 +280,7 @@ def whole_counts(table: Table) -> NDArray[np.int64]:
     return whole
 
 
-def to_tensors(table: Table) -> Tensors:
+def to_plain(table: Table) -> Tensors:
     """Return the table as a model file holds it, without any rows that are only reserved."""
     keys = checked_keys(table)
     follow_keys(table)
@@ -298,8 +298,8 @@ def to_tensors(table: Table) -> Tensors:
     return tensors
 
 
-def from_tensors(table: AnyTable, tensors: Mapping[str, NDArray[Any]]) -> AnyTable:
-    """Undo `to_tensors`, into this table."""
+def from_plain(table: AnyTable, tensors: Mapping[str, NDArray[Any]]) -> AnyTable:
+    """Undo `to_plain`, into this table."""
     keys, vectors = unpack_keys(tensors["keys"]), tensors["vectors"]
     if vectors.ndim != 2 or not vectors.shape[1]:
         raise ValueError("its vectors are not a matrix")
