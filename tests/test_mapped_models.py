@@ -28,7 +28,7 @@ def test_the_weights_stay_in_the_file(kind):
     path = RELEASE / f"{kind.lower()}.model"
     for load in (fastmlp.load, getattr(fastmlp, kind).load):
         for mmap in ("r", "c", None):
-            weights = load(path, mmap=mmap).__fastmlp_predictor__().network.parameters.values()
+            weights = load(path, mmap=mmap)._predictor.network.parameters.values()
             assert is_mapped(max(weights, key=np.size)) == bool(mmap)
 
 

@@ -171,7 +171,7 @@ def test_a_small_call_copies_few_rows_and_gives_the_same_bits(mode, monkeypatch)
     found = update(model)
     assert 0 < max(sizes) < 5000
     monkeypatch.undo()
-    monkeypatch.setattr(_plan.Plan, "_select", lambda *arguments: None)
+    monkeypatch.setattr(_plan.TextPlan, "_select", lambda *arguments: None)
     assert found == update(twin)
 
 
