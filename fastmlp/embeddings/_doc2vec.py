@@ -245,8 +245,8 @@ class Doc2Vec(Word2Vec):
         both.save_word2vec_format(fname, fvocab, binary)
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
-        model = super()._from_saved(state, tensors)
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+        model = super()._from_plain(state, tensors)
         if _table.UNTRAINED not in model.wv.expandos:  # as in gensim's files
             mark_untrained_words(model.wv, state["settings"])
         return model

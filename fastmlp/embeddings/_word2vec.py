@@ -557,7 +557,7 @@ class Word2Vec(Mappable):
                     warn(f"{name}={given}, but the corpus has {counted}; training on all of it")
             checkpoints, self._checkpoints = checkpoints or self._checkpoints, None
             bound, before = bind_callbacks(callbacks, self), self._history()
-            hooks = TrainerHooks(bound, self._show, self._history, self._to_saved)
+            hooks = TrainerHooks(bound, self._show, self._history, self._to_plain)
             trainer = Trainer(self._weights, settings, before.losses, ranks, hooks, checkpoints)
             try:
                 result = trainer.run(corpus.encoded, self.cache_dir, self.progress)
@@ -685,7 +685,7 @@ class Word2Vec(Mappable):
         with self._weights.lock:
             super().save(path, *arguments, **options)
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         plain, weights, settings = Word2Vec(), self._weights, self._settings()
         public = (name for name in vars(self) if name[0] != "_" and name not in settings.names())
         if own := [name for name in public if not hasattr(plain, name)]:
@@ -702,7 +702,7 @@ class Word2Vec(Mappable):
         return {"settings": asdict(settings), **totals, "_summed": summed}, tensors
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state, ("settings", *_SAVED_ATTRIBUTES, "_summed", "run"), "part")
         check_known(state["settings"], cls._settings_class.names(), "setting")
         model: Self = cls.__new__(cls)  # A subclass's constructor may take other arguments.

@@ -33,16 +33,16 @@ class SavedEstimator(Saveable):
     def _check_loaded(self) -> None:
         """Raise ValueError if the fitted attributes disagree with each other."""
 
-    def _saved_value(self, name: str) -> Any:
+    def _attribute_to_plain(self, name: str) -> Any:
         """Return a setting or fitted attribute as plain data."""
         return getattr(self, name)
 
     @classmethod
-    def _restored(cls, fitted: dict[str, Any]) -> dict[str, Any]:
+    def _attributes_from_plain(cls, fitted: dict[str, Any]) -> dict[str, Any]:
         """Return the fitted attributes that this plain data stands for."""
         return fitted
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         tensors: Tensors = {}
         settings = inspect.signature(self._library_class()).parameters
         extra = inspect.signature(type(self)).parameters.keys() - settings.keys()
@@ -50,16 +50,16 @@ class SavedEstimator(Saveable):
             raise ValueError(f"a model file cannot hold the subclass's own {own[0]}; use pickle")
         fitted = [name for name in vars(self) if is_fitted_name(name, self._also_saved)]
         state = {
-            part: {name: _encode(self._saved_value(name), name, tensors) for name in names}
+            part: {name: _encode(self._attribute_to_plain(name), name, tensors) for name in names}
             for part, names in (("settings", settings), ("fitted", fitted))
         }
         return state, tensors
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         settings, fitted = read_parts(state, tensors)
         check_known(settings, inspect.signature(cls._library_class()).parameters, "setting")
-        fitted = cls._restored(fitted)
+        fitted = cls._attributes_from_plain(fitted)
         check_fitted(fitted, cls._also_saved)
         loaded: Self = cls.__new__(cls)
         cls._library_class().__init__(loaded, **settings)
@@ -75,13 +75,13 @@ def read_parts(state: dict[str, Any], tensors: Tensors) -> list[dict[str, Any]]:
     return [{name: _decode(value, tensors) for name, value in state[p].items()} for p in _PARTS]
 
 
-def to_fields(value: Any) -> dict[str, Any]:
+def fields_to_plain(value: Any) -> dict[str, Any]:
     """Return a dataclass's fields. Unlike ``asdict``, this copies no array."""
     return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
-def from_fields(kind: Any, plain: dict[str, Any]) -> Any:
-    """Undo `to_fields`."""
+def fields_from_plain(kind: Any, plain: dict[str, Any]) -> Any:
+    """Undo `fields_to_plain`."""
     check_known(plain, kind.__dataclass_fields__, f"{kind.__name__} field")
     return kind(**plain)
 

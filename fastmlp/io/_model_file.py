@@ -44,7 +44,7 @@ class Saveable:
     _saved_as: str
     _also_opens: tuple[str, ...] = ()  # classes that gensim's scripts open through this one
     _format_version = 1
-    _left_in_file: tuple[str, ...] = ()  # tensors that _from_saved gets as an ArrayFile
+    _left_in_file: tuple[str, ...] = ()  # tensors that _from_plain gets as an ArrayFile
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -56,16 +56,16 @@ class Saveable:
         """Return the class that the file names. A subclass may take other arguments."""
         return next(base for base in cls.__mro__ if "_saved_as" in vars(base))
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         raise NotImplementedError
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         raise NotImplementedError
 
     def _saved_size(self) -> int:
         """Return the bytes that `save` would write."""
-        return file_size(*_contents(self._saved_as, *self._to_saved(), self._format_version))
+        return file_size(*_contents(self._saved_as, *self._to_plain(), self._format_version))
 
     def save(self, path: PathLike) -> None:
         """Write the object to one model file. A failure leaves an existing file untouched.
@@ -80,7 +80,7 @@ class Saveable:
         ValueError
             If `load` would refuse the file, as it may after attributes were edited.
         """
-        state, tensors = self._to_saved()
+        state, tensors = self._to_plain()
         try:
             self._try_loading(state, tensors)
         except (ValueError, *_MISFITS) as error:
@@ -103,7 +103,7 @@ class Saveable:
                 array = np.ascontiguousarray(array).view()
                 array.flags.writeable = False
             as_read[name] = array
-        cls._from_saved(json.loads(description)["state"], as_read)
+        cls._from_plain(json.loads(description)["state"], as_read)
 
     @classmethod
     def load(cls, path: PathLike, mmap: str | None = None) -> Self:
@@ -133,7 +133,7 @@ class Saveable:
             if file.class_name in cls._also_opens:
                 cls = getattr(import_module("fastmlp"), file.class_name)
             _check_class(file, cls._saved_as)
-            return cls._from_saved(file.state(), file.tensors(mmap, cls._left_in_file))
+            return cls._from_plain(file.state(), file.tensors(mmap, cls._left_in_file))
 
 
 class Mappable(Saveable):

@@ -20,7 +20,7 @@ from fastmlp._csr import as_buffer
 from fastmlp._exclusive import exclusively
 from fastmlp._native.network import Examples
 from fastmlp.data._labels import encode_labels
-from fastmlp.io._estimator_file import from_fields
+from fastmlp.io._estimator_file import fields_from_plain
 from fastmlp.network import _inputs
 from fastmlp.network._data import NOTHING, FitData, Given, weigh
 from fastmlp.network._design import Arrays, Design
@@ -113,7 +113,7 @@ class NetworkEstimator(Estimator):
 
     def _check_loaded(self) -> None:
         if self._memory:
-            from_fields(OptimiserState, self._memory)
+            fields_from_plain(OptimiserState, self._memory)
         columns = getattr(self, "n_features_in_", len(self._named_arrays()["weights0"][1]))
         self._network(self._design(np.empty((0, columns)), False))
 

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from fastmlp._checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._docs import document
 from fastmlp.data._class_targets import check_partial
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.network import _settings
 from fastmlp.network._design import Arrays, Design, Layer, initial_parameters
 from fastmlp.network._estimator import Callbacks, NetworkEstimator
@@ -133,7 +133,9 @@ class _MLP(NetworkEstimator):
         if training:
             layers = (*self._hidden_layers(), Layer(outputs.width))
             return design_for(X, layers, outputs.head, self.input_dropout)
-        return design_for(X, tuple(from_fields(Layer, one) for one in self._layers), outputs.head)
+        return design_for(
+            X, tuple(fields_from_plain(Layer, one) for one in self._layers), outputs.head
+        )
 
     def _initial(self, design: Design, n_columns: int, rng: np.random.Generator) -> Arrays:
         # Glorot's weights halve a ReLU's signal in each layer, which only a deep stack minds.
@@ -154,7 +156,7 @@ class _MLP(NetworkEstimator):
         for kind, attribute in _ATTRIBUTES.items():
             names = [f"{kind}{n}" for n in range(len(design.layers))]
             setattr(self, attribute, [parameters[name] for name in names if name in parameters])
-        self._layers = [to_fields(layer) for layer in design.layers]
+        self._layers = [fields_to_plain(layer) for layer in design.layers]
         self.n_layers_, self.n_outputs_ = len(design.layers) + 1, design.layers[-1].width
         self.out_activation_ = _OUT_ACTIVATIONS.get(design.head, design.head)
 

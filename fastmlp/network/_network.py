@@ -12,7 +12,7 @@ from fastmlp._memory import aligned_copy
 from fastmlp._native.network import Examples, Runner
 from fastmlp._ragged import Ragged
 from fastmlp._threads import run_slices
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._model_file import check_known
 from fastmlp.network._design import Arrays, Design, Layer, Lookup
 from fastmlp.network._quantising import dequantise, quantise
@@ -181,7 +181,10 @@ class Network:
     def to_plain(self) -> dict[str, Any]:
         """Return what prediction from tables needs, as a model file holds it."""
         design = self.design
-        layers, lookups = list(map(to_fields, design.layers)), list(map(to_fields, design.lookups))
+        layers, lookups = (
+            list(map(fields_to_plain, design.layers)),
+            list(map(fields_to_plain, design.lookups)),
+        )
         plain: dict[str, Any] = {"head": design.head, "layers": layers, "lookups": lookups}
         plain |= {"n_inputs": design.n_inputs}
         return {"design": plain, "parameters": self.parameters}
@@ -192,8 +195,8 @@ class Network:
         check_known(plain, ("design", "parameters"), "network part")
         saved = plain["design"]
         check_known(saved, ("head", "layers", "lookups", "n_inputs"), "network part")
-        layers = tuple(from_fields(Layer, layer) for layer in saved["layers"])
-        lookups = tuple(from_fields(Lookup, table) for table in saved["lookups"])
+        layers = tuple(fields_from_plain(Layer, layer) for layer in saved["layers"])
+        lookups = tuple(fields_from_plain(Lookup, table) for table in saved["lookups"])
         design = Design(layers, saved["head"], saved.get("n_inputs", 0), lookups=lookups)
         if {name: array.shape for name, array in plain["parameters"].items()} != design.shapes():
             raise ValueError("the weights do not fit the network")

@@ -178,18 +178,18 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(self._restored(state))
+        super().__setstate__(self._attributes_from_plain(state))
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         self._current()  # the file holds the table, so that it works offline
-        return super()._to_saved()
+        return super()._to_plain()
 
-    def _saved_value(self, name: str) -> Any:
-        value = super()._saved_value(name)
+    def _attribute_to_plain(self, name: str) -> Any:
+        value = super()._attribute_to_plain(name)
         return value.to_plain() if name == "_encoding" else value
 
     @classmethod
-    def _restored(cls, fitted: dict[str, Any]) -> dict[str, Any]:
+    def _attributes_from_plain(cls, fitted: dict[str, Any]) -> dict[str, Any]:
         if "_encoding" not in fitted:
             return fitted
         return fitted | {"_encoding": Encoding.from_plain(fitted["_encoding"])}

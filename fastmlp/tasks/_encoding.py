@@ -8,8 +8,8 @@ import numpy as np
 
 from fastmlp._slices import cut_slices, lengths_of
 from fastmlp._threads import run_slices
-from fastmlp.embeddings.vectors._subwords import Rule, Subwords
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.embeddings.vectors._subwords import Subwords
+from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.network._labels import Array
 from fastmlp.tasks._featurizer import idf
 from fastmlp.tasks._pieces import PieceTokenizer
@@ -128,9 +128,9 @@ class Encoding:
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file or a pickle holds."""
         saved = self._in_rough_order()
-        plain = to_fields(saved) | {"source": saved_setting(saved.source)}
+        plain = fields_to_plain(saved) | {"source": saved_setting(saved.source)}
         if subwords := saved.subwords:
-            plain["subwords"] = {"rule": subwords.rule._asdict(), "tensors": subwords.to_tensors()}
+            plain["subwords"] = subwords.to_plain()
         return plain | {"pool": saved.pool.to_plain()}
 
     @classmethod
@@ -138,10 +138,8 @@ class Encoding:
         """Undo `to_plain`."""
         parts: dict[str, Any] = {"pool": Pool.from_plain(plain["pool"])}
         if subwords := plain["subwords"]:
-            parts["subwords"] = Subwords.from_tensors(
-                Rule.checked(**subwords["rule"]), subwords["tensors"]
-            )
-        encoding: Self = from_fields(cls, {"counts_unknown": True} | plain | parts)
+            parts["subwords"] = Subwords.from_plain(subwords)
+        encoding: Self = fields_from_plain(cls, {"counts_unknown": True} | plain | parts)
         if encoding.weights is not None and len(encoding.weights) != len(encoding.pool.rows):
             raise ValueError("the weights do not fit the table")
         encoding.vectors(["a"], True, 1)  # checks the other parts

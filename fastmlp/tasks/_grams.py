@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastmlp._native.grams import TermTable, Texts
 from fastmlp._native.tokens import FIXED
 from fastmlp._ragged import Ragged
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._raw_text import Offsets
 from fastmlp.network._labels import Array
 from fastmlp.tasks._featurizer import TermSet
@@ -85,12 +85,12 @@ class GramFeaturizer:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return to_fields(self) | {"pool": self.pool and self.pool.to_plain()}
+        return fields_to_plain(self) | {"pool": self.pool and self.pool.to_plain()}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Any:
         """Undo `to_plain`."""
         pool = plain.get("pool")
-        featurizer = from_fields(cls, plain | {"pool": pool and Pool.from_plain(pool)})
+        featurizer = fields_from_plain(cls, plain | {"pool": pool and Pool.from_plain(pool)})
         featurizer.table  # noqa: B018  (checks the parts, and is then shared by forked processes)
         return featurizer

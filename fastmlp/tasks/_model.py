@@ -46,7 +46,7 @@ class TextEstimator(Estimator):
         """Return whether it was fitted, and so needs `embeddings` only to be fitted again."""
         raise NotImplementedError
 
-    def _saved_value(self, name: str) -> Any:
+    def _attribute_to_plain(self, name: str) -> Any:
         return saved_setting(self.embeddings) if name == "embeddings" else getattr(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -112,12 +112,12 @@ class TaskModel(TextEstimator, Generic[Fitted]):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(self._restored(state))
+        super().__setstate__(self._attributes_from_plain(state))
 
-    def _saved_value(self, name: str) -> Any:
-        value = super()._saved_value(name)
+    def _attribute_to_plain(self, name: str) -> Any:
+        value = super()._attribute_to_plain(name)
         return _predictor_file.to_plain(value) if name == "_predictor" else value
 
     @classmethod
-    def _restored(cls, fitted: dict[str, Any]) -> dict[str, Any]:
+    def _attributes_from_plain(cls, fitted: dict[str, Any]) -> dict[str, Any]:
         return _predictor_file.restore(fitted)

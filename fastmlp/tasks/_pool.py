@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.network import Examples
 from fastmlp._ragged import Ragged
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._model_file import check_known
 from fastmlp.network._design import Design, Layer, Lookup
 from fastmlp.network._network import Network
@@ -75,11 +75,13 @@ class Pool:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return to_fields(self) | {"splitter": self.splitter.to_plain()}
+        return fields_to_plain(self) | {"splitter": self.splitter.to_plain()}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         """Undo `to_plain`."""
-        pool: Self = from_fields(cls, plain | {"splitter": splitter_from_plain(plain["splitter"])})
+        pool: Self = fields_from_plain(
+            cls, plain | {"splitter": splitter_from_plain(plain["splitter"])}
+        )
         pool.vectors([""])  # checks the parts
         return pool

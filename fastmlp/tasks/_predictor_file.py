@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmlp._native.tokens import CHARACTERS
-from fastmlp.io._estimator_file import check_fitted, from_fields, read_parts, to_fields
+from fastmlp.io._estimator_file import check_fitted, fields_from_plain, fields_to_plain, read_parts
 from fastmlp.io._model_file import check_known, is_model_file, read_model, saved_class_name
 from fastmlp.io._text import PathLike
 from fastmlp.network._design import Arrays
@@ -65,7 +65,7 @@ class Progress:
 def to_plain(predictor: NetworkPredictor[Any, Any]) -> Plain:
     """Return what a model file or a pickle holds."""
     parts = {"featurizer": predictor.featurizer.to_plain(), "network": predictor.network.to_plain()}
-    parts |= {"decoder": to_fields(predictor.decoder), "prior": predictor.prior}
+    parts |= {"decoder": fields_to_plain(predictor.decoder), "prior": predictor.prior}
     return {"task": predictor.task, **parts}
 
 
@@ -80,7 +80,7 @@ def _from_plain(plain: Plain) -> Any:
     prior = plain.get("prior")
     if prior is not None and np.shape(prior) != (network.design.layers[-1].width,):
         raise ValueError("the prior does not fit the network")
-    return predictor(featurizer, network, from_fields(decoder, plain["decoder"]), prior)
+    return predictor(featurizer, network, fields_from_plain(decoder, plain["decoder"]), prior)
 
 
 def _take_version_1(saved: Plain) -> Plain:
@@ -112,7 +112,9 @@ def restore(saved: Plain) -> Plain:
     if "_predictor" in attributes:
         attributes["_predictor"] = _from_plain(attributes["_predictor"])
     if attributes.get("_progress"):
-        from_fields(Progress, attributes["_progress"])  # refuses what a later release has added
+        fields_from_plain(
+            Progress, attributes["_progress"]
+        )  # refuses what a later release has added
     return attributes
 
 

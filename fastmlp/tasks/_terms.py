@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastmlp._native.grams import Texts
 from fastmlp._native.tokens import CHARACTERS
 from fastmlp._ragged import Ragged
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._model_file import check_known, pack_json, unpack_keys
 from fastmlp.io._raw_text import Offsets
 from fastmlp.tasks._featurizer import TermSet
@@ -90,9 +90,11 @@ class TermFeaturizer:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return to_fields(self) | {"blocks": [block.to_plain() for block in self.blocks]}
+        return fields_to_plain(self) | {"blocks": [block.to_plain() for block in self.blocks]}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Any:
         """Undo `to_plain`."""
-        return from_fields(cls, plain | {"blocks": list(map(Block.from_plain, plain["blocks"]))})
+        return fields_from_plain(
+            cls, plain | {"blocks": list(map(Block.from_plain, plain["blocks"]))}
+        )

@@ -10,7 +10,7 @@ from fastmlp._checks import check_flag, check_real
 from fastmlp._exclusive import exclusively
 from fastmlp._frames import column_names
 from fastmlp.io._answers import Answers
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._labeled import LabeledReader
 from fastmlp.io._labeled_inputs import labeled_inputs
 from fastmlp.io._source import Layout
@@ -115,7 +115,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
 
     def _keep_fit(self, fit: TextFit, decoder: Any, **attributes: Any) -> None:
         attributes |= {"n_iter_": fit.epochs, "n_terms_": len(fit.featurizer.keys)}
-        attributes |= {"settings_": fit.chosen(), "_progress": to_fields(fit.progress())}
+        attributes |= {"settings_": fit.chosen(), "_progress": fields_to_plain(fit.progress())}
         self._keep(self._predictor_for(fit, decoder), fit.history, **attributes)
 
     def _fit(
@@ -234,12 +234,12 @@ class TextModel(TaskModel[Fitted], TextSettings):
                 return self
             draft = self._draft(resume=True)
             saved = vars(draft).get("_progress")
-            progress = from_fields(Progress, saved) if saved else None
+            progress = fields_from_plain(Progress, saved) if saved else None
             more = Continuation(self._settings(TextSettings), earlier, progress)
             history = more.run(data, answers.targets(decoder), decoder, rng)
             vars(draft).update(
                 _predictor=type(earlier)(more.featurizer, more.network, decoder, more.prior),
-                _progress=to_fields(more.progress),
+                _progress=fields_to_plain(more.progress),
                 loss_curve_=draft.loss_curve_ + history.losses,
                 n_iter_=len(history.losses),
                 n_terms_=len(more.featurizer.keys),

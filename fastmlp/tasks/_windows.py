@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fastmlp._native.tokens import CHARACTERS, N_KEYS, number_tokens, token_keys
 from fastmlp._ragged import Ragged
 from fastmlp._slices import lengths_of
-from fastmlp.io._estimator_file import from_fields, to_fields
+from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._model_file import check_known
 from fastmlp.io._raw_text import Offsets, Tokenizer
 from fastmlp.tasks._pieces import PieceTokenizer
@@ -143,13 +143,13 @@ class WindowFeaturizer:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return to_fields(self) | {"pieces": self.pieces and self.pieces.to_plain()}
+        return fields_to_plain(self) | {"pieces": self.pieces and self.pieces.to_plain()}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Any:
         """Undo `to_plain`."""
         pieces = plain.get("pieces")
-        return from_fields(cls, plain | {"pieces": pieces and splitter_from_plain(pieces)})
+        return fields_from_plain(cls, plain | {"pieces": pieces and splitter_from_plain(pieces)})
 
 
 def follows_of(lengths: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -170,7 +170,7 @@ class Corpus(Saveable):
                 sentence, begin = [], position - markers
             sentence += tokens[begin:]
 
-    def _to_saved(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _to_plain(self) -> tuple[dict[str, Any], dict[str, Any]]:
         text = self.encoded
         if text.n_shares > 1:
             raise ValueError("a Corpus that is divided among MPI ranks cannot be saved")
@@ -180,7 +180,7 @@ class Corpus(Saveable):
         return {**rule, **sentences, "seen": seen}, text.tensors()
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: dict[str, Any]) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: dict[str, Any]) -> Self:
         known = ("tokenize", "keep_joiners", "n_sentences", "longest_sentence", "seen")
         check_known(state, known, "setting")
         check_known(state["seen"], Seen._fields, "count")

@@ -160,7 +160,7 @@ class FrozenPhrases(Joining):
     def _phrases(self) -> tuple[PhraseScores, Splits]:
         return self.phrasegrams, self._splits
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         check_delimiter(self.delimiter)
         check_real("threshold", self.threshold, -math.inf)
         if not all(isinstance(phrase, str) for phrase in self.phrasegrams):
@@ -172,7 +172,7 @@ class FrozenPhrases(Joining):
         return state, {"phrases": pack_json([scores, splits, connectors])}
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state, _FROZEN_SETTINGS, "setting")
         frozen: Self = cls.__new__(cls)
         frozen.phrasegrams, splits, connectors = unpack_json(tensors["phrases"])

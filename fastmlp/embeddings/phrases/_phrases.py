@@ -191,7 +191,7 @@ class Phrases(Joining):
                 return np.asarray(np.log(chance / independent) / -np.log(chance))
             return np.asarray((pair - self.min_count) / (first * last.astype(float)) * size)
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         if callable(self.scoring):
             raise ValueError(
                 "a model file cannot hold a scoring function; save freeze(), or pickle"
@@ -206,7 +206,7 @@ class Phrases(Joining):
         return {"settings": settings, "corpus_word_count": n_tokens}, tensors
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state["settings"], _SETTINGS, "setting")
         phrases, connectors = cls.__new__(cls), unpack_json(tensors["connectors"])
         settings = dict(state["settings"])

@@ -878,11 +878,11 @@ class KeyedVectors(Mappable):
         rows = self._put(*_table.pretrained_for(self, other), replace=True)
         _table.set_update_scale(self, rows, lockf)
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         return {}, _table.to_plain(self)
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state, (), "setting")
         return _table.from_plain(cls(1), tensors)
 

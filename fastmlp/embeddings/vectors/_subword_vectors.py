@@ -184,11 +184,11 @@ class FastTextKeyedVectors(KeyedVectors):
     def _empty_part(self) -> KeyedVectors:
         return KeyedVectors(self.vector_size)
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         return self.subwords.rule._asdict(), to_plain(self)
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state, Rule._fields, "setting")
         wv = cls(1, **state)
         fill_from_plain(wv, tensors)
@@ -224,7 +224,8 @@ def check_parts(wv: FastTextKeyedVectors) -> None:
 def to_plain(wv: FastTextKeyedVectors) -> Tensors:
     """Return the vectors as a model file holds them."""
     check_parts(wv)
-    tensors = _table.to_plain(wv) | {"word_rows": wv.vectors_vocab} | wv.subwords.to_tensors()
+    tensors = _table.to_plain(wv) | {"word_rows": wv.vectors_vocab}
+    tensors |= wv.subwords.to_plain()["tensors"]
     scales = {name: np.asarray(getattr(wv, name), np.float32) for name in _FREEZING}
     return tensors | {name: own for name, own in scales.items() if np.any(own != 1)}
 
@@ -235,7 +236,7 @@ def fill_from_plain(wv: FastTextKeyedVectors, tensors: Mapping[str, NDArray[Any]
     wv.vectors_vocab = tensors["word_rows"]
     for name in _FREEZING:
         setattr(wv, name, np.array(tensors.get(name, getattr(wv, name))))
-    wv.subwords = Subwords.from_tensors(wv.subwords.rule, tensors)
+    wv.subwords = Subwords.from_plain({"rule": wv.subwords.rule._asdict(), "tensors": tensors})
     check_parts(wv)
     if "vectors" not in tensors:
         wv.adjust_vectors()

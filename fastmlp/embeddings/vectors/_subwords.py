@@ -11,7 +11,6 @@ from fastmlp._memory import check_memory, extended
 from fastmlp._native.subwords import find_buckets, sum_rows
 from fastmlp._ragged import Ragged
 from fastmlp.embeddings.vectors._table import Key
-from fastmlp.io._model_file import Tensors
 
 Matrix = NDArray[np.float32]
 
@@ -107,23 +106,15 @@ class Subwords:
             buckets = np.arange(start, min(self.rule.bucket, start + _AT_ONCE), dtype=np.uint32)
             yield sum_rows(self.rows, np.arange(len(buckets) + 1), self._rows_of(buckets))
 
-    def to_tensors(self) -> Tensors:
-        """Return the table as a model file holds it."""
-        return {"subwords": self.rows} | ({} if self.buckets is None else {"buckets": self.buckets})
-
-    @classmethod
-    def from_tensors(cls, rule: Rule, tensors: Mapping[str, NDArray[Any]]) -> Self:
-        """Undo `to_tensors`."""
-        buckets = tensors.get("buckets")
-        if buckets is not None and (buckets.dtype != np.uint32 or buckets.ndim != 1):
-            raise ValueError("its buckets are not a list of numbers")
-        return cls(rule, tensors["subwords"], buckets)
-
     def to_plain(self) -> dict[str, Any]:
-        """Return the rule and the arrays as plain data."""
-        return {"rule": self.rule._asdict(), "tensors": self.to_tensors()}
+        """Return the rule, and the arrays under the names that a model file gives them."""
+        buckets = {} if self.buckets is None else {"buckets": self.buckets}
+        return {"rule": self.rule._asdict(), "tensors": {"subwords": self.rows, **buckets}}
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
         """Undo `to_plain`."""
-        return cls.from_tensors(Rule.checked(**plain["rule"]), plain["tensors"])
+        rows, buckets = plain["tensors"]["subwords"], plain["tensors"].get("buckets")
+        if buckets is not None and (buckets.dtype != np.uint32 or buckets.ndim != 1):
+            raise ValueError("its buckets are not a list of numbers")
+        return cls(Rule.checked(**plain["rule"]), rows, buckets)

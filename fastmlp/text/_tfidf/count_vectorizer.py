@@ -376,7 +376,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
     def _setting_names(cls) -> list[str]:
         return [field.name for field in fields(cls._library_class())]
 
-    def _to_saved(self) -> tuple[dict[str, Any], Tensors]:
+    def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         fitted = self._fitted
         fitted.check(fitted.idf)
         tensors: Tensors = {"terms": pack_json(fitted.terms().to_list())}
@@ -389,7 +389,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         return {"settings": settings}, tensors
 
     @classmethod
-    def _from_saved(cls, state: dict[str, Any], tensors: Tensors) -> Self:
+    def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         settings, terms = state["settings"], unpack_keys(tensors["terms"])
         check_known([*state, *tensors], ("settings", "terms", "idf"), "part")
         check_known(settings, cls._setting_names(), "setting")
