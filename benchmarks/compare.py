@@ -47,7 +47,7 @@ SUITES = {
 
 def main() -> None:
     # Imported here, since each measured process imports this module too.
-    from fastmlp.io._text import read_chunks, to_utf8
+    from fastmlp.io._files.text import read_chunks, to_utf8
     from fastmlp.workflows import describe_machine
 
     parser = argparse.ArgumentParser(description=__doc__)

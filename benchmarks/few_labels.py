@@ -30,7 +30,7 @@ def read(name: str) -> tuple[list[str], list[Any]]:
 
 def as_model2vec(name: str, folder: Path) -> str:
     """Save a model's token table as a Model2Vec folder, which both libraries then open."""
-    from fastmlp.io._token_table import read_token_table
+    from fastmlp.io._formats.token_table import read_token_table
 
     table, (model2vec, tokenizers) = (
         read_token_table(name),

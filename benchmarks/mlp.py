@@ -45,7 +45,7 @@ def load(name: str) -> tuple[Any, Any, Any, Any]:
         return X[:20_000], y[:20_000], X[20_000:], y[20_000:]
 
     from fastmlp import TfidfVectorizer
-    from fastmlp.io._text import read_lines
+    from fastmlp.io._files.text import read_lines
 
     train, test = (
         [json.loads(line) for _, line in read_lines(DATA / "reuters" / f"{part}.jsonl.gz")]

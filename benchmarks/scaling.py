@@ -63,7 +63,7 @@ def mlp_pairs(case: str) -> Figures:
 
 
 def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
-    from fastmlp._cores import count_workers
+    from fastmlp._util.cores import count_workers
 
     cores, results = count_workers(None), {}
     # Enough text for each of the cores to be busy for a while.

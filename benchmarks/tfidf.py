@@ -23,7 +23,7 @@ GRAMS = {
 
 
 def read_documents(path: Path) -> list[str]:
-    from fastmlp.io._text import read_lines
+    from fastmlp.io._files.text import read_lines
 
     lines = (line for _, line in read_lines(path))
     return [json.loads(line)["text"] for line in lines] if path == REUTERS else list(lines)

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fastmlp import _old_names, _public
+from fastmlp import _old_names
+from fastmlp._util import public as _public
 
 if TYPE_CHECKING:
     import os
@@ -22,27 +23,27 @@ if TYPE_CHECKING:
     from fastmlp.embeddings.training._callbacks import CallbackAny2Vec as CallbackAny2Vec
     from fastmlp.embeddings.training._tagged import TaggedDocument as TaggedDocument
     from fastmlp.embeddings.training._tagged import TaggedLineDocument as TaggedLineDocument
-    from fastmlp.embeddings.training._vocabulary import RULE_DEFAULT as RULE_DEFAULT
-    from fastmlp.embeddings.training._vocabulary import RULE_DISCARD as RULE_DISCARD
-    from fastmlp.embeddings.training._vocabulary import RULE_KEEP as RULE_KEEP
+    from fastmlp.embeddings.training.weights._vocabulary import RULE_DEFAULT as RULE_DEFAULT
+    from fastmlp.embeddings.training.weights._vocabulary import RULE_DISCARD as RULE_DISCARD
+    from fastmlp.embeddings.training.weights._vocabulary import RULE_KEEP as RULE_KEEP
     from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors as KeyedVectors
     from fastmlp.embeddings.vectors._subword_vectors import (
         FastTextKeyedVectors as FastTextKeyedVectors,
     )
+    from fastmlp.estimators._logistic import LogisticRegression as LogisticRegression
+    from fastmlp.estimators._mlp import MLPClassifier as MLPClassifier
+    from fastmlp.estimators._mlp import MLPRegressor as MLPRegressor
+    from fastmlp.estimators._naive_bayes import BernoulliNB as BernoulliNB
+    from fastmlp.estimators._naive_bayes import MultinomialNB as MultinomialNB
+    from fastmlp.estimators._perceptron import Perceptron as Perceptron
     from fastmlp.evaluation._report import Report as Report
-    from fastmlp.network._logistic import LogisticRegression as LogisticRegression
-    from fastmlp.network._mlp import MLPClassifier as MLPClassifier
-    from fastmlp.network._mlp import MLPRegressor as MLPRegressor
-    from fastmlp.network._naive_bayes import BernoulliNB as BernoulliNB
-    from fastmlp.network._naive_bayes import MultinomialNB as MultinomialNB
-    from fastmlp.network._perceptron import Perceptron as Perceptron
-    from fastmlp.tasks._classifier import TextClassifier as TextClassifier
-    from fastmlp.tasks._encoder import TextEncoder as TextEncoder
-    from fastmlp.tasks._regressor import TextRegressor as TextRegressor
-    from fastmlp.tasks._serving import Predictor as Predictor
-    from fastmlp.tasks._tag_predictor import Span as Span
-    from fastmlp.tasks._tag_predictor import Token as Token
-    from fastmlp.tasks._tagger import WindowTagger as WindowTagger
+    from fastmlp.inference._predictor import Span as Span
+    from fastmlp.inference._predictor import Token as Token
+    from fastmlp.inference._serving import Predictor as Predictor
+    from fastmlp.models._classifier import TextClassifier as TextClassifier
+    from fastmlp.models._regressor import TextRegressor as TextRegressor
+    from fastmlp.models._tagger import WindowTagger as WindowTagger
+    from fastmlp.models._text_encoder import TextEncoder as TextEncoder
     from fastmlp.text._corpus import Corpus as Corpus
     from fastmlp.text._preprocess import simple_preprocess as simple_preprocess
     from fastmlp.text._sentences import LineSentence as LineSentence
@@ -59,7 +60,7 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so nobody waits for a part they don't need.
 _HOMES = {
-    "BernoulliNB": "network._naive_bayes",
+    "BernoulliNB": "estimators._naive_bayes",
     "CallbackAny2Vec": "embeddings.training._callbacks",
     "Corpus": "text._corpus",
     "CountVectorizer": "text._tfidf.count_vectorizer",
@@ -70,30 +71,30 @@ _HOMES = {
     "FrozenPhrases": "embeddings.phrases._joining",
     "KeyedVectors": "embeddings.vectors._keyed_vectors",
     "LineSentence": "text._sentences",
-    "LogisticRegression": "network._logistic",
-    "MLPClassifier": "network._mlp",
-    "MLPRegressor": "network._mlp",
-    "MultinomialNB": "network._naive_bayes",
+    "LogisticRegression": "estimators._logistic",
+    "MLPClassifier": "estimators._mlp",
+    "MLPRegressor": "estimators._mlp",
+    "MultinomialNB": "estimators._naive_bayes",
     "PathLineSentences": "text._sentences",
-    "Perceptron": "network._perceptron",
+    "Perceptron": "estimators._perceptron",
     "Phraser": "embeddings.phrases._joining",
     "Phrases": "embeddings.phrases._phrases",
-    "RULE_DEFAULT": "embeddings.training._vocabulary",
-    "RULE_DISCARD": "embeddings.training._vocabulary",
-    "RULE_KEEP": "embeddings.training._vocabulary",
-    "Predictor": "tasks._serving",
+    "RULE_DEFAULT": "embeddings.training.weights._vocabulary",
+    "RULE_DISCARD": "embeddings.training.weights._vocabulary",
+    "RULE_KEEP": "embeddings.training.weights._vocabulary",
+    "Predictor": "inference._serving",
     "Report": "evaluation._report",
-    "Span": "tasks._tag_predictor",
+    "Span": "inference._predictor",
     "TaggedDocument": "embeddings.training._tagged",
     "TaggedLineDocument": "embeddings.training._tagged",
     "Text8Corpus": "text._sentences",
-    "TextClassifier": "tasks._classifier",
-    "TextEncoder": "tasks._encoder",
-    "TextRegressor": "tasks._regressor",
+    "TextClassifier": "models._classifier",
+    "TextEncoder": "models._text_encoder",
+    "TextRegressor": "models._regressor",
     "TfidfTransformer": "text._tfidf.transformer",
     "TfidfVectorizer": "text._tfidf.vectorizer",
-    "Token": "tasks._tag_predictor",
-    "WindowTagger": "tasks._tagger",
+    "Token": "inference._predictor",
+    "WindowTagger": "models._tagger",
     "Word2Vec": "embeddings._word2vec",
     "evaluate": "workflows._evaluate",
     "load_facebook_model": "embeddings._facebook",
@@ -135,7 +136,7 @@ def load(path: "str | os.PathLike[str]", mmap: str | None = None) -> Any:
     ValueError
         If the file is not a model file, is damaged, or is from a newer release.
     """
-    from fastmlp.io._model_file import saved_class_name
+    from fastmlp.io._formats.model_file import saved_class_name
 
     name = saved_class_name(path)
     if name not in _HOMES or not hasattr(found := __getattr__(name), "load"):

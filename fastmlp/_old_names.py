@@ -12,11 +12,28 @@ from types import ModuleType
 from typing import Any
 
 _MOVED = {
+    "fastmlp._errors": "fastmlp._util.errors",
     "fastmlp.embeddings._callbacks": "fastmlp.embeddings.training._callbacks",
     "fastmlp.embeddings._joining": "fastmlp.embeddings.phrases._joining",
     "fastmlp.embeddings._keyed_vectors": "fastmlp.embeddings.vectors._keyed_vectors",
     "fastmlp.embeddings._pair_counts": "fastmlp.embeddings.phrases._pair_counts",
     "fastmlp.embeddings._phrases": "fastmlp.embeddings.phrases._phrases",
+    "fastmlp.io._conll": "fastmlp.io._annotations.conll",
+    "fastmlp.io._fasttext_model": "fastmlp.io._formats.fasttext_model",
+    "fastmlp.io._labeled": "fastmlp.io._labels.reading",
+    "fastmlp.io._tagged_rows": "fastmlp.io._annotations.tagged_rows",
+    "fastmlp.network._logistic": "fastmlp.estimators._logistic",
+    "fastmlp.network._mlp": "fastmlp.estimators._mlp",
+    "fastmlp.network._naive_bayes": "fastmlp.estimators._naive_bayes",
+    "fastmlp.network._perceptron": "fastmlp.estimators._perceptron",
+    "fastmlp.tasks": "fastmlp.models",
+    "fastmlp.tasks._classifier": "fastmlp.models._classifier",
+    "fastmlp.tasks._encoder": "fastmlp.models._text_encoder",
+    "fastmlp.tasks._fasttext": "fastmlp.inference._fasttext_predictor",
+    "fastmlp.tasks._regressor": "fastmlp.models._regressor",
+    "fastmlp.tasks._serving": "fastmlp.inference._serving",
+    "fastmlp.tasks._tag_predictor": "fastmlp.inference._predictor",
+    "fastmlp.tasks._tagger": "fastmlp.models._tagger",
 }
 
 
@@ -24,7 +41,9 @@ class _Forwarder:
     """The finder and loader of those modules."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in _MOVED else None  # type: ignore[arg-type]
+        if name not in _MOVED:
+            return None
+        return ModuleSpec(name, self, is_package=name == "fastmlp.tasks")  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Leave it to the import system."""

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastmlp._checks import check_flag, check_integer
-from fastmlp._cores import count_jobs
-from fastmlp._csr import CsrInput, as_buffer, float_type
-from fastmlp._threads import run_slices
+from fastmlp._util.checks import check_flag, check_integer
+from fastmlp._util.cores import count_jobs
+from fastmlp._util.csr import CsrInput, as_buffer, float_type
+from fastmlp._util.threads import run_slices
 
 __all__ = ["matmul", "matvec", "top_k"]
 

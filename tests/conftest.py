@@ -67,7 +67,7 @@ def text_file(tmp_path, sentences):
 @pytest.fixture(params=[5, 64])
 def tiny_chunks(request, monkeypatch):
     """Read files a few bytes at a time, so that every kind of boundary is met."""
-    from fastmlp.io import _text
+    from fastmlp.io._files import text as _text
 
     real = _text._decompress
 

@@ -21,8 +21,9 @@ from scipy import sparse
 import fastmlp
 import fastmlp.fasttext
 from fastmlp._native.words import Encoder
-from fastmlp.io import _model_file, read_conll, read_labeled, read_spans
-from fastmlp.io._source import Layout
+from fastmlp.io import read_conll, read_labeled, read_spans
+from fastmlp.io._files.source import Layout
+from fastmlp.io._formats import model_file as _model_file
 from fastmlp.text._sources import Files, Prose
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from test_network_kernel import compare, network, random_examples, random_parameters
 
 from fastmlp._native.network import Examples, best_path, posterior
+from fastmlp.features._windows import follows_of
 from fastmlp.network._design import Layer
 from fastmlp.reference import check_gradients
 from fastmlp.reference._chain import ChainLoss, forward_backward
-from fastmlp.tasks._windows import follows_of
 
 LENGTHS = st.lists(st.integers(1, 9), min_size=1, max_size=4).map(np.array)
 

@@ -218,7 +218,7 @@ def test_the_command_says_where_it_stopped(text_file, run, monkeypatch):
 
 
 def test_writers_of_one_path_keep_apart(tmp_path):
-    from fastmlp.io._replace import replacing
+    from fastmlp.io._files.replace import replacing
 
     with replacing(tmp_path / "f") as first:
         first.write_text("first")

@@ -3,8 +3,8 @@
 import pytest
 
 from fastmlp.io import read_conll
-from fastmlp.io._conll import looks_tagged
-from fastmlp.io._source import Layout, Source
+from fastmlp.io._annotations.conll import looks_tagged
+from fastmlp.io._files.source import Layout, Source
 
 WORDS = ["do", "n't", "#"]
 PARTS = ["AUX", "PART", "SYM"]

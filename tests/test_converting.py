@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fastmlp
-from fastmlp.io._model_file import read_model, saved_class_name, write_model
+from fastmlp.io._formats.model_file import read_model, saved_class_name, write_model
 
 SAVED = Path(__file__).parent / "saved"
 NAMES = ["doc2vec", "fasttext", "fasttextvectors", "word2vec-tree", "word2vec-sums", "vectors"]

@@ -13,8 +13,8 @@ import pytest
 import fastmlp
 from fastmlp import Corpus, Phrases, Word2Vec
 from fastmlp._native.word2vec import Model
-from fastmlp.embeddings.training import _working_copy
-from fastmlp.io._array_file import ArrayFile
+from fastmlp.embeddings.training.weights import _working_copy
+from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.text import _counting, _encoding
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 1}
@@ -114,7 +114,7 @@ def test_large_weights_wait_on_disk(sentences, monkeypatch):
 
 
 def test_a_model_past_memory_is_refused_with_its_size(monkeypatch):
-    monkeypatch.setattr("fastmlp._memory._physical_memory", lambda: 4_096_000)
+    monkeypatch.setattr("fastmlp._util.memory._physical_memory", lambda: 4_096_000)
     with pytest.raises(MemoryError, match=r"2,000 words .* needs 0\.3 GB.*min_count.*vector_size"):
         Word2Vec(vector_size=16384).build_vocab_from_freq(dict.fromkeys(range(2000), 9))
 

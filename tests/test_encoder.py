@@ -14,7 +14,7 @@ from token_tables import library_pieces, make, table
 
 import fastmlp
 from fastmlp import FastText, KeyedVectors, TextEncoder
-from fastmlp.tasks import _encoding
+from fastmlp.pretrained import _mean_vectors as _encoding
 
 TEXTS = ["My parcel, my van!", "", "the café 東 refunding", "😀", "the " * 30 + "van"]
 

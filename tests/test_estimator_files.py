@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import fastmlp
 from fastmlp import MLPClassifier
-from fastmlp.io._model_file import read_model, saved_class_name, write_model
+from fastmlp.io._formats.model_file import read_model, saved_class_name, write_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

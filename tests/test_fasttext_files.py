@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from fasttext_files import SEEDS, expanded, tiny
 
-from fastmlp.io._fasttext_model import (
+from fastmlp.io._formats.fasttext_model import (
     Arguments,
     fasttext_kind,
     read_fasttext_model,

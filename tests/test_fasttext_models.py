@@ -14,9 +14,9 @@ import pytest
 from fasttext_files import expanded, tiny
 
 from fastmlp import fasttext
-from fastmlp.io._fasttext_model import read_fasttext_model
+from fastmlp.inference import _fasttext_predictor as _fasttext
+from fastmlp.io._formats.fasttext_model import read_fasttext_model
 from fastmlp.reference._fasttext import FeatureSettings, probabilities
-from fastmlp.tasks import _fasttext
 
 WORDS = [f"{stem}{n}" for stem in ("w", "żółw", "猫", "🙂x", "a\u00a0") for n in range(60)]
 SUBWORDS, PAIRS = {"minn": 1, "maxn": 4, "bucket": 500}, {"wordNgrams": 3, "bucket": 500}

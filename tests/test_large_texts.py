@@ -16,10 +16,11 @@ from sklearn.naive_bayes import MultinomialNB
 
 import fastmlp
 from fastmlp import TextClassifier, TextRegressor
-from fastmlp.tasks import _baselines, _dataset
-from fastmlp.tasks._dataset import Dataset, TextRows
-from fastmlp.tasks._labelled import TaggedSentences
-from fastmlp.tasks._sparse_bayes import SparseBayes
+from fastmlp.data import _dataset
+from fastmlp.data._dataset import Dataset, TextRows
+from fastmlp.data._labelled import TaggedSentences
+from fastmlp.evaluation import _baselines
+from fastmlp.evaluation._sparse_bayes import SparseBayes
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]
@@ -49,8 +50,8 @@ def peak_megabytes(call, *arguments):
 @pytest.fixture
 def on_disk(monkeypatch):
     """Make a few kilobytes as many runs and blocks as a file larger than memory has."""
-    monkeypatch.setattr("fastmlp.io._labeled._BLOCK_TEXTS", 20)
-    monkeypatch.setattr("fastmlp.io._text.CHUNK_BYTES", 1000)
+    monkeypatch.setattr("fastmlp.io._labels.reading._BLOCK_TEXTS", 20)
+    monkeypatch.setattr("fastmlp.io._files.text.CHUNK_BYTES", 1000)
     for name, size in {"_RUN_BYTES": 3000, "_BLOCK_BYTES": 2000, "_READ_BYTES": 1}.items():
         monkeypatch.setattr(_dataset, name, size)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from fastmlp import WindowTagger
-from fastmlp.io import _raw_text
-from fastmlp.tasks import _tag_predictor
+from fastmlp.inference import _tag_predictor
+from fastmlp.io._annotations import tokenizer as _raw_text
 
 
 def small(**options):

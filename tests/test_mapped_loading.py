@@ -14,9 +14,10 @@ from fasttext_files import tiny
 
 import fastmlp
 from fastmlp import Predictor, fasttext
-from fastmlp.io import _array_file, _fasttext_model
-from fastmlp.io._model_file import read_model, write_model
-from fastmlp.tasks._predictor_file import SETTINGS
+from fastmlp.inference._predictor_file import SETTINGS
+from fastmlp.io._formats import array_file as _array_file
+from fastmlp.io._formats import fasttext_model as _fasttext_model
+from fastmlp.io._formats.model_file import read_model, write_model
 
 SAVED = Path(__file__).parent / "saved"
 OVERWRITING = """

@@ -9,8 +9,8 @@ from safetensors.numpy import save_file
 
 import fastmlp
 from fastmlp import KeyedVectors, Word2Vec
-from fastmlp.io import _model_file
-from fastmlp.io._tensor_file import checksum
+from fastmlp.io._formats import model_file as _model_file
+from fastmlp.io._formats.tensor_file import checksum
 
 # Files that released versions wrote. They are never regenerated.
 SAVED = Path(__file__).parent / "saved"

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmlp._native.network import Examples, Runner
+from fastmlp.estimators._gradient_case import open_step
 from fastmlp.network._design import Design, Layer, Lookup, OutputSampling
-from fastmlp.network._gradient_case import open_step
 from fastmlp.network._network import Network
 from fastmlp.network._training import add_state
 from fastmlp.reference import Node, _network

@@ -19,9 +19,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fastmlp import KeyedVectors, TextClassifier
-from fastmlp.io._numbers import is_number
-from fastmlp.io._tables.spool import Part
-from fastmlp.io._tables.writing import write_table
+from fastmlp.io._tables.numbers import is_number
+from fastmlp.io._tables.output.spool import Part
+from fastmlp.io._tables.output.writing import write_table
 
 QUICK = settings(max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
 OUTPUTS = ["o.csv", "o.jsonl", "o.parquet"]
@@ -148,7 +148,7 @@ def test_any_arrow_columns_come_back_together(predict, arrays, suffix):
 
 
 def test_keys_and_types_that_come_after_a_row_group(predict, monkeypatch):
-    monkeypatch.setattr("fastmlp.io._tables.parquet_writing._GROUP_BYTES", 1000)
+    monkeypatch.setattr("fastmlp.io._tables.output.parquet._GROUP_BYTES", 1000)
     early = {"meta": {"a": 1}, "score": 1, "id": 1, "items": []}
     late = {"meta": {"b": "x"}, "score": 0.75, "id": 2**64, "items": [{"c": 1}], "label": "mine"}
     source = write_lines([early] * 300 + [late])

@@ -14,8 +14,8 @@ from unicode_text import KNOWN, texts
 
 import fastmlp
 from fastmlp._native.tokens import CHARACTERS, FIXED
-from fastmlp.tasks._predictor_file import load_predictor
-from fastmlp.tasks._windows import keys_of
+from fastmlp.features._windows import keys_of
+from fastmlp.inference._predictor_file import load_predictor
 
 SAVED = Path(__file__).parent / "saved"
 TEXTS = ["Lost my café card", "send 50 abroad"]
@@ -24,7 +24,7 @@ PYTHON = CHARACTERS["python"]
 SCRIPT = """
 import sys
 from fastmlp.cli import main
-from fastmlp.tasks._predictor_file import load_predictor
+from fastmlp.inference._predictor_file import load_predictor
 
 found = load_predictor(sys.argv[1])[0].predict({inputs!a})
 assert main(["predict", sys.argv[1], sys.argv[2]]) == 0

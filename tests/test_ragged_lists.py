@@ -6,8 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmlp._ragged import Ragged
-from fastmlp._slices import cut_slices
+from fastmlp._util.ragged import Ragged, cut_slices
 
 LISTS = st.lists(st.lists(st.integers(0, 99), max_size=6), min_size=1, max_size=8)
 

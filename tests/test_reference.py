@@ -4,7 +4,7 @@ from scipy import sparse
 
 from fastmlp import LogisticRegression, MLPClassifier, MLPRegressor, Perceptron
 from fastmlp import reference as r
-from fastmlp.network import _gradient_case
+from fastmlp.estimators import _gradient_case
 from fastmlp.reference._optimisers import UpdateRule
 
 rng = np.random.default_rng(0)

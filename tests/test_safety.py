@@ -13,7 +13,7 @@ import pytest
 from scipy import sparse
 
 import fastmlp
-from fastmlp import _threads
+from fastmlp._util import threads as _threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 import fastmlp
 from fastmlp import FastText, TextClassifier, TextEncoder, TextRegressor, WindowTagger, Word2Vec
-from fastmlp.tasks._words import WordSplitter
+from fastmlp.pretrained._words import WordSplitter
 
 pytestmark = pytest.mark.filterwarnings("ignore:the model .* no better than guessing")
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import fastmlp
 from fastmlp import WindowTagger
 from fastmlp.io import read_spans
-from fastmlp.io._offsets import UNITS, character_offsets
-from fastmlp.io._source import Layout, Source
+from fastmlp.io._annotations.offsets import UNITS, character_offsets
+from fastmlp.io._annotations.tagged_rows import TaggedRows, has_later_spans
+from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._tables.opening import open_table
-from fastmlp.io._tagged_rows import TaggedRows, has_later_spans
 
 AMBIGUOUS = {"text": "😀😀😀😀 Ann met Bob", "label": [[9, 12, "PER"]]}
 TEXTS = [

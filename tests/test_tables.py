@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 
 from fastmlp import Corpus, Predictor, TextClassifier, TextRegressor, TfidfVectorizer, Word2Vec
 from fastmlp.io import read_labeled
-from fastmlp.io._source import Layout, Source
+from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._tables.columns import Remembered, choose_columns
 from fastmlp.io._tables.json_rows import JsonTable
 from fastmlp.io._tables.opening import open_table
@@ -80,7 +80,7 @@ def test_every_format_gives_the_same_rows_and_the_same_corpus(tmp_path, name, ti
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.xlsx", "nested.json", "t.tsv.xz"])
 def test_any_format_comes_through_a_pipe(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("fastmlp.io._source._KEPT_BYTES", 10)
+    monkeypatch.setattr("fastmlp.io._files.source._KEPT_BYTES", 10)
     WRITERS[name](tmp_path / name)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((tmp_path / name).read_bytes())))
     assert read_labeled("-") == (TEXTS, LABELS)

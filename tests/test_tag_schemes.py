@@ -8,7 +8,7 @@ import pytest
 import fastmlp
 from fastmlp import WindowTagger
 from fastmlp.io import read_conll, read_spans
-from fastmlp.io._tag_names import Notation
+from fastmlp.io._annotations.tag_names import Notation
 
 TOKENS = ["we", "met", "Ann", "B", "Lee", "and", "Bob", "at", "a", "b"]
 

@@ -13,13 +13,13 @@ from fastmlp import WindowTagger, Word2Vec
 from fastmlp._native.network import Examples, decode_spans
 from fastmlp._native.tokens import FIXED
 from fastmlp.evaluation._meter import tagging_scores
-from fastmlp.io._raw_text import Tokenizer
-from fastmlp.io._tag_names import Notation
+from fastmlp.features._windows import PADDING, UNKNOWN, keys_of, windows
+from fastmlp.inference import _tag_predictor
+from fastmlp.inference._spans import SpanScheme, spans_of
+from fastmlp.io._annotations.tag_names import Notation
+from fastmlp.io._annotations.tokenizer import Tokenizer
 from fastmlp.network._batches import Cutting
-from fastmlp.tasks import _tag_predictor
-from fastmlp.tasks._spans import SpanScheme, spans_of
-from fastmlp.tasks._tagger_training import WordDropout
-from fastmlp.tasks._windows import PADDING, UNKNOWN, keys_of, windows
+from fastmlp.training._tagger_training import WordDropout
 
 
 def small(**options):

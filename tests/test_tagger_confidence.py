@@ -12,8 +12,8 @@ import pytest
 
 from fastmlp import Predictor, WindowTagger
 from fastmlp.evaluation._meter import tagging_scores
-from fastmlp.tasks._spans import Runs, spans_of
-from fastmlp.tasks._tag_encoder import Decoding
+from fastmlp.inference._spans import Runs, spans_of
+from fastmlp.inference._tag_decoding import Decoding
 
 
 def small(**options):

@@ -12,8 +12,9 @@ from xopen import xopen
 
 from fastmlp import Corpus, Doc2Vec, TextClassifier
 from fastmlp.cli import main
-from fastmlp.io import _text, read_labeled
-from fastmlp.io._text import is_plain, line_blocks, to_utf8
+from fastmlp.io import read_labeled
+from fastmlp.io._files import text as _text
+from fastmlp.io._files.text import is_plain, line_blocks, to_utf8
 
 
 def lines_of(data, size=1 << 20, **options):

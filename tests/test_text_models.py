@@ -12,8 +12,9 @@ from sklearn.model_selection import GridSearchCV
 
 import fastmlp
 from fastmlp import TextClassifier, TextRegressor, Word2Vec
+from fastmlp.inference import _text_predictor
 from fastmlp.network import _training
-from fastmlp.tasks import _text_inputs, _text_predictor
+from fastmlp.training import _text_inputs
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]

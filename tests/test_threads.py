@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from fastmlp._cores import _quota_cores, count_workers, group_settings, usable_cores
-from fastmlp._threads import meanwhile, run_slices
+from fastmlp._util.cores import _quota_cores, count_workers, group_settings, usable_cores
+from fastmlp._util.threads import meanwhile, run_slices
 
 
 @pytest.mark.parametrize("workers", [1, 3])

@@ -19,8 +19,8 @@ from token_tables import BERT, PIECES, TOPICS, definition, library_pieces, make,
 
 import fastmlp
 from fastmlp import Predictor, TextClassifier, TextEncoder, TextRegressor, WindowTagger
-from fastmlp.io._token_table import names_token_table, read_token_table
-from fastmlp.tasks._pieces import PieceTokenizer
+from fastmlp.io._formats.token_table import names_token_table, read_token_table
+from fastmlp.pretrained._pieces import PieceTokenizer
 
 KINDS = ["uncased", "cased", "unigram", "bytes"]
 UNSEEN = [f"please help with {word}" for words in TOPICS.values() for word in words[4:]]

@@ -9,7 +9,7 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, Corpus, Doc2Vec, FastText, TaggedDocument, Word2Vec
-from fastmlp.embeddings.training import _working_copy
+from fastmlp.embeddings.training.weights import _working_copy
 
 SMALL = {"vector_size": 8, "sample": 0, "workers": 1, "epochs": 1}
 INTEGERS = {

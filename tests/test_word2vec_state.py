@@ -13,8 +13,10 @@ from sklearn.model_selection import GridSearchCV
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, KeyedVectors, Word2Vec
-from fastmlp.embeddings.training import _plan, _sampling, _sweeps, _working_copy
-from fastmlp.io import _model_file, _tensor_file
+from fastmlp.embeddings.training import _plan, _sweeps
+from fastmlp.embeddings.training.weights import _sampling, _working_copy
+from fastmlp.io._formats import model_file as _model_file
+from fastmlp.io._formats import tensor_file as _tensor_file
 
 SMALL = {"vector_size": 9, "sample": 0, "workers": 1, "epochs": 2}
 SAVED = Path(__file__).parent / "saved"

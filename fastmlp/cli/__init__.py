@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from fastmlp import __version__
-from fastmlp._display import printable
-from fastmlp._signals import exiting_on_signals
+from fastmlp._util.display import printable
+from fastmlp._util.signals import exiting_on_signals
 from fastmlp.cli import (
     _convert,
     _demo,

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from fastmlp import workflows
-from fastmlp._display import reading_lines
+from fastmlp._util.display import reading_lines
 from fastmlp.cli import _vectors
 from fastmlp.cli._data import add_table_arguments
 from fastmlp.cli._output import show

@@ -3,7 +3,7 @@
 import argparse
 
 from fastmlp import workflows
-from fastmlp._display import reading_lines
+from fastmlp._util.display import reading_lines
 from fastmlp.cli._data import add_table_arguments
 from fastmlp.cli._output import is_stdout, show
 from fastmlp.cli._vectors import keywords

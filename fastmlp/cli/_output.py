@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from fastmlp._display import printable
+from fastmlp._util.display import printable
 
 
 def is_stdout(path: str) -> bool:

@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from fastmlp import workflows
-from fastmlp._display import printable, reading_lines
+from fastmlp._util.display import printable, reading_lines
 from fastmlp.cli._data import add_table_arguments, options_of
 from fastmlp.cli._output import is_stdout, show
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp._checks import check_real, warn
+from fastmlp._util.checks import check_real, warn
 from fastmlp.data._labels import label_vector, read_labels
-from fastmlp.network._inputs import read_weights
+from fastmlp.data._matrices import read_weights
+from fastmlp.data._targets import Targets
 from fastmlp.network._labels import Array, LabelEncoder
-from fastmlp.tasks._targets import Targets
 
 
 def check_partial(fitted: bool, classes: Any, class_weight: Any = None) -> None:

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import column_or_1d
 
-from fastmlp._frames import column_names, is_frame, python_values
+from fastmlp._util.frames import column_names, is_frame, python_values
 from fastmlp.network._labels import Array, LabelEncoder
 
 _SEQUENCES = (list, tuple, np.ndarray)

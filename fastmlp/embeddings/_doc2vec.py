@@ -5,22 +5,22 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from fastmlp._checks import check_flag, refuse
-from fastmlp._cores import count_workers
+from fastmlp._util.checks import check_flag, refuse
+from fastmlp._util.cores import count_workers
 from fastmlp.embeddings._word2vec import Word2Vec
-from fastmlp.embeddings.training._document_weights import DocumentWeights
 from fastmlp.embeddings.training._inference import Inference
 from fastmlp.embeddings.training._settings import DocumentSettings
 from fastmlp.embeddings.training._tagged import TaggedCorpus
-from fastmlp.embeddings.training._vocabulary import TrimRule
+from fastmlp.embeddings.training.weights._document_weights import DocumentWeights
+from fastmlp.embeddings.training.weights._vocabulary import TrimRule
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import mark_untrained_words
 from fastmlp.embeddings.vectors._search import Vector, unit_rows
 from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import Key
-from fastmlp.io._model_file import Tensors
-from fastmlp.io._text import PathLike
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.model_file import Tensors
 from fastmlp.text._corpus import Source
 
 

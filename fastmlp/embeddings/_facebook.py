@@ -5,14 +5,14 @@ from typing import IO
 
 import numpy as np
 
-from fastmlp._checks import check_choice, check_integer, refuse
+from fastmlp._util.checks import check_choice, check_integer, refuse
 from fastmlp.embeddings._fasttext import FastText
 from fastmlp.embeddings.training._settings import SubwordSettings
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._opening import read_fasttext_vectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
-from fastmlp.io._fasttext_model import Arguments, write_fasttext_model
-from fastmlp.io._text import PathLike, check_encoding, name_of
+from fastmlp.io._files.text import PathLike, check_encoding, name_of
+from fastmlp.io._formats.fasttext_model import Arguments, write_fasttext_model
 
 
 def load_facebook_vectors(

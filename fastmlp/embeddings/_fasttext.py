@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from fastmlp._checks import refuse
+from fastmlp._util.checks import refuse
 from fastmlp.embeddings._word2vec import Word2Vec
 from fastmlp.embeddings.training._settings import SubwordSettings
-from fastmlp.embeddings.training._subword_weights import SubwordWeights
-from fastmlp.embeddings.training._vocabulary import TrimRule
+from fastmlp.embeddings.training.weights._subword_weights import SubwordWeights
+from fastmlp.embeddings.training.weights._vocabulary import TrimRule
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
 from fastmlp.text._corpus import Source
 

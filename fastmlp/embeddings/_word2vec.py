@@ -11,29 +11,28 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from fastmlp._checks import check_choice, check_flag, check_integer, refuse, warn
-from fastmlp._errors import NoWordsError
-from fastmlp._exclusive import exclusively
 from fastmlp._old_names import word2vec_state
-from fastmlp._signals import HeldSignals
+from fastmlp._util.checks import check_choice, check_flag, check_integer, refuse, warn
+from fastmlp._util.errors import NoWordsError
+from fastmlp._util.signals import HeldSignals, exclusively
 from fastmlp.embeddings._gensim3 import MODEL, explain_missing, refuse_arguments
-from fastmlp.embeddings.training import _vocabulary
 from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbacks
 from fastmlp.embeddings.training._checkpoint import Checkpoints, ModelState
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings, whole_to_int, with_presets
 from fastmlp.embeddings.training._sources import Reader, Readings
 from fastmlp.embeddings.training._trainer import TokenCounts, Trainer, TrainerHooks, held_out_loss
-from fastmlp.embeddings.training._vocabulary import TrimRule
-from fastmlp.embeddings.training._weights import Weights
+from fastmlp.embeddings.training.weights import _vocabulary
+from fastmlp.embeddings.training.weights._vocabulary import TrimRule
+from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.embeddings.vectors._search import best_rows
 from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import Key
-from fastmlp.io._model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
-from fastmlp.io._text import PathLike
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.text._corpus import Corpus, Source
 from fastmlp.text._reading import EncodedText
 from fastmlp.text._vocabulary import Vocabulary

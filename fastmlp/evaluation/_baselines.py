@@ -9,17 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from fastmlp._native.grams import Texts
-from fastmlp._progress import progress_bar
-from fastmlp._threads import run_slices
+from fastmlp._util.display import progress_bar
+from fastmlp._util.threads import run_slices
+from fastmlp.data._dataset import TextRows
+from fastmlp.data._labelled import Labelled, LabelledTexts, TaggedSentences
 from fastmlp.evaluation._judge import Judge
+from fastmlp.evaluation._sparse_bayes import SparseBayes
+from fastmlp.features._grams import GramFeaturizer
+from fastmlp.features._windows import N_SPECIAL, WindowFeaturizer
 from fastmlp.network._labels import Array
 from fastmlp.network._training import Plan
-from fastmlp.tasks._dataset import TextRows
-from fastmlp.tasks._grams import GramFeaturizer
-from fastmlp.tasks._labelled import Labelled, LabelledTexts, TaggedSentences
-from fastmlp.tasks._sparse_bayes import SparseBayes
-from fastmlp.tasks._term_choice import new_terms
-from fastmlp.tasks._windows import N_SPECIAL, WindowFeaturizer
+from fastmlp.training._term_choice import new_terms
 
 Figures = dict[str, float]
 Guess = Callable[[list[Any]], list[Any]]  # gives an answer for each input

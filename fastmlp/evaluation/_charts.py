@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fastmlp._display import printable
+from fastmlp._util.display import printable
 
 _LONGEST_LABEL = 30
 _SHARES = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
+from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._meter import Meter
-from fastmlp.tasks._confidence import Abstention
 
 # A report lists this many mistakes and confusions.
 N_LISTED = 10

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fastmlp.data._labels import read_labels
+from fastmlp.evaluation._confidence import Abstention, Confidences
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
 from fastmlp.evaluation._meter import NO_LABEL, Meter
 from fastmlp.network._labels import Array, LabelEncoder
-from fastmlp.tasks._confidence import Abstention, Confidences
 
 # Precision and recall are found at these probabilities, whose log-odds are evenly spaced.
 _THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-7, 12, 58)))

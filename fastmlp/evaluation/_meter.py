@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, product
 from typing import Any, NamedTuple, Self
 
-from fastmlp.tasks._spans import spans_of
+from fastmlp.inference._spans import spans_of
 
 NO_LABEL = "(none)"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from fastmlp._display import can_draw
+from fastmlp._util.display import can_draw
 from fastmlp.evaluation import _charts
 from fastmlp.evaluation._summary import Listing, cell, remarks, tables
 

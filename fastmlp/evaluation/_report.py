@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from fastmlp._display import check_drawing, printable, reading_lines
-from fastmlp._public import public
+from fastmlp._util.display import check_drawing, printable, reading_lines
+from fastmlp._util.public import public
 from fastmlp.evaluation import _page, _summary
-from fastmlp.io._replace import replacing
-from fastmlp.io._text import PathLike
+from fastmlp.io._files.replace import replacing
+from fastmlp.io._files.text import PathLike
 
 Rows = list[dict[str, Any]]
 

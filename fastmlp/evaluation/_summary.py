@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastmlp._display import printable
+from fastmlp._util.display import printable
 
 if TYPE_CHECKING:
     from fastmlp.evaluation._report import Report

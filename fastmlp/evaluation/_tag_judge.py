@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fastmlp.evaluation._confidence import Abstention, Confidences
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
 from fastmlp.evaluation._meter import NO_LABEL, Meter, tagging_scores
-from fastmlp.tasks._confidence import Abstention, Confidences
-from fastmlp.tasks._spans import Found, spans_of
+from fastmlp.inference._spans import Found, spans_of
 
 # A mistake is shown with this many tokens on each side.
 _CONTEXT = 5

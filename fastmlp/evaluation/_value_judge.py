@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge
 from fastmlp.network._labels import Array
-from fastmlp.tasks._confidence import Abstention
 
 
 def _r_squared(truth: Array, found: Array) -> Any:

@@ -6,14 +6,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from fastmlp._checks import check_flag, check_integer, check_real, refuse
-from fastmlp._cores import count_jobs
+from fastmlp._util.checks import check_flag, check_integer, check_real, refuse
+from fastmlp._util.cores import count_jobs
+from fastmlp.data._inputs import read_texts
 from fastmlp.evaluation._meter import Meter, Scores
 from fastmlp.fasttext._testing import measure
-from fastmlp.io._fasttext_model import Matrix, QuantisedMatrix
-from fastmlp.io._text import PathLike
-from fastmlp.tasks._fasttext import FastTextPredictor, Floats
-from fastmlp.tasks._reading import read_texts
+from fastmlp.inference._fasttext_predictor import FastTextPredictor, Floats
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.fasttext_model import Matrix, QuantisedMatrix
 
 __all__ = ["load_model"]
 

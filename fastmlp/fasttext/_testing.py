@@ -5,8 +5,8 @@ from itertools import chain
 from typing import Any
 
 from fastmlp.evaluation._meter import Meter
-from fastmlp.io._text import PathLike, cut_after, name_of, read_chunks, to_utf8
-from fastmlp.tasks._fasttext import FastTextPredictor
+from fastmlp.inference._fasttext_predictor import FastTextPredictor
+from fastmlp.io._files.text import PathLike, cut_after, name_of, read_chunks, to_utf8
 
 
 def measure(

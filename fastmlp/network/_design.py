@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._memory import aligned_zeros, check_memory
+from fastmlp._util.memory import aligned_zeros, check_memory
 from fastmlp.network._quantising import row_bytes
 
 Arrays = dict[str, NDArray[Any]]

@@ -1,4 +1,4 @@
-"""From class labels to a network's targets, and from its scores back. It needs only NumPy."""
+"""From labels or numbers to a network's targets, and from its scores back. It needs only NumPy."""
 
 import re
 import unicodedata
@@ -135,3 +135,14 @@ def softmax(scores: Array) -> Array:
     powers: Array = np.exp(scores - scores.max(axis=1, keepdims=True))
     powers /= powers.sum(axis=1, keepdims=True)
     return powers
+
+
+@dataclass(frozen=True, eq=False)
+class TargetScaler:
+    """How each target was standardised, and in `bounds` their least values and their greatest."""
+
+    means: Array
+    deviations: Array
+    bounds: Array
+    one_column: bool  # whether the targets came as a vector
+    names: tuple[str, ...] = ()  # of a data frame's columns

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmlp._memory import aligned_zeros
+from fastmlp._util.memory import aligned_zeros
 from fastmlp.network._batches import Part
 from fastmlp.network._long_vectors import LongVector, dot, dots, weighted_sum
 from fastmlp.network._monitor import Hooks, Monitor

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastmlp._native import long_vectors as kernels
-from fastmlp._threads import run_slices
+from fastmlp._util.threads import run_slices
 
 LongVector = NDArray[np.float32]
 

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._memory import aligned_copy
 from fastmlp._native.network import Examples, Runner
-from fastmlp._ragged import Ragged
-from fastmlp._threads import run_slices
-from fastmlp.io._estimator_file import fields_from_plain, fields_to_plain
-from fastmlp.io._model_file import check_known
+from fastmlp._util.memory import aligned_copy
+from fastmlp._util.ragged import Ragged
+from fastmlp._util.threads import run_slices
+from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
+from fastmlp.io._formats.model_file import check_known
 from fastmlp.network._design import Arrays, Design, Layer, Lookup
 from fastmlp.network._quantising import dequantise, quantise
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastmlp._native.network import Runner
-from fastmlp._threads import run_slices
+from fastmlp._util.threads import run_slices
 from fastmlp.network._batches import Part
 from fastmlp.network._long_vectors import LongVector, dot, weighted_sum
 from fastmlp.network._network import Network, shortest_slice

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._memory import aligned_zeros
+from fastmlp._util.memory import aligned_zeros
 
 _SCALE_BYTES = 2
 _CACHED = 1 << 15  # floats

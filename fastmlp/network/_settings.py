@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fastmlp._checks import check_choice, check_flag, check_integer, check_real
+from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real
 
 SCHEDULES = ("constant", "invscaling", "adaptive", "linear")
 MAX_WIDTH, MAX_LAYERS = 1 << 20, 1000

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmlp._memory import aligned_copy, aligned_zeros, check_memory
 from fastmlp._native.network import Examples, Runner
-from fastmlp._progress import progress_bar
-from fastmlp._threads import run_slices
+from fastmlp._util.display import progress_bar
+from fastmlp._util.memory import aligned_copy, aligned_zeros, check_memory
+from fastmlp._util.threads import run_slices
 from fastmlp.network._batches import Batches, Cutting, Part, Piece
 from fastmlp.network._design import Arrays, Design, Layer
 from fastmlp.network._monitor import EarlyStopping, History, Hooks, Monitor

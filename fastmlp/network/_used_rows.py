@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._memory import aligned_copy, aligned_zeros
 from fastmlp._native.network import Examples
+from fastmlp._util.memory import aligned_copy, aligned_zeros
 from fastmlp.network._design import Arrays, Design
 
 

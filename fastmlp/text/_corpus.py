@@ -6,11 +6,11 @@ from typing import IO, Any, Literal, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmlp._checks import check_integer
 from fastmlp._native.words import SENTENCE_END, WordTable
-from fastmlp.io._model_file import Saveable, check_known
+from fastmlp._util.checks import check_integer
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.model_file import Saveable, check_known
 from fastmlp.io._tables.columns import Choice
-from fastmlp.io._text import PathLike
 from fastmlp.text._encoding import DROPPED
 from fastmlp.text._reading import WORD_ARRAYS, EncodedText, read_corpus
 from fastmlp.text._vocabulary import Seen, Vocabulary

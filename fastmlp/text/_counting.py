@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.words import WordTable
-from fastmlp.io._array_file import ArrayFile
-from fastmlp.io._text import PathLike
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.text._vocabulary import Seen, Vocabulary, WordIds, words_of
 
 # For the reading threads' tables together. A range of hashes gets a third of it.

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmlp._native.words import NO_WORD, SENTENCE_END, Encoder, Sentences, WordTable
-from fastmlp._threads import run_slices
-from fastmlp.io._array_file import ArrayFile
-from fastmlp.io._text import PathLike
+from fastmlp._util.threads import run_slices
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.text import _counting
 from fastmlp.text._integers import IntegerBlock, IntegerSequences
 from fastmlp.text._vocabulary import Vocabulary, WordIds

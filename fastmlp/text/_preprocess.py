@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cache
 
-from fastmlp._public import public
+from fastmlp._util.public import public
 
 _ASCII_WORD = re.compile("[a-z_]+")
 

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any
 
-from fastmlp._checks import check_flag, check_integer
-from fastmlp._frames import is_frame, python_values
 from fastmlp._native.words import WordTable
-from fastmlp._progress import progress_bar
-from fastmlp._team import Team
-from fastmlp.io._array_file import AnyArray, ArrayFile
-from fastmlp.io._source import Layout
+from fastmlp._util.checks import check_flag, check_integer
+from fastmlp._util.display import progress_bar
+from fastmlp._util.frames import is_frame, python_values
+from fastmlp._util.team import Team
+from fastmlp.io._files.source import Layout
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.array_file import AnyArray, ArrayFile
+from fastmlp.io._formats.tensor_file import checksum
 from fastmlp.io._tables.columns import given_names
 from fastmlp.io._tables.frame import FrameTable
 from fastmlp.io._tables.nested import with_inner_fields
-from fastmlp.io._tensor_file import checksum
-from fastmlp.io._text import PathLike
 from fastmlp.text._counting import Wanted
 from fastmlp.text._encoding import CorpusEncoder
 from fastmlp.text._integers import IntegerSequences, holds_walks

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, cast
 
-from fastmlp._checks import check_integer
-from fastmlp._public import public
-from fastmlp.io._source import Layout
-from fastmlp.io._text import File, PathLike, check_encoding
+from fastmlp._util.checks import check_integer
+from fastmlp._util.public import public
+from fastmlp.io._files.source import Layout
+from fastmlp.io._files.text import File, PathLike, check_encoding
 from fastmlp.text._sources import Files, Prose, TextBlock, expand
 
 

@@ -8,8 +8,8 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from fastmlp._team import Team
-from fastmlp.io._text import CHUNK_BYTES, File, is_plain, is_regular
+from fastmlp._util.team import Team
+from fastmlp.io._files.text import CHUNK_BYTES, File, is_plain, is_regular
 from fastmlp.text._sources import Files, Prose, TextBlock
 
 

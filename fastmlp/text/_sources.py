@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, Literal
 
-from fastmlp.io import _conll, _fasttext
-from fastmlp.io._model_file import begins_as_model, is_model_file
-from fastmlp.io._paths import find_files, is_file_like, is_glob, refuse_mixed_splits
-from fastmlp.io._source import Layout, Source
+from fastmlp.io._annotations import conll as _conll
+from fastmlp.io._files.paths import find_files, is_file_like, is_glob, refuse_mixed_splits
+from fastmlp.io._files.source import Layout, Source
+from fastmlp.io._files.text import CHUNK_BYTES, File, cut_after
+from fastmlp.io._formats.model_file import begins_as_model, is_model_file
+from fastmlp.io._labels import fasttext_lines as _fasttext
 from fastmlp.io._tables.columns import Choice
 from fastmlp.io._tables.opening import is_table, open_table
 from fastmlp.io._tables.table import Table, in_batches
 from fastmlp.io._tables.texts import Sentence, sentences_in
-from fastmlp.io._text import CHUNK_BYTES, File, cut_after
 
 # UTF-8 that ends between tokens, or some of a table's rows if it has lists of tokens.
 TextBlock = bytes | list[Sentence]
@@ -115,7 +116,7 @@ class Prose:
         source = source or Source(file, self.layout)
         is_labelled = source.suffix in _conll.SUFFIXES
         return bool(source.head) and (
-            is_table(source) or is_labelled or source.start.startswith(_fasttext.PREFIX)
+            is_table(source) or is_labelled or source.start.startswith(source.layout.label_prefix)
         )
 
     def rows(self, table: Table) -> Iterator[Sentence]:

@@ -5,9 +5,9 @@ from typing import Any
 import fastmlp
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
-from fastmlp.io._fasttext_model import fasttext_kind
-from fastmlp.io._model_file import is_model_file, saved_class_name, saved_state
-from fastmlp.io._paths import check_outputs
+from fastmlp.io._files.paths import check_outputs
+from fastmlp.io._formats.fasttext_model import fasttext_kind
+from fastmlp.io._formats.model_file import is_model_file, saved_class_name, saved_state
 from fastmlp.workflows._vector_output import VectorOutput
 
 _CLASSIFIER = "fastText classifier"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastmlp import __version__
-from fastmlp._cores import usable_cores
 from fastmlp._native.dispatch import active_target, usable_targets
-from fastmlp.io._estimator_file import read_parts
-from fastmlp.io._fasttext_model import QuantisedMatrix, fasttext_kind, read_fasttext_model
-from fastmlp.io._model_file import read_model, saved_class_name, saved_version
-from fastmlp.tasks._fasttext import label_names
-from fastmlp.tasks._predictor_file import SETTINGS, load_predictor
+from fastmlp._util.cores import usable_cores
+from fastmlp.inference._fasttext_predictor import label_names
+from fastmlp.inference._predictor_file import SETTINGS, load_predictor
+from fastmlp.io._formats.estimator_file import read_parts
+from fastmlp.io._formats.fasttext_model import QuantisedMatrix, fasttext_kind, read_fasttext_model
+from fastmlp.io._formats.model_file import read_model, saved_class_name, saved_version
 
 Facts = dict[str, Any]
 

@@ -13,8 +13,8 @@ from fastmlp.embeddings._fasttext import FastText
 from fastmlp.embeddings._word2vec import Word2Vec
 from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.io._paths import check_outputs, find_files
-from fastmlp.io._replace import check_room
+from fastmlp.io._files.paths import check_outputs, find_files
+from fastmlp.io._files.replace import check_room
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._sources import expand, is_saved
 from fastmlp.workflows._vector_output import VectorOutput

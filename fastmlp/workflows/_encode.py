@@ -8,13 +8,13 @@ from typing import Any
 from numpy.lib.format import write_array_header_1_0
 
 from fastmlp import TextEncoder
-from fastmlp._cores import count_workers
-from fastmlp.io._model_file import is_model_file, saved_class_name
-from fastmlp.io._paths import check_outputs, find_files, open_files
-from fastmlp.io._replace import replacing
-from fastmlp.io._source import Layout
-from fastmlp.io._tables.writing import output_format, write_table
-from fastmlp.io._unlabelled import Unlabelled
+from fastmlp._util.cores import count_workers
+from fastmlp.io._files.paths import check_outputs, find_files, open_files
+from fastmlp.io._files.replace import replacing
+from fastmlp.io._files.source import Layout
+from fastmlp.io._formats.model_file import is_model_file, saved_class_name
+from fastmlp.io._tables.output.writing import output_format, write_table
+from fastmlp.io._tables.unlabelled import Unlabelled
 
 _TEXTS_TO_FIT = 100_000
 

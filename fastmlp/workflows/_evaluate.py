@@ -4,21 +4,20 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fastmlp._cores import count_workers
-from fastmlp._display import check_drawing
-from fastmlp._progress import progress_bar
+from fastmlp._util.cores import count_workers
+from fastmlp._util.display import check_drawing, progress_bar
+from fastmlp.data._labelled import Labelled
+from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._judge import Judge
 from fastmlp.evaluation._label_judge import LabelJudge
 from fastmlp.evaluation._report import Report
 from fastmlp.evaluation._tag_judge import TagJudge
 from fastmlp.evaluation._value_judge import ValueJudge
-from fastmlp.io._paths import InputFile, check_outputs, find_files
-from fastmlp.io._source import Layout
+from fastmlp.inference._predictor import BasePredictor
+from fastmlp.io._files.paths import InputFile, check_outputs, find_files
+from fastmlp.io._files.source import Layout
+from fastmlp.io._files.text import PathLike
 from fastmlp.io._tables.columns import Choice
-from fastmlp.io._text import PathLike
-from fastmlp.tasks._confidence import Abstention
-from fastmlp.tasks._labelled import Labelled
-from fastmlp.tasks._predictor import BasePredictor
 from fastmlp.workflows._opening import open_model
 from fastmlp.workflows._reading import DataOptions, DataReader
 

@@ -3,12 +3,12 @@
 import os
 from typing import Any
 
-from fastmlp.io._fasttext_model import fasttext_kind
-from fastmlp.io._model_file import is_model_file, saved_class_name
-from fastmlp.io._text import PathLike
-from fastmlp.tasks._predictor import BasePredictor
-from fastmlp.tasks._predictor_file import SETTINGS, load_predictor
-from fastmlp.tasks._serving import Predictor
+from fastmlp.inference._predictor import BasePredictor
+from fastmlp.inference._predictor_file import SETTINGS, load_predictor
+from fastmlp.inference._serving import Predictor
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.fasttext_model import fasttext_kind
+from fastmlp.io._formats.model_file import is_model_file, saved_class_name
 
 
 def holds_predictor(path: PathLike) -> bool:

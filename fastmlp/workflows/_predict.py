@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-from fastmlp._checks import check_choice
-from fastmlp._cores import count_workers
-from fastmlp.io._paths import check_outputs, find_files, open_files
-from fastmlp.io._replace import STDOUT
-from fastmlp.io._source import Layout
-from fastmlp.io._tables import writing
+from fastmlp._util.checks import check_choice
+from fastmlp._util.cores import count_workers
+from fastmlp.evaluation._confidence import Abstention
+from fastmlp.io._files.paths import check_outputs, find_files, open_files
+from fastmlp.io._files.replace import STDOUT
+from fastmlp.io._files.source import Layout
+from fastmlp.io._files.text import PathLike
 from fastmlp.io._tables.columns import Choice, Remembered
-from fastmlp.io._tables.spool import Part
-from fastmlp.io._text import PathLike
-from fastmlp.io._unlabelled import Unlabelled
-from fastmlp.tasks._confidence import Abstention
+from fastmlp.io._tables.output import writing
+from fastmlp.io._tables.output.spool import Part
+from fastmlp.io._tables.unlabelled import Unlabelled
 from fastmlp.workflows._answers import ANSWERERS, Answer, Answerer, TokenAnswerer
 from fastmlp.workflows._opening import open_model
 

@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmlp.io._annotations import WHOLE_TEXTS, Aligner
-from fastmlp.io._answers import Answers
-from fastmlp.io._conll import ColumnFile, looks_tagged
-from fastmlp.io._labeled import LabeledReader
-from fastmlp.io._labeled_inputs import Shard, labeled_inputs
-from fastmlp.io._numbers import is_number
-from fastmlp.io._paths import InputFile
-from fastmlp.io._raw_text import Tokenizer
-from fastmlp.io._source import Layout, Source, suffix_of
+from fastmlp.data._files import class_labels, origin_of, store
+from fastmlp.data._labelled import Labelled, LabelledTexts, TaggedSentences
+from fastmlp.io._annotations.aligning import WHOLE_TEXTS, Aligner
+from fastmlp.io._annotations.conll import ColumnFile, looks_tagged
+from fastmlp.io._annotations.tagged_rows import TaggedRows, has_later_spans, open_annotated
+from fastmlp.io._annotations.tokenizer import Tokenizer
+from fastmlp.io._files.paths import InputFile
+from fastmlp.io._files.source import Layout, Source, suffix_of
+from fastmlp.io._files.text import PathLike, is_regular
+from fastmlp.io._labels.answers import Answers
+from fastmlp.io._labels.inputs import Shard, labeled_inputs
+from fastmlp.io._labels.reading import LabeledReader
 from fastmlp.io._tables.columns import Choice, Remembered, is_given
+from fastmlp.io._tables.numbers import is_number
 from fastmlp.io._tables.opening import format_of, open_table
-from fastmlp.io._tagged_rows import TaggedRows, has_later_spans, open_annotated
-from fastmlp.io._text import PathLike, is_regular
-from fastmlp.tasks._files import class_labels, origin_of, store
-from fastmlp.tasks._labelled import Labelled, LabelledTexts, TaggedSentences
 
 # Whole numbers are classes if there are no more than this many.
 _FEW_CLASSES = 20

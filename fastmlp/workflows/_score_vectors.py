@@ -6,8 +6,8 @@ from fastmlp.embeddings.vectors._evaluation import Scorer
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.embeddings.vectors._subword_vectors import with_words
-from fastmlp.io._evaluation_files import EvaluationList
-from fastmlp.io._paths import find_files
+from fastmlp.io._files.paths import find_files
+from fastmlp.io._formats.evaluation_files import EvaluationList
 
 
 def score_vectors(

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp._display import check_drawing, printable
+from fastmlp._util.display import check_drawing, printable
 from fastmlp.embeddings.vectors._opening import open_vectors
-from fastmlp.io._model_file import is_model_file, saved_state
-from fastmlp.io._paths import check_outputs
-from fastmlp.io._replace import replacing
+from fastmlp.io._files.paths import check_outputs
+from fastmlp.io._files.replace import replacing
+from fastmlp.io._formats.model_file import is_model_file, saved_state
 from fastmlp.text._corpus import Corpus
 
 SignedKeys = list[tuple[str | int, int]]

@@ -8,23 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp._checks import check_choice, check_integer, check_real, warn
-from fastmlp._cores import count_workers
-from fastmlp._display import check_drawing
-from fastmlp._progress import shows_progress
+from fastmlp._util.checks import check_choice, check_integer, check_real, warn
+from fastmlp._util.cores import count_workers
+from fastmlp._util.display import check_drawing, shows_progress
+from fastmlp.data._labelled import Labelled
 from fastmlp.evaluation._baselines import baselines, verdicts
+from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._report import Report
-from fastmlp.io._paths import InputFile, check_outputs, find_files, shared_files
-from fastmlp.io._replace import check_room
-from fastmlp.io._source import Layout
+from fastmlp.io._files.paths import InputFile, check_outputs, find_files, shared_files
+from fastmlp.io._files.replace import check_room
+from fastmlp.io._files.source import Layout
+from fastmlp.io._files.text import PathLike
 from fastmlp.io._tables.columns import Choice
-from fastmlp.io._text import PathLike
-from fastmlp.tasks._classifier import TextClassifier
-from fastmlp.tasks._compression import compressed_like
-from fastmlp.tasks._confidence import Abstention
-from fastmlp.tasks._labelled import Labelled
-from fastmlp.tasks._regressor import TextRegressor
-from fastmlp.tasks._tagger import WindowTagger
+from fastmlp.models._classifier import TextClassifier
+from fastmlp.models._regressor import TextRegressor
+from fastmlp.models._tagger import WindowTagger
+from fastmlp.training._compression import compressed_like
 from fastmlp.workflows._evaluate import judged, model_facts, names_of
 from fastmlp.workflows._reading import DataOptions, DataReader, LabelledData
 

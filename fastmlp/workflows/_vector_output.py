@@ -3,8 +3,8 @@
 from typing import Any
 
 from fastmlp import save_facebook_model
-from fastmlp.io._replace import STDOUT, check_writable
-from fastmlp.io._source import suffix_of
+from fastmlp.io._files.replace import STDOUT, check_writable
+from fastmlp.io._files.source import suffix_of
 
 _FORMAT_OF_SUFFIX = {".bin": "binary", ".txt": "text", ".vec": "text", ".model": "model"}
 _FORMATS = ("binary", "text", "glove", "model", "fasttext")

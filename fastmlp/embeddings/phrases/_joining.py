@@ -7,10 +7,10 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from fastmlp._checks import check_real
-from fastmlp._frames import python_values
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, join_phrases
-from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_json
+from fastmlp._util.checks import check_real
+from fastmlp._util.frames import python_values
+from fastmlp.io._formats.model_file import Saveable, Tensors, check_known, pack_json, unpack_json
 
 PhraseScores = dict[str, float]
 # For a phrase that can be cut in several places: the score of each (first, last) that makes it.

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import warn
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, count_pairs
 from fastmlp._native.words import NO_WORD, SENTENCE_END, WordTable
-from fastmlp.io._model_file import Tensors
+from fastmlp._util.checks import warn
+from fastmlp.io._formats.model_file import Tensors
 from fastmlp.text._reading import WORD_ARRAYS, EncodedText
 from fastmlp.text._vocabulary import words_of
 

@@ -6,8 +6,8 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_choice, check_integer, check_real
 from fastmlp._native.phrases import split_pairs
+from fastmlp._util.checks import check_choice, check_integer, check_real
 from fastmlp.embeddings._gensim3 import refuse_arguments
 from fastmlp.embeddings.phrases._joining import (
     FrozenPhrases,
@@ -18,7 +18,7 @@ from fastmlp.embeddings.phrases._joining import (
     checked_connectors,
 )
 from fastmlp.embeddings.phrases._pair_counts import PairCounts, counted
-from fastmlp.io._model_file import Tensors, check_known, pack_json, unpack_json
+from fastmlp.io._formats.model_file import Tensors, check_known, pack_json, unpack_json
 from fastmlp.text._corpus import Corpus, Source
 
 ENGLISH_CONNECTOR_WORDS = frozenset(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
-from fastmlp._public import public
+from fastmlp._util.public import public
 
 _EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
 # Word2Vec, which imports this module, or a subclass that the user's own methods name.

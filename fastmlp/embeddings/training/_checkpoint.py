@@ -8,18 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmlp._checks import check_flag, check_integer, check_real, warn
+from fastmlp._util.checks import check_flag, check_integer, check_real, warn
 from fastmlp.embeddings.training._divergence import SliceTotals
 from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._weights import Weights
-from fastmlp.embeddings.training._working_copy import Copies
+from fastmlp.embeddings.training.weights._weights import Weights
+from fastmlp.embeddings.training.weights._working_copy import Copies
 from fastmlp.embeddings.vectors._table import to_plain, update_scales
-from fastmlp.io._array_file import row_blocks
-from fastmlp.io._model_file import Tensors, check_known, read_model, saved_state, write_model
-from fastmlp.io._replace import check_writable
-from fastmlp.io._tensor_file import checksum
-from fastmlp.io._text import PathLike
+from fastmlp.io._files.replace import check_writable
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.array_file import row_blocks
+from fastmlp.io._formats.model_file import (
+    Tensors,
+    check_known,
+    read_model,
+    saved_state,
+    write_model,
+)
+from fastmlp.io._formats.tensor_file import checksum
 
 DEFAULT_SECONDS = 600.0
 _NO_BEARING = ("workers", "comment", "encoding")

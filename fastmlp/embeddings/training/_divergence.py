@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmlp.embeddings.training._settings import Settings
-from fastmlp.embeddings.training._working_copy import WorkingCopy
+from fastmlp.embeddings.training.weights._working_copy import WorkingCopy
 
 # Training has diverged if a slice's loss is this many times an untrained model's.
 _DIVERGED_SLICE = 50

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp._checks import warn
 from fastmlp._native import word2vec as kernels
-from fastmlp._threads import run_slices
-from fastmlp.embeddings.training._document_weights import DocumentWeights
+from fastmlp._util.checks import warn
+from fastmlp._util.threads import run_slices
 from fastmlp.embeddings.training._schedule import NO_HOT_ROWS, plan_pace, plan_sharing
 from fastmlp.embeddings.training._settings import DocumentSettings
+from fastmlp.embeddings.training.weights._document_weights import DocumentWeights
 from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.embeddings.vectors._table import plain_keys
 

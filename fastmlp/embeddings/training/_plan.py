@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastmlp._memory import check_memory
 from fastmlp._native import word2vec as kernels
+from fastmlp._util.memory import check_memory
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import Usage
 from fastmlp.embeddings.training._schedule import (
@@ -22,8 +22,8 @@ from fastmlp.embeddings.training._schedule import (
 )
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._slices import Slices
-from fastmlp.embeddings.training._weights import Weights
-from fastmlp.embeddings.training._working_copy import RowLayout, Selection
+from fastmlp.embeddings.training.weights._weights import Weights
+from fastmlp.embeddings.training.weights._working_copy import RowLayout, Selection
 from fastmlp.embeddings.vectors._subwords import Matrix
 from fastmlp.text._reading import EncodedText
 

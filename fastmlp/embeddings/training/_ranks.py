@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.replicas import combine
-from fastmlp._team import Team
+from fastmlp._util.team import Team
 from fastmlp.embeddings.training._settings import Settings
 
 Value = TypeVar("Value")

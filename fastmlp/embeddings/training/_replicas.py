@@ -19,9 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.replicas import assign, combine
-from fastmlp._threads import run_slices
+from fastmlp._util.threads import run_slices
 from fastmlp.embeddings.training._ranks import Floats, Ranks, RowNumbers, first_rows
-from fastmlp.embeddings.training._working_copy import Copies
+from fastmlp.embeddings.training.weights._working_copy import Copies
 
 # The ids that a replica trains on in a round, at most.
 ROUND_IDS = 1 << 15

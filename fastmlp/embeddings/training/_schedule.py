@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import MAX_BATCH, MAX_CONTEXT
-from fastmlp.embeddings.training._sampling import Sampling
 from fastmlp.embeddings.training._settings import DocumentSettings, Settings
 from fastmlp.embeddings.training._slices import Slices
-from fastmlp.embeddings.training._working_copy import padded
+from fastmlp.embeddings.training.weights._sampling import Sampling
+from fastmlp.embeddings.training.weights._working_copy import padded
 
 # A training whose alpha times epochs is under this takes larger steps. Tuned on English.
 _SHORT_SKIP_GRAM = 0.125

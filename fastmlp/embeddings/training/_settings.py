@@ -9,10 +9,10 @@ from typing import Any, ClassVar, ParamSpec, Self
 
 import numpy as np
 
-from fastmlp._checks import check_choice, check_flag, check_integer, check_real, refuse
-from fastmlp._cores import count_workers
+from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real, refuse
+from fastmlp._util.cores import count_workers
 from fastmlp.embeddings.vectors._subwords import Rule
-from fastmlp.io._text import check_encoding
+from fastmlp.io._files.text import check_encoding
 
 MAX_VECTOR_SIZE = 16384
 MAX_CONCATENATION = 1 << 18

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import LINE_FLOATS
-from fastmlp._ragged import Ragged
+from fastmlp._util.ragged import Ragged
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import ROUND_IDS
 from fastmlp.embeddings.training._settings import Settings
-from fastmlp.embeddings.training._weights import ExtraInputs
+from fastmlp.embeddings.training.weights._weights import ExtraInputs
 from fastmlp.text._reading import EncodedText
 
 # A slice is at most this many ids, and about this many multiply-adds per product.

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from fastmlp._errors import NoWordsError
+from fastmlp._util.errors import NoWordsError
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
-from fastmlp.io._text import PathLike
+from fastmlp.io._files.text import PathLike
 from fastmlp.text._corpus import Corpus, Source
 from fastmlp.text._sources import expand, is_saved, is_single_use
 

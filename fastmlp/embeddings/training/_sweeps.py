@@ -6,12 +6,12 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._threads import meanwhile, run_slices
+from fastmlp._util.threads import meanwhile, run_slices
 from fastmlp.embeddings.training._divergence import SliceTotals
 from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import Replicas
-from fastmlp.embeddings.training._working_copy import Copies, WorkingCopy
+from fastmlp.embeddings.training.weights._working_copy import Copies, WorkingCopy
 
 Rate = Callable[[float], float]  # of the share of the sweep that is done
 

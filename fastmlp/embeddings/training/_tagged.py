@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._frames import python_values
 from fastmlp._native.words import SENTENCE_END
-from fastmlp._public import public
-from fastmlp._ragged import Ragged
+from fastmlp._util.frames import python_values
+from fastmlp._util.public import public
+from fastmlp._util.ragged import Ragged
 from fastmlp.embeddings.vectors._table import Key, plain_keys
-from fastmlp.io._array_file import AnyArray, row_blocks
-from fastmlp.io._model_file import pack_json
-from fastmlp.io._source import Layout
-from fastmlp.io._text import File, check_encoding, line_blocks, name_of
+from fastmlp.io._files.source import Layout
+from fastmlp.io._files.text import File, check_encoding, line_blocks, name_of
+from fastmlp.io._formats.array_file import AnyArray, row_blocks
+from fastmlp.io._formats.model_file import pack_json
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._reading import EncodedText
 from fastmlp.text._sources import Prose, as_files, expand

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import warn
-from fastmlp._progress import progress_bar
-from fastmlp._signals import HeldSignals
+from fastmlp._util.checks import warn
+from fastmlp._util.display import progress_bar
+from fastmlp._util.signals import HeldSignals
 from fastmlp.embeddings.training._checkpoint import (
     Checkpoints,
     ModelState,
@@ -23,11 +23,15 @@ from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sweeps import Sweeper
-from fastmlp.embeddings.training._weights import Weights
-from fastmlp.embeddings.training._working_copy import RowCheckout, WholeCheckout, copy_weights
-from fastmlp.io._model_file import Tensors
-from fastmlp.io._tensor_file import checksum
-from fastmlp.io._text import PathLike
+from fastmlp.embeddings.training.weights._weights import Weights
+from fastmlp.embeddings.training.weights._working_copy import (
+    RowCheckout,
+    WholeCheckout,
+    copy_weights,
+)
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.model_file import Tensors
+from fastmlp.io._formats.tensor_file import checksum
 from fastmlp.text._reading import EncodedText
 
 # A random stream that no epoch uses.

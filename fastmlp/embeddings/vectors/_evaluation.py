@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_integer
+from fastmlp._util.checks import check_integer
 from fastmlp.embeddings.vectors._search import unit_rows
-from fastmlp.io._evaluation_files import Analogies, Pairs
+from fastmlp.io._formats.evaluation_files import Analogies, Pairs
 
 _SCORES_AT_ONCE = 1 << 23
 

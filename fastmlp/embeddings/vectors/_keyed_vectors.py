@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fastmlp._checks import check_integer, check_real, refuse, warn
-from fastmlp._errors import NoKeysError
 from fastmlp._old_names import vectors_state
+from fastmlp._util.checks import check_integer, check_real, refuse, warn
+from fastmlp._util.errors import NoKeysError
 from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
 from fastmlp.embeddings.vectors import _search, _table
 from fastmlp.embeddings.vectors._evaluation import Scorer
@@ -18,11 +18,11 @@ from fastmlp.embeddings.vectors._key_order import Move
 from fastmlp.embeddings.vectors._search import Vector, unit_rows
 from fastmlp.embeddings.vectors._spelling import UnknownKeyError
 from fastmlp.embeddings.vectors._table import KEY_ADVICE, UNTRAINED, Key
-from fastmlp.io._evaluation_files import EvaluationList
-from fastmlp.io._model_file import Mappable, Tensors, check_known
-from fastmlp.io._text import PathLike
-from fastmlp.io._vector_files import read_counts, read_vectors
-from fastmlp.io._vector_writing import write_vectors
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.evaluation_files import EvaluationList
+from fastmlp.io._formats.model_file import Mappable, Tensors, check_known
+from fastmlp.io._formats.vector_files import read_counts, read_vectors
+from fastmlp.io._formats.vector_writing import write_vectors
 
 Nearest = list[tuple[Key, float]]
 

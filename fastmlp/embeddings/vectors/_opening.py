@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp._checks import check_integer
+from fastmlp._util.checks import check_integer
 from fastmlp.embeddings.training._settings import DocumentSettings, Settings, SubwordSettings
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, fill_from_plain
 from fastmlp.embeddings.vectors._subwords import Rule
 from fastmlp.embeddings.vectors._table import UNTRAINED, follow_keys, from_plain, untrained_rows
-from fastmlp.io._fasttext_model import FastTextFile, fasttext_kind, read_fasttext_model
-from fastmlp.io._model_file import (
+from fastmlp.io._files.text import PathLike, check_encoding, name_of
+from fastmlp.io._formats.fasttext_model import FastTextFile, fasttext_kind, read_fasttext_model
+from fastmlp.io._formats.model_file import (
     check_known,
     is_model_file,
     pack_json,
     read_model,
     saved_class_name,
 )
-from fastmlp.io._text import PathLike, check_encoding, name_of
 
 # A model's file holds its vectors under the same names as theirs does, beside other matrices.
 _SETTINGS_OF = {

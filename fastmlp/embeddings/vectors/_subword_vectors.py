@@ -6,15 +6,15 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fastmlp._checks import refuse, warn
-from fastmlp._memory import extended
+from fastmlp._util.checks import refuse, warn
+from fastmlp._util.memory import extended
 from fastmlp.embeddings.vectors import _table
 from fastmlp.embeddings.vectors._key_order import KeyOrder
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._search import Vector
 from fastmlp.embeddings.vectors._subwords import Matrix, Rule, Subwords
 from fastmlp.embeddings.vectors._table import Key
-from fastmlp.io._model_file import Tensors, check_known
+from fastmlp.io._formats.model_file import Tensors, check_known
 
 # gensim's ways to freeze rows. They are kept so that training can refuse them.
 _FREEZING = ("vectors_vocab_lockf", "vectors_ngrams_lockf")

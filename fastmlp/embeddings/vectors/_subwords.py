@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._checks import check_integer
-from fastmlp._memory import check_memory, extended
 from fastmlp._native.subwords import find_buckets, sum_rows
-from fastmlp._ragged import Ragged
+from fastmlp._util.checks import check_integer
+from fastmlp._util.memory import check_memory, extended
+from fastmlp._util.ragged import Ragged
 from fastmlp.embeddings.vectors._table import Key
 
 Matrix = NDArray[np.float32]

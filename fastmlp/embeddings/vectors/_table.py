@@ -12,9 +12,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fastmlp._memory import extended
+from fastmlp._util.memory import extended
 from fastmlp.embeddings.vectors._key_order import KeyOrder
-from fastmlp.io._model_file import Tensors, pack_json, unpack_json, unpack_keys
+from fastmlp.io._formats.model_file import Tensors, pack_json, unpack_json, unpack_keys
 
 Key = str | int
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from fastmlp.io._numbers import is_number
+from fastmlp.io._tables.numbers import is_number
 from fastmlp.io._tables.table import Table
 
 Choice = str | int | Sequence[str | int] | None

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, dropwhile, islice
 
-from fastmlp.io._source import Source
+from fastmlp.io._files.source import Source
+from fastmlp.io._files.text import MAX_RUN_BYTES
 from fastmlp.io._tables.cells import OPTIONS, Cells, CellTable, holds_anything, usual_width
 from fastmlp.io._tables.columns import USUAL_NAMES
 from fastmlp.io._tables.header import TITLE_ROWS, names_in
-from fastmlp.io._text import MAX_RUN_BYTES
 
 DELIMITERS = "\t;|,"  # Prose is likelier to hold the later ones.
 _NAMED = {".csv": ",", ".tsv": "\t"}

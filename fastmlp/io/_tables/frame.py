@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from fastmlp._frames import column_names, column_values
+from fastmlp._util.frames import column_names, column_values
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table
 
 

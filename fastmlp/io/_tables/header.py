@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from fastmlp.io._numbers import is_number
 from fastmlp.io._tables.columns import TEXT_NAMES, USUAL_NAMES, is_prose
+from fastmlp.io._tables.numbers import is_number
 
 TITLE_ROWS = 20
 

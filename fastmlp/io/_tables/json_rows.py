@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from fastmlp.io._source import Source
-from fastmlp.io._span_shapes import is_annotation
+from fastmlp.io._annotations.span_shapes import is_annotation
+from fastmlp.io._files.source import Source
 from fastmlp.io._tables.json_scanner import Scanner
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Stored, Table
 

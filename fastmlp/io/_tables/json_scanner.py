@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fastmlp.io._text import MAX_RUN_BYTES
+from fastmlp.io._files.text import MAX_RUN_BYTES
 
 # Files that were joined keep their byte order marks.
 _MARK = re.compile(r"[^\s\ufeff]")

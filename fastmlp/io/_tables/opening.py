@@ -2,10 +2,10 @@
 
 import re
 
-from fastmlp._checks import warn
-from fastmlp.io._fasttext import label_pattern
-from fastmlp.io._source import Source
-from fastmlp.io._tables.arrow import ArrowTable
+from fastmlp._util.checks import warn
+from fastmlp.io._files.source import Source
+from fastmlp.io._labels.fasttext_lines import label_pattern
+from fastmlp.io._tables.arrow.reading import ArrowTable
 from fastmlp.io._tables.columns import TEXT_NAMES, Choice, given_names
 from fastmlp.io._tables.delimited import DELIMITERS, open_delimited
 from fastmlp.io._tables.json_rows import JsonTable

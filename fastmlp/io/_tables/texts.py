@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fastmlp.io._label_cells import printed_items
+from fastmlp.io._labels.cells import printed_items
 from fastmlp.io._tables.columns import Choice, choose_columns
 from fastmlp.io._tables.table import Table
 

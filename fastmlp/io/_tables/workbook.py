@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import chain, islice, repeat
 from typing import Any
 
-from fastmlp.io._source import Source
+from fastmlp.io._files.source import Source
 from fastmlp.io._tables.cells import Cells, CellTable
 from fastmlp.io._tables.columns import TEXT_NAMES
 from fastmlp.io._tables.sheet_xml import Corrections, FaultyCell, corrections_for

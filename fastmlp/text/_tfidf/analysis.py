@@ -6,9 +6,10 @@ from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
-from fastmlp._frames import is_frame, python_values
 from fastmlp._native.tfidf import Counter, Documents, Splitter
+from fastmlp._native.tokens import FIXED, Characters
 from fastmlp._native.words import WordTable
+from fastmlp._util.frames import is_frame, python_values
 
 _BATCH_BYTES = 1 << 18
 
@@ -16,6 +17,11 @@ _BATCH_BYTES = 1 << 18
 def compose(text: Any) -> Any:
     """Return a str in normalisation form C, and anything else as it is."""
     return Splitter().compose(text) if isinstance(text, str) and not text.isascii() else text
+
+
+def fold(word: str, characters: Characters = FIXED) -> str:
+    """Return a word as the tables know it."""
+    return str(compose(characters.lower(word)))
 
 
 def split_words(text: str) -> list[str]:

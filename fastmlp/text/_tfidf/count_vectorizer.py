@@ -12,12 +12,12 @@ from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text as sklearn_text
 
-from fastmlp._checks import check_integer, warn
-from fastmlp._cores import count_jobs
-from fastmlp._docs import document
-from fastmlp._exclusive import exclusively
 from fastmlp._native.tfidf import Rows
-from fastmlp.io._model_file import Saveable, Tensors, check_known, pack_json, unpack_keys
+from fastmlp._util.checks import check_integer, warn
+from fastmlp._util.cores import count_jobs
+from fastmlp._util.public import document
+from fastmlp._util.signals import exclusively
+from fastmlp.io._formats.model_file import Saveable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.text._tfidf import counting
 from fastmlp.text._tfidf.analysis import Analysis, compose, split_words, then_compose
 from fastmlp.text._tfidf.terms import TermDict, Terms

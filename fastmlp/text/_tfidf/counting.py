@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.tfidf import ColumnMap, Counter, Documents, Rows
-from fastmlp._threads import run_slices
+from fastmlp._util.threads import run_slices
 from fastmlp.text._tfidf.analysis import Analysis
 from fastmlp.text._tfidf.terms import Ids, Terms, column_of_each_id, in_order
 
@@ -157,3 +157,8 @@ def to_arrays(batches: list[Rows], dtype: Any, workers: int, weigh: Weigh) -> Cs
     columns, values = np.empty(size, np.int32), np.empty(size, dtype)
     run_slices(lambda _, part: weigh(part[0], columns[part[1]], values[part[1]]), parts, workers)
     return np.concatenate(starts), columns, values
+
+
+def idf(fractions: NDArray[Any], n_texts: int) -> NDArray[Any]:
+    """Return the inverse document frequencies of terms that these fractions of the texts have."""
+    return np.asarray(np.log((1 + n_texts) / (1 + fractions * n_texts)) + 1)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.tfidf import ColumnMap
 from fastmlp._native.words import NO_WORD, WordTable
-from fastmlp._threads import run_slices
+from fastmlp._util.threads import run_slices
 
 Ids = NDArray[np.uint32]
 

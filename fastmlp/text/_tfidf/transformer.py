@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.feature_extraction import text as sklearn_text
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastmlp._cores import count_jobs
-from fastmlp._csr import CsrInput, as_buffer
 from fastmlp._native.tfidf import weigh_counts
-from fastmlp._threads import run_slices
-from fastmlp.io._estimator_file import SavedEstimator
+from fastmlp._util.cores import count_jobs
+from fastmlp._util.csr import CsrInput, as_buffer
+from fastmlp._util.threads import run_slices
+from fastmlp.io._formats.estimator_file import SavedEstimator
 from fastmlp.text._tfidf.count_vectorizer import csr_type
 
 _CONSTRAINTS = sklearn_text.TfidfTransformer._parameter_constraints  # noqa: SLF001
@@ -19,7 +19,7 @@ _SLICE_ENTRIES = 1 << 18
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TfidfTransformer(SavedEstimator, sklearn_text.TfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[misc,call-arg]
+class TfidfTransformer(SavedEstimator, sklearn_text.TfidfTransformer, auto_wrap_output_keys=None):  # type: ignore[misc]
     """Turn a matrix of counts into TF-IDF weights, as `TfidfVectorizer` does after counting.
 
     Parameters

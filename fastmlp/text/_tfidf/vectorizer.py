@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text as sklearn_text
 
-from fastmlp._checks import warn
-from fastmlp._cores import count_jobs
-from fastmlp._docs import document
 from fastmlp._native.tfidf import Rows
+from fastmlp._util.checks import warn
+from fastmlp._util.cores import count_jobs
+from fastmlp._util.public import document
 from fastmlp.text._tfidf import counting
 from fastmlp.text._tfidf.count_vectorizer import SHARED_DOCS, CountVectorizer, FittedTerms
 

@@ -1,0 +1,139 @@
+"""The processes that train one model: MPI ranks, or this process alone."""
+
+import os
+import pickle
+import platform
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+from numpy.typing import NDArray
+
+from fastmlp._util.cores import count_workers
+
+Message = TypeVar("Message")
+
+# A rank that waits longer than this sleeps, where MPI itself would keep a core busy.
+_SPIN_SECONDS, _NAP_SECONDS = 0.02, 0.0005
+_TOLD = "_every_rank_knows"
+
+
+class _Failure(NamedTuple):
+    error: BaseException
+
+
+class Team:
+    """Every exchange begins with the same all-to-all, so a rank that fails can answer the next."""
+
+    def __init__(self, comm: Any = None) -> None:
+        if comm is not None and not hasattr(comm, "alltoall"):
+            raise TypeError(f"comm must be an mpi4py communicator, not {comm!r:.60}")
+        self._comm, self._arrival = comm, None
+        self._cores_busy: Callable[[], bool] = lambda: False
+        self.rank: int = 0 if comm is None else comm.Get_rank()
+        self.size: int = 1 if comm is None else comm.Get_size()
+
+    def swap(self, messages: Sequence[Message]) -> list[Message]:
+        """Send a message to each rank, and return the one from each."""
+        received = self._swap(messages)
+        for rank, message in enumerate(received):
+            if isinstance(message, _Failure):
+                message.error.add_note(f"(on MPI rank {rank})")
+                setattr(message.error, _TOLD, True)
+                raise message.error
+        return received
+
+    def gather(self, message: Message) -> list[Message]:
+        """Return every rank's message."""
+        return self.swap([message] * self.size)
+
+    def swap_blocks(self, blocks: NDArray[Any], received: NDArray[Any]) -> None:
+        """Send block k of an array to rank k, without pickling, and receive one from each."""
+        self.gather(None)
+        self._finish(self._comm.Ialltoall(blocks, received))
+
+    def share_blocks(self, blocks: NDArray[Any]) -> None:
+        """Set block k of an array to what it is on rank k."""
+        from mpi4py.MPI import IN_PLACE
+
+        self.gather(None)
+        self._finish(self._comm.Iallgather(IN_PLACE, blocks))
+
+    @contextmanager
+    def sparing_the_cores(self, busy: Callable[[], bool]) -> Iterator[None]:
+        """Sleep from the start of every wait, for as long as other threads are `busy`."""
+        usual, self._cores_busy = self._cores_busy, busy
+        try:
+            yield
+        finally:
+            self._cores_busy = usual
+
+    def first(self, message: Message) -> Message:
+        """Return rank 0's message."""
+        return self.gather(None if self.rank else message)[0]  # type: ignore[return-value]
+
+    def agree(self, facts: Mapping[str, object]) -> None:
+        """Raise unless every rank has the same facts."""
+        first, *others = self.gather(facts)
+        for rank, other in enumerate(others, 1):
+            for name, value in first.items():
+                if other.get(name) != value:
+                    raise ValueError(
+                        f"the MPI ranks differ in {name}: {value!r} on rank 0, "
+                        f"and {other.get(name)!r} on rank {rank}"
+                    )
+
+    def count_workers(self, workers: int | None) -> int:
+        """Return this rank's threads. By default, ranks on the same cores divide them."""
+        if self.size == 1:
+            return count_workers(workers)
+        cores = platform.node(), getattr(os, "sched_getaffinity", int)(0)
+        sharers = self.gather(cores).count(cores)
+        return max(1, count_workers(workers) // (sharers if workers in (None, -1) else 1))
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Make an error on any rank an error on all."""
+        try:
+            yield
+            self.gather(None)
+        except BaseException as error:
+            if self.size > 1 and not hasattr(error, _TOLD):
+                self._swap([_Failure(_sendable(error))] * self.size)
+                setattr(error, _TOLD, True)
+            raise
+
+    def _wait(self, request: Any) -> None:
+        patience = time.monotonic() + _SPIN_SECONDS
+        while not request.Test():
+            may_spin = time.monotonic() < patience and not self._cores_busy()
+            if may_spin and hasattr(os, "sched_yield"):
+                os.sched_yield()
+            else:
+                time.sleep(_NAP_SECONDS)
+
+    def _finish(self, request: Any) -> None:
+        """Wait for an exchange that all ranks have begun. Even Ctrl-C must not free its buffers."""
+        try:
+            self._wait(request)
+        finally:
+            request.Wait()
+
+    def _swap(self, messages: Sequence[Any]) -> list[Any]:
+        if self.size == 1:
+            return list(messages)
+        # Kept, so that a rank interrupted while it waits does not arrive twice.
+        self._arrival = self._arrival or self._comm.Ibarrier()
+        self._wait(self._arrival)
+        self._arrival = None
+        received = self._comm.alltoall([*messages[: self.rank], None, *messages[self.rank + 1 :]])
+        return [*received[: self.rank], messages[self.rank], *received[self.rank + 1 :]]
+
+
+def _sendable(error: BaseException) -> BaseException:
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+    return error

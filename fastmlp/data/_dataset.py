@@ -1,0 +1,239 @@
+"""Labelled texts, in memory or on disk, that are read back in random order.
+
+Texts arrive in runs that fit in memory, and each run is shuffled before it is stored. The same
+fraction of every run is then a uniform sample of the whole, in whatever order the texts came.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.grams import Texts
+from fastmlp.data._splits import hold_out
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.array_file import ArrayFile
+from fastmlp.network._network import Indices
+
+Hashes = NDArray[np.uint64]
+
+_RUN_BYTES = 1 << 25
+# A block of this size is read at once.
+_BLOCK_BYTES = 1 << 22
+# A block grows to take at least this much from each run, so that reads stay long.
+_READ_BYTES = 1 << 16
+_BYTES_BESIDE_A_TEXT = 20
+# Held-out rows are drawn from a sample of at most this size.
+_MOST_POOL_BYTES = 1 << 26
+
+
+@dataclass(frozen=True, eq=False)
+class TextRows:
+    """Texts in memory. A text's code is the number of its answer, in a table kept elsewhere."""
+
+    texts: Texts
+    codes: NDArray[np.int32]
+    hashes: Hashes
+
+    @classmethod
+    def of(cls, strings: list[str], codes: Any) -> Self:
+        """Copy a list of texts."""
+        texts = Texts.of(strings)
+        return cls(texts, np.asarray(codes, np.int32), texts.hashes())
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        """Lay parts end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        texts = [part.texts for part in parts]
+        data = np.concatenate([part.data[part.starts[0] : part.starts[-1]] for part in texts])
+        starts = np.concatenate([[0], *(np.diff(part.starts) for part in texts)]).cumsum()
+        codes = np.concatenate([part.codes for part in parts])
+        return cls(Texts(data, starts), codes, np.concatenate([part.hashes for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the rows take."""
+        return self.texts.nbytes + _BYTES_BESIDE_A_TEXT * len(self)
+
+    def take(self, rows: Indices) -> Self:
+        """Return a copy of the listed rows."""
+        return type(self)(self.texts.take(rows), self.codes[rows], self.hashes[rows])
+
+    def first_rows(self, count: int) -> Self:
+        """Return so many of the rows."""
+        return self.between(0, count)
+
+    def between(self, start: int, stop: int) -> Self:
+        """Return consecutive rows, without copying them."""
+        run = slice(start, stop)
+        return type(self)(self.texts.between(start, stop), self.codes[run], self.hashes[run])
+
+
+class _Files:
+    """Nameless temporary files, one for each of the rows' arrays."""
+
+    def __init__(self, folder: PathLike | None) -> None:
+        kinds = np.uint8, np.int64, np.int32, np.uint64
+        self.data, self.starts, self.codes, self.hashes = (
+            ArrayFile.temporary(folder, kind) for kind in kinds
+        )
+        self.starts.append(np.zeros(1, np.int64))
+
+    def append(self, rows: TextRows) -> "_StoredRun":
+        self.starts.append(rows.texts.starts[1:] + self.data.append(rows.texts.data))
+        self.hashes.append(rows.hashes)
+        return _StoredRun(self, self.codes.append(rows.codes), len(rows), rows.nbytes)
+
+
+@dataclass(frozen=True)
+class _StoredRun:
+    """Rows on disk, which are read as `TextRows` are."""
+
+    files: _Files
+    first: int
+    n_rows: int
+    nbytes: int
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def first_rows(self, count: int) -> Self:
+        return type(self)(self.files, self.first, count, self.nbytes * count // self.n_rows)
+
+    def between(self, start: int, stop: int) -> TextRows:
+        files, start, stop = self.files, self.first + start, self.first + stop
+        starts = files.starts[start : stop + 1]
+        texts = Texts(files.data[starts[0] : starts[-1]], starts - starts[0])
+        return TextRows(texts, files.codes[start:stop], files.hashes[start:stop])
+
+
+def _among(hashes: Hashes, ordered: Hashes) -> NDArray[np.bool_]:
+    """Do what ``np.isin`` does, many times sooner: the top bits rule most hashes out."""
+    tops = np.zeros(1 << 18, bool)
+    tops[(ordered >> 46).view(np.int64)] = True
+    found: NDArray[np.bool_] = tops[(hashes >> 46).view(np.int64)]
+    likely = hashes[found]
+    found[found] = ordered.take(ordered.searchsorted(likely), mode="clip") == likely
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Shuffled `runs` of rows, without the texts whose hashes are `left_out`, and `added` runs."""
+
+    runs: list[TextRows | _StoredRun]
+    left_out: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    added: Sequence[TextRows] = ()
+
+    @classmethod
+    def in_memory(cls, rows: TextRows, rng: np.random.Generator) -> Self:
+        """Return a shuffled copy of the rows."""
+        return cls([rows.take(rng.permutation(len(rows)))])
+
+    @classmethod
+    def stored(
+        cls, parts: Iterable[TextRows], rng: np.random.Generator, folder: PathLike | None
+    ) -> Self:
+        """Read the parts once. All but the last few megabytes go to files in the folder."""
+        runs: list[TextRows | _StoredRun] = []
+        files, waiting, size = None, list[TextRows](), 0
+        for part in parts:
+            if size >= _RUN_BYTES:
+                run, waiting, size = TextRows.joined(waiting), [], 0
+                files = files or _Files(folder)
+                runs.append(files.append(run.take(rng.permutation(len(run)))))
+                del run
+            waiting.append(part)
+            size += part.nbytes
+        return cls([*runs, *cls.in_memory(TextRows.joined(waiting), rng).runs])
+
+    def _between(self, start: float, stop: float) -> tuple[TextRows, Indices]:
+        """Read the same stretch of every run. Also return which of its rows are not left out."""
+        runs = *self.runs, *self.added
+        parts = [run.between(int(start * len(run)), int(stop * len(run))) for run in runs]
+        rows, n_filtered = TextRows.joined(parts), sum(map(len, parts[: len(self.runs)]))
+        kept = np.ones(len(rows), bool)
+        kept[:n_filtered] = ~_among(rows.hashes[:n_filtered], self.left_out)
+        return rows, np.flatnonzero(kept)
+
+    @cached_property
+    def _stored(self) -> tuple[int, int]:
+        """The rows and bytes, with those that are left out."""
+        runs = *self.runs, *self.added
+        return sum(map(len, runs)), sum(run.nbytes for run in runs)
+
+    def _stretches(self, rng: np.random.Generator | None) -> Iterator[tuple[TextRows, Indices]]:
+        count = math.ceil(self._stored[1] / max(_BLOCK_BYTES, _READ_BYTES * len(self.runs)))
+        for k in range(count) if rng is None else rng.permutation(count).tolist():
+            yield self._between(k / count, (k + 1) / count)
+
+    def blocks(self, rng: np.random.Generator | None = None) -> Iterator[TextRows]:
+        """Yield all rows, a uniform sample at a time. With `rng`, they come in a new order."""
+        for rows, kept in self._stretches(rng):
+            if len(kept):
+                yield rows.take(kept if rng is None else rng.permutation(kept))
+
+    def sample(self, most_bytes: float, most_rows: float = math.inf) -> TextRows:
+        """Return a uniform sample of about this size, the same each time. It is never empty."""
+        fraction = min(most_rows / self._stored[0], most_bytes / self._stored[1], 1)
+        rows, kept = self._between(0, fraction)
+        while not len(kept) and fraction < 1:
+            rows, kept = self._between(0, fraction := min(2 * fraction, 1))
+        return rows if len(kept) == len(rows) else rows.take(kept)
+
+    def subset(self, fraction: float) -> Self:
+        """Return a uniform fraction of the rows, without reading them."""
+        runs = [run.first_rows(math.ceil(fraction * len(run))) for run in self.runs]
+        return replace(self, runs=runs)
+
+    def joined(self, more: list[TextRows], rng: np.random.Generator) -> Self:
+        """Return these rows and more, which count even if their texts are left out."""
+        return replace(self, added=[rows.take(rng.permutation(len(rows))) for rows in more])
+
+    @cached_property
+    def counts(self) -> NDArray[np.int64]:
+        """The number of rows with each code, up to the largest that occurs."""
+        counts = np.zeros(0, np.int64)
+        for rows, kept in self._stretches(None):
+            codes = rows.codes[kept]
+            if (missing := codes.max(initial=-1) + 1 - len(counts)) > 0:
+                counts = np.pad(counts, (0, missing))
+            np.add.at(counts, codes, 1)
+        return counts
+
+    def __len__(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def mean_bytes(self) -> float:
+        """About the mean size of a text."""
+        return self._stored[1] / self._stored[0] - _BYTES_BESIDE_A_TEXT
+
+    @property
+    def text_bytes(self) -> float:
+        """About the size of the texts in all."""
+        return self.mean_bytes * len(self)
+
+    def split(
+        self, fraction: float, most: float, strata: Callable[[Any], Any], rng: np.random.Generator
+    ) -> tuple[Self, TextRows]:
+        """Hold a fraction of the rows out, or about `most` of them. Return the rest, and those.
+
+        Equal texts stay on one side. `strata` gives the classes of codes, or None, and each class
+        keeps a text. So does a text that is repeated so often that it would swamp the others.
+        """
+        pool = self.sample(_MOST_POOL_BYTES, most / fraction)
+        _, first, repeats = np.unique(pool.hashes, return_index=True, return_counts=True)
+        may_go = first[repeats <= max(1, fraction * len(pool) / 2)]
+        held = np.sort(pool.hashes[hold_out(may_go, fraction, strata(pool.codes), rng)[1]])
+        rest = replace(self, left_out=np.union1d(self.left_out, held))
+        return rest, pool.take(np.flatnonzero(_among(pool.hashes, held)))

@@ -1,0 +1,95 @@
+"""Labelled data as reports take it: split in two, sampled, and read a block at a time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fastmlp.data._dataset import Dataset, TextRows
+from fastmlp.data._splits import hold_out
+
+Block = tuple[list[Any], list[Any]]  # inputs, and their answers
+
+_SAMPLE_BYTES = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledTexts:
+    """Texts, and the answer that each code stands for."""
+
+    data: Dataset
+    answers: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    @property
+    def has_unique_answers(self) -> bool:
+        """Whether no two texts have the same answer, as if the labels were ids."""
+        return len(self.answers) == len(self)
+
+    def _listed(self, rows: TextRows) -> Block:
+        return rows.texts.strings(), [self.answers[code] for code in rows.codes.tolist()]
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield all rows."""
+        return map(self._listed, self.data.blocks())
+
+    def sample(self, most: int) -> Block:
+        """Return about so many rows, or fewer if they are long."""
+        return self._listed(self.data.sample(_SAMPLE_BYTES, most))
+
+    def rows(self) -> TextRows:
+        """Return all rows at once."""
+        return self.data.sample(math.inf)
+
+    def split(self, share: float, most: int, rng: np.random.Generator) -> tuple[Self, Self]:
+        """Hold out a share of the rows, or about `most`. Equal texts stay on one side."""
+        # Numbers and lists of labels seldom repeat, so they make no classes to split by.
+        is_plain = not isinstance(self.answers[0], list | float)
+        _, classes = np.unique(
+            list(map(str, self.answers if is_plain else [])), return_inverse=True
+        )
+        rest, held = self.data.split(share, most, lambda c: classes[c] if is_plain else None, rng)
+        return type(self)(rest, self.answers), type(self)(Dataset([held]), self.answers)
+
+
+@dataclass(frozen=True, eq=False)
+class TaggedSentences:
+    """Sentences and their tags, in memory."""
+
+    sentences: list[list[str]]
+    tags: list[list[str]]
+    has_unique_answers = False
+
+    def __len__(self) -> int:
+        return len(self.sentences)
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield all rows."""
+        yield self.sentences, self.tags
+
+    def sample(self, most: int) -> Block:
+        """Return about so many rows."""
+        step = len(self) // most + 1
+        return self.sentences[::step], self.tags[::step]
+
+    def split(self, share: float, most: int, rng: np.random.Generator) -> tuple[Self, Self]:
+        """Hold out a share of the rows, or about `most`. Equal sentences stay on one side."""
+        numbers: dict[tuple[str, ...], int] = {}
+        distinct = np.array(
+            [numbers.setdefault(tuple(own), len(numbers)) for own in self.sentences]
+        )
+        # Neighbouring sentences name the same things, so they stay together too.
+        groups = distinct // min(len(numbers) // 50 + 1, 50)
+        parts = hold_out(np.unique(groups), min(share, most / len(self)), None, rng)
+        rest, held = (np.flatnonzero(np.isin(groups, part)).tolist() for part in parts)
+        return self._take(rest), self._take(held)
+
+    def _take(self, rows: list[int]) -> Self:
+        return type(self)([self.sentences[n] for n in rows], [self.tags[n] for n in rows])
+
+
+Labelled = LabelledTexts | TaggedSentences

@@ -1,0 +1,1 @@
+"""scikit-learn's estimators on matrices: MLPs, linear models and Naive Bayes."""

@@ -1,0 +1,1 @@
+"""Turns text into what a network looks up: n-grams, and windows of tokens."""

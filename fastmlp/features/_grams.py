@@ -1,0 +1,94 @@
+"""The featurizer of whole texts: a bag of word and character n-grams, known by their keys."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.grams import TermTable, Texts
+from fastmlp._native.tokens import FIXED
+from fastmlp._util.ragged import Ragged
+from fastmlp.features._featurizer import TermSet
+from fastmlp.io._annotations.tokenizer import Offsets
+from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
+from fastmlp.network._labels import Array
+
+if TYPE_CHECKING:
+    from fastmlp.pretrained._pool import Pool
+
+Lengths = tuple[int, int] | None  # of the shortest and longest n-grams
+
+
+@dataclass(frozen=True, eq=False)
+class GramFeaturizer:
+    """Terms, as the keys that csrc/grams/keys.h defines, and how they are weighted.
+
+    A term's value is its count, or with `sublinear` one more than its logarithm, times its weight.
+    The character n-grams and the word n-grams are then each scaled to a `norm` of 1.
+    """
+
+    characters: Lengths
+    word_lengths: Lengths
+    sublinear: bool = False
+    norm: str | None = None
+    keys: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
+    weights: NDArray[Any] = field(default_factory=lambda: np.zeros(0, np.float16))
+    # The fraction of the training texts that have each term. Model files use this name.
+    shares: Array | None = None
+    tables_each: int = 1  # the number of tables that the bag feeds
+    kind: str = "grams"
+    unicode: str = "fixed"
+    pool: "Pool | None" = None
+
+    @cached_property
+    def table(self) -> TermTable:
+        """The compiled form."""
+        lengths, weights = (self.characters, self.word_lengths), self.weights.astype(np.float32)
+        return TermTable(self.keys, weights, *lengths, self.sublinear, self.norm)
+
+    @property
+    def terms_in_a_text(self) -> float:
+        """How many different terms a training text has, on average."""
+        return float(np.asarray(self.shares).sum())
+
+    def with_terms(self, keys: Any, weights: Array, fractions: Array | None = None) -> Self:
+        """Return a featurizer of other terms."""
+        fractions = None if fractions is None else fractions.astype(np.float32)
+        return replace(self, keys=keys, weights=weights.astype(np.float16), shares=fractions)
+
+    def term_sets(self) -> list[TermSet]:
+        """Describe the terms. If their frequencies were not kept, their ranks estimate those."""
+        by_rank = 1 / np.arange(1, len(self.keys) + 1)
+        fractions = by_rank if self.shares is None else self.shares
+        nbytes = np.full(len(self.keys), self.keys.itemsize + self.weights.itemsize)
+        return [TermSet(self.weights, fractions, nbytes, self.norm, self.keys & 1)]
+
+    def keeping(self, kept: list[Array]) -> Self:
+        """Return a featurizer of the listed terms, which only predicts."""
+        return self.with_terms(self.keys[kept[0]], self.weights[kept[0]])
+
+    def entries(self, inputs: Texts) -> list[Ragged]:
+        """Return the texts' entries for each table."""
+        return [Ragged(*self.table.bags(inputs))] * self.tables_each
+
+    def words(self, text: str) -> list[list[Offsets]]:
+        """Return the words of a text, as one group."""
+        return [FIXED.words(text)]
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what a model file holds."""
+        return fields_to_plain(self) | {"pool": self.pool and self.pool.to_plain()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Any:
+        """Undo `to_plain`."""
+        if plain.get("pool"):
+            # Most models have no pretrained table, and their services never load its code.
+            from fastmlp.pretrained._pool import Pool
+
+            plain = plain | {"pool": Pool.from_plain(plain["pool"])}
+        featurizer = fields_from_plain(cls, plain)
+        featurizer.table  # noqa: B018  (checks the parts, and is then shared by forked processes)
+        return featurizer

@@ -1,0 +1,172 @@
+"""The tagger's featurizer: what it knows of a token, and the windows that it reads them through."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.tfidf import Splitter
+from fastmlp._native.tokens import CHARACTERS, N_KEYS, number_tokens, token_keys
+from fastmlp._util.ragged import Ragged, lengths_of
+from fastmlp.io._annotations.tokenizer import Offsets, Tokenizer
+from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
+from fastmlp.io._formats.model_file import check_known
+
+if TYPE_CHECKING:
+    from fastmlp.pretrained._pieces import PieceTokenizer
+
+Ids = NDArray[np.int32]
+Keys = NDArray[np.uint64]
+
+# The first rows of every table.
+PADDING, UNKNOWN = 0, 1
+N_SPECIAL = 2
+MAX_WORDS = 200_000
+# How raw text is cut: as the learned words are, with these inner marks, or in the standard way.
+_INNER_MARKS = {"words": "", "words and slashes": "/"}
+_STANDARD = "standard"
+
+
+def keys_of(tokens: list[str], unicode: str = "fixed") -> Keys:
+    """Return a row for each token: its word, its word as pretrained vectors have it, its traits."""
+    return token_keys(tokens, CHARACTERS[unicode], Splitter().compose)
+
+
+def _commonest(keys: Keys, counts: NDArray[np.int64], least: int) -> Keys:
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    totals = np.bincount(inverse.ravel(), np.broadcast_to(counts[:, None], keys.shape).ravel())
+    best = np.argsort(-totals, kind="stable")[:MAX_WORDS]
+    return distinct[np.sort(best[totals[best] >= least])]
+
+
+def _rows_in(table: Keys, keys: Keys) -> NDArray[np.intp]:
+    if not len(table):
+        return np.full(keys.shape, UNKNOWN)
+    at = np.searchsorted(table, keys)
+    return np.where(table.take(at, mode="clip") == keys, at + N_SPECIAL, UNKNOWN)
+
+
+class Known(NamedTuple):
+    """What the tables have for some tokens: a row of `N_KEYS` for each, and a bag of `pieces`."""
+
+    rows: Ids
+    pieces: Ragged | None
+
+
+@dataclass(eq=False)
+class WindowFeaturizer:
+    """A window of `radius` tokens on each side. The arrays are the sorted keys of tables' rows."""
+
+    radius: int
+    learned: Keys  # words
+    pretrained: Keys  # words
+    traits: Keys  # shapes and affixes
+    unicode: str = "fixed"  # the source of characters' properties
+    kind: str = "window"
+    cutting: str = "words"  # as a model that was saved without this field does it
+    by_sentence: bool = True
+    pieces: "PieceTokenizer | None" = None  # of a pretrained token table
+
+    def __post_init__(self) -> None:
+        check_known([self.cutting], (*_INNER_MARKS, _STANDARD), "tokenizer")
+
+    @classmethod
+    def learn(
+        cls, radius: int, sentences: list[list[str]], tokens: Counter[str], pretrained: Keys
+    ) -> Self:
+        """Take the commonest words, the traits that occur more than once, and the way to cut."""
+        keys, counts = keys_of(list(tokens)), np.array(list(tokens.values()))
+        words, traits = _commonest(keys[:, :1], counts, 1), _commonest(keys[:, 2:], counts, 2)
+        standard = Tokenizer()
+        if any(standard.pieces(token) != [token] for token in tokens):
+            return cls(radius, words, pretrained, traits, cutting="words and slashes")
+        # A model that has seen whole texts knows better than a rule where their sentences end.
+        running = sum(any(standard.ends_sentence(*two) for two in pairwise(s)) for s in sentences)
+        by_sentence = 50 * running < len(sentences)
+        return cls(radius, words, pretrained, traits, cutting=_STANDARD, by_sentence=by_sentence)
+
+    def tokenizer(self) -> Tokenizer:
+        """Return what cuts raw text as the training data were cut."""
+        if self.cutting == _STANDARD:
+            return Tokenizer(by_sentence=self.by_sentence)
+        return Tokenizer(self, CHARACTERS[self.unicode], _INNER_MARKS[self.cutting])
+
+    @cached_property
+    def _word_set(self) -> frozenset[int]:
+        return frozenset(self.learned.tolist())
+
+    def __contains__(self, token: Any) -> bool:
+        return keys_of([token], self.unicode).item(0) in self._word_set
+
+    def look_up(self, sentences: list[list[str]], first: int = 0) -> tuple[Known, NDArray[np.intp]]:
+        """Return the table rows of each distinct token, and which of those each token is.
+
+        Both end with the padding. `first` is the first sentence's number, for messages.
+        """
+        tokens, kinds = number_tokens(sentences, first)
+        keys = keys_of(tokens, self.unicode)
+        rows = np.full((len(tokens) + 1, N_KEYS), PADDING, np.int32)
+        rows[:-1, 0] = _rows_in(self.learned, keys[:, 0])
+        rows[:-1, 1] = _rows_in(self.pretrained, keys[:, 1])
+        rows[:-1, 2:] = _rows_in(self.traits, keys[:, 2:])
+        return Known(rows, self.pieces.of_words([*tokens, ""]) if self.pieces else None), kinds
+
+    def entries_at(self, known: Known, chosen: NDArray[np.intp]) -> list[Ragged]:
+        """Return each table's entries for the `chosen` among these tokens."""
+        rows, chosen = known.rows, chosen.reshape(-1)
+        entries = [
+            Ragged(None, rows[:, 0].take(chosen)),
+            Ragged.from_matrix(rows[:, 2:].take(chosen, axis=0)),
+        ]
+        if len(self.pretrained):
+            entries.append(Ragged(None, rows[:, 1].take(chosen)))
+        if known.pieces:
+            pieces = known.pieces.take(chosen)
+            # This weight gives a word's vector about the same length, however many pieces it has.
+            weights = np.repeat(pieces.lengths, pieces.lengths).astype(np.float32) ** -0.5
+            entries.append(pieces._replace(values=weights))
+        return entries
+
+    def entries(self, inputs: list[list[str]]) -> list[Ragged]:
+        """Return each table's entries for the window around each token of these sentences."""
+        known, kinds = self.look_up(inputs)
+        return self.entries_at(known, kinds.take(windows(lengths_of(inputs), self.radius)))
+
+    def words(self, text: str) -> Iterator[list[Offsets]]:
+        """Cut a raw text into sentences of tokens."""
+        return self.tokenizer().sentences(text)
+
+    def to_plain(self) -> dict[str, Any]:
+        """Return what a model file holds."""
+        return fields_to_plain(self) | {"pieces": self.pieces and self.pieces.to_plain()}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Any:
+        """Undo `to_plain`."""
+        if plain.get("pieces"):
+            # Most taggers have no pretrained table, and their services never load its code.
+            from fastmlp.pretrained._pool import splitter_from_plain
+
+            plain = plain | {"pieces": splitter_from_plain(plain["pieces"])}
+        return fields_from_plain(cls, plain)
+
+
+def follows_of(lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Return whether each token continues a sentence."""
+    follows = np.ones(lengths.sum() + 1, bool)
+    follows[lengths.cumsum() - lengths] = False
+    return follows[:-1]
+
+
+def windows(lengths: NDArray[np.int64], radius: int) -> NDArray[np.intp]:
+    """Return the tokens in each token's window. Beyond its sentence it is -1, the padding."""
+    gaps = radius * np.repeat(np.arange(1, len(lengths) + 1), lengths)
+    tokens = np.arange(len(gaps))
+    spaced = np.full(len(gaps) + radius * (len(lengths) + 1), -1)
+    spaced[tokens + gaps] = tokens
+    return np.lib.stride_tricks.sliding_window_view(spaced, 2 * radius + 1)[tokens + gaps - radius]

@@ -1,0 +1,176 @@
+"""Prediction with a model that fastText trained."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from math import prod
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.fasttext import Model
+from fastmlp._util.checks import check_confidence, check_integer
+from fastmlp._util.cores import count_jobs
+from fastmlp._util.ragged import cut_slices, lengths_of
+from fastmlp._util.threads import run_slices
+from fastmlp.inference._predictor import BasePredictor, Ranking
+from fastmlp.io._files.source import LABEL_PREFIX
+from fastmlp.io._files.text import PathLike, name_of
+from fastmlp.io._formats.fasttext_model import (
+    FastTextFile,
+    Matrix,
+    QuantisedMatrix,
+    read_fasttext_model,
+)
+from fastmlp.network._labels import Array, LabelEncoder
+
+Name = TypeVar("Name")
+Floats = NDArray[np.float32]
+
+_MAX_DIM = 16_384
+# A quantised table that decodes to no more than this is decoded once. A larger one stays small.
+_DECODED_BYTES = 1 << 26
+# The characters in a thread's slice of texts. A text counts one more for each label.
+_SLICE_CHARACTERS = 1 << 18
+# A report gives probabilities to three places, so it takes smaller ones as zero.
+_NEGLIGIBLE = 1e-4
+
+
+def _dense(matrix: Matrix) -> Floats:
+    return matrix.decoded() if isinstance(matrix, QuantisedMatrix) else matrix
+
+
+def _label_prefix(labels: Sequence[str]) -> str:
+    """Return the prefix of a fastText model's labels, which its file does not state."""
+    common = os.path.commonprefix(labels)  # noqa: RUF071
+    if common.startswith(LABEL_PREFIX) or not common:
+        return LABEL_PREFIX
+    # The names after the prefix may begin alike too, as neutral and negative do.
+    marked = re.match(r".*[\W_]", common)
+    return marked[0] if marked else common
+
+
+def label_names(file: FastTextFile) -> list[str]:
+    """Return the labels without their prefix, as labelled files are read."""
+    return [own.decode(errors="backslashreplace").removeprefix(LABEL_PREFIX) for own in file.labels]
+
+
+class FastTextPredictor(BasePredictor):
+    """A file's model, called `name` in messages. It gives one label a text, as fastText does.
+
+    Callers with one short text go straight to `compiled`, since a further call would slow them.
+    """
+
+    task, kind = "classify", "fastText model"
+
+    def __init__(self, file: FastTextFile, name: str) -> None:
+        self.file, self.name = file, name
+        self.is_supervised = file.arguments.model == "supervised"
+        self.label_prefix = _label_prefix([own.decode(errors="replace") for own in file.labels])
+        is_small = 4 * prod(file.inputs.shape) <= _DECODED_BYTES
+        try:
+            check_integer("dim", file.arguments.dim, 1, _MAX_DIM)
+            inputs = _dense(file.inputs) if is_small else file.inputs
+            outputs = _dense(file.outputs) if self.is_supervised else None
+            self.compiled = Model(file, inputs, outputs, name)
+        except ValueError as error:
+            raise ValueError(f"cannot load {name}: {error}") from None
+
+    @classmethod
+    def load(cls, path: PathLike, mmap: bool = False) -> Self:
+        """Open a file. With `mmap`, its dense matrices are mapped."""
+        return cls(read_fasttext_model(path, mmap), name_of(path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.file, self.name)
+
+    def require_labels(self) -> None:
+        """Raise unless it is a classifier."""
+        if not self.is_supervised:
+            raise ValueError(f"{self.name} holds word vectors, and predicts no labels")
+
+    def word_vector(self, word: str) -> Floats:
+        """Return the mean of a word's own row, if it has one, and its subwords'."""
+        vector: Floats = self.compiled.vectors([word], True)[0]
+        return vector
+
+    def text_vector(self, text: str | bytes) -> Floats:
+        """Return a classifier's hidden layer, or else the mean of the words' unit vectors."""
+        if self.is_supervised:
+            vector: Floats = self.compiled.vectors([text], False)[0]
+            return vector
+        data = text if isinstance(text, bytes) else text.encode("utf-8", "surrogatepass")
+        words, counts = np.unique(np.array(data.split(), object), return_counts=True)
+        vectors = self.compiled.vectors(words.tolist(), True).astype(np.float64)
+        lengths = np.linalg.norm(vectors, axis=1)
+        counts[lengths == 0], lengths[lengths == 0] = 0, 1
+        return np.asarray(counts / lengths @ vectors / max(counts.sum(), 1), np.float32)
+
+    def _in_slices(
+        self, work: Callable[[list[Any]], Any], texts: list[Any], workers: int, collect: Any
+    ) -> None:
+        """Call ``collect(work(some))`` for one slice of the texts after another."""
+        parts = cut_slices(lengths_of(texts), _SLICE_CHARACTERS, len(self.file.labels))
+        run_slices(lambda _, part: work(texts[part]), parts, workers, collect)
+
+    def best(
+        self, texts: list[Any], k: int, threshold: float, names: list[Name], workers: int
+    ) -> tuple[list[list[Name]], list[Floats]]:
+        """Return each text's `k` likeliest labels, as these `names`, and their probabilities."""
+        labels: list[list[Name]] = []
+        probabilities: list[Floats] = []
+
+        def collect(found: tuple[list[list[Name]], list[Floats]]) -> None:
+            labels.extend(found[0])
+            probabilities.extend(found[1])
+
+        self._in_slices(
+            lambda some: self.compiled.predict(some, k, threshold, names), texts, workers, collect
+        )
+        return labels, probabilities
+
+    @cached_property
+    def decoder(self) -> LabelEncoder:
+        """The labels, as the commands name them."""
+        return LabelEncoder(np.array(label_names(self.file), object))
+
+    @property
+    def classes(self) -> Array:
+        """The labels, in the order of the file."""
+        return self.decoder.classes
+
+    def ranked(self, texts: list[str], k: int | None, n_jobs: int | None) -> list[Ranking]:
+        """Return each text's `k` likeliest labels, or its one, with probabilities."""
+        names = self.classes.tolist()
+        k = 1 if k is None else min(check_integer("k", k, 1), len(names))
+        rows = zip(*self.best(texts, k, 0, names, count_jobs(n_jobs)), strict=True)
+        return [list(zip(labels, row.tolist(), strict=True)) for labels, row in rows]
+
+    def predict(
+        self, inputs: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> Array:
+        """Return each text's likeliest label, or None if it is too unsure or nothing is known."""
+        least = 0 if min_confidence is None else check_confidence(min_confidence)
+        rows = self.ranked(inputs, 1, n_jobs)
+        return np.array([row[0][0] if row and row[0][1] >= least else None for row in rows], object)
+
+    def probabilities(self, inputs: list[str], n_jobs: int | None) -> Array:
+        """Return a column for each label."""
+        parts = [np.zeros((0, len(self.classes)))]
+        self.choices(lambda _, probabilities: parts.append(probabilities), inputs, n_jobs)
+        return np.concatenate(parts)
+
+    def choices(self, collect: Callable[[Any, Any], None], texts: list[str], n_jobs: Any) -> None:
+        """Hand `collect` each slice's chosen labels, by their numbers, and all probabilities."""
+        numbers = list(range(len(self.file.labels)))
+
+        def answer(some: list[str]) -> tuple[Any, Any]:
+            probabilities = np.zeros((len(some), len(numbers)))
+            likely = self.compiled.predict(some, len(numbers), _NEGLIGIBLE, numbers)
+            for row, columns, values in zip(probabilities, *likely, strict=True):
+                row[columns] = values
+            return self.compiled.predict(some, 1, 0, numbers)[0], probabilities
+
+        self._in_slices(answer, texts, count_jobs(n_jobs), lambda found: collect(*found))

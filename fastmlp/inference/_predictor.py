@@ -1,0 +1,129 @@
+"""The interface that every fitted model implements: text models, taggers and fastText's models.
+
+Nothing here, or in any implementation, needs scikit-learn or SciPy.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from fastmlp._util.public import public
+from fastmlp.data._inputs import Origin, read_texts
+from fastmlp.features._featurizer import Featurizer
+from fastmlp.io._annotations.tokenizer import Tokenizer
+from fastmlp.io._files.source import LABEL_PREFIX
+from fastmlp.network._labels import Array
+from fastmlp.network._network import Network
+
+Features = TypeVar("Features", bound=Featurizer)
+Decoder = TypeVar("Decoder")
+Ranking = list[tuple[Any, float]]  # labels or words with a number each, the largest first
+
+
+class _SpanFields(NamedTuple):
+    text: str
+    label: Any
+    start: int
+    end: int
+
+
+@public
+class Span(_SpanFields):
+    """A labelled part of a text: ``text == whole[start:end]``.
+
+    Its `confidence` is the probability of just those ends and that label. That is an attribute
+    beside the tuple, which unpacks into four values.
+    """
+
+    confidence: float | None = None
+
+
+@public
+class Token(NamedTuple):
+    """A token of a text: ``text == whole[start:end]``."""
+
+    text: str
+    start: int
+    end: int
+
+
+def tokens_in(text: Any, tokenizer: Tokenizer) -> list[list[Token]]:
+    """Return each sentence's tokens."""
+    if not isinstance(text, str):
+        raise TypeError(f"tokenize takes one string, not a {type(text).__name__}")
+    return [[Token(text[a:b], a, b) for a, b in own] for own in tokenizer.sentences(text)]
+
+
+class BasePredictor:
+    """A fitted model. Nothing changes it, so any number of threads may use it.
+
+    Each kind implements the methods that make sense for it. The others raise an `AttributeError`
+    that names the `kind`. The public `Predictor` is a front for one of these.
+    """
+
+    task: ClassVar[str]  # "classify", "regress" or "tag"
+    kind: ClassVar[str]  # what the user calls the model
+    label_prefix = LABEL_PREFIX  # what marks a label in the lines of a labelled file
+
+    def _lacks(self, name: str) -> AttributeError:
+        return AttributeError(f"this Predictor serves a {self.kind}, which has no {name}")
+
+    def offers(self, method: str) -> bool:
+        """Return whether this kind of model implements a method."""
+        return getattr(type(self), method) is not getattr(BasePredictor, method)
+
+    @property
+    def classes(self) -> Array:
+        """The labels or tags, in order."""
+        raise self._lacks("classes_")
+
+    def read(self, inputs: Any, origin: Origin) -> list[Any]:
+        """Check a user's inputs, and return them as the other methods take them."""
+        return read_texts(inputs, origin=origin)
+
+    def predict(
+        self, inputs: list[Any], n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> Any:
+        """Return the answers in the form that was fitted, without those that are too unsure."""
+        raise NotImplementedError
+
+    def probabilities(self, inputs: list[Any], n_jobs: int | None) -> Any:
+        """Return the probability of each class, for each text or token."""
+        raise self._lacks("predict_proba")
+
+    def ranked(self, texts: list[str], k: int | None, n_jobs: int | None) -> list[Ranking]:
+        """Return each text's `k` likeliest labels, or else those predicted, with probabilities."""
+        raise self._lacks("predict_top_k")
+
+    def choices(
+        self,
+        collect: Callable[[list[list[int]], Array], None],
+        texts: list[str],
+        n_jobs: int | None,
+    ) -> None:
+        """Hand `collect` each slice's chosen labels, by their numbers, and all probabilities."""
+        raise self._lacks("labels")
+
+    def explain(self, text: str, which: Any, top: int, n_jobs: int | None) -> Ranking:
+        """Return the words that moved the score of a label or a target most, and by how much."""
+        raise self._lacks("explain")
+
+    def tokenizer(self) -> Tokenizer:
+        """Return what cuts raw text into the tokens that are tagged."""
+        raise self._lacks("tokenize")
+
+    def extract(
+        self, texts: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> list[list[Span]]:
+        """Return each raw text's spans."""
+        raise self._lacks("extract")
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPredictor(BasePredictor, Generic[Features, Decoder]):
+    """A featurizer, one of our networks, and the decoding of its scores."""
+
+    featurizer: Features
+    network: Network
+    decoder: Decoder
+    prior: Array | None = None  # a text model's best constant scores, which format 1 lacks

@@ -1,0 +1,137 @@
+"""From tags to a tagger's outputs, and from its scores back. It needs only NumPy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from fastmlp._native.network import best_path, decode_spans
+from fastmlp.features._windows import Ids, follows_of
+from fastmlp.inference._posterior import Likely, Posterior
+from fastmlp.inference._spans import Runs, SpanScheme
+from fastmlp.network._labels import Array, LabelEncoder
+
+Sentences = list[list[Any]]
+
+# Less likely spans than this are never given. There would be very many.
+_LEAST_LIKELY = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class TagEncoder:
+    """The tags. If they mark spans, the network's outputs are a `SpanScheme`'s states instead."""
+
+    classes: Array
+    span_types: list[str] | None = None
+    spelling: list[str] | None = None
+
+    @cached_property
+    def scheme(self) -> SpanScheme | None:
+        """The scheme of the spans, if tags mark any."""
+        return None if self.span_types is None else SpanScheme(self.span_types, self.spelling or [])
+
+    @property
+    def width(self) -> int:
+        """The network's outputs."""
+        return 1 + 4 * len(self.scheme.types) if self.scheme else len(self.classes)
+
+    def encode(self, tags: Sentences) -> Ids:
+        """Return each token's output, or -1 for a tag that has none."""
+        if self.scheme:
+            return self.scheme.states(tags)
+        return LabelEncoder(self.classes).find(chain.from_iterable(tags))
+
+    @cached_property
+    def allowed(self) -> Array:
+        """Which output may follow which."""
+        return self.scheme.allowed() if self.scheme else np.ones((self.width, self.width), bool)
+
+    def safest_cut(self, scores: Array) -> int:
+        """Return where to part a run of tokens with these scores, so as to change no answer.
+
+        That is between two tokens whose outputs are plain without their neighbours'. It is outside
+        any span if it can be, or else between two spans.
+        """
+        best = scores.argmax(axis=1)
+        top_two = np.partition(scores, -2, axis=1)[:, -2:]
+        leads = top_two[:, 1] - top_two[:, 0]
+        before, after = best[:-1], best[1:]
+        is_between = self.allowed[before, 0] & self.allowed[0, after]
+        is_outside = (before == 0) & (after == 0) & (self.scheme is not None)
+        return 1 + int(np.lexsort([np.minimum(leads[:-1], leads[1:]), is_between, is_outside])[-1])
+
+
+class Decoding:
+    """The answers for sentences of these `lengths`, whose tokens have these `scores`."""
+
+    def __init__(
+        self, encoder: TagEncoder, scores: Array, transitions: Array | None, lengths: Array
+    ) -> None:
+        self.encoder, self.scheme, self.lengths = encoder, encoder.scheme, lengths
+        self.scores, self.transitions, self.follows = scores, transitions, follows_of(lengths)
+        if transitions is not None and self.scheme:
+            allowed, is_last = encoder.allowed, np.append(~self.follows[1:], True)
+            self.transitions = np.where(allowed, transitions, np.float32(-np.inf))
+            scores[np.ix_(~self.follows, ~allowed[0])] = -np.inf
+            scores[np.ix_(is_last, ~allowed[:, 0])] = -np.inf
+
+    @cached_property
+    def _best(self) -> Array:
+        """The outputs of the likeliest valid sequence."""
+        if self.transitions is not None:
+            return best_path(self.scores.copy(), self.transitions, self.follows)
+        if self.scheme:
+            return decode_spans(self.scores.copy(), self.lengths)
+        return LabelEncoder(self.encoder.classes).choose(self.scores)
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        return Posterior(self.scores, self.transitions, self.follows)
+
+    def spans(self, least: float | None) -> Likely:
+        """Return the best sequence's spans, or all that are so likely. Other tags make one each."""
+        if not self.scheme:
+            tokens = np.arange(len(self.scores))
+            probabilities = self._posterior.marginals()[tokens, self._best].astype(np.float64)
+            kept = tokens[probabilities >= (least or 0)]
+            return Likely(Runs(self._best[kept], kept, kept + 1), probabilities[kept])
+        if least is None:
+            return Likely(runs := Runs.among(self._best), self._posterior.of_runs(runs))
+        return self._posterior.likely_spans(max(least, _LEAST_LIKELY))
+
+    def tags(self, least: float | None) -> list[Any]:
+        """Return each token's tag. With `least`, they mark those `spans`, or are None if unsure."""
+        if self.scheme and least is not None:
+            states = np.zeros(len(self.scores), np.int32)
+            tokens, in_spans = self.spans(least).runs.members()
+            states[tokens] = in_spans
+            return list(self.scheme.tags(states, self.lengths).tolist())
+        if self.scheme:
+            return list(self.scheme.tags(self._best, self.lengths).tolist())
+        tags = self.encoder.classes[self._best]
+        if least is not None:
+            tags = tags.astype(object)
+            tags[self.spans(None).probabilities < least] = None
+        return list(tags.tolist())
+
+    def probabilities(self) -> Array:
+        """Return a row for each token, with a column for each of the data's own tags."""
+        states = self._posterior.marginals().astype(np.float64)
+        if not self.scheme:
+            return np.asarray(states / states.sum(axis=1, keepdims=True))
+        columns = self.scheme.columns(self.encoder.classes.tolist())
+        # A last column takes "O", if the data lack it.
+        probabilities, tokens = (
+            np.zeros((len(states), len(self.encoder.classes) + 1)),
+            np.arange(len(states)),
+        )
+        # In IOB1 a tag depends on the span before. The best sequence says which that is.
+        chosen = columns[self.scheme.spellings(self._best, self.lengths)]
+        probabilities[tokens, chosen], states[tokens, self._best] = states[tokens, self._best], 0
+        for state, column in enumerate(columns[::4]):
+            probabilities[:, column] += states[:, state]
+        return np.asarray(
+            probabilities[:, :-1] / probabilities[:, :-1].sum(axis=1, keepdims=True).clip(1e-300)
+        )

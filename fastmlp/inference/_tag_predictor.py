@@ -1,0 +1,162 @@
+"""The tagger's prediction. It needs neither scikit-learn nor SciPy."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from fastmlp._native.network import Examples
+from fastmlp._util.checks import check_confidence
+from fastmlp._util.cores import count_jobs
+from fastmlp._util.ragged import lengths_of
+from fastmlp.data._inputs import Origin, read_sentences
+from fastmlp.features._windows import WindowFeaturizer, windows
+from fastmlp.inference._predictor import NetworkPredictor, Span
+from fastmlp.inference._tag_decoding import Decoding, Sentences, TagEncoder
+from fastmlp.io._annotations.tokenizer import Offsets, Tokenizer
+from fastmlp.network._labels import Array
+
+_TOKENS_AT_ONCE = 100_000
+# A longer sentence is decoded in parts, so that memory does not grow with its length.
+_LONGEST_SENTENCE = 50_000
+
+Part = tuple[list[str], bool]  # some of a sentence's tokens, and whether the sentence goes on
+
+
+class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
+    """Tags each token of a sentence."""
+
+    task, kind = "tag", "WindowTagger"
+
+    @property
+    def classes(self) -> Array:
+        """The tags, in order."""
+        return self.decoder.classes
+
+    def read(self, inputs: Any, origin: Origin) -> Sentences:
+        """Check a user's sentences."""
+        return read_sentences(inputs, "sentences")
+
+    def tokenizer(self) -> Tokenizer:
+        """Return what cuts raw text as the training data were cut."""
+        return self.featurizer.tokenizer()
+
+    def decodings(self, sentences: Sentences, n_jobs: int | None) -> Iterator[Decoding]:
+        """Score some sentences at a time."""
+        return self._decodings(_parts_of(sentences), count_jobs(n_jobs))
+
+    def _decodings(self, parts: Iterable[Part], workers: int) -> Iterator[Decoding]:
+        """Yield the answers for each token once, in order."""
+        transitions, radius = self.network.transitions, self.featurizer.radius
+        # The end of an unfinished sentence is carried into the next batch. Its first tokens have
+        # been answered, and are there only to fill the windows of the rest.
+        carried: list[str] = []
+        n_answered = first = 0
+        for batch, goes_on in _batches(parts):
+            batch[0] = carried + batch[0]
+            lengths = lengths_of(batch)
+            if lengths.any():
+                known, kinds = self.featurizer.look_up(batch, first)
+                kinds = kinds.take(windows(lengths, radius))
+                entries = self.featurizer.entries_at(known, np.arange(len(known.rows)))
+                tokens = Examples(len(known.rows), None, entries)
+                scores = self.network.forward_windows(tokens, kinds, workers)[n_answered:]
+                lengths[0] -= n_answered
+                carried, n_answered = [], 0
+                if goes_on:
+                    # The last tokens' windows are not full yet.
+                    tail = scores[len(scores) - _LONGEST_SENTENCE // 4 : len(scores) - radius]
+                    n_left = radius + len(tail) - self.decoder.safest_cut(tail)
+                    scores, lengths[-1] = scores[:-n_left], lengths[-1] - n_left
+                    carried, n_answered = batch[-1][-n_left - radius :], radius
+                yield Decoding(self.decoder, scores, transitions, lengths)
+            first += len(batch) - goes_on
+
+    def predict(
+        self, inputs: Sentences, n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> Sentences:
+        """Return a tag for each token."""
+        least = None if min_confidence is None else check_confidence(min_confidence)
+        parts = (part.tags(least) for part in self.decodings(inputs, n_jobs))
+        return _by_sentence(list(chain.from_iterable(parts)), inputs)
+
+    def probabilities(self, inputs: Sentences, n_jobs: int | None) -> list[Array]:
+        """Return a matrix for each sentence, of its tokens by the tags."""
+        parts = [part.probabilities() for part in self.decodings(inputs, n_jobs)]
+        return _by_sentence(np.vstack([np.zeros((0, len(self.classes))), *parts]), inputs)
+
+    def spans(
+        self, sentences: Sentences, n_jobs: int | None, min_confidence: float | None
+    ) -> list[list[tuple[Any, int, int, float]]]:
+        """Return each sentence's spans: label, first token, one past the last, probability."""
+        least = None if min_confidence is None else check_confidence(min_confidence)
+        labels = self.decoder.span_types or self.decoder.classes.tolist()
+        edges, before = np.append(0, lengths_of(sentences).cumsum()), 0
+        found: list[list[tuple[Any, int, int, float]]] = [[] for _ in sentences]
+        for part in self.decodings(sentences, n_jobs):
+            (kinds, starts, ends), probabilities = part.spans(least)
+            rows = edges.searchsorted(starts + before, "right") - 1
+            shift = before - edges[rows]
+            places = np.column_stack([rows, kinds, starts + shift, ends + shift]).tolist()
+            for (row, kind, start, end), share in zip(places, probabilities.tolist(), strict=True):
+                found[row].append((labels[kind], start, end, share))
+            before += len(part.scores)
+        return found
+
+    def extract(
+        self, texts: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> list[list[Span]]:
+        """Return each raw text's spans. If tags do not mark spans, each token is one."""
+        least = None if min_confidence is None else check_confidence(min_confidence)
+        labels = self.decoder.span_types or self.decoder.classes.tolist()
+        tokenizer = self.featurizer.tokenizer()
+        # For each token that has been cut but not yet answered: its text's number, and its offsets.
+        owners: list[int] = []
+        offsets: list[Offsets] = []
+
+        def parts() -> Iterator[Part]:
+            for n, text in enumerate(texts):
+                for words, goes_on in tokenizer.parts(text, _LONGEST_SENTENCE):
+                    owners.extend([n] * len(words))
+                    offsets.extend(words)
+                    yield [text[start:end] for start, end in words], goes_on
+
+        spans: list[list[Span]] = [[] for _ in texts]
+        for decoding in self._decodings(parts(), count_jobs(n_jobs)):
+            runs, probabilities = decoding.spans(least)
+            found = zip(np.column_stack(runs).tolist(), probabilities.tolist(), strict=True)
+            for (kind, first, last), confidence in found:
+                if self.decoder.span_types or labels[kind] != "O":
+                    n, start, end = owners[first], offsets[first][0], offsets[last - 1][1]
+                    spans[n].append(span := Span(texts[n][start:end], labels[kind], start, end))
+                    span.confidence = confidence
+            del owners[: len(decoding.scores)], offsets[: len(decoding.scores)]
+        return spans
+
+
+def _parts_of(sentences: Sentences) -> Iterator[Part]:
+    for sentence in sentences:
+        if len(sentence) <= _LONGEST_SENTENCE:
+            yield sentence, False
+        else:
+            for start in range(0, len(sentence), _LONGEST_SENTENCE):
+                end = start + _LONGEST_SENTENCE
+                yield sentence[start:end], end < len(sentence)
+
+
+def _batches(parts: Iterable[Part]) -> Iterator[tuple[Sentences, bool]]:
+    """Yield some parts at a time, and whether the last goes on. Only the last one may."""
+    batch, n_tokens = [], 0
+    for tokens, goes_on in parts:
+        batch.append(tokens)
+        n_tokens += len(tokens)
+        if goes_on or n_tokens >= _TOKENS_AT_ONCE:
+            yield batch, goes_on
+            batch, n_tokens = [], 0
+    if batch:
+        yield batch, False
+
+
+def _by_sentence(flat: Any, sentences: Sentences) -> list[Any]:
+    return [flat[a:b] for a, b in pairwise([0, *lengths_of(sentences).cumsum().tolist()])]

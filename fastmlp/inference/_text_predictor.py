@@ -1,0 +1,244 @@
+"""Prediction with a text classifier or regressor."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastmlp._native.grams import Texts
+from fastmlp._native.network import Examples
+from fastmlp._native.tokens import CHARACTERS
+from fastmlp._util.checks import check_confidence, check_integer
+from fastmlp._util.cores import count_jobs
+from fastmlp._util.ragged import cut_slices
+from fastmlp._util.threads import run_slices
+from fastmlp.features._featurizer import TextFeaturizer
+from fastmlp.inference._predictor import Decoder, NetworkPredictor, Ranking
+from fastmlp.io._annotations.tokenizer import Offsets
+from fastmlp.network._labels import Array, LabelEncoder, TargetScaler
+from fastmlp.network._network import Network
+
+Result = TypeVar("Result")
+
+# This many texts are copied to UTF-8 at a time.
+_TEXTS_AT_ONCE = 20_000
+# A thread's slice of texts has about this many bytes.
+_SLICE_BYTES = 1 << 16
+# This many outputs of a text count as one more byte, so that a slice's scores stay small.
+_OUTPUTS_A_BYTE = 16
+# `explain` scores at most this many characters. Past that, it tries only the likeliest words.
+_EXPLAIN_CHARACTERS = 2_000_000
+
+
+def text_scores(
+    featurizer: TextFeaturizer,
+    network: Network,
+    texts: Texts,
+    workers: int,
+    collect: Callable[[Array], object],
+    prior: Array | None = None,
+) -> None:
+    """Hand `collect` the scores of one slice of the texts after another.
+
+    A text of which nothing is known gets the `prior`. The network never learned such a text.
+    """
+
+    def score(some: Texts) -> Array:
+        entries = featurizer.entries(some)
+        dense = featurizer.pool.vectors(some.strings()) if featurizer.pool else None
+        scores = network.forward(Examples(len(some), dense, entries))[0]
+        starts = entries[0][0]
+        if prior is not None and (is_blank := starts[1:] == starts[:-1]).any():
+            scores[is_blank if dense is None else is_blank & ~dense.any(axis=1)] = prior
+        return scores
+
+    each = 1 + network.design.layers[-1].width // _OUTPUTS_A_BYTE
+    if texts.nbytes + each * len(texts) <= _SLICE_BYTES:
+        collect(score(texts))  # cutting one text would take longer than scoring it
+    else:
+        parts = cut_slices(np.diff(texts.starts), _SLICE_BYTES, each)
+        run_slices(
+            lambda _, cut: score(texts.between(cut.start, cut.stop)), parts, workers, collect
+        )
+
+
+class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
+    """Gives each text a row of scores."""
+
+    @property
+    def n_terms(self) -> int:
+        """The words and n-grams that it knows."""
+        return sum(len(terms.weights) for terms in self.featurizer.term_sets())
+
+    def decoded(
+        self, decode: Callable[[Array], Result], texts: list[str], n_jobs: int | None
+    ) -> list[Result]:
+        """Return what `decode` makes of each slice of the scores, which are never held together."""
+        if not texts:
+            return [decode(np.zeros((0, self.network.design.layers[-1].width)))]
+        workers, results = count_jobs(n_jobs) if len(texts) > 100 else 1, []
+
+        def collect(scores: Array) -> None:
+            results.append(decode(scores.astype(np.float64)))
+
+        for at in range(0, len(texts), _TEXTS_AT_ONCE):
+            some = Texts.of(texts[at : at + _TEXTS_AT_ONCE])
+            text_scores(self.featurizer, self.network, some, workers, collect, self.prior)
+        return results
+
+    def filled(self, decode: Callable[[Array], Array], texts: list[str], n_jobs: Any) -> Array:
+        """Return what `decode` makes of the scores, as one array with a row for each text."""
+        whole: Any = None
+        done = 0
+
+        def fill(scores: Array) -> None:
+            nonlocal whole, done
+            rows = decode(scores)
+            if whole is None:
+                whole = np.empty((len(texts), *rows.shape[1:]), rows.dtype)
+            whole[done : done + len(rows)] = rows
+            done += len(rows)
+
+        self.decoded(fill, texts, n_jobs)
+        return np.asarray(whole)
+
+    def scores(self, texts: list[str], n_jobs: int | None = None) -> Array:
+        """Return the network's outputs."""
+        return self.filled(np.asarray, texts, n_jobs)
+
+    def _effects(
+        self, text: str, measure: Callable[[Array], Array], top: int, n_jobs: Any
+    ) -> Ranking:
+        """Return the words whose removal changes `measure` of the scores most, and the changes."""
+        # A service that never explains does not load the vectorizers' code.
+        from fastmlp.text._tfidf.analysis import fold
+
+        top, characters = check_integer("top", top, 1), CHARACTERS[self.featurizer.unicode]
+        found: dict[str, list[Offsets]] = {}
+        for start, end in chain.from_iterable(self.featurizer.words(text)):
+            found.setdefault(fold(text[start:end], characters), []).append((start, end))
+        words, most = list(found), max(top, _EXPLAIN_CHARACTERS // (len(text) + 1))
+        if len(words) > most:
+            alone = self.filled(measure, [*words, ""], n_jobs)
+            promise = np.abs(alone[:-1] - alone[-1]) * np.log([1 + len(found[w]) for w in words])
+            words = [words[n] for n in np.argsort(-promise)[:most]]
+        values = self.filled(measure, [text, *(_without(text, found[w]) for w in words)], n_jobs)
+        changes = zip(words, (values[0] - values[1:]).tolist(), strict=True)
+        return sorted((pair for pair in changes if pair[1]), key=lambda pair: -abs(pair[1]))[:top]
+
+
+def _without(text: str, words: list[Offsets]) -> str:
+    starts, ends = zip(*words, strict=True)
+    return "".join(text[a:b] for a, b in zip((0, *ends), (*starts, len(text)), strict=True))
+
+
+def _largest(values: Array, k: int) -> Array:
+    """Return the columns of each row's `k` largest values, in order. Of equals, the first wins."""
+    if 8 * k > values.shape[1]:
+        return np.argsort(-values, axis=1, kind="stable")[:, :k]
+    left, rows, columns = values.copy(), np.arange(len(values)), []
+    for _ in range(k):
+        columns.append(left.argmax(axis=1))
+        left[rows, columns[-1]] = -1
+    return np.stack(columns, axis=1)
+
+
+class LabelPredictor(TextPredictor[LabelEncoder]):
+    """Labels texts."""
+
+    task, kind = "classify", "TextClassifier"
+
+    @property
+    def classes(self) -> Array:
+        """The labels, in order."""
+        return self.decoder.classes
+
+    def predict(
+        self, inputs: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> Any:
+        """Return the labels, in the form that was fitted, but for those that are too unsure."""
+        decode: Callable[[Array], Any] = self.decoder.decode
+        if min_confidence is not None:
+            decode = partial(self._sure_labels, check_confidence(min_confidence))
+        if self.decoder.form == "lists":
+            return list(chain.from_iterable(self.decoded(decode, inputs, n_jobs)))
+        return self.filled(decode, inputs, n_jobs)
+
+    def _sure_labels(self, least: float, scores: Array) -> Any:
+        labels, is_sure = self.decoder, self.decoder.probabilities(scores) >= least
+        if labels.form == "single":
+            return np.where(is_sure.any(axis=1), labels.decode(scores).astype(object), None)
+        if labels.form == "matrix":
+            return labels.decode(scores) * is_sure
+        rows = zip(labels.ranked(scores), is_sure, strict=True)
+        return [labels.classes[own[sure[own]]].tolist() for own, sure in rows]
+
+    def probabilities(self, inputs: list[str], n_jobs: int | None) -> Array:
+        """Return a column for each class or label."""
+        return self.filled(self.decoder.probabilities, inputs, n_jobs)
+
+    def ranked(self, texts: list[str], k: int | None, n_jobs: Any) -> list[Ranking]:
+        """Return each text's `k` likeliest labels, or else those predicted, with probabilities."""
+        labels, k = self.decoder, None if k is None else check_integer("k", k, 1)
+
+        def rank(scores: Array) -> list[Ranking]:
+            probabilities = labels.probabilities(scores)
+            if k is None and labels.form != "single":
+                rows = zip(labels.ranked(scores), probabilities, strict=True)
+                pairs = [(labels.classes[own].tolist(), row[own].tolist()) for own, row in rows]
+            else:
+                best = _largest(probabilities, k) if k else labels.choose(scores)[:, None]
+                tops = np.take_along_axis(probabilities, best, 1)
+                pairs = list(zip(labels.classes[best].tolist(), tops.tolist(), strict=True))
+            return [list(zip(*pair, strict=True)) for pair in pairs]
+
+        return list(chain.from_iterable(self.decoded(rank, texts, n_jobs)))
+
+    def choices(self, collect: Callable[[Any, Any], None], texts: list[str], n_jobs: Any) -> None:
+        """Hand `collect` each slice's chosen labels, by their numbers, and all probabilities."""
+        labels = self.decoder
+
+        def answer(scores: Array) -> None:
+            collect([own.tolist() for own in labels.ranked(scores)], labels.probabilities(scores))
+
+        self.decoded(answer, texts, n_jobs)
+
+    def explain(self, text: str, which: Any, top: int, n_jobs: int | None) -> Ranking:
+        """Return words, and their effects on the log-odds of a label or else the likeliest."""
+        labels = self.decoder
+        if which is None:
+            number = labels.by_class(self.scores([text]))[0].argmax()
+        elif (number := labels.find([which])[0]) < 0:
+            known = labels.classes[:10].tolist()
+            raise ValueError(
+                f"the label {which!r} is not among the model's classes, such as {known}"
+            )
+        return self._effects(text, lambda scores: labels.log_odds(scores, int(number)), top, n_jobs)
+
+
+class ValuePredictor(TextPredictor[TargetScaler]):
+    """Gives numbers for texts."""
+
+    task, kind = "regress", "TextRegressor"
+
+    def _unclipped(self, scores: Array) -> Array:
+        return np.asarray(scores * self.decoder.deviations + self.decoder.means)
+
+    def predict(
+        self, inputs: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+    ) -> Array:
+        """Return the targets, in the shape that was fitted."""
+        if min_confidence is not None:
+            raise self._lacks("min_confidence")
+        bounds = self.decoder.bounds
+        values = self._unclipped(self.scores(inputs, n_jobs)).clip(bounds[0], bounds[1])
+        return values[:, 0] if self.decoder.one_column else values
+
+    def explain(self, text: str, which: Any, top: int, n_jobs: int | None) -> Ranking:
+        """Return words, and their effects on one target, by default the first."""
+        column = check_integer(
+            "target", 0 if which is None else which, 0, len(self.decoder.means) - 1
+        )
+        return self._effects(text, lambda scores: self._unclipped(scores)[:, column], top, n_jobs)

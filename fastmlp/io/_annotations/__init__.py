@@ -1,0 +1,1 @@
+"""Tagged tokens and annotated spans, and the tokenizer that lines them up."""

@@ -1,0 +1,316 @@
+"""Turns texts whose spans are given by offsets into tokens and tags."""
+
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import accumulate, pairwise
+from numbers import Integral
+from typing import Any
+
+from fastmlp._util.checks import warn
+from fastmlp.io._annotations import offsets as _offsets
+from fastmlp.io._annotations.offsets import CHARACTERS, UNITS
+from fastmlp.io._annotations.span_shapes import EXPECTED, REFUSALS, Marked, is_list, marked_in
+from fastmlp.io._annotations.tokenizer import Offsets, Tokenizer
+
+VERDICTS = ("accept", *REFUSALS)
+
+# Each text is one sequence, since an end of sentence is only a guess, and may be inside a span.
+WHOLE_TEXTS = Tokenizer(by_sentence=False)
+
+_FAULTS = {
+    "cut": "spans cut a token, and were widened to whole tokens",
+    "overlap": "spans overlap a longer or earlier one, and were left out",
+    "blank": "spans hold no token, and were left out",
+    "moved": "spans were moved to the text that they quote",
+    "lost": "spans quote text that has no one clear place, and were left out",
+    "skipped": "texts were rejected or not annotated, and were left out",
+    "several": "texts have several annotations, of which the last was taken",
+}
+# A span's misfit is the number of its ends that are not at a token's edge. One that is outside the
+# text, or away from the text that it quotes, is worse than any of those.
+_WORST_MISFIT = 3
+# Offsets into some other text begin inside a word more often than not, and sloppy ones seldom do.
+_MOST_INSIDE_WORDS = 1 / 3
+# Fewer spans than this are too few to judge by.
+_LEAST_INSIDE_WORDS = 10
+_INSIDE_WORD = re.compile("(?<=[A-Za-z])[a-z]")
+
+Place = tuple[int, int, str]  # a span's start and end in characters, and its label
+
+
+def is_studio_work(value: Any) -> bool:
+    """Return whether a value is the list of a Label Studio task's annotations."""
+    return is_list(value) and any(
+        isinstance(item, dict) and ("result" in item or "was_cancelled" in item) for item in value
+    )
+
+
+def is_cancelled(annotation: Mapping[str, Any]) -> bool:
+    """Return whether the annotator skipped the task. Old exports use the second key."""
+    return annotation.get("was_cancelled") is True or annotation.get("skipped") is True
+
+
+def candidate_annotations(annotations: Any) -> list[Mapping[str, Any]]:
+    """Return a task's submitted annotations, or only its ground truth if it has any."""
+    submitted = [
+        annotation
+        for annotation in (annotations if is_list(annotations) else ())
+        if isinstance(annotation, Mapping) and not is_cancelled(annotation)
+    ]
+    return [annotation for annotation in submitted if annotation.get("ground_truth")] or submitted
+
+
+def chosen_annotation(annotations: Any) -> Mapping[str, Any] | None:
+    """Return the one to learn from among a Label Studio task's annotations, if there is any.
+
+    Those that were cancelled or skipped are left out. Of the rest it is the last that is marked as
+    ground truth, or else the last.
+    """
+    candidates = candidate_annotations(annotations)
+    return candidates[-1] if candidates else None
+
+
+def _is_whole(offset: Any) -> bool:
+    # pandas turns integers into floats in a column that has gaps.
+    return isinstance(offset, (int, Integral)) or (
+        isinstance(offset, float) and offset.is_integer()
+    )
+
+
+def _checked(span: Marked) -> Marked:
+    """Return a span with integer offsets, a label that is a string, and a quote or None."""
+    start, end, label, quoted = span
+    if not isinstance(label, (str, Integral)) or not str(label).strip():
+        raise ValueError(f"the span from {start!r:.20} to {end!r:.20} has no label; {EXPECTED}")
+    if not (_is_whole(start) and _is_whole(end)):
+        raise ValueError(f"the offsets {start!r:.20} and {end!r:.20} are not whole numbers")
+    has_quote = isinstance(quoted, str) and quoted.strip()
+    return Marked(int(start), int(end), str(label).strip(), quoted if has_quote else None)
+
+
+def _bare(words: str) -> str:
+    """Return a quote without what tools change in one. Some escape its line breaks."""
+    return "".join(unicodedata.normalize("NFKC", words).replace("\\n", "").casefold().split())
+
+
+class _AnnotatedText:
+    """A text, the edges of its tokens, and its `spans` in a unit that is still to be chosen."""
+
+    def __init__(self, text: str, spans: list[Marked], place: str, tokenizer: Tokenizer) -> None:
+        self.text, self.spans, self.place = text, spans, place
+        sentences = list(tokenizer.sentences(text))
+        self.sentence_ends = list(accumulate(map(len, sentences)))
+        self.starts = [start for sentence in sentences for start, _ in sentence]
+        self.ends = [end for sentence in sentences for _, end in sentence]
+        self.units = _offsets.equivalent_units(text)
+        self._readings: dict[str, list[Offsets | None]] = {}
+
+    def reading(self, unit: str) -> list[Offsets | None]:
+        """Return where each span is in this unit. None is no place, or not that of its quote."""
+        unit = self.units[UNITS.index(unit)]
+        if unit not in self._readings:
+            given = [offset for span in self.spans for offset in span[:2]]
+            found = _offsets.character_offsets(self.text, given, unit)
+            self._readings[unit] = [self._offsets_of(span, found) for span in self.spans]
+        return self._readings[unit]
+
+    def _offsets_of(self, span: Marked, found: dict[int, int]) -> Offsets | None:
+        start, end = found.get(span.start), found.get(span.end)
+        if start is None or end is None or start > end:
+            return None
+        words = self.text[start:end]
+        is_right = span.quoted in (None, words) or _bare(words) == _bare(span.quoted)
+        return (start, end) if is_right else None
+
+    def tokens_under(self, start: int, end: int) -> range:
+        """Return the numbers of the tokens that these characters touch."""
+        if start == end:
+            return range(0)
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+    def _misfit(self, offsets: Offsets | None) -> int:
+        if offsets is None or not (tokens := self.tokens_under(*offsets)):
+            return _WORST_MISFIT
+        return (self.starts[tokens[0]] != offsets[0]) + (self.ends[tokens[-1]] != offsets[1])
+
+    def misfits(self) -> list[int]:
+        """Return how badly each of `UNITS` fits the spans."""
+        found = {unit: sum(map(self._misfit, self.reading(unit))) for unit in set(self.units)}
+        return [found[unit] for unit in self.units]
+
+    def find_quote(self, number: int) -> Offsets | None:
+        """Return the place of the text that a span quotes, if only one can be meant."""
+        span = self.spans[number]
+        places = {offsets for unit in UNITS if (offsets := self.reading(unit)[number])}
+        if not places:
+            pattern = r"\s+".join(map(re.escape, span.quoted.split()))
+            found = [match.span() for match in re.finditer(pattern, self.text)]
+            whole = [offsets for offsets in found if not self._misfit(offsets)] or found
+            near = [(start, end) for start, end in whole if start < span.end and span.start < end]
+            places = set(near or whole)
+        return places.pop() if len(places) == 1 else None
+
+    def difference(self, first: str, second: str) -> str | None:
+        """Describe a span that has other tokens in one unit than in another, if there is one."""
+        if self.reading(first) == self.reading(second):
+            return None
+        for span, *pair in zip(self.spans, self.reading(first), self.reading(second), strict=True):
+            tokens = [self.tokens_under(*offsets) if offsets else range(0) for offsets in pair]
+            # A span that quotes its text is placed by that in any case.
+            if span.quoted is None and tokens[0] != tokens[1]:
+                one, other = (f"{self.text[slice(*own)]!r:.40}" if own else "none" for own in pair)
+                return (
+                    f"{self.place}: the text from {span.start} to {span.end} is {one} if offsets "
+                    f"count {first!r}, and {other} if they count {second!r}"
+                )
+        return None
+
+
+class Aligner:
+    """Gathers `sentences` and their IOB2 `tags`, and counts what did not fit, to `report` it.
+
+    `offsets` is one of `UNITS`, or None to choose one for each file.
+    """
+
+    def __init__(self, tokenizer: Tokenizer = WHOLE_TEXTS, offsets: str | None = None) -> None:
+        _offsets.check_unit(offsets)
+        self.tokenizer, self.offsets = tokenizer, offsets
+        self.sentences: list[list[str]] = []
+        self.tags: list[list[Any]] = []
+        self._counts, self._examples = Counter[str](), dict[str, str]()
+        self._untagged: ValueError | None = None
+
+    def note(self, fault: str, example: str) -> None:
+        """Count one of `_FAULTS`."""
+        self._counts[fault] += 1
+        self._examples.setdefault(fault, example)
+
+    def refuse_unless_tagged(self, error: ValueError) -> None:
+        """Have `report` raise this if no file has spans. One shard of several may have none."""
+        self._untagged = self._untagged or error
+
+    def report(self) -> None:
+        """Warn once of each kind of fault."""
+        if self._untagged and all(tag == "O" for tags in self.tags for tag in tags):
+            raise self._untagged
+        for fault, count in self._counts.items():
+            warn(f"{count:,} {_FAULTS[fault]} (first: {self._examples[fault]})")
+
+    def add_texts(
+        self,
+        rows: Iterable[tuple[str, Any, str]],
+        default: str | None = None,
+        from_browser: bool = False,
+    ) -> str:
+        """Add all of a file's texts, each with its annotation and its place. Return their unit.
+
+        If no unit clearly fits best, it is the `default`. Without one, that is an error.
+        If the spans were marked in a browser, UTF-16 wins an exact tie with characters.
+        """
+        texts = [
+            _AnnotatedText(text, spans, place, self.tokenizer)
+            for text, annotation, place in rows
+            if (spans := self._spans_in(text, annotation, place)) is not None
+        ]
+        unit = self.offsets or _choose_unit(texts, default, from_browser)
+        places = [self._places(text, unit) for text in texts]
+        _refuse_foreign_offsets(texts, places)
+        for text, own in zip(texts, places, strict=True):
+            self._add(text, own)
+        return unit
+
+    def _spans_in(self, text: str, annotation: Any, place: str) -> list[Marked] | None:
+        """Return a text's spans, or None if it is not to be learned from."""
+        if is_studio_work(annotation):
+            if not (candidates := candidate_annotations(annotation)):
+                self.note("skipped", place)
+                return None
+            if len(candidates) > 1:
+                self.note("several", place)
+            annotation = candidates[-1]
+        try:
+            return list(map(_checked, marked_in(annotation, text)))
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{place}: {error}") from None
+
+    def _places(self, text: _AnnotatedText, unit: str) -> set[Place]:
+        places = set()
+        for number, (span, offsets) in enumerate(zip(text.spans, text.reading(unit), strict=True)):
+            if offsets is None and span.quoted is None:
+                counted = "" if unit == CHARACTERS else f", with offsets that count {unit!r}"
+                raise ValueError(
+                    f"{text.place}: the span from {span.start} to {span.end} is not within the "
+                    f"text's {len(text.text):,} characters{counted}"
+                )
+            if offsets is None:
+                offsets = text.find_quote(number)
+                self.note("moved" if offsets else "lost", f"{text.place}, {span.quoted!r:.40}")
+            if offsets is not None:
+                places.add((*offsets, span.label))
+        return places
+
+    def _add(self, text: _AnnotatedText, places: set[Place]) -> None:
+        whole, starts, ends = text.text, text.starts, text.ends
+        tags = ["O"] * len(starts)
+        for start, end, label in sorted(places, key=lambda span: (span[0] - span[1], span)):
+            tokens = text.tokens_under(start, end)
+            first, last = tokens.start, tokens.stop
+            example = f"{text.place}, {whole[start : min(end, start + 40)]!r}"
+            if not tokens:
+                self.note("blank", example)
+            elif tags[first] != "O" or tags[last - 1] != "O" or set(tags[first:last]) != {"O"}:
+                self.note("overlap", example)
+            else:
+                if starts[first] < start or ends[last - 1] > end:
+                    self.note("cut", f"{example} in {whole[starts[first] : ends[last - 1]]!r:.60}")
+                tags[first:last] = [f"B-{label}", *[f"I-{label}"] * (last - first - 1)]
+        # A sentence never ends inside a span.
+        cuts = [n for n in text.sentence_ends if n == len(tags) or not tags[n].startswith("I-")]
+        words = [whole[start:end] for start, end in zip(starts, ends, strict=True)]
+        for first, last in pairwise([0, *cuts]):
+            self.sentences.append(words[first:last])
+            self.tags.append(tags[first:last])
+
+
+def _choose_unit(texts: list[_AnnotatedText], default: str | None, from_browser: bool) -> str:
+    """Return the unit in which the spans best fit the tokens' edges and their quotes."""
+    telling = [text for text in texts if text.spans and len(set(text.units)) > 1]
+    misfits = [text.misfits() for text in telling]
+    best, *rivals = _offsets.best_units(misfits)
+    has_pairs = any(text.units[1] != CHARACTERS for text in telling)
+    if from_browser and has_pairs and best == CHARACTERS and all(row[1] == 0 for row in misfits):
+        return "utf-16"
+    # Offsets that are simply wrong fit no unit well, but may still be within the text in one.
+    if sum(row[UNITS.index(best)] for row in misfits) > sum(len(text.spans) for text in telling):
+        rivals.append(CHARACTERS)
+    if default is not None and default in (best, *rivals):
+        return default
+    for rival in rivals:
+        for text in telling:
+            if difference := text.difference(best, rival):
+                advice = "offsets= or --offsets" if default is None else "read_spans(offsets=)"
+                raise ValueError(
+                    f"{difference}. Neither clearly fits the words better; choose with {advice}"
+                )
+    return best
+
+
+def _refuse_foreign_offsets(texts: list[_AnnotatedText], places: list[set[Place]]) -> None:
+    """Refuse offsets that mostly begin inside words, as those of tokens or of another text do."""
+    inside = [
+        (text, start, end)
+        for text, own in zip(texts, places, strict=True)
+        for start, end, _ in own
+        if _INSIDE_WORD.match(text.text, start)
+    ]
+    n_spans = sum(map(len, places))
+    if len(inside) >= _LEAST_INSIDE_WORDS and len(inside) > _MOST_INSIDE_WORDS * n_spans:
+        text, start, end = inside[0]
+        raise ValueError(
+            f"{text.place}: the span {text.text[start:end]!r:.40} begins inside a word, as "
+            f"{len(inside):,} of the {n_spans:,} spans do. Offsets must count from 0 in the "
+            "text as it is given, and must not count tokens"
+        )

@@ -1,0 +1,315 @@
+"""Tagged sentences: column files with a token on each line, and CoNLL-U."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, groupby, pairwise
+from typing import Any
+
+from fastmlp._util.checks import warn
+from fastmlp.io._annotations.tag_names import Notation, check_tags, is_span_tag
+from fastmlp.io._files.paths import find_files, open_files, refuse_mixed_splits
+from fastmlp.io._files.source import Layout, Source
+
+SUFFIXES = (".conll", ".conllu", ".conllup", ".iob", ".iob2", ".bio", ".bioes", ".bmes")
+
+_FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+_TOKEN_NAMES = {"word", "words", "token", "tokens", "form", "text"}
+_TAG_NAMES = {
+    "pos",
+    "chunk",
+    "ner",
+    "tag",
+    "tags",
+    "label",
+    "labels",
+    "ner_tag",
+    "ner_tags",
+    "ne",
+    "upos",
+}
+_SAMPLE_LINES = 1000
+# Nested entities are about a tenth as many as the outer ones.
+_FAR_MORE_SPANS = 3
+# CoNLL-U Plus names its columns in this comment.
+_DECLARATION = re.compile(r"#\s*global\.columns\s*=(.*)")
+# These number a contraction, whose words follow it, and an empty node. Neither is a word.
+_NOT_A_WORD = re.compile(r"\d+[-.]\d+")
+_METADATA = re.compile(r"# (\S+ =( |$)|id |new(doc|par)\b)")
+
+
+def _fields(line: str) -> list[str]:
+    # Not split(): a no-break space may be a token, or part of one.
+    line = line.strip(" \t")
+    if "\t" in line:
+        fields = line.split("\t")
+        return [field.strip(" ") for field in fields] if " " in line else fields
+    return list(filter(None, line.split(" "))) if "  " in line else line.split(" ")
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip() or line.startswith("-DOCSTART-")
+
+
+def _counts(column: list[str]) -> bool:
+    """Return whether a column numbers the tokens, the rows or the sentences."""
+    if column and all(re.fullmatch(r"\d+-\d+", cell) for cell in column):
+        return True  # sentence and token, or first and last character
+    column = [cell for cell in column if not _NOT_A_WORD.fullmatch(cell)]
+    if not all(cell.isdecimal() and len(cell) < 19 for cell in column):
+        return False
+    steps = [int(after) - int(before) for before, after in pairwise(column)]
+    return ("1", "2") in pairwise(column) or 2 * sum(n in (0, 1) for n in steps) > len(steps)
+
+
+def _marks_entities(column: list[str]) -> bool:
+    # Chunks always outnumber entities, and stand beside them in many files.
+    n_tags = sum(map(is_span_tag, column))
+    return n_tags > 0.9 * len(column) and not {"B-NP", "I-NP"} & set(column)
+
+
+class ColumnFile:
+    """The `width` of a file's lines, and the column of its `token`s, judging by the first lines."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.name, self.head = source, source.name, source.peek(_SAMPLE_LINES)
+        lines = [(n, line) for n, line in enumerate(self.head, 1) if not _is_blank(line)]
+        declared = self._declared_names([line for _, line in lines])
+        lines = [(n, line) for n, line in lines if not line.lstrip(" \t").startswith("#")] or lines
+        self.has_tabs = all("\t" in line for _, line in lines)
+        numbered = [(n, _fields(line)) for n, line in lines]
+        widths = Counter(len(fields) for _, fields in numbered)
+        self.width, count = max(widths.items(), key=lambda pair: pair[1], default=(0, 0))
+        self.usual_share = count / max(len(numbered), 1)
+        header = self._header(numbered[0][1]) if numbered and not declared else []
+        self.header_line = numbered[0][0] if header else 0
+        self.width = len(declared) or self.width
+        rows = [fields for _, fields in numbered[bool(header) :] if len(fields) == self.width]
+        has_ten_fields = self.width == len(_FIELDS) and all(
+            fields[0].isdecimal() or _NOT_A_WORD.fullmatch(fields[0]) for fields in rows
+        )
+        self.is_universal = bool(declared) or has_ten_fields
+        self.names = declared or header or (list(_FIELDS) if has_ten_fields else [])
+        named = [n for n, name in enumerate(self.names) if name in _TOKEN_NAMES]
+        self.token = self.names.index("form") if declared else named[0] if named else 0
+        while not named and self.token < self.width - 2:
+            column = [fields[self.token] for fields in rows]
+            has_name = bool(column) and not column[0][:1].isdecimal()
+            if not _counts(column[has_name:]):
+                break
+            if has_name:
+                self.header_line = numbered[0][0]
+            self.token += 1
+        self.word_ids = [
+            n
+            for n in range(self.width)
+            if (n < self.token or (declared and declared[n] == "id"))
+            and any(fields[n] == "1" for fields in rows)
+        ]
+        # Where no blank line ends a sentence, a column before the token may number them.
+        ids = [[fields[n] for fields in rows] for n in range(self.token)]
+        self.sentence_ids = [
+            n
+            for n, own in enumerate(ids)
+            if 2 * len(list(groupby(own))) < len(own) and all(own) and not self.is_universal
+        ]
+        self.span_columns = [
+            n for n in range(self.width) if _marks_entities([row[n] for row in rows])
+        ]
+        self._last_fields = {fields[-1] for fields in rows}
+        self._first_lines: dict[str, int] = {}  # where each tag first occurs
+
+    def _declared_names(self, lines: list[str]) -> list[str]:
+        for line in lines:
+            if match := _DECLARATION.match(line):
+                if "form" not in (names := match[1].lower().split()):
+                    raise ValueError(f"{self.name} has no words: its global.columns lack FORM")
+                return names
+            if not line.startswith("#"):
+                break
+        return []
+
+    def _header(self, fields: list[str]) -> list[str]:
+        names = [field.lower() for field in fields]
+        known = set(names) <= {"id", *_TOKEN_NAMES, *_TAG_NAMES}
+        has_tags = _TAG_NAMES & set(names[1:]) or any(name.startswith("ne-") for name in names)
+        is_header = known or (_TOKEN_NAMES & set(names) and has_tags)
+        return names if is_header and len(names) == self.width > 1 else []
+
+    def tag_column(self, column: int | str) -> int:
+        """Return the position from 0 of the column that the user means."""
+        names, name = self.names, str(column).lower()
+        # A last column that CoNLL-U Plus adds is what the file was made for.
+        if column == -1 and self.is_universal and names[-1] in _FIELDS:
+            name = "upos"
+        if name in names:
+            return names.index(name)
+        if self.width < 2:
+            why = "has no tags: each line needs a token, a space or tab, and a tag"
+            raise ValueError(f"{self.name} {why if self.width else 'is empty'}")
+        if isinstance(column, int) and -self.width < column < self.width:
+            return column % self.width
+        listed = f", or one of {', '.join(names[self.token + 1 :])}" if names else ""
+        raise ValueError(
+            f"{self.name} has {self.width} columns, so column must be 1 to {self.width - 1}"
+            f"{listed} (0 if the tag comes first), not {column!r}"
+        )
+
+    def is_comment(self, line: str, in_sentence: bool = False) -> bool:
+        """Return whether a line is a comment. "#" is a token, unless the line cannot be one."""
+        if not line.startswith("#"):
+            return False
+        if 0 in self.word_ids:
+            return True
+        if self.has_tabs and "\t" not in line and not in_sentence:
+            return True
+        return not in_sentence and (len(_fields(line)) != self.width or bool(_METADATA.match(line)))
+
+    def _lacks_token(self, line: str, fields: list[str]) -> bool:
+        """Return whether a line's token is a space. It may instead be indented, and lack a tag."""
+        if len(fields) != self.width - 1 or line[0] not in " \t":
+            return False
+        last = fields[-1]
+        if self.width - 1 in self.span_columns:
+            return is_span_tag(last)
+        return line[0] == "\t" or last.isupper() or last in self._last_fields
+
+    def sentences(self, tag: int | None = None) -> Iterator[list[list[str]]]:
+        """Yield each sentence's columns. That of the `tag` must have no empty field."""
+        if not self.width:
+            raise ValueError(f"{self.name} is empty")
+        sentence: list[list[str]] = []
+        tokenless, ids, first_lines = [], self.sentence_ids, self._first_lines
+        for number, line in enumerate(self.source.lines(), 1):
+            if _is_blank(line):
+                if sentence:
+                    yield list(map(list, zip(*sentence, strict=True)))
+                sentence = []
+                continue
+            if number == self.header_line or (
+                line[0] == "#" and self.is_comment(line, bool(sentence))
+            ):
+                continue
+            fields = _fields(line)
+            if len(fields) != self.width:
+                if not self._lacks_token(line, fields):
+                    raise ValueError(
+                        f"{self.name}, line {number}: it has {len(fields)} columns, and the others "
+                        f"{self.width}"
+                    )
+                fields.insert(0, "")
+            if ids and sentence and any(fields[n] != sentence[-1][n] for n in ids):
+                yield list(map(list, zip(*sentence, strict=True)))
+                sentence = []
+            if not fields[self.token]:
+                tokenless.append(number)
+                continue
+            for n in self.word_ids:
+                if not fields[n].isdecimal() and _NOT_A_WORD.fullmatch(fields[n]):
+                    break
+            else:
+                if tag is not None and fields[tag] not in first_lines:
+                    if not fields[tag]:
+                        raise ValueError(f"{self.name}, line {number}: the tag is missing")
+                    first_lines[fields[tag]] = number
+                sentence.append(fields)
+        if sentence:
+            yield list(map(list, zip(*sentence, strict=True)))
+        if tokenless:
+            warn(
+                f"{self.name}, line {tokenless[0]}: skipped, since it has no token "
+                f"({len(tokenless):,} in all)"
+            )
+
+    def tagged(self, column: int | str) -> tuple[list[list[str]], list[list[str]]]:
+        """Return the sentences and their tags."""
+        at, sentences, tags = self.tag_column(column), [], []
+        if at == self.token == 0:  # The tag comes first.
+            self.token = 1
+        # The last column is only a default, and another may have been meant.
+        rivals = [n for n in self.span_columns if n != at] if column == -1 else []
+        rival_tags = {n: Counter[str]() for n in rivals}
+        for columns in self.sentences(at):
+            sentences.append(columns[self.token])
+            tags.append(columns[at])
+            for n, own in rival_tags.items():
+                own.update(columns[n])
+        if not sentences:
+            raise ValueError(f"{self.name} has no sentences")
+        counts = Counter(chain.from_iterable(tags))
+        check_tags(counts, lambda tag: f"{self.name}, line {self._first_lines[tag]}")
+        for n, own in rival_tags.items():
+            found, more = _count_spans(counts), _count_spans(own)
+            if more > _FAR_MORE_SPANS * found:
+                raise ValueError(
+                    f"{self.name}: it is not clear which column holds the tags: column {at} has "
+                    f"{found:,} spans, and column {n} has {more:,}; give its number with column= "
+                    "or --column"
+                )
+        return sentences, tags
+
+
+def _count_spans(tags: Counter[str]) -> int:
+    """Return about how many spans these tags mark. IOB1 may have only inner tags."""
+    roles = Counter[str]()
+    if (notation := Notation(tags)).suggests_spans or notation.marks_spans:
+        for tag, name in notation.names.items():
+            roles[name.role] += tags[tag]
+    return roles["B"] + roles["S"] or roles["I"]
+
+
+def looks_tagged(source: Source) -> bool:
+    """Return whether a text file has a token on each line, and gaps between sentences."""
+    if source.suffix in (*SUFFIXES, ".csv", ".json", ".jsonl") or source.layout.has_cells:
+        return source.suffix in SUFFIXES
+    file = ColumnFile(source)
+    filled = [line for line in file.head if not (_is_blank(line) or file.is_comment(line))]
+    single = sum(len(line.split()) == file.width and "__label__" not in line for line in filled)
+    breaks = sum(bool(line.strip()) and not after.strip() for line, after in pairwise(file.head))
+    gaps = 0 < 3 * breaks <= sum(not _is_blank(line) for line in file.head) and any(
+        after.strip() and not line.strip() for line, after in pairwise(file.head)
+    )
+    is_regular = file.width > 1 and file.usual_share > 0.9 and single > 0.8 * len(filled)
+    return file.is_universal or (gaps and is_regular)
+
+
+def read_conll(
+    path: Any, column: int | str = -1, *, encoding: str = "utf-8", errors: str = "strict"
+) -> tuple[list[list[str]], list[list[str]]]:
+    """Read tagged sentences: a token on each line, and a blank line after each sentence.
+
+    Parameters
+    ----------
+    path : path or list of them
+        A column file whose first column is the token, CoNLL-U or CoNLL-U Plus. It may be
+        compressed. A path may be a folder or a glob.
+    column : int or str, default=-1
+        The tags' column, counted from 0, or its name in a header. In CoNLL-U it may be a field's
+        name, such as "xpos", and the default is "upos" unless CoNLL-U Plus adds a last column.
+    encoding : str, default="utf-8"
+        The file's encoding, unless it has a byte order mark.
+    errors : {"strict", "replace", "ignore"}, default="strict"
+        What to do with bytes that are not valid in the encoding.
+
+    Returns
+    -------
+    sentences, tags : list of list of str
+
+    Raises
+    ------
+    ValueError
+        If a line has too few or too many columns, or a stray tag among those of a span scheme. The
+        message gives its number. Also if `column` is -1, and another has far more spans.
+
+    Warns
+    -----
+    UserWarning
+        If lines with no token were skipped.
+    """
+    files, sentences, tags = find_files(path), [], []
+    refuse_mixed_splits(files)
+    for source in open_files(files, Layout(encoding, errors)):
+        own_sentences, own_tags = ColumnFile(source).tagged(column)
+        sentences += own_sentences
+        tags += own_tags
+    return sentences, tags

@@ -1,0 +1,190 @@
+"""A file that is read once, and may be looked into first to tell its format."""
+
+import os
+import re
+import tempfile
+import weakref
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, count, islice
+from pathlib import PurePath
+from typing import IO
+
+from fastmlp.io._files.text import (
+    CHUNK_BYTES,
+    COMPRESSED_SUFFIXES,
+    File,
+    PathLike,
+    check_encoding,
+    is_compressed,
+    is_regular,
+    line_blocks,
+    name_of,
+    read_chunks,
+    to_utf8,
+)
+
+LABEL_PREFIX = "__label__"  # fastText's usual mark of a label
+
+_START_BYTES = 1 << 16
+# A look beyond this reads the file again, and keeps nothing in memory.
+_KEPT_BYTES = 1 << 22
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass
+class Layout:
+    """What the user says of how files are written. `read_labeled` describes it; None is a guess."""
+
+    encoding: str = "utf-8"
+    errors: str = "strict"
+    delimiter: str | None = None
+    header: bool | None = None
+    quotechar: str | None = None
+    table: str | None = None
+    label_prefix: str = LABEL_PREFIX  # A fastText model may have been trained with another.
+
+    def __post_init__(self) -> None:
+        check_encoding(self.encoding, self.errors)
+        if self.header is not None and not isinstance(self.header, bool):
+            # To pandas, header=0 means that there is one.
+            raise TypeError(f"header must be True, False or None, not {self.header!r:.40}")
+        if self.delimiter is not None:
+            self.delimiter = _SPELLED.get(str(self.delimiter), self.delimiter)
+            _check_mark("delimiter", self.delimiter, "one character, or 'tab'")
+        if self.quotechar not in (None, ""):
+            _check_mark("quotechar", self.quotechar, "one character, or '' for none")
+        if self.quotechar and self.quotechar in (self.delimiter, " "):
+            raise ValueError("quotechar must be neither a space nor the delimiter")
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether it says that the files are rows of cells, as CSV is."""
+        return (self.delimiter, self.header, self.quotechar) != (None, None, None)
+
+
+def _check_mark(name: str, mark: object, what: str) -> None:
+    if not (isinstance(mark, str) and re.fullmatch(r"[^\r\n\0]", mark)):
+        raise ValueError(f"{name} must be {what}, not {mark!r:.40}")
+
+
+def suffix_of(name: str) -> str:
+    """Return a file name's lower-case suffix, without that of compression."""
+    suffixes = [own for own in PurePath(name.lower()).suffixes if own not in COMPRESSED_SUFFIXES]
+    return suffixes[-1] if suffixes else ""
+
+
+class Source:
+    """A file, an open file or a pipe. With `look=True`, its methods leave it to be read again.
+
+    If `eager`, a pipe's lines are given as they arrive, so readers should not look far ahead.
+    `partition` has the columns whose values are kept in the names of the file's folders.
+    """
+
+    def __init__(
+        self,
+        file: File,
+        layout: Layout,
+        eager: bool = False,
+        partition: Mapping[str, str | None] | None = None,
+    ) -> None:
+        self.name, self.layout, self._file = name_of(file), layout, file
+        self.partition = partition or {}
+        self.suffix, self.eager = suffix_of(self.name), eager and not is_regular(file)
+        self._kept: list[bytes] = []
+        self._encoding, self._is_copy = layout.encoding, False
+        if isinstance(file, str | os.PathLike) or isinstance(file.read(0), bytes):
+            self._rest: Iterator[bytes] = read_chunks(file, self.eager)
+        else:
+            self._rest, self._encoding = _encoded(file, self.name), "utf-8"
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, decompressed."""
+        head = b""
+        for chunk in self._look():
+            head += chunk[: _START_BYTES - len(head)]
+            if len(head) == _START_BYTES or self.eager:
+                break
+        return head
+
+    @cached_property
+    def start(self) -> str:
+        """The first text. It may end anywhere, even in mid-character."""
+        return b"".join(to_utf8(iter([self.head]), self.name, self._encoding, "replace")).decode()
+
+    def text(self, look: bool = False, keep_returns: bool = False) -> Iterator[bytes]:
+        """Yield the text as `to_utf8` does."""
+        chunks = self._look() if look else self._read()
+        return to_utf8(chunks, self.name, self._encoding, self.layout.errors, keep_returns)
+
+    def blocks(self, look: bool = False, keep_returns: bool = False) -> Iterator[list[str]]:
+        """Yield the lines, as many at a time as have arrived."""
+        return line_blocks(self.text(look, keep_returns), self.name)
+
+    def lines(self, look: bool = False, keep_returns: bool = False) -> Iterator[str]:
+        """Yield the lines."""
+        return chain.from_iterable(self.blocks(look, keep_returns))
+
+    def peek(self, count: int) -> list[str]:
+        """Return the first lines."""
+        return list(islice(self.lines(look=True), count))
+
+    def path(self) -> PathLike:
+        """Return the path of the decompressed bytes, for a reader that must seek."""
+        if not is_regular(self._file) or is_compressed(str(self._file)):
+            self._copy_to_disk()
+        return str(self._file)
+
+    def open(self) -> IO[bytes]:
+        """Open `path()`, for a reader that may keep or map the file after this source has gone."""
+        path = self.path()
+        # Windows cannot remove a file that is open, but with this flag it does so on closing.
+        flag = getattr(os, "O_TEMPORARY", 0) if self._is_copy else 0
+        return open(path, "rb", opener=lambda name, flags: os.open(name, flags | flag))
+
+    def _read(self) -> Iterator[bytes]:
+        while self._kept:
+            yield self._kept.pop(0)
+        yield from self._rest
+
+    def _look(self) -> Iterator[bytes]:
+        size = 0
+        for n in count():
+            if n == len(self._kept):
+                if size > _KEPT_BYTES:
+                    break
+                if not (chunk := next(self._rest, b"")):
+                    return
+                self._kept.append(chunk)
+            size += len(self._kept[n])
+            yield self._kept[n]
+        if not is_regular(self._file):
+            self._copy_to_disk()
+        for chunk in read_chunks(self._file):
+            if size < len(chunk):
+                yield chunk[max(size, 0) :]
+            size -= len(chunk)
+
+    def _copy_to_disk(self) -> None:
+        handle, path = tempfile.mkstemp(prefix="fastmlp-")
+        chunks = read_chunks(path)
+        weakref.finalize(self, _remove_copy, path, chunks)
+        with open(handle, "wb") as copy:
+            copy.writelines(self._read())
+        self._file, self._rest, self._is_copy = path, chunks, True
+
+
+def _remove_copy(path: str, chunks: Generator[bytes, None, None]) -> None:
+    chunks.close()
+    with suppress(OSError):  # On Windows, a file from `open` removes itself.
+        os.unlink(path)
+
+
+def _encoded(file: IO[str], name: str) -> Iterator[bytes]:
+    try:
+        yield from map(str.encode, iter(lambda: file.read(CHUNK_BYTES), ""))
+    except UnicodeError as error:
+        raise ValueError(f"{name}: {error}; open it with the right encoding=") from None

@@ -1,0 +1,1 @@
+"""The files of models and vectors: our own, and those of other libraries."""

@@ -1,0 +1,119 @@
+"""An array that stays in a file."""
+
+import math
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import IO, Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastmlp.io._files.text import PathLike
+
+_BLOCK_BYTES = 1 << 22
+_MOST_READ = 1 << 30  # macOS refuses 2 GiB at once
+
+
+class ArrayFile:
+    """Rows read into memory a piece at a time, so the process stays small."""
+
+    def __init__(
+        self, file: Any, place: str, dtype: DTypeLike, shape: tuple[int, ...], offset: int = 0
+    ) -> None:
+        self.dtype, self.shape = np.dtype(dtype), shape
+        self._file, self._place, self._offset = file, place, offset
+        self._row_bytes = self.dtype.itemsize * math.prod(shape[1:])
+        self._lock = threading.Lock()
+        self.close = weakref.finalize(self, file.close)
+
+    @classmethod
+    def temporary(cls, folder: PathLike | None, dtype: DTypeLike, *row_shape: int) -> Self:
+        """Return an empty array in a nameless file, which goes with the array or the process."""
+        place = tempfile.gettempdir() if folder is None else os.fspath(folder)
+        try:
+            os.makedirs(place, exist_ok=True)
+            return cls(
+                tempfile.TemporaryFile(dir=place, buffering=0), place, dtype, (0, *row_shape)
+            )
+        except OSError as error:
+            raise _explain(error, place) from None
+
+    @classmethod
+    def within(
+        cls, file: IO[bytes], place: str, dtype: DTypeLike, shape: tuple[int, ...], offset: int
+    ) -> Self:
+        """Return an array that lies in an open file, and can be read after that is closed."""
+        own = os.fdopen(os.dup(file.fileno()), "rb", buffering=0)
+        return cls(own, place, dtype, shape, offset)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def write(self, start: int, rows: NDArray[Any]) -> None:
+        """Write rows from position `start` on."""
+        data = as_bytes(np.asarray(rows, self.dtype))
+        with self._lock:
+            try:
+                self._file.seek(self._offset + self._row_bytes * start)
+                while data:
+                    data = data[self._file.write(data) :]
+            except OSError as error:
+                raise _explain(error, self._place) from None
+            self.shape = (max(len(self), start + len(rows)), *self.shape[1:])
+
+    def append(self, rows: NDArray[Any]) -> int:
+        """Write rows at the end, and return where they begin."""
+        self.write(start := len(self), rows)
+        return start
+
+    def mapped(self) -> NDArray[Any]:
+        """Return a read-only map, which takes memory only for the rows that are read."""
+        return np.asarray(self.memmap("r"))
+
+    def memmap(self, mode: Any) -> NDArray[Any]:
+        """Return a map in one of NumPy's modes."""
+        if not math.prod(self.shape):
+            return self[:]
+        return np.memmap(self._file, self.dtype, mode, self._offset, self.shape)
+
+    def __getitem__(self, part: slice) -> NDArray[Any]:
+        """Return a new array of these rows. Any thread may call this."""
+        if self._file.closed:
+            raise ValueError("this Corpus is closed")
+        start, stop, _ = part.indices(len(self))
+        rows = np.empty((max(0, stop - start), *self.shape[1:]), self.dtype)
+        data, offset = as_bytes(rows), self._offset + self._row_bytes * start
+        while data:
+            if hasattr(os, "preadv"):
+                # Without seeking, because forked processes share the file position.
+                count = os.preadv(self._file.fileno(), [data[:_MOST_READ]], offset)
+            else:
+                with self._lock:
+                    self._file.seek(offset)
+                    count = self._file.readinto(data)
+            if not count:
+                raise OSError(f"the data in {self._place} was cut short")
+            data, offset = data[count:], offset + count
+        return rows
+
+
+AnyArray = NDArray[Any] | ArrayFile
+
+
+def as_bytes(array: NDArray[Any]) -> memoryview:
+    """Return an array's elements in order, copied only if they are not contiguous."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def row_blocks(array: AnyArray) -> Iterator[slice]:
+    """Cut the rows into blocks of a few megabytes."""
+    step = max(1, _BLOCK_BYTES // max(1, array.dtype.itemsize * math.prod(array.shape[1:])))
+    return (slice(start, min(start + step, len(array))) for start in range(0, len(array), step))
+
+
+def _explain(error: OSError, folder: str) -> OSError:
+    advice = "for the encoded corpus (choose another folder with cache_dir= or --cache-dir)"
+    return OSError(error.errno, f"{error.strerror} {advice}", folder)

@@ -1,0 +1,352 @@
+"""Reads and writes fastText's .bin and .ftz files. docs/file-formats.md gives the layout."""
+
+import math
+import os
+import struct
+from collections.abc import Container, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from fastmlp._util.memory import aligned_zeros, check_memory
+from fastmlp.io._files.replace import writing
+from fastmlp.io._files.source import Layout, Source
+from fastmlp.io._files.text import File, PathLike, is_regular, read_chunks
+from fastmlp.io._formats.array_file import ArrayFile, as_bytes, row_blocks
+
+_MAGIC, _VERSION = struct.pack("<i", 793712314), 12
+_ARGUMENTS, _SIZES = "<12id", "<3iq"
+_LOSSES, _MODELS = ("hs", "ns", "softmax", "ova"), ("cbow", "skipgram", "supervised")
+_AFTER_ENTRY = np.dtype([("count", "<i8"), ("is_label", "u1")])
+# Longer n-grams would make the work on a text grow with the square of its length.
+_LONGEST_NGRAM = 255
+_CENTROIDS = 256
+_DICTIONARY_BYTES_AT_ONCE = 1 << 20
+
+
+class Arguments(NamedTuple):
+    """The training settings that a file keeps, in its order."""
+
+    dim: int
+    ws: int
+    epoch: int
+    min_count: int
+    neg: int
+    word_ngrams: int
+    loss: str
+    model: str
+    bucket: int
+    minn: int
+    maxn: int
+    lr_update_rate: int
+    t: float
+
+
+@dataclass(frozen=True)
+class QuantisedMatrix:
+    """A product-quantised matrix: [i, j] is ``norms[i] * centroids[codes[i, j // width], j]``."""
+
+    codes: NDArray[np.uint8]
+    centroids: NDArray[np.float32]
+    width: int
+    norms: NDArray[np.float32]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns."""
+        return len(self.codes), self.centroids.shape[1]
+
+    def decoded(self) -> NDArray[np.float32]:
+        """Return the dense matrix."""
+        check_memory(4 * math.prod(self.shape), "the decoded matrix", "use a smaller model")
+        dense = aligned_zeros(self.shape)
+        for part, codes in enumerate(self.codes.T):
+            columns = slice(part * self.width, (part + 1) * self.width)
+            dense[:, columns] = self.centroids[:, columns].take(codes, 0)
+        with np.errstate(over="ignore"):
+            dense *= self.norms[:, None]
+        return dense
+
+
+Matrix = NDArray[np.float32] | QuantisedMatrix
+
+
+@dataclass(frozen=True)
+class FastTextFile:
+    """What a file holds.
+
+    `inputs` has a row for each word, then one for each bucket. `outputs` has one for each label, or
+    for each word if the model is unsupervised. In a pruned file only the buckets in `pruned` have
+    rows, in that order; otherwise it is None. A mapped matrix is read-only, and may be unaligned.
+    """
+
+    arguments: Arguments
+    words: list[bytes]
+    labels: list[bytes]
+    word_counts: NDArray[np.int64]
+    label_counts: NDArray[np.int64]
+    n_tokens: int
+    pruned: NDArray[np.int32] | None
+    inputs: Matrix
+    outputs: Matrix
+
+
+def begins_as_fasttext_model(head: bytes) -> bool:
+    """Return whether a file's first decompressed bytes are those of a fastText model."""
+    if head.startswith(_MAGIC):
+        return True
+    # The first releases wrote no magic number.
+    layout = struct.Struct(_ARGUMENTS + _SIZES[1:])
+    if len(head) < layout.size:
+        return False
+    dim, *_, loss, model, _, _, _, _, _, size, n_words, n_labels, _ = layout.unpack_from(head)
+    return bool(dim > 0 and 0 < loss <= 3 and 0 < model <= 3 and size == n_words + n_labels > 0)
+
+
+def fasttext_kind(path: PathLike) -> str | None:
+    """Return the `model` setting, if this is a regular file that begins as a fastText model."""
+    head = next(read_chunks(path), b"") if is_regular(path) else b""
+    if not begins_as_fasttext_model(head):
+        return None
+    at = 4 * (Arguments._fields.index("model") + 2 * head.startswith(_MAGIC))
+    # Of a damaged file, the reader will say what is wrong.
+    return dict(enumerate(_MODELS, 1)).get(int.from_bytes(head[at : at + 4], "little"), "unknown")
+
+
+def read_fasttext_model(
+    path: File, mmap: bool = False, left_in_file: Container[str] = ()
+) -> FastTextFile:
+    """Read and check a model. A compressed file or a pipe goes through a temporary file.
+
+    With `mmap`, dense matrices are mapped. A caller that does not use the values of "inputs" or
+    "outputs" can name them in `left_in_file`. Such a dense matrix then comes as an `ArrayFile`.
+    """
+    source = Source(path, Layout())
+    if not begins_as_fasttext_model(source.head):
+        raise ValueError(f"{source.name} is not a fastText model (.bin or .ftz)")
+    with source.open() as file:
+        return _Parser(file, source.name, mmap).model(left_in_file)
+
+
+class _Parser:
+    """Walks a file, and reserves memory only for bytes that are in it.
+
+    It never reads through a memory map, which would end the process if the file were overwritten.
+    """
+
+    def __init__(self, file: IO[bytes], name: str, mmap: bool) -> None:
+        self.file, self.name, self.mmap = file, name, mmap
+        self.size = os.fstat(file.fileno()).st_size
+        self.is_old, self.at = file.read(len(_MAGIC)) != _MAGIC, 0
+
+    def model(self, left_in_file: Container[str]) -> FastTextFile:
+        arguments = self.arguments()
+        size, n_words, n_labels, n_tokens = self.numbers(_SIZES, "header")
+        (n_kept,) = (-1,) if self.is_old else self.numbers("<q", "header")
+        n_outputs = n_labels if arguments.model == "supervised" else n_words
+        self.require(
+            min(n_words, n_labels, n_outputs - 1) >= 0 and size == n_words + n_labels,
+            f"its {arguments.model} model has {size:,} entries for {n_words:,} words and "
+            f"{n_labels:,} labels",
+        )
+        entries, counts = self.dictionary(size, n_words)
+        pruned = None if n_kept < 0 else self.kept_buckets(n_kept, arguments.bucket)
+        n_inputs = n_words + (arguments.bucket if pruned is None else n_kept)
+        quantised = self.flag("input matrix")
+        shape = n_inputs, arguments.dim
+        inputs = self.matrix(quantised, shape, "input matrix", "inputs" in left_in_file)
+        quantised &= self.flag("output matrix")
+        shape = n_outputs, arguments.dim
+        outputs = self.matrix(quantised, shape, "output matrix", "outputs" in left_in_file)
+        extra = self.size - self.at
+        self.require(not extra, f"{extra:,} bytes follow its output matrix")
+        dictionary = entries[:n_words], entries[n_words:], counts[:n_words], counts[n_words:]
+        return FastTextFile(arguments, *dictionary, n_tokens, pruned, inputs, outputs)
+
+    def arguments(self) -> Arguments:
+        version = 0 if self.is_old else self.numbers("<4xi", "header")[0]
+        if version > _VERSION:
+            raise ValueError(f"{self.name} has fastText's format {version}; {_VERSION} is the last")
+        given = dict(zip(Arguments._fields, self.numbers(_ARGUMENTS, "header"), strict=True))
+        ranges = {
+            "dim": (1, math.inf),
+            "loss": (1, len(_LOSSES)),
+            "model": (1, len(_MODELS)),
+            "bucket": (0, math.inf),
+            "minn": (0, math.inf),
+            "maxn": (0, math.inf),
+        }
+        for name, (low, high) in ranges.items():
+            self.require(low <= given[name] <= high, f"its setting {name} is {given[name]:,}")
+        for name in ("maxn", "word_ngrams"):
+            if given[name] > _LONGEST_NGRAM:
+                limit = f"and the limit is {_LONGEST_NGRAM}"
+                raise ValueError(
+                    f"{self.name} cannot be read: its setting {name} is {given[name]:,}, {limit}"
+                )
+        given.update(loss=_LOSSES[given["loss"] - 1], model=_MODELS[given["model"] - 1])
+        if version < _VERSION and given["model"] == "supervised":
+            given["maxn"] = 0  # These classifiers stored a length, but had no subwords.
+        return Arguments(**given)
+
+    def dictionary(self, size: int, n_words: int) -> tuple[list[bytes], NDArray[np.int64]]:
+        entries, tails, step = list[bytes](), bytearray(), 1 + _AFTER_ENTRY.itemsize
+        data, at = b"", 0
+        self.file.seek(self.at)
+        while len(entries) < size:
+            end = data.find(b"\0", at)
+            if end >= 0 and end + step <= len(data):
+                entries.append(data[at:end])
+                tails += data[end + 1 : (at := end + step)]
+                continue
+            # The reads grow with an unfinished entry, so that a very long one takes linear time.
+            more = self.file.read(max(_DICTIONARY_BYTES_AT_ONCE, len(data) - at))
+            if not more:
+                raise self.cut_short("dictionary")
+            self.at += at
+            data, at = data[at:] + more, 0
+        self.at += at
+        after = np.frombuffer(tails, _AFTER_ENTRY)
+        in_order = np.array_equal(after["is_label"], np.arange(size) >= n_words)
+        self.require(in_order, f"its dictionary is not {n_words:,} words and then labels")
+        self.require(after["count"].min() >= 0, "its dictionary has a negative count")
+        return entries, after["count"].astype(np.int64)
+
+    def kept_buckets(self, count: int, n_buckets: int) -> NDArray[np.int32]:
+        buckets, rows = self.array("<i4", (count, 2), "list of kept buckets").T
+        gaps = np.diff(np.sort(buckets).astype(np.int64), prepend=-1, append=n_buckets)
+        self.require(
+            gaps.min() > 0 and np.array_equal(np.sort(rows), np.arange(count)),
+            "its kept buckets do not each have one row",
+        )
+        return np.asarray(buckets[np.argsort(rows)], np.int32)
+
+    def matrix(self, quantised: bool, shape: tuple[int, int], part: str, unread: bool) -> Any:
+        has_norms = quantised and self.flag(part)
+        rows, columns = self.numbers("<2q", part)
+        self.require(
+            (rows, columns) == shape,
+            f"its {part} is {rows:,} by {columns:,}, where its header makes it "
+            f"{shape[0]:,} by {shape[1]:,}",
+        )
+        if not quantised:
+            if not (unread or self.mmap):
+                return self.floats(shape, part)
+            start = self.skip(4 * rows * columns, part)
+            in_file = ArrayFile.within(self.file, self.name, "<f4", shape, start)
+            self.require_finite(in_file, part)
+            return in_file if unread else in_file.mapped()
+        codes = self.array("u1", self.numbers("<I", part), part)
+        centroids, width = self.quantiser(columns, part)
+        n_parts = -(-columns // width)
+        self.require(len(codes) == rows * n_parts, f"its {part} has {len(codes):,} codes")
+        norms = np.ones(rows, np.float32)
+        if has_norms:
+            norm_codes = self.array("u1", (rows,), part)
+            norms = self.quantiser(1, part)[0][norm_codes, 0]
+        return QuantisedMatrix(codes.reshape(rows, n_parts), centroids, width, norms)
+
+    def quantiser(self, columns: int, part: str) -> tuple[NDArray[np.float32], int]:
+        """Return the centroids of all parts side by side, and the columns in a part."""
+        dim, n_parts, width, last_width = self.numbers("<4i", part)
+        self.require(
+            dim == columns == (n_parts - 1) * width + last_width and 0 < last_width <= width,
+            f"the quantiser of its {part} does not fit {columns:,} columns",
+        )
+        flat = self.floats((_CENTROIDS * dim,), part)
+        whole, last = np.split(flat, [_CENTROIDS * (dim - last_width)])
+        whole = whole.reshape(n_parts - 1, _CENTROIDS, width).swapaxes(0, 1)
+        sides = whole.reshape(_CENTROIDS, dim - last_width), last.reshape(_CENTROIDS, last_width)
+        return np.ascontiguousarray(np.hstack(sides)), min(width, dim)
+
+    def floats(self, shape: tuple[int, ...], part: str) -> NDArray[np.float32]:
+        array = self.array("<f4", shape, part)
+        self.require_finite(array, part)
+        return array
+
+    def require_finite(self, array: NDArray[Any] | ArrayFile, part: str) -> None:
+        finite = all(np.isfinite(array[block]).all() for block in row_blocks(array))
+        self.require(finite, f"its {part} holds nan or infinity")
+
+    def array(self, dtype: DTypeLike, shape: tuple[int, ...], part: str) -> NDArray[Any]:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        self.file.seek(self.skip(size, part))
+        check_memory(size, f"the {part} of {self.name}", "map the file with mmap")
+        array = aligned_zeros(shape, dtype)
+        if self.file.readinto(as_bytes(array)) != size:  # type: ignore[attr-defined]
+            raise self.cut_short(part)
+        return array
+
+    def flag(self, part: str) -> bool:
+        (value,) = (0,) if self.is_old else self.numbers("<B", part)
+        self.require(value <= 1, f"the byte {value} stands where its {part} has a flag")
+        return bool(value)
+
+    def numbers(self, layout: str, part: str) -> tuple[Any, ...]:
+        size = struct.calcsize(layout)
+        self.file.seek(self.skip(size, part))
+        if len(data := self.file.read(size)) != size:
+            raise self.cut_short(part)
+        return struct.unpack(layout, data)
+
+    def skip(self, size: int, part: str) -> int:
+        """Pass over some bytes, and return where they begin."""
+        if size > self.size - self.at:
+            raise self.cut_short(part)
+        self.at += size
+        return self.at - size
+
+    def cut_short(self, part: str) -> ValueError:
+        return ValueError(
+            f"{self.name} is cut short: it ends inside its {part}, after {self.size:,} bytes"
+        )
+
+    def require(self, holds: object, otherwise: str) -> None:
+        if not holds:
+            raise ValueError(f"{self.name} is a damaged fastText model: {otherwise}")
+
+
+def write_fasttext_model(
+    file: File,
+    arguments: Arguments,
+    words: Sequence[bytes],
+    counts: ArrayLike,
+    n_tokens: int,
+    input_blocks: Iterable[NDArray[Any]],
+    outputs: NDArray[Any],
+) -> None:
+    """Write an unsupervised model, compressed if the path's suffix says so.
+
+    The blocks are the rows of the words and then of every bucket, so no caller need hold them all.
+    """
+    for word in words:
+        if b"\0" in word:
+            raise ValueError(f"the word {word!r:.60} holds a NUL, which fastText's format cannot")
+    codes = {"loss": _LOSSES.index(arguments.loss) + 1, "model": _MODELS.index(arguments.model) + 1}
+    try:
+        header = struct.pack(_ARGUMENTS, *(arguments._asdict() | codes).values())
+    except struct.error:
+        raise ValueError(f"fastText's format holds only 32-bit settings, not {arguments}") from None
+    n_words, entries = len(words), zip(words, np.asarray(counts).tolist(), strict=True)
+    with writing(file) if isinstance(file, str | os.PathLike) else nullcontext(file) as out:
+        out.write(_MAGIC + struct.pack("<i", _VERSION) + header)
+        out.write(struct.pack(_SIZES + "q", n_words, n_words, 0, n_tokens, -1))
+        out.write(b"".join(word + struct.pack("<xqx", count) for word, count in entries))
+        _write_matrix(out, input_blocks, (n_words + arguments.bucket, arguments.dim))
+        _write_matrix(out, [outputs], (n_words, arguments.dim))
+
+
+def _write_matrix(file: IO[bytes], blocks: Iterable[NDArray[Any]], shape: tuple[int, int]) -> None:
+    file.write(struct.pack("<?2q", False, *shape))
+    rows = 0
+    for block in blocks:
+        if block.shape[1:] != shape[1:]:
+            raise ValueError(f"rows of shape {block.shape} are not part of a matrix of {shape}")
+        rows += len(block)
+        for part in row_blocks(block):
+            file.write(as_bytes(block[part].astype("<f4", copy=False)))
+    if rows != shape[0]:
+        raise ValueError(f"{rows:,} rows were given for a matrix of {shape}")

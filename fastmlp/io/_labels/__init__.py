@@ -1,0 +1,1 @@
+"""Texts with labels or numbers, in tables, fastText lines and folders."""

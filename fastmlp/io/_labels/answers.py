@@ -1,0 +1,124 @@
+"""The answers in labelled files. Each different one is kept once, so rows need not be."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fastmlp.io._labels import cells as _label_cells
+from fastmlp.io._tables.numbers import read_numbers
+
+Block = tuple[list[str], list[int]]  # texts, and the numbers of their answers
+
+_TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?totals?:?|sum:?|average:?")
+# A text that has more characters than this is not the heading of a row of totals.
+TOTAL_CHARACTERS = 16
+
+
+class Header(NamedTuple):
+    """The columns in use. There are no `texts` if the files are not tables."""
+
+    texts: list[str]
+    labels: list[str]
+    semicolons: bool = False  # they separate cells where a point groups thousands
+
+
+class Totals:
+    """Notes the rows of one table that may be a spreadsheet's totals, and not data."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[int]()  # the rows that have each answer
+        self._named: dict[int, str] = {}  # the place of a row headed "Total", by its answer
+        self._last: tuple[str, int, str] | None = None
+
+    def add_short(self, text: str, code: int, place: str) -> None:
+        """Note a row whose text is short enough to be such a heading."""
+        if _TOTAL.fullmatch(text):
+            self._named.setdefault(code, place)
+
+    def add_last(self, text: str, code: int, place: str) -> None:
+        """Note the table's last row."""
+        if len(text) <= TOTAL_CHARACTERS:
+            self._last = text, code, place
+
+    def place_in(self, values: list[float]) -> str | None:
+        """Return the place of a total, given each answer's value."""
+        if self._last is not None:
+            text, code, place = self._last
+            others = self.counts - Counter([code])
+            total = sum(values[own] * count for own, count in others.items())
+            # A total in any language is the sum of the amounts above it.
+            is_sum = others.total() > 3 and min(values[own] for own in others) > 0
+            if _TOTAL.fullmatch(text) or (is_sum and math.isclose(total, values[code])):
+                return place
+        # A list of rated words may have "total" too, but not with a value above all others.
+        usual = [abs(values[code]) for code in self.counts if code not in self._named]
+        for code, place in self._named.items():
+            if self.counts[code] == 1 and abs(values[code]) > max(usual, default=math.inf):
+                return place
+        return None
+
+
+class Answers:
+    """Answer n has `columns[k][n]` in label column k, and was first met at `places[n]`."""
+
+    def __init__(self, header: Header, separator: str | None) -> None:
+        self.header, self.separator = header, separator
+        self.columns: list[list[Any]] = [[] for _ in header.labels]
+        self.places: list[str] = []
+        self.totals: list[Totals] = []
+        self._codes: dict[str, int] = {}
+
+    def find(self, values: Sequence[Any]) -> int | None:
+        """Return the number of the answer that has these values, one for each column, if any."""
+        # Python takes 1, 1.0 and True to be equal, but they are different labels.
+        return self._codes.get(repr(values))
+
+    def code(self, values: Sequence[Any], place: str) -> int:
+        """Return the answer's number, adding it if it is new."""
+        code = self._codes.setdefault(repr(values), len(self.places))
+        if code == len(self.places):
+            self.places.append(place)
+            for column, value in zip(self.columns, values, strict=True):
+                column.append(_label_cells.read_cell(value, place, self.separator))
+        return code
+
+    def finish(self) -> None:
+        """Give each column one form, now that all of it is known: labels, or lists of them."""
+        self._codes.clear()
+        as_written = self.separator == ""
+        self.columns = [_label_cells.in_one_form(own, as_written) for own in self.columns]
+
+    def classes(self) -> list[list[Any]]:
+        """Return the columns, read as the names of classes."""
+        # Several columns hold a yes or a no, in whatever spelling.
+        if self.separator == "" or len(self.columns) > 1:
+            return self.columns
+        column = _label_cells.merge_spellings(self.columns[0], self.places)
+        _label_cells.refuse_mixed_case(column, self.places)
+        if self.header.texts:
+            _label_cells.refuse_joined_labels(column, self.places)
+        return [column]
+
+    def numbers(self) -> list[list[float]]:
+        """Return the columns, read as amounts. A column of lists gives one for each position."""
+        columns = self.columns
+        if len(columns) == 1 and isinstance(columns[0][0], list):
+            for place, values in zip(self.places, columns[0], strict=True):
+                if len(values) != len(columns[0][0]) or not values:
+                    raise ValueError(f"{place}: it has {len(values)} targets, unlike the first row")
+            columns = [list(column) for column in zip(*columns[0], strict=True)]
+        columns = [
+            read_numbers(column, self.places.__getitem__, self.header.semicolons)
+            for column in columns
+        ]
+        for totals in self.totals:
+            if (total := totals.place_in(columns[0])) is not None:
+                raise ValueError(f"{total}: this row is a total, not data; remove it")
+        return columns
+
+    def labels(self, numeric: bool = False) -> list[Any]:
+        """Return each answer's label or, with several columns, a list of them."""
+        columns = self.numbers() if numeric else self.classes()
+        return columns[0] if len(columns) == 1 else list(map(list, zip(*columns, strict=True)))

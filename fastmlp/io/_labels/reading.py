@@ -1,0 +1,251 @@
+"""Labelled text, in whichever form it was saved."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from copy import copy
+from typing import Any
+
+from fastmlp.io._files.source import Layout
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._labels import fasttext_lines as _fasttext
+from fastmlp.io._labels.answers import TOTAL_CHARACTERS, Answers, Block, Header, Totals
+from fastmlp.io._labels.exports import annotated_rows, exported_labels
+from fastmlp.io._labels.inputs import ClassFolders, Shard, labeled_inputs
+from fastmlp.io._tables.columns import (
+    TEXT_NAMES,
+    USUAL_NAMES,
+    Choice,
+    Remembered,
+    choose_columns,
+    given_names,
+    is_given,
+    named_columns,
+)
+from fastmlp.io._tables.numbers import is_number
+from fastmlp.io._tables.opening import format_of
+from fastmlp.io._tables.partitioned import with_partition
+from fastmlp.io._tables.table import Table
+from fastmlp.io._tables.texts import describe, required_text
+
+_BLOCK_TEXTS, _BLOCK_CHARACTERS = 10_000, 1 << 20
+
+
+def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[Block]:
+    texts: list[str] = []
+    codes: list[int] = []
+    size = 0
+    for text, code in rows:
+        texts.append(text)
+        codes.append(code)
+        size += len(text)
+        if size >= _BLOCK_CHARACTERS or len(texts) >= _BLOCK_TEXTS:
+            yield texts, codes
+            texts, codes, size = [], [], 0
+    if texts:
+        yield texts, codes
+
+
+def _table_blocks(
+    table: Table, texts: list[int], labels: list[int], answers: Answers
+) -> Iterator[Block]:
+    def rows() -> Iterator[tuple[str, int]]:
+        width, number, code = len(texts), None, None
+        for number, values in annotated_rows(table, texts + labels):
+            if width == 1 and isinstance(values[0], str):
+                text = values[0].strip()
+            else:
+                text = required_text(table, number, texts, values)
+            answer = values[width:]
+            if (code := answers.find(answer)) is None:
+                code = answers.code(answer, table.place(number))
+                # A total has a value of its own, so only a new answer can be one.
+                if len(text.strip()) <= TOTAL_CHARACTERS:
+                    totals.add_short(text.strip(), code, table.place(number))
+            yield text, code
+        if number is not None and code is not None:
+            totals.add_last(text.strip(), code, table.place(number))
+
+    answers.totals.append(totals := Totals())
+    for block in _in_blocks(rows()):
+        totals.counts.update(block[1])
+        yield block
+
+
+def _could_be_labels(table: Table, position: int) -> bool:
+    """Return whether a column may hold labels, unlike one of ids, addresses or metadata."""
+    name, cells = table.columns[position].casefold(), [row[position] for row in table.sample]
+    if name in USUAL_NAMES - TEXT_NAMES:
+        return True
+    if name in ("", "id") or any(isinstance(cell, dict) for cell in cells):
+        return False
+    return all(map(is_number, cells)) or len(set(map(repr, cells))) < len(cells)
+
+
+class LabeledReader:
+    """Reads its inputs once, one after another.
+
+    After `blocks`, it has their `answers`, and `readings` that say how each table was read.
+    """
+
+    answers: Answers
+
+    def __init__(
+        self,
+        inputs: deque[Shard | ClassFolders],
+        text: Choice,
+        label: Choice,
+        separator: str | None,
+    ) -> None:
+        self.inputs, self.text, self.label, self.separator = inputs, text, label, separator
+        self.readings: list[str] = []
+        self._has_begun = False
+        self._no_rows = "it is empty"
+
+    def _begin(self, name: str, header: Header) -> None:
+        """Take the first file's columns as those of the later ones, where these have them."""
+        if not self._has_begun:
+            self.answers, self._has_begun = Answers(header, self.separator), True
+            self.text = self.text if is_given(self.text) else Remembered(header.texts)
+            self.label = self.label if is_given(self.label) else Remembered(header.labels)
+        first = self.answers.header
+        if len(header.labels) != len(first.labels):
+            raise ValueError(
+                f"{name} has the label columns {header.labels}, "
+                f"and the first file has {first.labels}"
+            )
+        self.answers.header = first._replace(semicolons=first.semicolons or header.semicolons)
+
+    def _folder_blocks(self, folders: ClassFolders) -> Iterator[Block]:
+        if is_given(self.text) or is_given(self.label):
+            raise ValueError(f"{folders.name} holds a file for each text, and no columns to choose")
+        self._begin(folders.name, Header([], ["label"]))
+        return _in_blocks(
+            (text, self.answers.code([label], place)) for text, label, place in folders.texts()
+        )
+
+    def _with_labels(self, shard: Shard) -> tuple[Table, Choice]:
+        """Return a shard's table and its label columns, which may be one for its folder's name."""
+        table = shard.table(self.text, self.label)
+        with_folder = with_partition(table, {"folder": shard.folder} if shard.folder else {})
+        if "folder" in given_names(self.label):
+            return with_folder, self.label
+        names = {name.casefold() for name in table.columns}
+        if names & {"label", "labels"} or named_columns(table, self.label, "label"):
+            return table, self.label
+        if (exported := exported_labels(table)) or shard.folder is None:
+            return table, exported or self.label
+        texts = choose_columns(table, self.text)[0]
+        for n, name in enumerate(table.columns):
+            if n not in texts and _could_be_labels(table, n):
+                raise ValueError(
+                    f"{table.name}: its label may be in the column {name!r}, or be its folder's "
+                    f"name; give label={name!r} or label='folder' (--label)"
+                )
+        return with_folder, "folder"
+
+    def _shard_blocks(self, shard: Shard) -> Iterator[Block]:
+        source, folder = shard.source, shard.file.found_in
+        if shard.is_blank:
+            return iter(())
+        kind, has_choice = format_of(source), is_given(self.text) or is_given(self.label)
+        if kind == "fastText" and not has_choice:
+            self._begin(shard.name, Header([], ["label"]))
+            return _fasttext.labelled_blocks(source, self.answers)
+        is_table = shard.file.is_named_as_table or has_choice or source.layout.has_cells
+        if kind == "delimited" and not is_table and folder and os.path.isdir(folder):
+            raise ValueError(
+                f"{folder} has no folders with a file for each text, and {shard.name} is not named "
+                "as a table; if it is one, give delimiter= or --delimiter"
+            )
+        if not (table := shard.table(self.text, self.label)).sample:
+            self._no_rows = f"{table.how}; header= overrules"
+            return iter(())
+        table, label = self._with_labels(shard)
+        texts, labels = choose_columns(table, self.text, label, labelled=True)
+        text_names, label_names = ([table.columns[n] for n in own] for own in (texts, labels))
+        self._begin(shard.name, Header(text_names, label_names, table.delimiter == ";"))
+        self.readings.append(describe(table, text=texts, answers=labels))
+        return _table_blocks(table, texts, labels, self.answers)
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield some texts at a time, with the number of each one's answer.
+
+        A file with no rows is passed over, since Spark and Dask write such parts.
+        """
+        name = self.inputs[-1].name
+        while self.inputs:
+            if isinstance(current := self.inputs.popleft(), ClassFolders):
+                yield from self._folder_blocks(current)
+            else:
+                yield from self._shard_blocks(current)
+        if not self._has_begun:
+            raise ValueError(f"{name} has no rows of data ({self._no_rows})")
+        if not self.answers.places:
+            raise ValueError(f"{name} has no annotated rows")
+        self.answers.finish()
+
+
+def read_labeled(
+    path: PathLike | Iterable[PathLike],
+    text: Choice = None,
+    label: Choice = None,
+    *,
+    numeric: bool = False,
+    label_separator: str | None = None,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+    delimiter: str | None = None,
+    header: bool | None = None,
+    quotechar: str | None = None,
+    table: str | None = None,
+) -> tuple[list[str], list[Any]]:
+    """Read texts and their labels. The format is told from the content.
+
+    Parameters
+    ----------
+    path : str, path-like or a list of them
+        CSV, TSV, JSON, JSON Lines, Parquet, Arrow, .xlsx or fastText lines; a folder or glob of
+        such files; or a folder with a folder for each class. Files may be in gzip, bz2, xz or
+        Zstandard. "-" is standard input.
+    text, label : str, int or a list of them, optional
+        The columns or fields, by name or by position from 0. They are found when obvious. Several
+        text columns are joined, and several label columns give a list for each text.
+    numeric : bool, default=False
+        Whether to read the labels as numbers, with a decimal point or comma.
+    label_separator : str, optional
+        What separates several labels in one cell, such as "|". With "", each cell is one label,
+        exactly as written.
+    encoding : str, default="utf-8"
+        The files' encoding, unless they have a byte order mark.
+    errors : {"strict", "replace", "ignore"}, default="strict"
+        What to do with bytes that are invalid in that encoding.
+    delimiter : str, optional
+        The character between cells. " " reads lines of a label, a space and a text.
+    header : bool, optional
+        Whether the first row, below any title, names the columns.
+    quotechar : str, optional
+        The character that quotes a cell, or "" if there is none.
+    table : str, optional
+        The sheet of a workbook, or the key of a JSON object, that holds the rows.
+
+    Returns
+    -------
+    texts : list of str
+    labels : list
+        As written, without surrounding spaces. If any text has a list of labels, each has.
+
+    Raises
+    ------
+    ValueError
+        If a row is broken or has no label, or if the file could be read in two ways. The message
+        names the option that settles which. No row is dropped in silence.
+    """
+    layout = Layout(encoding, errors, delimiter, header, quotechar, table)
+    reader = LabeledReader(labeled_inputs(path, layout), text, label, label_separator)
+    blocks = list(reader.blocks())
+    answers = reader.answers.labels(numeric)
+    labels = [answers[code] for _, codes in blocks for code in codes]
+    # Rows with the same answer must not share one list.
+    labels = list(map(copy, labels)) if isinstance(labels[0], list) else labels
+    return [document for texts, _ in blocks for document in texts], labels

@@ -1,0 +1,175 @@
+"""Parquet and Arrow files, a batch of rows at a time."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+from fastmlp.io._files.source import Source
+from fastmlp.io._tables.arrow.class_labels import features_in, with_names
+from fastmlp.io._tables.arrow.pandas_index import RangeIndex, named_range
+from fastmlp.io._tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Stored, Table, library
+
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+
+
+class ArrowTable(Table):
+    """`kind` is "Parquet", "Arrow" or "Arrow stream". Only the columns asked for are converted."""
+
+    def __init__(self, source: Source, kind: str) -> None:
+        self.name, self.how, self._source, self._kind = source.name, kind, source, kind
+        self._arrow = library("pyarrow", self.name)
+        with self._opened() as (reader, _):
+            self._schema = reader.schema_arrow if kind == "Parquet" else reader.schema
+            self.columns = list(self._schema.names)
+            self._features = features_in(self._schema.metadata)
+        if len(set(self.columns)) < len(self.columns):
+            raise ValueError(f"{self.name} has two columns of one name")
+        self.sample = self._first_rows()
+
+    def _first_rows(self) -> list[list[Any]]:
+        """Return the sample, with None in columns that cannot be the texts or the labels."""
+        types = self._arrow.types
+        skipped = types.is_temporal, types.is_binary, types.is_large_binary, types.is_binary_view
+        names = [own.name for own in self._schema if not any(test(own.type) for test in skipped)]
+        rows: list[list[Any]] = []
+        for batch in self._record_batches(names or self.columns, SAMPLE_ROWS):
+            columns: dict[str, list[Any]] = {name: [None] * len(batch) for name in self.columns}
+            for name in names:
+                # A column's fault is reported only if that column is read.
+                with suppress(ValueError):
+                    columns[name] = self._values(batch, name, 1)
+            rows += islice(map(list, zip(*columns.values(), strict=True)), SAMPLE_ROWS - len(rows))
+            if len(rows) == SAMPLE_ROWS:
+                break
+        return rows
+
+    @contextmanager
+    def _blaming_the_file(self, part: str = "") -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except (self._arrow.ArrowException, OSError, ValueError, ArithmeticError) as error:
+            raise ValueError(
+                f"{self.name}{part} cannot be read as {self._kind}; it may be damaged or cut "
+                f"short: {error}"
+            ) from None
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[Any, Any]]:
+        """Yield a reader and its file."""
+        arrow, path = self._arrow, os.fspath(self._source.path())
+        # Mapping lets one huge batch of Arrow be read a part at a time.
+        open_file = arrow.OSFile if self._kind == "Parquet" else arrow.memory_map
+        with self._blaming_the_file(), open_file(path) as file:
+            if self._kind == "Parquet":
+                yield self._parquet_reader(file), file
+            else:
+                opener = arrow.ipc.open_file if self._kind == "Arrow" else arrow.ipc.open_stream
+                yield opener(file), file
+
+    def _parquet_reader(self, file: Any) -> Any:
+        parquet = library("pyarrow.parquet", self.name)
+        metadata = parquet.read_metadata(file)
+        # Spark stores microseconds as INT96. Read as nanoseconds, the year 9999 would overflow.
+        is_from_spark = any(b"org.apache.spark" in key for key in metadata.metadata or ())
+        return parquet.ParquetFile(
+            file,
+            metadata=metadata,
+            pre_buffer=False,
+            buffer_size=1 << 20,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us" if is_from_spark else "ns",
+        )
+
+    def _record_batches(self, names: list[str], size: int) -> Iterator[Any]:
+        """Yield record batches with at least these columns. Their values are not checked yet."""
+        with self._opened() as (reader, file):
+            if self._kind == "Parquet":
+                # pyarrow cannot give a batch of nested dictionaries that spans two row groups.
+                batches: Any = chain.from_iterable(
+                    reader.iter_batches(size, [group], names, use_threads=False)
+                    for group in range(reader.num_row_groups)
+                )
+            elif self._kind == "Arrow":
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            else:
+                batches = reader
+            for batch in batches:
+                batch.validate()
+                yield from (batch.slice(start, size) for start in range(0, len(batch), size))
+            if self._kind == "Arrow stream":
+                if file.read_at(8, file.size() - 8) != _END_OF_STREAM:
+                    raise ValueError("it lacks the mark that a writer adds when it is closed")
+                if file.tell() < file.size():
+                    raise ValueError("more follows the end of the stream")
+
+    def _values(self, batch: Any, name: str, first_row: int) -> list[Any]:
+        from fastmlp.io._tables.arrow.values import python_values, without_views
+
+        with self._blaming_the_file(f", column {name!r},"):
+            column = batch.column(name)
+            column.validate(full=True)  # Converting unchecked offsets could crash.
+            kind = without_views(column.type)
+            values = python_values(column if kind == column.type else column.cast(kind))
+        if name in self._features:
+            for n, value in enumerate(values):
+                try:
+                    values[n] = with_names(value, self._features[name])
+                except ValueError as error:
+                    raise ValueError(f"{self.place(first_row + n)}, {name!r}: {error}") from None
+        return values
+
+    def _numbered(self, names: list[str], loaded: list[str]) -> Iterator[tuple[Iterator[Row], Any]]:
+        number = 1
+        for batch in self._record_batches(list(dict.fromkeys(loaded)), BATCH_ROWS):
+            columns = [self._values(batch, name, number) for name in names]
+            yield enumerate(zip(*columns, strict=True), number), batch
+            number += len(batch)
+
+    def read(self, positions: Sequence[int]) -> Iterator[Row]:
+        """Yield each row's values in these columns."""
+        names = [self.columns[n] for n in positions]
+        return chain.from_iterable(rows for rows, _ in self._numbered(names, names))
+
+    @cached_property
+    def _index(self) -> RangeIndex | None:
+        if (index := named_range(self._schema)) is None:
+            return None
+        # Other programs keep pandas' metadata when they drop rows, and it is then out of date.
+        n_rows = sum(map(len, self._record_batches(self.columns[:1], BATCH_ROWS)))
+        return index if len(index.values[: n_rows + 1]) == n_rows else None
+
+    def stored_names(self) -> list[str]:
+        """Return the columns, and the name of a pandas index that only the metadata hold."""
+        return [*self.columns, self._index.name] if self._index else self.columns
+
+    def batches(self, positions: Sequence[int]) -> Iterator[tuple[list[Row], Stored]]:
+        """Yield some rows at a time: their values in these columns, and a record batch.
+
+        A file with no rows gives one empty batch, which has its columns' types.
+        """
+        n_rows = 0
+        for rows, batch in self._numbered([self.columns[n] for n in positions], self.columns):
+            yield list(rows), self._stored(batch, n_rows)
+            n_rows += len(batch)
+        if not n_rows:
+            nulls = [self._arrow.nulls(0, field.type) for field in self._schema]
+            yield [], self._stored(self._arrow.record_batch(nulls, schema=self._schema), 0)
+
+    def _stored(self, batch: Any, start: int) -> Any:
+        from fastmlp.io._tables.arrow.values import is_view, with_types, without_views
+
+        for name in self.columns:
+            with self._blaming_the_file(f", column {name!r},"):
+                batch.column(name).validate(full=True)
+        if index := self._index:
+            ids = self._arrow.array(index.values[start : start + len(batch)], self._arrow.int64())
+            batch = batch.append_column(index.name, ids).replace_schema_metadata(index.metadata)
+        # pyarrow can write a column of views to Parquet, but not views inside another type.
+        types = [own if is_view(own) else without_views(own) for own in batch.schema.types]
+        with self._blaming_the_file():
+            return with_types(batch, types)

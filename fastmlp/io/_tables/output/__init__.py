@@ -1,0 +1,1 @@
+"""Writes an input's rows with answers added."""

@@ -1,0 +1,148 @@
+"""Writes spooled rows as Parquet. Arrow columns go through as they are, where the inputs agree.
+
+This module needs pyarrow, so it is imported only where that has been found.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fastmlp.io._files.replace import writing
+from fastmlp.io._tables.arrow.values import is_list, item_type
+from fastmlp.io._tables.output.arrow_types import TEXT, common_type, converted, type_of
+from fastmlp.io._tables.output.spool import Spool
+from fastmlp.io._tables.output.text_values import encodable
+from fastmlp.io._tables.table import Stored
+
+# Parquet's readers are slow on small groups of rows.
+_GROUP_BYTES = 1 << 24
+# Readers take these for the file's whole schema, and would not see the added columns.
+_OTHER_SCHEMAS = {
+    b"org.apache.spark.sql.parquet.row.metadata",
+    b"parquet.avro.schema",
+    b"avro.schema",
+    b"iceberg.schema",
+}
+
+
+class _DoesNotFit(Exception):
+    """The column named by the argument has a value that its type cannot hold exactly."""
+
+
+def _columns(stored: Stored, added: dict[str, Any]) -> dict[str, Any]:
+    """Return a batch's columns, each a list or an Arrow array."""
+    if isinstance(stored, list):
+        names = dict.fromkeys(name for row in stored for name in row)
+        columns = {name: [row.get(name) for row in stored] for name in names}
+    else:
+        columns = dict(zip(stored.schema.names, stored.columns, strict=True))
+    for name, values in added.items():
+        if isinstance(values, np.ndarray):
+            values = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+        columns[name] = values
+    return columns
+
+
+def _storable(kind: Any) -> Any:
+    """Return this type, or the nearest that Parquet has. It has no unions or empty structs."""
+    try:
+        pq.ParquetWriter(pa.BufferOutputStream(), pa.schema([("column", kind)])).close()
+    except pa.ArrowException:
+        if pa.types.is_struct(kind) and kind.num_fields:
+            return pa.struct([(field.name, _storable(field.type)) for field in kind])
+        if pa.types.is_binary_view(kind):
+            return pa.large_binary()
+        if pa.types.is_run_end_encoded(kind):
+            return _storable(kind.value_type)
+        return pa.list_(_storable(item_type(kind))) if is_list(kind) else TEXT
+    return kind
+
+
+def _survey(spool: Spool) -> tuple[dict[str, Any], list[Any]]:
+    """Return each column's type, and the inputs' distinct schemas, with None for no schema."""
+    types = dict.fromkeys(spool.columns, pa.null())
+    schemas: dict[bytes, Any] = {}
+    for stored, added in spool:
+        schema = None if isinstance(stored, list) else stored.schema
+        schemas.setdefault(b"" if schema is None else schema.serialize().to_pybytes(), schema)
+        for name, values in _columns(stored, added).items():
+            kind = type_of(values) if isinstance(values, list) else values.type
+            types[name] = common_type(types[name], kind)
+    return {name: _storable(kind) for name, kind in types.items()}, list(schemas.values())
+
+
+def _field(name: str, kind: Any, schemas: list[Any]) -> Any:
+    """Return a column's field, with its metadata if the inputs that have it agree."""
+    found = [own.field(name) for own in schemas if own is not None and name in own.names]
+    if not found:
+        return pa.field(encodable(name), TEXT if pa.types.is_null(kind) else kind)
+    if all(own.type == kind and own.metadata == found[0].metadata for own in found):
+        is_nullable = len(found) < len(schemas) or any(own.nullable for own in found)
+        return found[0].with_nullable(is_nullable)
+    return pa.field(name, kind)
+
+
+def _metadata(types: dict[str, Any], schemas: list[Any]) -> dict[bytes, bytes]:
+    """Return the first Arrow input's metadata, as far as it is true of the output."""
+    schemas = [own for own in schemas if own is not None]
+    if not schemas or any(own.type not in (types[own.name], pa.null()) for own in schemas[0]):
+        return {}
+    # The shards of one pandas frame differ in their ranges of row numbers, and pandas allows that.
+    return {
+        key: value
+        for key, value in (schemas[0].metadata or {}).items()
+        if key not in _OTHER_SCHEMAS
+        and (key == b"pandas" or all((own.metadata or {}).get(key) == value for own in schemas))
+    }
+
+
+def _record_batches(spool: Spool, schema: Any) -> Iterator[Any]:
+    for stored, added in spool:
+        columns, arrays = _columns(stored, added), []
+        for name, kind in zip(spool.columns, schema.types, strict=True):
+            try:
+                arrays.append(converted(columns.get(name, pa.nulls(len(stored))), kind))
+            except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
+                if kind == TEXT:
+                    raise
+                raise _DoesNotFit(name) from None
+        yield pa.record_batch(arrays, schema=schema)
+
+
+def _dictionaries(batch: Any) -> list[Any]:
+    return [own.dictionary for own in batch.columns if isinstance(own, pa.DictionaryArray)]
+
+
+def _groups(batches: Iterator[Any]) -> Iterator[Any]:
+    """Yield a table for each row group."""
+    group: list[Any] = []
+    size = 0
+    for batch in batches:
+        # A row group keeps the order of a column's dictionary only if all its batches share it.
+        if group and (size > _GROUP_BYTES or _dictionaries(batch) != _dictionaries(group[0])):
+            yield pa.Table.from_batches(group)
+            group, size = [], 0
+        group.append(batch)
+        size += batch.get_total_buffer_size()
+        size -= sum(own.get_total_buffer_size() for own in _dictionaries(batch))
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+def write_parquet(path: str, spool: Spool) -> None:
+    """Write all the rows."""
+    types, schemas = _survey(spool)
+    while True:
+        fields = [_field(name, kind, schemas) for name, kind in types.items()]
+        schema = pa.schema(fields, _metadata(types, schemas))
+        try:
+            with writing(path) as file, pq.ParquetWriter(file, schema) as writer:
+                for group in _groups(_record_batches(spool, schema)):
+                    writer.write_table(group)
+            return
+        except _DoesNotFit as error:
+            # This is rare: for example, an integer above 2**53 in a column that also has fractions.
+            types[error.args[0]] = TEXT

@@ -1,0 +1,1 @@
+"""The text models and the tagger: thin fronts for training and inference."""

@@ -1,0 +1,241 @@
+"""The text classifier."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from fastmlp._util.public import document
+from fastmlp.data._class_targets import ClassAnswers
+from fastmlp.data._files import class_labels
+from fastmlp.data._inputs import read_pairs
+from fastmlp.data._matrices import read_weights
+from fastmlp.evaluation._confidence import Goal
+from fastmlp.evaluation._label_judge import LabelJudge, label_names
+from fastmlp.evaluation._meter import Meter, Scores
+from fastmlp.inference._text_predictor import LabelPredictor
+from fastmlp.io._labels.answers import Answers
+from fastmlp.models._model import decoder_attribute
+from fastmlp.models._text_docs import SHARED_DOCS
+from fastmlp.models._text_model import TextModel
+from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.training._text_training import TextFit
+
+_THRESHOLDS = (0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2)
+
+
+@document(SHARED_DOCS)
+@dataclass(repr=False, eq=False)
+class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignore[misc]
+    """Labels raw text.
+
+    In `fit`, `y` has a label for each text, a list of labels for each, or a column of 0 and 1 for
+    each label. `predict` answers in the same form.
+
+    Parameters
+    ----------
+    {parameters}
+    class_weight : dict or "balanced", optional
+        Each class's weight. With several labels a text, the weight of each label's positives.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in order.
+    threshold_ : float
+        With several labels a text, the probability from which a label is given. If every training
+        text had a label, the likeliest is always given.
+    {attributes}
+
+    Examples
+    --------
+    >>> texts = ["my card is lost", "card stolen today", "send money abroad", "money transfer fee"]
+    >>> model = TextClassifier(random_state=0).fit(texts, ["card", "card", "transfer", "transfer"])
+    >>> model.predict(["I lost my cards"]).tolist()
+    ['card']
+    """
+
+    _: KW_ONLY
+    class_weight: Any = None
+
+    _saved_as = "TextClassifier"
+    classes_ = decoder_attribute("classes", np.asarray)
+    threshold_ = decoder_attribute("threshold", absent=None)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _parse(
+        self, y: Any, name: str, counts: Array, weights: Array | None = None, known: Any = None
+    ) -> ClassAnswers:
+        return ClassAnswers(y, name, counts, weights, self.class_weight, known)
+
+    def _from_file(self, answers: Answers) -> list[Any]:
+        return class_labels(answers)
+
+    def _predictor_for(self, fit: TextFit, decoder: LabelEncoder) -> LabelPredictor:
+        """With several labels a text, choose the threshold on the validation rows."""
+        if decoder.form != "single" and self.class_weight is None and fit.validation:
+            scores, truth = fit.validation.best.scores, fit.validation.values > 0
+
+            def f1(labels: LabelEncoder) -> float:
+                given = labels.choose(scores)
+                return Scores((given & truth).sum(), given.sum(), truth.sum()).f1
+
+            decoder = max((replace(decoder, threshold=one) for one in _THRESHOLDS), key=f1)
+        return LabelPredictor(fit.featurizer, fit.finished(), decoder, fit.prior)
+
+    def partial_fit(
+        self, texts: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Go on training on more texts, which may bring new terms and new classes.
+
+        Classes that these texts lack are rehearsed, so that the model keeps most of what it knew.
+        On an unfitted model this is `fit`. If it fails or is interrupted, the model is unchanged.
+
+        Parameters
+        ----------
+        texts, y, sample_weight
+            As in `fit`.
+        classes : array-like, optional
+            Classes to make room for, beside those in `y`. It is needed only if the first texts
+            all have the same labels.
+
+        Returns
+        -------
+        self
+        """
+        return self._partial_fit(texts, y, classes, sample_weight)
+
+    def predict(self, texts: Any, *, min_confidence: float | None = None) -> Any:
+        """Label texts.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts.
+        min_confidence : float, optional
+            A label with a lower probability is not given. With one label a text, None takes its
+            place, in an array of objects.
+
+        Returns
+        -------
+        ndarray or list of list
+            In the form of the `y` that was fitted. A list has the likeliest label first.
+        """
+        return self.predictor_.predict(texts, min_confidence=min_confidence)
+
+    def choose_min_confidence(
+        self,
+        texts: Any,
+        y: Any,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        coverage: float | None = None,
+    ) -> float:
+        """Find the `min_confidence` that meets one goal, on texts that the model has not learned.
+
+        Parameters
+        ----------
+        texts, y
+            As in `fit`. A text with only labels that the model lacks, or None, is out of scope.
+        precision : float, optional
+            The share of the given labels that are to be right. As many as possible are given.
+        recall : float, optional
+            The share of the true labels that are to be given, of those that the model has. With one
+            label a text, this is the accuracy in scope, where no answer is a wrong one.
+        coverage : float, optional
+            The share of its labels that the model is still to give.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ValueError
+            If no minimum meets the goal. The message says what can be had.
+        """
+        goal, model = Goal.among(precision, recall, coverage), self._fitted()
+        texts, y = read_pairs(texts, y, "texts", "y", self._origin())
+        judge = LabelJudge(model, self.n_jobs)
+        judge.add(texts, y)
+        judge.check_labels()
+        return judge.confidences().min_confidence(goal)
+
+    def predict_proba(self, texts: Any) -> Array:
+        """Estimate each label's probability.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts.
+
+        Returns
+        -------
+        ndarray of shape (n_texts, n_classes)
+            Columns are in the order of ``classes_``.
+        """
+        return np.asarray(self.predictor_.predict_proba(texts))
+
+    def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
+        """Find each text's likeliest labels.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts.
+        k : int, default=3
+            How many labels, at most.
+
+        Returns
+        -------
+        list of list of (label, probability)
+            The likeliest first.
+        """
+        return self.predictor_.predict_top_k(texts, k)
+
+    def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy or, with several labels a text, the micro-averaged F1.
+
+        Parameters
+        ----------
+        texts, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        float
+        """
+        model = self._fitted()
+        texts, y = read_pairs(texts, y, "texts", "y", self._origin())
+        true = label_names(y, model.decoder)
+        found = label_names(model.predict(texts, self.n_jobs), model.decoder)
+        meter = Meter().add(true, found, read_weights(sample_weight, len(texts)))
+        # With one label a text, the micro-averaged F1 is the accuracy.
+        return meter.overall(undefined=1.0).f1
+
+    def explain(self, text: str, label: Any = None, top: int = 10) -> list[tuple[str, float]]:
+        """Find the words that moved a prediction most.
+
+        Parameters
+        ----------
+        text : str
+            One text.
+        label : optional
+            The label to explain. By default, the likeliest.
+        top : int, default=10
+            How many words, at most.
+
+        Returns
+        -------
+        list of (str, float)
+            Each word, and how much higher the label's log-odds are with it than without. The
+            largest change comes first.
+        """
+        return self.predictor_.explain(text, label, top)

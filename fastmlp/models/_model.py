@@ -1,0 +1,123 @@
+"""What the text models and the tagger share."""
+
+import os
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Generic, Self, TypeVar
+
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from fastmlp.estimators._publishing import Estimator
+from fastmlp.inference import _predictor_file
+from fastmlp.inference._predictor import NetworkPredictor
+from fastmlp.inference._serving import Predictor
+from fastmlp.network._monitor import History
+from fastmlp.pretrained._opening import saved_setting
+
+Fitted = TypeVar("Fitted", bound=NetworkPredictor[Any, Any])
+
+
+def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any:
+    """Return a fitted attribute that the decoder holds. It does not exist while it is `absent`."""
+
+    def read(self: "TaskModel[Any]") -> Any:
+        if (value := getattr(self._fitted().decoder, field)) is absent:
+            raise AttributeError(f"this {type(self).__name__} has no {field}_")
+        return value
+
+    def write(self: "TaskModel[Any]", value: Any) -> None:
+        predictor, changes = self._fitted(), {field: convert(value) if convert else value}
+        self._predictor = replace(predictor, decoder=replace(predictor.decoder, **changes))
+
+    return property(read, write)
+
+
+class TextEstimator(Estimator):
+    """An estimator with the setting `embeddings`, from which a fit copies what it needs.
+
+    Vectors that are given as an object list their words, which are often those of the training
+    texts. So a fitted estimator leaves them out of a pickle, as it does out of a file.
+    """
+
+    embeddings: Any
+
+    def _has_learned(self) -> bool:
+        """Return whether it was fitted, and so needs `embeddings` only to be fitted again."""
+        raise NotImplementedError
+
+    def _attribute_to_plain(self, name: str) -> Any:
+        return saved_setting(self.embeddings) if name == "embeddings" else getattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if self._has_learned() and not isinstance(self.embeddings, os.PathLike):
+            state["embeddings"] = saved_setting(self.embeddings)
+        return state
+
+    # Copies would otherwise be made as pickles are, and lose the setting too.
+
+    def __copy__(self) -> Self:
+        return self._draft(resume=True)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        copied = memo[id(self)] = self._twin({})
+        copied.__setstate__(deepcopy(self.__getstate__() | {"embeddings": self.embeddings}, memo))
+        return copied
+
+
+class TaskModel(TextEstimator, Generic[Fitted]):
+    """A front for a `NetworkPredictor`, which a fit replaces and each call reads once."""
+
+    _format_version = 2
+    _also_saved = _predictor_file.PRIVATE_PARTS
+    _predictor: Fitted | None = None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._predictor is not None
+
+    def _has_learned(self) -> bool:
+        return self._predictor is not None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    def _fitted(self) -> Fitted:
+        if self._predictor is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+        return self._predictor
+
+    @property
+    def predictor_(self) -> Predictor:
+        """The fitted model as a `Predictor`, which needs no scikit-learn and never changes."""
+        return Predictor(self._fitted(), getattr(self, "origin_", {}), self.n_jobs)
+
+    def _settings(self, kind: Any) -> Any:
+        """Return a copy of the settings that this dataclass lists."""
+        return kind(**{name: getattr(self, name) for name in kind.__dataclass_fields__})
+
+    def _keep(self, predictor: Fitted, history: History, **attributes: Any) -> None:
+        """Publish a fit."""
+        draft = self._draft(resume=False)
+        draft.__dict__.update(attributes, _predictor=predictor, loss_curve_=history.losses)
+        draft.validation_loss_curve_ = history.validation_losses or None
+        self._publish(draft)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_predictor" in state:
+            state["_predictor"] = _predictor_file.to_plain(state["_predictor"])
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(self._attributes_from_plain(state))
+
+    def _attribute_to_plain(self, name: str) -> Any:
+        value = super()._attribute_to_plain(name)
+        return _predictor_file.to_plain(value) if name == "_predictor" else value
+
+    @classmethod
+    def _attributes_from_plain(cls, fitted: dict[str, Any]) -> dict[str, Any]:
+        return _predictor_file.restore(fitted)

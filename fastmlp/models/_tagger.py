@@ -1,0 +1,326 @@
+"""The tagger."""
+
+from collections import Counter
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fastmlp._native.tokens import number_tokens
+from fastmlp._util.signals import exclusively
+from fastmlp.data._inputs import as_rows, read_sentences, read_texts
+from fastmlp.data._labelled import TaggedSentences
+from fastmlp.evaluation._confidence import Goal
+from fastmlp.evaluation._meter import tagging_scores
+from fastmlp.evaluation._tag_judge import TagJudge
+from fastmlp.inference._predictor import Span, Token, tokens_in
+from fastmlp.inference._tag_decoding import Sentences
+from fastmlp.inference._tag_predictor import TagPredictor
+from fastmlp.io._annotations.aligning import WHOLE_TEXTS, Aligner
+from fastmlp.io._annotations.offsets import CHARACTERS
+from fastmlp.io._annotations.tag_names import check_tags
+from fastmlp.io._annotations.tokenizer import Tokenizer
+from fastmlp.models._model import TaskModel, decoder_attribute
+from fastmlp.network._labels import Array
+from fastmlp.training._tagger_training import Tagged, TaggerSettings, fit_tagger
+
+
+def _aligned(texts: list[Any], spans: Any, tokenizer: Tokenizer) -> Tagged:
+    texts, spans = read_texts(texts), as_rows(spans, "tags", '[[(0, 3, "PER")], []]')
+    if len(texts) != len(spans):
+        raise ValueError(f"there are {len(texts):,} texts and {len(spans):,} lists of spans")
+    aligner = Aligner(tokenizer)
+    places = (f"text {number}" for number in range(len(texts)))
+    # In a program, offsets are a string's indices unless the spans show otherwise.
+    aligner.add_texts(zip(texts, spans, places, strict=True), default=CHARACTERS)
+    aligner.report()
+    return aligner.sentences, aligner.tags
+
+
+def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer = WHOLE_TEXTS) -> Tagged:
+    sentences = as_rows(sentences, "sentences", '[["One", "sentence"], ["Another"]]')
+    if tags is None and sentences:
+        if not all(isinstance(row, tuple | list) and len(row) == 2 for row in sentences):
+            raise TypeError("give tags, or else pairs of a text and its spans")
+        sentences, tags = map(list, zip(*sentences, strict=True))
+    if sentences and isinstance(sentences[0], str):
+        sentences, tags = _aligned(sentences, tags, tokenizer)
+    sentences, tags = read_sentences(sentences, "sentences"), read_sentences(tags, "tags")
+    if len(sentences) != len(tags):
+        raise ValueError(f"there are {len(sentences):,} sentences and {len(tags):,} lists of tags")
+    for number, (tokens, own) in enumerate(zip(sentences, tags, strict=True)):
+        if len(tokens) != len(own):
+            raise ValueError(f"sentence {number} has {len(tokens)} tokens and {len(own)} tags")
+    if not number_tokens(sentences, 0)[0]:
+        raise ValueError("there are no tokens")
+    check_tags(
+        Counter(tag for own in tags for tag in own if isinstance(tag, str)),
+        lambda tag: f"sentence {next(n for n, own in enumerate(tags) if tag in own)}",
+    )
+    return sentences, tags
+
+
+def _main_score(model: TagPredictor, sentences: Sentences, tags: Sentences, n_jobs: Any) -> float:
+    found = model.predict(sentences, n_jobs)
+    scores = tagging_scores(tags, found, model.decoder.span_types is not None)
+    return scores.get("f1", scores["accuracy"])
+
+
+@dataclass(repr=False, eq=False)
+class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
+    """Tags each token from the embeddings of the words, affixes and shapes around it.
+
+    Tags such as ``B-PER`` and ``O`` mark spans, and are decoded to valid sequences in the data's
+    own scheme. It also takes any other tags, such as parts of speech.
+
+    Parameters
+    ----------
+    window : int, default=2
+        Tokens seen on each side.
+    hidden_layer_sizes : sequence of int, default=(192,)
+        ReLU units in each hidden layer.
+    vector_size : int, default=48
+        The size of the learned word embeddings.
+    embeddings : KeyedVectors, path or str, optional
+        Word vectors, or the name or folder of a pretrained model, used beside the learned ones.
+    freeze_embeddings : bool, default=False
+        Whether those stay as they are.
+    dropout, input_dropout : float, default=0.2 and 0.3
+        The chance that a hidden unit, or an element of an embedding, is left out in training.
+    learning_rate_init : float, default=0.003
+        Adam's first rate, which falls to zero.
+    batch_size, max_iter : int or "auto", default="auto"
+        Tokens in a step, and epochs. "auto" follows the amount of data.
+    alpha : float, default=0
+        The L2 penalty, as in `MLPClassifier`.
+    crf : bool or "auto", default="auto"
+        Whether to learn which tag follows which, as a linear-chain CRF. "auto" does so for up to
+        400 tags, or fewer than 100 types of span.
+    early_stopping : bool, default=True
+        Whether validation data, if `fit` is given any, stop training and choose the epoch to keep.
+    n_iter_no_change : int or "auto", default="auto"
+        Training stops after more than this many epochs without a higher validation score. "auto"
+        is a quarter of the epochs, from 3 to 10.
+    random_state : int or RandomState, optional
+        With one thread, a seed repeats the result exactly.
+    verbose : bool, default=False
+        Whether to print each epoch's losses, and show a progress bar on a terminal or in a
+        notebook.
+    n_jobs : int, optional
+        Threads. None means one, and -1 every usable core.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The tags of the training data.
+    span_types_ : list of str or None
+        The types of span, if the tags mark spans.
+    loss_curve_, validation_loss_curve_ : list of float
+        Each epoch's losses. The second is None without validation data.
+    validation_scores_ : list of float or None
+        Each epoch's `score` on the validation data.
+    n_iter_ : int
+        The epochs that the final weights were trained for.
+
+    Examples
+    --------
+    >>> sentences = [["Ada", "Lovelace", "wrote"], ["we", "met", "Alan", "Turing"]]
+    >>> tags = [["B-PER", "I-PER", "O"], ["O", "O", "B-PER", "I-PER"]]
+    >>> WindowTagger(random_state=0).fit(sentences, tags).extract("we met Ada Lovelace")
+    [Span(text='Ada Lovelace', label='PER', start=7, end=19)]
+    """
+
+    _saved_as = "WindowTagger"
+    classes_ = decoder_attribute("classes", np.asarray)
+    span_types_ = decoder_attribute("span_types")
+
+    def fit(
+        self, sentences: Any, tags: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Train. If this fails or is interrupted, an earlier model is kept.
+
+        Parameters
+        ----------
+        sentences : iterable of list of str, or of str
+            Each sentence's tokens, or raw texts. Without `tags`, pairs of these and their tags.
+        tags : iterable of list
+            A tag for each token. For a raw text, its spans as ``(start, end, label)``, or in any
+            form that `fastmlp.io.read_spans` takes; those that do not fit are reported as there.
+            Offsets are the string's indices, unless another unit clearly fits the words better.
+        X_val, y_val : optional
+            More sentences and tags, on which each epoch is scored. They are never learned.
+
+        Returns
+        -------
+        self
+        """
+        data = _read_tagged(sentences, tags)
+        held = None if X_val is None and y_val is None else _read_tagged(X_val, y_val)
+        with exclusively(self, "fit"):
+            predictor, history, scores = fit_tagger(
+                self._settings(TaggerSettings), data, held, _main_score
+            )
+            epochs = len(history.losses) if history.best_epoch is None else history.best_epoch + 1
+            self._keep(predictor, history, n_iter_=epochs, validation_scores_=scores)
+        return self
+
+    def fit_split(
+        self,
+        whole: TaggedSentences,
+        training: TaggedSentences,
+        held: TaggedSentences | None,
+        refit: bool,
+    ) -> Self:
+        """Fit for `fastmlp.train`, and return a copy that has learned only the `training` rows.
+
+        With `refit`, this model is then fitted on the `whole` data.
+
+        :meta private:
+        """
+        X_val, y_val = (held.sentences, held.tags) if held else (None, None)
+        # The held rows give a curve. If they chose the epoch too, their score would be too high.
+        stops, self.early_stopping = self.early_stopping, False
+        self.fit(training.sentences, training.tags, X_val=X_val, y_val=y_val)
+        self.early_stopping = stops
+        scored = copy(self)
+        if refit:
+            self.fit(whole.sentences, whole.tags)
+        return scored
+
+    def predict(self, sentences: Any, *, min_confidence: float | None = None) -> Sentences:
+        """Tag sentences.
+
+        Parameters
+        ----------
+        sentences : iterable of list of str
+            Each sentence's tokens.
+        min_confidence : float, optional
+            Give all spans with at least this probability, in place of the likeliest sequence's.
+            Under about 0.4 it finds more of them, and over that fewer and surer ones.
+            If tags do not mark spans, one that is less likely becomes None.
+
+        Returns
+        -------
+        list of list
+            A tag for each token.
+        """
+        return list(self.predictor_.predict(sentences, min_confidence=min_confidence))
+
+    def predict_proba(self, sentences: Any) -> list[Array]:
+        """Estimate each tag's probability, for each token.
+
+        Parameters
+        ----------
+        sentences : iterable of list of str
+            Each sentence's tokens.
+
+        Returns
+        -------
+        list of ndarray of shape (n_tokens, n_classes)
+            Columns are in the order of ``classes_``.
+        """
+        return list(self.predictor_.predict_proba(sentences))
+
+    def choose_min_confidence(
+        self,
+        sentences: Any,
+        tags: Any = None,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        coverage: float | None = None,
+    ) -> float:
+        """Find the `min_confidence` that meets one goal, on data that the model has not learned.
+
+        Parameters
+        ----------
+        sentences, tags
+            As in `fit`.
+        precision, recall : float, optional
+            That of the spans or, if tags do not mark spans, of the tokens.
+        coverage : float, optional
+            How many are to be given, as a share of those that it gives without a minimum.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ValueError
+            If no minimum meets the goal. The message says what can be had.
+        """
+        goal, model = Goal.among(precision, recall, coverage), self._fitted()
+        judge = TagJudge(model, self.n_jobs)
+        judge.add(*_read_tagged(sentences, tags, model.tokenizer()))
+        return judge.confidences().min_confidence(goal)
+
+    def evaluate(self, sentences: Any, tags: Any) -> dict[str, float]:
+        """Score the tagger, as seqeval does.
+
+        Parameters
+        ----------
+        sentences, tags
+            As in `fit`.
+
+        Returns
+        -------
+        dict
+            The tokens' "accuracy" and, if tags mark spans, their "precision", "recall" and "f1".
+        """
+        model = self._fitted()
+        sentences, tags = _read_tagged(sentences, tags, model.tokenizer())
+        found = model.predict(sentences, self.n_jobs)
+        return tagging_scores(tags, found, model.decoder.span_types is not None)
+
+    def score(self, sentences: Any, tags: Any) -> float:
+        """Return the span F1 if tags mark spans, or else the token accuracy.
+
+        Parameters
+        ----------
+        sentences, tags
+            As in `fit`.
+
+        Returns
+        -------
+        float
+        """
+        model = self._fitted()
+        return _main_score(model, *_read_tagged(sentences, tags, model.tokenizer()), self.n_jobs)
+
+    def tokenize(self, text: str) -> list[list[Token]]:
+        """Cut a raw text as `extract` does. Before a fit, this is the standard way.
+
+        A tagger that is trained on such tokens goes on cutting text in just that way.
+
+        Parameters
+        ----------
+        text : str
+            Any number of sentences.
+
+        Returns
+        -------
+        list of list of Token
+            Each sentence's named tuples of `text`, and the character offsets `start` and `end`.
+        """
+        fitted = self._predictor
+        return tokens_in(text, fitted.tokenizer() if fitted else Tokenizer())
+
+    def extract(self, text: str, *, min_confidence: float | None = None) -> list[Span]:
+        """Find the labelled spans of a raw text. If tags do not mark spans, each token is one.
+
+        Parameters
+        ----------
+        text : str
+            Any number of sentences. It is cut into tokens in the way of the training data.
+        min_confidence : float, optional
+            As in `predict`.
+
+        Returns
+        -------
+        list of Span
+            Named tuples of `text`, `label`, and the character offsets `start` and `end`. Each also
+            has the attribute `confidence`.
+        """
+        return self.predictor_.extract(text, min_confidence=min_confidence)

@@ -1,0 +1,286 @@
+"""What the text classifier and the text regressor share."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from fastmlp._util.checks import check_flag, check_real
+from fastmlp._util.frames import column_names
+from fastmlp._util.signals import exclusively
+from fastmlp.data import _files
+from fastmlp.data._dataset import Dataset, TextRows
+from fastmlp.data._inputs import Origin, read_pairs
+from fastmlp.data._labelled import LabelledTexts
+from fastmlp.data._matrices import read_weights
+from fastmlp.data._targets import Targets
+from fastmlp.inference._predictor_file import Progress
+from fastmlp.inference._text_predictor import TextPredictor
+from fastmlp.io._files.source import Layout
+from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
+from fastmlp.io._labels.answers import Answers
+from fastmlp.io._labels.inputs import labeled_inputs
+from fastmlp.io._labels.reading import LabeledReader
+from fastmlp.io._tables.columns import Choice
+from fastmlp.models._model import TaskModel
+from fastmlp.network._labels import Array
+from fastmlp.network._settings import draw_seed
+from fastmlp.training._compression import compressed
+from fastmlp.training._continuing import Continuation
+from fastmlp.training._text_settings import TextSettings
+from fastmlp.training._text_training import TextFit
+
+Fitted = TypeVar("Fitted", bound=TextPredictor[Any])
+# Validation texts, and their answers as the user gave them.
+Validating = tuple[TextRows, Any] | None
+
+
+class ParsedAnswers(Protocol):
+    """A user's `y`, checked."""
+
+    def decoder(self, classes: Any = None) -> Any:
+        """Return what turns scores into such answers, and into those that the model knew."""
+
+    def targets(self, decoder: Any) -> Targets:
+        """Return what a network with this decoder is to learn."""
+
+
+def _columns_of(texts: Any) -> dict[str, Any]:
+    """Return the attribute by which a model remembers a data frame's columns, if this is one."""
+    columns = list(map(str, column_names(texts)))
+    return {"origin_": {"text": columns}} if columns else {}
+
+
+@dataclass(repr=False, eq=False)
+class TextModel(TaskModel[Fitted], TextSettings):
+    """Raw strings in, scores out."""
+
+    def _parse(
+        self, y: Any, name: str, counts: Array, weights: Array | None = None, known: Any = None
+    ) -> ParsedAnswers:
+        """Check `y`, whose row n answers `counts[n]` texts. `known` is a model's decoder."""
+        raise NotImplementedError
+
+    def _from_file(self, answers: Answers) -> list[Any]:
+        """Return a file's answers as the rows of a `y`."""
+        raise NotImplementedError
+
+    def _predictor_for(self, fit: TextFit, decoder: Any) -> Fitted:
+        raise NotImplementedError
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(draw_seed(self.random_state))
+
+    def _origin(self) -> Origin:
+        return getattr(self, "origin_", {}) if self._predictor else None
+
+    def _read(
+        self, texts: Any, y: Any, weights: Any, rng: np.random.Generator, known: Any = None
+    ) -> tuple[Dataset, ParsedAnswers]:
+        texts, y = read_pairs(texts, y, "texts", "y", self._origin() if known else None)
+        weights, rows = read_weights(weights, len(texts)), TextRows.of(texts, np.arange(len(texts)))
+        answers = self._parse(y, "y", np.ones(len(texts)), weights, known)
+        # A text without weight must not bring in terms, or be one of those that validate.
+        rows = rows if weights is None else rows.take(np.flatnonzero(weights))
+        return Dataset.in_memory(rows, rng), answers
+
+    def _read_validation(self, X_val: Any, y_val: Any, origin: Origin = None) -> Validating:
+        if X_val is None and y_val is None:
+            return None
+        if X_val is None or y_val is None:
+            raise ValueError("X_val and y_val must be given together")
+        texts, y = read_pairs(X_val, y_val, "X_val", "y_val", origin)
+        return TextRows.of(texts, np.arange(len(texts))), y
+
+    def _train(
+        self,
+        data: Dataset,
+        usable: Dataset,
+        answers: ParsedAnswers,
+        decoder: Any,
+        validating: Validating,
+        rng: np.random.Generator,
+    ) -> TextFit:
+        """Run a fit. `TextFit` explains the data."""
+        held = None
+        if validating:
+            rows, y = validating
+            held = rows, self._parse(y, "y_val", np.ones(len(rows)), None, decoder).targets(decoder)
+        targets = answers.targets(decoder)
+        fit = TextFit(self._settings(TextSettings), data, usable, targets, held, rng)
+        fit.run()
+        return fit
+
+    def _keep_fit(self, fit: TextFit, decoder: Any, **attributes: Any) -> None:
+        attributes |= {"n_iter_": fit.epochs, "n_terms_": len(fit.featurizer.keys)}
+        attributes |= {"settings_": fit.chosen(), "_progress": fields_to_plain(fit.progress())}
+        self._keep(self._predictor_for(fit, decoder), fit.history, **attributes)
+
+    def _fit(
+        self,
+        data: Dataset,
+        answers: ParsedAnswers,
+        held: Validating,
+        rng: np.random.Generator,
+        **kept: Any,
+    ) -> None:
+        fit = self._train(data, data, answers, decoder := answers.decoder(), held, rng)
+        fit.warn_if_guessing()
+        self._keep_fit(fit, decoder, **kept)
+
+    def fit(
+        self, texts: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Train. If this fails or is interrupted, an earlier model is kept.
+
+        Parameters
+        ----------
+        texts : iterable of str, or data frame
+            The texts. A frame's columns are joined, and later frames must have them too.
+        y : array-like
+            Their targets; see the class.
+        sample_weight : array-like of shape (n_texts,), optional
+            Each text's weight.
+        X_val, y_val : optional
+            Texts and targets to validate on, in place of held-out ones. They are never learned.
+
+        Returns
+        -------
+        self
+        """
+        with exclusively(self, "fit"):
+            data, answers = self._read(texts, y, sample_weight, rng := self._rng())
+            kept = _columns_of(texts)
+            held = self._read_validation(X_val, y_val, kept.get("origin_", {}))
+            self._fit(data, answers, held, rng, **kept)
+        return self
+
+    def fit_file(
+        self,
+        path: Any,
+        text: Choice = None,
+        label: Choice = None,
+        *,
+        label_separator: str | None = None,
+        encoding: str = "utf-8",
+        errors: str = "strict",
+        delimiter: str | None = None,
+        header: bool | None = None,
+        quotechar: str | None = None,
+        table: str | None = None,
+        cache_dir: PathLike | None = None,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """Train on files that may be larger than memory, and in any order.
+
+        Parameters
+        ----------
+        path : str, path-like or a list of them
+            Files, folders or globs, as `fastmlp.io.read_labeled` takes them.
+        text, label, label_separator : optional
+            As in `fastmlp.io.read_labeled`.
+        encoding, errors, delimiter, header, quotechar, table : optional
+            As in `fastmlp.io.read_labeled`.
+        cache_dir : str or path-like, optional
+            Where the texts are kept during training. By default, the system's temporary folder.
+        X_val, y_val : optional
+            As in `fit`.
+
+        Returns
+        -------
+        self
+        """
+        layout = Layout(encoding, errors, delimiter, header, quotechar, table)
+        reader = LabeledReader(labeled_inputs(path, layout), text, label, label_separator)
+        with exclusively(self, "fit_file"):
+            held, rng = self._read_validation(X_val, y_val), self._rng()
+            shown = None if check_flag("verbose", self.verbose) else False
+            data = _files.store(reader, rng, cache_dir, shown)
+            answers = self._parse(self._from_file(reader.answers), "y", data.counts)
+            self._fit(data, answers, held, rng, origin_=_files.origin_of(reader.answers))
+        return self
+
+    def fit_split(
+        self, whole: LabelledTexts, training: LabelledTexts, held: LabelledTexts | None, refit: bool
+    ) -> Self:
+        """Fit for `fastmlp.train`, and return a copy that has learned only the `training` rows.
+
+        With `refit`, this model then learns the `held` rows too.
+
+        :meta private:
+        """
+        answers = self._parse(whole.answers, "y", whole.data.counts)
+        decoder = answers.decoder()
+        fit = self._train(whole.data, training.data, answers, decoder, None, self._rng())
+        fit.warn_if_guessing()
+        self._keep_fit(fit, decoder)
+        scored = copy(self)
+        if refit and held:
+            fit.take_in(held.rows(), len(whole))
+            self._keep_fit(fit, decoder)
+        return scored
+
+    def _partial_fit(self, texts: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+        with exclusively(self, "partial_fit"):
+            earlier, rng = self._predictor, self._rng()
+            data, answers = self._read(texts, y, sample_weight, rng, earlier and earlier.decoder)
+            decoder = answers.decoder(classes)
+            if earlier is None:
+                fit = self._train(data, data, answers, decoder, None, rng)
+                self._keep_fit(fit, decoder, **_columns_of(texts))
+                return self
+            draft = self._draft(resume=True)
+            saved = vars(draft).get("_progress")
+            progress = fields_from_plain(Progress, saved) if saved else None
+            more = Continuation(self._settings(TextSettings), earlier, progress)
+            history = more.run(data, answers.targets(decoder), decoder, rng)
+            vars(draft).update(
+                _predictor=type(earlier)(more.featurizer, more.network, decoder, more.prior),
+                _progress=fields_to_plain(more.progress),
+                loss_curve_=draft.loss_curve_ + history.losses,
+                n_iter_=len(history.losses),
+                n_terms_=len(more.featurizer.keys),
+            )
+            self._publish(draft)
+        return self
+
+    def compress(self, max_mb: float) -> Self:
+        """Shrink the model in place, so that its saved file takes at most `max_mb` megabytes.
+
+        A model that fits is left as it is. Any other loses what ``partial_fit`` needs. If it is
+        still too large at 8 bits a weight, it keeps the terms that matter most, at 4 bits.
+
+        Parameters
+        ----------
+        max_mb : float
+            The size, in millions of bytes.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If no model can be so small. The message gives the least size.
+        """
+        most = 1e6 * check_real("max_mb", max_mb, 1e-6, 1e9)
+        with exclusively(self, "compress"):
+            whole = self._fitted()
+            if self._saved_size() > most:
+                self._publish(self._holding(compressed(whole, most, self._size_holding)))
+        return self
+
+    def _holding(self, predictor: TextPredictor[Any]) -> Self:
+        """Return a copy of the model that has a compressed predictor."""
+        draft = self._draft(resume=True)
+        vars(draft).update(_predictor=predictor, n_terms_=predictor.n_terms)
+        vars(draft).pop("_progress", None)
+        return draft
+
+    def _size_holding(self, predictor: TextPredictor[Any]) -> int:
+        draft: Self = self._holding(predictor)
+        return draft._saved_size()

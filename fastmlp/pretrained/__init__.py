@@ -1,0 +1,1 @@
+"""Opens and pools the vectors that ``embeddings=`` names."""

@@ -1,0 +1,1 @@
+"""Fits text models and taggers: terms, defaults, calibration and compression."""

@@ -1,0 +1,112 @@
+"""Chooses a text model's terms, and weighs them."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastmlp._native.grams import Texts, count_keys
+from fastmlp._util.display import progress_bar
+from fastmlp._util.memory import aligned_zeros
+from fastmlp._util.ragged import cut_slices
+from fastmlp._util.threads import run_slices
+from fastmlp.features._grams import GramFeaturizer
+from fastmlp.network._labels import Array
+from fastmlp.network._training import Plan
+
+Keys = NDArray[np.uint32]
+
+# Counting is exact until about this many different n-grams have been met.
+_COUNTED_KEYS = 1 << 22
+_SLICE_BYTES = 1 << 17
+# Added to each Naive Bayes log-ratio, so that no term is silenced. Tuned on polarity and EmoBank.
+_RATIO_FLOOR = 0.6
+
+
+def _count_grams(reader: GramFeaturizer, texts: Texts, most: int, plan: Plan) -> tuple[Keys, Array]:
+    lengths = filter(None, (reader.characters, reader.word_lengths))
+    per_byte = sum(longest - shortest + 1 for shortest, longest in lengths)
+    at_most = (texts.nbytes + 2 * len(texts)) * per_byte
+    # The different n-grams grow more slowly than the text does, and a small table stays in cache.
+    room = int(min(max(_COUNTED_KEYS, 4 * most), 40 * at_most**0.75))
+    buckets = aligned_zeros((room // 8 + 1, 2, 8), np.uint32)
+
+    def find(_: int, part: slice) -> tuple[Keys, int]:
+        return reader.table.keys_in(texts.between(part.start, part.stop)), part.stop - part.start
+
+    def collect(result: tuple[Keys, int]) -> None:
+        count_keys(buckets, result[0])
+        advance(result[1], "")
+
+    with progress_bar(plan.progress, "choosing terms", len(texts), "texts") as advance:
+        run_slices(find, cut_slices(np.diff(texts.starts), _SLICE_BYTES), plan.workers, collect)
+    used = buckets[:, 1] > 0
+    return buckets[:, 0][used], buckets[:, 1][used]
+
+
+def _least_counts(reader: GramFeaturizer, n_texts: int, n_sampled: int) -> Array:
+    """Return how often a term must occur in the sample, by the two low bits of its key.
+
+    Every word counts. An n-gram that occurs once only lets the network learn its text by heart.
+    Tuned on banking77, CLINC150, small samples of those, and languages.
+    """
+    characters = np.clip((n_texts / 500) ** 0.45, 1, 3) if reader.word_lengths else 1
+    characters = max(1, characters * (n_sampled / n_texts) ** 0.5)
+    has_single_words = reader.characters or (reader.word_lengths or (1, 1))[0] == 1
+    phrases = np.clip(n_texts / 100, 1, 2) if has_single_words else 1
+    return np.array([characters, 1, characters, phrases], np.float32)
+
+
+def new_terms(
+    reader: GramFeaturizer, sample: Texts, n_texts: int, most: int, plan: Plan
+) -> tuple[Keys, Array]:
+    """Return the commonest terms that `reader` lacks, and the fraction of texts with each."""
+    keys, counts = _count_grams(reader, sample, most, plan)
+    # Where 1.3 occurrences are needed, 70% of the terms that occur once pass. Their keys say which.
+    luck = (keys >> 2 & 255).astype(np.float32) / 256
+    least = _least_counts(reader, n_texts, len(sample))[keys & 3]
+    support = (counts + luck).astype(np.float32) / least
+    chosen = np.flatnonzero(support >= 1)
+    chosen = chosen[~np.isin(keys[chosen], reader.keys)]
+    if 0 < most < len(chosen):
+        chosen = chosen[np.argpartition(-support[chosen], most)[:most]]
+    chosen = chosen[np.lexsort((keys[chosen], -support[chosen]))][: max(most, 0)]
+    # Occurrences are taken to fall on texts at random.
+    return keys[chosen], -np.expm1(-(counts[chosen] / len(sample)))
+
+
+def count_by_class(featurizer: GramFeaturizer, texts: Texts, classes: Any, plan: Plan) -> Array:
+    """Return how many texts hold each term: a row for all texts, then one for each class.
+
+    `classes` is a sparse matrix with a row for each text.
+    """
+    classes = sparse.hstack([np.ones((len(texts), 1), np.float32), classes], "csr")
+    counts = np.zeros((classes.shape[1], len(featurizer.keys)), np.float32)
+
+    def count(_: int, part: slice) -> tuple[Any, int]:
+        starts, ids, values = featurizer.table.bags(texts.between(part.start, part.stop))
+        values[:] = 1
+        present = sparse.csr_array((values, ids, starts), (len(starts) - 1, counts.shape[1]))
+        return classes[part].T.tocsr() @ present, len(starts) - 1
+
+    def collect(result: tuple[Any, int]) -> None:
+        found, n_texts = result
+        for row, (start, end) in zip(counts, pairwise(found.indptr), strict=True):
+            np.add.at(row, found.indices[start:end], found.data[start:end])
+        advance(n_texts, "")
+
+    with progress_bar(plan.progress, "weighing terms", len(texts), "texts") as advance:
+        run_slices(count, cut_slices(np.diff(texts.starts), _SLICE_BYTES), plan.workers, collect)
+    return counts
+
+
+def log_ratios(counts: Array) -> Array:
+    """Return each term's largest Naive Bayes log-ratio for any class, raised a little."""
+    overall, largest = counts[0], np.zeros(counts.shape[1], np.float32)
+    for in_class in counts[1:]:
+        inside, outside = in_class + 1, overall - in_class + 1
+        ratios = np.log(inside / outside * (outside.sum() / inside.sum()))
+        np.maximum(largest, np.abs(ratios), out=largest)
+    return largest + _RATIO_FLOOR

@@ -1,0 +1,254 @@
+"""The two ways from texts to a first layer: weighted n-grams, and pooled word embeddings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastmlp._native.grams import Texts, whole_keys
+from fastmlp._util.checks import check_choice, check_integer
+from fastmlp._util.memory import aligned_zeros
+from fastmlp._util.ragged import Ragged
+from fastmlp.data._dataset import Dataset
+from fastmlp.data._targets import Targets
+from fastmlp.features._grams import GramFeaturizer
+from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
+from fastmlp.network._labels import Array
+from fastmlp.network._network import Network
+from fastmlp.network._settings import count_or, is_auto
+from fastmlp.network._training import Plan
+from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddings
+from fastmlp.text._corpus import Corpus
+from fastmlp.text._tfidf.counting import idf
+from fastmlp.training import _term_choice
+from fastmlp.training._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
+
+# Terms are chosen on a sample of this many bytes of text.
+_SAMPLE_BYTES = 24_000_000
+# The sample grows by this many bytes for each output.
+_SAMPLE_BYTES_EACH = 2000
+# The n-gram tables take this many bytes in training.
+_NGRAM_BYTES = 29_000_000
+# With very many texts, they may take this many times as much.
+_MOST_GROWTH = 1.8
+# They also get this many more terms for each output.
+_TERMS_EACH = 20
+# With more outputs, a path from each term straight to them costs much time and gains nothing.
+_MOST_DIRECT_OUTPUTS = 32
+# A pretrained table is centred and weighted on this many texts.
+_TEXTS_FOR_POOL = 10_000
+# The dropout of a pooled vector. Tuned on samples of banking77, CLINC150, polarity and Reuters.
+POOLED_DROPOUT = 0.5
+# The bound on the starting weights from a pooled vector. Tuned on the same samples.
+_POOLED_WEIGHTS = 0.03
+# The bound on a hidden table's starting values.
+_FIRST_WEIGHTS = 0.01
+# Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by this many.
+_RATIO_CLASSES = 12
+# Labels that are each a yes or no, as Reuters' are, keep the ratios until counting for this many
+# takes much memory.
+_RATIO_OUTPUTS = 400
+
+
+class Start(NamedTuple):
+    """A featurizer, and a network for it that is yet to be trained."""
+
+    featurizer: GramFeaturizer
+    network: Network
+    most_terms: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Terms are chosen on all the `data`. Only the answers of its `training` part may be used."""
+
+    settings: TextSettings
+    data: Dataset
+    training: Dataset
+    targets: Targets
+    plan: Plan
+
+
+def sample_bytes(targets: Targets) -> int:
+    """Return how much text terms are chosen on."""
+    return _SAMPLE_BYTES + _SAMPLE_BYTES_EACH * targets.width
+
+
+def suitable_dropout(settings: TextSettings, featurizer: GramFeaturizer, n_texts: int) -> float:
+    """Return the fraction of terms to drop: enough to leave 40 to 250, and less on much data."""
+    if not uses_tfidf(settings):
+        return 0.1 if settings.freeze_embeddings else 0.3  # frozen vectors cannot overfit
+    terms = max(featurizer.terms_in_a_text, 1)
+    fraction = max(np.clip(1 - 40 / terms, 0.3, 0.8), 1 - 250 / terms)
+    return float(fraction * min(1, 20_000 / n_texts) ** 0.3)
+
+
+def fresh_rows(design: Design, table: Lookup, count: int, rng: np.random.Generator) -> Array:
+    """Return a table's starting values for so many terms."""
+    if table.name == "direct":
+        return aligned_zeros((count, table.width))
+    bound = _FIRST_WEIGHTS if table.name == "hidden" else 0.1 * design.rate(table.name)
+    return uniform((count, table.width), bound, rng)
+
+
+def fresh_outputs(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> Array:
+    """Return the last layer's starting weights.
+
+    Glorot's would shrink as classes are added, and with thousands the terms would barely learn.
+    """
+    return uniform((n_inputs, n_outputs), (4.5 / n_inputs) ** 0.5, rng)
+
+
+def start(problem: Problem, rng: np.random.Generator) -> Start:
+    """Choose terms, and draw a network."""
+    check_frozen(problem.settings.freeze_embeddings, problem.settings.embeddings)
+    return (_ngrams if uses_tfidf(problem.settings) else _pooled_words)(problem, rng)
+
+
+def _is_unspaced(texts: Texts) -> bool:
+    """Return whether the texts are in a script without spaces, such as Chinese or Thai."""
+    sample = " ".join(text[:200] for text in texts.between(0, 500).strings())
+    ideographs = sum("\u3040" <= c <= "\u9fff" for c in sample)
+    long_runs = len(sample) > 13 * len(sample.split())
+    mostly_ascii = 2 * sum(map(str.isascii, sample)) >= len(sample)
+    return 4 * ideographs > len(sample) or (long_runs and not mostly_ascii)
+
+
+def _first_terms(
+    reader: GramFeaturizer, texts: Texts, most: int, problem: Problem
+) -> GramFeaturizer:
+    keys, fractions = _term_choice.new_terms(reader, texts, len(problem.data), most, problem.plan)
+    if not len(keys):
+        raise ValueError(f"the {len(problem.data):,} texts hold no words to learn from")
+    return reader.with_terms(keys, np.ones(len(keys)), fractions)
+
+
+def _weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
+    """Weigh terms by their idf and, with few classes, by how well they tell those apart."""
+    keys, targets = featurizer.keys, problem.targets
+    fading = _RATIO_CLASSES if targets.head == "softmax" else _RATIO_OUTPUTS
+    strength = min(1, 1.5 * (1 - targets.width / fading))
+    if strength <= 0:
+        fractions = np.asarray(featurizer.shares)
+        return featurizer.with_terms(keys, idf(fractions, len(problem.data)), fractions)
+    rows = problem.training.sample(sample_bytes(targets))
+    classes = targets.classes(rows.codes)
+    counts = _term_choice.count_by_class(featurizer, rows.texts, classes, problem.plan)
+    fractions = counts[0] / len(rows)
+    weights = idf(fractions, len(rows)) * _term_choice.log_ratios(counts) ** strength
+    return featurizer.with_terms(keys, weights, fractions)
+
+
+def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
+    """Feed word and character n-grams into the first hidden layer and straight to the outputs."""
+    settings, targets, n_texts = problem.settings, problem.targets, len(problem.data)
+    if settings.pooling != "mean" or settings.vector_size != 100:
+        raise ValueError("pooling and vector_size need features='embeddings'")
+    layers = layers_for(settings, targets.width, n_texts, problem.data.mean_bytes)
+    last = len(layers) - 1
+    paths = {"hidden": 0, "direct": last}
+    if not last or targets.width > _MOST_DIRECT_OUTPUTS:
+        del paths["direct" if last else "hidden"]
+    # A term also has a key, a weight and a frequency, and a sum of squares for each row.
+    each = 10 + 4 * sum(layers[n].width + 1 for n in paths.values())
+    room = _NGRAM_BYTES * np.clip(n_texts / 200_000, 1, _MOST_GROWTH) / each
+    most = count_or("max_features", settings.max_features, room + _TERMS_EACH * targets.width, 2)
+
+    texts = problem.data.sample(sample_bytes(targets)).texts
+    # Among very many texts, 5-grams take the room of words and shorter n-grams that say more.
+    longest = 3 if _is_unspaced(texts) else 5 if n_texts < 100_000 else 4
+    characters = ngrams_or(settings, "char_ngrams", (1, longest))
+    # Three words can turn a sentiment around, but they say no more of a topic than two do.
+    words = ngrams_or(settings, "word_ngrams", (1, 3 if targets.width < _RATIO_CLASSES else 2))
+    if not (characters or words):
+        raise ValueError("word_ngrams and char_ngrams cannot both be None")
+    reader = GramFeaturizer(characters, words, True, "l2", tables_each=len(paths))
+    featurizer = _weighted(_first_terms(reader, texts, most, problem), problem)
+
+    n_terms = len(featurizer.keys)
+    tables = tuple(Lookup(name, n_terms, layers[n].width, n) for name, n in paths.items())
+    design = Design(layers, targets.head, lookups=tables)
+    design = replace(design, rates={"direct": 1.5, design.output_weights: 0.3})
+    network = Network(design, initial_parameters(replace(design, lookups=()), rng))
+    if settings.embeddings is not None:
+        sample = texts.between(0, _TEXTS_FOR_POOL).strings()
+        pool = open_embeddings(settings.embeddings).fitted_pool(sample)
+        featurizer = replace(featurizer, pool=pool)
+        weights = uniform((pool.width, layers[0].width), _POOLED_WEIGHTS, rng)
+        network = network.with_weights(0, weights).with_design(input_dropout=POOLED_DROPOUT)
+    if last:
+        network = network.with_weights(last, fresh_outputs(layers[-2].width, targets.width, rng))
+    rows = {table.name: fresh_rows(design, table, n_terms, rng) for table in tables}
+    return Start(featurizer, network.with_tables(rows), most)
+
+
+def _words_in(texts: Texts) -> Iterator[str]:
+    """Yield the texts' distinct words. They are found only if they are asked for."""
+    with Corpus(iter(texts.strings()), tokenize=True, progress=False) as corpus:
+        yield from (str(word) for word, _ in corpus.most_common())
+
+
+def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
+    """Make the sum or mean of the words' embeddings a first layer of its own."""
+    settings, targets = problem.settings, problem.targets
+    if ngrams_or(settings, "char_ngrams", None):
+        raise ValueError("char_ngrams needs features='tfidf'")
+    mean = check_choice("pooling", settings.pooling, ("mean", "sum")) == "mean"
+    texts = problem.data.sample(sample_bytes(targets)).texts
+    characters, words = None, ngrams_or(settings, "word_ngrams", (1, 1)) or (1, 1)
+    if is_auto(settings.word_ngrams) and _is_unspaced(texts):
+        characters = (1, 2)  # they stand for words
+    reader = GramFeaturizer(characters, None if characters else words, norm="l1" if mean else None)
+    dim = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
+    most = count_or("max_features", settings.max_features, MAX_WEIGHTS // dim, 2)
+    keys, known = _first_terms(reader, texts, most, problem).keys, np.zeros((0, dim), np.float32)
+    if settings.embeddings is not None:
+        found, known = open_embeddings(settings.embeddings).word_table(
+            keys.tolist(),
+            _words_in(texts),
+            # Words that training never meets still mean something in new texts.
+            MAX_WEIGHTS if is_auto(settings.max_features) else 0,
+            lambda spellings: whole_keys(Texts.of(spellings), not characters).tolist(),
+        )
+        learned = keys[:0] if settings.freeze_embeddings else keys[~np.isin(keys, found)]
+        keys = np.concatenate([np.array(found, np.uint32), learned])
+    ones, sample = np.ones(len(keys)), texts.between(0, 20_000)
+    bags = reader.with_terms(keys, ones).entries(sample)[0]
+    fractions = np.bincount(bags.members, minlength=len(keys)) / len(sample)
+
+    # Elements of this size pool to about 1/2, however long the texts are.
+    size = 0.5 / np.sqrt(max(np.square(bags.values).sum(dtype=np.float64), 1e-3) / len(sample))
+    table = Lookup("word_vectors", len(keys), known.shape[1])
+    dense = layers_for(settings, targets.width, len(problem.data), problem.data.mean_bytes)
+    layers = (Layer(table.width, bias=False), *dense)
+    rates = {table.name: 0 if settings.freeze_embeddings else float(size)}
+    design = Design(layers, targets.head, lookups=(table,), rates=rates)
+    parameters = initial_parameters(replace(design, lookups=()), rng)
+    parameters[table.name] = vectors = fresh_rows(design, table, len(keys), rng)
+    if len(known):
+        scale = 0.5 if settings.freeze_embeddings else 0.15
+        vectors[: len(known)] = _whitened(known, bags, len(keys)) * scale
+    return Start(reader.with_terms(keys, ones, fractions), Network(design, parameters), most)
+
+
+def _whitened(vectors: NDArray[np.float32], bags: Ragged, n_terms: int) -> NDArray[np.float32]:
+    """Return vectors that pool to uncorrelated elements of about size 1.
+
+    Common words count less. Pooled as they come, texts all look much alike, and a network is slow
+    to tell them apart.
+    """
+    texts = sparse.csr_array((bags.values, bags.members, bags.offsets), (bags.n_lists, n_terms))
+    texts = texts[:, : len(vectors)]
+    counts = np.bincount(texts.indices, minlength=len(vectors))
+    weights = np.log((1 + texts.shape[0]) / (1 + counts)).astype(np.float32) + 1
+    centre = np.average(vectors, axis=0, weights=counts * weights + 1e-6).astype(np.float32)
+    vectors = vectors - centre
+    vectors *= weights[:, None]
+    pooled = (texts @ vectors).astype(np.float64)
+    variances, axes = np.linalg.eigh(pooled.T @ pooled / len(pooled))
+    # Directions in which these texts barely vary are not blown up.
+    scales = (variances + 0.3 * variances.mean() + 1e-20) ** -0.5
+    return np.asarray(vectors @ (axes * scales).astype(np.float32))

@@ -1,0 +1,127 @@
+"""A text model's settings, and what "auto" means for them on given data.
+
+The rules were tuned on validation rows of banking77, CLINC150, polarity, EmoBank, Reuters, imdb and
+languages, and of small samples of those.
+"""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmlp._native.grams import LONGEST
+from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real
+from fastmlp._util.cores import count_jobs
+from fastmlp.features._grams import Lengths
+from fastmlp.network._design import Layer
+from fastmlp.network._labels import Array
+from fastmlp.network._settings import check_positive, check_share, count_or, hidden_widths, is_auto
+from fastmlp.network._training import Plan
+
+
+@dataclass(repr=False, eq=False)
+class TextSettings:
+    """The arguments of the text models, which describe them. Each is checked where it is used."""
+
+    features: str = "tfidf"
+    _: KW_ONLY
+    hidden_layer_sizes: Any = "auto"
+    dropout: float | str = "auto"
+    input_dropout: float | str = "auto"
+    learning_rate_init: float | str = "auto"
+    batch_size: int | str = "auto"
+    max_iter: int | str = "auto"
+    alpha: float = 0.0
+    word_ngrams: Any = "auto"
+    char_ngrams: Any = "auto"
+    max_features: int | str = "auto"
+    embeddings: Any = None
+    freeze_embeddings: bool = False
+    vector_size: int = 100
+    pooling: str = "mean"
+    early_stopping: bool = True
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 3
+    refit: bool = True
+    random_state: Any = None
+    verbose: bool = False
+    n_jobs: int | None = None
+
+
+def uses_tfidf(settings: TextSettings) -> bool:
+    """Return whether the features are weighted n-grams, rather than pooled embeddings."""
+    return check_choice("features", settings.features, ("tfidf", "embeddings")) == "tfidf"
+
+
+def fraction_or(settings: TextSettings, name: str, auto: float) -> float:
+    """Return a fraction, given what "auto" means."""
+    value = getattr(settings, name)
+    return auto if is_auto(value) else check_share(name, value)
+
+
+def ngrams_or(settings: TextSettings, name: str, auto: Lengths) -> Lengths:
+    """Return the shortest and longest n-grams, given what "auto" means."""
+    value = getattr(settings, name)
+    if is_auto(value) or value is None:
+        return auto if value else None
+    if np.shape(value) != (2,):
+        raise ValueError(f"{name} must be (shortest, longest), None or 'auto', not {value!r}")
+    shortest = check_integer(f"the start of {name}", value[0], 1, LONGEST)
+    return shortest, check_integer(f"the end of {name}", value[1], shortest, LONGEST)
+
+
+def layers_for(
+    settings: TextSettings, outputs: int, n_texts: int, size: float
+) -> tuple[Layer, ...]:
+    """Return the dense layers, for texts of this mean `size`.
+
+    Many classes need more units, and many texts of each need fewer.
+    """
+    if not is_auto(settings.hidden_layer_sizes):
+        widths = hidden_widths(settings.hidden_layer_sizes)
+    elif uses_tfidf(settings):
+        # Narrow rows leave room for more terms, which is what very many texts support.
+        lines = max(outputs * min(1.8, 200 * outputs / n_texts), min(4, 400_000 / n_texts)) ** 0.5
+        # More units than this gain little, and with long texts or many outputs they cost much.
+        most = 12 if size < 150 and outputs < 400 else 8
+        widths = [16 * int(np.clip(round(lines), 1, most))]  # a cache line holds sixteen floats
+    else:
+        widths = [128]
+    dropout = fraction_or(settings, "dropout", 0.15 * min(1, 20_000 / n_texts))
+    return (*(Layer(width, "relu", dropout=dropout) for width in widths), Layer(outputs))
+
+
+def plan_for(settings: TextSettings, head: str, prior: Array, n_texts: int, size: float) -> Plan:
+    """Return how to train on texts of this mean `size`, whose best constant scores are `prior`."""
+    tfidf, each_class = uses_tfidf(settings), n_texts / max(len(prior), 2)
+    epochs = (
+        16 * (100 / each_class) ** 0.17 * (8000 / n_texts) ** (0.22 if n_texts < 8000 else 0.15)
+    )
+    # A long text is as much work as several short ones, and teaches as much.
+    length = max(1, size / 150) if tfidf else 1
+    epochs = max(epochs / length**0.3, min(epochs, 7)) if tfidf else 2 * epochs
+    epochs = np.clip(round(epochs), 3, 60)
+    batch = min(n_texts // 64, 64 / length**0.6) * max(1, n_texts / 30_000) ** 0.5
+    batch = np.clip(batch, 8, 256)
+    # The rarer the classes, the flatter the loss, and the larger the steps that suit it.
+    fractions = np.exp(prior) / (1 + np.exp(prior))
+    variance = 1.0 if head == "squared" else float(np.mean(fractions * (1 - fractions)))
+    rate = min(0.18, 0.06 * variance**-0.45) * np.clip(n_texts / 10_000, 1, 60) ** 0.1
+    rate = rate if tfidf else 0.005
+    if not is_auto(settings.learning_rate_init):
+        rate = check_positive("learning_rate_init", settings.learning_rate_init)
+    # So large that a rare term takes plain gradient steps, and memorises less.
+    epsilon = np.clip(variance / 2, 0.03, 0.1) * min(1, 64 / batch)
+    return Plan(
+        "row_adagrad" if tfidf else "adam",
+        count_or("max_iter", settings.max_iter, epochs),
+        count_or("batch_size", settings.batch_size, batch),
+        float(rate),
+        alpha=check_real("alpha", settings.alpha, 0, 1e30),
+        beta1=0 if tfidf else 0.9,
+        beta2=0.999,
+        epsilon=float(epsilon) if tfidf else 1e-6,
+        workers=count_jobs(settings.n_jobs),
+        verbose=check_flag("verbose", settings.verbose),
+        average=True,
+    )
