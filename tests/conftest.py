@@ -3,13 +3,13 @@ from importlib.metadata import distributions
 
 import numpy as np
 import pytest
-from absent_peers import skip_users_if_absent
 from hypothesis import HealthCheck, settings
 
 from fastmlp._native import dispatch
 from fastmlp.cli import main
+from tests.support.absent_peers import skip_users_if_absent
 
-collect_ignore = ["mpi_cases.py"]  # a script for mpiexec
+collect_ignore = ["embeddings/training/mpi_cases.py"]  # This is a script for mpiexec.
 
 settings.register_profile(
     "seeded",
@@ -136,6 +136,6 @@ def write(tmp_path):
 @pytest.fixture(scope="session")
 def token_table(tmp_path_factory):
     """Make a pretrained model that knows more words of the tickets' topics."""
-    from token_tables import make
+    from tests.support.token_tables import make
 
     return make(tmp_path_factory.mktemp("table"))

@@ -1,9 +1,10 @@
 from pathlib import Path
 
 import pytest
-from fuzzing import TARGETS, seeds_of
 from hypothesis import given
 from hypothesis import strategies as st
+
+from tests.support.fuzzing import TARGETS, seeds_of
 
 
 @pytest.mark.parametrize(

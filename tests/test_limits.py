@@ -51,7 +51,7 @@ def exits(*arguments):
 MIB, y = 1 << 20, [0, 1]
 used = int(Path("/proc/self/statm").read_text().split()[0]) * 4096
 resource.setrlimit(resource.RLIMIT_AS, (used + SPARE * MIB,) * 2)
-""".replace("TINY_FILES", repr(str(Path(__file__).with_name("fasttext_files.py"))))
+""".replace("TINY_FILES", repr(str(Path(__file__).parent / "support" / "fasttext_files.py")))
 # A row's first words, then calls and what each must say.
 CASES = {
     "`vector_size`": {"Word2Vec(vector_size=16_385)": "16,384"},

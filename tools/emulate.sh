@@ -23,7 +23,9 @@ CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" SETUPTOOLS_EXT
 arm=(qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu ../arm/bin/python)
 "${arm[@]}" -m fastmlp info | grep "set.*neon"
 "${arm[@]}" -m pytest -q --timeout=3000 -o faulthandler_timeout=3060 -k "neon or tokenizer" \
-    tests/test_{word2vec_kernel,extra_inputs_kernel,lbfgs,network_kernel,chain_kernel,sparse,replicas,tokenizer}.py
+    tests/embeddings/training/test_{word2vec_kernel,extra_inputs_kernel,replicas}.py \
+    tests/network/test_{lbfgs,network_kernel,chain_kernel}.py \
+    tests/test_sparse.py tests/text/test_tokenizer.py
 
 rm -r build fastmlp/_native/*.so
 python -m build --wheel --outdir .. > ../log 2>&1 || { cat ../log; exit 1; }

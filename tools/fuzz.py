@@ -6,11 +6,10 @@ from pathlib import Path
 
 import atheris
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 with atheris.instrument_imports(include=["fastmlp"]):
-    import fuzzing
-
     import fastmlp
+    from tests.support import fuzzing
 
     for name in fastmlp.__all__:  # they load lazily
         getattr(fastmlp, name)

@@ -1,0 +1,1 @@
+"""The commands' flags, output and exit status."""

@@ -1,0 +1,1 @@
+"""Word2Vec, FastText, Doc2Vec and phrases."""

@@ -1,0 +1,1 @@
+"""The training of vectors: kernels, schedule, threads, ranks and checkpoints."""

@@ -1,0 +1,1 @@
+"""Networks, linear models and Naive Bayes on matrices."""

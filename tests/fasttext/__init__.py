@@ -1,0 +1,1 @@
+"""The interface of fastText's Python binding."""

@@ -1,0 +1,1 @@
+"""The features that text models learn from."""

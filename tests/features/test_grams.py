@@ -1,0 +1,92 @@
+"""The compiled n-gram keys and bags against the reference, on every target."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastmlp._native.grams import TermTable, Texts, count_keys, whole_keys
+from fastmlp.reference import _grams
+from tests.support.unicode_text import texts
+
+lengths = st.none() | st.tuples(st.integers(1, 6), st.integers(0, 14)).map(lambda p: (p[0], sum(p)))
+WORDS = [f"w{n}" for n in range(2000)]
+
+
+def table(keys=(), weights=None, characters=None, words=(1, 1), sublinear=False, norm=None):
+    weights = np.ones(len(keys)) if weights is None else weights
+    arrays = np.array(keys, np.uint32), np.array(weights, np.float32)
+    return TermTable(*arrays, characters, words, sublinear, norm)
+
+
+@given(texts, st.sampled_from([1, 2, 23]), lengths, lengths)
+def test_keys(target, text, repeats, characters, words):
+    text *= repeats  # long enough to cross the kernel's blocks
+    found = table(characters=characters, words=words).keys_in(Texts.of([text]))
+    expected = _grams.character_keys(text, characters) + _grams.word_keys(text, words)
+    assert Counter(found.tolist()) == Counter(expected)
+
+
+@given(st.lists(texts, max_size=5), st.booleans(), st.sampled_from([None, "l1", "l2"]))
+def test_bags(target, documents, sublinear, norm):
+    documents = [*documents, "", "a " * 40 + "b b"]
+    kinds = [(_grams.character_keys(d, (1, 3)), _grams.word_keys(d, (1, 2))) for d in documents]
+    known = sorted({key for own in kinds for keys in own for key in keys if key % 5})
+    weights = {key: 1 + key % 7 for key in known}
+    terms = table(known, list(weights.values()), (1, 3), (1, 2), sublinear, norm)
+    starts, ids, values = terms.bags(Texts.of(documents))
+    for own, start, end in zip(kinds, starts, starts[1:], strict=False):
+        first, second = (_grams.bag(keys, weights, sublinear, norm) for keys in own)
+        assert end - start == len(first | second)
+        found = {known[ids[at]]: values[at] for at in range(start, end)}
+        assert found == pytest.approx(first | second, rel=1e-5)
+
+
+def test_every_word_and_symbol_is_a_term():
+    assert _grams.words("I rated 5★, 👍🏽 a_b") == ["i", "rated", "5", "★", ",", "👍", "🏽", "a_b"]
+    whole = whole_keys(Texts.of(["Rated", "rated  5"]), True).tolist()
+    assert whole == [*_grams.word_keys("rated", (1, 1)), *_grams.word_keys("rated 5", (2, 2))]
+    assert Texts.of(["\ud800", "", "é"]).strings() == ["\ud800", "", "é"]
+
+
+def test_dropout_keeps_its_share_and_the_expected_values():
+    text = Texts.of([" ".join(WORDS)] * 2)
+    terms = table(whole_keys(Texts.of(WORDS), True))
+    starts, ids, values = terms.bags(text, 0.75, seed=1)
+    assert len(ids) / 4000 == pytest.approx(0.25, abs=0.03)
+    assert set(values) == {4}
+    assert len(set(ids[: starts[1]]) & set(ids[starts[1] :])) / 2000 == pytest.approx(
+        1 / 16, abs=0.02
+    )
+    thinned = terms.bags(text, 0.5, text.nbytes / 4, seed=1)
+    assert len(thinned[1]) / 4000 == pytest.approx(0.25, abs=0.03)
+
+
+def test_counts_are_exact_with_room_and_keep_the_commonest_without():
+    rng = np.random.default_rng(0)
+    keys = np.append(rng.integers(1 << 32, size=999), 0).astype(np.uint32)[
+        -rng.zipf(1.5, 9000) % 1000
+    ]
+    expected = Counter(keys.tolist())
+    for size, most in ((4000, None), (20, 10)):
+        count_keys(buckets := np.zeros((size, 2, 8), np.uint32), keys)
+        pairs = zip(buckets[:, 0].flat, buckets[:, 1].flat, strict=True)
+        found = {key: count for key, count in pairs if count}
+        assert dict(expected.most_common(most)).items() <= found.items()
+
+
+def test_nothing_unchecked_reaches_a_kernel():
+    data = np.zeros(4, np.uint8)
+    for starts in ([], [0, 5], [-1, 2], [3, 1]):
+        with pytest.raises(ValueError, match=r"agree|limit"):
+            Texts(data, np.array(starts, np.int64))
+    with pytest.raises(IndexError):
+        Texts.of(["a"]).take(np.array([1]))
+    with pytest.raises(ValueError, match="cannot be 1 to 21"):
+        table(characters=(1, 21))
+    with pytest.raises(ValueError, match="do not agree"):
+        table([1, 2], [1])
+    with pytest.raises(ValueError, match="wrong shape"):
+        count_keys(np.zeros((1, 2, 7), np.uint32), data.view(np.uint32))

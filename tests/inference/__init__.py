@@ -1,0 +1,1 @@
+"""Prediction apart from fitting."""

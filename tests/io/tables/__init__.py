@@ -1,0 +1,1 @@
+"""Tables, and the labels in them."""

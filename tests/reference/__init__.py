@@ -1,0 +1,1 @@
+"""The reference implementations, against finite differences."""

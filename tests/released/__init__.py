@@ -1,0 +1,1 @@
+"""The files and pickles that releases wrote."""

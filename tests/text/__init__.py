@@ -1,0 +1,1 @@
+"""The tokenizer, corpora and vectorizers."""
