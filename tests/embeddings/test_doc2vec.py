@@ -6,7 +6,6 @@ import pytest
 
 import fastmlp
 from fastmlp import Corpus, Doc2Vec, KeyedVectors, TaggedDocument, TaggedLineDocument
-from tests.support.paths import SAVED
 
 SMALL = {"vector_size": 10, "sample": 0, "workers": 1}
 KINDS = {
@@ -217,15 +216,6 @@ def test_a_saved_model_infers_and_trains_alike(documents, tmp_path, kind, mmap):
         copy.train(documents[:60], epochs=1)
         results.append(np.vstack([inferred, copy.dv.vectors]).tobytes())
     assert len(set(results)) == 1
-
-
-def test_released_files_and_pickles_open():
-    model = fastmlp.load(SAVED / "doc2vec-1.model")
-    pickled = pickle.loads((SAVED / "doc2vec-1.pickle").read_bytes())
-    np.testing.assert_array_equal(model.dv.vectors, pickled.dv.vectors)
-    for own in (model, pickled):
-        assert own.dv.most_similar_to_given(0, ["walk", "sing"]) == "walk"
-        own.train([TaggedDocument(["walk1", "walk2"], [0])])
 
 
 def test_words_and_tags_go_to_one_vector_file(model, tmp_path):

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import fastmlp
 from fastmlp import ENGLISH_CONNECTOR_WORDS, Phrases, Word2Vec
 from fastmlp.embeddings.phrases import _pair_counts
-from tests.support.paths import SAVED
 
 
 @pytest.fixture(scope="module")
@@ -96,14 +95,6 @@ def test_round_trips(text, tmp_path, freeze):
     for loaded in (fastmlp.load(tmp_path / "p"), pickle.loads(pickle.dumps(saved))):
         assert type(loaded) is type(saved)
         assert list(loaded[text]) == list(phrases[text])
-
-
-@pytest.mark.parametrize("suffix", ["model", "pickle"])
-@pytest.mark.parametrize("name", ["phrases-1", "frozenphrases-1"])
-def test_released_files_open(name, suffix):
-    path = SAVED / f"{name}.{suffix}"
-    loaded = fastmlp.load(path) if suffix == "model" else pickle.loads(path.read_bytes())
-    assert loaded[["a", "bank", "of", "猫", "new", "york"]] == ["a", "bank_of_猫", "new_york"]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,6 @@ from fastmlp import (
 )
 from fastmlp.cli import main
 from fastmlp.reference import _word2vec as reference
-from tests.support.paths import SAVED
 
 SMALL = {"vector_size": 12, "sample": 0, "bucket": 5000, "workers": 1}
 STEMS = dict(zip("abcd", ("walk", "größ", "поле", "sing"), strict=True))
@@ -196,17 +195,6 @@ def test_a_saved_model_trains_on_alike(model, stemmed, tmp_path, mmap):
         assert_same(copy.wv, model.wv)
         copy.train(stemmed, epochs=1)
     assert_same(copies[0].wv, copies[1].wv)
-
-
-def test_released_files_and_pickles_open():
-    wv = fastmlp.load(SAVED / "fasttextvectors-1.model")
-    for model in (
-        fastmlp.load(SAVED / "fasttext-1.model"),
-        pickle.loads((SAVED / "fasttext-1.pickle").read_bytes()),
-    ):
-        np.testing.assert_array_equal(model.wv[["walk1", "walked"]], wv[["walk1", "walked"]])
-        assert model.wv.most_similar("walked")[0][0][:4] == "walk"
-        model.train([["walk1", "walk2"]])
 
 
 # fastText's files

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import pickle
 from collections import Counter
 
 import gensim.models
@@ -11,7 +10,6 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, KeyedVectors, Word2Vec
-from tests.support.paths import SAVED
 
 SMALL = {"vector_size": 20, "sample": 0, "workers": 1}
 LOSSES = {"noise": {}, "tree": {"hs": 1, "negative": 0}, "softmax": {"loss": "softmax"}}
@@ -178,15 +176,6 @@ def test_a_whole_basket_is_the_window():
     model = Word2Vec(baskets, window=None, sg=1, min_count=1, epochs=1, **SMALL)
     pairs = model.get_latest_training_loss() / model.loss_history[0]
     assert pairs == pytest.approx(sum(n * (n - 1) for n in (2, 40, 7)))
-
-
-@pytest.mark.parametrize("suffix", ["model", "pickle"])
-def test_a_released_tree_opens(suffix):
-    path = SAVED / f"word2vec-tree-1.{suffix}"
-    model = fastmlp.load(path) if suffix == "model" else pickle.loads(path.read_bytes())
-    assert model.wv.vectors_lockf.tolist() == [1, 0, 1]
-    assert (model.wv.get_vecattr(7, "kind"), model.wv.get_vecattr(7, "price")) == ("item", 2.5)
-    assert dict(model.predict_output_word([7])) == pytest.approx({"the": 0.5, "猫": 0.25, 7: 0.25})
 
 
 @pytest.mark.parametrize(

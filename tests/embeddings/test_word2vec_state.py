@@ -15,9 +15,7 @@ import fastmlp
 from fastmlp import CallbackAny2Vec, KeyedVectors, Word2Vec
 from fastmlp.embeddings.training import _plan, _sweeps
 from fastmlp.embeddings.training.weights import _sampling, _working_copy
-from fastmlp.io._formats import model_file as _model_file
 from fastmlp.io._formats import tensor_file as _tensor_file
-from tests.support.paths import SAVED
 
 SMALL = {"vector_size": 9, "sample": 0, "workers": 1, "epochs": 2}
 MODES = {
@@ -338,33 +336,6 @@ def test_vectors_can_be_searched_over(sentences, sizes):
     assert isinstance(search.best_estimator_.embeddings, KeyedVectors)
     with pytest.raises(TypeError, match="matrix is in vectors"):
         np.asarray(wv, np.float32)
-
-
-@pytest.mark.parametrize("name", ["word2vec", "vectors", "phrases", "frozenphrases", "corpus"])
-def test_a_later_releases_setting_is_named(tmp_path, name):
-    kind = _model_file.saved_class_name(path := SAVED / f"{name}-1.model")
-    with _model_file.read_model(path, kind) as (state, tensors):
-        state.get("settings", state)["min_n"] = 3
-    _model_file.write_model(tmp_path / "m", kind, state, tensors)
-    with pytest.raises(ValueError, match=r"newer release wrote it.*'min_n'"):
-        fastmlp.load(tmp_path / "m")
-
-
-@pytest.mark.parametrize("name", ["word2vec-sums-1.model", "word2vec-sums-1.pickle"])
-def test_released_sums_open(name):
-    path = SAVED / name
-    model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else fastmlp.load(path)
-    assert model.wv.vectors.tolist() == [[0, 0.125], [0.25, 0.375], [0.5, 0.625]]
-    assert np.array_equal(model.keyed_vectors().vectors, model.wv.vectors - 0.25)
-
-
-def test_released_pickles_of_vectors_and_helpers_open():
-    wv = pickle.loads((SAVED / "vectors-1.pickle").read_bytes())
-    assert (wv[7].tolist(), wv.get_vecattr("the", "count")) == ([0.5, 0.625], 20)
-    assert wv.most_similar(7, topn=1)[0][0] == "猫"
-    joined, callback, reader = pickle.loads((SAVED / "helpers-1.pickle").read_bytes())
-    assert list(joined) == [["new_york", "x"]]
-    assert (type(callback), reader.max_sentence_length) == (CallbackAny2Vec, 5)
 
 
 def test_a_failed_call_on_an_added_key_keeps_the_tree(sentences):

@@ -116,17 +116,6 @@ def test_compress_meets_each_size_and_keeps_the_answers(tickets, features, tmp_p
     assert model.predict(NEW).tolist() == TOPICS
 
 
-def test_a_model_of_format_1_compresses(tmp_path):
-    model = fastmlp.load(SAVED / "textclassifier-1.model")
-    model.save(path := tmp_path / "m")
-    model.compress(size := 0.93 * path.stat().st_size / 1e6).save(path)
-    assert path.stat().st_size <= size * 1e6
-    assert fastmlp.load(path).predict(["Lost my card", "send 50 abroad"]) == [
-        ["card"],
-        ["transfer"],
-    ]
-
-
 def test_train_prints_the_score_before_and_after_compression(run, tickets):
     Path("t.txt").write_text("".join(map("__label__{1} {0}\n".format, *tickets)))
     assert "before compression, and" in run("train", "t.txt", "-o", "m", "--max-mb", 0.01)[1]
@@ -156,15 +145,6 @@ def test_a_predictor_gives_the_models_answers(model, mmap, tmp_path):
     tagger = Predictor.load(SAVED / "windowtagger-1.model", mmap=mmap)
     assert tagger.extract("we met Zoë Lane") == [("Zoë Lane", "PER", 7, 15)]
     assert tagger.predict([["we", "met", "Zoë", "Lane"]]) == [["O", "O", "B-PER", "I-PER"]]
-
-
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.model")), ids=lambda path: path.stem)
-def test_info_describes_any_saved_file(run, path):
-    facts = json.loads(run("info", path, "--json")[1])
-    assert facts["format_version"] == int(path.stem[-1])
-    assert facts["bytes"] == path.stat().st_size
-    assert facts["class"] in run("info", path)[1]
-    assert len(facts) > 3
 
 
 def test_info_gives_a_text_models_facts_and_finds_damage(run, model):

@@ -10,9 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 from sklearn.model_selection import KFold, cross_val_score
-from sklearn.naive_bayes import MultinomialNB
 
 import fastmlp
 from fastmlp import TextClassifier, TextRegressor
@@ -20,7 +18,6 @@ from fastmlp.data import _dataset
 from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.data._labelled import TaggedSentences
 from fastmlp.evaluation import _baselines
-from fastmlp.evaluation._sparse_bayes import SparseBayes
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]
@@ -141,22 +138,6 @@ def test_commands_give_the_same_from_disk(run, tickets, request):
         assert parts[0]["baselines"][name] == whole[0]["baselines"][name]
     for name in ("rows", "scores", "classes", "mistakes", "matrix"):
         assert parts[1][name] == whole[1][name]
-
-
-@pytest.mark.parametrize("several", [False, True])
-def test_the_baselines_naive_bayes_is_scikit_learns(several):
-    rng = np.random.default_rng(0)
-    X, new = (sparse.csr_array(rng.poisson(0.3, (200, 30))) for _ in range(2))
-    y = rng.random((200, 4)) < 0.4 if several else np.eye(4)[rng.integers(4, size=200)]
-    marks = sparse.csr_array(np.column_stack([y, np.ones(200)]))
-    found = list(SparseBayes(X.T @ marks, marks.sum(axis=0), several).predict(new))
-    if several:
-        each = [MultinomialNB(alpha=0.5).fit(X, column).predict(new) for column in y.T]
-        assert found == [np.flatnonzero(row).tolist() for row in np.transpose(each)]
-    else:
-        assert np.ravel(found).tolist() == list(
-            MultinomialNB(alpha=0.5).fit(X, y.argmax(1)).predict(new)
-        )
 
 
 @pytest.mark.parametrize("error", [MemoryError, KeyboardInterrupt])

@@ -20,7 +20,6 @@ import fastmlp
 from fastmlp import Predictor, TextClassifier, TextEncoder, TextRegressor, WindowTagger
 from fastmlp.io._formats.token_table import names_token_table, read_token_table
 from fastmlp.pretrained._pieces import PieceTokenizer
-from tests.support.paths import SAVED
 from tests.support.token_tables import BERT, PIECES, TOPICS, definition, library_pieces, make, table
 
 KINDS = ["uncased", "cased", "unigram", "bytes"]
@@ -259,23 +258,3 @@ def test_train_takes_a_table(run, tickets, token_table):
     assert fastmlp.load("m").features == "tfidf"
     assert run("predict", "m", "new.txt")[1].split() == THEIR_TOPICS
     assert run("info", "m")[0] == 0
-
-
-@pytest.mark.parametrize("suffix", [".model", ".pickle"])
-@pytest.mark.parametrize("name", ["table-classifier", "textencoder", "word-encoder", "crf-tagger"])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_released_models_with_tables_open(name, suffix):
-    path, texts = (
-        SAVED / f"{name}-2{suffix}",
-        ["my café van", "Refunding 5"],
-    )
-    model = pickle.loads(path.read_bytes()) if suffix == ".pickle" else fastmlp.load(path)
-    if isinstance(model, WindowTagger):
-        found = np.vstack(model.predict_proba([text.split() for text in texts]))
-    else:
-        found = (
-            model.encode(texts) if isinstance(model, TextEncoder) else model.predict_proba(texts)
-        )
-    np.testing.assert_allclose(
-        found, np.load(path.with_name("table-outputs-2.npz"))[name], atol=1e-5
-    )

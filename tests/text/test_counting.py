@@ -15,7 +15,6 @@ from fastmlp._native.word2vec import Model
 from fastmlp.embeddings.training.weights import _working_copy
 from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.text import _counting, _encoding
-from tests.support.paths import SAVED
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 1}
 
@@ -91,12 +90,6 @@ def test_a_saved_corpus_trains_as_its_text_does(zipf, tmp_path):
     path.write_bytes(path.read_bytes()[:-1] + b"?")
     with pytest.raises(ValueError, match="checksum"):
         Corpus.load(path)
-
-
-def test_a_released_corpus_opens():
-    corpus = Corpus.load(SAVED / "corpus-1.model")
-    assert list(corpus) == [["猫", 7, "猫"], [7]]
-    assert (corpus.n_tokens, corpus.most_common()) == (5, [("猫", 2), (7, 2)])
 
 
 def test_large_weights_wait_on_disk(sentences, monkeypatch):

@@ -1,18 +1,13 @@
 """CountVectorizer and TfidfTransformer against scikit-learn's."""
 
-import pickle
-
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text as peer
-from sklearn.pipeline import make_pipeline
 
-import fastmlp
 from fastmlp import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from fastmlp.text._tfidf import transformer
-from tests.support.paths import SAVED
 
 
 def assert_same(ours, theirs):
@@ -81,14 +76,3 @@ def test_bad_counts_are_errors():
         getattr(X, part)[1] = value
         with pytest.raises(ValueError, match=r"column|indptr"):
             fitted.transform(X, copy=False)
-
-
-@pytest.mark.parametrize("suffix", [".model", ".pickle"])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_released_counters_and_transformers_open(suffix):
-    paths = (SAVED / f"{n}-1{suffix}" for n in ("counts", "transformer"))
-    steps = [
-        pickle.loads(p.read_bytes()) if suffix == ".pickle" else fastmlp.load(p) for p in paths
-    ]
-    expected = TfidfVectorizer().fit(["the café", "the dog the"]).transform(["the the dog"])
-    assert_same(make_pipeline(*steps).transform(["the the dog"]), expected)

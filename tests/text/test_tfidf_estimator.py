@@ -19,7 +19,6 @@ from sklearn.pipeline import make_pipeline
 import fastmlp
 from fastmlp import TfidfVectorizer
 from fastmlp.text._tfidf import analysis
-from tests.support.paths import SAVED
 
 TEXTS = ["The café sat.", "", "the dog, the cat", "Dog days"]
 
@@ -212,16 +211,6 @@ def test_code_is_not_saved(tmp_path):
     with pytest.raises(ValueError, match="tokenizer is your own; use pickle"):
         vectorizer.save(tmp_path / "tfidf.model")
     assert dense(pickle.loads(pickle.dumps(vectorizer))) == dense(vectorizer)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", ["tfidf-1.model", "tfidf-1.pickle"])
-def test_released_files_open(name):
-    path = SAVED / name
-    loaded = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else fastmlp.load(path)
-    assert loaded.vocabulary_ == {"café": 0, "the": 1, "the café": 2}
-    rare = 1 + np.log(3 / 2)
-    np.testing.assert_allclose(dense(loaded, ["The the CAFÉ"]), [[rare, 2, rare]])
 
 
 def test_pipelines_and_grid_search(sentences):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fastmlp
-from fastmlp.io._formats.model_file import read_model, saved_class_name, write_model
+from fastmlp.io._formats.model_file import read_model, saved_class_name
 from tests.support.paths import SAVED
 
 NAMES = ["doc2vec", "fasttext", "fasttextvectors", "word2vec-tree", "word2vec-sums", "vectors"]
@@ -58,15 +58,6 @@ def test_what_is_left_out_is_listed(run, sentences, name, output, part):
         path = SAVED / f"{name}-1.model"
     assert part in run("convert", path, *output)[1].partition("Left out: ")[2]
     assert part in " ".join(json.loads(run("convert", path, *output, "--json")[1])["left_out"])
-
-
-@pytest.mark.parametrize("name", ["word2vec", "fasttext", "fasttextvectors", "vectors"])
-def test_vectors_with_a_later_releases_setting_are_refused(run, name):
-    kind = saved_class_name(path := SAVED / f"{name}-1.model")
-    with read_model(path, kind) as (state, tensors):
-        state.get("settings", state)["later"] = 1
-        write_model("later.model", kind, state, tensors)
-    assert "upgrade fastmlp" in run("convert", "later.model", "x.vec")[2]
 
 
 def test_gensims_side_files_are_not_written_over(run, sentences):

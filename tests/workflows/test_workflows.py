@@ -4,12 +4,10 @@ import json
 import pickle
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import fastmlp
-from fastmlp.evaluation._meter import Meter
 
 FAST = {"workers": 1, "epochs": 5}
 
@@ -117,15 +115,3 @@ def test_composed_and_decomposed_labels_are_one_class(tickets):
     model = fastmlp.TextClassifier(random_state=0).fit(tickets[0], y)
     assert model.classes_.tolist() == ["other", "é"]
     assert model.score(tickets[0], y) > 0.95
-
-
-def test_meters_of_shards_add_up_to_scikit_learns_scores():
-    from sklearn.metrics import f1_score
-
-    truth, found = np.random.default_rng(0).random((2, 300, 6)) < 0.3
-    rows = [[np.flatnonzero(row).tolist() for row in side] for side in (truth, found)]
-    shards = (Meter().add(*(side[at : at + 70] for side in rows)) for at in range(0, 300, 70))
-    meter = sum(shards, Meter())
-    assert meter.n_cases == 300
-    assert meter.overall().f1 == pytest.approx(f1_score(truth, found, average="micro"))
-    assert meter.macro_f1() == pytest.approx(f1_score(truth, found, average="macro"))

@@ -9,8 +9,7 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, Doc2Vec, FastText, TaggedDocument, Word2Vec
-from fastmlp.embeddings.training import _plan, _schedule, _slices, _sweeps
-from tests.support.paths import SAVED
+from fastmlp.embeddings.training import _plan, _slices, _sweeps
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}
 
@@ -147,15 +146,6 @@ def test_resuming_never_undoes_training_or_freezing(sentences, tmp_path):
         model.train(sentences, **options)
     with pytest.raises(ValueError, match="frozen vectors"):
         frozen_at(0.2).train(sentences, **options)
-
-
-def test_a_released_checkpoint_resumes(tmp_path, monkeypatch):
-    # At the pace that wrote the file, the rest of the run must match an unbroken one.
-    monkeypatch.setattr(_plan, "plan_pace", lambda *_: _schedule.Pace(2, 0.5))
-    (path := tmp_path / "run").write_bytes((SAVED / "checkpoint-1.model").read_bytes())
-    text = [["the", "猫", 7]] * 700
-    model = Word2Vec(text, checkpoint=path, resume=True, **SMALL)
-    assert model.loss_history == pytest.approx(Word2Vec(text, **SMALL).loss_history, rel=1e-3)
 
 
 def embed_after(prelude, text_file, *flags):

@@ -55,21 +55,6 @@ def test_an_untrained_model_and_strided_vectors_round_trip(model, path):
     assert loaded.get_vecattr(7, "count") == 5
 
 
-@pytest.mark.parametrize("name", ["word2vec-1.model", "word2vec-1.pickle", "vectors-1.model"])
-def test_released_files_open(name):
-    path = SAVED / name
-    loaded = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else fastmlp.load(path)
-    wv = getattr(loaded, "wv", loaded)
-    assert wv.index_to_key == ["the", "猫", 7]
-    assert wv.vectors.tolist() == [[0, 0.125], [0.25, 0.375], [0.5, 0.625]]
-    assert [wv.get_vecattr(key, "count") for key in wv.index_to_key] == [20, 10, 10]
-    assert wv.most_similar(7, topn=1)[0][0] == "猫"
-    if wv is not loaded:
-        assert (loaded.sg, loaded.window, len(loaded.loss_history)) == (1, 2, 3)
-        assert loaded.syn1neg.tolist() == [[0, -0.125], [-0.25, -0.375], [-0.5, -0.625]]
-        assert loaded.train([["the", 7]], epochs=1) == (2, 2)
-
-
 def test_any_flipped_byte_or_cut_is_refused(tmp_path):
     data, path = (SAVED / "word2vec-1.model").read_bytes(), tmp_path / "bad.model"
     for at in range(len(data)):

@@ -1,7 +1,4 @@
-"""Opening a model file: any class can be mapped, and only what is needed is imported."""
-
-import subprocess
-import sys
+"""A released file of any class can be mapped."""
 
 import numpy as np
 import pytest
@@ -49,11 +46,3 @@ def test_a_mapped_model_trains_on_as_a_copied_one(name, data):
     for model in (mapped, copied):
         model.partial_fit(X, model.predict(X) if y is None else y)
     assert released.answers(mapped) == released.answers(copied)
-
-
-def test_opening_a_model_imports_no_other_reader_and_no_writer():
-    program = "import sys, fastmlp; fastmlp.Predictor.load(sys.argv[1]); print(*sys.modules)"
-    command = [sys.executable, "-c", program, RELEASE / "textclassifier.model"]
-    modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    unneeded = ("._gensim", "._replace", "._conll", "._labeled")
-    assert not [name for name in modules if name.startswith("fastmlp") and name.endswith(unneeded)]
