@@ -24,16 +24,13 @@ class _Lease:
 
 
 class _Snapshot(dict[str, Any]):
-    """A snapshot's attributes, which hold the lease for as long as pickle or a caller has them."""
+    """A snapshot's attributes, which hold the lease for as long as a caller has them."""
 
-    lease: _Lease
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+    lease: object
 
 
 # These are keyed by an estimator's id. As attributes, they would be copied and pickled with it.
-_leases: WeakValueDictionary[int, _Lease] = WeakValueDictionary()
+_leases: WeakValueDictionary[int, object] = WeakValueDictionary()
 _previews: dict[int, tuple[int, dict[str, Any]]] = {}  # the fit's thread, and what others see
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -107,7 +104,11 @@ class Estimator(SavedEstimator, BaseEstimator):  # type: ignore[misc]
                 _previews.pop(id(self), None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._snapshot().__dict__
+        # skops records the state's type, so the state is a plain dict, which cannot hold a lease.
+        # The estimator itself is the lease instead, until its next fit is published.
+        with _lock:
+            _leases[id(self)] = self
+            return dict(vars(self._snapshot()))
 
     @wraps(SavedEstimator.save)
     def save(self, path: PathLike) -> None:

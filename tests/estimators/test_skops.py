@@ -8,10 +8,15 @@ from sklearn.pipeline import make_pipeline
 import fastmlp
 from fastmlp import CountVectorizer, LogisticRegression, TfidfVectorizer
 
+PUBLIC = {f"fastmlp.{name}" for name in fastmlp.__all__}
+
 
 def saved_and_loaded(model):
     data = skops.io.dumps(model)
-    return skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+    trusted = skops.io.get_untrusted_types(data=data)
+    # Users must list these types, and a saved file breaks if one of them moves.
+    assert {name for name in trusted if name.startswith("fastmlp")} <= PUBLIC
+    return skops.io.loads(data, trusted=trusted)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +38,13 @@ def test_a_pipeline_gives_the_same_answers(tickets, steps):
     method = "predict_proba" if hasattr(pipeline, "predict_proba") else "decision_function"
     assert np.array_equal(getattr(loaded, method)(texts), getattr(pipeline, method)(texts))
     assert list(loaded.predict(texts)) == list(pipeline.predict(texts))
+
+
+def test_a_regressor_and_a_tagger_give_the_same_answers(tickets, tagged):
+    regressor = fastmlp.TextRegressor().fit(tickets[0], list(map(len, tickets[1])))
+    tagger = fastmlp.WindowTagger(max_iter=2).fit(*tagged)
+    for model, inputs in ((regressor, tickets[0]), (tagger, tagged[0])):
+        assert list(saved_and_loaded(model).predict(inputs)) == list(model.predict(inputs))
 
 
 def test_an_encoder_keeps_its_pretrained_table(tickets, token_table):
