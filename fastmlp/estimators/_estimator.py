@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
-from sklearn.utils import Tags
+from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
 from fastmlp._native.network import Examples
@@ -21,7 +21,13 @@ from fastmlp._util.csr import as_buffer
 from fastmlp._util.signals import exclusively
 from fastmlp.data import _matrices as _inputs
 from fastmlp.data._labels import encode_labels
-from fastmlp.estimators._data import NOTHING, FitData, Given, weigh
+from fastmlp.estimators._fit_data import (
+    NO_DATA,
+    FitData,
+    UserData,
+    apply_class_weights,
+    read_weighted_rows,
+)
 from fastmlp.estimators._fitting import Fit, FitSettings
 from fastmlp.estimators._gradient_case import Case, gradient_case
 from fastmlp.estimators._outputs import ClassOutputs
@@ -207,21 +213,24 @@ class NetworkEstimator(Estimator):
         return Plan(rule, epochs, workers=workers, verbose=verbose, stopping=stopping, **options)
 
     def _read_part(
-        self, given: Given, fresh: bool, classes: Any = None, like: Any = None
+        self, given: UserData, fresh: bool, classes: Any = None, like: Any = None
     ) -> tuple[FitData, Any]:
         """Read training data, or validation data in the format of the matrix `like`."""
-        suffix, (X, y, weights) = "" if like is None else "_val", given
-        matrix, y = _inputs.read(self, X, y, reset=fresh, multi_output=True)
+        suffix = "" if like is None else "_val"
+        matrix, y, weights, kept, suffix = read_weighted_rows(
+            self, given, fresh, suffix, multi_output=True
+        )
         if like is not None and sparse.issparse(like) != sparse.issparse(matrix):
             matrix = sparse.csr_array(matrix) if sparse.issparse(like) else matrix.toarray()
         targets = self._read_targets(y, f"y{suffix}", fresh, classes)
-        weights = _inputs.read_weights(weights, len(targets), f"sample_weight{suffix}")
         examples = _inputs.to_examples(matrix, targets, weights, f"X{suffix}")
+        X = matrix
         # A scorer must be given the columns' names, if the fit was.
-        X = X if hasattr(self, "feature_names_in_") and hasattr(X, "columns") else matrix
+        if hasattr(self, "feature_names_in_") and hasattr(given[0], "columns"):
+            X = given[0] if kept is None else _safe_indexing(given[0], kept)
         return FitData(X, y, weights, examples, np.arange(len(targets), dtype=np.int64)), matrix
 
-    def _read(self, given: Given, held: Given, classes: Any) -> tuple[Design, list[FitData]]:
+    def _read(self, given: UserData, held: UserData, classes: Any) -> tuple[Design, list[FitData]]:
         """Return the network for the data, and its training and any validation part, weighted."""
         data, matrix = self._read_part(given, not self.__sklearn_is_fitted__(), classes)
         parts = [data]
@@ -229,7 +238,7 @@ class NetworkEstimator(Estimator):
             if held[0] is None or held[1] is None:
                 raise ValueError("validation data needs both X_val and y_val")
             parts.append(self._read_part(held, False, like=matrix)[0])
-        positives = weigh(parts, self._outputs())
+        parts, positives = apply_class_weights(parts, self._outputs())
         return replace(self._design(matrix, True), positive_weights=positives), parts
 
     def _fit_settings(self, plan: Plan, one_epoch: bool) -> FitSettings:
@@ -257,8 +266,8 @@ class NetworkEstimator(Estimator):
 
     def _fit(
         self,
-        given: Given,
-        held: Given = NOTHING,
+        given: UserData,
+        held: UserData = NO_DATA,
         callbacks: Callbacks = None,
         start: InitialWeights = None,
         classes: Any = None,
@@ -320,7 +329,7 @@ class NetworkEstimator(Estimator):
         """Serve `check_gradients`, which imports none of the package, with one step laid open."""
         self._plan()
         draft: Self = self._draft(resume=self.__sklearn_is_fitted__())
-        design, (data,) = draft._read((X, y, sample_weight), NOTHING, None)
+        design, (data,) = draft._read((X, y, sample_weight), NO_DATA, None)
         if not draft.__sklearn_is_fitted__():
             columns, rng = design.shapes()["weights0"][0], np.random.default_rng(seed)
             draft._set_network(Network(design, self._initial(design, columns, rng)))

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from fastmlp._util.memory import aligned_zeros
 from fastmlp.data._matrices import used_columns
-from fastmlp.estimators._data import FitData, split_off
+from fastmlp.estimators._fit_data import FitData, split_off
 from fastmlp.estimators._outputs import Outputs
 from fastmlp.network._batches import InMemory, Part
 from fastmlp.network._design import Arrays, Design
@@ -37,7 +37,10 @@ class FitSettings:
 
 
 class Fit:
-    """Trains on copies of the rows of weights that the data use. `parts` are as `weigh` takes."""
+    """Trains on copies of the rows of weights that the data use.
+
+    `parts` holds the training data, and then any validation data.
+    """
 
     def __init__(
         self, design: Design, parts: list[FitData], outputs: Outputs, settings: FitSettings

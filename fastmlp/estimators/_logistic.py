@@ -43,15 +43,17 @@ def _given_or(value: Any, default: Any) -> Any:
 
 
 def _moments(examples: Examples, columns: int) -> tuple[Moments, Moments]:
-    """Return each column's mean and mean square."""
-    if examples.dense is None:
-        _, ids, values = examples.entries[0]
-        numbers = np.asarray(values, np.float64)
-        sums, squares = (np.bincount(ids, part, columns) for part in (numbers, numbers**2))
+    """Return each column's mean and mean square, counting each row by its weight."""
+    weights = np.ones(examples.n_rows) if examples.weights is None else examples.weights
+    if (X := examples.dense) is None:
+        starts, ids, values = examples.entries[0]
+        weighted = np.repeat(weights.astype(np.float64), np.diff(starts)) * values
+        sums, squares = (np.bincount(ids, part, columns) for part in (weighted, weighted * values))
     else:
-        sums = examples.dense.sum(axis=0, dtype=np.float64)
-        squares = np.einsum("ij,ij->j", examples.dense, examples.dense, dtype=np.float64)
-    return sums / examples.n_rows, squares / examples.n_rows
+        sums = np.einsum("i,ij->j", weights, X, dtype=np.float64)
+        squares = np.einsum("i,ij,ij->j", weights, X, X, dtype=np.float64)
+    total = weights.sum(dtype=np.float64)
+    return sums / total, squares / total
 
 
 class _Standardised(Coordinates):

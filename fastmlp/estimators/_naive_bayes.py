@@ -17,6 +17,7 @@ from fastmlp._util.signals import exclusively
 from fastmlp.data import _matrices as _inputs
 from fastmlp.data._class_targets import check_partial
 from fastmlp.data._labels import encode_labels
+from fastmlp.estimators._fit_data import read_weighted_rows
 from fastmlp.estimators._publishing import Estimator
 from fastmlp.network._labels import SCORES_AT_ONCE, LabelEncoder
 from fastmlp.sparse import matmul, matvec
@@ -80,8 +81,8 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         """Return the weights and biases that give each class's joint log-likelihood."""
         raise NotImplementedError
 
-    def _matrix(self, X: Any, training: bool) -> Any:
-        values = self._features(_inputs.finite(X, dtype=np.float64), training)
+    def _matrix(self, X: Any, training: bool, name: str = "X") -> Any:
+        values = self._features(_inputs.finite(X, name, np.float64), training)
         if sparse.issparse(X):
             return sparse.csr_array((values, X.indices[: len(values)], X.indptr), X.shape)
         return values
@@ -107,13 +108,15 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _add(self, X: Any, y: Any, sample_weight: Any, resume: bool, classes: Any) -> None:
         """Add rows to a draft's counts. The arrays that it had are not written to."""
-        X, y = _inputs.read(self, X, y, reset=not resume)
-        labels, numbers = encode_labels(y, "y", self._labels() if resume else None, classes)
-        weights, n_classes = _inputs.read_weights(sample_weight, len(y)), len(labels.classes)
+        X, y, weights, _, suffix = read_weighted_rows(self, (X, y, sample_weight), not resume)
+        known = self._labels() if resume else None
+        labels, numbers = encode_labels(y, f"y{suffix}", known, classes)
+        n_classes = len(labels.classes)
         size = 32 * n_classes * X.shape[1]
         check_memory(size, f"counting {n_classes} classes", "use fewer features")
         weights = np.ones(len(y)) if weights is None else weights
-        counts = _count(self._matrix(X, True), numbers, weights, n_classes, count_jobs(self.n_jobs))
+        X = self._matrix(X, True, f"X{suffix}")
+        counts = _count(X, numbers, weights, n_classes, count_jobs(self.n_jobs))
         sizes: Any = np.bincount(numbers, weights, n_classes)
         if resume:
             sizes += self.class_count_
@@ -317,11 +320,11 @@ class BernoulliNB(_NaiveBayes):
 
     _saved_as = "BernoulliNB"
 
-    def _matrix(self, X: Any, training: bool) -> Any:
+    def _matrix(self, X: Any, training: bool, name: str = "X") -> Any:
         if sparse.issparse(X) and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        return super()._matrix(X, training)
+        return super()._matrix(X, training, name)
 
     def _features(self, values: NDArray[Any], training: bool) -> NDArray[Any]:
         if self.binarize is not None:
