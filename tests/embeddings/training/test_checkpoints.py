@@ -161,14 +161,14 @@ def embed_after(prelude, text_file, *flags):
 
 
 IN_SECOND_WRITE = """
-from fastmlp.io import _model_file
-real, calls = _model_file.write_tensors, []
+from fastmlp.io._formats import model_file
+real, calls = model_file.write_tensors, []
 def write(file, *rest):
     calls.append(None)
     if len(calls) == 2:
         {}
     real(file, *rest)
-_model_file.write_tensors = write
+model_file.write_tensors = write
 """
 EVERY_SLICE = ("--resume", "--checkpoint-seconds", "0")
 
