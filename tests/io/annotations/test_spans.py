@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import fastmlp
 from fastmlp import WindowTagger
 from fastmlp.io import read_spans
+from tests.support.paths import SAVED
 
 ROWS = [
     ("Ada's in London/Paris.", [(0, 3, "PER"), (9, 15, "LOC"), (16, 21, "LOC")]),
@@ -151,11 +152,11 @@ def test_a_span_may_hold_a_full_stop():
     assert [span.text for span in model.extract(texts[0])] == ["J. Ames"]
 
 
-def test_new_models_split_at_a_slash_and_saved_ones_do_not(request):
+def test_new_models_split_at_a_slash_and_saved_ones_do_not():
     model = WindowTagger(max_iter=1).fit([["Mr.", "AC/DC", "e-mail"]], [["A", "B", "A"]])
     found = [token.text for token in model.tokenize("Mr. London/Paris, AC/DC. x-ray")[0]]
     assert found == ["Mr.", "London", "/", "Paris", ",", "AC/DC", ".", "x-ray"]
-    old = fastmlp.load(request.path.parent / "saved/windowtagger-1.model")
+    old = fastmlp.load(SAVED / "windowtagger-1.model")
     assert old.tokenize("London/Paris") == [[("London/Paris", 0, 12)]]
 
 
