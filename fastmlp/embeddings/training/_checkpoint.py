@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from fastmlp._util.checks import check_flag, check_integer, check_real, warn
 from fastmlp.embeddings.training._divergence import SliceTotals
 from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training.weights._tree import Tree
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._working_copy import Copies
 from fastmlp.embeddings.vectors._table import to_plain, update_scales
@@ -143,18 +144,23 @@ class Checkpoints:
     def restore(
         self,
         copies: Copies,
-        names: Mapping[str, str],
+        weights: Weights,
         facts: dict[str, Any],
         plan: TextPlan,
         history: ModelState,
     ) -> tuple[Position, ModelState]:
-        """Load the tensors with these `names` into `copies`, and return how far they had come."""
+        """Load the saved matrices into `copies`, and return how far their training had come."""
+        names = weights.tensor_names
         found: Any = None
         tensors: dict[str, Any] = {}
         if self.ranks.number == 0:
             with read_model(self.path, self.class_name, None, names.values()) as (state, tensors):
                 found = _read_run(state, tensors["loss_history"].tolist(), facts, plan, history)
         position, history = self.ranks.first(found)
+        if "nodes" in copies:
+            # The nodes' vectors mean nothing in a tree that breaks ties between counts otherwise.
+            links: Any = self.ranks.first(tensors.get("tree"))
+            weights.tree = plan.tree = Tree(links)
         for name, copy in copies.items():
             for block in row_blocks(copy.shared):
                 rows = tensors[names[name]][block] if tensors else None

@@ -18,8 +18,8 @@ _SHORT_SKIP_GRAM = 0.125
 _SHORT_CBOW = 0.5
 # The highest rate to which a short skip-gram run is raised. Tuned on one epoch of English.
 _BRISK_SKIP_GRAM = 0.0325
-# Subsampling that keeps less than this fraction of the tokens makes a training count as shorter.
-# The default `sample` keeps more of any real corpus. Checked on benchmarks/grid.py.
+# Subsampling that keeps less than this fraction of the tokens makes a skip-gram training count as
+# shorter. The default `sample` keeps more of any real corpus. Checked on benchmarks/grid.py.
 _USUAL_KEPT = 0.5
 # A typical word's uses in a call, at alpha=0.025, from which larger steps only overfit. Tuned on
 # the purchases and the graph of benchmarks/grid.py.
@@ -76,7 +76,10 @@ def plan_pace(settings: Settings, sampling: Sampling) -> Pace:
     if isinstance(settings, DocumentSettings):
         # gensim's steps, made up for shared noise words in a short run. Tuned on imdb and Reuters.
         return Pace(max(1.0, min(1.5, math.sqrt(0.5 / length))), 0.0)
-    length *= min(1.0, sampling.kept_fraction / _USUAL_KEPT)
+    if settings.sg:
+        # CBOW gets no such allowance. While its vectors are still nearly parallel, as they are
+        # after few uses, larger steps make their nearest neighbours worse before they get better.
+        length *= min(1.0, sampling.kept_fraction / _USUAL_KEPT)
     uses = sampling.median_uses * sampling.evenness**2 * length / 0.025
 
     def boost_for(most: float, short: float, enough_uses: float) -> float:

@@ -166,7 +166,7 @@ class Trainer:
             ranks.agree(self.facts | {"the weights": state, "checkpoint": bool(checkpoints)})
         if checkpoints and ranks.first(checkpoints.resume):
             self.position, self.history = checkpoints.restore(
-                copies, weights.tensor_names, self.facts, self.plan, self.history
+                copies, weights, self.facts, self.plan, self.history
             )
             self.first_stream = len(self.history.losses) - self.position.epoch
             self.tokens_resumed = self.position.total.tokens

@@ -9,7 +9,10 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, Doc2Vec, FastText, TaggedDocument, Word2Vec
+from fastmlp._native.word2vec import build_tree
 from fastmlp.embeddings.training import _plan, _slices, _sweeps
+from fastmlp.embeddings.training.weights._tree import Tree
+from fastmlp.embeddings.training.weights._weights import Weights
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}
 
@@ -146,6 +149,18 @@ def test_resuming_never_undoes_training_or_freezing(sentences, tmp_path):
         model.train(sentences, **options)
     with pytest.raises(ValueError, match="frozen vectors"):
         frozen_at(0.2).train(sentences, **options)
+
+
+def test_a_run_resumes_with_the_tree_that_it_began_with(sentences, tmp_path, monkeypatch):
+    options, path = SMALL | {"hs": 1, "negative": 0}, tmp_path / "run"
+    with monkeypatch.context() as other_ties:
+        other_ties.setattr(Weights, "_new_tree", lambda _, counts: Tree(build_tree(counts)))
+        whole = Word2Vec(sentences, **options)
+        interrupt_at(other_ties, 20)
+        with pytest.raises(KeyboardInterrupt):
+            Word2Vec(sentences, checkpoint=path, **options)
+    assert not np.array_equal(Word2Vec(sentences, **options).syn1, whole.syn1)
+    assert_same(Word2Vec(sentences, checkpoint=path, resume=True, **options), whole)
 
 
 def embed_after(prelude, text_file, *flags):

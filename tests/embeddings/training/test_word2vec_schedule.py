@@ -69,6 +69,20 @@ def test_subsampling_never_makes_steps_smaller(monkeypatch, kind, objective, epo
         assert ids is even or rates[0] >= 1
 
 
+@pytest.mark.parametrize("objective", [{}, {"hs": 1}], ids=str)
+def test_subsampling_alone_does_not_speed_up_a_long_cbow_run(monkeypatch, objective):
+    text = (np.random.default_rng(0).zipf(1.3, (500, 40)) % 200).tolist()
+    assert plan_of(monkeypatch, text, sample=1e-6, epochs=20, **objective).pace == (1, 0)
+
+
+def test_words_that_first_appear_together_are_not_siblings_in_the_tree(monkeypatch):
+    text = np.arange(1024).reshape(-1, 8).tolist()
+    tree = plan_of(monkeypatch, text, min_count=1, hs=1, negative=0).tree
+    parents = tree.links[:1024].reshape(-1, 8) // 2
+    assert tree.depth == 10
+    assert np.mean([len(set(row)) for row in parents]) > 7.5
+
+
 def test_strongly_subsampled_topics_are_found_as_well_as_by_gensim():
     rng = np.random.default_rng(0)
     # Word w belongs to topic w % 10. Counts follow Zipf's law, and half of the words stray.

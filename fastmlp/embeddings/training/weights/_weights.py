@@ -27,6 +27,8 @@ from fastmlp.text._reading import EncodedText
 Fingerprints = NDArray[np.uint64]
 
 _NO_ROWS: Matrix = np.zeros((0, 0), np.float32)
+# The multiplier of Fibonacci hashing: 2**64 divided by the golden ratio.
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
 def fingerprints_of(vectors: NDArray[Any]) -> Fingerprints:
@@ -36,7 +38,7 @@ def fingerprints_of(vectors: NDArray[Any]) -> Fingerprints:
     subtraction, since keeping them would take half as much memory again. A row whose hash has
     changed holds a vector that the user put there, from which nothing must be subtracted.
     """
-    factors = np.cumprod(np.full(vectors.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+    factors = np.cumprod(np.full(vectors.shape[1], _GOLDEN_RATIO, np.uint64))
     hashes = np.empty(len(vectors), np.uint64)
     for block in row_blocks(vectors):
         bits = np.asarray(vectors[block], np.float32).view(np.uint32)
@@ -225,7 +227,15 @@ class Weights:
                 self[name] = np.zeros((self.n_words, settings.output_size), np.float32)
 
     def _new_tree(self, counts: NDArray[np.int64]) -> Tree:
-        return Tree(build_tree(counts))
+        """Return the Huffman tree, with the words of each count scattered over their leaves.
+
+        Such words are listed in order of first appearance. In that order, the rare words of one
+        sentence would be neighbours in the tree, which makes their vectors worse.
+        """
+        order = np.argsort(np.arange(len(counts), dtype=np.uint64) * np.uint64(_GOLDEN_RATIO))
+        links = build_tree(counts[order])
+        links[order] = links[: len(counts)].copy()
+        return Tree(links)
 
     def cover(self, n_words: int) -> None:
         """Give the first `n_words` keys output vectors. New ones are zero."""
