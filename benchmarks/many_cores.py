@@ -40,7 +40,8 @@ def sweep_in_turns(
         abreast = (slices.read(stream, number) for number in numbers[first:][: slices.workers])
         parts = list(filter(None, abreast))
         starts = range(0, max((part.end - part.begin for part in parts), default=0), turn)
-        rates, total = np.linspace(*map(rate, parts[0].shares_done), len(starts) + 1), SliceTotals()
+        rates = np.linspace(*map(rate, parts[0].fractions_done), len(starts) + 1)
+        total = SliceTotals()
         for number, start in enumerate(starts):
             for worker, (ids, begin, end, seed, *_) in enumerate(parts):
                 begin, end = begin + start, min(end, begin + start + turn)

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from fastmlp.embeddings.training._callbacks import CallbackAny2Vec as CallbackAny2Vec
     from fastmlp.embeddings.training._tagged import TaggedDocument as TaggedDocument
     from fastmlp.embeddings.training._tagged import TaggedLineDocument as TaggedLineDocument
-    from fastmlp.embeddings.training.weights._vocabulary import RULE_DEFAULT as RULE_DEFAULT
-    from fastmlp.embeddings.training.weights._vocabulary import RULE_DISCARD as RULE_DISCARD
-    from fastmlp.embeddings.training.weights._vocabulary import RULE_KEEP as RULE_KEEP
+    from fastmlp.embeddings.training.weights._word_choice import RULE_DEFAULT as RULE_DEFAULT
+    from fastmlp.embeddings.training.weights._word_choice import RULE_DISCARD as RULE_DISCARD
+    from fastmlp.embeddings.training.weights._word_choice import RULE_KEEP as RULE_KEEP
     from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors as KeyedVectors
     from fastmlp.embeddings.vectors._subword_vectors import (
         FastTextKeyedVectors as FastTextKeyedVectors,
@@ -79,9 +79,9 @@ _HOMES = {
     "Perceptron": "estimators._perceptron",
     "Phraser": "embeddings.phrases._joining",
     "Phrases": "embeddings.phrases._phrases",
-    "RULE_DEFAULT": "embeddings.training.weights._vocabulary",
-    "RULE_DISCARD": "embeddings.training.weights._vocabulary",
-    "RULE_KEEP": "embeddings.training.weights._vocabulary",
+    "RULE_DEFAULT": "embeddings.training.weights._word_choice",
+    "RULE_DISCARD": "embeddings.training.weights._word_choice",
+    "RULE_KEEP": "embeddings.training.weights._word_choice",
     "Predictor": "inference._serving",
     "Report": "evaluation._report",
     "Span": "inference._predictor",

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, csr_matrix
 
 from fastmlp import sparse
 from fastmlp.reference import _sparse as reference
-from fastmlp.reference._differences import numerical_gradient
+from fastmlp.reference._checking import numerical_gradient
 
 each_direction = pytest.mark.parametrize("transpose", [False, True])
 floats = st.sampled_from([np.float32, np.float64])

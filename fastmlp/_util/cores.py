@@ -13,7 +13,7 @@ def group_settings(
     name: str,
     *older: str,
     root: Path = Path("/sys/fs/cgroup"),
-    own: Path = Path("/proc/self/cgroup"),
+    membership: Path = Path("/proc/self/cgroup"),
 ) -> list[list[int]]:
     """Return a limit's numbers in each of this process's control groups that sets it.
 
@@ -28,7 +28,7 @@ def group_settings(
 
     def folders(controller: str) -> list[Path]:
         """Return the process's group and those above it. Version 2 names no controller."""
-        lines = [line.split(":", 2) for line in read(own) if line.count(":") > 1]
+        lines = [line.split(":", 2) for line in read(membership) if line.count(":") > 1]
         paths = (path for _, names, path in lines if controller in names.split(","))
         group = Path(next(paths, "").lstrip("/"))
         return [root / controller / folder for folder in (group, *group.parents)]

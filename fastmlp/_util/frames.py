@@ -1,4 +1,4 @@
-"""Columns and frames of pandas, polars and pyarrow, known by what they offer and not imported."""
+"""Columns and frames of pandas, polars and pyarrow, recognised without importing those."""
 
 from collections.abc import Iterable
 from itertools import chain

@@ -15,7 +15,8 @@ from numpy.typing import DTypeLike, NDArray
 from fastmlp._util.cores import group_settings
 
 _OLDER_MEMORY_LIMIT = "memory.limit_in_bytes"
-_LINE_BYTES, _HUGE_PAGE_BYTES = 64, 1 << 21
+_LINE_BYTES = 64
+_HUGE_PAGE_BYTES = 1 << 21
 # The arrays that `extended` returned and has not yet lengthened. Each has spare rows behind it.
 _with_room: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
 

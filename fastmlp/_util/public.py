@@ -30,18 +30,15 @@ def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
     return find
 
 
-Documented = TypeVar("Documented", bound=type)
+def document(parts: Mapping[str, str]) -> Callable[[Definition], Definition]:
+    """Return a decorator that fills in each line ``{name}`` of a docstring."""
 
-
-def document(parts: Mapping[str, str]) -> Callable[[Documented], Documented]:
-    """Return a decorator that fills in each line ``{name}`` of a class's docstring."""
-
-    def fill(cls: Documented) -> Documented:
-        cls.__doc__ = re.sub(
+    def fill(definition: Definition) -> Definition:
+        definition.__doc__ = re.sub(
             rf"( *)\{{({'|'.join(parts)})\}}",
             lambda found: textwrap.indent(parts[found[2]], found[1]),
-            cls.__doc__ or "",
+            definition.__doc__ or "",
         )
-        return cls
+        return definition
 
     return fill

@@ -26,7 +26,7 @@ def exiting_on_signals() -> Iterator[None]:
             raise SystemExit(128 + number)
 
     is_main = threading.current_thread() is threading.main_thread()
-    taken = [own for own in _TERMINATING if is_main and signal.getsignal(own) == signal.SIG_DFL]
+    taken = [sig for sig in _TERMINATING if is_main and signal.getsignal(sig) == signal.SIG_DFL]
     try:
         for number in taken:
             signal.signal(number, exit_once)
@@ -71,7 +71,7 @@ class HeldSignals:
             self.deliver()
 
 
-# Kept apart from the models, so that a copy made in mid-call is free.
+# The running call of each model, by id. As an attribute, it would lock copies made during the call.
 _running: dict[int, list[str]] = {}
 
 

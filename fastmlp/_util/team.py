@@ -14,8 +14,11 @@ from fastmlp._util.cores import count_workers
 
 Message = TypeVar("Message")
 
-# A rank that waits longer than this sleeps, where MPI itself would keep a core busy.
-_SPIN_SECONDS, _NAP_SECONDS = 0.02, 0.0005
+# A rank that has waited this long begins to sleep, where MPI itself would keep a core busy.
+_SPIN_SECONDS = 0.02
+# It then sleeps this long between two looks.
+_NAP_SECONDS = 0.0005
+# This attribute marks an error that has reached every rank, so that it is not sent again.
 _TOLD = "_every_rank_knows"
 
 
@@ -24,7 +27,11 @@ class _Failure(NamedTuple):
 
 
 class Team:
-    """Every exchange begins with the same all-to-all, so a rank that fails can answer the next."""
+    """The collective operations of an MPI communicator, or of one process if `comm` is None.
+
+    Every operation begins with the same all-to-all exchange. A rank that fails sends its error in
+    that exchange, whichever operation the others are in, so none is left waiting.
+    """
 
     def __init__(self, comm: Any = None) -> None:
         if comm is not None and not hasattr(comm, "alltoall"):

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar, cast
 
 Slice = TypeVar("Slice")
-Result = TypeVar("Result")
+SliceResult = TypeVar("SliceResult")
 Job = Callable[[], None]
 
 _QUEUED_PER_WORKER = 4
@@ -43,10 +43,10 @@ def _serve(inbox: SimpleQueue[Job]) -> None:
                 pass
 
 
-class _Task(Generic[Slice, Result]):
+class _Task(Generic[Slice, SliceResult]):
     """A slice, and later its result or error. `finished` is held until then."""
 
-    result: Result
+    result: SliceResult
 
     def __init__(self, part: Slice) -> None:
         self.part: Slice | None = part
@@ -60,22 +60,22 @@ def _held_lock() -> _thread.LockType:
     return lock
 
 
-class _Crew(Generic[Slice, Result]):
+class _Crew(Generic[Slice, SliceResult]):
     """The calling thread as worker 0, and helpers that start as slices queue up.
 
     Built on bare threads and locks, because an executor takes longer to start than a
     matrix-vector product takes to finish.
     """
 
-    def __init__(self, work: Callable[[int, Slice], Result], workers: int) -> None:
+    def __init__(self, work: Callable[[int, Slice], SliceResult], workers: int) -> None:
         self.work, self.workers = work, workers
-        self.unclaimed: SimpleQueue[_Task[Slice, Result] | None] = SimpleQueue()
-        self.uncollected: deque[_Task[Slice, Result]] = deque()
+        self.unclaimed: SimpleQueue[_Task[Slice, SliceResult] | None] = SimpleQueue()
+        self.uncollected: deque[_Task[Slice, SliceResult]] = deque()
         self.helpers: list[_thread.LockType] = []
         self.abandoned = False
 
     def add(self, part: Slice) -> None:
-        task: _Task[Slice, Result] = _Task(part)
+        task: _Task[Slice, SliceResult] = _Task(part)
         self.uncollected.append(task)
         self.unclaimed.put(task)
         if len(self.helpers) + 1 < min(self.workers, len(self.uncollected)):
@@ -87,7 +87,7 @@ class _Crew(Generic[Slice, Result]):
         """Let helpers leave as soon as no slice is left."""
         self.unclaimed.put(None)
 
-    def _claim(self, wait: bool) -> _Task[Slice, Result] | None:
+    def _claim(self, wait: bool) -> _Task[Slice, SliceResult] | None:
         try:
             task = self.unclaimed.get(wait)
         except Empty:
@@ -96,7 +96,7 @@ class _Crew(Generic[Slice, Result]):
             self.close()  # for the next thread to find
         return task
 
-    def _run(self, worker: int, task: _Task[Slice, Result]) -> None:
+    def _run(self, worker: int, task: _Task[Slice, SliceResult]) -> None:
         task.result = self.work(worker, cast(Slice, task.part))
         task.part = None
 
@@ -109,7 +109,7 @@ class _Crew(Generic[Slice, Result]):
             task.finished.release()
         running.release()
 
-    def next_result(self) -> Result:
+    def next_result(self) -> SliceResult:
         """Return the oldest result, working on other slices while it is not ready."""
         oldest = self.uncollected.popleft()
         while oldest.finished.locked() and (task := self._claim(wait=False)):
@@ -129,10 +129,10 @@ class _Crew(Generic[Slice, Result]):
 
 
 def run_slices(
-    work: Callable[[int, Slice], Result],
+    work: Callable[[int, Slice], SliceResult],
     slices: Iterable[Slice],
     workers: int,
-    collect: Callable[[Result], object] = lambda result: None,
+    collect: Callable[[SliceResult], object] = lambda result: None,
 ) -> None:
     """Call ``collect(work(worker, slice))`` for each slice, the work on several threads.
 

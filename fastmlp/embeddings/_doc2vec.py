@@ -8,20 +8,20 @@ import numpy as np
 from fastmlp._util.checks import check_flag, refuse
 from fastmlp._util.cores import count_workers
 from fastmlp.embeddings._word2vec import Word2Vec
-from fastmlp.embeddings.training._inference import Inference
+from fastmlp.embeddings.training._document_inference import DocumentInference
 from fastmlp.embeddings.training._settings import DocumentSettings
 from fastmlp.embeddings.training._tagged import TaggedCorpus
 from fastmlp.embeddings.training.weights._document_weights import DocumentWeights
-from fastmlp.embeddings.training.weights._vocabulary import TrimRule
-from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.training.weights._word_choice import TrimRule
+from fastmlp.embeddings.vectors import _keyed_table
+from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import mark_untrained_words
 from fastmlp.embeddings.vectors._search import Vector, unit_rows
-from fastmlp.embeddings.vectors._subwords import Matrix
-from fastmlp.embeddings.vectors._table import Key
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.model_file import Tensors
-from fastmlp.text._corpus import Source
+from fastmlp.text._corpus import CorpusSource
 
 
 class Doc2Vec(Word2Vec):
@@ -81,7 +81,7 @@ class Doc2Vec(Word2Vec):
     def __init__(
         self,
         documents: Iterable[Any] | None = None,
-        corpus_file: Source | None = None,
+        corpus_file: CorpusSource | None = None,
         vector_size: int = 100,
         dm_mean: int | None = None,
         dm: int = 1,
@@ -169,7 +169,7 @@ class Doc2Vec(Word2Vec):
         epochs: int | None = None,
         *,
         workers: int | None = None,
-    ) -> Matrix:
+    ) -> VectorMatrix:
         """Return `infer_vector` for each of many documents, on several threads.
 
         Parameters
@@ -185,7 +185,7 @@ class Doc2Vec(Word2Vec):
         """
         settings = self._settings(alpha=alpha, min_alpha=min_alpha, epochs=epochs, workers=workers)
         self._ready_to_predict(settings)
-        inference = Inference(self._weights, cast(DocumentSettings, settings))
+        inference = DocumentInference(self._weights, cast(DocumentSettings, settings))
         return inference.run(documents, count_workers(settings.workers))
 
     def similarity_unseen_docs(
@@ -230,13 +230,15 @@ class Doc2Vec(Word2Vec):
             raise ValueError("with word_vec=False and doctag_vec=False there is nothing to write")
         self._weights.check(self._settings())
         for table, *_ in tables:
-            _table.follow_keys(table)
+            _keyed_table.follow_keys(table)
         keys = [
-            f"{before}{key}" for table, before, _ in tables for key in _table.checked_keys(table)
+            f"{before}{key}"
+            for table, before, _ in tables
+            for key in _keyed_table.checked_keys(table)
         ]
         if len(set(keys)) < len(keys):
             raise ValueError("two of the words and tags have the same name; choose another prefix")
-        both = _table.fill(
+        both = _keyed_table.fill(
             KeyedVectors(self.vector_size),
             keys,
             np.concatenate([table.vectors for table, *_ in tables]),
@@ -247,13 +249,13 @@ class Doc2Vec(Word2Vec):
     @classmethod
     def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         model = super()._from_plain(state, tensors)
-        if _table.UNTRAINED not in model.wv.expandos:  # as in gensim's files
+        if _keyed_table.UNTRAINED not in model.wv.expandos:  # as in gensim's files
             mark_untrained_words(model.wv, state["settings"])
         return model
 
-    def __getitem__(self, keys: Key | Iterable[Key]) -> Matrix:  # type: ignore[override]
+    def __getitem__(self, keys: Key | Iterable[Key]) -> VectorMatrix:  # type: ignore[override]
         """Return the vector of a word, or else of a tag, or a matrix for a list of them."""
-        if _table.is_one_key(keys):
+        if _keyed_table.is_one_key(keys):
             return self.wv[keys] if keys in self.wv.key_to_index else self.dv[keys]
         return np.vstack([self[key] for key in cast(Iterable[Key], keys)])
 

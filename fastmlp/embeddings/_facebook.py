@@ -8,7 +8,7 @@ import numpy as np
 from fastmlp._util.checks import check_choice, check_integer, refuse
 from fastmlp.embeddings._fasttext import FastText
 from fastmlp.embeddings.training._settings import SubwordSettings
-from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._opening import read_fasttext_vectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
 from fastmlp.io._files.text import PathLike, check_encoding, name_of
@@ -119,7 +119,9 @@ def save_facebook_model(
     refuse(encoding=check_encoding(encoding) != "utf-8")
     wv = model.wv
     settings = SubwordSettings.checked({n: getattr(model, n) for n in SubwordSettings.names()})
-    if settings.window is None or not all(isinstance(key, str) for key in _table.checked_keys(wv)):
+    if settings.window is None or not all(
+        isinstance(key, str) for key in _keyed_table.checked_keys(wv)
+    ):
         raise ValueError("fastText's format holds neither window=None nor integer keys")
     model.check_weights()
     wv.fit_own_rows()
@@ -144,7 +146,7 @@ def save_facebook_model(
     )
     words = [str(key).encode() for key in wv.index_to_key]
     inputs = chain([wv.vectors_vocab], wv.subwords.every_bucket())
-    counts, n_tokens = _table.whole_counts(wv), model.corpus_total_words
+    counts, n_tokens = _keyed_table.whole_counts(wv), model.corpus_total_words
     # The sum is finite only if every number is, and it needs no second matrix.
     parts = wv.vectors_vocab, wv.subwords.rows, outputs
     if not all(np.isfinite(part.sum(dtype=np.float64)) for part in parts):

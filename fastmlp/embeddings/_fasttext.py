@@ -7,9 +7,9 @@ from fastmlp._util.checks import refuse
 from fastmlp.embeddings._word2vec import Word2Vec
 from fastmlp.embeddings.training._settings import SubwordSettings
 from fastmlp.embeddings.training.weights._subword_weights import SubwordWeights
-from fastmlp.embeddings.training.weights._vocabulary import TrimRule
+from fastmlp.embeddings.training.weights._word_choice import TrimRule
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
-from fastmlp.text._corpus import Source
+from fastmlp.text._corpus import CorpusSource
 
 
 class FastText(Word2Vec):
@@ -49,8 +49,8 @@ class FastText(Word2Vec):
 
     def __init__(
         self,
-        sentences: Source | None = None,
-        corpus_file: Source | None = None,
+        sentences: CorpusSource | None = None,
+        corpus_file: CorpusSource | None = None,
         sg: int = 0,
         hs: int = 0,
         vector_size: int = 100,

@@ -60,7 +60,7 @@ def explain_missing(advice: Mapping[str, str]) -> Callable[[Class], Class]:
         raise AttributeError(message, name=name, obj=self)
 
     def decorate(cls: Class) -> Class:
-        # Set here, out of a type checker's sight, which would take every name to exist.
+        # A type checker that saw __getattr__ in the class would accept every misspelt attribute.
         cls.__getattr__ = missing  # type: ignore[attr-defined]
         return cls
 

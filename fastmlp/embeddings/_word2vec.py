@@ -18,23 +18,23 @@ from fastmlp._util.signals import HeldSignals, exclusively
 from fastmlp.embeddings._gensim3 import MODEL, explain_missing, refuse_arguments
 from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbacks
 from fastmlp.embeddings.training._checkpoint import Checkpoints, ModelState
+from fastmlp.embeddings.training._corpus_reader import CorpusReader, Readings
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings, whole_to_int, with_presets
-from fastmlp.embeddings.training._sources import Reader, Readings
 from fastmlp.embeddings.training._trainer import TokenCounts, Trainer, TrainerHooks, held_out_loss
-from fastmlp.embeddings.training.weights import _vocabulary
-from fastmlp.embeddings.training.weights._vocabulary import TrimRule
+from fastmlp.embeddings.training.weights import _word_choice
 from fastmlp.embeddings.training.weights._weights import Weights
-from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.training.weights._word_choice import TrimRule
+from fastmlp.embeddings.vectors import _keyed_table
+from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.embeddings.vectors._search import best_rows
-from fastmlp.embeddings.vectors._subwords import Matrix
-from fastmlp.embeddings.vectors._table import Key
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
-from fastmlp.text._corpus import Corpus, Source
-from fastmlp.text._reading import EncodedText
+from fastmlp.text._corpus import Corpus, CorpusSource
+from fastmlp.text._encoded_text import EncodedText
 from fastmlp.text._vocabulary import Vocabulary
 
 _SAVED_ATTRIBUTES = {
@@ -73,7 +73,7 @@ class Word2Vec(Mappable):
     min_count : int, default=5
         Words that occur less often are dropped.
     sample : float, default=0.001
-        Words more frequent than about this share of the corpus are subsampled. 0 keeps all.
+        Words more frequent than about this fraction of the corpus are subsampled. 0 keeps all.
     seed : int or None, default=1
         With ``workers=1``, the same seed gives identical vectors. None picks one at random.
     workers : int, optional
@@ -164,7 +164,7 @@ class Word2Vec(Mappable):
     _weights_class: type[Weights] = Weights
     _corpus_class: type[Corpus] = Corpus
 
-    # These are also what a pickle that lacks them gets.
+    # These defaults also serve older pickles, which lack some of the attributes.
     corpus_count = corpus_total_words = effective_min_count = train_count = 0
     total_train_time = running_training_loss = 0.0
     loss: str | None = None
@@ -180,8 +180,8 @@ class Word2Vec(Mappable):
     @with_presets
     def __init__(
         self,
-        sentences: Source | None = None,
-        corpus_file: Source | None = None,
+        sentences: CorpusSource | None = None,
+        corpus_file: CorpusSource | None = None,
         vector_size: int = 100,
         alpha: float = 0.025,
         window: int | None = 5,
@@ -264,21 +264,21 @@ class Word2Vec(Mappable):
         self._weights.wv = wv
 
     @property
-    def syn1neg(self) -> Matrix:
+    def syn1neg(self) -> VectorMatrix:
         """The output vectors, under gensim's name for them."""
         return self._weights.outputs
 
     @syn1neg.setter
-    def syn1neg(self, outputs: Matrix) -> None:
+    def syn1neg(self, outputs: VectorMatrix) -> None:
         self._weights.outputs = outputs
 
     @property
-    def syn1(self) -> Matrix:
+    def syn1(self) -> VectorMatrix:
         """The vectors of the tree's nodes, under gensim's name for them. The root is first."""
         return self._weights.nodes
 
     @syn1.setter
-    def syn1(self, nodes: Matrix) -> None:
+    def syn1(self, nodes: VectorMatrix) -> None:
         self._weights.nodes = nodes
 
     @property
@@ -295,15 +295,22 @@ class Word2Vec(Mappable):
 
     @contextmanager
     def _changing(self, action: str) -> Iterator[Ranks]:
-        """Refuse to overlap another change. Ranks fail together."""
+        """Guard a call that changes the model: none may overlap it, and ranks fail together."""
         with exclusively(self, action), (ranks := Ranks(self.comm)).together():
             yield ranks
             self._weights.follow_keys()
 
-    def _reader(self, settings: Settings) -> Reader:
-        machine = self.comm, self.cache_dir, self.progress
-        reading = self.keep_joiners, self._corpus_class
-        return Reader(settings, self.wv.key_to_index, self._readings, *machine, *reading)
+    def _reader(self, settings: Settings) -> CorpusReader:
+        return CorpusReader(
+            settings,
+            self.wv.key_to_index,
+            self._readings,
+            self.comm,
+            self.cache_dir,
+            self.progress,
+            self.keep_joiners,
+            self._corpus_class,
+        )
 
     def _checkpoints_at(
         self, path: PathLike | None, seconds: float | None, resume: bool, ranks: Ranks
@@ -316,8 +323,8 @@ class Word2Vec(Mappable):
 
     def build_vocab(
         self,
-        corpus_iterable: Source | None = None,
-        corpus_file: Source | None = None,
+        corpus_iterable: CorpusSource | None = None,
+        corpus_file: CorpusSource | None = None,
         update: bool = False,
         progress_per: int = 10000,
         keep_raw_vocab: bool = False,
@@ -357,7 +364,7 @@ class Word2Vec(Mappable):
         refuse_arguments("build_vocab", unknown, sentences="corpus_iterable")
         with self._changing("build_vocab") as ranks:
             settings = self._settings(min_count=min_count)
-            self._check_unspoilt(update)
+            self._check_can_build(update)
             trim_rule = trim_rule or self._trim_rule
             every_word = bool(keep_raw_vocab or trim_rule)
             corpus = self._reader(settings).to_build(
@@ -390,15 +397,16 @@ class Word2Vec(Mappable):
         keep_raw_vocab, trim_rule, update
             As in `build_vocab`.
         """
-        words = _vocabulary.vocabulary_of(word_freq)
+        words = _word_choice.vocabulary_of(word_freq)
         sentences = check_integer("corpus_count", whole_to_int(corpus_count or 0), 0)
         with self._changing("build_vocab_from_freq") as ranks:
-            self._check_unspoilt(update)
+            self._check_can_build(update)
             trim_rule = trim_rule or self._trim_rule
             self._build(words, self._settings(), ranks, update, keep_raw_vocab, trim_rule)
             self.corpus_count, self.corpus_total_words = sentences, words.seen.tokens
 
-    def _check_unspoilt(self, update: bool) -> None:
+    def _check_can_build(self, update: bool) -> None:
+        """Refuse to replace a trained vocabulary, or to update one whose arrays do not fit."""
         if check_flag("update", update) and len(self.wv):
             self._weights.check(self._settings())
         elif self.loss_history:
@@ -418,26 +426,26 @@ class Word2Vec(Mappable):
     ) -> None:
         known = self.wv.key_to_index if update else {}
         raw = self.raw_vocab if update and keep_raw_vocab and self.raw_vocab else {}
-        choice = _vocabulary.choose_words(words, known, raw, settings, trim_rule)
+        choice = _word_choice.choose_words(words, known, raw, settings, trim_rule)
         if not known and not choice.keys:
-            why = _vocabulary.why_empty(words, choice.least, settings)
+            why = _word_choice.why_empty(words, choice.least, settings)
             if text and text.longest_sentence < 2:
                 why += ". Each sentence is one token: is the text split, and are the paths right?"
             raise NoWordsError(why)
         n_replicas = ranks.count_threads(settings)[1]
-        _vocabulary.check_size(len(known) + len(choice.keys), settings, n_replicas)
+        _word_choice.check_size(len(known) + len(choice.keys), settings, n_replicas)
         with self._weights.lock, HeldSignals(True):
             if known:
-                _vocabulary.add_words(self._weights, choice, settings)
+                _word_choice.add_words(self._weights, choice, settings)
             else:
-                _vocabulary.first_words(self._weights, choice, settings)
+                _word_choice.first_words(self._weights, choice, settings)
             self._weights.add_missing(settings)
             if text:
                 self._weights.add_text(text, settings)
             if keep_raw_vocab:
                 raw.update((word, raw.get(word, 0) + n) for word, n in words.most_common())
             self.effective_min_count, self.raw_vocab = choice.least, raw
-        self._weights.sampling(settings)  # so that the first small training is quick too
+        self._weights.sampling(settings)  # Cached now, to spare the first call to train.
 
     def use_pretrained(self, vectors: Any, freeze: bool | Iterable[Key] = False) -> int:
         """Start from other vectors, for the words of the vocabulary that have one.
@@ -461,31 +469,31 @@ class Word2Vec(Mappable):
             raise TypeError(f"freeze must be True, False or a list of keys, not {freeze!r:.60}")
         frozen = []
         if isinstance(freeze, Iterable):
-            frozen = [self.wv.get_index(key) for key in _table.plain_keys(freeze)]
+            frozen = [self.wv.get_index(key) for key in _keyed_table.plain_keys(freeze)]
         other = open_vectors(vectors) if isinstance(vectors, str | os.PathLike) else vectors
         if not hasattr(other := getattr(other, "wv", other), "key_to_index"):
             raise TypeError(f"vectors must be KeyedVectors or a path, not {type(other).__name__}")
-        rows = _table.put(self.wv, *_table.pretrained_for(self.wv, other), replace=True)
+        rows = _keyed_table.put(self.wv, *_keyed_table.pretrained_for(self.wv, other), replace=True)
         self._weights.take_as_inputs(rows)
         if not isinstance(freeze, Iterable) and freeze:
             frozen = rows
-        _table.set_update_scale(self.wv, frozen, 0)
+        _keyed_table.set_update_scale(self.wv, frozen, 0)
         return len(rows)
 
     # Training
 
-    def _history(self) -> ModelState:
+    def _training_state(self) -> ModelState:
         losses = self.loss_history, self.running_training_loss
         return ModelState(self.alpha, self.min_alpha, self.epochs, *losses)
 
-    def _show(self, history: ModelState) -> None:
-        self.alpha, self.min_alpha, self.epochs = history.alpha, history.min_alpha, history.epochs
-        self.loss_history, self.running_training_loss = history.losses, history.running_loss
+    def _set_training_state(self, state: ModelState) -> None:
+        self.alpha, self.min_alpha, self.epochs = state.alpha, state.min_alpha, state.epochs
+        self.loss_history, self.running_training_loss = state.losses, state.running_loss
 
     def train(
         self,
-        corpus_iterable: Source | None = None,
-        corpus_file: Source | None = None,
+        corpus_iterable: CorpusSource | None = None,
+        corpus_file: CorpusSource | None = None,
         total_examples: int | None = None,
         total_words: int | None = None,
         epochs: int | None = None,
@@ -545,7 +553,7 @@ class Word2Vec(Mappable):
             settings = self._settings(epochs=epochs, alpha=start_alpha, min_alpha=end_alpha)
             callbacks = check_callbacks(callbacks) or self._callbacks
             checkpoints = self._checkpoints_at(checkpoint, checkpoint_seconds, resume, ranks)
-            _vocabulary.check_size(len(self.wv), settings, ranks.count_threads(settings)[1])
+            _word_choice.check_size(len(self.wv), settings, ranks.count_threads(settings)[1])
             self._weights.make_ready(settings).follow_keys()
             corpus = self._reader(settings).known_words(corpus_iterable, corpus_file, "train")
             for name, given, counted in (
@@ -555,13 +563,15 @@ class Word2Vec(Mappable):
                 if given and given != counted:
                     warn(f"{name}={given}, but the corpus has {counted}; training on all of it")
             checkpoints, self._checkpoints = checkpoints or self._checkpoints, None
-            bound, before = bind_callbacks(callbacks, self), self._history()
-            hooks = TrainerHooks(bound, self._show, self._history, self._to_plain)
+            bound, before = bind_callbacks(callbacks, self), self._training_state()
+            hooks = TrainerHooks(
+                bound, self._set_training_state, self._training_state, self._to_plain
+            )
             trainer = Trainer(self._weights, settings, before.losses, ranks, hooks, checkpoints)
             try:
                 result = trainer.run(corpus.encoded, self.cache_dir, self.progress)
             except Exception:
-                self._show(before)
+                self._set_training_state(before)
                 raise
             self.train_count += 1
             self.total_train_time += result.seconds
@@ -574,7 +584,7 @@ class Word2Vec(Mappable):
     def get_latest_training_loss(self) -> float:
         """Return the sum of the losses so far in the latest call to `train`.
 
-        It grows from epoch to epoch, as in gensim, but in float64 and with no thread's share
+        It grows from epoch to epoch, as in gensim, but in float64 and with no thread's part
         lost. `loss_history` has each epoch's mean.
         """
         return self.running_training_loss
@@ -605,12 +615,14 @@ class Word2Vec(Mappable):
             raise ValueError("with hs=1 and negative=0, words have no output vectors")
         with weights.lock:
             vectors, counts = weights.all_vectors(which), wv.expandos["count"].copy()
-            return _table.fill(KeyedVectors(self.vector_size), wv.index_to_key, vectors, counts)
+            return _keyed_table.fill(
+                KeyedVectors(self.vector_size), wv.index_to_key, vectors, counts
+            )
 
     def _ready_to_predict(self, settings: Settings) -> Weights:
-        """Return the weights, unless they came from a peer's file that had no output vectors."""
+        """Return the weights, or raise if they came from a file that had no output vectors."""
         weights = self._weights.make_ready(settings)
-        # The first row is the most frequent word's, or the tree's root, so it settles most cases.
+        # Look at the first row before the whole matrix, since training nearly always changes it.
         learnt = (weights[name][:n] for n in (1, None) for name in settings.word_matrices[1:])
         if np.isnan(self.loss_history[-1:]).any() and not any(rows.any() for rows in learnt):
             raise RuntimeError("this model was saved without its output vectors; call train first")
@@ -647,12 +659,12 @@ class Word2Vec(Mappable):
         if not len(known):
             warn("no context word is in the vocabulary, so nothing is predicted")
             return None
-        chances = weights.centre_chances(known, settings)
-        best = best_rows(chances, check_integer("topn", topn, 0))
+        probabilities = weights.centre_probabilities(known, settings)
+        best = best_rows(probabilities, check_integer("topn", topn, 0))
         return [(wv.index_to_key[row], np.float64(chance)) for row, chance in best]
 
     def evaluate_loss(
-        self, corpus_iterable: Source | None = None, corpus_file: Source | None = None
+        self, corpus_iterable: CorpusSource | None = None, corpus_file: CorpusSource | None = None
     ) -> float:
         """Return the mean loss on held-out text, without training on it.
 
@@ -687,14 +699,14 @@ class Word2Vec(Mappable):
     def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         plain, weights, settings = Word2Vec(), self._weights, self._settings()
         public = (name for name in vars(self) if name[0] != "_" and name not in settings.names())
-        if own := [name for name in public if not hasattr(plain, name)]:
-            warn(f"a model file does not hold the attributes {own}; pickle keeps them")
+        if added := [name for name in public if not hasattr(plain, name)]:
+            warn(f"a model file does not hold the attributes {added}; pickle keeps them")
         weights.check(settings)
         weights.follow_keys()
         tensors = weights.tables_to_plain() | weights.arrays()
         tensors["loss_history"] = np.array(self.loss_history, float)
         if self.raw_vocab:
-            tensors["raw_keys"] = pack_json(_table.plain_keys(self.raw_vocab))
+            tensors["raw_keys"] = pack_json(_keyed_table.plain_keys(self.raw_vocab))
             tensors["raw_counts"] = np.array(list(self.raw_vocab.values()), np.int64)
         totals = {name: kind(getattr(self, name)) for name, kind in _SAVED_ATTRIBUTES.items()}
         summed = weights.sums is not None

@@ -52,7 +52,7 @@ class NetworkEstimator(Estimator):
     Its outputs stand for classes, unless `_read_targets` and `_outputs` say otherwise.
     """
 
-    # Model files fix these names. The first is the optimiser's state, which partial_fit leaves.
+    # Model files use these names. `_memory` is the optimiser's state between calls to partial_fit.
     _also_saved = ("_memory", "_layers", "_multilabel")
     _memory: dict[str, Any] | None = None
     _multilabel = False
@@ -63,7 +63,7 @@ class NetworkEstimator(Estimator):
         raise NotImplementedError
 
     def _tune(self, plan: Plan, design: Design, examples: Examples) -> tuple[Plan, Coordinates]:
-        """Return the plan as the data suggest it, and the coordinates for L-BFGS."""
+        """Return the plan with any automatic rate filled in, and the coordinates for L-BFGS."""
         return plan, Coordinates()
 
     def _read_targets(self, y: Any, name: str, fresh: bool, classes: Any = None) -> Array:
@@ -85,7 +85,7 @@ class NetworkEstimator(Estimator):
         raise NotImplementedError
 
     def _start(self, design: Design, resume: bool, given: InitialWeights) -> Arrays | None:
-        """Return the weights to start from, unless they are to be the usual ones."""
+        """Return the weights to start from, or None to use `_initial`."""
         return self._network(design).parameters if resume else None
 
     def _named_arrays(self) -> dict[str, tuple[str, Any]]:
@@ -290,7 +290,9 @@ class NetworkEstimator(Estimator):
                 return function(self, *arguments, **options)
 
         def ask_listeners() -> bool:
-            answers = call(lambda model: [own(model) for own in listeners]) if listeners else ()
+            answers = (
+                call(lambda model: [listener(model) for listener in listeners]) if listeners else ()
+            )
             return any(answer is True or answer is np.True_ for answer in answers)
 
         with exclusively(self, "fit"):
@@ -326,7 +328,7 @@ class NetworkEstimator(Estimator):
         return self
 
     def __fastmlp_gradient_case__(self, X: Any, y: Any, sample_weight: Any, seed: int) -> Case:
-        """Serve `check_gradients`, which imports none of the package, with one step laid open."""
+        """Return one training step as plain data, for `check_gradients` to compare with."""
         self._plan()
         draft: Self = self._draft(resume=self.__sklearn_is_fitted__())
         design, (data,) = draft._read((X, y, sample_weight), NO_DATA, None)

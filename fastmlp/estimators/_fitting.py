@@ -25,7 +25,7 @@ ScoreFunction = Callable[..., float] | None  # takes X, y and any sample_weight
 
 @dataclass(frozen=True)
 class FitSettings:
-    """How to train, and what the calls that this one goes on from have left."""
+    """How to train, and the state that earlier calls left, if this one continues them."""
 
     plan: Plan
     shuffle: bool
@@ -48,7 +48,7 @@ class Fit:
         self.design, self.outputs, self.settings = design, outputs, settings
         self.data, self.used = parts[0], UsedRows(design, [part.examples for part in parts])
         check_size(self.used.design, settings.plan, "use narrower layers or fewer features")
-        # A run that goes on must not shuffle as the last one did.
+        # A continued run must not repeat the last one's shuffle.
         self.rng = np.random.default_rng([settings.seed, settings.rows_seen])
         self.held = parts[1] if len(parts) > 1 else None
         if not self.held and settings.plan.stopping.restores:
@@ -112,7 +112,7 @@ class Fit:
         batches = InMemory(part, self.settings.shuffle)
         converged = train(self.narrow, batches, plan, self.rng, hooks, optimiser).converged
         if converged and plan.alpha_over == "all" and len(self.history.losses) == plan.epochs:
-            # A falling rate comes to rest wherever it is, and this objective has one minimum.
+            # A rate that falls to zero ends anywhere, so check the gradient of this convex loss.
             return near_minimum(Objective(self.narrow, part, plan), space)
         return converged
 

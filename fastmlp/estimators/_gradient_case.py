@@ -1,4 +1,4 @@
-"""One compiled training step, laid open as plain data for the reference to check."""
+"""One compiled training step, as plain data for the reference to check."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,7 +57,7 @@ def open_step(design: Design, parameters: Arrays, examples: Examples, seed: int)
 
 
 def gradient_case(network: Network, examples: Examples, names: dict[str, str], seed: int) -> Case:
-    """Open a step of an estimator's network, whose parameters have these public `names`."""
+    """Record a step of an estimator's network, whose parameters have these public `names`."""
     if network.design.layers[-1].activation in ("step", "sign"):
         raise ValueError("a threshold unit has no gradient; check a differentiable activation")
     used = UsedRows(network.design, [examples])

@@ -9,20 +9,22 @@ from numpy.typing import NDArray
 
 from fastmlp._native.network import Examples
 from fastmlp._util.checks import check_choice, check_flag, check_real
+from fastmlp._util.public import document
+from fastmlp._util.ragged import Ragged
+from fastmlp.estimators._docs import METHOD_DOCS
 from fastmlp.estimators._estimator import Callbacks
 from fastmlp.estimators._linear import LinearClassifier
 from fastmlp.network import _settings
 from fastmlp.network._design import Design
-from fastmlp.network._long_vectors import LongVector
 from fastmlp.network._network import Network
-from fastmlp.network._objective import Coordinates
+from fastmlp.network._objective import Coordinates, LongVector
 from fastmlp.network._training import Plan
 
 Moments = NDArray[np.float64]
 
 _MINI_BATCH_SOLVERS = ("sgd", "adagrad")
 # L-BFGS stands in for these solvers of scikit-learn's, since it finds the same minimum.
-_PEER_SOLVERS = (
+_SKLEARN_SOLVERS = (
     "liblinear",
     "newton-cd",
     "newton-cd-gram",
@@ -34,7 +36,7 @@ _PEER_SOLVERS = (
 # One of their iterations does the work of about this many of L-BFGS. Tuned on Reuters and polarity.
 _MORE_ITERATIONS = 10
 # The same `tol` leaves them nearer to the minimum, so L-BFGS divides it by this. Tuned likewise.
-_CLOSER = 100
+_TOL_DIVISOR = 100
 
 
 def _given_or(value: Any, default: Any) -> Any:
@@ -46,9 +48,10 @@ def _moments(examples: Examples, columns: int) -> tuple[Moments, Moments]:
     """Return each column's mean and mean square, counting each row by its weight."""
     weights = np.ones(examples.n_rows) if examples.weights is None else examples.weights
     if (X := examples.dense) is None:
-        starts, ids, values = examples.entries[0]
-        weighted = np.repeat(weights.astype(np.float64), np.diff(starts)) * values
-        sums, squares = (np.bincount(ids, part, columns) for part in (weighted, weighted * values))
+        rows = Ragged(*examples.entries[0])
+        weighted = np.repeat(weights.astype(np.float64), rows.lengths) * rows.values
+        sums = np.bincount(rows.members, weighted, columns)
+        squares = np.bincount(rows.members, weighted * rows.values, columns)
     else:
         sums = np.einsum("i,ij->j", weights, X, dtype=np.float64)
         squares = np.einsum("i,ij,ij->j", weights, X, X, dtype=np.float64)
@@ -102,7 +105,7 @@ class LogisticRegression(LinearClassifier):
     C : float, default=1.0
         The older name for ``1 / alpha``. Set one of the two, and leave the other at its default.
     l1_ratio : float, default=0
-        The penalty is this share of the weights' magnitudes, and the rest of half their squares.
+        The penalty is this fraction of the weights' magnitudes, and the rest of half their squares.
         Above 0, many weights are exactly zero.
     dual : bool, default=False
         Has no effect, since both forms have the same minimum.
@@ -183,33 +186,33 @@ class LogisticRegression(LinearClassifier):
     _gives_probabilities = True
 
     def _plan(self) -> Plan:
-        names = ("auto", "lbfgs", *_MINI_BATCH_SOLVERS, *_PEER_SOLVERS)
+        names = ("auto", "lbfgs", *_MINI_BATCH_SOLVERS, *_SKLEARN_SOLVERS)
         solver = check_choice("solver", self.solver, names)
         check_flag("dual", _given_or(self.dual, False))
         _settings.check_positive("intercept_scaling", _given_or(self.intercept_scaling, 1))
-        strength, l1_share = self._penalty()
-        if strength and l1_share and solver in _MINI_BATCH_SOLVERS:
+        strength, l1_ratio = self._penalty()
+        if strength and l1_ratio and solver in _MINI_BATCH_SOLVERS:
             raise ValueError(f"solver={solver!r} has no L1 penalty; leave solver at its default")
-        is_peers = solver in _PEER_SOLVERS
-        rule, momentum = _settings.solver_rule(self._own_solver(), 0.9, True)
+        is_sklearn_solver = solver in _SKLEARN_SOLVERS
+        rule, momentum = _settings.solver_rule(self._actual_solver(), 0.9, True)
         rate = self.learning_rate_init
         plan = self._common_plan(
             rule,
             batch_size=_settings.count_or("batch_size", self.batch_size, 32),
             rate=0 if rate == "auto" else _settings.check_positive("learning_rate_init", rate),
             schedule=check_choice("learning_rate", self.learning_rate, _settings.SCHEDULES),
-            alpha=strength * (1 - l1_share),
-            l1=strength * l1_share,
+            alpha=strength * (1 - l1_ratio),
+            l1=strength * l1_ratio,
             alpha_over="all",
             beta1=momentum,
         )
-        if not (is_peers or plan.l1):
+        if not (is_sklearn_solver or plan.l1):
             return plan
         # With L1 the gradient is by the scaled weights, which is a stricter test already.
-        stopping = replace(plan.stopping, tol=plan.stopping.tol / (10 if plan.l1 else _CLOSER))
+        stopping = replace(plan.stopping, tol=plan.stopping.tol / (10 if plan.l1 else _TOL_DIVISOR))
         return replace(plan, epochs=_MORE_ITERATIONS * plan.epochs, stopping=stopping)
 
-    def _own_solver(self) -> str:
+    def _actual_solver(self) -> str:
         """Return the solver that runs for the one that was named."""
         return self.solver if self.solver in _MINI_BATCH_SOLVERS else "lbfgs"
 
@@ -223,14 +226,14 @@ class LogisticRegression(LinearClassifier):
         return 0 if math.inf == C else 1 / _settings.check_positive("C", C)
 
     def _penalty(self) -> tuple[float, float]:
-        """Return the penalty's strength, and the share of it that is L1."""
+        """Return the penalty's strength, and the fraction of it that is L1."""
         kinds = ("l2", "l1", "elasticnet", None, "deprecated")
         if not check_choice("penalty", self.penalty, kinds) or not self._strength():
             return 0, 0
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("penalty='elasticnet' needs an l1_ratio between 0 and 1")
-        share = 1 if self.penalty == "l1" else check_real("l1_ratio", self.l1_ratio or 0, 0, 1)
-        return self._strength(), share
+        ratio = 1 if self.penalty == "l1" else check_real("l1_ratio", self.l1_ratio or 0, 0, 1)
+        return self._strength(), ratio
 
     def _bias_factor(self) -> float:
         """Return how much of a bias the penalty sees. liblinear's is a constant column's weight."""
@@ -274,8 +277,9 @@ class LogisticRegression(LinearClassifier):
     def _set_network(self, network: Network) -> None:
         super()._set_network(network)
         self.n_iter_: Any = np.array([getattr(self, "n_iter_", 0)], np.int32)
-        self.solver_ = self._own_solver()
+        self.solver_ = self._actual_solver()
 
+    @document(METHOD_DOCS)
     def fit(
         self,
         X: Any,
@@ -293,12 +297,7 @@ class LogisticRegression(LinearClassifier):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-        y : array-like of shape (n_samples,)
-            Their classes.
-        sample_weight : array-like of shape (n_samples,), optional
-            Each row's weight.
+        {training_data}
         coef_init, intercept_init : array-like, optional
             Weights to start from, such as a Naive Bayes model's ``coef_`` and ``intercept_``.
         X_val, y_val, sample_weight_val, callbacks : optional

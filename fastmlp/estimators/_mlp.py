@@ -13,8 +13,8 @@ from fastmlp._util.checks import check_choice, check_flag, check_integer, check_
 from fastmlp._util.public import document
 from fastmlp.data._class_targets import check_partial
 from fastmlp.data._matrices import design_for, finite
+from fastmlp.estimators._docs import METHOD_DOCS, MLP_DOCS
 from fastmlp.estimators._estimator import Callbacks, NetworkEstimator
-from fastmlp.estimators._mlp_docs import SHARED_DOCS
 from fastmlp.estimators._outputs import RealOutputs
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.network import _settings
@@ -30,6 +30,7 @@ _ATTRIBUTES = {
     "mean": "running_means_",
     "variance": "running_variances_",
 }
+# With more plain ReLU layers than this, initialization="auto" takes He's weights.
 _DEEP = 10
 _OUT_ACTIVATIONS = {"sigmoid": "logistic", "squared": "identity", "poisson": "exp"}
 
@@ -138,7 +139,7 @@ class _MLP(NetworkEstimator):
         )
 
     def _initial(self, design: Design, n_columns: int, rng: np.random.Generator) -> Arrays:
-        # Glorot's weights halve a ReLU's signal in each layer, which only a deep stack minds.
+        # Glorot's weights halve a ReLU's signal in each layer, which harms only a deep stack.
         deep = len(design.layers) > _DEEP + 1 and not (self.residual or self.normalization)
         suits = deep and design.layers[0].activation == "relu"
         he = suits if self.initialization == "auto" else self.initialization == "he"
@@ -198,7 +199,7 @@ class _MLP(NetworkEstimator):
         return self._fit((X, y, sample_weight), (X_val, y_val, sample_weight_val), callbacks)
 
 
-@document(SHARED_DOCS)
+@document(MLP_DOCS)
 @dataclass(repr=False, eq=False)
 class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
     """A multi-layer perceptron for two classes, many classes, or several labels a row.
@@ -234,15 +235,13 @@ class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
         return tags
 
     @available_if(_takes_steps)  # type: ignore[untyped-decorator]
+    @document(METHOD_DOCS)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one epoch on these rows, going on from the last call.
 
         Parameters
         ----------
-        X, y, sample_weight
-            As in `fit`.
-        classes : array-like, optional
-            Every class that will occur. The first call needs it.
+        {partial_data}
 
         Returns
         -------
@@ -252,7 +251,7 @@ class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
         return self._fit((X, y, sample_weight), classes=classes, one_epoch=True)
 
 
-@document(SHARED_DOCS)
+@document(MLP_DOCS)
 @dataclass(repr=False, eq=False)
 class MLPRegressor(RegressorMixin, _MLP):  # type: ignore[misc]
     """A multi-layer perceptron for one or several real targets.

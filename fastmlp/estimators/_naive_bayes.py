@@ -13,10 +13,12 @@ from sklearn.utils import Tags
 from fastmlp._util.checks import check_flag, check_real, warn
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.memory import check_memory
+from fastmlp._util.public import document
 from fastmlp._util.signals import exclusively
 from fastmlp.data import _matrices as _inputs
 from fastmlp.data._class_targets import check_partial
 from fastmlp.data._labels import encode_labels
+from fastmlp.estimators._docs import METHOD_DOCS
 from fastmlp.estimators._fit_data import read_weighted_rows
 from fastmlp.estimators._publishing import Estimator
 from fastmlp.network._labels import SCORES_AT_ONCE, LabelEncoder
@@ -74,7 +76,7 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _totals(self, smoothed: Float64s, alpha: Any) -> Float64s:
-        """Return what each class's smoothed counts are shares of."""
+        """Return the denominators that turn each class's smoothed counts into probabilities."""
         raise NotImplementedError
 
     def _linear(self) -> tuple[Float64s, Float64s]:
@@ -125,13 +127,13 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.class_count_: Float64s = sizes
         self.feature_count_: Float64s = counts
         alpha = self._alpha()
-        shares = counts + alpha
-        totals = self._totals(shares, alpha)
+        smoothed = counts + alpha
+        totals = self._totals(smoothed, alpha)
         if not np.isfinite(totals).all():
             raise ValueError("the counts overflow; scale X down")
         with np.errstate(divide="ignore"):
-            np.divide(shares, totals, out=shares, where=totals > 0)
-            self.feature_log_prob_ = np.log(shares, out=shares)
+            np.divide(smoothed, totals, out=smoothed, where=totals > 0)
+            self.feature_log_prob_ = np.log(smoothed, out=smoothed)
             self.class_log_prior_ = np.log(self._priors())
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, resume: bool, classes: Any = None) -> Self:
@@ -166,17 +168,13 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         if {self.feature_count_.shape, self.feature_log_prob_.shape} != {shape}:
             raise ValueError(f"the counts do not have the shape {shape}")
 
+    @document(METHOD_DOCS)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Count the features of each class.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows.
-        y : array-like of shape (n_samples,)
-            Their classes.
-        sample_weight : array-like of shape (n_samples,), optional
-            Each row's weight.
+        {training_data}
 
         Returns
         -------
@@ -184,15 +182,13 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
         """
         return self._fit(X, y, sample_weight, resume=False)
 
+    @document(METHOD_DOCS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add these rows to the counts.
 
         Parameters
         ----------
-        X, y, sample_weight
-            As in `fit`.
-        classes : array-like, optional
-            Every class that will occur. The first call needs it.
+        {partial_data}
 
         Returns
         -------

@@ -11,7 +11,7 @@ from fastmlp.network._labels import Array, LabelEncoder
 
 @dataclass(frozen=True)
 class ClassOutputs:
-    """Classes. With a `low_target`, a perceptron's units aim at 1 for their own, and else at it."""
+    """Classes. A perceptron's unit aims at 1 for its class, and at `low_target` for the rest."""
 
     labels: LabelEncoder
     class_weight: Any

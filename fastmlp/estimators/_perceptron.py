@@ -7,7 +7,9 @@ import numpy as np
 
 from fastmlp._native.network import Examples
 from fastmlp._util.checks import check_choice, check_real, refuse
+from fastmlp._util.public import document
 from fastmlp.data._class_targets import check_partial
+from fastmlp.estimators._docs import METHOD_DOCS
 from fastmlp.estimators._linear import LinearClassifier
 from fastmlp.estimators._outputs import ClassOutputs
 from fastmlp.network import _settings
@@ -17,7 +19,8 @@ from fastmlp.network._training import Plan
 
 # Each unit's target for the other classes. For its own class it is 1.
 _LOW_TARGETS = {"step": 0, "sign": -1, "logistic": 0, "tanh": -1, "identity": -1}
-# The error of a few rows rises and falls by chance for many epochs on its way to zero.
+# Training waits for progress over at least this many rows. On a tiny data set, the error rises and
+# falls by chance for many epochs on its way to zero.
 _ROWS_OF_PATIENCE = 200
 
 
@@ -58,7 +61,7 @@ class Perceptron(LinearClassifier):
     early_stopping : bool, default=False
         Whether to follow the accuracy on held-out rows, and keep the best epoch's weights.
     validation_fraction : float, default=0.1
-        The share of rows held out for that.
+        The fraction of rows held out for that.
     n_iter_no_change : int, default=5
         Epochs without progress to wait, or on a tiny data set enough to see 200 rows.
     class_weight : dict or "balanced", optional
@@ -167,15 +170,13 @@ class Perceptron(LinearClassifier):
         """
         return self._fit((X, y, sample_weight), start=(coef_init, intercept_init))
 
+    @document(METHOD_DOCS)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows, going on from the last call.
 
         Parameters
         ----------
-        X, y, sample_weight
-            As in `fit`.
-        classes : array-like, optional
-            Every class that will occur. The first call needs it.
+        {partial_data}
 
         Returns
         -------

@@ -8,25 +8,33 @@ import numpy as np
 
 from fastmlp._util.memory import aligned_zeros
 from fastmlp.network._batches import Part
-from fastmlp.network._long_vectors import LongVector, dot, dots, weighted_sum
 from fastmlp.network._monitor import Hooks, Monitor
 from fastmlp.network._network import Network
-from fastmlp.network._objective import Coordinates, Objective, steepest
-from fastmlp.network._training import Plan, Result
+from fastmlp.network._objective import (
+    Coordinates,
+    LongVector,
+    Objective,
+    dot,
+    dots,
+    steepest,
+    weighted_sum,
+)
+from fastmlp.network._training import Plan, TrainingResult
 
 _MEMORY = 10  # steps remembered
 # The usual constants of the Wolfe conditions, for sufficient decrease and for curvature.
 _DECREASE = 1e-4
 _FLATTENING = 0.9
+# The most step lengths that one line search tries.
 _TRIALS = 20
-# The error of a loss that is computed in float32, as a share of it.
+# The error of a loss that is computed in float32, as a fraction of it.
 _ROUNDING = 2e-6
 # Iterations that may pass with no new low in either the loss or the gradient.
 _IDLE_ITERATIONS = 20
 
 
 @dataclass
-class _Place:
+class _SearchPoint:
     """A point in the search's coordinates, and what the objective is there."""
 
     point: LongVector
@@ -46,9 +54,8 @@ class Curvature:
         self.workers = workers
         self.s: list[LongVector] = []
         self.y: list[LongVector] = []
-        self.sy, self.yy = np.zeros(
-            (2, _MEMORY, _MEMORY)
-        )  # s[i] . y[j] for i <= j, and y[i] . y[j]
+        self.sy = np.zeros((_MEMORY, _MEMORY))  # s[i] . y[j], for i <= j
+        self.yy = np.zeros((_MEMORY, _MEMORY))  # y[i] . y[j]
 
     def forget(self) -> None:
         """Start again from steepest descent."""
@@ -103,8 +110,8 @@ def _between(short: _Trial, long: _Trial) -> float:
     """Return the minimum of the parabola through two trials, but not too near either."""
     width = long.length - short.length
     bend = long.change - short.change - short.derivative * width
-    share = -short.derivative * width / (2 * bend) if bend > 0 else 0.5
-    return short.length + width * min(max(share, 0.1), 0.9)
+    fraction = -short.derivative * width / (2 * bend) if bend > 0 else 0.5
+    return short.length + width * min(max(fraction, 0.1), 0.9)
 
 
 class _Search:
@@ -116,7 +123,7 @@ class _Search:
         self.scratch = start = objective.pack()
         self.direction = aligned_zeros(start.shape)
         self.here, self.trial = (
-            _Place(aligned_zeros(start.shape), aligned_zeros(start.shape)) for _ in range(2)
+            _SearchPoint(aligned_zeros(start.shape), aligned_zeros(start.shape)) for _ in range(2)
         )
         self.here.point[:] = start
         coordinates.to_point(self.here.point)
@@ -124,14 +131,14 @@ class _Search:
         if math.isinf(self.here.loss):
             raise ValueError("the loss overflows before training starts; scale the data down")
 
-    def visit(self, place: _Place) -> None:
+    def visit(self, place: _SearchPoint) -> None:
         """Give the network the parameters of this place."""
         self.scratch[:] = place.point
         with np.errstate(over="ignore", invalid="ignore"):
             self.coordinates.to_parameters(self.scratch)
         self.objective.unpack(self.scratch)
 
-    def _evaluate(self, place: _Place) -> None:
+    def _evaluate(self, place: _SearchPoint) -> None:
         self.visit(place)
         self.evaluations += 1
         place.loss = self.objective.evaluate(place.slope)
@@ -178,7 +185,7 @@ class _Search:
         self.trial, self.here = self.here, self.trial
         return True
 
-    def _remember(self, before: _Place, after: _Place) -> None:
+    def _remember(self, before: _SearchPoint, after: _SearchPoint) -> None:
         self.curvature.add((before.point, after.point), (before.slope, after.slope))
 
 
@@ -193,12 +200,12 @@ class _OrthantSearch(_Search):
         self.l1 = space.l1_factors() * np.float32(l1 / objective.weight)
         super().__init__(objective, space, workers)
 
-    def _downhill(self, place: _Place) -> LongVector:
+    def _downhill(self, place: _SearchPoint) -> LongVector:
         """Return the whole objective's slope. At a kink, it is the one nearest to flat."""
         at_zero = np.clip(-place.slope, -self.l1, self.l1)
         return place.slope + np.where(place.point == 0, at_zero, np.copysign(self.l1, place.point))
 
-    def _evaluate(self, place: _Place) -> None:
+    def _evaluate(self, place: _SearchPoint) -> None:
         super()._evaluate(place)
         if math.isfinite(place.loss):
             place.loss += dot(self.l1, np.abs(place.point), self.workers)
@@ -224,13 +231,15 @@ class _OrthantSearch(_Search):
             length /= 2
         return False
 
-    def _remember(self, before: _Place, after: _Place) -> None:
+    def _remember(self, before: _SearchPoint, after: _SearchPoint) -> None:
         # Most coordinates rest at zero, and their slopes would hide the others' curvature.
         moved = before.point != after.point
         self.curvature.add((before.point, after.point), (before.slope * moved, after.slope * moved))
 
 
-def minimise(network: Network, part: Part, plan: Plan, hooks: Hooks, space: Coordinates) -> Result:
+def minimise(
+    network: Network, part: Part, plan: Plan, hooks: Hooks, space: Coordinates
+) -> TrainingResult:
     """Train the network in place, as `train` does with mini-batches."""
     problem = Objective(network, part, plan), space, plan.workers
     search = _OrthantSearch(*problem, plan.l1) if plan.l1 else _Search(*problem)
@@ -254,4 +263,4 @@ def minimise(network: Network, part: Part, plan: Plan, hooks: Hooks, space: Coor
         monitor.restore()
     if not monitor.history.losses:
         monitor.record(search.here.loss)
-    return Result(network, monitor.history, done)
+    return TrainingResult(network, monitor.history, done)

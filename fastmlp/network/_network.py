@@ -181,10 +181,8 @@ class Network:
     def to_plain(self) -> dict[str, Any]:
         """Return what prediction from tables needs, as a model file holds it."""
         design = self.design
-        layers, lookups = (
-            list(map(fields_to_plain, design.layers)),
-            list(map(fields_to_plain, design.lookups)),
-        )
+        layers = list(map(fields_to_plain, design.layers))
+        lookups = list(map(fields_to_plain, design.lookups))
         plain: dict[str, Any] = {"head": design.head, "layers": layers, "lookups": lookups}
         plain |= {"n_inputs": design.n_inputs}
         return {"design": plain, "parameters": self.parameters}

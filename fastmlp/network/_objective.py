@@ -1,18 +1,62 @@
-"""The loss and gradient of all rows at once, and the coordinates in which to search them."""
+"""The loss and gradient of all rows at once, as a function of one long vector of the weights.
+
+No result of the arithmetic on such vectors depends on the number of threads.
+"""
+
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from fastmlp._native import long_vectors as kernels
 from fastmlp._native.network import Runner
 from fastmlp._util.threads import run_slices
 from fastmlp.network._batches import Part
-from fastmlp.network._long_vectors import LongVector, dot, weighted_sum
 from fastmlp.network._network import Network, shortest_slice
 from fastmlp.network._training import Plan, add_state
 
+LongVector = NDArray[np.float32]
+
+# The floats that a thread reads at a time, over all vectors: about half a millisecond.
+_PART_FLOATS = 1 << 20
+# The rows whose gradient is computed at once.
 _BATCH = 384
-# Slices that a thread takes at a time.
+# The slices of rows that a thread takes at a time.
 _TURN = 8
+# Mini-batch training counts as converged if no element of the gradient is larger than this.
 _FLAT = 0.02
+
+
+def _parts(length: int, n_vectors: int) -> list[tuple[int, int]]:
+    step = (_PART_FLOATS // n_vectors // 1024 + 1) * 1024
+    return [(first, min(first + step, length)) for first in range(0, length, step)]
+
+
+def dots(
+    left: Iterable[LongVector], right: Iterable[LongVector], workers: int
+) -> NDArray[np.float64]:
+    """Return each left vector's dot product with each right one. The longer list goes left."""
+    rows, columns = tuple(left), tuple(right)
+    total, parts = np.zeros((len(rows), len(columns))), _parts(len(rows[0]), len(rows) + 1)
+    with np.errstate(invalid="ignore"):
+        run_slices(
+            lambda _, part: kernels.dots(rows, columns, *part), parts, workers, total.__iadd__
+        )
+    return total
+
+
+def dot(a: LongVector, b: LongVector, workers: int) -> float:
+    """Return the dot product."""
+    return float(dots([a], [b], workers)[0, 0])
+
+
+def weighted_sum(
+    out: LongVector, weights: ArrayLike, terms: Iterable[LongVector], workers: int
+) -> None:
+    """Set `out`, which may be one of the terms, to the sum of each weight times its term."""
+    factors, vectors = np.array(weights, np.float64), tuple(terms)
+    parts = _parts(len(out), len(vectors) + 1)
+    run_slices(lambda _, part: kernels.weighted_sum(out, factors, vectors, *part), parts, workers)
 
 
 class Objective:
@@ -40,14 +84,14 @@ class Objective:
 
     def unpack(self, vector: LongVector) -> None:
         """Set the parameters."""
-        for name, own in self.ranges.items():
-            self.parameters[name].reshape(-1)[:] = vector[own]
+        for name, span in self.ranges.items():
+            self.parameters[name].reshape(-1)[:] = vector[span]
 
     def evaluate(self, gradient: LongVector) -> float:
         """Return the loss at the network's parameters, and write its gradient."""
         workers, losses = len(self.runners), [0.0]
 
-        # Each slice always goes to the same sum, so that the rounding ignores the threads' pace.
+        # Each slice always goes to the same sum, so that rounding does not depend on timing.
         def add(_: int, turn: int) -> float:
             if turn < workers:
                 for name in self.names:
@@ -59,17 +103,17 @@ class Objective:
         for start in range(0, len(self.slices), workers * _TURN):
             run_slices(add, range(start, start + workers), workers, losses.append)
         loss = sum(losses) / self.weight
-        for name, own in self.ranges.items():
+        for name, span in self.ranges.items():
             values, decay = self.parameters[name].reshape(-1), self.decays[name]
             terms = [values, *(sums[f"{name}.first"].reshape(-1) for sums in self.sums)]
-            weighted_sum(gradient[own], [decay] + workers * [1 / self.weight], terms, self.workers)
+            weighted_sum(gradient[span], [decay] + workers * [1 / self.weight], terms, self.workers)
             if decay:
                 loss += decay / 2 * dot(values, values, self.workers)
         return loss
 
 
 class Coordinates:
-    """What a search moves in: the parameters themselves, unless a subclass knows better.
+    """The coordinates that L-BFGS searches in: the parameters, unless a subclass rescales them.
 
     Each method changes its vector in place.
     """

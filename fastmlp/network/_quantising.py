@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from fastmlp._util.memory import aligned_zeros
 
 _SCALE_BYTES = 2
-_CACHED = 1 << 15  # floats
+# Tables are quantised this many floats at a time, which stay in a core's cache.
+_CACHED = 1 << 15
 
 
 def row_bytes(width: int, bits: int) -> int:

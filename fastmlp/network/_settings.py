@@ -8,7 +8,8 @@ from sklearn.utils import check_random_state
 from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real
 
 SCHEDULES = ("constant", "invscaling", "adaptive", "linear")
-MAX_WIDTH, MAX_LAYERS = 1 << 20, 1000
+MAX_WIDTH = 1 << 20
+MAX_LAYERS = 1000
 
 
 def is_auto(value: Any) -> bool:

@@ -22,6 +22,7 @@ _MOMENTS = {"sgd": (), "adam": ("first", "second")}
 _BATCHES_PER_WORKER = 4
 # A loss this many times an untrained network's means that the weights are running away.
 _DIVERGED = 100
+# The loss before and after training is checked on about this many rows.
 _SAMPLE_ROWS = 64
 # When training continues on fewer rows than this, batch normalisation keeps its statistics.
 _ROWS_TO_RETAKE = 32
@@ -29,14 +30,16 @@ _ROWS_TO_RETAKE = 32
 _ROWS_FOR_VALIDATION = 2000
 # At the end of training they are taken from at most this many.
 _ROWS_FOR_STATISTICS = 20_000
+# The "adaptive" schedule stops at this rate, as in scikit-learn.
 _SMALLEST_RATE = 1e-6
-# An epoch counts in the average about as its number to the power of one less than this.
+# In the average of the weights, epoch n counts about as n ** (_RECENCY - 1).
 _RECENCY = 3
-_CACHED = 1 << 17  # floats
+# Weights are averaged this many floats at a time, which stay in a core's cache.
+_CACHED = 1 << 17
 
 
 class DivergenceError(FloatingPointError, ValueError):
-    """Caught by those who expect either Word2Vec's error or scikit-learn's."""
+    """Training diverged. scikit-learn raises a ValueError for that, and Word2Vec the other base."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class Plan:
     beta1: float = 0
     beta2: float = 0
     epsilon: float = 1e-8
-    average: bool = False  # whether the result is the epochs' mean weights, the later the more
+    average: bool = False  # whether to return a mean of the epochs' weights, favouring late ones
     relative_weights: bool = True  # else a row's weight multiplies its step
     short_batch_in_full: bool = False  # whether a last, short batch steps as far as the others
     good_enough: float = -math.inf  # an epoch with this loss is the last
@@ -91,7 +94,7 @@ class OptimiserState:
 
 
 @dataclass
-class Result:
+class TrainingResult:
     """What training gives back. `converged` is whether the epochs sufficed."""
 
     network: Network
@@ -135,7 +138,7 @@ def train(
     rng: np.random.Generator,
     hooks: Hooks | None = None,
     optimiser: OptimiserState | None = None,
-) -> Result:
+) -> TrainingResult:
     """Train until the plan or a hook says to stop. `network` and `optimiser` change in place."""
     optimiser, result = optimiser or OptimiserState(plan.rule), network
     if plan.average:
@@ -146,7 +149,7 @@ def train(
         stopping = replace(stopping, patience=least)
     monitor = Monitor(result, stopping, hooks or Hooks(), plan.verbose)
     converged = plan.schedule == "linear"
-    # A few rows that go on from earlier ones say less than the running statistics do.
+    # A few further rows would give worse batch statistics than the running ones.
     retakes = not optimiser.epochs or batches.n_rows >= _ROWS_TO_RETAKE
     try:
         for epoch in range(plan.epochs):
@@ -170,7 +173,7 @@ def train(
     for array in network.parameters.values():
         if not np.isfinite([array.min(), array.max()]).all():
             epochs.check(math.nan)
-    return Result(result, monitor.history, converged)
+    return TrainingResult(result, monitor.history, converged)
 
 
 def _average(average: Network, latest: Network, weight: float, workers: int) -> None:
@@ -186,7 +189,7 @@ def _average(average: Network, latest: Network, weight: float, workers: int) -> 
 
 
 def _loss_of_zero_scores(design: Design, examples: Examples) -> float:
-    """Return a bound on it, of at least 1 for each output."""
+    """Return a bound on the mean loss when every score is 0. It is at least 1."""
     outputs, positive = design.layers[-1].width, design.positive_weights
     if design.head in ("softmax", "crf"):
         return 1 + math.log(outputs)
@@ -198,7 +201,7 @@ def _loss_of_zero_scores(design: Design, examples: Examples) -> float:
     return outputs * max(1, float(squares.mean()))
 
 
-class _Totals(NamedTuple):
+class _EpochTotals(NamedTuple):
     """Sums over the rows trained on."""
 
     rows: int = 0
@@ -267,7 +270,7 @@ class _Epochs:
         plan, rate = self.plan, self.rate(epoch)
         rate_change = (self.rate(epoch + 1) - rate) / self.n_batches
         pieces = self.batches.epoch(rng, Cutting(self.network.design, self.batch, self.workers))
-        seed, total = int(rng.integers(1 << 62)), _Totals()
+        seed, total = int(rng.integers(1 << 62)), _EpochTotals()
 
         def numbered() -> Iterator[tuple[int, Piece]]:
             batches_before = 0
@@ -275,7 +278,7 @@ class _Epochs:
                 yield batches_before, piece
                 batches_before += -(-piece.n_rows // self.batch)
 
-        def step(worker: int, work: tuple[int, Piece]) -> _Totals:
+        def step(worker: int, work: tuple[int, Piece]) -> _EpochTotals:
             batches_before, part = work[0], work[1].load()
             losses = self._runner(worker, part.examples).train(
                 part.rows,
@@ -289,11 +292,11 @@ class _Epochs:
                 mean=plan.short_batch_in_full,
                 seed=seed + batches_before,
             )
-            return _Totals(len(part.rows), part.weight(), *losses)
+            return _EpochTotals(len(part.rows), part.weight(), *losses)
 
-        def collect(more: _Totals) -> None:
+        def collect(more: _EpochTotals) -> None:
             nonlocal total
-            total = _Totals(*map(operator.add, total, more))
+            total = _EpochTotals(*map(operator.add, total, more))
             if not math.isfinite(total.loss):
                 self.check(total.loss)
             advance(more.rows, "")

@@ -24,7 +24,10 @@ def distinct(n_rows: int, *id_lists: NDArray[np.integer]) -> NDArray[np.intp]:
 
 
 class UsedRows:
-    """`design` and `examples` are the narrowed ones. ``table.x`` names an array with its rows."""
+    """A `design` and `examples` in which each table has only its used rows, renumbered.
+
+    An array named ``table.x``, such as an optimiser's state, is narrowed along with the table.
+    """
 
     def __init__(self, design: Design, examples: Sequence[Examples]) -> None:
         self.used: dict[str, NDArray[np.intp]] = {}
@@ -32,19 +35,19 @@ class UsedRows:
         entries = [list(part.entries) for part in examples]
         tables = list(design.lookups)
         for k, table in enumerate(tables):
-            used = distinct(table.n_rows, np.zeros(1, int), *(own[k][1] for own in entries))
+            used = distinct(table.n_rows, np.zeros(1, int), *(lists[k][1] for lists in entries))
             if len(used) == table.n_rows:
                 continue
             self.used[table.name], tables[k] = used, replace(table, n_rows=len(used))
             places = np.empty(table.n_rows, np.int32)
             places[used] = np.arange(len(used))
-            for own in entries:
-                starts, ids, values = own[k]
-                own[k] = (starts, places[ids], values)
+            for lists in entries:
+                starts, ids, values = lists[k]
+                lists[k] = (starts, places[ids], values)
         self.design = replace(design, lookups=tuple(tables))
         self.examples = [
-            Examples(part.n_rows, part.dense, own, part.targets, part.weights)
-            for part, own in zip(examples, entries, strict=True)
+            Examples(part.n_rows, part.dense, lists, part.targets, part.weights)
+            for part, lists in zip(examples, entries, strict=True)
         ]
 
     def take(self, whole: Arrays) -> Arrays:

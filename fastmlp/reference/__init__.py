@@ -1,8 +1,8 @@
 """A small computation graph in float64 NumPy, and a checker of gradients.
 
 Every layer and loss of the compiled network is built here again from gates, to be read and tested
-against. Nothing here is ever a fallback. The kernels' own twins are private, because they change
-with the kernels.
+against. Nothing here is ever a fallback. The float64 versions of the other kernels are private,
+because they change with the kernels.
 
 Examples
 --------

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp.reference._differences import Array
-from fastmlp.reference._graph import Gate, Node
+from fastmlp.reference._graph import Float64Array, Gate, Node
 from fastmlp.reference._network import mean_loss
 
 _STEP = 1e-6
@@ -36,8 +35,8 @@ def check_gradients(
     sample_weight : array-like, optional
         The weights of the batch's rows.
     tolerance : float, optional
-        The error allowed, as a share of the parameter's largest gradient. The default is 1e-5 for
-        a gate, and 1e-3 for an estimator, which computes in float32.
+        The error allowed, as a fraction of the parameter's largest gradient. The default is 1e-5
+        for a gate, and 1e-3 for an estimator, which computes in float32.
     max_entries : int, default=40
         Entries to check in each parameter: half those with the largest gradients, half at random.
     random_state : int, default=0
@@ -105,7 +104,7 @@ def check_gradients(
     return errors
 
 
-GradientPair = tuple[Callable[[], float], dict[str, Array], dict[str, Array]]
+GradientPair = tuple[Callable[[], float], dict[str, Float64Array], dict[str, Float64Array]]
 
 
 def _gate_case(gate: Gate, inputs: tuple[Any, ...], rng: np.random.Generator) -> GradientPair:
@@ -132,7 +131,7 @@ def _estimator_case(case: Any) -> GradientPair:
     return lambda: float(mean_loss(nodes, case).value), values, gradients
 
 
-def _choose(gradient: Array, count: int, rng: np.random.Generator) -> Any:
+def _choose(gradient: Float64Array, count: int, rng: np.random.Generator) -> Any:
     if gradient.size <= count:
         return np.arange(gradient.size)
     sizes = np.nan_to_num(np.abs(gradient), nan=np.inf).ravel()
@@ -140,7 +139,7 @@ def _choose(gradient: Array, count: int, rng: np.random.Generator) -> Any:
     return np.union1d(largest, rng.choice(gradient.size, count // 2, replace=False))
 
 
-def _slopes(loss: Callable[[], float], values: Array, at: int) -> list[float]:
+def _slopes(loss: Callable[[], float], values: Float64Array, at: int) -> list[float]:
     """Return the loss's slopes on the two sides of one entry, the lower first."""
     here, value = loss(), values.flat[at]
     slopes = []
@@ -149,3 +148,19 @@ def _slopes(loss: Callable[[], float], values: Array, at: int) -> list[float]:
         slopes.append((loss() - here) / step)
     values.flat[at] = value
     return sorted(slopes)
+
+
+def numerical_gradient(
+    loss: Callable[[], float], parameter: Float64Array, step: float = 1e-6
+) -> Float64Array:
+    """Return the central-difference gradient of `loss`, nudging `parameter` in place."""
+    gradient = np.zeros_like(parameter)
+    for index in np.ndindex(parameter.shape):
+        value = parameter[index]
+        parameter[index] = value + step
+        above = loss()
+        parameter[index] = value - step
+        below = loss()
+        parameter[index] = value
+        gradient[index] = (above - below) / (2 * step)
+    return gradient

@@ -50,8 +50,8 @@ class FeatureSettings:
             for at in range(len(points) - n + 1)
             if word != END and (n > 1 or (n == 1 and 0 < at < len(points) - 1))
         ]
-        own = [self.words.index(word)] if word in self.words else []
-        return own + self._hashed_rows(list(map(fasttext_hash, subwords)))
+        whole_word = [self.words.index(word)] if word in self.words else []
+        return whole_word + self._hashed_rows(list(map(fasttext_hash, subwords)))
 
     def text_rows(self, text: bytes) -> list[int]:
         """Return the rows whose mean is a text's vector."""
@@ -73,16 +73,16 @@ def _tree_probabilities(scores: NDArray[np.float64], counts: Sequence[int]) -> N
     """Join the two rarest, again and again. Join i sends a text right with sigmoid(scores[i])."""
     leaves = [(count, [label]) for label, count in enumerate(counts)][::-1]
     joined: list[tuple[int, list[int]]] = []
-    shares = np.ones(len(counts))
+    products = np.ones(len(counts))
     for right in 1 / (1 + np.exp(-scores[:-1])):
         weight, below = 0, list[int]()
-        for share in (1 - right, right):
+        for branch in (1 - right, right):
             is_leaf = leaves and (not joined or leaves[0][0] < joined[0][0])
             count, labels = (leaves if is_leaf else joined).pop(0)
-            shares[labels] *= share + SMOOTHING
+            products[labels] *= branch + SMOOTHING
             weight, below = weight + count, below + labels
         joined.append((weight, below))
-    return shares
+    return products
 
 
 def probabilities(

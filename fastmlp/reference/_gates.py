@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmlp.reference._differences import Array
-from fastmlp.reference._graph import Gate
+from fastmlp.reference._graph import Float64Array, Gate
 
 
 class Sum(Gate):
     """The sum of all elements."""
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Float64Array) -> Float64Array:
         return np.asarray(x.sum())
 
-    def backward(self, gradient: Array, x: Array) -> Array:
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
         return np.full_like(x, gradient)
 
 
@@ -31,30 +30,30 @@ class Reshape(Gate):
 
     shape: tuple[int, ...]
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Float64Array) -> Float64Array:
         return x.reshape(self.shape)
 
-    def backward(self, gradient: Array, x: Array) -> Array:
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
         return gradient.reshape(x.shape)
 
 
 class Logistic(Gate):
     """``1 / (1 + exp(-x))``."""
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Float64Array) -> Float64Array:
         return np.exp(-np.logaddexp(0, -x))
 
-    def backward(self, gradient: Array, x: Array) -> Array:
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
         return gradient * self.forward(x) * self.forward(-x)
 
 
 class Tanh(Gate):
     """The hyperbolic tangent."""
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Float64Array) -> Float64Array:
         return np.tanh(x)
 
-    def backward(self, gradient: Array, x: Array) -> Array:
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
         return np.asarray(gradient * (1 - np.tanh(x) ** 2))
 
 
@@ -70,10 +69,10 @@ class ReLU(Gate):
 
     slope: float = 0.0
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Float64Array) -> Float64Array:
         return np.where(x > 0, x, self.slope * x)
 
-    def backward(self, gradient: Array, x: Array) -> Array:
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
         return np.where(x > 0, gradient, self.slope * gradient)
 
 
@@ -92,10 +91,10 @@ class Dropout(Gate):
     kept: ArrayLike
     rate: float
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Float64Array) -> Float64Array:
         return np.where(self.kept, x / (1 - self.rate), 0)
 
-    def backward(self, gradient: Array, x: Array) -> Array:
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
         return self.forward(gradient)
 
 
@@ -114,16 +113,16 @@ class Normalize(Gate):
     axis: int
     epsilon: float = 1e-5
 
-    def _mean(self, x: Array) -> Array:
+    def _mean(self, x: Float64Array) -> Float64Array:
         return np.asarray(x.mean(self.axis, keepdims=True))
 
-    def _deviation(self, x: Array) -> Array:
+    def _deviation(self, x: Float64Array) -> Float64Array:
         return np.sqrt(self._mean((x - self._mean(x)) ** 2) + self.epsilon)
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Float64Array) -> Float64Array:
         return (x - self._mean(x)) / self._deviation(x)
 
-    def backward(self, gradient: Array, x: Array) -> Array:
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
         # Moving all of x together, or stretching it, changes nothing: those parts are taken out.
         y = self.forward(x)
         return (gradient - self._mean(gradient) - y * self._mean(gradient * y)) / self._deviation(x)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from fastmlp.reference._differences import Array
+Float64Array = NDArray[np.float64]
 
 
 class Gate:
@@ -30,7 +30,7 @@ class Gate:
         """Return the output, given each input as a float64 array."""
         raise NotImplementedError
 
-    def backward(self, gradient: Array, *inputs: Any, **unused: Any) -> Any:
+    def backward(self, gradient: Float64Array, *inputs: Any, **unused: Any) -> Any:
         """Return a tuple of the gradient at each input, given that at the output and the inputs.
 
         A gate with one input may return its gradient alone.
@@ -62,8 +62,8 @@ class Node:
     __array_ufunc__ = None  # so that an array on the left leaves the operation to this class
 
     def __init__(self, value: ArrayLike) -> None:
-        self.value: Array = np.array(value, np.float64)
-        self.gradient: Array = np.zeros_like(self.value)
+        self.value: Float64Array = np.array(value, np.float64)
+        self.gradient: Float64Array = np.zeros_like(self.value)
         self._gate: Gate | None = None
         self._inputs: Sequence[Node] = ()
 
@@ -145,7 +145,7 @@ class _Output(Node):
         self._gate, self._inputs = gate, inputs
 
 
-def _unbroadcast(gradient: Array, like: Array) -> Array:
+def _unbroadcast(gradient: Float64Array, like: Float64Array) -> Float64Array:
     """Add up the gradients of all the copies that broadcasting made of a value."""
     summed = gradient.sum(axis=tuple(range(gradient.ndim - like.ndim)))
     stretched = tuple(axis for axis, size in enumerate(like.shape) if size == 1)
@@ -155,30 +155,36 @@ def _unbroadcast(gradient: Array, like: Array) -> Array:
 class Add(Gate):
     """``a + b``, with broadcasting. It hands the gradient to both."""
 
-    def forward(self, a: Array, b: Array) -> Array:
+    def forward(self, a: Float64Array, b: Float64Array) -> Float64Array:
         return a + b
 
-    def backward(self, gradient: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    def backward(
+        self, gradient: Float64Array, a: Float64Array, b: Float64Array
+    ) -> tuple[Float64Array, Float64Array]:
         return _unbroadcast(gradient, a), _unbroadcast(gradient, b)
 
 
 class Multiply(Gate):
     """``a * b``, with broadcasting. Each gets the gradient times the other."""
 
-    def forward(self, a: Array, b: Array) -> Array:
+    def forward(self, a: Float64Array, b: Float64Array) -> Float64Array:
         return a * b
 
-    def backward(self, gradient: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    def backward(
+        self, gradient: Float64Array, a: Float64Array, b: Float64Array
+    ) -> tuple[Float64Array, Float64Array]:
         return _unbroadcast(gradient * b, a), _unbroadcast(gradient * a, b)
 
 
 class MatMul(Gate):
     """``a @ b``, for matrices and vectors."""
 
-    def forward(self, a: Array, b: Array) -> Array:
+    def forward(self, a: Float64Array, b: Float64Array) -> Float64Array:
         return a @ b
 
-    def backward(self, gradient: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    def backward(
+        self, gradient: Float64Array, a: Float64Array, b: Float64Array
+    ) -> tuple[Float64Array, Float64Array]:
         left, right = a.reshape(-1, len(b)), b.reshape(len(b), -1)
         gradient = gradient.reshape(len(left), -1)
         return (gradient @ right.T).reshape(a.shape), (left.T @ gradient).reshape(b.shape)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp.reference._chain import ChainLoss
 from fastmlp.reference._gates import Dropout, Logistic, Normalize, ReLU, Reshape, Sum, Tanh
 from fastmlp.reference._graph import Gate, Node
 from fastmlp.reference._losses import (
+    ChainLoss,
     PoissonDeviance,
     SigmoidCrossEntropy,
     SoftmaxCrossEntropy,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp.reference._differences import Array
+from fastmlp.reference._graph import Float64Array
 
 
 @dataclass
@@ -27,7 +27,7 @@ class UpdateRule:
     def _adam_rate(self) -> float:
         return float(self.rate * np.sqrt(1 - self.beta2**self.steps) / (1 - self.beta1**self.steps))
 
-    def dense_step(self, values: Array, gradient: Array) -> None:
+    def dense_step(self, values: Float64Array, gradient: Float64Array) -> None:
         """Update every value, as the textbooks do."""
         self.steps += 1
         g = gradient + self.decay * values
@@ -43,7 +43,9 @@ class UpdateRule:
             ahead = self.beta1 * self.first - self.rate * g
             values += ahead if self.name == "nesterov" else self.first
 
-    def lazy_step(self, values: Array, gradient: Array, rows: NDArray[np.integer]) -> None:
+    def lazy_step(
+        self, values: Float64Array, gradient: Float64Array, rows: NDArray[np.integer]
+    ) -> None:
         """Update only the rows that a batch uses.
 
         A row last updated `gap` steps ago stands for that many steps. It takes their weight decay,

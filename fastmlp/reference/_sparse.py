@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmlp.reference._differences import Array
+from fastmlp.reference._graph import Float64Array
 
 
 def entries(matrix: Any) -> Iterator[tuple[int, int, float]]:
@@ -15,7 +15,7 @@ def entries(matrix: Any) -> Iterator[tuple[int, int, float]]:
             yield row, int(matrix.indices[at]), float(matrix.data[at])
 
 
-def product(matrix: Any, dense: Array, transpose: bool = False) -> Array:
+def product(matrix: Any, dense: Float64Array, transpose: bool = False) -> Float64Array:
     """Return matrix @ dense, or matrix.T @ dense, which is the former's backward pass."""
     out = np.zeros((matrix.shape[1 if transpose else 0], *dense.shape[1:]))
     for row, column, value in entries(matrix):

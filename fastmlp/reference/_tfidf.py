@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fastmlp.reference._differences import Array
+from fastmlp.reference._graph import Float64Array
 
 
 def normalize(text: str) -> str:
@@ -56,7 +56,7 @@ def tfidf(
     sublinear_tf: bool = False,
     smooth_idf: bool = True,
     norm: str | None = "l2",
-) -> tuple[list[str], Array]:
+) -> tuple[list[str], Float64Array]:
     """Return the sorted terms, and a row of weights for each document's list of terms."""
     counts = [Counter(document) for document in documents]
     frequencies = Counter(term for count in counts for term in count)

@@ -11,13 +11,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from fastmlp.reference._differences import Array
+from fastmlp.reference._graph import Float64Array
 
-Gradients = tuple[float, Array, Array]  # the loss, then its gradients for inputs and outputs
-Loss = Callable[[Array, Array], Gradients]
+Gradients = tuple[
+    float, Float64Array, Float64Array
+]  # the loss, then its gradients for inputs and outputs
+Loss = Callable[[Float64Array, Float64Array], Gradients]
 
 
-def yes_or_no(hidden: Array, outputs: Array, answers: Iterable[tuple[int, int]]) -> Gradients:
+def yes_or_no(
+    hidden: Float64Array, outputs: Float64Array, answers: Iterable[tuple[int, int]]
+) -> Gradients:
     """Sum the logistic loss over (row, answer), where sigmoid(score) is the chance of a 1.
 
     This is hierarchical softmax, given the nodes above the centre word and their turns.
@@ -33,14 +37,14 @@ def yes_or_no(hidden: Array, outputs: Array, answers: Iterable[tuple[int, int]])
 
 
 def negative_sampling(
-    hidden: Array, outputs: Array, centre: int, negatives: Sequence[int]
+    hidden: Float64Array, outputs: Float64Array, centre: int, negatives: Sequence[int]
 ) -> Gradients:
     """Ask for a high score from the centre word, and a low one from each noise word."""
     answers = [(centre, 1)] + [(word, 0) for word in negatives if word != centre]
     return yes_or_no(hidden, outputs, answers)
 
 
-def full_softmax(hidden: Array, outputs: Array, centre: int) -> Gradients:
+def full_softmax(hidden: Float64Array, outputs: Float64Array, centre: int) -> Gradients:
     """Return -log of the centre word's probability among all words."""
     scores = outputs @ hidden
     log_chances = scores - np.logaddexp.reduce(scores)
@@ -49,7 +53,9 @@ def full_softmax(hidden: Array, outputs: Array, centre: int) -> Gradients:
     return float(-log_chances[centre]), d_scores @ outputs, np.outer(d_scores, hidden)
 
 
-def skip_gram(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss) -> Gradients:
+def skip_gram(
+    inputs: Float64Array, outputs: Float64Array, context: Sequence[int], loss: Loss
+) -> Gradients:
     """Let each context word's input vector predict the centre word."""
     total, d_inputs, d_outputs = 0.0, np.zeros_like(inputs), np.zeros_like(outputs)
     for word in context:
@@ -61,18 +67,24 @@ def skip_gram(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss)
 
 
 def cbow(
-    inputs: Array, outputs: Array, context: Sequence[int], loss: Loss, mean: bool = True
+    inputs: Float64Array,
+    outputs: Float64Array,
+    context: Sequence[int],
+    loss: Loss,
+    mean: bool = True,
 ) -> Gradients:
     """Let the mean, or the sum, of the context's input vectors predict the centre word."""
-    share = 1 / len(context) if mean else 1.0
-    total, d_hidden, d_outputs = loss(share * inputs[list(context)].sum(axis=0), outputs)
+    scale = 1 / len(context) if mean else 1.0
+    total, d_hidden, d_outputs = loss(scale * inputs[list(context)].sum(axis=0), outputs)
     d_inputs = np.zeros_like(inputs)
     for word in context:
-        d_inputs[word] += share * d_hidden
+        d_inputs[word] += scale * d_hidden
     return total, d_inputs, d_outputs
 
 
-def concatenated(inputs: Array, outputs: Array, context: Sequence[int], loss: Loss) -> Gradients:
+def concatenated(
+    inputs: Float64Array, outputs: Float64Array, context: Sequence[int], loss: Loss
+) -> Gradients:
     """Let the context's input vectors, laid end to end, predict the centre word."""
     total, d_hidden, d_outputs = loss(inputs[list(context)].ravel(), outputs)
     d_inputs = np.zeros_like(inputs)
@@ -81,17 +93,19 @@ def concatenated(inputs: Array, outputs: Array, context: Sequence[int], loss: Lo
     return total, d_inputs, d_outputs
 
 
-def composed(parts: Array, lists: Sequence[Sequence[int]]) -> Array:
+def composed(parts: Float64Array, lists: Sequence[Sequence[int]]) -> Float64Array:
     """Return FastText's input vectors. Each word's is the mean of the parts in its list."""
-    return np.array([parts[list(own)].mean(axis=0) for own in lists])
+    return np.array([parts[list(members)].mean(axis=0) for members in lists])
 
 
-def spread(d_inputs: Array, parts: Array, lists: Sequence[Sequence[int]], divided: bool) -> Array:
+def spread(
+    d_inputs: Float64Array, parts: Float64Array, lists: Sequence[Sequence[int]], divided: bool
+) -> Float64Array:
     """Return the gradient by the parts if it is `divided` among them, and else FastText's step."""
     d_parts = np.zeros_like(parts)
-    for d_word, own in zip(d_inputs, lists, strict=True):
-        for part in own:
-            d_parts[part] += d_word / len(own) if divided else d_word
+    for d_word, members in zip(d_inputs, lists, strict=True):
+        for part in members:
+            d_parts[part] += d_word / len(members) if divided else d_word
     return d_parts
 
 
@@ -106,3 +120,13 @@ def subword_buckets(word: str, min_n: int, max_n: int, n_buckets: int) -> list[i
                     value = (value ^ byte) * 16777619 % 2**32
                 buckets.append(value % n_buckets)
     return buckets
+
+
+def adasum(a: Float64Array, b: Float64Array, damping: float) -> Float64Array:
+    """Merge two replicas' changes to one row.
+
+    The result is a + b, less `damping` times half of each one's projection on the other.
+    """
+    if not (a.any() and b.any()):
+        return a + b
+    return a + b - damping * (a @ b / (a @ a) * a + a @ b / (b @ b) * b) / 2

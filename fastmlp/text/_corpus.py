@@ -11,11 +11,11 @@ from fastmlp._util.checks import check_integer
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.model_file import Saveable, check_known
 from fastmlp.io._tables.columns import Choice
-from fastmlp.text._encoding import DROPPED
-from fastmlp.text._reading import WORD_ARRAYS, EncodedText, read_corpus
+from fastmlp.text._corpus_encoder import DROPPED
+from fastmlp.text._encoded_text import WORD_ARRAYS, EncodedText, read_corpus
 from fastmlp.text._vocabulary import Seen, Vocabulary
 
-Source = PathLike | IO[Any] | Iterable[Any]
+CorpusSource = PathLike | IO[Any] | Iterable[Any]
 
 _ITERATION_IDS = _ITERATION_WORDS = 1 << 16
 
@@ -88,7 +88,7 @@ class Corpus(Saveable):
 
     def __init__(
         self,
-        source: Source,
+        source: CorpusSource,
         *,
         text: Choice | Literal[False] = None,
         delimiter: str | None = None,
@@ -172,7 +172,7 @@ class Corpus(Saveable):
 
     def _to_plain(self) -> tuple[dict[str, Any], dict[str, Any]]:
         text = self.encoded
-        if text.n_shares > 1:
+        if text.n_shards > 1:
             raise ValueError("a Corpus that is divided among MPI ranks cannot be saved")
         sentences = {"n_sentences": text.n_sentences, "longest_sentence": text.longest_sentence}
         seen = text.vocabulary.seen._asdict()

@@ -1,7 +1,7 @@
 """Adds up word tables exactly, in bounded memory however many distinct words they hold.
 
 Each table goes to disk with its words grouped by a hash. A range of hashes from every table, and
-from every share of the text, is then added up at a time, and only the wanted words are kept.
+from every shard of the text, is then added up at a time, and only the wanted words are kept.
 """
 
 from collections.abc import Callable, Container, Iterable
@@ -16,14 +16,14 @@ from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.text._vocabulary import Seen, Vocabulary, WordIds, words_of
 
-# For the reading threads' tables together. A range of hashes gets a third of it.
+# The most memory for all the reading threads' tables. Adding them up takes a third as much.
 TABLE_BYTES = 96 << 20
 _BUCKETS = 1 << 12
-# A word's first appearance is a position in its share, with the share's number above these bits.
+# A word's first appearance is a position in its shard, with the shard's number above these bits.
 _POSITION_BITS = 44
 
 Numbers = NDArray[np.int64]
-# Takes a value from this share of the text, and returns that of every share.
+# Takes a value from this shard of the text, and returns that of every shard.
 Gather = Callable[[Any], list[Any]]
 
 
@@ -44,41 +44,41 @@ class CountedWords(NamedTuple):
     firsts: Numbers
 
 
-class _Shelved(NamedTuple):
+class _BucketOffsets(NamedTuple):
     """Where each of a table's buckets begins."""
 
     in_text: Numbers
     in_records: Numbers
 
 
-class Shelf:
-    """The tables that have been set aside."""
+class SpilledTables:
+    """The word tables that have been written to disk."""
 
     def __init__(self, folder: PathLike | None) -> None:
         self.text = ArrayFile.temporary(folder, np.uint8)
         self.records = ArrayFile.temporary(folder, np.int64, 4)  # end, count, first, id
-        self.tables: list[_Shelved] = []
+        self.tables: list[_BucketOffsets] = []
         self.table_bytes = 0
 
     def add(self, table: WordTable, firsts: Numbers) -> None:
-        """Set a table aside."""
+        """Write a table to disk, with the position where each word first appeared."""
         buckets = table.hashes() % np.uint16(_BUCKETS)
         ids = np.argsort(buckets, kind="stable").astype(np.uint32)
         text, offsets, counts = table.to_arrays(ids)
         edges = np.append(0, np.cumsum(np.bincount(buckets, minlength=_BUCKETS)))
         offsets += self.text.append(text)
         records = np.column_stack([offsets[1:], counts, firsts[ids], ids])
-        self.tables.append(_Shelved(offsets[edges], edges + self.records.append(records)))
+        self.tables.append(_BucketOffsets(offsets[edges], edges + self.records.append(records)))
         self.table_bytes += table.nbytes
 
-    def _read(self, table: _Shelved, low: int, high: int) -> tuple[CountedWords, Numbers]:
+    def _read(self, table: _BucketOffsets, low: int, high: int) -> tuple[CountedWords, Numbers]:
         start, stop = table.in_text[[low, high]].tolist()
         records = self.records[table.in_records[low] : table.in_records[high]]
         ends, counts, firsts, ids = np.ascontiguousarray(records.T)
         return CountedWords(self.text[start:stop], np.append(0, ends - start), counts, firsts), ids
 
     def vocabulary(self, wanted: Wanted, gather: Gather) -> Vocabulary:
-        """Return the wanted words of all the tables, the same for every share."""
+        """Return the wanted words of all the tables, the same for every shard."""
         sizes = gather(self.table_bytes)
         parts = min(_BUCKETS, 3 * sum(sizes) // TABLE_BYTES + 1)
         kept, tokens, distinct, top = _Kept(wanted), 0, 0, 0
@@ -86,8 +86,8 @@ class Shelf:
             table, firsts = _add_up(self._read(each, low, high)[0] for each in self.tables)
             if len(sizes) > 1:
                 table, firsts = _add_up(
-                    share._replace(firsts=share.firsts + (number << _POSITION_BITS))
-                    for number, share in enumerate(gather(CountedWords(*table.to_arrays(), firsts)))
+                    shard._replace(firsts=shard.firsts + (number << _POSITION_BITS))
+                    for number, shard in enumerate(gather(CountedWords(*table.to_arrays(), firsts)))
                 )
             counts = table.counts()
             tokens, distinct = tokens + int(counts.sum()), distinct + len(counts)
@@ -97,7 +97,7 @@ class Shelf:
         return Vocabulary(words, words.counts(), Seen(tokens, distinct, top, kept.least))
 
     def ids_in(self, words: WordTable, number: int) -> WordIds:
-        """Return the id in `words` of each word of a table that was set aside, or NO_WORD."""
+        """Return the id in `words` of each word of a table that is on disk, or NO_WORD."""
         counted, ids = self._read(self.tables[number], 0, _BUCKETS)
         found = np.empty(len(ids), np.uint32)
         found[ids] = words.find_arrays(counted.text, counted.offsets)

@@ -8,7 +8,7 @@ from fastmlp._util.checks import check_integer
 from fastmlp._util.public import public
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import File, PathLike, check_encoding
-from fastmlp.text._sources import Files, Prose, TextBlock, expand
+from fastmlp.text._sources import FileList, Prose, TextBlock, expand
 
 
 @public
@@ -89,7 +89,7 @@ def blocks_of(
     reader: LineSentence,
     encoding: str,
     errors: str,
-    read: Callable[[Prose, Files, int | None], Iterator[TextBlock]] = Prose.blocks,
+    read: Callable[[Prose, FileList, int | None], Iterator[TextBlock]] = Prose.blocks,
 ) -> Iterator[bytes]:
     """Yield a reader's text as `read` does. Its own encoding overrides the caller's."""
     source: Any = reader.source

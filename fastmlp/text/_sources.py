@@ -1,4 +1,4 @@
-"""Tells apart the things a corpus can be made from, and reads the textual ones."""
+"""Tells apart the things a corpus can be made from, and reads files and arrays of integers."""
 
 import glob
 import os
@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fastmlp.io._annotations import conll as _conll
 from fastmlp.io._files.paths import find_files, is_file_like, is_glob, refuse_mixed_splits
@@ -20,9 +23,13 @@ from fastmlp.io._tables.texts import Sentence, sentences_in
 
 # UTF-8 that ends between tokens, or some of a table's rows if it has lists of tokens.
 TextBlock = bytes | list[Sentence]
+# Some integers, and the positions among them before which a sequence ends.
+IntegerBlock = tuple[NDArray[np.int64], NDArray[np.int64]]
+
+_BLOCK_INTEGERS = 1 << 17
 
 
-class Files(list[File]):
+class FileList(list[File]):
     """A list that is known to hold files, not sentences."""
 
 
@@ -42,9 +49,9 @@ def _lists_files(items: Sequence[Any]) -> bool:
     return any(map(os.path.isfile, names)) or all(map(_names_files, items))
 
 
-def as_files(source: Any) -> Files | None:
+def as_files(source: Any) -> FileList | None:
     """Return the files that `source` names, or None if it is an iterable of sentences."""
-    if isinstance(source, Files):
+    if isinstance(source, FileList):
         return source
     if is_file_like(source):
         return expand([source])
@@ -60,7 +67,7 @@ def as_files(source: Any) -> Files | None:
     return None
 
 
-def expand(sources: Iterable[Any]) -> Files:
+def expand(sources: Iterable[Any]) -> FileList:
     """Return the files that these paths, folders and globs stand for."""
     try:
         files = find_files(sources)
@@ -71,7 +78,7 @@ def expand(sources: Iterable[Any]) -> Files:
         raise FileNotFoundError(error.errno, why, error.filename) from None
     # The names of files of running text are titles, and say nothing about splits.
     refuse_mixed_splits(file for file in files if file.is_named_as_table)
-    return Files(file.file for file in files)
+    return FileList(file.file for file in files)
 
 
 def is_single_use(source: object) -> bool:
@@ -149,7 +156,7 @@ class Prose:
             advice = "To learn whole lines, use Corpus(path, text=False) or --lines"
             raise ValueError(f"{error}. {advice}") from None
 
-    def blocks(self, files: Files, limit: int | None = None) -> Iterator[TextBlock]:
+    def blocks(self, files: FileList, limit: int | None = None) -> Iterator[TextBlock]:
         """Yield the files' text, with a line feed after each sentence.
 
         With a `limit`, only that many lines of each file of running text are read.
@@ -189,3 +196,46 @@ def _first_lines(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
         *lines, rest = block.split(b"\n", count)
         count -= len(lines)
         yield block if count else block[: len(block) - len(rest)]
+
+
+class IntegerSequences:
+    """The rows of a 2-D array, or the stretches of a 1-D array between offsets."""
+
+    def __init__(self, ids: Any, offsets: Any) -> None:
+        self.ids = np.asarray(ids)
+        if self.ids.dtype.kind not in "iu" and self.ids.size:
+            raise TypeError(f"ids must be integers, not {self.ids.dtype}")
+        if self.ids.dtype == np.uint64 and self.ids.max(initial=0) >> np.uint64(63):
+            raise ValueError(f"an id must fit in 64 signed bits, and {self.ids.max()} does not")
+        if offsets is None:
+            self.offsets = np.arange(len(self.ids) + 1, dtype=np.int64) * self.ids.shape[1]
+            return
+        given = np.asarray(offsets)
+        if self.ids.ndim != 1 or given.ndim != 1 or given.dtype.kind not in "iu":
+            raise TypeError("with offsets, both ids and offsets are 1-D arrays of integers")
+        self.offsets = given.astype(np.int64)
+        if not len(given) or given[0] or given[-1] != len(self.ids):
+            raise ValueError(
+                f"offsets must run from 0 to the number of ids, {len(self.ids):,}, as a CSR "
+                "matrix's indptr does: one more than there are sequences"
+            )
+        if len(falls := np.flatnonzero(np.diff(self.offsets) < 0)):
+            raise ValueError(f"offsets must not fall, as they do at index {falls[0] + 1}")
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def blocks(self) -> Iterator[IntegerBlock]:
+        """Yield the integers a part at a time, so that a mapped array is never copied whole."""
+        flat = self.ids.reshape(-1) if self.ids.flags.c_contiguous else self.ids.flat
+        for start in range(0, self.ids.size, _BLOCK_INTEGERS):
+            first, last = np.searchsorted(
+                self.offsets, [start, start + _BLOCK_INTEGERS], side="right"
+            )
+            values = np.ascontiguousarray(flat[start : start + _BLOCK_INTEGERS], np.int64)
+            yield values, self.offsets[first:last] - start
+
+
+def holds_walks(source: object) -> bool:
+    """Return whether this is a 2-D array of integers."""
+    return isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "iu"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastmlp.embeddings.vectors._evaluation import Scorer
+from fastmlp.embeddings.vectors._evaluation import VectorScorer
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.embeddings.vectors._subword_vectors import with_words
@@ -23,7 +23,7 @@ def score_vectors(
     `lists` are files, folders or globs, with four words a line, or two words and a rating.
     """
     vectors = open_vectors(path, encoding)
-    scorer = Scorer(vectors.index_to_key, vectors.vectors, restrict_vocab, not case_sensitive)
+    scorer = VectorScorer(vectors.index_to_key, vectors.vectors, restrict_vocab, not case_sensitive)
     results = []
     for found in find_files(lists):
         file = EvaluationList(str(found.file), encoding)
@@ -35,7 +35,7 @@ def score_vectors(
     return results
 
 
-def _score_analogies(file: EvaluationList, scorer: Scorer) -> dict[str, Any]:
+def _score_analogies(file: EvaluationList, scorer: VectorScorer) -> dict[str, Any]:
     analogies = file.analogies()
     accuracy, sections = scorer.analogies(file.name, analogies, count_unknown=False)
     *counts, whole = (
@@ -52,13 +52,15 @@ def _score_analogies(file: EvaluationList, scorer: Scorer) -> dict[str, Any]:
 
 
 def _score_pairs(
-    file: EvaluationList, scorer: Scorer, vectors: KeyedVectors, case_sensitive: bool
+    file: EvaluationList, scorer: VectorScorer, vectors: KeyedVectors, case_sensitive: bool
 ) -> dict[str, Any]:
     pairs, fold = file.word_pairs(), str if case_sensitive else str.lower
     # Subwords also give vectors to the words that the restricted vocabulary lacks.
     extended = with_words(vectors, (fold(word) for pair in pairs for word in pair[:2]))
     if extended is not vectors:
-        scorer = Scorer(extended.index_to_key, extended.vectors, len(extended), not case_sensitive)
+        scorer = VectorScorer(
+            extended.index_to_key, extended.vectors, len(extended), not case_sensitive
+        )
     pearson, spearman, n_unknown = scorer.word_pairs(file.name, pairs, count_unknown=False)
     sizes = {"kind": "pairs", "total": len(pairs), "scored": len(pairs) - n_unknown}
     return sizes | {"spearman": float(spearman[0]), "pearson": float(pearson[0])}

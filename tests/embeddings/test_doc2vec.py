@@ -66,7 +66,7 @@ def test_inference_repeats_and_leaves_the_model(documents, kind):
 
 def test_long_inference_is_the_same_in_pieces(model, documents, monkeypatch):
     whole = model.infer_vector(documents[0].words)
-    monkeypatch.setattr("fastmlp.embeddings.training._inference._WORDS_UNINTERRUPTED", 1)
+    monkeypatch.setattr("fastmlp.embeddings.training._document_inference._WORDS_UNINTERRUPTED", 1)
     np.testing.assert_array_equal(model.infer_vector(documents[0].words), whole)
 
 

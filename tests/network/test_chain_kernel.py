@@ -11,7 +11,7 @@ from fastmlp._native.network import Examples, best_path, posterior
 from fastmlp.features._windows import follows_of
 from fastmlp.network._design import Layer
 from fastmlp.reference import check_gradients
-from fastmlp.reference._chain import ChainLoss, forward_backward
+from fastmlp.reference._losses import ChainLoss, forward_backward
 from tests.network.test_network_kernel import compare, network, random_examples, random_parameters
 
 LENGTHS = st.lists(st.integers(1, 9), min_size=1, max_size=4).map(np.array)

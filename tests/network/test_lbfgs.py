@@ -7,14 +7,14 @@ from threadpoolctl import threadpool_limits
 
 from fastmlp import LogisticRegression
 from fastmlp._native import long_vectors as kernels
-from fastmlp.network import _long_vectors
+from fastmlp.network import _objective
 from fastmlp.network._lbfgs import Curvature
-from fastmlp.network._long_vectors import dots, weighted_sum
+from fastmlp.network._objective import dots, weighted_sum
 
 
 @pytest.mark.parametrize("length", [1, 15, 17, 1024, 2049, 5003])
 def test_the_kernels_compute_in_doubles(target, monkeypatch, length):
-    monkeypatch.setattr(_long_vectors, "_PART", 8000)
+    monkeypatch.setattr(_objective, "_PART_FLOATS", 8000)
     rng = np.random.default_rng(length)
     vectors, weights = (1e25 * rng.normal(size=(5, length))).astype(np.float32), rng.normal(size=5)
     exact = vectors.astype(float)

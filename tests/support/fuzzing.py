@@ -22,7 +22,7 @@ from fastmlp._native.words import Encoder
 from fastmlp.io import read_conll, read_labeled, read_spans
 from fastmlp.io._files.source import Layout
 from fastmlp.io._formats import model_file as _model_file
-from fastmlp.text._sources import Files, Prose
+from fastmlp.text._sources import FileList, Prose
 from tests.support import fasttext_files, gensim_seeds
 
 
@@ -73,7 +73,7 @@ def labelled(data):
             items, labels = read_conll(path) if "conll" in suffix else read_labeled(path, **options)
             assert len(items) == len(labels)
         with suppress(ValueError):
-            list(Prose(Layout(), None).blocks(Files([path])))
+            list(Prose(Layout(), None).blocks(FileList([path])))
 
 
 def fasttext(data):

@@ -14,7 +14,7 @@ from fastmlp import Corpus, Phrases, Word2Vec
 from fastmlp._native.word2vec import Model
 from fastmlp.embeddings.training.weights import _working_copy
 from fastmlp.io._formats.array_file import ArrayFile
-from fastmlp.text import _counting, _encoding
+from fastmlp.text import _corpus_encoder, _counting
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 1}
 
@@ -28,7 +28,7 @@ def zipf():
 @pytest.fixture
 def little_memory(monkeypatch):
     monkeypatch.setattr(_counting, "TABLE_BYTES", 20_000)
-    monkeypatch.setattr(_encoding, "_BATCH_BYTES", 200)
+    monkeypatch.setattr(_corpus_encoder, "_BATCH_BYTES", 200)
 
 
 @pytest.mark.parametrize("options", [{}, {"min_count": 3}, {"max_vocab_size": 40}], ids=str)
@@ -113,11 +113,11 @@ def test_a_model_past_memory_is_refused_with_its_size(monkeypatch):
 
 
 def test_counts_past_32_bits(tmp_path):
-    table, shelf = _counting.WordTable(), _counting.Shelf(None)
+    table, spilled = _counting.WordTable(), _counting.SpilledTables(None)
     table.add_arrays(np.frombuffer(b"ab", np.uint8), np.arange(3), np.array([2**32 + 1, 2**40]))
-    shelf.add(table, np.array([2**33, 2**33 + 1]))
-    shelf.add(table, np.array([2**34, 2**34 + 1]))
-    counts = dict(shelf.vocabulary(_counting.Wanted(2**33), lambda own: [own]).most_common())
+    spilled.add(table, np.array([2**33, 2**33 + 1]))
+    spilled.add(table, np.array([2**34, 2**34 + 1]))
+    counts = dict(spilled.vocabulary(_counting.Wanted(2**33), lambda own: [own]).most_common())
     assert counts == {"b": 2**41, "a": 2**33 + 2}
     model = Word2Vec(hs=1, sample=0.1, **SMALL)
     model.build_vocab_from_freq(counts)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fastmlp
 from fastmlp import Corpus, LineSentence
-from fastmlp.text._encoding import CorpusEncoder
+from fastmlp.text._corpus_encoder import CorpusEncoder
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_simple_preprocess_agrees_with_gensim(text, deacc):
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint64, ">i4"])
 def test_integers_in_any_form_agree(dtype, monkeypatch):
-    monkeypatch.setattr("fastmlp.text._integers._BLOCK", 10)
+    monkeypatch.setattr("fastmlp.text._sources._BLOCK_INTEGERS", 10)
     walks = np.random.default_rng(0).integers(9, size=(20, 7)).astype(dtype)
     expected = Corpus(walks.tolist())
     flat = Corpus(walks.ravel(), offsets=np.arange(0, 141, 7))

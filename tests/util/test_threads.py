@@ -81,7 +81,7 @@ def test_container_quotas(tmp_path, files, cores):
     for name, text in {"own": "0::/a/b\n", **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _quota_cores(root=tmp_path, own=tmp_path / "own") == cores
+    assert _quota_cores(root=tmp_path, membership=tmp_path / "own") == cores
 
 
 def test_worker_counts():
@@ -94,7 +94,7 @@ def test_a_memory_limit_on_a_nested_group_of_version_1(tmp_path):
     (tmp_path / "memory/slurm/job").mkdir(parents=True)
     (tmp_path / "memory/slurm/job/memory.limit_in_bytes").write_text("5000\n")
     (tmp_path / "own").write_text("3:cpu:/\n4:memory:/slurm/job/step\n")
-    places = {"root": tmp_path, "own": tmp_path / "own"}
+    places = {"root": tmp_path, "membership": tmp_path / "own"}
     assert group_settings("memory.max", "memory.limit_in_bytes", **places) == [[5000]]
 
 

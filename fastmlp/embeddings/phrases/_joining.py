@@ -84,7 +84,7 @@ class Joining(Saveable):
         if not head or (isinstance(head[0], str) and not self._are_texts(head)):
             return self._join(whole)
         if items is sentence:
-            return (self._join(_tokens(own)) for own in whole)
+            return (self._join(_tokens(item)) for item in whole)
         return JoinedSentences(self, sentence if values is sentence else list(whole))
 
     def _are_texts(self, items: list[Any]) -> bool:

@@ -10,7 +10,7 @@ from fastmlp._native.phrases import MAX_PHRASE_BYTES, count_pairs
 from fastmlp._native.words import NO_WORD, SENTENCE_END, WordTable
 from fastmlp._util.checks import warn
 from fastmlp.io._formats.model_file import Tensors
-from fastmlp.text._reading import WORD_ARRAYS, EncodedText
+from fastmlp.text._encoded_text import WORD_ARRAYS, EncodedText
 from fastmlp.text._vocabulary import words_of
 
 _BLOCK = 1 << 14
@@ -56,7 +56,7 @@ def counted(
 ) -> WordTable:
     """Return the earlier counts with those of a text, keeping at most `most` entries."""
     vocabulary, words = text.vocabulary, WordTable()
-    if vocabulary.seen.distinct > len(vocabulary) or text.n_shares > 1:
+    if vocabulary.seen.distinct > len(vocabulary) or text.n_shards > 1:
         raise ValueError(
             "phrases need every word, and this corpus lacks the rare ones or is divided among "
             "ranks; give the text itself"

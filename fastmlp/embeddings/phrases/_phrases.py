@@ -19,7 +19,7 @@ from fastmlp.embeddings.phrases._joining import (
 )
 from fastmlp.embeddings.phrases._pair_counts import PairCounts, counted
 from fastmlp.io._formats.model_file import Tensors, check_known, pack_json, unpack_json
-from fastmlp.text._corpus import Corpus, Source
+from fastmlp.text._corpus import Corpus, CorpusSource
 
 ENGLISH_CONNECTOR_WORDS = frozenset(
     {"a", "an", "the"}
@@ -84,7 +84,7 @@ class Phrases(Joining):
 
     def __init__(
         self,
-        sentences: Source | None = None,
+        sentences: CorpusSource | None = None,
         min_count: int = 5,
         threshold: float = 10.0,
         max_vocab_size: int = 40_000_000,
@@ -115,7 +115,7 @@ class Phrases(Joining):
         elif not check_real("threshold", self.threshold, 0):
             raise ValueError("threshold must be above 0, unless scoring='npmi'")
 
-    def add_vocab(self, sentences: Source) -> None:
+    def add_vocab(self, sentences: CorpusSource) -> None:
         """Count more text.
 
         Parameters

@@ -47,6 +47,6 @@ def check_callbacks(callbacks: Any) -> list[Any]:
 def bind_callbacks(callbacks: Iterable[Any], model: Model) -> dict[str, list[Callable[[], object]]]:
     """Return what to call at each event."""
     return {
-        event: [partial(getattr(own, event), model) for own in callbacks if hasattr(own, event)]
+        event: [partial(getattr(each, event), model) for each in callbacks if hasattr(each, event)]
         for event in _EVENTS
     }

@@ -12,10 +12,10 @@ from fastmlp._util.checks import check_flag, check_integer, check_real, warn
 from fastmlp.embeddings.training._divergence import SliceTotals
 from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training.weights._tree import Tree
+from fastmlp.embeddings.training.weights._huffman import Tree
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._working_copy import Copies
-from fastmlp.embeddings.vectors._table import to_plain, update_scales
+from fastmlp.embeddings.vectors._keyed_table import to_plain, update_scales
 from fastmlp.io._files.replace import check_writable
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import row_blocks
@@ -29,7 +29,7 @@ from fastmlp.io._formats.model_file import (
 from fastmlp.io._formats.tensor_file import checksum
 
 DEFAULT_SECONDS = 600.0
-_NO_BEARING = ("workers", "comment", "encoding")
+_MAY_DIFFER = ("workers", "comment", "encoding")
 
 
 class ModelState(NamedTuple):
@@ -51,24 +51,24 @@ class Position:
     in_epoch: SliceTotals = SliceTotals()  # noqa: RUF009
     total: SliceTotals = SliceTotals()  # noqa: RUF009
 
-    def add(self, tally: SliceTotals) -> None:
+    def add(self, totals: SliceTotals) -> None:
         """Count a round."""
-        self.in_epoch, self.total = self.in_epoch.plus(tally), self.total.plus(tally)
+        self.in_epoch, self.total = self.in_epoch.plus(totals), self.total.plus(totals)
 
 
 def training_facts(weights: Weights, plan: TextPlan, ranks: Ranks) -> dict[str, Any]:
     """Return what must be the same for a run to go on, or for ranks to train together."""
     wv, slices, scales = weights.wv, plan.slices, update_scales(weights.wv)
-    facts = {name: v for name, v in asdict(plan.settings).items() if name not in _NO_BEARING}
+    facts = {name: v for name, v in asdict(plan.settings).items() if name not in _MAY_DIFFER}
     words = {name: a for name, a in to_plain(wv).items() if name in ("keys", "counts", "lockf")}
     frozen = wv.vectors[:0] if scales is None else wv.vectors[np.flatnonzero(scales == 0)]
-    shares, workers = zip(*ranks.each((slices.text.checksum(), slices.workers)), strict=True)
-    if slices.text.n_shares == 1 and len(set(shares)) > 1:
+    checksums, workers = zip(*ranks.each((slices.text.checksum(), slices.workers)), strict=True)
+    if slices.text.n_shards == 1 and len(set(checksums)) > 1:
         raise ValueError("the MPI ranks hold different Corpus objects; make them with comm=")
     return {
         "the number of MPI ranks": ranks.size,
         **facts,
-        "the corpus": " ".join(shares),
+        "the corpus": " ".join(checksums),
         "the vocabulary": checksum("", words),
         "the frozen vectors": checksum("", {"": frozen}),
         "workers": " and ".join(map(str, workers)) if slices.n_replicas else "Hogwild",

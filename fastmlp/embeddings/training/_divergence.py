@@ -20,7 +20,7 @@ _GROWN_WEIGHT = 2
 
 
 class SliceTotals(NamedTuple):
-    """What some slices came to."""
+    """The loss and the counts of some slices."""
 
     loss: float = 0.0
     examples: int = 0  # pairs for skip-gram, and centre words with a context for CBOW
@@ -52,20 +52,20 @@ class Guard:
     def _largest_weight(self) -> float:
         return float(np.max([copy.largest() for copy in self.copies]))
 
-    def check_slice(self, tally: SliceTotals) -> None:
+    def check_slice(self, totals: SliceTotals) -> None:
         """Raise if a slice's loss shows that the weights have run away."""
-        if not tally.loss <= _DIVERGED_SLICE * self.untrained_loss * tally.examples + 1:
-            raise self._diverged(f"the loss reached {tally.mean_loss:.3g}")
+        if not totals.loss <= _DIVERGED_SLICE * self.untrained_loss * totals.examples + 1:
+            raise self._diverged(f"the loss reached {totals.mean_loss:.3g}")
 
-    def check_epoch(self, tally: SliceTotals) -> None:
+    def check_epoch(self, totals: SliceTotals) -> None:
         """Raise if an epoch's loss shows it.
 
         A trained model can also be confidently wrong about a new text, with its weights at rest.
         """
-        is_high = tally.mean_loss > _DIVERGED_EPOCH * self.untrained_loss + 1e-3
+        is_high = totals.mean_loss > _DIVERGED_EPOCH * self.untrained_loss + 1e-3
         if is_high and not self._largest_weight() <= self.grown_weight:
             raise self._diverged(
-                f"the loss is {tally.mean_loss:.3g} ({self.untrained_loss:.3g} untrained)"
+                f"the loss is {totals.mean_loss:.3g} ({self.untrained_loss:.3g} untrained)"
             )
 
     def check_weights(self) -> None:

@@ -1,4 +1,4 @@
-"""Settles, before any weight is copied, which rows a call uses and how the kernels find them."""
+"""Decides, before any weight is copied, which rows a call uses and where the kernels find them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -24,12 +24,12 @@ from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._slices import Slices
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._working_copy import RowLayout, Selection
-from fastmlp.embeddings.vectors._subwords import Matrix
-from fastmlp.text._reading import EncodedText
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
+from fastmlp.text._encoded_text import EncodedText
 
 
 class TextPlan:
-    """One call's way through a text. `rows` has each word's row in the weights, by rank, or -1.
+    """How one call trains on a text. `rows` has each word's row in the weights, by rank, or -1.
 
     Given the random `streams` of its epochs, a call on a small text gets a `selection` of the rows
     that it will touch. It then trains to the same bits as it would on whole matrices.
@@ -56,17 +56,17 @@ class TextPlan:
         # The tables end at the rarest known word: the kernel drops any id past them.
         self.row_of, self.keep = np.zeros((2, known[-1] + 1), np.uint32)
         self.row_of[known] = rows = rows[known]
-        self.keep[known] = sampling.keep_chances(rows) * kernels.ALWAYS_KEEP
+        self.keep[known] = sampling.keep_probabilities(rows) * kernels.ALWAYS_KEEP
 
         # The rows that a prediction visits at most, and its loss with all weights at zero.
-        questions = settings.noise_words + 1 if settings.noise_words else 0
-        questions += self.tree.depth if self.tree and settings.hs else 0
-        self.untrained_loss = math.log(n_words + 1) if settings.loss else questions * math.log(2)
+        predictions = settings.noise_words + 1 if settings.noise_words else 0
+        predictions += self.tree.depth if self.tree and settings.hs else 0
+        self.untrained_loss = math.log(n_words + 1) if settings.loss else predictions * math.log(2)
         self.extra = extra = weights.extra_inputs(text, settings)
-        outputs = n_words if settings.loss else max(1, questions)
+        outputs = n_words if settings.loss else max(1, predictions)
         self.slices = Slices(text, settings, outputs, ranks, extra)
         # The threads that share each set of weights.
-        self.sharers = self.slices.workers // max(1, self.slices.n_replicas)
+        self.hogwild_threads = self.slices.workers // max(1, self.slices.n_replicas)
 
         self.selection: Selection | None = None
         self.words: slice | NDArray[np.intp] = slice(None)  # the rows that the text can hold
@@ -78,15 +78,17 @@ class TextPlan:
             self.words, self.row_of[known] = words, places
             self.merging, n_rows = NO_HOT_ROWS, max(map(len, self.selection.values())) + 1
         else:
-            self.merging = plan_merging(settings, self.sharers, self.slices, sampling)
+            self.merging = plan_merging(settings, self.hogwild_threads, self.slices, sampling)
             n_rows = len(weights.wv)
-        layout = RowLayout(n_rows, self.sharers, len(self.merging.patience))
+        layout = RowLayout(n_rows, self.hogwild_threads, len(self.merging.patience))
         self.layouts = dict.fromkeys(settings.word_matrices, layout)
         if extra:
-            self.layouts[extra.name] = RowLayout(len(extra.shares))
-            copies = 4 * len(extra.shares) * settings.vector_size * (1 + self.slices.n_replicas)
+            self.layouts[extra.name] = RowLayout(len(extra.frequencies))
+            copies = (
+                4 * len(extra.frequencies) * settings.vector_size * (1 + self.slices.n_replicas)
+            )
             check_memory(copies, f"training the {extra.name}", "lower vector_size or workers")
-            steps = composed_steps(settings, self.sharers, self.slices.reach, extra.overlap)
+            steps = composed_steps(settings, self.hogwild_threads, self.slices.reach, extra.overlap)
             self.merging = self.merging._replace(batch_steps=min(steps, self.merging.batch_steps))
 
     def _select(
@@ -132,20 +134,20 @@ class TextPlan:
         return {
             "window": self.slices.window,
             "shrink_windows": settings.shrinks,
-            "workers": self.sharers,
+            "workers": self.hogwild_threads,
             **plan_sharing(settings)._asdict(),
         }
 
     def kernel_trainer(
-        self, matrices: Mapping[str, Matrix], update_scales: NDArray[np.float32] | None
+        self, matrices: Mapping[str, VectorMatrix], update_scales: NDArray[np.float32] | None
     ) -> kernels.Trainer:
         """Return the compiled trainer of matrices in this layout, given each key's update scale."""
         settings, selection, extra = self.settings, self.selection, self.extra
         n_rows, workers, hot_rows = self.layouts["inputs"]
         rows: Mapping[str, Any] = selection or dict.fromkeys(matrices, slice(None))
         if update_scales is not None:
-            own = np.resize(update_scales[rows["inputs"]], n_rows)
-            update_scales = np.append(own, np.tile(own[:hot_rows], 2 * workers))
+            scales = np.resize(update_scales[rows["inputs"]], n_rows)
+            update_scales = np.append(scales, np.tile(scales[:hot_rows], 2 * workers))
         model = kernels.Model(
             matrices["inputs"],
             matrices.get("outputs"),
@@ -177,14 +179,14 @@ class TextPlan:
         rows = self.selection[name] if self.selection else np.arange(self.n_words)
         cost = update_cost(self.settings, self.slices.reach)
         # An input row meets as many outputs as an output row is drawn, whatever the loss.
-        shares, places = self.sampling.ranking(max(5, self.settings.noise_words))
+        frequencies, places = self.sampling.ranking(max(5, self.settings.noise_words))
         if self.extra and name == self.extra.name:
             # Each is merged as often as a word that is used as much.
-            own = INPUT_USES * self.extra.shares
-            places, updates = np.searchsorted(np.sort(-shares)[:-1], -own), cost * own
+            uses = INPUT_USES * self.extra.frequencies
+            places, updates = np.searchsorted(np.sort(-frequencies)[:-1], -uses), cost * uses
         elif name == "nodes":
             # Node i is met about once in i steps, and its answer is rarely as certain as a word's.
             places, updates = rows, cost * 6 / (rows + 1)
         else:
-            places, updates = places[rows], cost * shares[rows]
+            places, updates = places[rows], cost * frequencies[rows]
         return Usage(places, updates * self.slices.text.n_tokens / self.slices.n_rounds)

@@ -1,4 +1,4 @@
-"""What the MPI ranks that train one model must settle together. A lone process is one rank."""
+"""Communication between the MPI ranks that train one model. A lone process is one rank."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from fastmlp._native.replicas import combine
 from fastmlp._util.team import Team
 from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 
 Value = TypeVar("Value")
-Floats = NDArray[np.float32]
 RowNumbers = NDArray[np.uint32]
 
 
@@ -32,8 +32,8 @@ class Ranks:
     def count_threads(self, settings: Settings) -> tuple[int, int]:
         """Return this rank's threads, and its replicas: 0 if it trains the model itself."""
         workers = self.count_workers(settings.workers)
-        own = workers if settings.deterministic else 1
-        return workers, own if own * self.size > 1 else 0
+        n_replicas = workers if settings.deterministic else 1
+        return workers, n_replicas if n_replicas * self.size > 1 else 0
 
     def each(self, value: Value) -> list[Value]:
         """Return every rank's value."""
@@ -51,21 +51,25 @@ class Ranks:
         """Raise unless every rank has the same facts."""
         self._team.agree(facts)
 
-    def join_changes(self, changes: Floats, room: Floats, damping: Floats) -> Floats:
-        """Return all ranks' changes joined. Each rank joins a block of rows, and tells the rest.
+    def join_changes(
+        self, changes: VectorMatrix, buffer: VectorMatrix, damping: VectorMatrix
+    ) -> VectorMatrix:
+        """Return all ranks' changes joined. Each rank joins a block of rows, and sends it to all.
 
-        There is a change for each `damping`. It and `room` have a spare row for each rank.
+        There is a change for each `damping`. It and `buffer` have a spare row for each rank.
         """
         if self.size == 1:
             return changes
-        share, dim = -(-len(damping) // self.size), changes.shape[1]
-        sent, blocks = (a[: share * self.size].reshape(-1, share, dim) for a in (changes, room))
+        block_rows, dim = -(-len(damping) // self.size), changes.shape[1]
+        sent, blocks = (
+            a[: block_rows * self.size].reshape(-1, block_rows, dim) for a in (changes, buffer)
+        )
         self._team.swap_blocks(sent, blocks)
-        own = damping[self.number * share :][:share]
-        places = first_rows(len(own))
+        block_damping = damping[self.number * block_rows :][:block_rows]
+        places = first_rows(len(block_damping))
         for rank, block in enumerate(blocks):
             if rank != self.number:
-                combine(dim, own, (blocks[self.number], places), (block, places))
+                combine(dim, block_damping, (blocks[self.number], places), (block, places))
         self._team.share_blocks(blocks)
         self.bytes_sent += 2 * (self.size - 1) * blocks[0].nbytes
-        return room
+        return buffer

@@ -20,15 +20,20 @@ from numpy.typing import NDArray
 
 from fastmlp._native.replicas import assign, combine
 from fastmlp._util.threads import run_slices
-from fastmlp.embeddings.training._ranks import Floats, Ranks, RowNumbers, first_rows
+from fastmlp.embeddings.training._ranks import Ranks, RowNumbers, first_rows
 from fastmlp.embeddings.training.weights._working_copy import Copies
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 
 # The ids that a replica trains on in a round, at most.
 ROUND_IDS = 1 << 15
-# The rows that every round merges: so many for each replica, up to a limit. Fewer cost quality.
-_ROWS_PER_REPLICA, _MOST_ROWS = 512, 4096
-# Numbers merged at a time: what stays in a core's cache, or makes a message worth sending.
-_PART, _MESSAGE = 1 << 16, 1 << 19
+# Every round merges this many of the most used rows for each replica. Fewer cost quality.
+_ROWS_PER_REPLICA = 512
+# The limit on those rows, however many replicas there are.
+_MOST_ROWS = 4096
+# One process merges this many floats at a time, which stay in a core's cache.
+_PART = 1 << 16
+# MPI ranks merge this many at a time, which makes a message worth sending.
+_MESSAGE = 1 << 19
 # The most numbers of a matrix that travel during a round, since they are held twice meanwhile.
 _TRAVELLING = 1 << 23
 
@@ -37,7 +42,9 @@ class Usage(NamedTuple):
     """How much each row of a working copy is used."""
 
     places: NDArray[np.intp]  # its place among all the words, with the most used first
-    updates: NDArray[np.float64]  # in a round, over all replicas, as a share of what may be summed
+    updates: NDArray[
+        np.float64
+    ]  # in a round, over all replicas, as a fraction of what may be summed
 
 
 class _Changes(NamedTuple):
@@ -45,8 +52,8 @@ class _Changes(NamedTuple):
 
     name: str
     rows: RowNumbers
-    values: Floats
-    room: Floats  # for those of all ranks
+    values: VectorMatrix
+    buffer: VectorMatrix  # receives the changes of all ranks
 
 
 class Replicas:
@@ -71,7 +78,7 @@ class Replicas:
         # Kept, since fresh memory for every round would cost as much as the copying does.
         self.buffers = {name: self._buffers(name, self.travelling) for name in usage}
         self.leaving: list[_Changes] = []
-        self.arrived: list[tuple[_Changes, Floats]] = []  # this rank's own, and everyone's
+        self.arrived: list[tuple[_Changes, VectorMatrix]] = []  # local, and joined
         for name, (places, updates) in usage.items():
             self.order[name] = np.argsort(places, kind="stable").astype(np.uint32)
             self.places[name] = places[self.order[name]]
@@ -85,7 +92,7 @@ class Replicas:
 
     def exchange(self) -> None:
         """Join with other ranks what `merge` left to travel. Replicas may be training."""
-        self.arrived = [(own, self._join(own)) for own in self.leaving]
+        self.arrived = [(local, self._join(local)) for local in self.leaving]
         self.leaving = []
 
     def merge(self, n_rows: int) -> None:
@@ -93,8 +100,8 @@ class Replicas:
 
         Unless that is every row, ranks must `exchange` before the next merge.
         """
-        for own, joined in self.arrived:
-            self._take_late(own, joined)
+        for local, joined in self.arrived:
+            self._take_late(local, joined)
         self.arrived, alone = [], self.ranks.size == 1
         travelling = 0 if n_rows == self.n_rows else self.travelling
         step, parts = max(1, (_PART if alone else _MESSAGE) // self.widest), []
@@ -105,10 +112,10 @@ class Replicas:
             parts += [(name, due[at : at + step]) for at in range(travelling, len(due), step)]
         run_slices(self._merge_now, parts, len(self.replicas) if alone else 1)
 
-    def _buffers(self, name: str, n_rows: int) -> Floats:
+    def _buffers(self, name: str, n_rows: int) -> VectorMatrix:
         return np.zeros((2, n_rows + self.ranks.size, self.dims[name]), np.float32)
 
-    def _collect(self, name: str, rows: RowNumbers, buffers: Floats) -> _Changes:
+    def _collect(self, name: str, rows: RowNumbers, buffers: VectorMatrix) -> _Changes:
         """Return the changes of this process's replicas, joined."""
         changes = _Changes(name, rows, *buffers)
         total, base = (changes.values, first_rows(len(rows))), (self.base[name].rows, rows)
@@ -118,8 +125,10 @@ class Replicas:
             combine(self.dims[name], self.damping[name][rows], total, other, base)
         return changes
 
-    def _join(self, own: _Changes) -> Floats:
-        return self.ranks.join_changes(own.values, own.room, self.damping[own.name][own.rows])
+    def _join(self, local: _Changes) -> VectorMatrix:
+        return self.ranks.join_changes(
+            local.values, local.buffer, self.damping[local.name][local.rows]
+        )
 
     def _merge_now(self, worker: int, part: tuple[str, RowNumbers]) -> None:
         name, rows = part
@@ -130,20 +139,20 @@ class Replicas:
             assign(self.dims[name], (replica[name].rows, rows), base)
 
     def _send_off(self, name: str, rows: RowNumbers) -> _Changes:
-        own, base = self._collect(name, rows, self.buffers[name]), (self.base[name].rows, rows)
+        local, base = self._collect(name, rows, self.buffers[name]), (self.base[name].rows, rows)
         if len(self.replicas) > 1:  # They go on from what they have between them.
             for replica in self.replicas:
                 assign(
                     self.dims[name],
                     (replica[name].rows, rows),
                     base,
-                    (own.values, first_rows(len(rows))),
+                    (local.values, first_rows(len(rows))),
                 )
-        return own
+        return local
 
-    def _take_late(self, own: _Changes, joined: Floats) -> None:
-        base, places = (self.base[own.name].rows, own.rows), first_rows(len(own.rows))
-        assign(self.dims[own.name], base, base, (joined, places))
+    def _take_late(self, local: _Changes, joined: VectorMatrix) -> None:
+        base, places = (self.base[local.name].rows, local.rows), first_rows(len(local.rows))
+        assign(self.dims[local.name], base, base, (joined, places))
         for replica in self.replicas:
-            rows = replica[own.name].rows, own.rows
-            assign(self.dims[own.name], rows, rows, (joined, places), less=(own.values, places))
+            rows = replica[local.name].rows, local.rows
+            assign(self.dims[local.name], rows, rows, (joined, places), less=(local.values, places))

@@ -32,34 +32,44 @@ _SLOWEST_SKIP_GRAM = 0.3
 # Skip-gram may begin to slow down at the first evenness of the counts, and fully at the second.
 # Prose has up to 0.3, purchases up to 0.7, and walks on a graph without hubs over 0.9.
 _EVEN_COUNTS = (0.8, 0.9)
-# Steps that a set of negatives serves. Fetching their rows costs more than using them.
+# A draw of negatives serves this many steps, since fetching their rows costs more than using them.
 _NOISE_USES = 4
-# The floats in a thread's copies of one matrix's hot rows: so many for each thread that competes
-# for them, up to about a core's own cache. Tuned on two EPYC cores, where the most is 5% slower.
-_HOT_FLOATS_PER_THREAD, _MOST_HOT_FLOATS = 1 << 15, 1 << 18
-# Uses of a hot row by other threads that may pass unseen, at alpha=0.025 and window=5.
+
+# Each thread keeps private copies of the most used ("hot") rows, and merges them into the shared
+# matrix at intervals. A row's "patience" is the number of its uses between two merges.
+
+# A thread's copies of one matrix hold this many floats for each thread that competes for them.
+_HOT_FLOATS_PER_THREAD = 1 << 15
+# They hold at most this many, about a core's cache. On two EPYC cores, this many is 5% slower.
+_MOST_HOT_FLOATS = 1 << 18
+# Other threads may use a hot row this often between merges, at alpha=0.025 and window=5.
 _UNMERGED_USES = 32
-# How often each thread merges a row in a call, at least. A row that waits for more than the uses
-# above needs the second number. Tuned on baskets, and on English with 16 and 64 workers in turns
-# (benchmarks/many_cores.py), where 200 for both costs a tenth of the scores.
-_MERGES, _DAMPED_MERGES = 200, 3200
-# A row that cannot wait for one token's uses gains nothing from a copy. After the second number
-# of uses, a merge costs next to nothing.
-_LEAST_PATIENCE, _MOST_PATIENCE = 6, 64
-# With batches any shorter, merging costs as much as sharing the rows does.
-_MIN_BATCH, _MIN_CROWDED_BATCH = 32, 8
-# Uses of a row, over all replicas, whose steps may simply be summed. At alpha=0.025 and window=5.
-# Skip-gram diverges at 250.
+# Each thread merges a row at least this many times in a call. Tuned on baskets.
+_MERGES = 200
+# The same for a row whose patience exceeds _UNMERGED_USES, so that its merges are damped. Tuned on
+# English with 16 and 64 workers (benchmarks/many_cores.py), where 200 costs a tenth of the scores.
+_DAMPED_MERGES = 3200
+# A row with less patience than this, the uses of one token, gains nothing from a private copy.
+_LEAST_PATIENCE = 6
+# More patience than this gains nothing, since merging then takes next to no time.
+_MOST_PATIENCE = 64
+# With fewer steps in a batch, merging costs as much as writing to the shared rows does.
+_MIN_BATCH = 32
+# The same for a softmax, where every step writes the same rows, so that sharing them is slower.
+_MIN_CROWDED_BATCH = 8
+# Replicas' steps on a row are summed without damping up to this many uses, at alpha=0.025 and
+# window=5. Skip-gram diverges at 250.
 _SUMMED_USES = 70
 
-INPUT_USES = 6  # as in csrc/train/word2vec_slice.c
-# Steps for which words are composed at once. A longer batch repeats more words, but its subwords
-# leave the core's cache before their changes are written back. Tuned on English at dimension 100.
+# A token counts as this many uses of its input row, as in csrc/train/word2vec_slice.c.
+INPUT_USES = 6
+# FastText composes its words' vectors once for this many steps. A longer batch repeats more words,
+# but its subwords leave the cache before they are written back. Tuned on English at dimension 100.
 _COMPOSED_STEPS = 128
 
 
 class Pace(NamedTuple):
-    """The kernel's rate for an alpha of one, and the power that csrc/kernels/word2vec.h defines."""
+    """The step size: a factor on `alpha`, and CBOW's exponent (see csrc/kernels/word2vec.h)."""
 
     rate_per_alpha: float
     power: float
@@ -74,7 +84,7 @@ def plan_pace(settings: Settings, sampling: Sampling) -> Pace:
     """
     length = settings.alpha * settings.epochs
     if isinstance(settings, DocumentSettings):
-        # gensim's steps, made up for shared noise words in a short run. Tuned on imdb and Reuters.
+        # Larger steps make up for shared negatives in a short run. Tuned on imdb and Reuters.
         return Pace(max(1.0, min(1.5, math.sqrt(0.5 / length))), 0.0)
     if settings.sg:
         # CBOW gets no such allowance. While its vectors are still nearly parallel, as they are
@@ -105,14 +115,14 @@ def plan_pace(settings: Settings, sampling: Sampling) -> Pace:
     return Pace(boost, 0.5 if settings.add_outputs else 0.5 * (boost - 1) ** 2)
 
 
-def _boldness(settings: Settings) -> float:
+def _relative_rate(settings: Settings) -> float:
     """Return the highest rate as a multiple of the default, and at least 1."""
     return max(settings.alpha, settings.min_alpha, 0.025) / 0.025
 
 
-def _strength(settings: Settings, reach: int) -> float:
+def _relative_step(settings: Settings, reach: int) -> float:
     """Return how far one use moves a row, as a multiple of the default."""
-    return _boldness(settings) * max(1, reach / 5)
+    return _relative_rate(settings) * max(1, reach / 5)
 
 
 class Sharing(NamedTuple):
@@ -131,7 +141,7 @@ def plan_sharing(settings: Settings) -> Sharing:
     if not settings.shared_negatives:
         return Sharing(1, 1)
     step_context = max(
-        1, int(MAX_CONTEXT / _boldness(settings) / max(1, settings.noise_words / 32))
+        1, int(MAX_CONTEXT / _relative_rate(settings) / max(1, settings.noise_words / 32))
     )
     return Sharing(step_context, _NOISE_USES)
 
@@ -150,23 +160,23 @@ NO_HOT_ROWS = Merging(np.zeros(0, np.uint32), 1, MAX_BATCH)
 def plan_merging(settings: Settings, workers: int, slices: Slices, sampling: Sampling) -> Merging:
     """Plan for the threads that share one set of weights.
 
-    A row that waits for many uses takes only part of their steps. So it may wait as long as the
-    call has uses of it to spare, and the commonest rows, which threads would fight over, have most.
+    A merge after many uses is damped, which wastes part of their steps. So a row's patience grows
+    with its uses in the whole call. The commonest rows, which threads contend for, get the most.
     """
     if workers == 1:
         return NO_HOT_ROWS
     # Replicas gather all copies after every round, so they have few.
     floats = min(_HOT_FLOATS_PER_THREAD * (1 if slices.n_replicas else workers), _MOST_HOT_FLOATS)
-    shares, _ = sampling.ranking(max(5, settings.noise_words))
-    shares = shares if settings.loss else shares[: max(1, floats // padded(settings.output_size))]
+    frequencies, _ = sampling.ranking(max(5, settings.noise_words))
+    if not settings.loss:
+        frequencies = frequencies[: max(1, floats // padded(settings.output_size))]
     if settings.hs:  # Node i is met about once in i steps.
-        shares = np.maximum(shares, 1 / np.arange(1, len(shares) + 1))
-    pressure = (workers - 1) * _strength(settings, slices.reach)
-    uses = shares * len(slices.span) * settings.epochs / pressure
+        frequencies = np.maximum(frequencies, 1 / np.arange(1, len(frequencies) + 1))
+    pressure = (workers - 1) * _relative_step(settings, slices.reach)
+    uses = frequencies * len(slices.span) * settings.epochs / pressure
     undamped = np.minimum(uses / _MERGES, _UNMERGED_USES / pressure)
     patience = np.maximum(undamped, uses / _DAMPED_MERGES)
-    batch = min(int(patience.max() / shares.max()), MAX_BATCH)
-    # Where every step writes the same rows, sharing them is slow enough to justify short batches.
+    batch = min(int(patience.max() / frequencies.max()), MAX_BATCH)
     if batch < (_MIN_CROWDED_BATCH if settings.hs or settings.loss else _MIN_BATCH):
         return NO_HOT_ROWS
     if not settings.loss:
@@ -184,5 +194,5 @@ def composed_steps(settings: Settings, workers: int, reach: int, overlap: float)
 
 
 def update_cost(settings: Settings, reach: int) -> float:
-    """Return one update of a row, as a share of the most that replicas may simply sum."""
-    return _strength(settings, reach) / _SUMMED_USES
+    """Return one update of a row, as a fraction of the most that replicas may simply sum."""
+    return _relative_step(settings, reach) / _SUMMED_USES

@@ -195,10 +195,10 @@ class DocumentSettings(Settings):
     def checked(cls, values: Mapping[str, Any]) -> Self:
         """Check a value for each field."""
         refuse(**{name: values[name] for name in ("add_outputs", "loss", "tokenize")})
-        own = {name: int(check_flag(name, values[name])) for name in ("dbow_words", "dm_concat")}
-        own["dm_tag_count"] = check_integer("dm_tag_count", values["dm_tag_count"], 1)
+        extra = {name: int(check_flag(name, values[name])) for name in ("dbow_words", "dm_concat")}
+        extra["dm_tag_count"] = check_integer("dm_tag_count", values["dm_tag_count"], 1)
         check_integer("window", values["window"], 0)
-        settings = super().checked({**values, **own})
+        settings = super().checked({**values, **extra})
         if settings.output_size > MAX_CONCATENATION:
             raise ValueError(
                 f"dm_concat=1 joins at most {MAX_CONCATENATION:,} numbers, not "

@@ -1,4 +1,4 @@
-"""Cuts a corpus into the slices that threads train on. Time plays no part, so a seed repeats."""
+"""Cuts a corpus into the slices that threads train on. The cuts never depend on timing."""
 
 from typing import NamedTuple
 
@@ -11,16 +11,22 @@ from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import ROUND_IDS
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training.weights._weights import ExtraInputs
-from fastmlp.text._reading import EncodedText
+from fastmlp.text._encoded_text import EncodedText
 
-# A slice is at most this many ids, and about this many multiply-adds per product.
+# A slice has at most this many ids.
 _SLICE_IDS = 1 << 17
+# It also takes at most about this many multiply-adds in each matrix product.
 _SLICE_WORK = 1 << 29
-# A small corpus is still cut this finely, to reach every thread, and to merge replicas often.
-_MIN_ROUNDS, _MIN_SLICE_IDS, _MIN_REPLICA_IDS = 64, 1 << 10, 1 << 7
-# Threads wait about half a slice for each other at an epoch's end, so each should have several.
-# But a slice holds the GIL for some 0.3 ms, so it spans a round more for every so many threads.
-_SLICES_PER_THREAD, _THREADS_PER_ROUND = 4, 8
+# A small corpus is still cut into this many rounds, to reach every thread and merge replicas often.
+_MIN_ROUNDS = 64
+# That never makes a slice shorter than this many ids.
+_MIN_SLICE_IDS = 1 << 10
+# The same for a replica's slice.
+_MIN_REPLICA_IDS = 1 << 7
+# Each thread gets this many slices an epoch, since at its end they wait about half a slice.
+_SLICES_PER_THREAD = 4
+# Starting a slice holds the GIL for about 0.3 ms, so it spans one more round per this many threads.
+_THREADS_PER_ROUND = 8
 # Ids read beyond a slice for each place in the window. Most may be rare or subsampled words.
 _MARGIN_PER_WINDOW = 64
 # The work on a sequence grows with the square of its length when the window is all of it.
@@ -34,7 +40,7 @@ class TextSlice(NamedTuple):
     begin: int
     end: int
     seed: int
-    shares_done: tuple[float, float]  # of the epoch, before it and after
+    fractions_done: tuple[float, float]  # of the epoch, before it and after
     n_tokens: int
     tags: Ragged | None
 
@@ -64,7 +70,7 @@ class Slices:
         self.window = text.longest_sentence if settings.radius is None else settings.radius
         self.reach = min(self.window, text.longest_sentence - 1)
         # A corpus that every rank holds whole is divided here.
-        parts, part = (ranks.size, ranks.number) if text.n_shares == 1 else (1, 0)
+        parts, part = (ranks.size, ranks.number) if text.n_shards == 1 else (1, 0)
         size = len(text.ids)
         self.span = range(size * part // parts, size * (part + 1) // parts)
         context = 2 * self.reach + extra.per_window
@@ -72,10 +78,10 @@ class Slices:
         most = max(1, _SLICE_WORK // (rows * (settings.output_size + LINE_FLOATS)))
         self.rounds_at_once = 1
         if self.n_replicas:
-            own = -(-len(self.span) // self.workers)
-            length = min(most, ROUND_IDS, max(own // _MIN_ROUNDS, _MIN_REPLICA_IDS))
-            self.n_rounds, self.per_round = max(ranks.each(-(-own // length))), self.workers
-            self.round_length = -(-own // self.n_rounds) * self.workers
+            per_worker = -(-len(self.span) // self.workers)
+            length = min(most, ROUND_IDS, max(per_worker // _MIN_ROUNDS, _MIN_REPLICA_IDS))
+            self.n_rounds, self.per_round = max(ranks.each(-(-per_worker // length))), self.workers
+            self.round_length = -(-per_worker // self.n_rounds) * self.workers
         else:
             self.round_length = min(most, _SLICE_IDS, max(size // _MIN_ROUNDS, _MIN_SLICE_IDS))
             self.n_rounds = -(-size // self.round_length)
@@ -106,18 +112,21 @@ class Slices:
         # Slices that run side by side share one stretch of the rate's fall. Otherwise, with many
         # threads, some would still be at a high rate when training ends.
         wave = self.workers * self.rounds_at_once
-        abreast = self._part(number - number % wave, wave)
+        concurrent = self._part(number - number % wave, wave)
         margin = min(_MARGIN_PER_WINDOW * self.window, text.longest_sentence)
         first = max(0, part.start - margin)
         key = (stream, number, self.rank) if self.rank else (stream, number)
         (seed,) = np.random.SeedSequence(self.seed, spawn_key=key).generate_state(1, np.uint64)
-        before, after = (at * text.own_tokens // len(text.ids) for at in (part.start, part.stop))
+        before, after = (at * text.shard_tokens // len(text.ids) for at in (part.start, part.stop))
         return TextSlice(
             text.ids[first : part.stop + margin],
             part.start - first,
             part.stop - first,
             int(seed),
-            ((abreast.start - span.start) / len(span), (abreast.stop - span.start) / len(span)),
+            (
+                (concurrent.start - span.start) / len(span),
+                (concurrent.stop - span.start) / len(span),
+            ),
             after - before,
             self.extra.tags_in(first, part.stop + margin),
         )

@@ -1,4 +1,4 @@
-"""Takes working copies of the weights through a text, on Hogwild threads or as replicas."""
+"""Trains working copies of the weights for one epoch, on Hogwild threads or as replicas."""
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -13,7 +13,7 @@ from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import Replicas
 from fastmlp.embeddings.training.weights._working_copy import Copies, WorkingCopy
 
-Rate = Callable[[float], float]  # of the share of the sweep that is done
+Rate = Callable[[float], float]  # from the fraction of the sweep that is done
 
 
 class Sweeper:
@@ -24,7 +24,10 @@ class Sweeper:
         self.trained, self.replicas = [copies], None
         if plan.slices.n_replicas:
             self.trained = [
-                {name: WorkingCopy(copies[name].shared, own) for name, own in plan.layouts.items()}
+                {
+                    name: WorkingCopy(copies[name].shared, layout)
+                    for name, layout in plan.layouts.items()
+                }
                 for _ in range(plan.slices.n_replicas)
             ]
             usage, every_row = {name: plan.usage(name) for name in copies}, bool(plan.settings.loss)
@@ -42,7 +45,7 @@ class Sweeper:
         self.settle()
 
     def settle(self) -> None:
-        """Gather the threads' own copies of the hot rows."""
+        """Merge the threads' private copies of the hot rows into the shared ones."""
         for trainer in self.trainers:
             trainer.merge_hot_rows()
 
@@ -82,35 +85,35 @@ class Sweeper:
         wants_pause: Callable[[], bool],
     ) -> tuple[int, bool]:
         workers, n_rounds = self.plan.slices.workers, self.plan.slices.n_rounds
-        repeats = max(self.ranks.each(self.plan.sharers)) == 1
-        news, paused = (SliceTotals(), False), False
+        is_repeatable = max(self.ranks.each(self.plan.hogwild_threads)) == 1
+        status, paused = (SliceTotals(), False), False
 
-        def share_news() -> bool:
-            """Report the last round's tally over all ranks. Return whether any wants a pause."""
-            tallies, pauses = zip(*self.ranks.each(news), strict=True)
-            report(reduce(SliceTotals.plus, tallies))
+        def exchange_status() -> bool:
+            """Report the last round's totals over all ranks. Return whether any wants a pause."""
+            totals, pauses = zip(*self.ranks.each(status), strict=True)
+            report(reduce(SliceTotals.plus, totals))
             return any(pauses)
 
         for done in range(start + 1, n_rounds + 1):
-            own: list[SliceTotals] = []
+            results: list[SliceTotals] = []
             numbers = range((done - 1) * workers, done * workers)
-            train_round = partial(run_slices, train, numbers, workers, own.append)
+            train_round = partial(run_slices, train, numbers, workers, results.append)
             if replicas.leaving:
-                # The news travels with the changes, so a rank waits only if it is a round ahead.
+                # The status travels with the changes, so a rank waits only if it is a round ahead.
                 with meanwhile(train_round) as training, self.ranks.sparing_the_cores(training):
-                    paused |= share_news()
+                    paused |= exchange_status()
                     replicas.exchange()
             else:
                 train_round()
-            news, due = (reduce(SliceTotals.plus, own), wants_pause()), replicas.due(done)
+            status, due = (reduce(SliceTotals.plus, results), wants_pause()), replicas.due(done)
             # An extra merge would change the result, so a repeatable run waits for a full one.
-            if done == n_rounds or (paused and not repeats):
+            if done == n_rounds or (paused and not is_repeatable):
                 due = replicas.n_rows
             self.settle()
             replicas.merge(due)
             self.settle()
             if not replicas.leaving:
-                paused |= share_news()
+                paused |= exchange_status()
             if paused and due == replicas.n_rows:
                 break
         return done, paused
@@ -119,8 +122,11 @@ class Sweeper:
         part = self.plan.slices.read(stream, number)
         if part is None:
             return SliceTotals()
-        first_rate, last_rate = map(rate, part.shares_done)
-        trainer, thread = self.trainers[number % len(self.trainers)], worker % self.plan.sharers
+        first_rate, last_rate = map(rate, part.fractions_done)
+        trainer, thread = (
+            self.trainers[number % len(self.trainers)],
+            worker % self.plan.hogwild_threads,
+        )
         tags = None if part.tags is None else (part.tags.offsets, part.tags.members)
         result = trainer.train(
             thread, part.ids, part.begin, part.end, first_rate, last_rate, part.seed, tags=tags

@@ -13,13 +13,13 @@ from fastmlp._native.words import SENTENCE_END
 from fastmlp._util.frames import python_values
 from fastmlp._util.public import public
 from fastmlp._util.ragged import Ragged
-from fastmlp.embeddings.vectors._table import Key, plain_keys
+from fastmlp.embeddings.vectors._keyed_table import Key, plain_keys
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import File, check_encoding, line_blocks, name_of
 from fastmlp.io._formats.array_file import AnyArray, row_blocks
 from fastmlp.io._formats.model_file import pack_json
 from fastmlp.text._corpus import Corpus
-from fastmlp.text._reading import EncodedText
+from fastmlp.text._encoded_text import EncodedText
 from fastmlp.text._sources import Prose, as_files, expand
 
 
@@ -124,10 +124,10 @@ class _TagReader:
                 words, tags = _parts(document)
             except (TypeError, ValueError) as error:
                 raise type(error)(f"the document at index {number}: {error}") from None
-            own = [places.setdefault(tag, len(places)) for tag in tags]
+            numbers = [places.setdefault(tag, len(places)) for tag in tags]
             if len(words):
-                self.lengths.append(len(own))
-            (self.members if len(words) else self.of_empty).extend(own)
+                self.lengths.append(len(numbers))
+            (self.members if len(words) else self.of_empty).extend(numbers)
             yield words
 
 

@@ -32,7 +32,7 @@ from fastmlp.embeddings.training.weights._working_copy import (
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.model_file import Tensors
 from fastmlp.io._formats.tensor_file import checksum
-from fastmlp.text._reading import EncodedText
+from fastmlp.text._encoded_text import EncodedText
 
 # A random stream that no epoch uses.
 _HELD_OUT_STREAM = 2**32 - 1
@@ -50,7 +50,7 @@ class TrainerHooks(NamedTuple):
 class TokenCounts(tuple[int, int]):
     """The tokens trained on and the tokens read, as gensim's pair, and what else a call counted."""
 
-    tokens_resumed = 0  # those that a checkpoint spared
+    tokens_resumed = 0  # those that were trained before the checkpoint that was resumed
     bytes_sent = 0  # to other MPI ranks
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -58,7 +58,7 @@ class TokenCounts(tuple[int, int]):
 
 
 class TrainerResult(NamedTuple):
-    """What a call came to."""
+    """The outcome of one call to train."""
 
     counts: TokenCounts
     seconds: float
@@ -97,7 +97,7 @@ class Trainer:
     def _needs_every_row(self) -> bool:
         """Return whether rows change, or are looked at, that training itself does not touch."""
         summed = self.weights.sums is not None
-        # Callbacks see input vectors, so every sum must be taken apart for them.
+        # Callbacks see input vectors, so every row must have its output vector subtracted.
         shows_inputs = summed and any(self.hooks.callbacks.values())
         return bool(self.checkpoints) or shows_inputs or summed != self.settings.add_outputs
 
@@ -105,10 +105,8 @@ class Trainer:
         self, text: EncodedText, cache_dir: PathLike | None, progress: bool | None
     ) -> TrainerResult:
         """Train every epoch."""
-        started, rows = (
-            time.perf_counter(),
-            text.vocabulary.look_up(self.weights.wv.key_to_index, -1),
-        )
+        started = time.perf_counter()
+        rows = text.vocabulary.look_up(self.weights.wv.key_to_index, -1)
         with self.weights.covering(rows, self.settings):
             self._plan(text, rows, cache_dir)
             interruption = self._train(progress if self.ranks.number == 0 else False)
@@ -175,7 +173,7 @@ class Trainer:
         self.hooks.show(self.history)
 
     def _prepare(self) -> None:
-        """Take in the rates, frozen words and working copies as they are now."""
+        """Pass the present rates, frozen words and working copies to the kernels."""
         rates = {"alpha": self.history.alpha, "min_alpha": self.history.min_alpha}
         self.settings = self.settings.checked(vars(self.settings) | rates)
         self.sweeper.prepare(self.weights.update_scales())
@@ -213,17 +211,17 @@ class Trainer:
     def _epoch(self, advance: Callable[[int, str], None]) -> None:
         settings, position = self.settings, self.position
 
-        def report(tally: SliceTotals) -> None:
-            self.guard.check_slice(tally)
-            position.add(tally)
-            self._note(running_loss=self.history.running_loss + tally.loss)
+        def report(totals: SliceTotals) -> None:
+            self.guard.check_slice(totals)
+            position.add(totals)
+            self._note(running_loss=self.history.running_loss + totals.loss)
             for table in self.weights.tables().values():
                 table.norms = None  # Another thread may be searching the vectors.
             epoch = f"epoch {position.epoch + 1}/{settings.epochs}"
-            advance(tally.tokens, f"{epoch}, loss {position.in_epoch.mean_loss:.3f}")
+            advance(totals.tokens, f"{epoch}, loss {position.in_epoch.mean_loss:.3f}")
 
-        def rate(share: float) -> float:
-            done = (position.epoch + share) / settings.epochs
+        def rate(fraction: float) -> float:
+            done = (position.epoch + fraction) / settings.epochs
             alpha = settings.alpha + done * (settings.min_alpha - settings.alpha)
             return alpha * self.plan.pace.rate_per_alpha
 
@@ -289,8 +287,8 @@ def held_out_loss(
     rows = text.vocabulary.look_up(weights.wv.key_to_index, -1)
     plan = TextPlan(weights, settings, text, rows, ranks, [_HELD_OUT_STREAM])
     copies = copy_weights(weights, plan.selection, plan.layouts)
-    sweeper, tallies = Sweeper(plan, copies, ranks), [SliceTotals()]
+    sweeper, totals = Sweeper(plan, copies, ranks), [SliceTotals()]
     sweeper.prepare(weights.update_scales())
     Guard(plan.settings, plan.untrained_loss, copies.values())  # It refuses nan and infinity.
-    sweeper.sweep(_HELD_OUT_STREAM, lambda share: 0.0, tallies.append)
-    return reduce(SliceTotals.plus, tallies)
+    sweeper.sweep(_HELD_OUT_STREAM, lambda fraction: 0.0, totals.append)
+    return reduce(SliceTotals.plus, totals)

@@ -13,7 +13,7 @@ from fastmlp.io._formats.evaluation_files import Analogies, Pairs
 _SCORES_AT_ONCE = 1 << 23
 
 
-class Scorer:
+class VectorScorer:
     """Finds the words of an evaluation list, taking the first key that matches each."""
 
     def __init__(

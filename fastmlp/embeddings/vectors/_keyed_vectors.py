@@ -12,12 +12,12 @@ from fastmlp._old_names import vectors_state
 from fastmlp._util.checks import check_integer, check_real, refuse, warn
 from fastmlp._util.errors import NoKeysError
 from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
-from fastmlp.embeddings.vectors import _search, _table
-from fastmlp.embeddings.vectors._evaluation import Scorer
+from fastmlp.embeddings.vectors import _keyed_table, _search
+from fastmlp.embeddings.vectors._evaluation import VectorScorer
 from fastmlp.embeddings.vectors._key_order import Move
+from fastmlp.embeddings.vectors._keyed_table import KEY_ADVICE, UNTRAINED, Key
 from fastmlp.embeddings.vectors._search import Vector, unit_rows
 from fastmlp.embeddings.vectors._spelling import UnknownKeyError
-from fastmlp.embeddings.vectors._table import KEY_ADVICE, UNTRAINED, Key
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.evaluation_files import EvaluationList
 from fastmlp.io._formats.model_file import Mappable, Tensors, check_known
@@ -57,7 +57,7 @@ class KeyedVectors(Mappable):
         three attributes above together, each key keeps its own values. Searches never answer
         with a key whose attribute "untrained" is true.
     vectors_lockf : ndarray of shape (1,) or (n_keys,)
-        The share of each training step that a vector takes: 0 freezes it.
+        The fraction of each training step that a vector takes: 0 freezes it.
     vector_size : int
         As given.
     """
@@ -70,7 +70,7 @@ class KeyedVectors(Mappable):
 
     def __init__(self, vector_size: int, count: int = 0, dtype: DTypeLike = np.float32) -> None:
         shape = check_integer("count", count, 0), check_integer("vector_size", vector_size, 1)
-        _table.fill(self, [], np.zeros(shape, _table.check_dtype("dtype", dtype)))
+        _keyed_table.fill(self, [], np.zeros(shape, _keyed_table.check_dtype("dtype", dtype)))
         self.index_to_key = [None] * shape[0]  # type: ignore[list-item]
 
     @property
@@ -104,7 +104,7 @@ class KeyedVectors(Mappable):
     # Looking keys up
 
     def _has_integer_keys(self) -> bool:
-        if self._keys_seen < (n_keys := _table.count_filled(self)):
+        if self._keys_seen < (n_keys := _keyed_table.count_filled(self)):
             kinds = set(map(type, self._keys[self._keys_seen : n_keys]))
             self._any_integer |= any(issubclass(kind, numbers.Integral) for kind in kinds)
             self._keys_seen = n_keys
@@ -113,7 +113,7 @@ class KeyedVectors(Mappable):
     def _find(self, key: Any) -> int | None:
         row = self.key_to_index.get(key)
         if row is None and isinstance(key, numbers.Integral) and not self._has_integer_keys():
-            return int(key) if 0 <= int(key) < _table.count_filled(self) else None
+            return int(key) if 0 <= int(key) < _keyed_table.count_filled(self) else None
         return row
 
     def _vectors_of(self, keys: Key | list[Key]) -> NDArray[np.float32]:
@@ -129,7 +129,11 @@ class KeyedVectors(Mappable):
 
     def __getitem__(self, keys: Key | Iterable[Key]) -> NDArray[np.float32]:
         given: Any = keys
-        return self.get_vector(given) if _table.is_one_key(keys) else self._vectors_of(list(given))
+        return (
+            self.get_vector(given)
+            if _keyed_table.is_one_key(keys)
+            else self._vectors_of(list(given))
+        )
 
     def has_index_for(self, key: Key) -> bool:
         """Return whether a key has a row."""
@@ -203,10 +207,10 @@ class KeyedVectors(Mappable):
         ndarray of shape (vector_size,)
         """
         items = _listed("keys", keys)
-        shares = np.ones(len(items)) if weights is None else np.array(weights, float)
-        if not items or shares.shape != (len(items),):
+        factors = np.ones(len(items)) if weights is None else np.array(weights, float)
+        if not items or factors.shape != (len(items),):
             raise NoKeysError(
-                f"needs at least one key and a weight for each, not {len(items)} and {shares.size}"
+                f"needs at least one key and a weight for each, not {len(items)} and {factors.size}"
             )
         terms, places = np.zeros((len(items), self.vector_size), np.float32), []
         for at, item in enumerate(items):
@@ -215,10 +219,10 @@ class KeyedVectors(Mappable):
             elif item in self or not ignore_missing:
                 places.append(at)
             else:
-                shares[at] = 0
+                factors[at] = 0
         found = self._vectors_of([items[at] for at in places])
         terms[places] = unit_rows(found) if pre_normalize else found
-        mean: Vector = (shares / (np.abs(shares).sum() or 1)).astype(np.float32) @ terms
+        mean: Vector = (factors / (np.abs(factors).sum() or 1)).astype(np.float32) @ terms
         return unit_rows(mean) if post_normalize else mean
 
     def get_normed_vectors(self) -> NDArray[np.float32]:
@@ -245,7 +249,7 @@ class KeyedVectors(Mappable):
         row = self.get_index(key)
         # A script that is still rearranging the keys may have its old key_to_index.
         if row < len(self) and self.index_to_key[row] == key:
-            _table.follow_keys(self, [row])
+            _keyed_table.follow_keys(self, [row])
         return self.expandos[attr].item(row)
 
     def vectors_for_all(
@@ -271,12 +275,12 @@ class KeyedVectors(Mappable):
         for key in filter(has_vector, keys):
             row = self.get_index(key, -1)
             rows[key if row < 0 else self.index_to_key[row]] = row
-        part = _table.fill(self._empty_part(), list(rows), self._vectors_of(list(rows)))
+        part = _keyed_table.fill(self._empty_part(), list(rows), self._vectors_of(list(rows)))
         if names := [name for name in self.expandos if copy_vecattrs or name == UNTRAINED]:
-            _table.follow_keys(self)
+            _keyed_table.follow_keys(self)
             move = Move(np.fromiter(rows.values(), np.intp), names, only_added=False)
             part.expandos = {name: move.of(self.expandos[name]) for name in names}
-            _table.follow_keys(part)
+            _keyed_table.follow_keys(part)
         return part
 
     def _empty_part(self) -> "KeyedVectors":
@@ -288,7 +292,7 @@ class KeyedVectors(Mappable):
         self.add_vectors(keys, weights, replace=True)
 
     def _put(self, keys: list[Key], weights: ArrayLike, replace: bool) -> list[int]:
-        return _table.put(self, keys, weights, replace)
+        return _keyed_table.put(self, keys, weights, replace)
 
     def add_vector(self, key: Key, vector: ArrayLike) -> int:
         """Add one key, or replace its vector.
@@ -305,7 +309,7 @@ class KeyedVectors(Mappable):
         int
             The key's row.
         """
-        return self._put(_table.plain_keys([key]), vector, replace=True)[0]
+        return self._put(_keyed_table.plain_keys([key]), vector, replace=True)[0]
 
     def add_vectors(
         self,
@@ -328,20 +332,20 @@ class KeyedVectors(Mappable):
             Whether a key that is here already takes the new vector.
         """
         # A tuple with one vector was meant as one key, and gets the error for such a key.
-        single = _table.is_one_key(keys) or (
+        single = _keyed_table.is_one_key(keys) or (
             isinstance(keys, tuple) and len(keys) > 1 and np.shape(weights) == (self.vector_size,)
         )
-        given = _table.plain_keys([keys] if single else keys)  # type: ignore[arg-type]
+        given = _keyed_table.plain_keys([keys] if single else keys)  # type: ignore[arg-type]
         if given and all(map(self.has_index_for, given)):
             given = [self.index_to_key[self.get_index(key)] for key in given]
         for name, values in (extras or {}).items():
             if len(values) != len(given):
                 raise ValueError(f"extras[{name!r}] has {len(values)} values for {len(given)} keys")
-        before, rows = _table.count_filled(self), self._put(given, weights, replace)
+        before, rows = _keyed_table.count_filled(self), self._put(given, weights, replace)
         taken = [at for at, row in enumerate(rows) if replace or row >= before]
         for name, values in (extras or {}).items():
-            own = [values[at] for at in taken]
-            _table.set_attribute(self, name, [rows[at] for at in taken], own)
+            new_values = [values[at] for at in taken]
+            _keyed_table.set_attribute(self, name, [rows[at] for at in taken], new_values)
 
     def set_vecattr(self, key: Key, attr: str, val: object) -> None:
         """Set an attribute of a key. Other keys have 0 for it until theirs is set.
@@ -355,7 +359,7 @@ class KeyedVectors(Mappable):
         val : number or str
             Its value.
         """
-        _table.set_attribute(self, attr, [self.get_index(key)], [val])
+        _keyed_table.set_attribute(self, attr, [self.get_index(key)], [val])
 
     def unit_normalize_all(self) -> None:
         """Scale every vector to length one, for good."""
@@ -422,7 +426,7 @@ class KeyedVectors(Mappable):
         ndarray
         """
         query: Any = word_or_vector
-        is_key = _table.is_one_key(query)
+        is_key = _keyed_table.is_one_key(query)
         unit = unit_rows(self.get_vector(query) if is_key else self._checked(query))
         keys = [] if other_words is None else _listed("other_words", other_words)
         return 1 - (unit_rows(self._vectors_of(keys)) @ unit if keys else self._cosines(unit))
@@ -494,7 +498,7 @@ class KeyedVectors(Mappable):
             shape = np.shape(measured.vectors)
             # While another thread adds keys, their rows are here first.
             if shape[1:] != (self.vector_size,) or shape[0] < len(self):
-                _table.check_shape(self)
+                _keyed_table.check_shape(self)
             measured.norms = _search.row_norms(measured.vectors)
         return measured.vectors, measured.norms
 
@@ -508,7 +512,7 @@ class KeyedVectors(Mappable):
         for items, sign in ((positive, 1.0), (negative, -1.0)):
             if items is None:
                 continue
-            if _table.is_one_key(items) or _is_vector(items, self.vector_size):
+            if _keyed_table.is_one_key(items) or _is_vector(items, self.vector_size):
                 items = [items]
             for entry in items:
                 item, weight = _weighted(entry, sign)
@@ -527,8 +531,8 @@ class KeyedVectors(Mappable):
         return unit_rows(np.sum([weight * vector for vector, weight in terms], axis=0)), given
 
     def _no_answers(self, given: Iterable[int]) -> NDArray[np.bool_] | None:
-        """Return which rows are untrained or only reserved. A query's own must not be."""
-        skipped, n_filled = _table.untrained_rows(self), _table.count_filled(self)
+        """Return which rows are untrained or only reserved. Raise if a query uses one."""
+        skipped, n_filled = _keyed_table.untrained_rows(self), _keyed_table.count_filled(self)
         if skipped is not None:
             for row in given:
                 if row >= 0 and skipped[row]:
@@ -661,7 +665,7 @@ class KeyedVectors(Mappable):
         -------
         list of list of (key, float)
         """
-        if _table.is_one_key(queries) or _is_vector(queries, None):
+        if _keyed_table.is_one_key(queries) or _is_vector(queries, None):
             raise TypeError("queries must be a list of queries; most_similar takes a single one")
         n_keys = len(self)
         vectors = self.vectors[:n_keys][_searched(restrict_vocab)]
@@ -719,12 +723,12 @@ class KeyedVectors(Mappable):
         Returns
         -------
         accuracy : float
-            The share answered correctly.
+            The fraction answered correctly.
         sections : list of dict
             ``section``, ``correct`` and ``incorrect`` for each section, then for the total.
         """
         refuse(similarity_function=similarity_function != "most_similar")
-        scorer = Scorer(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
+        scorer = VectorScorer(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
         file = EvaluationList(analogies, encoding)
         return scorer.analogies(file.name, file.analogies(), dummy4unknown)
 
@@ -763,7 +767,7 @@ class KeyedVectors(Mappable):
         """
         file = EvaluationList(pairs, encoding)
         rows = file.word_pairs(delimiter)
-        scorer = Scorer(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
+        scorer = VectorScorer(self.index_to_key, self.vectors, restrict_vocab, case_insensitive)
         pearson, spearman, unknown = scorer.word_pairs(file.name, rows, dummy4unknown)
         return pearson, spearman, 100 * unknown / len(rows)
 
@@ -804,11 +808,11 @@ class KeyedVectors(Mappable):
         )
         if binary and not write_header:
             raise ValueError("the binary format needs its header; leave write_header=True")
-        keys, counts = [f"{prefix}{key}" for key in _table.checked_keys(self)], None
+        keys, counts = [f"{prefix}{key}" for key in _keyed_table.checked_keys(self)], None
         if fvocab is not None:
             if "count" not in self.expandos:
                 raise ValueError("these vectors have no counts to write to fvocab")
-            counts = fvocab, _table.whole_counts(self)
+            counts = fvocab, _keyed_table.whole_counts(self)
         vectors = np.asarray(self.vectors)[: len(keys)]
         write_vectors(fname, keys, vectors, binary, write_header, counts)
         if self._has_integer_keys():
@@ -849,12 +853,14 @@ class KeyedVectors(Mappable):
         -------
         KeyedVectors
         """
-        kind = _table.check_dtype("datatype", datatype)
+        kind = _keyed_table.check_dtype("datatype", datatype)
         if limit is not None:
             limit = check_integer("limit", limit, 1)
         keys, vectors = read_vectors(fname, encoding, unicode_errors, limit)
         counts = None if fvocab is None else read_counts(fvocab, keys, encoding, unicode_errors)
-        return _table.fill(cls(vectors.shape[1]), keys, vectors.astype(kind, copy=False), counts)
+        return _keyed_table.fill(
+            cls(vectors.shape[1]), keys, vectors.astype(kind, copy=False), counts
+        )
 
     def intersect_word2vec_format(
         self,
@@ -875,19 +881,19 @@ class KeyedVectors(Mappable):
         """
         lockf = check_real("lockf", lockf, 0)
         other = KeyedVectors.load_word2vec_format(fname, None, binary, encoding, unicode_errors)
-        rows = self._put(*_table.pretrained_for(self, other), replace=True)
-        _table.set_update_scale(self, rows, lockf)
+        rows = self._put(*_keyed_table.pretrained_for(self, other), replace=True)
+        _keyed_table.set_update_scale(self, rows, lockf)
 
     def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
-        return {}, _table.to_plain(self)
+        return {}, _keyed_table.to_plain(self)
 
     @classmethod
     def _from_plain(cls, state: dict[str, Any], tensors: Tensors) -> Self:
         check_known(state, (), "setting")
-        return _table.from_plain(cls(1), tensors)
+        return _keyed_table.from_plain(cls(1), tensors)
 
     def __getstate__(self) -> dict[str, Any]:
-        _table.follow_keys(self)
+        _keyed_table.follow_keys(self)
         caches = ("_measured", "_keys", "_keys_seen", "_any_integer")
         state = {name: value for name, value in vars(self).items() if name not in caches}
         return state | {"index_to_key": self.index_to_key, "vectors": self.vectors}
@@ -895,7 +901,7 @@ class KeyedVectors(Mappable):
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in vectors_state(state).items():
             setattr(self, name, value)
-        _table.follow_keys(self)
+        _keyed_table.follow_keys(self)
 
     def __iter__(self) -> Iterator[Key]:
         raise TypeError("iterate over index_to_key for the keys, or vectors for the vectors")
@@ -915,7 +921,7 @@ class KeyedVectors(Mappable):
 def _listed(name: str, keys: Iterable[Any]) -> list[Any]:
     if isinstance(keys, str):
         raise TypeError(f"{name} must be a list of keys, not the one str {keys!r:.40}; split it")
-    if _table.is_one_key(keys):
+    if _keyed_table.is_one_key(keys):
         raise TypeError(f"{name} must be a list of strings or integers, not {keys!r:.40}")
     return list(keys)
 

@@ -7,10 +7,15 @@ import numpy as np
 
 from fastmlp._util.checks import check_integer
 from fastmlp.embeddings.training._settings import DocumentSettings, Settings, SubwordSettings
+from fastmlp.embeddings.vectors._keyed_table import (
+    UNTRAINED,
+    follow_keys,
+    from_plain,
+    untrained_rows,
+)
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors, fill_from_plain
 from fastmlp.embeddings.vectors._subwords import Rule
-from fastmlp.embeddings.vectors._table import UNTRAINED, follow_keys, from_plain, untrained_rows
 from fastmlp.io._files.text import PathLike, check_encoding, name_of
 from fastmlp.io._formats.fasttext_model import FastTextFile, fasttext_kind, read_fasttext_model
 from fastmlp.io._formats.model_file import (

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 Vector = NDArray[np.float32]
 BestRows = list[tuple[int, float]]  # rows and their scores, best first
 
-# A batch is scored in tiles of this many queries and rows, which bounds its memory.
-TILE_QUERIES, _TILE_ROWS = 512, 4096
+# To bound its memory, a search scores this many queries at a time.
+TILE_QUERIES = 512
+# It scores them against this many rows at a time.
+_TILE_ROWS = 4096
 # Keeps a product of similarities from being divided by zero (Levy and Goldberg 2014).
 _COSMUL_EPSILON = 1e-6
 
@@ -68,22 +70,22 @@ def nearest_rows(
     units: Vector,
     vectors: NDArray[Any],
     count: int,
-    own_rows: Sequence[Collection[int]],
+    excluded: Sequence[Collection[int]],
     skipped: NDArray[np.bool_] | None,
 ) -> Iterator[BestRows]:
     """Yield the nearest rows to each of some vectors of length one.
 
-    A query's `own_rows` are no answers to it, and the `skipped` rows are no answers to any.
+    `excluded` lists, for each query, the rows to leave out. `skipped` rows are left out for all.
     """
-    owners = np.repeat(np.arange(len(units)), [len(own) for own in own_rows])
-    owned = np.fromiter(chain.from_iterable(own_rows), np.intp, len(owners))
+    queries = np.repeat(np.arange(len(units)), [len(rows) for rows in excluded])
+    excluded_rows = np.fromiter(chain.from_iterable(excluded), np.intp, len(queries))
 
     def tiles() -> Iterator[Vector]:
         for start in range(0, len(vectors), _TILE_ROWS):
             stop = min(start + _TILE_ROWS, len(vectors))
             tile = units @ unit_rows(vectors[start:stop]).T
-            inside = (start <= owned) & (owned < stop)
-            tile[owners[inside], owned[inside] - start] = -np.inf
+            inside = (start <= excluded_rows) & (excluded_rows < stop)
+            tile[queries[inside], excluded_rows[inside] - start] = -np.inf
             if skipped is not None:
                 np.copyto(tile, -np.inf, where=skipped[start:stop])
             yield tile
@@ -101,7 +103,7 @@ def _top_of_each(
     scores = np.full((n_queries, count), -np.inf, np.float32)
     if not count:
         return columns, scores
-    start, owners = 0, np.repeat(np.arange(n_queries), count)
+    start, queries = 0, np.repeat(np.arange(n_queries), count)
     for tile in tiles:
         # Few scores beat a query's worst so far, and only those are sorted.
         floor, width = scores[:, -1:], tile.shape[1]
@@ -109,10 +111,10 @@ def _top_of_each(
             least = -np.partition(-tile, count - 1, axis=1)[:, count - 1 : count]
             floor = np.fmax(floor, np.nextafter(least, np.float32(-np.inf)))
         query, column = np.divmod(np.flatnonzero(tile > floor), width)
-        all_owners = np.concatenate([owners, query])
+        all_queries = np.concatenate([queries, query])
         all_scores = np.concatenate([scores.ravel(), tile[query, column]])
-        order = np.lexsort((-all_scores, all_owners))
-        firsts = np.searchsorted(all_owners[order], np.arange(n_queries))
+        order = np.lexsort((-all_scores, all_queries))
+        firsts = np.searchsorted(all_queries[order], np.arange(n_queries))
         kept = order[firsts[:, None] + np.arange(count)]
         columns, scores = np.concatenate([columns.ravel(), start + column])[kept], all_scores[kept]
         start += width

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from fastmlp.embeddings.vectors._table import KEY_ADVICE
+from fastmlp.embeddings.vectors._keyed_table import KEY_ADVICE
 
 _LONGEST_WORD = 60
 _SUGGESTIONS = 3

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastmlp._util.checks import refuse, warn
 from fastmlp._util.memory import extended
-from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._key_order import KeyOrder
+from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._search import Vector
-from fastmlp.embeddings.vectors._subwords import Matrix, Rule, Subwords
-from fastmlp.embeddings.vectors._table import Key
+from fastmlp.embeddings.vectors._subwords import Rule, Subwords, VectorMatrix
 from fastmlp.io._formats.model_file import Tensors, check_known
 
 # gensim's ways to freeze rows. They are kept so that training can refuse them.
@@ -58,7 +58,7 @@ class FastTextKeyedVectors(KeyedVectors):
         refuse(dtype=np.dtype(dtype) != np.float32)
         super().__init__(vector_size, count)
         self.vectors_vocab = self.vectors[:0].copy()
-        self._own_order = KeyOrder()  # of the rows of vectors_vocab
+        self._word_order = KeyOrder()  # of the rows of vectors_vocab
         self.vectors_vocab_lockf, self.vectors_ngrams_lockf = np.ones((2, 1), np.float32)
         # What the package's trainer takes. It is not for users.
         self.subwords = Subwords.empty(Rule.checked(min_n, max_n, bucket), self.vector_size)
@@ -85,7 +85,7 @@ class FastTextKeyedVectors(KeyedVectors):
         return np.split(buckets, offsets[1:])[:-1]
 
     @property
-    def vectors_ngrams(self) -> Matrix:
+    def vectors_ngrams(self) -> VectorMatrix:
         """A row for every bucket, which can be assigned to.
 
         Where only the buckets in use are stored, this is a read-only copy, made on each reading.
@@ -108,13 +108,13 @@ class FastTextKeyedVectors(KeyedVectors):
 
         Saving and training call this. If `rows` are given, only those need be right afterwards.
         """
-        keys, own = self.index_to_key, {"vectors_vocab": self.vectors_vocab}
-        if rows is not None and self._own_order.holds(keys, own, rows):
+        keys, arrays = self.index_to_key, {"vectors_vocab": self.vectors_vocab}
+        if rows is not None and self._word_order.holds(keys, arrays, rows):
             return
-        move = self._own_order.find_move(keys, own)
+        move = self._word_order.find_move(keys, arrays)
         if move and move.stale and not move.only_added:
             self.vectors_vocab = move.of(self.vectors_vocab)
-        self._own_order.note(keys, {"vectors_vocab": self.vectors_vocab})
+        self._word_order.note(keys, {"vectors_vocab": self.vectors_vocab})
 
     def adjust_vectors(self) -> None:
         """Compute `vectors` anew, as is needed after a change to the rows that they are made of."""
@@ -125,7 +125,7 @@ class FastTextKeyedVectors(KeyedVectors):
         self.vectors = vectors
 
     def fit_own_rows(self, rows: Iterable[int] = ()) -> None:
-        """Set the own rows of these keys, and of any that lack one, so that their vectors stand.
+        """Set `vectors_vocab` for these keys, and any that lack a row, to give their `vectors`.
 
         Parameters
         ----------
@@ -136,14 +136,14 @@ class FastTextKeyedVectors(KeyedVectors):
         self._fit_own_rows(rows)
 
     def _fit_own_rows(self, rows: Iterable[int]) -> None:
-        n_keys = _table.count_filled(self)
+        n_keys = _keyed_table.count_filled(self)
         if chosen := [*rows, *range(len(self.vectors_vocab), n_keys)]:
-            own = extended(np.require(self.vectors_vocab, np.float32, "W"), n_keys)
+            word_rows = extended(np.require(self.vectors_vocab, np.float32, "W"), n_keys)
             for block, sums, counts in self.subwords.sums([self.index_to_key[i] for i in chosen]):
-                own[chosen[block]] = (1 + counts) * self.vectors[chosen[block]] - sums
+                word_rows[chosen[block]] = (1 + counts) * self.vectors[chosen[block]] - sums
             new = slice(len(self.vectors_vocab), n_keys)
-            self.vectors_vocab = own
-            self._own_order.note(self.index_to_key, {"vectors_vocab": own}, new)
+            self.vectors_vocab = word_rows
+            self._word_order.note(self.index_to_key, {"vectors_vocab": word_rows}, new)
 
     def _put(self, keys: list[Key], weights: ArrayLike, replace: bool) -> list[int]:
         self.follow_keys([self.key_to_index[key] for key in keys if key in self.key_to_index])
@@ -154,7 +154,7 @@ class FastTextKeyedVectors(KeyedVectors):
     def __contains__(self, key: object) -> bool:
         return (isinstance(key, str) and self.bucket > 0) or super().__contains__(key)
 
-    def _vectors_of(self, keys: Key | list[Key]) -> Matrix:
+    def _vectors_of(self, keys: Key | list[Key]) -> VectorMatrix:
         listed = keys if isinstance(keys, list) else [keys]
         known = np.array([self.has_index_for(key) or key not in self for key in listed], bool)
         if known.all():
@@ -197,14 +197,14 @@ class FastTextKeyedVectors(KeyedVectors):
     def __getstate__(self) -> dict[str, Any]:
         self.follow_keys()
         state = super().__getstate__()
-        del state["_own_order"]
+        del state["_word_order"]
         return state | {"subwords": self.subwords.to_plain()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if isinstance(state["subwords"], dict):  # Earlier releases pickled the object itself.
             self.subwords = Subwords.from_plain(state["subwords"])
-        self._own_order = KeyOrder()
+        self._word_order = KeyOrder()
         self.follow_keys()
 
     def __repr__(self) -> str:
@@ -216,23 +216,23 @@ def check_parts(wv: FastTextKeyedVectors) -> None:
     """Raise unless the rows that vectors are made of, which users may have replaced, fit."""
     wv.follow_keys()
     wv.subwords.check(wv.vector_size)
-    own = np.shape(wv.vectors_vocab)
-    if own[1:] != (wv.vector_size,) or own[0] > len(wv):
-        raise ValueError(f"vectors_vocab has shape {own}, not {(len(wv), wv.vector_size)}")
+    shape = np.shape(wv.vectors_vocab)
+    if shape[1:] != (wv.vector_size,) or shape[0] > len(wv):
+        raise ValueError(f"vectors_vocab has shape {shape}, not {(len(wv), wv.vector_size)}")
 
 
 def to_plain(wv: FastTextKeyedVectors) -> Tensors:
     """Return the vectors as a model file holds them."""
     check_parts(wv)
-    tensors = _table.to_plain(wv) | {"word_rows": wv.vectors_vocab}
+    tensors = _keyed_table.to_plain(wv) | {"word_rows": wv.vectors_vocab}
     tensors |= wv.subwords.to_plain()["tensors"]
     scales = {name: np.asarray(getattr(wv, name), np.float32) for name in _FREEZING}
-    return tensors | {name: own for name, own in scales.items() if np.any(own != 1)}
+    return tensors | {name: scale for name, scale in scales.items() if np.any(scale != 1)}
 
 
 def fill_from_plain(wv: FastTextKeyedVectors, tensors: Mapping[str, NDArray[Any]]) -> None:
     """Undo `to_plain`, into vectors with the same rule. A peer's file has only the parts."""
-    _table.from_plain(wv, {"vectors": tensors["word_rows"], **tensors})
+    _keyed_table.from_plain(wv, {"vectors": tensors["word_rows"], **tensors})
     wv.vectors_vocab = tensors["word_rows"]
     for name in _FREEZING:
         setattr(wv, name, np.array(tensors.get(name, getattr(wv, name))))
@@ -252,4 +252,4 @@ def with_words(wv: KeyedVectors, words: Iterable[str]) -> KeyedVectors:
         found = np.flatnonzero(sums.any(axis=1))
         keys += [unknown[block.start + at] for at in found]
         parts.append(sums[found] / counts[found])
-    return _table.fill(KeyedVectors(wv.vector_size), keys, np.concatenate(parts))
+    return _keyed_table.fill(KeyedVectors(wv.vector_size), keys, np.concatenate(parts))

@@ -10,9 +10,9 @@ from fastmlp._native.subwords import find_buckets, sum_rows
 from fastmlp._util.checks import check_integer
 from fastmlp._util.memory import check_memory, extended
 from fastmlp._util.ragged import Ragged
-from fastmlp.embeddings.vectors._table import Key
+from fastmlp.embeddings.vectors._keyed_table import Key
 
-Matrix = NDArray[np.float32]
+VectorMatrix = NDArray[np.float32]
 
 MAX_BUCKETS = 100_000_000
 MAX_SUBWORD = 100  # characters
@@ -40,7 +40,7 @@ class Rule(NamedTuple):
 class Subwords:
     """A row for each of `buckets`, or for every bucket if that is None. The others are zero."""
 
-    def __init__(self, rule: Rule, rows: Matrix, buckets: NDArray[np.uint32] | None) -> None:
+    def __init__(self, rule: Rule, rows: VectorMatrix, buckets: NDArray[np.uint32] | None) -> None:
         self.rule, self.rows, self.buckets = rule, rows, buckets
         self.check(np.shape(rows)[-1])
         # Each bucket's row plus one, so that pages with no rows stay unwritten and take no memory.
@@ -92,7 +92,7 @@ class Subwords:
             self.buckets = np.concatenate([self.buckets, new])
         return Ragged(offsets, self._rows_of(buckets))
 
-    def sums(self, keys: Sequence[Key]) -> Iterator[tuple[slice, Matrix, Matrix]]:
+    def sums(self, keys: Sequence[Key]) -> Iterator[tuple[slice, VectorMatrix, VectorMatrix]]:
         """Yield blocks of the keys, the sums of their subwords' rows, and a column of counts."""
         for start in range(0, len(keys), _AT_ONCE):
             block = slice(start, min(len(keys), start + _AT_ONCE))
@@ -100,7 +100,7 @@ class Subwords:
             sums = sum_rows(self.rows, lists.offsets, self._rows_of(lists.members))
             yield block, sums, lists.lengths[:, None].astype(np.float32)
 
-    def every_bucket(self) -> Iterator[Matrix]:
+    def every_bucket(self) -> Iterator[VectorMatrix]:
         """Yield blocks of the matrix that has a row for every bucket."""
         for start in range(0, self.rule.bucket, _AT_ONCE):
             buckets = np.arange(start, min(self.rule.bucket, start + _AT_ONCE), dtype=np.uint32)

@@ -54,7 +54,7 @@ token_pattern : str, optional
 ngram_range : (int, int), default=(1, 1)
     The shortest and longest n-grams.
 max_df, min_df : float or int, default=1.0 and 1
-    Keep terms that are in this range of documents: a share if float, a count if int.
+    Keep terms that are in this range of documents: a fraction if float, a count if int.
 max_features : int, optional
     Keep only this many of the most frequent terms. Ties go to the term that sorts first.
 vocabulary : mapping or iterable, optional
@@ -217,13 +217,13 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         self.fixed_vocabulary_ = self.vocabulary is not None
         return counted.rows
 
-    def _has_own_analysis(self) -> bool:
+    def _has_custom_analysis(self) -> bool:
         return callable(self.analyzer) or bool(self._overridden())
 
     def _fixed_terms(self) -> Terms:
         """Return the terms of `vocabulary`, refusing any that composing the text would hide."""
         terms = _ordered_terms(self.vocabulary)
-        if self._composes() and not self._has_own_analysis():
+        if self._composes() and not self._has_custom_analysis():
             for term in map(str, terms.to_list()):
                 if term != compose(term):
                     raise ValueError(
@@ -235,7 +235,7 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
 
     def _warn_of_capitals(self, terms: Terms) -> None:
         """Warn, as scikit-learn does, of a fixed term whose column will always be zero."""
-        if not self.lowercase or self.preprocessor is not None or self._has_own_analysis():
+        if not self.lowercase or self.preprocessor is not None or self._has_custom_analysis():
             return
         for term in map(str, terms.to_list()):
             if term != term.lower():
@@ -262,8 +262,8 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         return matrix
 
     def _overridden(self) -> set[str]:
-        own = {name: getattr(getattr(self, name), "__func__", None) for name in HOOKS}
-        return {name for name in HOOKS if own[name] is not getattr(CountVectorizer, name)}
+        methods = {name: getattr(getattr(self, name), "__func__", None) for name in HOOKS}
+        return {name for name in HOOKS if methods[name] is not getattr(CountVectorizer, name)}
 
     def _analysis(self) -> Analysis:
         self._validate_params()  # for transform too, since set_params may follow fit
@@ -274,39 +274,39 @@ class CountVectorizer(Saveable, sklearn_text.CountVectorizer):  # type: ignore[m
         overridden = self._overridden()
         if callable(self.analyzer) or not overridden.isdisjoint(ANALYZER_HOOKS):
             return Analysis("word", (1, 1), [self.build_analyzer()], True, takes_any_object=True)
-        own_pattern = self.token_pattern not in (None, SKLEARN_PATTERN)
-        own_tokenizer = self.tokenizer is not None or "build_tokenizer" in overridden
-        own_tokens = self.analyzer == "word" and (own_pattern or own_tokenizer)
-        own_text = self.preprocessor is not None or callable(self.strip_accents)
-        own_text |= "build_preprocessor" in overridden
-        any_object = own_text or "decode" in overridden or self.input != "content"
+        custom_pattern = self.token_pattern not in (None, SKLEARN_PATTERN)
+        custom_tokenizer = self.tokenizer is not None or "build_tokenizer" in overridden
+        custom_tokens = self.analyzer == "word" and (custom_pattern or custom_tokenizer)
+        custom_text = self.preprocessor is not None or callable(self.strip_accents)
+        custom_text |= "build_preprocessor" in overridden
+        any_object = custom_text or "decode" in overridden or self.input != "content"
         steps = [self.decode]
-        if own_text or own_tokens:
+        if custom_text or custom_tokens:
             steps.append(self.build_preprocessor())
-        if own_tokens:
+        if custom_tokens:
             steps.append(self.build_tokenizer())
-        if own_tokens and self.ngram_range[1] > 1:
+        if custom_tokens and self.ngram_range[1] > 1:
             steps.append(_only_strings)
         return Analysis(
             self.analyzer,
             self.ngram_range,
             steps,
-            tokenized=own_tokens,
-            takes_any_object=any_object or (own_tokens and not self.lowercase),
+            tokenized=custom_tokens,
+            takes_any_object=any_object or (custom_tokens and not self.lowercase),
             stop_words=self.get_stop_words() if self.analyzer == "word" else None,
-            lower=bool(self.lowercase) and not own_text,
-            accents=None if own_text or callable(self.strip_accents) else self.strip_accents,
-            compose=self.token_pattern is None and not own_text,  # else the preprocessor does it
+            lower=bool(self.lowercase) and not custom_text,
+            accents=None if custom_text or callable(self.strip_accents) else self.strip_accents,
+            compose=self.token_pattern is None and not custom_text,  # or the preprocessor does
             whole_words=self.token_pattern is None,
         )
 
     def _composes(self) -> bool:
-        """Return whether text is put in form NFC. Stripping accents does that job its own way."""
-        own_tokens = self.analyzer == "word" and (
+        """Return whether text is put in form NFC. Stripping accents normalises it already."""
+        custom_tokens = self.analyzer == "word" and (
             self.tokenizer is not None or "build_tokenizer" in self._overridden()
         )
         strips = self.preprocessor is None and isinstance(self.strip_accents, str)
-        return self.token_pattern is None and not own_tokens and not strips
+        return self.token_pattern is None and not custom_tokens and not strips
 
     def build_preprocessor(self) -> Callable[[Any], Any]:
         """Return the function that is applied to text before it is split."""

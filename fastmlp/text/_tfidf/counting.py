@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmlp._native.tfidf import ColumnMap, Counter, Documents, Rows
 from fastmlp._util.threads import run_slices
 from fastmlp.text._tfidf.analysis import Analysis
-from fastmlp.text._tfidf.terms import Ids, Terms, column_of_each_id, in_order
+from fastmlp.text._tfidf.terms import TermIds, Terms, column_of_each_id, in_order
 
 TermCounts = NDArray[np.int64]
 CsrArrays = tuple[TermCounts, NDArray[np.int32], NDArray[Any]]  # starts, columns and values
@@ -41,8 +41,12 @@ class Pruning(NamedTuple):
     binary: bool
 
     def choose(
-        self, ordered: Callable[[Ids], Ids], frequencies: TermCounts, totals: TermCounts, n: int
-    ) -> Ids:
+        self,
+        ordered: Callable[[TermIds], TermIds],
+        frequencies: TermCounts,
+        totals: TermCounts,
+        n: int,
+    ) -> TermIds:
         """Return the ids to keep, in the order of their terms, given `n` documents."""
         low, high = (
             limit if isinstance(limit, numbers.Integral) else limit * n
@@ -95,10 +99,10 @@ def learn_terms(
     merged_ids, frequencies = {}, np.zeros(sum(len(c.terms) for c in counters.values()), np.int64)
     while counters:
         worker, counter = counters.popitem()
-        own = counter.frequencies()
-        ids = np.arange(len(own), dtype=np.uint32)
+        in_thread = counter.frequencies()
+        ids = np.arange(len(in_thread), dtype=np.uint32)
         merged_ids[worker] = ids if counter.terms is table else table.merge(counter.terms, ids)
-        frequencies[merged_ids[worker]] += own
+        frequencies[merged_ids[worker]] += in_thread
         del counter
     frequencies = frequencies[: len(table)]
 

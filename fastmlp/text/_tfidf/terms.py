@@ -10,20 +10,20 @@ from fastmlp._native.tfidf import ColumnMap
 from fastmlp._native.words import NO_WORD, WordTable
 from fastmlp._util.threads import run_slices
 
-Ids = NDArray[np.uint32]
+TermIds = NDArray[np.uint32]
 
 # About as many as fit in a core's cache.
 _SORTED_AT_ONCE = 1 << 14
 
 
-def column_of_each_id(ids: Ids, n_ids: int) -> Ids:
-    """Invert a list of the id in each column. Ids that are in none get NO_WORD."""
+def column_of_each_id(ids: TermIds, n_ids: int) -> TermIds:
+    """Invert a list of the id in each column. TermIds that are in none get NO_WORD."""
     columns = np.full(n_ids, NO_WORD, np.uint32)
     columns[ids] = np.arange(len(ids), dtype=np.uint32)
     return columns
 
 
-def in_order(table: WordTable, ids: Ids, workers: int) -> Ids:
+def in_order(table: WordTable, ids: TermIds, workers: int) -> TermIds:
     """Return the ids in the order of their terms, sorting ranges of the alphabet apart."""
     n_parts = min(len(ids) // _SORTED_AT_ONCE + 1, 255)
     prefixes = table.prefixes(ids)
@@ -38,7 +38,7 @@ def in_order(table: WordTable, ids: Ids, workers: int) -> Ids:
 class Terms:
     """The term in each column. No Python string exists for one until it is asked for."""
 
-    def __init__(self, table: WordTable, ids: Ids) -> None:
+    def __init__(self, table: WordTable, ids: TermIds) -> None:
         if len(ids) < len(table):  # let the pruned terms go
             table, pruned = WordTable(), table
             ids = table.merge(pruned, ids)

@@ -41,7 +41,7 @@ def shares():
         assert sorted(comm.allreduce(list(divided))) == sorted(whole)
     divided = Corpus("text.txt", min_count=140, comm=comm)
     assert divided.most_common() == Corpus("text.txt", min_count=140).most_common()
-    assert divided.encoded.own_tokens == pytest.approx(divided.n_tokens / comm.size, rel=0.05)
+    assert divided.encoded.shard_tokens == pytest.approx(divided.n_tokens / comm.size, rel=0.05)
     with pytest.raises(ValueError, match="same text"):
         Corpus(LINES, comm=comm)
 

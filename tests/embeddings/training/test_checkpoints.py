@@ -11,7 +11,7 @@ import fastmlp
 from fastmlp import CallbackAny2Vec, Doc2Vec, FastText, TaggedDocument, Word2Vec
 from fastmlp._native.word2vec import build_tree
 from fastmlp.embeddings.training import _plan, _slices, _sweeps
-from fastmlp.embeddings.training.weights._tree import Tree
+from fastmlp.embeddings.training.weights._huffman import Tree
 from fastmlp.embeddings.training.weights._weights import Weights
 
 SMALL = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}

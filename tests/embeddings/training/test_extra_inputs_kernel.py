@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fastmlp._native.subwords import find_buckets, sum_rows
 from fastmlp._native.word2vec import LINE_FLOATS, Model
 from fastmlp.reference import _word2vec as reference
-from fastmlp.reference._differences import numerical_gradient
+from fastmlp.reference._checking import numerical_gradient
 
 REFERENCES = {
     "skip_gram": reference.skip_gram,

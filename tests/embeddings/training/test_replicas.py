@@ -9,7 +9,7 @@ import pytest
 from fastmlp import Word2Vec
 from fastmlp._native.replicas import assign, combine
 from fastmlp.embeddings.training import _replicas, _sweeps
-from fastmlp.reference._replicas import adasum
+from fastmlp.reference._word2vec import adasum
 
 SMALL = {"vector_size": 13, "sample": 0, "epochs": 3, "deterministic": True}
 

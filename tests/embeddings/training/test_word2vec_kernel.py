@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fastmlp._native.word2vec import LINE_FLOATS, Model, Noise, build_tree, tree_depth
 from fastmlp.reference import _word2vec as reference
-from fastmlp.reference._differences import numerical_gradient
+from fastmlp.reference._checking import numerical_gradient
 
 REFERENCES = {
     "skip_gram": reference.skip_gram,

@@ -108,8 +108,8 @@ def test_slices_cover_the_text_and_end_the_rate_together(monkeypatch, sentences,
     assert len(parts) >= 4 * workers
     centres = np.concatenate([part.ids[part.begin : part.end] for part in parts if part])
     assert np.array_equal(centres, slices.text.ids[:])
-    assert len({part.shares_done for part in parts[:workers]}) == 1
-    assert parts[workers].shares_done[0] == parts[0].shares_done[1]
+    assert len({part.fractions_done for part in parts[:workers]}) == 1
+    assert parts[workers].fractions_done[0] == parts[0].fractions_done[1]
 
 
 def test_a_pause_comes_between_whole_rounds(monkeypatch, sentences, tmp_path):

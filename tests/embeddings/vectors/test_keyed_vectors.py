@@ -3,7 +3,7 @@ import pytest
 
 from fastmlp import KeyedVectors
 from fastmlp.embeddings.vectors import _search, _spelling
-from fastmlp.embeddings.vectors._table import fill
+from fastmlp.embeddings.vectors._keyed_table import fill
 
 ROWS = {
     "man": [1, 0, 0],

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fastmlp import KeyedVectors
 from fastmlp._native.vector_rows import Rows
-from fastmlp.embeddings.vectors._table import fill
+from fastmlp.embeddings.vectors._keyed_table import fill
 
 load = KeyedVectors.load_word2vec_format
 

@@ -13,15 +13,15 @@ from fastmlp._util.memory import check_memory
 from fastmlp._util.ragged import Ragged
 from fastmlp.embeddings.training._settings import DocumentSettings, Settings
 from fastmlp.embeddings.training._tagged import TaggedText
-from fastmlp.embeddings.training.weights._vocabulary import BYTES_PER_KEY, random_vectors
 from fastmlp.embeddings.training.weights._weights import ExtraInputs, Weights
-from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.training.weights._word_choice import BYTES_PER_KEY, random_vectors
+from fastmlp.embeddings.vectors import _keyed_table
+from fastmlp.embeddings.vectors._keyed_table import UNTRAINED, Key
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import mark_untrained_words
-from fastmlp.embeddings.vectors._subwords import Matrix
-from fastmlp.embeddings.vectors._table import UNTRAINED, Key
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 from fastmlp.io._formats.model_file import Tensors
-from fastmlp.text._reading import EncodedText
+from fastmlp.text._encoded_text import EncodedText
 
 # gensim's key for the vector that stands beyond a document's ends in a concatenation.
 NULL_WORD = "\0"
@@ -45,12 +45,12 @@ class TagInputs(ExtraInputs):
         members = rows[text.tags.members]
         self.lists = Ragged(text.tags.offsets, members.astype(np.uint32)).where(members >= 0)
         counts = np.bincount(rows[rows >= 0], text.word_counts[rows >= 0], len(dv))
-        self.shares = counts / text.n_tokens
-        self.per_window = max(1, round(self.shares.sum()))
+        self.frequencies = counts / text.n_tokens
+        self.per_window = max(1, round(self.frequencies.sum()))
 
-    def model_arguments(self, matrix: Matrix) -> dict[str, Any]:
+    def model_arguments(self, matrix: VectorMatrix) -> dict[str, Any]:
         """Return what the kernels' model takes."""
-        scales = _table.update_scales(self.dv)
+        scales = _keyed_table.update_scales(self.dv)
         scales = None if scales is None else np.array(scales[: self.n_rows])
         return {"documents": matrix, "document_scales": scales, **self.layout}
 
@@ -70,33 +70,33 @@ class DocumentWeights(Weights):
         super().__init__(wv)
         self.dv = KeyedVectors(wv.vector_size)
 
-    def __getitem__(self, name: str) -> Matrix:
+    def __getitem__(self, name: str) -> VectorMatrix:
         return self.dv.vectors if name == "documents" else super().__getitem__(name)
 
-    def __setitem__(self, name: str, matrix: Matrix) -> None:
+    def __setitem__(self, name: str, matrix: VectorMatrix) -> None:
         if name == "documents":
-            _table.replace_first_rows(self.dv, matrix)
+            _keyed_table.replace_first_rows(self.dv, matrix)
         else:
             super().__setitem__(name, matrix)
 
     def check(self, settings: Settings) -> None:
         """Raise unless the arrays, which users may have replaced, fit each other."""
         super().check(settings)
-        _table.check_shape(self.dv)
+        _keyed_table.check_shape(self.dv)
         if self.dv.vector_size != settings.vector_size:
             raise ValueError(
                 f"dv has vectors of size {self.dv.vector_size}, not {settings.vector_size}"
             )
 
     def start(
-        self, keys: list[Key], vectors: Matrix, counts: NDArray[np.int64], settings: Settings
+        self, keys: list[Key], vectors: VectorMatrix, counts: NDArray[np.int64], settings: Settings
     ) -> None:
         """Begin anew with these words, and no tags."""
         if settings.objective == "concatenated" and NULL_WORD not in keys:
             null = random_vectors(1, settings, len(keys))
             keys, vectors, counts = [*keys, NULL_WORD], np.vstack([vectors, null]), np.r_[counts, 1]
         super().start(keys, vectors, counts, settings)
-        _table.fill(self.dv, [], vectors[:0].copy())
+        _keyed_table.fill(self.dv, [], vectors[:0].copy())
 
     def check_text(self, text: EncodedText, settings: Settings) -> None:
         """Refuse documents whose tags cannot be given vectors."""
@@ -118,11 +118,11 @@ class DocumentWeights(Weights):
         """Give new tags vectors. Integers come first, so that each is its own row number."""
         assert isinstance(text, TaggedText)
         dv, top = self.dv, max((key for key in text.keys if isinstance(key, int)), default=-1)
-        _table.follow_keys(dv)
+        _keyed_table.follow_keys(dv)
         wanted: list[Key] = [*range(top + 1), *(key for key in text.keys if isinstance(key, str))]
         new = [key for key in wanted if key not in dv.key_to_index]
-        first_new = _table.count_filled(dv)
-        _table.append(dv, new, random_vectors(len(new), settings, _RANDOM_STREAM + len(dv)))
+        first_new = _keyed_table.count_filled(dv)
+        _keyed_table.append(dv, new, random_vectors(len(new), settings, _RANDOM_STREAM + len(dv)))
         rows = [dv.key_to_index[key] for key in text.keys]
         for name, counts in (("doc_count", text.document_counts), ("word_count", text.word_counts)):
             dv.expandos.setdefault(name, np.zeros(len(dv), np.int64))[rows] += counts
@@ -132,7 +132,7 @@ class DocumentWeights(Weights):
         untrained[np.compress(reached, rows)] = False
         if untrained.any() or UNTRAINED in dv.expandos:
             dv.expandos[UNTRAINED] = untrained
-        _table.follow_keys(dv)
+        _keyed_table.follow_keys(dv)
         if UNTRAINED not in self.wv.expandos or self.wv.expandos[UNTRAINED].any():
             mark_untrained_words(self.wv, asdict(settings))
 
@@ -141,11 +141,11 @@ class DocumentWeights(Weights):
         assert isinstance(text, TaggedText)
         if UNTRAINED in self.wv.expandos and settings.radius:
             rows = text.vocabulary.look_up(self.wv.key_to_index, -1)
-            _table.set_attribute(self.wv, UNTRAINED, rows[rows >= 0].tolist(), False)
+            _keyed_table.set_attribute(self.wv, UNTRAINED, rows[rows >= 0].tolist(), False)
         if UNTRAINED in self.dv.expandos:
             reached = compress(text.keys, text.keys_with_words(self.wv.key_to_index))
             known = [self.dv.get_index(key) for key in reached if key in self.dv]
-            _table.set_attribute(self.dv, UNTRAINED, known, False)
+            _keyed_table.set_attribute(self.dv, UNTRAINED, known, False)
 
     def concatenation(self, settings: Settings) -> dict[str, Any]:
         """Return how the kernels lay input rows end to end, if they do."""
@@ -161,21 +161,21 @@ class DocumentWeights(Weights):
         assert isinstance(text, TaggedText)
         if not len(self.dv):
             raise RuntimeError("the model has no tags; call build_vocab with the documents")
-        _table.follow_keys(self.dv)
+        _keyed_table.follow_keys(self.dv)
         inputs = TagInputs(text, self.dv, self.concatenation(settings))
         _check_tag_counts(inputs.lists, settings)
         return inputs
 
     def tables_to_plain(self) -> Tensors:
         """Return the keyed vectors as a model file holds them."""
-        own = {f"dv.{name}": array for name, array in _table.to_plain(self.dv).items()}
-        return super().tables_to_plain() | own
+        documents = {f"dv.{name}": array for name, array in _keyed_table.to_plain(self.dv).items()}
+        return super().tables_to_plain() | documents
 
     def tables_from_plain(self, tensors: Tensors) -> None:
         """Undo `tables_to_plain`."""
         super().tables_from_plain(tensors)
-        own = {name[3:]: array for name, array in tensors.items() if name.startswith("dv.")}
-        _table.from_plain(self.dv, own)
+        documents = {name[3:]: array for name, array in tensors.items() if name.startswith("dv.")}
+        _keyed_table.from_plain(self.dv, documents)
 
     def tables(self) -> Mapping[str, KeyedVectors]:
         """Return the keyed vectors, under their attributes' names."""

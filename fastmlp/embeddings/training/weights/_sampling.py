@@ -13,18 +13,15 @@ Frequencies = NDArray[np.float64]
 
 
 class Sampling:
-    """Building it visits every word, so a model keeps it for as long as it `fits`."""
+    """The tables for subsampling and negative sampling. A model caches them while they fit."""
 
     def __init__(self, counts: NDArray[Any], settings: Settings) -> None:
-        self.counts, self.sample, self.exponent = (
-            counts.copy(),
-            settings.sample,
-            settings.ns_exponent,
-        )
+        self.counts = counts.copy()
+        self.sample, self.exponent = settings.sample, settings.ns_exponent
         self.total = self._counts().sum()
         self.noise = Noise(self._noise_weights())
         seen = self._counts()
-        kept = self.keep_chances(slice(None)) * seen
+        kept = self.keep_probabilities(slice(None)) * seen
         self.kept_fraction = float(kept.sum() / self.total)
         self.median_uses = float(np.median(kept))  # in an epoch
         # This is measured before subsampling, which would make the counts of any corpus even.
@@ -43,8 +40,8 @@ class Sampling:
     def _noise_weights(self) -> Frequencies:
         return np.asarray(self._counts().astype(np.float64) ** self.exponent)
 
-    def keep_chances(self, words: slice | NDArray[np.int64]) -> Frequencies:
-        """Return the chance that subsampling keeps each of these words."""
+    def keep_probabilities(self, words: slice | NDArray[np.int64]) -> Frequencies:
+        """Return the probability that subsampling keeps each of these words."""
         counts, sample = self._counts(words), self.sample
         if not sample:
             return np.ones(len(counts))
@@ -53,16 +50,16 @@ class Sampling:
         ratio = threshold / counts
         return np.asarray(np.minimum(1.0, np.sqrt(ratio) + ratio))
 
-    def update_shares(self, negatives: int) -> Frequencies:
+    def update_frequencies(self, negatives: int) -> Frequencies:
         """Return how often each word's row is updated for a token: as itself, and as noise."""
-        kept, noise = self.keep_chances(slice(None)) * self._counts(), self._noise_weights()
+        kept, noise = self.keep_probabilities(slice(None)) * self._counts(), self._noise_weights()
         return np.asarray(kept / kept.sum() + negatives * noise / noise.sum())
 
     def ranking(self, negatives: int) -> tuple[Frequencies, NDArray[np.intp]]:
-        """Return `update_shares`, and each word's place when the largest is first."""
+        """Return `update_frequencies`, and each word's place when the largest is first."""
         if self._ranking is None or self._ranking[0] != negatives:
-            shares = self.update_shares(negatives)
-            places = np.empty(len(shares), np.intp)
-            places[np.argsort(-shares, kind="stable")] = np.arange(len(shares))
-            self._ranking = negatives, shares, places
+            frequencies = self.update_frequencies(negatives)
+            places = np.empty(len(frequencies), np.intp)
+            places[np.argsort(-frequencies, kind="stable")] = np.arange(len(frequencies))
+            self._ranking = negatives, frequencies, places
         return self._ranking[1:]

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from fastmlp._native.word2vec import build_tree
 from fastmlp._util.ragged import Ragged
 from fastmlp.embeddings.training._settings import Settings, SubwordSettings
-from fastmlp.embeddings.training.weights._tree import Tree
+from fastmlp.embeddings.training.weights._huffman import Tree
 from fastmlp.embeddings.training.weights._weights import ExtraInputs, Weights
 from fastmlp.embeddings.vectors import _subword_vectors
+from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
-from fastmlp.embeddings.vectors._subwords import Matrix, Subwords
-from fastmlp.embeddings.vectors._table import Key
+from fastmlp.embeddings.vectors._subwords import Subwords, VectorMatrix
 from fastmlp.io._formats.model_file import Tensors
-from fastmlp.text._reading import EncodedText
+from fastmlp.text._encoded_text import EncodedText
 
 
 class SubwordInputs(ExtraInputs):
@@ -23,17 +23,17 @@ class SubwordInputs(ExtraInputs):
 
     name = "subwords"
 
-    def __init__(self, lists: Ragged, n_rows: int, word_shares: NDArray[np.float64]) -> None:
+    def __init__(self, lists: Ragged, n_rows: int, word_frequencies: NDArray[np.float64]) -> None:
         self.lists, lengths = lists, lists.lengths
-        uses = np.bincount(lists.members, np.repeat(word_shares, lengths), n_rows)
-        self.shares = uses.astype(np.float64)
+        uses = np.bincount(lists.members, np.repeat(word_frequencies, lengths), n_rows)
+        self.frequencies = uses.astype(np.float64)
         # A word's vector moves with every token that has one of its subwords.
-        running = np.concatenate([[0], np.cumsum(self.shares[lists.members])])
-        moves = (word_shares + np.diff(running[lists.offsets])) / (1 + lengths)
+        running = np.concatenate([[0], np.cumsum(self.frequencies[lists.members])])
+        moves = (word_frequencies + np.diff(running[lists.offsets])) / (1 + lengths)
         self.overlap = float(moves.max())
-        self.per_token = float(word_shares @ lengths)
+        self.per_token = float(word_frequencies @ lengths)
 
-    def model_arguments(self, matrix: Matrix) -> dict[str, Any]:
+    def model_arguments(self, matrix: VectorMatrix) -> dict[str, Any]:
         """Return what the kernels' model takes."""
         return {"subwords": (matrix, self.lists.offsets, self.lists.members)}
 
@@ -50,12 +50,12 @@ class SubwordWeights(Weights):
         assert isinstance(settings, SubwordSettings)
         return cls(FastTextKeyedVectors(settings.vector_size, *settings.rule))
 
-    def __getitem__(self, name: str) -> Matrix:
+    def __getitem__(self, name: str) -> VectorMatrix:
         if name == "inputs":
             return self.wv.vectors_vocab
         return self.wv.subwords.rows if name == "subwords" else super().__getitem__(name)
 
-    def __setitem__(self, name: str, matrix: Matrix) -> None:
+    def __setitem__(self, name: str, matrix: VectorMatrix) -> None:
         if name == "inputs":
             self.wv.vectors_vocab = matrix
         elif name == "subwords":
@@ -72,7 +72,7 @@ class SubwordWeights(Weights):
         _subword_vectors.check_parts(self.wv)
 
     def start(
-        self, keys: list[Key], vectors: Matrix, counts: NDArray[np.int64], settings: Settings
+        self, keys: list[Key], vectors: VectorMatrix, counts: NDArray[np.int64], settings: Settings
     ) -> None:
         """Begin anew. Subwords start at zero, since the words' own rows break the symmetry."""
         assert isinstance(settings, SubwordSettings)
@@ -117,8 +117,8 @@ class SubwordWeights(Weights):
         """Return every word's subwords, having given each a row."""
         with self.lock:
             lists = self.wv.subwords.cover(self.wv.index_to_key[: self.n_words])
-        shares = self.sampling(settings).update_shares(0)
-        return SubwordInputs(lists, len(self["subwords"]), shares)
+        frequencies = self.sampling(settings).update_frequencies(0)
+        return SubwordInputs(lists, len(self["subwords"]), frequencies)
 
     def tables_to_plain(self) -> Tensors:
         """Return the keyed vectors as a model file holds them."""

@@ -14,19 +14,19 @@ from fastmlp._util.errors import NoWordsError
 from fastmlp._util.memory import extended
 from fastmlp._util.ragged import Ragged
 from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training.weights._huffman import Tree
 from fastmlp.embeddings.training.weights._sampling import Sampling
-from fastmlp.embeddings.training.weights._tree import Tree
-from fastmlp.embeddings.vectors import _table
+from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._key_order import KeyOrder, spot_rows
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
-from fastmlp.embeddings.vectors._subwords import Matrix
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 from fastmlp.io._formats.array_file import row_blocks
 from fastmlp.io._formats.model_file import Tensors
-from fastmlp.text._reading import EncodedText
+from fastmlp.text._encoded_text import EncodedText
 
 Fingerprints = NDArray[np.uint64]
 
-_NO_ROWS: Matrix = np.zeros((0, 0), np.float32)
+_NO_ROWS: VectorMatrix = np.zeros((0, 0), np.float32)
 # The multiplier of Fibonacci hashing: 2**64 divided by the golden ratio.
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
@@ -64,12 +64,12 @@ class ExtraInputs:
     """The input rows, besides the words' own, that stand for the tokens of one text."""
 
     name: str  # of their matrix
-    shares: NDArray[np.float64]  # how often a token uses each row
+    frequencies: NDArray[np.float64]  # how often a token uses each row
     per_token = 0.0  # the rows that a token's vector is composed of
     per_window = 0  # the rows that join each window
-    overlap = 0.0  # the largest share of all tokens' moves that one composed vector takes
+    overlap = 0.0  # the largest fraction of all tokens' updates that reaches one word's vector
 
-    def model_arguments(self, matrix: Matrix) -> dict[str, Any]:
+    def model_arguments(self, matrix: VectorMatrix) -> dict[str, Any]:
         """Return what the kernels' model takes."""
         raise NotImplementedError
 
@@ -104,7 +104,7 @@ class Weights:
 
     @property
     def lock(self) -> threading.RLock:
-        """Held to save the matrices, or change several. A forked process gets a free one."""
+        """The lock to hold while saving the matrices or changing several. A fork gets a new one."""
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     @property
@@ -112,12 +112,12 @@ class Weights:
         """The keys that can be predicted. Any after them were added to `wv` by hand."""
         return len(self.outputs) or len(self.nodes) or len(self.wv)
 
-    def __getitem__(self, name: str) -> Matrix:
+    def __getitem__(self, name: str) -> VectorMatrix:
         return self.wv.vectors if name == "inputs" else getattr(self, name)
 
-    def __setitem__(self, name: str, matrix: Matrix) -> None:
+    def __setitem__(self, name: str, matrix: VectorMatrix) -> None:
         if name == "inputs":
-            _table.replace_first_rows(self.wv, matrix)
+            _keyed_table.replace_first_rows(self.wv, matrix)
         else:
             setattr(self, name, matrix)
 
@@ -130,7 +130,7 @@ class Weights:
             return  # These are not the model's words, and `check` will refuse them.
         with self.lock:
             keys = self.wv.index_to_key
-            _table.follow_keys(self.wv, rows)
+            _keyed_table.follow_keys(self.wv, rows)
             if rows is not None and self._key_order.holds(keys, self.arrays(), rows):
                 return
             move = self._key_order.find_move(keys, self.arrays())
@@ -143,13 +143,13 @@ class Weights:
                 if tree and len(words) and words.min() >= 0 and words.max() < tree.n_words:
                     self.tree, kept = tree.of_words(words)
                     self.nodes = extended(self.nodes[kept], len(words))
-                else:  # New words need another tree, whose nodes stand for other questions.
+                else:  # New words need another tree, in which the old nodes mean nothing.
                     self.nodes, self.tree = _NO_ROWS, None
             self._key_order.note(keys, self.arrays())
 
     def check(self, settings: Settings) -> None:
         """Raise unless the arrays, which users may have replaced, fit each other."""
-        _table.check_shape(self.wv)
+        _keyed_table.check_shape(self.wv)
         if self.wv.vector_size == settings.vector_size:
             self.follow_keys(spot_rows(len(self.wv)))
         wv, n_words, vector_size = self.wv, self.n_words, settings.vector_size
@@ -192,10 +192,14 @@ class Weights:
         return self
 
     def start(
-        self, keys: list[_table.Key], vectors: Matrix, counts: NDArray[np.int64], settings: Settings
+        self,
+        keys: list[_keyed_table.Key],
+        vectors: VectorMatrix,
+        counts: NDArray[np.int64],
+        settings: Settings,
     ) -> None:
         """Begin anew with these words."""
-        _table.fill(self.wv, keys, vectors, counts)
+        _keyed_table.fill(self.wv, keys, vectors, counts)
         self.outputs, self.nodes, self.tree, self.sums = _NO_ROWS, _NO_ROWS, None, None
 
     def check_text(self, text: EncodedText, settings: Settings) -> None:
@@ -215,8 +219,8 @@ class Weights:
         """Bring up to date what follows from the matrices."""
 
     def update_scales(self) -> NDArray[np.float32] | None:
-        """Return the share of each step that each word takes, or None if all take it whole."""
-        return _table.update_scales(self.wv)
+        """Return the fraction of each step that each word takes, or None if all take it whole."""
+        return _keyed_table.update_scales(self.wv)
 
     def add_missing(self, settings: Settings) -> None:
         """Make the matrices that have no rows. The user may have changed `hs`, say."""
@@ -243,7 +247,7 @@ class Weights:
             self.outputs = extended(self.outputs, n_words)
         if self.sums is not None:
             self.sums = extended(self.sums, n_words)
-        if len(self.nodes) != n_words:  # The old nodes would stand for other questions.
+        if len(self.nodes) != n_words:  # More words need another tree.
             self.nodes, self.tree = _NO_ROWS, None
 
     @contextmanager
@@ -264,12 +268,12 @@ class Weights:
             raise
 
     def take_as_inputs(self, rows: list[int]) -> None:
-        """Note that these rows of `wv` are no sums, even if they equal what the sums were."""
+        """Mark these rows of `wv` as input vectors, from which no output is to be subtracted."""
         if self.sums is not None:
             summed = [row for row in rows if row < len(self.sums)]
             self.sums[summed] = ~fingerprints_of(self.wv.vectors[summed])
 
-    def _word_vectors(self, rows: NDArray[np.intp]) -> tuple[Matrix, Matrix]:
+    def _word_vectors(self, rows: NDArray[np.intp]) -> tuple[VectorMatrix, VectorMatrix]:
         """Return copies of these keys' input and output vectors. One that is lacking is zero."""
         inputs = np.asarray(self.wv.vectors[rows], np.float32)
         outputs, has = np.zeros_like(inputs), rows < len(self.outputs)
@@ -279,7 +283,7 @@ class Weights:
             split_sums(inputs, outputs, self.sums.take(rows, mode="clip"))
         return inputs, outputs
 
-    def all_vectors(self, which: str) -> Matrix:
+    def all_vectors(self, which: str) -> VectorMatrix:
         """Return every key's "input" or "output" vector, or their "sum"."""
         vectors = np.empty(self.wv.vectors.shape, np.float32)
         for block in row_blocks(vectors):
@@ -289,18 +293,20 @@ class Weights:
                 vectors[block] += outputs
         return vectors
 
-    def centre_chances(self, context: NDArray[np.intp], settings: Settings) -> NDArray[np.float32]:
+    def centre_probabilities(
+        self, context: NDArray[np.intp], settings: Settings
+    ) -> NDArray[np.float32]:
         """Return each word's probability of being the centre of this context, as CBOW has it."""
         with self.lock:
             hidden = self._word_vectors(context)[0].sum(axis=0)
             if settings.cbow_mean:
                 hidden /= len(context)
             if self.tree and "outputs" not in settings.word_matrices:
-                scores = self.tree.log_chances(self.nodes @ hidden)
+                scores = self.tree.log_probabilities(self.nodes @ hidden)
             else:
                 scores = self.outputs @ hidden
-        chances = np.exp(scores - scores.max())
-        return np.asarray(chances / chances.sum())
+        powers = np.exp(scores - scores.max())
+        return np.asarray(powers / powers.sum())
 
     def tables(self) -> Mapping[str, KeyedVectors]:
         """Return the keyed vectors, under their attributes' names."""
@@ -308,11 +314,11 @@ class Weights:
 
     def tables_to_plain(self) -> Tensors:
         """Return the keyed vectors as a model file holds them."""
-        return _table.to_plain(self.wv)
+        return _keyed_table.to_plain(self.wv)
 
     def tables_from_plain(self, tensors: Tensors) -> None:
         """Undo `tables_to_plain`."""
-        _table.from_plain(self.wv, tensors)
+        _keyed_table.from_plain(self.wv, tensors)
 
     def arrays(self) -> Tensors:
         """Return all but the keyed vectors, as a model file or a pickle holds it."""

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from fastmlp._native.word2vec import LINE_FLOATS
 from fastmlp._util.memory import aligned_zeros
 from fastmlp.embeddings.training.weights._weights import Weights, fingerprints_of, split_sums
-from fastmlp.embeddings.vectors._subwords import Matrix
-from fastmlp.embeddings.vectors._table import update_scales
+from fastmlp.embeddings.vectors._keyed_table import update_scales
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import AnyArray, ArrayFile, row_blocks
 
@@ -44,9 +44,9 @@ class WorkingCopy:
     """Rows padded to cache lines, then each worker's hot rows (see csrc/train/hot_rows.h)."""
 
     def __init__(self, matrix: AnyArray, layout: RowLayout) -> None:
-        (own_rows, dim), (n_rows, workers, hot_rows) = matrix.shape, layout
+        (n_used, dim), (n_rows, workers, hot_rows) = matrix.shape, layout
         self.rows = aligned_zeros((n_rows + 2 * workers * hot_rows, padded(dim)))
-        self.shared = _copy_rows(self.rows[:own_rows, :dim], matrix)
+        self.shared = _copy_rows(self.rows[:n_used, :dim], matrix)
         self.rows[n_rows:].reshape(2 * workers, hot_rows, padded(dim))[:] = self.rows[:hot_rows]
 
     def largest(self) -> float:
@@ -58,18 +58,18 @@ class WorkingCopy:
 Copies = dict[str, WorkingCopy]
 
 
-def _copy_rows(target: Matrix, source: AnyArray) -> Matrix:
+def _copy_rows(target: VectorMatrix, source: AnyArray) -> VectorMatrix:
     for block in row_blocks(source):
         target[block] = source[block]
     return target
 
 
-def _writable(matrix: Matrix) -> Matrix:
+def _writable(matrix: VectorMatrix) -> VectorMatrix:
     """Return the matrix, unless the user put in one of another type, or a read-only one."""
     return np.require(matrix, np.float32, ["C", "W", "E"])
 
 
-def _set_aside(matrix: Matrix, folder: PathLike | None) -> AnyArray:
+def _set_aside(matrix: VectorMatrix, folder: PathLike | None) -> AnyArray:
     """Return a large matrix's copy on disk if there is room, and otherwise the matrix."""
     if matrix.nbytes > _SET_ASIDE_BYTES:
         with suppress(OSError):
@@ -80,7 +80,7 @@ def _set_aside(matrix: Matrix, folder: PathLike | None) -> AnyArray:
     return matrix
 
 
-def _readable(stored: AnyArray) -> Matrix:
+def _readable(stored: AnyArray) -> VectorMatrix:
     return stored.mapped() if isinstance(stored, ArrayFile) else stored
 
 
@@ -183,7 +183,7 @@ class RowCheckout:
     def __init__(self, weights: Weights, selection: Selection) -> None:
         self.weights, self.selection = weights, selection
         self.copies: Copies = {}
-        self.originals: dict[str, Matrix] = {}
+        self.originals: dict[str, VectorMatrix] = {}
 
     def open(self, layouts: Layouts) -> Copies:
         """Make the working copies."""
@@ -215,7 +215,7 @@ class RowCheckout:
         """Leave the model as it was."""
         self._write(self.originals)
 
-    def _write(self, matrices: Mapping[str, Matrix]) -> None:
+    def _write(self, matrices: Mapping[str, VectorMatrix]) -> None:
         with self.weights.lock:
             for name, rows in matrices.items():
                 matrix = _writable(self.weights[name])

@@ -23,7 +23,7 @@ KEY_ADVICE = "decode bytes, and turn a tuple or a float into a str, as with str(
 UNTRAINED = "untrained"
 
 
-class Table(Protocol):
+class KeyedTable(Protocol):
     """What KeyedVectors holds. gensim's classes have the same."""
 
     vector_size: int
@@ -34,13 +34,13 @@ class Table(Protocol):
     vectors_lockf: NDArray[np.float32]
 
 
-AnyTable = TypeVar("AnyTable", bound=Table)
+AnyTable = TypeVar("AnyTable", bound=KeyedTable)
 
 # These are kept outside the tables, since a model may be given one of gensim's as its `wv`.
-_key_orders: WeakKeyDictionary[Table, KeyOrder] = WeakKeyDictionary()
+_key_orders: WeakKeyDictionary[KeyedTable, KeyOrder] = WeakKeyDictionary()
 
 
-def _key_order(table: Table) -> KeyOrder:
+def _key_order(table: KeyedTable) -> KeyOrder:
     return _key_orders.get(table) or _key_orders.setdefault(table, KeyOrder())
 
 
@@ -67,14 +67,14 @@ def plain_keys(keys: Iterable[Any]) -> list[Key]:
     return [str.__str__(key) if isinstance(key, str) else int(key) for key in keys]
 
 
-def check_shape(table: Table) -> None:
+def check_shape(table: KeyedTable) -> None:
     """Raise unless there is a vector for each key."""
     shape = (len(table.index_to_key), table.vector_size)
     if np.shape(table.vectors) != shape:
         raise ValueError(f"the vectors have shape {np.shape(table.vectors)}, not {shape}")
 
 
-def count_filled(table: Table) -> int:
+def count_filled(table: KeyedTable) -> int:
     """Return how many rows have a key. Any after them were reserved with ``count=``."""
     keys = table.index_to_key
     if not len(keys) or keys[-1] is not None:
@@ -82,7 +82,7 @@ def count_filled(table: Table) -> int:
     return bisect_left(keys, True, key=lambda key: key is None)
 
 
-def checked_keys(table: Table) -> list[Key]:
+def checked_keys(table: KeyedTable) -> list[Key]:
     """Return the keys of a table that is to be written, which users may have edited."""
     check_shape(table)
     check_dtype("the vectors", np.asarray(table.vectors).dtype)
@@ -97,13 +97,13 @@ def checked_keys(table: Table) -> list[Key]:
     )
 
 
-def _columns(table: Table) -> dict[str, Any]:
+def _columns(table: KeyedTable) -> dict[str, Any]:
     """Return the arrays that have a number or a value for each key."""
     columns = {f"expandos.{name}": column for name, column in table.expandos.items()}
     return columns | {"vectors_lockf": table.vectors_lockf}
 
 
-def follow_keys(table: Table, rows: Sequence[int] | None = None) -> None:
+def follow_keys(table: KeyedTable, rows: Sequence[int] | None = None) -> None:
     """Move the attributes and `vectors_lockf` along with any keys that the user has moved.
 
     If `rows` are given, only those need be right afterwards, which is quicker to tell.
@@ -135,14 +135,14 @@ def fill(
     return table
 
 
-def replace_first_rows(table: Table, matrix: NDArray[Any]) -> None:
+def replace_first_rows(table: KeyedTable, matrix: NDArray[Any]) -> None:
     """Put in a matrix that was in training, and so lacks any keys that were added meanwhile."""
     if len(matrix) < len(table.index_to_key):
         matrix = np.concatenate([matrix, table.vectors[len(matrix) :]])
     table.vectors = matrix
 
 
-def append(table: Table, keys: list[Key], vectors: NDArray[Any]) -> None:
+def append(table: KeyedTable, keys: list[Key], vectors: NDArray[Any]) -> None:
     """Add new keys, with 0 for each attribute. They fill any reserved rows first."""
     if not keys:
         return
@@ -163,7 +163,7 @@ def append(table: Table, keys: list[Key], vectors: NDArray[Any]) -> None:
     _key_order(table).note(table.index_to_key, _columns(table), slice(first, stop))
 
 
-def put(table: Table, keys: list[Key], weights: ArrayLike, replace: bool) -> list[int]:
+def put(table: KeyedTable, keys: list[Key], weights: ArrayLike, replace: bool) -> list[int]:
     """Store vectors, and return the row of each key."""
     check_shape(table)
     with np.errstate(over="ignore"):
@@ -195,7 +195,7 @@ def put(table: Table, keys: list[Key], weights: ArrayLike, replace: bool) -> lis
     return [rows[key] for key in keys]
 
 
-def pretrained_for(table: Table, other: Table) -> tuple[list[Key], NDArray[Any]]:
+def pretrained_for(table: KeyedTable, other: KeyedTable) -> tuple[list[Key], NDArray[Any]]:
     """Return the keys that another table also has, and its vectors for them."""
     if other.vector_size != table.vector_size:
         raise ValueError(
@@ -214,7 +214,7 @@ def pretrained_for(table: Table, other: Table) -> tuple[list[Key], NDArray[Any]]
     return list(found), other.vectors[list(found.values())]
 
 
-def set_attribute(table: Table, name: str, rows: list[int], values: Any) -> None:
+def set_attribute(table: KeyedTable, name: str, rows: list[int], values: Any) -> None:
     """Set an attribute of some rows, widening its type if the values need that."""
     follow_keys(table, rows)
     given = np.asarray(values)
@@ -228,7 +228,7 @@ def set_attribute(table: Table, name: str, rows: list[int], values: Any) -> None
     _key_order(table).note(table.index_to_key, _columns(table))
 
 
-def untrained_rows(table: Table) -> NDArray[np.bool_] | None:
+def untrained_rows(table: KeyedTable) -> NDArray[np.bool_] | None:
     """Return whether each row still holds its random start, or None if no row can."""
     if UNTRAINED not in table.expandos:
         return None
@@ -236,8 +236,8 @@ def untrained_rows(table: Table) -> NDArray[np.bool_] | None:
     return np.asarray(table.expandos[UNTRAINED], bool)
 
 
-def update_scales(table: Table) -> NDArray[np.float32] | None:
-    """Return the share of each training step that each row takes, or None if all take it whole."""
+def update_scales(table: KeyedTable) -> NDArray[np.float32] | None:
+    """Return the fraction of each step that each row takes, or None if all take it whole."""
     given, n_keys = np.asarray(table.vectors_lockf, np.float32), len(table.index_to_key)
     if given.shape not in ((1,), (n_keys,)) or not np.all((given >= 0) & (given < np.inf)):
         raise ValueError(
@@ -246,7 +246,7 @@ def update_scales(table: Table) -> NDArray[np.float32] | None:
     return np.broadcast_to(given, n_keys) if np.any(given != 1) else None
 
 
-def set_update_scale(table: Table, rows: list[int], scale: float) -> None:
+def set_update_scale(table: KeyedTable, rows: list[int], scale: float) -> None:
     """Set `vectors_lockf` for some rows."""
     follow_keys(table)
     given = update_scales(table)
@@ -256,7 +256,7 @@ def set_update_scale(table: Table, rows: list[int], scale: float) -> None:
     follow_keys(table)
 
 
-def checked_attribute(table: Table, name: str) -> NDArray[Any]:
+def checked_attribute(table: KeyedTable, name: str) -> NDArray[Any]:
     """Return an attribute's array, which users may have replaced, if it fits the keys."""
     column, n_keys = np.asarray(table.expandos[name]), len(table.index_to_key)
     if not isinstance(name, str):
@@ -269,7 +269,7 @@ def checked_attribute(table: Table, name: str) -> NDArray[Any]:
     return column
 
 
-def whole_counts(table: Table) -> NDArray[np.int64]:
+def whole_counts(table: KeyedTable) -> NDArray[np.int64]:
     """Return the keys' counts as the peers' formats hold them."""
     follow_keys(table)
     counts = checked_attribute(table, "count")[: count_filled(table)]
@@ -280,7 +280,7 @@ def whole_counts(table: Table) -> NDArray[np.int64]:
     return whole
 
 
-def to_plain(table: Table) -> Tensors:
+def to_plain(table: KeyedTable) -> Tensors:
     """Return the table as a model file holds it, without any rows that are only reserved."""
     keys = checked_keys(table)
     follow_keys(table)

@@ -9,7 +9,7 @@ _NO_PARENT = 2**32 - 1
 
 
 class Tree:
-    """Links that have been checked."""
+    """A tree over `n_words` words, as a link from each word and node to its parent."""
 
     def __init__(self, links: NDArray[np.uint32]) -> None:
         self.links, self.n_words = np.array(links), (len(links) + 1) // 2
@@ -53,14 +53,14 @@ class Tree:
         links = np.zeros(2 * n_rows - 1, np.uint32)
         if self.n_words > 1:
             of_words, of_nodes = self.links[: self.n_words], self.links[self.n_words :]
-            for start, own in ((0, of_words[words]), (n_rows, of_nodes[nodes])):
+            for start, chosen in ((0, of_words[words]), (n_rows, of_nodes[nodes])):
                 if not isinstance(nodes, slice):
-                    own = 2 * np.searchsorted(nodes, own // 2).astype(np.uint32) + own % 2
-                links[start : start + len(own)] = own
+                    chosen = 2 * np.searchsorted(nodes, chosen // 2).astype(np.uint32) + chosen % 2
+                links[start : start + len(chosen)] = chosen
         links[n_rows if n_rows > 1 else 0] = _NO_PARENT
         return links
 
-    def log_chances(self, scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    def log_probabilities(self, scores: NDArray[np.float32]) -> NDArray[np.float32]:
         """Return the log probability of each word, from each node's score for turn 1."""
         by_link = -np.logaddexp(0, np.column_stack([scores, -scores]).ravel())
         total, links = np.zeros(self.n_words, np.float32), self.links[: self.n_words].copy()

@@ -12,17 +12,18 @@ from fastmlp._util.threads import run_slices
 from fastmlp.embeddings.training._schedule import NO_HOT_ROWS, plan_pace, plan_sharing
 from fastmlp.embeddings.training._settings import DocumentSettings
 from fastmlp.embeddings.training.weights._document_weights import DocumentWeights
-from fastmlp.embeddings.vectors._subwords import Matrix
-from fastmlp.embeddings.vectors._table import plain_keys
+from fastmlp.embeddings.vectors._keyed_table import plain_keys
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 
-# The words of the documents that a thread takes at a time, and the words that it trains on between
-# two chances to notice Ctrl-C.
-_SLICE_WORDS, _WORDS_UNINTERRUPTED = 1 << 13, 1 << 21
+# A thread takes documents with about this many words at a time.
+_SLICE_WORDS = 1 << 13
+# It trains on about this many words between two chances to notice Ctrl-C.
+_WORDS_UNINTERRUPTED = 1 << 21
 
-Rows = list[list[int]]  # of each document's words, with -1 for an unknown one
+WordRows = list[list[int]]  # of each document's words, with -1 for an unknown one
 
 
-class Inference:
+class DocumentInference:
     """Reads the model's own matrices, so a call costs nothing for the words that it lacks."""
 
     def __init__(self, weights: DocumentWeights, settings: DocumentSettings) -> None:
@@ -46,9 +47,9 @@ class Inference:
             **weights.concatenation(settings),
         )
 
-    def run(self, documents: Iterable[Any], workers: int) -> Matrix:
+    def run(self, documents: Iterable[Any], workers: int) -> VectorMatrix:
         """Return a vector for each document."""
-        results: list[tuple[Matrix, Any]] = []
+        results: list[tuple[VectorMatrix, Any]] = []
         run_slices(self._infer, self._slices(documents), workers, results.append)
         vectors, lengths = (np.concatenate(parts) for parts in zip(*results, strict=True))
         if len(blank := np.flatnonzero(lengths == 0)):
@@ -64,8 +65,8 @@ class Inference:
             )
         return vectors
 
-    def _slices(self, documents: Iterable[Any]) -> Iterator[Rows]:
-        find, rows, size = self.weights.wv.key_to_index.get, Rows(), 0
+    def _slices(self, documents: Iterable[Any]) -> Iterator[WordRows]:
+        find, rows, size = self.weights.wv.key_to_index.get, WordRows(), 0
         for number, document in enumerate(documents):
             words = getattr(document, "words", document)
             try:
@@ -81,10 +82,10 @@ class Inference:
                 rows, size = [], 0
         yield rows
 
-    def _infer(self, worker: int, documents: Rows) -> tuple[Matrix, Any]:
+    def _infer(self, worker: int, documents: WordRows) -> tuple[VectorMatrix, Any]:
         """Return the vectors, and how many words of each document are known."""
         settings, tree = self.settings, self.weights.tree
-        rows = np.concatenate([[-1], *(np.array(own, np.int64) for own in documents)])
+        rows = np.concatenate([[-1], *(np.array(words, np.int64) for words in documents)])
         known = (rows >= 0) & (rows < self.weights.n_words)
         offsets = np.cumsum(known)[np.cumsum([0, *map(len, documents)])]
         rows = np.concatenate([rows[known], [0]])  # The kernels want an entry, even if unused.
@@ -93,7 +94,7 @@ class Inference:
             self.sampling.noise,
             tree.links if tree else (),
             rows,
-            self.sampling.keep_chances(rows) * kernels.ALWAYS_KEEP,
+            self.sampling.keep_probabilities(rows) * kernels.ALWAYS_KEEP,
             window=0 if settings.sg else settings.radius or 0,
             shrink_windows=settings.shrinks,
             workers=1,

@@ -12,10 +12,10 @@ from fastmlp._util.errors import NoWordsError
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.io._files.text import PathLike
-from fastmlp.text._corpus import Corpus, Source
+from fastmlp.text._corpus import Corpus, CorpusSource
 from fastmlp.text._sources import expand, is_saved, is_single_use
 
-# Of each kind of call. Each keeps its ids on disk.
+# This many corpora are remembered for each kind of call. Each keeps its ids on disk.
 _READINGS_KEPT = 4
 # A min_count that no word reaches, so that a corpus keeps the known words alone.
 _NO_NEW_WORDS = 2**63 - 1
@@ -45,7 +45,7 @@ class Readings:
         if not is_single_use(source):
             return encode(source)
         last, corpus, start = self._last(source), None, _position(source)
-        if not (last and _must_not_be_asked(last, use)):
+        if not (last and _cannot_read_again(last, use)):
             corpus = encode(source)
             if last and not corpus.n_tokens and last.start is not None:
                 start = source.seek(last.start)  # It may have been written anew.
@@ -84,7 +84,7 @@ def _position(source: Any) -> int | None:
     return None
 
 
-def _must_not_be_asked(last: _Reading, use: str) -> bool:
+def _cannot_read_again(last: _Reading, use: str) -> bool:
     # A closed file would raise, and a named pipe would wait for a writer who may be done.
     if isinstance(last.source, str | os.PathLike) and last.source != "-":
         return use != "update" and "train" not in last.uses
@@ -92,7 +92,7 @@ def _must_not_be_asked(last: _Reading, use: str) -> bool:
 
 
 @dataclass
-class Reader:
+class CorpusReader:
     """Encodes the text of one call, without the words that could only take memory."""
 
     settings: Settings
@@ -105,7 +105,11 @@ class Reader:
     corpus_class: type[Corpus]
 
     def to_build(
-        self, sentences: Source | None, file: Source | None, every_word: bool, update: bool = False
+        self,
+        sentences: CorpusSource | None,
+        file: CorpusSource | None,
+        every_word: bool,
+        update: bool = False,
     ) -> Corpus:
         """Keep the known words, and those that might be chosen."""
         source, settings = _one_source(sentences, file), self.settings
@@ -114,7 +118,9 @@ class Reader:
             return self._read(source, use, 1, settings.max_vocab_size)
         return self._read(source, use, settings.min_count, settings.most_words)
 
-    def known_words(self, sentences: Source | None, file: Source | None, use: str) -> Corpus:
+    def known_words(
+        self, sentences: CorpusSource | None, file: CorpusSource | None, use: str
+    ) -> Corpus:
         """Keep the known words. A source that this uses up may yet be given to `build_vocab`."""
         source = _one_source(sentences, file)
         least = self.settings.min_count if is_single_use(source) else _NO_NEW_WORDS
@@ -129,7 +135,7 @@ class Reader:
                     "a Corpus, saved or not, has no tags and no blank lines; give Doc2Vec the "
                     "documents or their text file"
                 )
-            if source.encoded.n_shares not in (1, Ranks(self.comm).size):
+            if source.encoded.n_shards not in (1, Ranks(self.comm).size):
                 raise ValueError("this Corpus is divided among MPI ranks; give the model its comm=")
             if self.settings.tokenize and not source.tokenize:
                 raise ValueError("the model has tokenize=True, but this Corpus was read without it")
@@ -157,7 +163,7 @@ class Reader:
         return corpus
 
 
-def _one_source(sentences: Source | None, corpus_file: Source | None) -> Any:
+def _one_source(sentences: CorpusSource | None, corpus_file: CorpusSource | None) -> Any:
     if (sentences is None) == (corpus_file is None):
         raise TypeError("give either sentences or corpus_file")
     if isinstance(corpus_file, list | tuple):

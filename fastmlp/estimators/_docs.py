@@ -1,6 +1,21 @@
-"""The part of their docstrings that the two multi-layer perceptrons share."""
+"""The parts of docstrings that several estimators share."""
 
-SHARED_DOCS = {
+METHOD_DOCS = {
+    "training_data": """\
+X : array-like or sparse matrix of shape (n_samples, n_features)
+    The rows.
+y : array-like of shape (n_samples,)
+    Their classes.
+sample_weight : array-like of shape (n_samples,), optional
+    Each row's weight. A row of weight 0 is as if it were absent.""",
+    "partial_data": """\
+X, y, sample_weight
+    As in `fit`.
+classes : array-like, optional
+    Every class that will occur. The first call needs it.""",
+}
+
+MLP_DOCS = {
     "parameters": """\
 hidden_layer_sizes : sequence of int, default=(100,)
     Units in each hidden layer. With none, the model is linear.
@@ -39,7 +54,7 @@ nesterovs_momentum : bool, default=True
 early_stopping : bool, default=False
     Whether to judge progress on validation data, and keep the best epoch's weights.
 validation_fraction : float, default=0.1
-    The share of rows held out for that, unless `fit` is given validation data.
+    The fraction of rows held out for that, unless `fit` is given validation data.
 beta_1, beta_2 : float, default=0.9 and 0.999
     How much of Adam's two moments lasts a step.
 epsilon : float, default=1e-8

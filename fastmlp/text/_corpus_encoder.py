@@ -16,7 +16,7 @@ from fastmlp._util.threads import run_slices
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.text import _counting
-from fastmlp.text._integers import IntegerBlock, IntegerSequences
+from fastmlp.text._sources import IntegerBlock, IntegerSequences
 from fastmlp.text._vocabulary import Vocabulary, WordIds
 
 # The id of a word that was not kept. Like the sentence marker, it is above every rank.
@@ -31,7 +31,7 @@ class _Encoded(NamedTuple):
     table_is_full: bool
 
 
-class _Block(NamedTuple):
+class _IdRange(NamedTuple):
     """A stretch of the id file."""
 
     start: int
@@ -55,10 +55,10 @@ class CorpusEncoder:
         self.new_encoder = partial(Encoder, tokenize, keep_joiners)
         self.encoders = [self.new_encoder() for _ in range(workers)]
         self.table_bytes = _counting.TABLE_BYTES // workers
-        self.shelf = _counting.Shelf(folder)
-        # The blocks whose ids are each table's: those in use, and those on the shelf.
-        self.blocks: dict[WordTable, list[_Block]] = {}
-        self.shelved_blocks: list[list[_Block]] = []
+        self.spilled = _counting.SpilledTables(folder)
+        # The stretches of the id file that each table numbered, for tables in memory and on disk.
+        self.blocks: dict[WordTable, list[_IdRange]] = {}
+        self.spilled_blocks: list[list[_IdRange]] = []
         self.n_tokens = self.n_sentences = self.longest_sentence = 0
         self.last_end = -1  # position of the latest sentence marker
         self.most_tokens: int | None = None
@@ -139,33 +139,33 @@ class CorpusEncoder:
             self.n_sentences += len(ends)
             self.last_end = int(ends[-1])
         self.ids.write(start, ids)
-        block = _Block(start, start + len(ids), encoded.table_size)
+        block = _IdRange(start, start + len(ids), encoded.table_size)
         self.blocks.setdefault(encoded.table, []).append(block)
         if encoded.table_is_full:
-            self._shelve(encoded.table)
+            self._spill(encoded.table)
         self.n_tokens += len(ids) - len(ends)
         self.advance(len(ids) - len(ends), "")
 
-    def _shelve(self, table: WordTable) -> None:
+    def _spill(self, table: WordTable) -> None:
         blocks = self.blocks.pop(table)
         starts, _, sizes = np.array(blocks, np.int64).T
         new = np.diff(sizes, prepend=0)
-        # Not their true positions, but within the same blocks and in the same order.
-        self.shelf.add(table, np.arange(len(table)) + np.repeat(starts - (sizes - new), new))
-        self.shelved_blocks.append(blocks)
+        # A word's exact first position is not known. These fall in the right blocks, in order.
+        self.spilled.add(table, np.arange(len(table)) + np.repeat(starts - (sizes - new), new))
+        self.spilled_blocks.append(blocks)
 
     def finish(self, wanted: _counting.Wanted, gather: _counting.Gather) -> Vocabulary:
         """Add up the tables and rewrite the stored ids as ranks."""
         workers, self.encoders = len(self.encoders), []
         while self.blocks:
-            self._shelve(next(iter(self.blocks)))
-        vocabulary = self.shelf.vocabulary(wanted, gather)
+            self._spill(next(iter(self.blocks)))
+        vocabulary = self.spilled.vocabulary(wanted, gather)
 
-        def renumber(ranks: WordIds, worker: int, block: _Block) -> None:
+        def renumber(ranks: WordIds, worker: int, block: _IdRange) -> None:
             self.ids.write(block.start, ranks.take(self.ids[block.start : block.stop], mode="clip"))
 
-        for number, blocks in enumerate(self.shelved_blocks):
-            ids = self.shelf.ids_in(vocabulary.table, number)
+        for number, blocks in enumerate(self.spilled_blocks):
+            ids = self.spilled.ids_in(vocabulary.table, number)
             # The marker is above every id, so clipping sends it to the last entry.
             ranks, kept = np.full(len(ids) + 1, DROPPED, np.uint32), np.flatnonzero(ids != NO_WORD)
             ranks[kept], ranks[-1] = vocabulary.ranks[ids[kept]], SENTENCE_END

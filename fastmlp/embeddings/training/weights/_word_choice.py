@@ -12,9 +12,9 @@ from fastmlp._util.memory import check_memory
 from fastmlp.embeddings.training._settings import Settings, whole_to_int
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._working_copy import padded
-from fastmlp.embeddings.vectors import _table
-from fastmlp.embeddings.vectors._subwords import Matrix
-from fastmlp.embeddings.vectors._table import Key
+from fastmlp.embeddings.vectors import _keyed_table
+from fastmlp.embeddings.vectors._keyed_table import Key
+from fastmlp.embeddings.vectors._subwords import VectorMatrix
 from fastmlp.text._vocabulary import Seen, Vocabulary
 
 RULE_DEFAULT, RULE_DISCARD, RULE_KEEP = range(3)
@@ -140,13 +140,13 @@ def add_words(weights: Weights, choice: ChosenWords, settings: Settings) -> None
     wv, n_keys = weights.wv, len(weights.wv)
     counts = np.concatenate([wv.expandos.get("count", np.zeros(n_keys, np.int64)), choice.counts])
     counts[choice.known_rows] += choice.known_counts
-    _table.append(wv, choice.keys, random_vectors(len(choice.keys), settings, n_keys))
+    _keyed_table.append(wv, choice.keys, random_vectors(len(choice.keys), settings, n_keys))
     wv.expandos["count"] = counts
     if choice.keys:
         weights.cover(len(wv))
 
 
-def random_vectors(n_rows: int, settings: Settings, first_row: int) -> Matrix:
+def random_vectors(n_rows: int, settings: Settings, first_row: int) -> VectorMatrix:
     """Return numbers uniform in ±1/dim. Sixteen bits each are plenty, and faster to draw."""
     vectors = np.empty((n_rows, settings.vector_size), np.float32)
     bits = np.random.PCG64([settings.seed, first_row] if first_row else settings.seed)

@@ -10,47 +10,52 @@ from collections.abc import Iterator
 
 from fastmlp._util.team import Team
 from fastmlp.io._files.text import CHUNK_BYTES, File, is_plain, is_regular
-from fastmlp.text._sources import Files, Prose, TextBlock
+from fastmlp.text._sources import FileList, Prose, TextBlock
 
 
-class Shares:
-    """Reads this rank's share of files. `is_divided` is set if all ranks had the same ones."""
+class ShardReader:
+    """Reads this rank's shard of files. `is_divided` is set if all ranks had the same ones."""
 
     def __init__(self, team: Team) -> None:
         self.team, self.is_divided = team, False
 
-    def blocks(self, prose: Prose, files: Files, limit: int | None = None) -> Iterator[TextBlock]:
+    def blocks(
+        self, prose: Prose, files: FileList, limit: int | None = None
+    ) -> Iterator[TextBlock]:
         """Yield this rank's part of `prose.blocks`. Ranks with different files read their own."""
         self.is_divided = self.team.size > 1 and _all_have(self.team, files)
         if self.is_divided:
-            return _share(self.team, prose, files, limit)
+            return _read_shard(self.team, prose, files, limit)
         return prose.blocks(files, limit)
 
 
-def _share(team: Team, prose: Prose, files: Files, limit: int | None) -> Iterator[TextBlock]:
-    own, plain, packed, encoding = Files(), [], [], prose.layout.encoding
+def _read_shard(
+    team: Team, prose: Prose, files: FileList, limit: int | None
+) -> Iterator[TextBlock]:
+    assigned, plain, indivisible, encoding = FileList(), [], [], prose.layout.encoding
     can_cut = limit is None and "\n a".encode(encoding) == b"\n a" and not _has_state(encoding)
     for file in files:
         if not is_regular(file):  # standard input and pipes reach rank 0 alone
-            own += [file] if team.rank == 0 or not isinstance(file, str | os.PathLike) else []
+            assigned += [file] if team.rank == 0 or not isinstance(file, str | os.PathLike) else []
         elif can_cut and is_plain(str(file)) and not prose.has_columns(file):
             plain.append((str(file), os.path.getsize(str(file))))
         else:
-            packed.append((file, os.path.getsize(str(file))))
-    own += _ranges(plain, team)
-    whole = Files(file for file, _ in sorted(packed, key=lambda item: -item[1]))
+            indivisible.append((file, os.path.getsize(str(file))))
+    assigned += _ranges(plain, team)
+    whole = FileList(file for file, _ in sorted(indivisible, key=lambda item: -item[1]))
     if len(whole) >= team.size:
-        return prose.blocks(Files(own + whole[team.rank :: team.size]), limit)
-    # Too few to go round, and no way into the middle of one: each rank unpacks them all.
+        return prose.blocks(FileList(assigned + whole[team.rank :: team.size]), limit)
+    # There are fewer such files than ranks, and they cannot be entered in the middle. So every
+    # rank reads them all, and keeps its turn of the blocks.
     mine = itertools.islice(_whole_lines(prose.blocks(whole, limit)), team.rank, None, team.size)
-    return itertools.chain(prose.blocks(own, limit), mine)
+    return itertools.chain(prose.blocks(assigned, limit), mine)
 
 
-def _all_have(team: Team, files: Files) -> bool:
+def _all_have(team: Team, files: FileList) -> bool:
     """Return whether every rank was given the same files, or copies of them."""
 
-    def agree(own: object) -> bool:
-        return all(other == own for other in team.gather(own))
+    def agree(value: object) -> bool:
+        return all(other == value for other in team.gather(value))
 
     paths = [str(file) for file in files if is_regular(file)]
     stats = list(map(os.stat, paths))

@@ -1,4 +1,4 @@
-"""Reads a corpus, or this process's share of one, into word ids on disk."""
+"""Reads a corpus, or this process's shard of one, into word ids on disk."""
 
 from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import ExitStack
@@ -18,12 +18,11 @@ from fastmlp.io._formats.tensor_file import checksum
 from fastmlp.io._tables.columns import given_names
 from fastmlp.io._tables.frame import FrameTable
 from fastmlp.io._tables.nested import with_inner_fields
+from fastmlp.text._corpus_encoder import CorpusEncoder
 from fastmlp.text._counting import Wanted
-from fastmlp.text._encoding import CorpusEncoder
-from fastmlp.text._integers import IntegerSequences, holds_walks
 from fastmlp.text._sentences import blocks_of, reads_plain_text
-from fastmlp.text._shares import Shares
-from fastmlp.text._sources import Prose, as_files, in_full_blocks
+from fastmlp.text._shards import ShardReader
+from fastmlp.text._sources import IntegerSequences, Prose, as_files, holds_walks, in_full_blocks
 from fastmlp.text._vocabulary import Vocabulary
 
 WORD_ARRAYS = ("bytes", "offsets", "counts")
@@ -33,19 +32,22 @@ _MAX_READERS = 8
 
 @dataclass(frozen=True)
 class EncodedText:
-    """A text as the ranks of its words. With several shares, only `ids` and `own_tokens` differ."""
+    """A text as the ranks of its words.
+
+    Each MPI rank may hold one shard of it. Only `ids` and `shard_tokens` then differ between them.
+    """
 
     ids: ArrayFile
     vocabulary: Vocabulary
     n_sentences: int
     longest_sentence: int
-    own_tokens: int
-    n_shares: int = 1
+    shard_tokens: int
+    n_shards: int = 1
     readings: tuple[str, ...] = ()  # how each table was read
 
     @property
     def n_tokens(self) -> int:
-        """The tokens of every share, kept or not."""
+        """The tokens of every shard, kept or not."""
         return self.vocabulary.seen.tokens
 
     def tensors(self) -> dict[str, AnyArray]:
@@ -54,7 +56,7 @@ class EncodedText:
         return {"ids": self.ids, **dict(words)}
 
     def checksum(self) -> str:
-        """Return what tells this share from another."""
+        """Return a checksum of this shard's ids and words."""
         return checksum("", self.tensors())
 
 
@@ -86,20 +88,20 @@ def read_corpus(
         team.agree({"tokenize": tokenize, "min_count": least, "max_vocab_size": max_vocab_size})
         wanted = Wanted(least, max_vocab_size, _kept_words(keep))
         readers = min(team.count_workers(workers), _MAX_READERS)
-        shares = Shares(team)
+        shards = ShardReader(team)
         ids = ArrayFile.temporary(cache_dir, "uint32")
         on_failure.callback(ids.close)
         with progress_bar(progress if team.rank == 0 else False, "reading") as advance:
             encoder = CorpusEncoder(ids, tokenize, keep_joiners, readers, cache_dir, advance)
-            _encode(encoder, source, offsets, prose, shares.blocks)
+            _encode(encoder, source, offsets, prose, shards.blocks)
             vocabulary = encoder.finish(wanted, team.gather)
         counts, longest = zip(
             *team.gather((encoder.n_sentences, encoder.longest_sentence)), strict=True
         )
         sizes = sum(counts), max(longest), encoder.n_tokens, team.size
         encoded = EncodedText(ids, vocabulary, *sizes, tuple(prose.readings))
-        # The shares of a divided file are alike only if the file repeats itself.
-        may_repeat = team.size > 1 and encoded.n_tokens and not shares.is_divided
+        # The shards of a divided file are alike only if the file repeats itself.
+        may_repeat = team.size > 1 and encoded.n_tokens and not shards.is_divided
         if may_repeat and len(set(team.gather(encoded.checksum()))) == 1:
             raise ValueError(
                 "every MPI rank read the same text, which would count once for each; give each "
