@@ -52,7 +52,7 @@ def embed(
     with (ranks := Ranks(comm)).together():
         # All the checks come before the long work.
         files, target = expand(inputs), None
-        if ranks.number == 0:
+        if ranks.rank == 0:
             target = VectorOutput(output, format)
             _check_checkpoint(checkpoint, inputs)
             check_outputs([target.path, save_phrases, save_corpus, checkpoint], find_files(files))

@@ -40,7 +40,7 @@ def checked_connectors(given: Iterable[str]) -> frozenset[str]:
 
 
 class Joining(Saveable):
-    """What Phrases and FrozenPhrases do with their phrases."""
+    """The base of Phrases and FrozenPhrases, which joins their phrases in sentences."""
 
     threshold: float
     min_count: int

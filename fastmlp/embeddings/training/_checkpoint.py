@@ -62,7 +62,7 @@ def training_facts(weights: Weights, plan: TextPlan, ranks: Ranks) -> dict[str, 
     facts = {name: v for name, v in asdict(plan.settings).items() if name not in _MAY_DIFFER}
     words = {name: a for name, a in to_plain(wv).items() if name in ("keys", "counts", "lockf")}
     frozen = wv.vectors[:0] if scales is None else wv.vectors[np.flatnonzero(scales == 0)]
-    checksums, workers = zip(*ranks.each((slices.text.checksum(), slices.workers)), strict=True)
+    checksums, workers = zip(*ranks.gather((slices.text.checksum(), slices.workers)), strict=True)
     if slices.text.n_shards == 1 and len(set(checksums)) > 1:
         raise ValueError("the MPI ranks hold different Corpus objects; make them with comm=")
     return {
@@ -92,7 +92,7 @@ class Checkpoints:
         wanted = DEFAULT_SECONDS if seconds is None else seconds
         self.seconds = check_real("checkpoint_seconds", wanted, 0)
         self.written_at = time.monotonic()
-        if ranks.number == 0:
+        if ranks.rank == 0:
             self._check_path()
 
     def _check_path(self) -> None:
@@ -114,7 +114,7 @@ class Checkpoints:
 
     def keeps_joiners(self) -> bool:
         """Return how text is to be tokenized: for a run that resumes, as it was."""
-        is_new = self.ranks.number > 0 or not self.resume
+        is_new = self.ranks.rank > 0 or not self.resume
         return bool(self.ranks.first(is_new or saved_state(self.path).get("keep_joiners")))
 
     def due(self) -> bool:
@@ -130,7 +130,7 @@ class Checkpoints:
     ) -> bool:
         """Write the model as it is. A failure is only a warning, since the run is worth more."""
         written = True
-        if self.ranks.number == 0:
+        if self.ranks.rank == 0:
             state, tensors = to_saved()
             run = {"facts": facts, "place": vars(position), "finished": finished}
             try:
@@ -153,7 +153,7 @@ class Checkpoints:
         names = weights.tensor_names
         found: Any = None
         tensors: dict[str, Any] = {}
-        if self.ranks.number == 0:
+        if self.ranks.rank == 0:
             with read_model(self.path, self.class_name, None, names.values()) as (state, tensors):
                 found = _read_run(state, tensors["loss_history"].tolist(), facts, plan, history)
         position, history = self.ranks.first(found)

@@ -1,7 +1,6 @@
 """Communication between the MPI ranks that train one model. A lone process is one rank."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,6 @@ from fastmlp._util.team import Team
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.vectors._subwords import VectorMatrix
 
-Value = TypeVar("Value")
 RowNumbers = NDArray[np.uint32]
 
 
@@ -20,13 +18,11 @@ def first_rows(n: int) -> RowNumbers:
     return np.arange(n, dtype=np.uint32)
 
 
-class Ranks:
-    """Every rank makes the same calls, within ``with ranks.together():``."""
+class Ranks(Team):
+    """A team that also merges replicas. All ranks make the same calls, within `together`."""
 
     def __init__(self, comm: Any = None) -> None:
-        self._team = team = Team(comm)
-        self.number, self.size, self.together = team.rank, team.size, team.together
-        self.count_workers, self.sparing_the_cores = team.count_workers, team.sparing_the_cores
+        super().__init__(comm)
         self.bytes_sent = 0
 
     def count_threads(self, settings: Settings) -> tuple[int, int]:
@@ -35,21 +31,9 @@ class Ranks:
         n_replicas = workers if settings.deterministic else 1
         return workers, n_replicas if n_replicas * self.size > 1 else 0
 
-    def each(self, value: Value) -> list[Value]:
-        """Return every rank's value."""
-        return self._team.gather(value)
-
     def total(self, count: int) -> int:
         """Return the sum of every rank's count."""
-        return sum(self.each(count))
-
-    def first(self, value: Value) -> Value:
-        """Return rank 0's value."""
-        return self._team.first(value)
-
-    def agree(self, facts: Mapping[str, object]) -> None:
-        """Raise unless every rank has the same facts."""
-        self._team.agree(facts)
+        return sum(self.gather(count))
 
     def join_changes(
         self, changes: VectorMatrix, buffer: VectorMatrix, damping: VectorMatrix
@@ -64,12 +48,12 @@ class Ranks:
         sent, blocks = (
             a[: block_rows * self.size].reshape(-1, block_rows, dim) for a in (changes, buffer)
         )
-        self._team.swap_blocks(sent, blocks)
-        block_damping = damping[self.number * block_rows :][:block_rows]
+        self.swap_blocks(sent, blocks)
+        block_damping = damping[self.rank * block_rows :][:block_rows]
         places = first_rows(len(block_damping))
         for rank, block in enumerate(blocks):
-            if rank != self.number:
-                combine(dim, block_damping, (blocks[self.number], places), (block, places))
-        self._team.share_blocks(blocks)
+            if rank != self.rank:
+                combine(dim, block_damping, (blocks[self.rank], places), (block, places))
+        self.share_blocks(blocks)
         self.bytes_sent += 2 * (self.size - 1) * blocks[0].nbytes
         return buffer

@@ -124,7 +124,7 @@ class Settings:
 
     @property
     def noise_words(self) -> int:
-        """The negatives that are really drawn."""
+        """The number of negatives that are drawn for each prediction."""
         return 0 if self.loss else self.negative
 
     @property
@@ -163,7 +163,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class SubwordSettings(Settings):
-    """FastText's."""
+    """FastText's settings."""
 
     min_n: int
     max_n: int
@@ -183,7 +183,7 @@ class SubwordSettings(Settings):
 
 @dataclass(frozen=True)
 class DocumentSettings(Settings):
-    """Doc2Vec's. PV-DBOW is `sg`."""
+    """Doc2Vec's settings. `sg` is 1 for PV-DBOW."""
 
     dbow_words: int
     dm_concat: int

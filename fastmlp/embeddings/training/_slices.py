@@ -65,12 +65,12 @@ class Slices:
         self.extra = extra = extra or ExtraInputs()
         if not extra.per_window:
             _check_sentences(text, settings)
-        self.text, self.seed, self.rank = text, settings.seed, ranks.number
+        self.text, self.seed, self.rank = text, settings.seed, ranks.rank
         self.workers, self.n_replicas = ranks.count_threads(settings)
         self.window = text.longest_sentence if settings.radius is None else settings.radius
         self.reach = min(self.window, text.longest_sentence - 1)
         # A corpus that every rank holds whole is divided here.
-        parts, part = (ranks.size, ranks.number) if text.n_shards == 1 else (1, 0)
+        parts, part = (ranks.size, ranks.rank) if text.n_shards == 1 else (1, 0)
         size = len(text.ids)
         self.span = range(size * part // parts, size * (part + 1) // parts)
         context = 2 * self.reach + extra.per_window
@@ -80,7 +80,8 @@ class Slices:
         if self.n_replicas:
             per_worker = -(-len(self.span) // self.workers)
             length = min(most, ROUND_IDS, max(per_worker // _MIN_ROUNDS, _MIN_REPLICA_IDS))
-            self.n_rounds, self.per_round = max(ranks.each(-(-per_worker // length))), self.workers
+            self.n_rounds = max(ranks.gather(-(-per_worker // length)))
+            self.per_round = self.workers
             self.round_length = -(-per_worker // self.n_rounds) * self.workers
         else:
             self.round_length = min(most, _SLICE_IDS, max(size // _MIN_ROUNDS, _MIN_SLICE_IDS))

@@ -85,12 +85,12 @@ class Sweeper:
         wants_pause: Callable[[], bool],
     ) -> tuple[int, bool]:
         workers, n_rounds = self.plan.slices.workers, self.plan.slices.n_rounds
-        is_repeatable = max(self.ranks.each(self.plan.hogwild_threads)) == 1
+        is_repeatable = max(self.ranks.gather(self.plan.hogwild_threads)) == 1
         status, paused = (SliceTotals(), False), False
 
         def exchange_status() -> bool:
             """Report the last round's totals over all ranks. Return whether any wants a pause."""
-            totals, pauses = zip(*self.ranks.each(status), strict=True)
+            totals, pauses = zip(*self.ranks.gather(status), strict=True)
             report(reduce(SliceTotals.plus, totals))
             return any(pauses)
 

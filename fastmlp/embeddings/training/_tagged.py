@@ -136,7 +136,7 @@ def _parts(document: Any) -> tuple[Any, list[Key]]:
         raise TypeError(f"expected TaggedDocument(words, tags), not {document!r:.60}")
     words, tags = document.words, document.tags
     if isinstance(words, str):
-        # One line, which the encoder must find empty exactly when this does, or tags would slip.
+        # The encoder must agree on which documents are empty, or later tags would be misplaced.
         line = words.replace("\n", " ").replace("\r", " ").removeprefix("\ufeff").strip()
         words = f" {line}" if line else ""
     elif not hasattr(words, "__len__"):

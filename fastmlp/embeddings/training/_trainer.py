@@ -109,7 +109,7 @@ class Trainer:
         rows = text.vocabulary.look_up(self.weights.wv.key_to_index, -1)
         with self.weights.covering(rows, self.settings):
             self._plan(text, rows, cache_dir)
-            interruption = self._train(progress if self.ranks.number == 0 else False)
+            interruption = self._train(progress if self.ranks.rank == 0 else False)
         self.weights.note_trained(text, self.settings)
         counts = TokenCounts((self.position.total.words, self.position.total.tokens))
         counts.tokens_resumed, counts.bytes_sent = self.tokens_resumed, self.ranks.bytes_sent

@@ -362,7 +362,7 @@ class KeyedVectors(Mappable):
         _keyed_table.set_attribute(self, attr, [self.get_index(key)], [val])
 
     def unit_normalize_all(self) -> None:
-        """Scale every vector to length one, for good."""
+        """Scale every vector to length one, in place."""
         self.vectors = self.get_normed_vectors().astype(self.vectors.dtype, copy=False)
 
     def fill_norms(self, force: bool = False) -> None:
@@ -496,7 +496,7 @@ class KeyedVectors(Mappable):
         measured = self._measured
         if measured.norms is None:
             shape = np.shape(measured.vectors)
-            # While another thread adds keys, their rows are here first.
+            # Another thread that adds keys stores their rows before the keys themselves.
             if shape[1:] != (self.vector_size,) or shape[0] < len(self):
                 _keyed_table.check_shape(self)
             measured.norms = _search.row_norms(measured.vectors)
@@ -907,7 +907,7 @@ class KeyedVectors(Mappable):
         raise TypeError("iterate over index_to_key for the keys, or vectors for the vectors")
 
     def __array__(self, dtype: object = None, copy: object = None) -> NDArray[np.object_]:
-        """Be one object to NumPy, and so to a parameter search, in spite of having a length."""
+        """Keep NumPy, and so a parameter search, from taking the vectors for a sequence."""
         if dtype not in (None, object):
             raise TypeError("KeyedVectors is not an array; its matrix is in vectors")
         boxed = np.empty(1, object)

@@ -12,12 +12,12 @@ from fastmlp._util.threads import run_slices
 
 TermIds = NDArray[np.uint32]
 
-# About as many as fit in a core's cache.
+# Terms are sorted in parts of this many, about as many as fit in a core's cache.
 _SORTED_AT_ONCE = 1 << 14
 
 
 def column_of_each_id(ids: TermIds, n_ids: int) -> TermIds:
-    """Invert a list of the id in each column. TermIds that are in none get NO_WORD."""
+    """Invert a list of the id in each column. Ids that are in none get NO_WORD."""
     columns = np.full(n_ids, NO_WORD, np.uint32)
     columns[ids] = np.arange(len(ids), dtype=np.uint32)
     return columns
