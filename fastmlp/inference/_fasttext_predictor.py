@@ -1,6 +1,5 @@
 """Prediction with a model that fastText trained."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -44,7 +43,10 @@ def _dense(matrix: Matrix) -> Floats:
 
 def _label_prefix(labels: Sequence[str]) -> str:
     """Return the prefix of a fastText model's labels, which its file does not state."""
-    common = os.path.commonprefix(labels)  # noqa: RUF071
+    common = labels[0] if labels else ""
+    for label in labels:
+        while not label.startswith(common):
+            common = common[:-1]
     if common.startswith(LABEL_PREFIX) or not common:
         return LABEL_PREFIX
     # The names after the prefix may begin alike too, as neutral and negative do.
