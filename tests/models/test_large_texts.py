@@ -17,7 +17,6 @@ from fastmlp import TextClassifier, TextRegressor
 from fastmlp.data import _dataset
 from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.data._labelled import TaggedSentences
-from fastmlp.evaluation import _baselines
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]
@@ -129,7 +128,8 @@ def test_commands_give_the_same_from_disk(run, tickets, request):
     labels = ["login" if n % 7 == 0 else label for n, label in enumerate(tickets[1])]
     write_lines("a.txt", tickets[0][:200], labels[:200])
     write_lines("b.txt", tickets[0][200:], labels[200:])
-    train = ["train", "a.txt", "b.txt", "--test", "a.txt", "--json", "--workers", 1, "-o"]
+    write_lines("c.txt", [f"{text} now" for text in tickets[0][:200]], labels[:200])
+    train = ["train", "a.txt", "b.txt", "--test", "c.txt", "--json", "--workers", 1, "-o"]
     whole = json.loads(run(*train, "m")[1]), json.loads(run("evaluate", "m", "b.txt", "--json")[1])
     request.getfixturevalue("on_disk")
     parts = json.loads(run(*train, "n")[1]), json.loads(run("evaluate", "m", "b.txt", "--json")[1])
@@ -146,7 +146,7 @@ def test_a_baseline_never_costs_the_model(run, tickets, monkeypatch, error):
         raise error
 
     write_lines("t.txt", *tickets)
-    monkeypatch.setattr(_baselines, "baselines", fail)
+    monkeypatch.setattr("fastmlp.workflows._train.baselines", fail)
     status, _, err = run("train", "t.txt", "-o", "m")
     assert status
     assert "(m was saved)" in err
@@ -219,7 +219,7 @@ def test_given_validation_texts_steer_the_fit_and_are_never_learned(tickets):
     assert model.settings_.keys() == {n for n, v in model.get_params().items() if v == "auto"}
     with pytest.warns(UserWarning, match="is no better than guessing, on 340 validation texts"):
         model.fit(texts[:60], y[:60], X_val=texts[60:], y_val=y[:340])
-    with pytest.raises(ValueError, match="y_val has 'new' in row 1, which no training text has"):
+    with pytest.raises(ValueError, match="y_val has 'new' in row 1, which is not among the model"):
         model.fit(texts, y, X_val=NEW[:2], y_val=["login", "new"])
     with pytest.raises(ValueError, match="given together"):
         model.fit(texts, y, X_val=NEW)

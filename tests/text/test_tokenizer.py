@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from fastmlp import Corpus, Word2Vec, load
 from fastmlp._native.words import Encoder
 from fastmlp.reference import _tfidf as reference
+from tests.support.paths import SAVED
 from tests.support.unicode_text import KNOWN, TRICKY, texts
 
 
@@ -72,15 +73,14 @@ def test_invalid_utf8_is_harmless(data, tokenize):
     assert encoder.words.counts().sum() >= 1
 
 
-def test_joiners_stay_inside_words_except_in_saved_models(request, tmp_path):
+def test_joiners_stay_inside_words_except_in_saved_models(tmp_path):
     word = "می\u200cخواهم"
     assert tokens(f"{word} \u200ca\u200c", tokenize=True) == [word, "a"]
     Word2Vec([f"{word} a"], tokenize=True, min_count=1, sample=0).save(tmp_path / "m")
-    saved = request.path.parent / "saved"
     pickled = (
-        pickle.loads((saved / "word2vec-1.pickle").read_bytes()) if np.__version__ > "2" else None
+        pickle.loads((SAVED / "word2vec-1.pickle").read_bytes()) if np.__version__ > "2" else None
     )
-    for model in filter(None, (load(tmp_path / "m"), load(saved / "word2vec-1.model"), pickled)):
+    for model in filter(None, (load(tmp_path / "m"), load(SAVED / "word2vec-1.model"), pickled)):
         is_new, model.tokenize, model.min_count = word in model.wv, True, 1
         model.build_vocab([f"x{word}"], update=True)
         assert (f"x{word}" in model.wv, "خواهم" in model.wv) == (is_new, not is_new)

@@ -31,7 +31,7 @@ OUTPUTS = ["o.csv", "o.jsonl", "o.parquet"]
 def predict(run, tickets, monkeypatch):
     """Predict in batches of two rows, so that a third row is a late one."""
     TextClassifier(max_iter=2, random_state=0).fit(*tickets).save("m")
-    for module in ("table", "arrow"):
+    for module in ("table", "arrow.reading"):
         monkeypatch.setattr(f"fastmlp.io._tables.{module}.BATCH_ROWS", 2)
 
     def predict(output, *arguments):
