@@ -39,20 +39,24 @@ class Answerer:
 
     def answers(self, inputs: list[Any]) -> list[Answer]:
         """Return an answer for each input."""
-        answers = list(self._answers(inputs))
-        for text, answer in zip(inputs, answers, strict=True) if self.explain else ():
-            words = self.model.explain(text, None, _EXPLAINED_WORDS, self.workers)
-            shown = " ".join(f"{word}({change:+.3g})" for word, change in words)
-            answer.result["words"] = words
-            answer.lines[0] = [*answer.lines[0], shown]
-            answer.cells.append(shown)
-        return answers
+        return list(self._explained(inputs))
+
+    def _explained(self, inputs: list[Any]) -> Iterator[Answer]:
+        for text, answer in zip(inputs, self._answers(inputs), strict=True):
+            if self.explain:
+                words = self.model.explain(text, None, _EXPLAINED_WORDS, self.workers)
+                shown = " ".join(f"{word}({change:+.3g})" for word, change in words)
+                answer.result["words"] = words
+                answer.lines[0] = [*answer.lines[0], shown]
+                answer.cells.append(shown)
+            yield answer
 
     def cells(self, inputs: list[Any]) -> list[list[Any]]:
         """Return the answers as a list for each column."""
         if not inputs:
             return [[] for _ in self.columns()]
-        return list(map(list, zip(*(own.cells for own in self.answers(inputs)), strict=True)))
+        rows = [answer.cells for answer in self._explained(inputs)]
+        return list(map(list, zip(*rows, strict=True)))
 
 
 class LabelAnswerer(Answerer):

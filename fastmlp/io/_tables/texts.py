@@ -20,6 +20,8 @@ def describe(table: Table, **roles: Sequence[int]) -> str:
 
 def joined_text(table: Table, number: int, positions: Sequence[int], values: Sequence[Any]) -> str:
     """Return a row's text, given its values in these columns. A missing one counts as empty."""
+    if len(positions) == 1 and isinstance(values[0], str):
+        return values[0].strip()
     for position, value in zip(positions, values, strict=False):
         if value is not None and not isinstance(value, str):
             hint = _NESTED if isinstance(value, dict) else ""

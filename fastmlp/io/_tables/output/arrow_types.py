@@ -5,7 +5,9 @@ is imported only where that has been found.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -119,13 +121,15 @@ def _from_python(values: list[Any], kind: Any) -> Any:
     if all(value is None for value in values):
         return pa.nulls(len(values), kind)
     if kind in _STRINGS:
+        if set(map(type, values)) <= {str, NoneType}:
+            # Plain strings need no conversion, unless one has a lone surrogate.
+            with suppress(UnicodeEncodeError):
+                return pa.array(values, kind)
         return pa.array([None if v is None else encodable(as_text(v)) for v in values], kind)
     if pa.types.is_struct(kind):
         columns = [
-            _from_python(
-                [None if value is None else value.get(own.name) for value in values], own.type
-            )
-            for own in kind
+            _from_python([None if v is None else v.get(field.name) for v in values], field.type)
+            for field in kind
         ]
         mask = pa.array([value is None for value in values])
         return pa.StructArray.from_arrays(columns, fields=list(kind), mask=mask)

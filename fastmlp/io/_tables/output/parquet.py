@@ -4,6 +4,7 @@ This module needs pyarrow, so it is imported only where that has been found.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class _DoesNotFit(Exception):
 def _columns(stored: Stored, added: dict[str, Any]) -> dict[str, Any]:
     """Return a batch's columns, each a list or an Arrow array."""
     if isinstance(stored, list):
-        names = dict.fromkeys(name for row in stored for name in row)
+        names = dict.fromkeys(chain.from_iterable(stored))
         columns = {name: [row.get(name) for row in stored] for name in names}
     else:
         columns = dict(zip(stored.schema.names, stored.columns, strict=True))

@@ -31,20 +31,22 @@ def output_format(path: str, chosen: str | None) -> str:
     """Return the format to write. One that cannot be written is refused before any work."""
     kind = chosen or suffix_of(path)[1:].replace("ndjson", "jsonl")
     if kind not in FORMATS:
-        raise ValueError(f"end {path} in .{', .'.join(FORMATS)}, or give --output-format")
+        raise ValueError(
+            f"end {path} in .{', .'.join(FORMATS)}, or give output_format= (--output-format)"
+        )
     if kind == "parquet":
         library("pyarrow.parquet", path)
     return kind
 
 
-def without_nan(value: Any, quoted: bool = False) -> Any:
+def _without_nan(value: Any, quoted: bool = False) -> Any:
     """Replace each number that JSON lacks with None, or if `quoted` with a word like "NaN"."""
-    if isinstance(value, dict):
-        return {key: without_nan(item, quoted) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_nan(item, quoted) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return as_json(value) if quoted else None
+    if isinstance(value, dict):
+        return {key: _without_nan(item, quoted) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_without_nan(item, quoted) for item in value]
     return value
 
 
@@ -57,9 +59,9 @@ def _rows(spool: Spool, for_json: bool) -> Iterator[list[dict[str, Any]]]:
             names, columns = stored.schema.names, map(python_values, stored.columns)
             stored = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
             # Only a bare NaN that a JSON input had itself is written as such.
-            stored = without_nan(stored, quoted=True) if for_json else stored
+            stored = _without_nan(stored, quoted=True) if for_json else stored
         for name, values in added.items():
-            for row, value in zip(stored, without_nan(values), strict=True):
+            for row, value in zip(stored, _without_nan(values), strict=True):
                 row[name] = value
         yield stored
 
@@ -75,9 +77,12 @@ def _write_delimited(file: IO[bytes], spool: Spool, dialect: str) -> int:
 
     def cell(value: Any) -> Any:
         nonlocal n_guarded
-        if value is None or isinstance(value, int | float):
+        if isinstance(value, str):
+            text = value
+        elif value is None or isinstance(value, (int, float)):
             return value
-        text = as_text(value)
+        else:
+            text = as_text(value)
         if _FORMULA.match(text) and not is_number(text):
             n_guarded += 1
             return "'" + text
