@@ -112,16 +112,17 @@ class Abstention(NamedTuple):
     @classmethod
     def among(cls, task: str | None, min_confidence: Any, *goals: Any) -> "Abstention":
         """Return what the user asked for. The `goals` are a precision, a recall and a coverage."""
-        names = ("min-confidence", "precision", "recall", "coverage")
+        names = ("min_confidence", "precision", "recall", "coverage")
         given = {
             n: v for n, v in zip(names, (min_confidence, *goals), strict=False) if v is not None
         }
         if len(given) > 1:
             raise ValueError("give only one of min_confidence, precision, recall and coverage")
         for name, value in given.items():
+            option = f"{name}= (--{name.replace('_', '-')})"
             if task == "regress":
-                raise ValueError(f"--{name} does not apply to a TextRegressor")
-            value = check_confidence(value, f"--{name}")
+                raise ValueError(f"{option} does not apply to a TextRegressor")
+            value = check_confidence(value, option)
             return cls(value) if name == names[0] else cls(None, Goal(name, value))
         return cls()
 

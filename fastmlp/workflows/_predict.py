@@ -43,17 +43,15 @@ def _open_inputs(
     """Check the arguments at once. Then open each file in turn, with what answers its rows."""
     predictor, attributes, path = open_model(model)
     check_choice("format", format, (None, "lines", "table", "conll"))
-    for flag, method, is_given in (
-        ("--top-k", "ranked", top_k is not None),
-        ("--explain", "explain", explain),
-        ("--format conll", "tokenizer", format == "conll"),
+    for option, method, is_given in (
+        ("top_k= (--top-k)", "ranked", top_k is not None),
+        ("explain= (--explain)", "explain", explain),
+        ("format='conll' (--format conll)", "tokenizer", format == "conll"),
     ):
         if is_given and not predictor.offers(method):
-            raise ValueError(f"{flag} does not apply to a {predictor.kind}")
-    origin, least = (
-        attributes.get("origin_", {}),
-        Abstention.among(predictor.task, min_confidence).least,
-    )
+            raise ValueError(f"{option} does not apply to a {predictor.kind}")
+    origin = attributes.get("origin_", {})
+    least = Abstention.among(predictor.task, min_confidence).least
     options = predictor, origin.get("label", []), top_k, explain, count_workers(workers), least
     files = find_files(inputs)
     check_outputs([output], files, [path])

@@ -70,7 +70,7 @@ def _refuse_doubtful_classes(places: dict[Any, str]) -> None:
     if is_doubtful:
         raise ValueError(
             f"{places[words[0]]}: the labels look like amounts, but {words[0]!r:.40} is not a "
-            "number; fix it, or give --task classify"
+            "number; fix it, or give task='classify' (--task classify)"
         )
 
 
@@ -94,8 +94,8 @@ def _infer(file: Answers, n_texts: int) -> str:
     joined = [text for text in spelled if "," in text]
     if joined and all(part in spelled for text in joined for part in text.split(",")):
         raise ValueError(
-            f"the label {min(joined)!r} may be a number or several labels; give --task regress or "
-            "--label-separator ,"
+            f"the label {min(joined)!r} may be a number or several labels; give task='regress' "
+            "(--task regress) or label_separator=',' (--label-separator ,)"
         )
     if len(file.columns) > 1 or not whole:
         return "regress"
@@ -105,7 +105,7 @@ def _infer(file: Answers, n_texts: int) -> str:
         return "regress"
     raise ValueError(
         f"the labels are {len(values):,} different whole numbers, which could be classes or "
-        "amounts; give --task classify or --task regress"
+        "amounts; give task='classify' or task='regress' (--task classify or --task regress)"
     )
 
 
@@ -170,7 +170,10 @@ class DataReader:
         while self.inputs:
             shard = self.inputs.popleft()
             if not isinstance(shard, Shard) or self.options.label_separator:
-                raise ValueError("tagging takes neither a folder of texts nor --label-separator")
+                raise ValueError(
+                    "tagging takes neither a folder of texts nor label_separator= "
+                    "(--label-separator)"
+                )
             if shard.is_blank:
                 continue
             if self._is_conll(source := shard.source, tagging=True):
@@ -204,9 +207,9 @@ class DataReader:
             if suffix_of(name) in (".conll", ".conllu"):
                 raise ValueError(f"{name} holds tagged sentences, which only a tagger takes")
         if self.column:
-            raise ValueError("--column is for tagged sentences; use --label")
+            raise ValueError("column= (--column) is for tagged sentences; use label= (--label)")
         if options.offsets:
-            raise ValueError("--offsets is for annotated spans")
+            raise ValueError("offsets= (--offsets) is for annotated spans")
         separator = options.label_separator
         if separator is None:
             separator = self.origin.get("separator")

@@ -48,8 +48,8 @@ def _new_model(task: str, settings: dict[str, Any], max_mb: float | None, **usua
     if max_mb and not hasattr(model, "compress"):
         misplaced.append("max_mb")
     if misplaced:
-        flag = misplaced[0].replace("_", "-")
-        raise ValueError(f"{misplaced[0]}= or --{flag} does not apply to --task {task}")
+        name = misplaced[0]
+        raise ValueError(f"{name}= or --{name.replace('_', '-')} does not apply to the task {task}")
     return model.set_params(**given)
 
 
@@ -75,7 +75,8 @@ def _hold_out(rows: Labelled, fraction: float, seed: int) -> tuple[Labelled, Lab
         return training, held
     if rows.has_unique_answers:
         raise ValueError(
-            "no label occurs twice, so nothing can be learned and scored; is --label right?"
+            "no label occurs twice, so nothing can be learned and scored; check the label column, "
+            "which label= (--label) chooses"
         )
     warn("there are too few different texts to hold any out, so the model is not scored")
     return rows, None
@@ -198,14 +199,14 @@ def train(
     """
     started, workers = time.perf_counter(), count_workers(workers)
     check_choice("task", task, (None, *_MODELS))
-    check_integer("--seed", seed, 0, (1 << 32) - 1)
-    check_real("--holdout", holdout, 0, 0.9)
+    check_integer("seed= (--seed)", seed, 0, (1 << 32) - 1)
+    check_real("holdout= (--holdout)", holdout, 0, 0.9)
     if max_mb is not None:
-        check_real("--max-mb", max_mb, 0.001, 1e9)
+        check_real("max_mb= (--max-mb)", max_mb, 0.001, 1e9)
     confidence = min_confidence, precision, recall, coverage
     if test is None and not holdout and (report or any(Abstention.among(task, *confidence))):
-        what = "--report" if report else "a minimum confidence"
-        raise ValueError(f"{what} needs data to score on, and --holdout is 0")
+        what = "report= (--report)" if report else "a minimum confidence"
+        raise ValueError(f"{what} needs data to score on, and holdout= (--holdout) is 0")
     files, tests = find_files(data), [] if test is None else find_files(test)
     _check_files(files, tests, output, report, settings.get("embeddings"))
 

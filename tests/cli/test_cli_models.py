@@ -139,7 +139,7 @@ def test_text_stays_text_in_the_page_and_the_terminal(run, tickets):
         ([f"{n:03}" for n in range(100)], "Task: classify"),
         ([1, 2.5, 4], "Task: regress"),
         (range(200), "Task: regress"),
-        (range(50), "give --task classify or --task regress"),
+        (range(50), "--task classify or --task regress"),
         ([*range(99), "n/a"], "'n/a' is not a number"),
     ],
 )

@@ -115,3 +115,34 @@ def test_composed_and_decomposed_labels_are_one_class(tickets):
     model = fastmlp.TextClassifier(random_state=0).fit(tickets[0], y)
     assert model.classes_.tolist() == ["other", "é"]
     assert model.score(tickets[0], y) > 0.95
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"holdout": 2},
+        {"seed": -1},
+        {"max_mb": 1e-9},
+        {"min_confidence": 3},
+        {"precision": 3},
+        {"offsets": "utf-8"},
+        {"window": 2},
+    ],
+    ids=str,
+)
+def test_errors_of_train_name_the_argument_and_the_flag(table, arguments):
+    (name,) = arguments
+    with pytest.raises(ValueError, match=f"{name}=.*--{name.replace('_', '-')}"):
+        fastmlp.train(table, **arguments)
+
+
+def test_errors_about_files_name_the_argument_and_the_flag(table):
+    model, _ = fastmlp.train(table, holdout=0, **FAST)
+    with pytest.raises(ValueError, match=r"output_format=.*--output-format"):
+        fastmlp.predict_files(model, table, "answers.xyz")
+    Path("lines.txt").write_text("text\nmy card is lost\n")
+    with pytest.raises(ValueError, match=r"format='table'.*--format table"):
+        fastmlp.predict_files(model, "lines.txt", "answers.csv")
+    Path("n.csv").write_text("text,n\n" + "".join(f"row {n},{n % 50}\n" for n in range(500)))
+    with pytest.raises(ValueError, match=r"task='regress'.*--task regress"):
+        fastmlp.train("n.csv")

@@ -16,6 +16,8 @@ def _convention(point: str, groups: str) -> re.Pattern[str]:
 
 _UNIT = re.compile("[$€£¥₹₽₩₺₪₫%]")
 _GROUPED_BY_POINT = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+# Prices in these currencies are written with a decimal point, so $1,250 is not 1.25.
+_POINT_CURRENCIES = set("$£¥₹₩")
 _CONVENTIONS = {".": _convention(".", ","), ",": _convention(",", ".")}
 
 
@@ -69,6 +71,8 @@ def read_numbers(
     points = [_read(value, ".") for value in column]
     marks = [len(re.findall("[.,]", value)) if isinstance(value, str) else 0 for value in column]
     has_comma = any(isinstance(value, str) and "," in value for value in column)
+    if has_comma and units.keys() & _POINT_CURRENCIES and all(map(math.isfinite, points)):
+        return points
     both = has_comma or max(marks) > (0 if points_may_group else 1)
     readings = [points, [_read(value, ",") for value in column]] if both else [points]
     whole = [reading for reading in readings if all(map(math.isfinite, reading))]

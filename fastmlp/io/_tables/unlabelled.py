@@ -34,7 +34,9 @@ class Unlabelled:
         self.has_tokens, self.reading, self._names = False, "", ["text"]
         is_told = is_given(text) or source.layout.has_cells or source.layout.table is not None
         if is_told and form in ("lines", "conll"):
-            raise ValueError(f"--text and the like are for tables, and --format is {form}")
+            raise ValueError(
+                f"text= (--text) and the like are for tables, and format= (--format) is {form}"
+            )
         # Looking far ahead would hold up a pipe.
         may_be_conll = tagging and not (form or is_told or source.eager)
         if form == "conll" or (
@@ -112,7 +114,8 @@ def _refuse_header(source: Source, trained_on: Choice) -> None:
         if cell.casefold() in names and not cell.isdigit():
             raise ValueError(
                 f"{source.name}: the first line may be a header, since it has {cell!r}; give "
-                "--format table, or --format lines if each line is a text"
+                "format='table' (--format table), or format='lines' (--format lines) if each line "
+                "is a text"
             )
 
 

@@ -183,3 +183,11 @@ def test_evaluate_follows_a_fasttext_models_own_prefix(run, write, tickets, pref
     model.save_model("m.bin")
     result = json.loads(run("evaluate", "m.bin", path, "--json")[1])
     assert result["scores"]["accuracy"] == pytest.approx(model.test(path)[1])
+
+
+def test_commas_in_prices_group_thousands_only_in_currencies_with_a_decimal_point(column):
+    assert read_labeled(column("$950", "$1,250"), numeric=True)[1] == [950, 1250]
+    assert read_labeled(column("£12,000", "£7"), numeric=True)[1] == [12000, 7]
+    assert read_labeled(column("$9,50", "$1,25"), numeric=True)[1] == [9.5, 1.25]
+    with pytest.raises(ValueError, match=r"line 3: .* could be 1250 or 1\.25"):
+        read_labeled(column("950 €", "1,250 €"), numeric=True)
