@@ -39,12 +39,12 @@ _COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _OneLineParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
 
 
-class _Command(_Parser):
+class _Command(_OneLineParser):
     """Takes flags anywhere, even between the files."""
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
@@ -65,7 +65,7 @@ class _Command(_Parser):
 
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a flag added later would make someone's script ambiguous.
-    parser = _Parser(
+    parser = _OneLineParser(
         prog="fastmlp", description="Fast word vectors and text models on CPUs.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"fastmlp {__version__}")

@@ -9,9 +9,13 @@ from typing import Any
 
 from fastmlp import workflows
 from fastmlp._util.display import reading_lines
-from fastmlp.cli import _vectors
-from fastmlp.cli._data import add_table_arguments
-from fastmlp.cli._output import show
+from fastmlp.cli._flags import (
+    OUTPUT_HELP,
+    add_format_argument,
+    add_table_arguments,
+    options_of,
+)
+from fastmlp.cli._output import report_stream, show, wrote_vectors
 
 # These flags default to None, so that Word2Vec alone holds the defaults.
 _SETTINGS = {
@@ -42,8 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     about = "files with a sentence on each line, tables, folders, globs, - for stdin"
     add("inputs", nargs="+", metavar="TEXT", help=f"{about}, or one saved corpus")
-    add("-o", "--output", required=True, metavar="FILE", help=_vectors.OUTPUT_HELP)
-    _vectors.add_format_argument(parser)
+    add("-o", "--output", required=True, metavar="FILE", help=OUTPUT_HELP)
+    add_format_argument(parser)
     add("--preset", choices=["fast"], help="other defaults, for skip-gram's scores in less time")
     add("--sg", action="store_true", help="train skip-gram, not CBOW")
     add("--hs", action="store_true", help="add hierarchical softmax; alone with --negative 0")
@@ -100,11 +104,11 @@ def _communicator(wanted: bool) -> Any:
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    options = _vectors.keywords(args)
+    options = options_of(args)
     options["comm"] = _communicator(options.pop("mpi"))
     options["progress"] = False if options.pop("quiet") else None
     options["shared_negatives"] = not options.pop("no_shared_negatives")
-    stream = _vectors.report_stream(args.output)
+    stream = report_stream(args.output)
     if (result := workflows.embed(**options)) is None:
         return
 
@@ -123,4 +127,4 @@ def run(args: argparse.Namespace) -> None:
     if args.mpi:
         lines.append(f"{result['ranks']} ranks exchanged {result['bytes_exchanged'] / 1e6:,.0f} MB")
     with redirect_stdout(stream):
-        show(args.json, result, [*lines, _vectors.wrote_vectors(result)])
+        show(args.json, result, [*lines, wrote_vectors(result)])

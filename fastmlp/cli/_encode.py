@@ -4,9 +4,8 @@ import argparse
 
 from fastmlp import workflows
 from fastmlp._util.display import reading_lines
-from fastmlp.cli._data import add_table_arguments
+from fastmlp.cli._flags import add_table_arguments, options_of
 from fastmlp.cli._output import is_stdout, show
-from fastmlp.cli._vectors import keywords
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +32,6 @@ def run(args: argparse.Namespace) -> None:
     """Run this command."""
     if is_stdout(args.output):
         raise ValueError(f"end {args.output} in .npy or .parquet")
-    result = workflows.encode_files(**keywords(args))
+    result = workflows.encode_files(**options_of(args))
     wrote = "Wrote {rows:,} vectors of size {vector_size} to {output}".format_map(result)
     show(args.json, result, [*reading_lines(result["read"]), wrote])

@@ -1,11 +1,11 @@
 """Score a trained model on labelled data, or word vectors on analogies or rated word pairs."""
 
 import argparse
+from typing import Any
 
 from fastmlp import workflows
-from fastmlp.cli._data import add_data_arguments, options_of
-from fastmlp.cli._output import show_report
-from fastmlp.cli._vectors import add_vectors_argument, show_scores
+from fastmlp.cli._flags import add_data_arguments, add_vectors_argument, options_of
+from fastmlp.cli._output import show, show_report
 
 _VECTOR_FLAGS = ("restrict_vocab", "case_sensitive")
 
@@ -25,6 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--workers", type=int, metavar="N", help="threads for a model (default: every usable core)")
 
 
+def _show_scores(as_json: bool, results: list[dict[str, Any]]) -> None:
+    """Print the results of `score_vectors`."""
+    lines = []
+    for result in results:
+        if result["kind"] == "analogies":
+            scores = f"accuracy {result['accuracy']:.3f}"
+        else:
+            scores = f"Spearman {result['spearman']:.3f}, Pearson {result['pearson']:.3f}"
+        known = "{scored:,} of {total:,} {kind} with known words".format_map(result)
+        lines.append(f"{result['file']}: {scores} on the {known}")
+    show(as_json, results, lines)
+
+
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
     options = options_of(args, "vectors", "files")
@@ -36,4 +49,4 @@ def run(args: argparse.Namespace) -> None:
     for name in options.keys() - {*_VECTOR_FLAGS, "encoding", "errors", "workers"}:
         raise ValueError(f"--{name.replace('_', '-')} needs a model from fastmlp train")
     options = {name: options[name] for name in options.keys() & {*_VECTOR_FLAGS, "encoding"}}
-    show_scores(args.json, workflows.score_vectors(args.vectors, args.files, **options))
+    _show_scores(args.json, workflows.score_vectors(args.vectors, args.files, **options))

@@ -2,8 +2,9 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TextIO
 
 from fastmlp._util.display import printable
 
@@ -28,3 +29,13 @@ def show(as_json: bool, result: Any, lines: Iterable[str]) -> None:
 def show_report(as_json: bool, report: Any) -> None:
     """Print a `Report`."""
     show(as_json, report.to_dict(), str(report).split("\n"))
+
+
+def report_stream(output: str) -> TextIO:
+    """Return where to print. Ask before the output is written, since writing replaces the file."""
+    return sys.stderr if output == "-" or is_stdout(output) else sys.stdout
+
+
+def wrote_vectors(result: dict[str, Any]) -> str:
+    """Return the line that says which vectors were written."""
+    return "Wrote {words:,} vectors of size {vector_size} to {output}".format_map(result)

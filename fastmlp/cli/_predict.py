@@ -8,7 +8,7 @@ from typing import Any
 
 from fastmlp import workflows
 from fastmlp._util.display import printable, reading_lines
-from fastmlp.cli._data import add_table_arguments, options_of
+from fastmlp.cli._flags import add_table_arguments, options_of
 from fastmlp.cli._output import is_stdout, show
 
 

@@ -3,8 +3,8 @@
 import argparse
 
 from fastmlp import workflows
+from fastmlp.cli._flags import add_vectors_argument, options_of
 from fastmlp.cli._output import show
-from fastmlp.cli._vectors import add_vectors_argument, keywords
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,5 +19,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Run this command."""
-    nearest = workflows.similar(**keywords(args))
+    nearest = workflows.similar(**options_of(args))
     show(args.json, nearest, (f"{row['similarity']:.4f}  {row['word']}" for row in nearest))

@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import fastmlp
-from fastmlp.cli._data import add_data_arguments, options_of
+from fastmlp.cli._flags import add_data_arguments, options_of
 from fastmlp.cli._output import show_report
 
 _NUMBER: dict[str, Any] = {"type": float, "metavar": "X"}

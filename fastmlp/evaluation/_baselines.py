@@ -14,10 +14,9 @@ from fastmlp._util.threads import run_slices
 from fastmlp.data._dataset import TextRows
 from fastmlp.data._labelled import Labelled, LabelledTexts, TaggedSentences
 from fastmlp.evaluation._judge import Judge
-from fastmlp.evaluation._sparse_bayes import SparseBayes
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.features._windows import N_SPECIAL, WindowFeaturizer
-from fastmlp.network._labels import Array
+from fastmlp.network._labels import SCORES_AT_ONCE, Array
 from fastmlp.network._training import Plan
 from fastmlp.training._term_choice import new_terms
 
@@ -28,6 +27,48 @@ Guess = Callable[[list[Any]], list[Any]]  # gives an answer for each input
 _MOST_WORDS, _SAMPLE_BYTES = 200_000, 12_000_000
 # A model that scores this much higher on its own training rows overfits.
 _OVERFIT_GAP = 0.1
+_SMOOTHING = 0.5
+
+
+class SparseBayes:
+    """Chooses one class for each row or, if `several`, says yes or no to each.
+
+    `counts` has a row for each term and a column for each class, then one for all rows together.
+    `sizes` has the number of rows behind each of those columns.
+    """
+
+    def __init__(self, counts: Any, sizes: Array, several: bool) -> None:
+        n_terms, self.several = counts.shape[0], several
+        overall, own = counts[:, [-1]].toarray()[:, 0], sparse.csr_array(counts[:, :-1])
+        totals = own.sum(axis=0, dtype=np.float64)
+        # A term that a class never had adds the same as any other such term, so only what
+        # the others add beyond that is stored.
+        self.weights = own.astype(np.float64)
+        self.weights.data = np.log1p(own.data / _SMOOTHING)
+        self.each_word = -np.log(totals / _SMOOTHING + n_terms)
+        self.each_term = np.zeros(n_terms)
+        with np.errstate(divide="ignore"):
+            self.prior = np.log(sizes[:-1])
+            if several:  # subtract the same for the rows that lack the label
+                others = np.repeat(overall, np.diff(own.indptr))
+                self.weights.data += np.log(
+                    (others + _SMOOTHING) / (others - own.data + _SMOOTHING)
+                )
+                self.each_term = -np.log1p(overall / _SMOOTHING)
+                self.each_word += np.log((overall.sum() - totals) / _SMOOTHING + n_terms)
+                self.prior -= np.log(sizes[-1] - sizes[:-1])
+
+    def predict(self, X: Any) -> Iterator[list[int]]:
+        """Yield the numbers of each row's classes."""
+        step = max(1, SCORES_AT_ONCE // len(self.prior))
+        for start in range(0, X.shape[0], step):
+            rows = X[start : start + step]
+            scores = (rows @ self.weights).toarray() + np.outer(rows.sum(axis=1), self.each_word)
+            scores += (rows @ self.each_term)[:, None] + self.prior
+            if self.several:
+                yield from (np.flatnonzero(row > 0).tolist() for row in scores)
+            else:
+                yield from scores.argmax(axis=1)[:, None].tolist()
 
 
 def _blind_guesses(answers: list[Any], counts: Array) -> dict[str, Guess]:

@@ -9,7 +9,7 @@ from fastmlp.evaluation import _page, _summary
 from fastmlp.io._files.replace import replacing
 from fastmlp.io._files.text import PathLike
 
-Rows = list[dict[str, Any]]
+Records = list[dict[str, Any]]
 
 
 def _score(name: str) -> Any:
@@ -74,13 +74,13 @@ class Report:
     task: str
     rows: int = 0
     scores: dict[str, float] = field(default_factory=dict)
-    classes: Rows | None = None
-    targets: Rows | None = None
-    confusions: Rows | None = None
-    mistakes: Rows | None = None
+    classes: Records | None = None
+    targets: Records | None = None
+    confusions: Records | None = None
+    mistakes: Records | None = None
     matrix: dict[str, Any] | None = None
     confidence: dict[str, Any] | None = None
-    precision_recall: Rows | None = None
+    precision_recall: Records | None = None
     unknown_labels: list[str] | None = None
     out_of_scope_rows: int | None = None
     in_scope_recall: float | None = None

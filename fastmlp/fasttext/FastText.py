@@ -13,7 +13,7 @@ from fastmlp.evaluation._meter import Meter, Scores
 from fastmlp.fasttext._testing import measure
 from fastmlp.inference._fasttext_predictor import FastTextPredictor, Floats
 from fastmlp.io._files.text import PathLike
-from fastmlp.io._formats.fasttext_model import Matrix, QuantisedMatrix
+from fastmlp.io._formats.fasttext_model import QuantisedMatrix, StoredMatrix
 
 __all__ = ["load_model"]
 
@@ -77,7 +77,7 @@ class _Absent:
         raise AttributeError(f"fastmlp's fastText model has no {self.name}: {self.why}")
 
 
-def _copy_of(matrix: Matrix) -> Floats:
+def _copy_of(matrix: StoredMatrix) -> Floats:
     return matrix.decoded() if isinstance(matrix, QuantisedMatrix) else np.array(matrix)
 
 

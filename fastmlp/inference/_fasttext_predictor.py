@@ -19,8 +19,8 @@ from fastmlp.io._files.source import LABEL_PREFIX
 from fastmlp.io._files.text import PathLike, name_of
 from fastmlp.io._formats.fasttext_model import (
     FastTextFile,
-    Matrix,
     QuantisedMatrix,
+    StoredMatrix,
     read_fasttext_model,
 )
 from fastmlp.network._labels import Array, LabelEncoder
@@ -37,7 +37,7 @@ _SLICE_CHARACTERS = 1 << 18
 _NEGLIGIBLE = 1e-4
 
 
-def _dense(matrix: Matrix) -> Floats:
+def _dense(matrix: StoredMatrix) -> Floats:
     return matrix.decoded() if isinstance(matrix, QuantisedMatrix) else matrix
 
 

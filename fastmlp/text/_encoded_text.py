@@ -15,9 +15,9 @@ from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import AnyArray, ArrayFile
 from fastmlp.io._formats.tensor_file import checksum
+from fastmlp.io._tables.added_columns import with_inner_fields
 from fastmlp.io._tables.columns import given_names
-from fastmlp.io._tables.frame import FrameTable
-from fastmlp.io._tables.nested import with_inner_fields
+from fastmlp.io._tables.table import FrameTable
 from fastmlp.text._corpus_encoder import CorpusEncoder
 from fastmlp.text._counting import Wanted
 from fastmlp.text._sentences import blocks_of, reads_plain_text

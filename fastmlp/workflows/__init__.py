@@ -1,7 +1,8 @@
 """Whole jobs, from files to results: what each command does, as a Python function."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from fastmlp._util.public import lazy_names
 
 if TYPE_CHECKING:
     from fastmlp.workflows._convert import convert as convert
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from fastmlp.workflows._embed import embed as embed
     from fastmlp.workflows._encode import encode_files as encode_files
     from fastmlp.workflows._evaluate import evaluate as evaluate
-    from fastmlp.workflows._opening import holds_predictor as holds_predictor
+    from fastmlp.workflows._predict import holds_predictor as holds_predictor
     from fastmlp.workflows._predict import predict_files as predict_files
     from fastmlp.workflows._predict import predictions as predictions
     from fastmlp.workflows._score_vectors import score_vectors as score_vectors
@@ -27,7 +28,7 @@ _MODULE_OF = {
     "embed": "_embed",
     "encode_files": "_encode",
     "evaluate": "_evaluate",
-    "holds_predictor": "_opening",
+    "holds_predictor": "_predict",
     "predict_files": "_predict",
     "predictions": "_predict",
     "score_vectors": "_score_vectors",
@@ -35,9 +36,4 @@ _MODULE_OF = {
     "train": "_train",
 }
 __all__ = list(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+__getattr__ = lazy_names(__name__, _MODULE_OF)

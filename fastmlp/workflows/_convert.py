@@ -1,4 +1,4 @@
-"""Writes vectors in another format, or a whole model as a model file."""
+"""Writes vectors or a whole model in a chosen format, and converts files between formats."""
 
 from typing import Any
 
@@ -6,10 +6,13 @@ import fastmlp
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.io._files.paths import check_outputs
+from fastmlp.io._files.replace import STDOUT, check_writable
+from fastmlp.io._files.source import suffix_of
 from fastmlp.io._formats.fasttext_model import fasttext_kind
 from fastmlp.io._formats.model_file import is_model_file, saved_class_name, saved_state
-from fastmlp.workflows._vector_output import VectorOutput
 
+_FORMAT_OF_SUFFIX = {".bin": "binary", ".txt": "text", ".vec": "text", ".model": "model"}
+_FORMATS = ("binary", "text", "glove", "model", "fasttext")
 _CLASSIFIER = "fastText classifier"
 _WITH_WORDS = ("KeyedVectors", "FastTextKeyedVectors", "Word2Vec", "FastText", "Doc2Vec")
 _TRAINING = "the output vectors and settings that more training needs"
@@ -20,6 +23,44 @@ _BESIDE_VECTORS = {
     "FastTextKeyedVectors": ["the subwords"],
     _CLASSIFIER: ["the classifier's labels and weights", "any subwords and word n-grams"],
 }
+
+
+class VectorOutput:
+    """A file to write, or "-" for standard output. It is checked at once, before any long work."""
+
+    def __init__(self, path: str, format: str | None) -> None:
+        self.path = STDOUT if path == "-" else path
+        self.format = format or _FORMAT_OF_SUFFIX.get(suffix_of(self.path), "")
+        if not self.format:
+            raise ValueError(f"end {self.path} in {', '.join(_FORMAT_OF_SUFFIX)}, or give --format")
+        if self.format not in _FORMATS:
+            raise ValueError(f"format must be one of {', '.join(_FORMATS)}, not {format!r}")
+        self.holds_model = self.format in ("model", "fasttext")
+        check_writable(self.path)
+
+    def least_bytes(self, n_words: int, vector_size: int, n_matrices: int) -> int:
+        """Return about how much room the file needs. A model file holds all the matrices."""
+        # In text, a number takes at least nine digits, a point and a space.
+        per_number = {"binary": 4, "model": 4 * n_matrices, "fasttext": 8}.get(self.format, 11)
+        return n_words * vector_size * per_number
+
+    def write(self, model: Any) -> None:
+        """Write a model or its vectors, as the format allows. `model` may be only vectors."""
+        if self.format == "model":
+            model.save(self.path)
+        elif self.format == "fasttext":
+            fastmlp.save_facebook_model(model, self.path)
+        else:
+            getattr(model, "wv", model).save_word2vec_format(
+                self.path, binary=self.format == "binary", write_header=self.format != "glove"
+            )
+
+    def facts(self, vectors: Any = None) -> dict[str, Any]:
+        """Return the part of a result that says what was written."""
+        facts: dict[str, Any] = {"output": self.path, "format": self.format}
+        if vectors is not None:
+            facts |= {"words": len(vectors), "vector_size": vectors.vector_size}
+        return facts
 
 
 def convert(

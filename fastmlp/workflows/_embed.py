@@ -17,7 +17,7 @@ from fastmlp.io._files.paths import check_outputs, find_files
 from fastmlp.io._files.replace import check_room
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._sources import expand, is_saved
-from fastmlp.workflows._vector_output import VectorOutput
+from fastmlp.workflows._convert import VectorOutput
 
 _TABLE_OPTIONS = ("text", "delimiter", "header", "quotechar", "table")
 _PHRASE_OPTIONS = ("phrase_threshold", "phrase_scoring", "connector_words", "save_phrases")

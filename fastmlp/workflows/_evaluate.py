@@ -18,7 +18,7 @@ from fastmlp.io._files.paths import InputFile, check_outputs, find_files
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._tables.columns import Choice
-from fastmlp.workflows._opening import open_model
+from fastmlp.workflows._predict import open_model
 from fastmlp.workflows._reading import DataOptions, DataReader
 
 _JUDGES: dict[str, type[Judge]] = {"classify": LabelJudge, "regress": ValueJudge, "tag": TagJudge}

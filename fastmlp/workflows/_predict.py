@@ -8,16 +8,20 @@ from typing import Any, NamedTuple
 from fastmlp._util.checks import check_choice
 from fastmlp._util.cores import count_workers
 from fastmlp.evaluation._confidence import Abstention
+from fastmlp.inference._predictor import BasePredictor
+from fastmlp.inference._predictor_file import SETTINGS, load_predictor
+from fastmlp.inference._serving import Predictor
 from fastmlp.io._files.paths import check_outputs, find_files, open_files
 from fastmlp.io._files.replace import STDOUT
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
+from fastmlp.io._formats.fasttext_model import fasttext_kind
+from fastmlp.io._formats.model_file import is_model_file, saved_class_name
 from fastmlp.io._tables.columns import Choice, Remembered
 from fastmlp.io._tables.output import writing
-from fastmlp.io._tables.output.spool import Part
+from fastmlp.io._tables.output.spool import AnsweredInput
 from fastmlp.io._tables.unlabelled import Unlabelled
 from fastmlp.workflows._answers import ANSWERERS, Answer, Answerer, TokenAnswerer
-from fastmlp.workflows._opening import open_model
 
 
 class FileAnswers(NamedTuple):
@@ -130,7 +134,7 @@ def predict_files(
     )
     (first, answerer), readings = next(files), list[str]()
 
-    def parts() -> Iterator[Part]:
+    def parts() -> Iterator[AnsweredInput]:
         for file, own in chain([(first, answerer)], files):
             if own is not answerer:
                 raise ValueError("some files hold tokens and some raw text; give them separately")
@@ -141,3 +145,24 @@ def predict_files(
     n_rows, added, n_guarded = written
     result = {"output": path, "format": kind, "rows": n_rows, "columns": added, "read": readings}
     return result | ({"guarded_cells": n_guarded} if n_guarded else {})
+
+
+def holds_predictor(path: PathLike) -> bool:
+    """Return whether a file holds a model that predicts, rather than word vectors."""
+    if fasttext_kind(path) in ("supervised", "unknown"):
+        return True
+    return is_model_file(path) and saved_class_name(path) in SETTINGS
+
+
+def open_model(model: Any) -> tuple[BasePredictor, dict[str, Any], PathLike | None]:
+    """Return what predicts, the model's settings and fitted attributes, and its file if any."""
+    if isinstance(model, str | os.PathLike):
+        return *load_predictor(model), model
+    if isinstance(model, Predictor):
+        return model.model, {"origin_": model.origin_}, None
+    if not hasattr(type(model), "predictor_"):
+        raise TypeError(
+            "model must be a text model, a tagger, a Predictor or the path of a model file, "
+            f"not a {type(model).__name__}"
+        )
+    return model.predictor_.model, dict(vars(model)), None

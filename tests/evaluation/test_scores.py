@@ -6,8 +6,8 @@ from scipy import sparse
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import MultinomialNB
 
+from fastmlp.evaluation._baselines import SparseBayes
 from fastmlp.evaluation._meter import Meter
-from fastmlp.evaluation._sparse_bayes import SparseBayes
 
 
 def test_meters_of_shards_add_up_to_scikit_learns_scores():

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 from fastmlp import KeyedVectors, TextClassifier
 from fastmlp.io._tables.numbers import is_number
-from fastmlp.io._tables.output.spool import Part
+from fastmlp.io._tables.output.spool import AnsweredInput
 from fastmlp.io._tables.output.writing import write_table
 
 QUICK = settings(max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
@@ -391,7 +391,7 @@ def test_memory_follows_a_batch(tmp_path, kind):
     def peak(n_batches):
         batches = (([{"x": f"{n}" * 20_000}], [[n]]) for n in range(100, 100 + n_batches))
         tracemalloc.start()
-        write_table(str(tmp_path / "o"), kind, [Part(["x"], batches)], ["y"], "new_")
+        write_table(str(tmp_path / "o"), kind, [AnsweredInput(["x"], batches)], ["y"], "new_")
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most

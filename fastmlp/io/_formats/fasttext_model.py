@@ -71,7 +71,7 @@ class QuantisedMatrix:
         return dense
 
 
-Matrix = NDArray[np.float32] | QuantisedMatrix
+StoredMatrix = NDArray[np.float32] | QuantisedMatrix
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,8 @@ class FastTextFile:
     label_counts: NDArray[np.int64]
     n_tokens: int
     pruned: NDArray[np.int32] | None
-    inputs: Matrix
-    outputs: Matrix
+    inputs: StoredMatrix
+    outputs: StoredMatrix
 
 
 def begins_as_fasttext_model(head: bytes) -> bool:

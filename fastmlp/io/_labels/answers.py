@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from fastmlp.io._labels import cells as _label_cells
 from fastmlp.io._tables.numbers import read_numbers
 
-Block = tuple[list[str], list[int]]  # texts, and the numbers of their answers
+CodedTexts = tuple[list[str], list[int]]  # texts, and the numbers of their answers
 
 _TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?totals?:?|sum:?|average:?")
 # A text that has more characters than this is not the heading of a row of totals.

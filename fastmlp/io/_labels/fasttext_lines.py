@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from fastmlp.io._files.source import LABEL_PREFIX, Source
-from fastmlp.io._labels.answers import Answers, Block
+from fastmlp.io._labels.answers import Answers, CodedTexts
 
 
 @cache
@@ -21,7 +21,7 @@ def without_labels(line: str, prefix: str = LABEL_PREFIX) -> str:
     return label_pattern(prefix).sub("", line).strip() if prefix in line else line
 
 
-def labelled_blocks(source: Source, answers: Answers) -> Iterator[Block]:
+def labelled_blocks(source: Source, answers: Answers) -> Iterator[CodedTexts]:
     """Yield some texts at a time, with the numbers of their answers."""
     known: dict[str, int] = {}
     before, prefix = 0, source.layout.label_prefix

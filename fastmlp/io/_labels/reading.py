@@ -9,9 +9,10 @@ from typing import Any
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._labels import fasttext_lines as _fasttext
-from fastmlp.io._labels.answers import TOTAL_CHARACTERS, Answers, Block, Header, Totals
+from fastmlp.io._labels.answers import TOTAL_CHARACTERS, Answers, CodedTexts, Header, Totals
 from fastmlp.io._labels.exports import annotated_rows, exported_labels
 from fastmlp.io._labels.inputs import ClassFolders, Shard, labeled_inputs
+from fastmlp.io._tables.added_columns import with_partition
 from fastmlp.io._tables.columns import (
     TEXT_NAMES,
     USUAL_NAMES,
@@ -24,14 +25,13 @@ from fastmlp.io._tables.columns import (
 )
 from fastmlp.io._tables.numbers import is_number
 from fastmlp.io._tables.opening import format_of
-from fastmlp.io._tables.partitioned import with_partition
 from fastmlp.io._tables.table import Table
 from fastmlp.io._tables.texts import describe, required_text
 
 _BLOCK_TEXTS, _BLOCK_CHARACTERS = 10_000, 1 << 20
 
 
-def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[Block]:
+def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[CodedTexts]:
     texts: list[str] = []
     codes: list[int] = []
     size = 0
@@ -48,7 +48,7 @@ def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[Block]:
 
 def _table_blocks(
     table: Table, texts: list[int], labels: list[int], answers: Answers
-) -> Iterator[Block]:
+) -> Iterator[CodedTexts]:
     def rows() -> Iterator[tuple[str, int]]:
         width, number, code = len(texts), None, None
         for number, values in annotated_rows(table, texts + labels):
@@ -116,7 +116,7 @@ class LabeledReader:
             )
         self.answers.header = first._replace(semicolons=first.semicolons or header.semicolons)
 
-    def _folder_blocks(self, folders: ClassFolders) -> Iterator[Block]:
+    def _folder_blocks(self, folders: ClassFolders) -> Iterator[CodedTexts]:
         if is_given(self.text) or is_given(self.label):
             raise ValueError(f"{folders.name} holds a file for each text, and no columns to choose")
         self._begin(folders.name, Header([], ["label"]))
@@ -144,7 +144,7 @@ class LabeledReader:
                 )
         return with_folder, "folder"
 
-    def _shard_blocks(self, shard: Shard) -> Iterator[Block]:
+    def _shard_blocks(self, shard: Shard) -> Iterator[CodedTexts]:
         source, folder = shard.source, shard.file.found_in
         if shard.is_blank:
             return iter(())
@@ -168,7 +168,7 @@ class LabeledReader:
         self.readings.append(describe(table, text=texts, answers=labels))
         return _table_blocks(table, texts, labels, self.answers)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[CodedTexts]:
         """Yield some texts at a time, with the number of each one's answer.
 
         A file with no rows is passed over, since Spark and Dask write such parts.

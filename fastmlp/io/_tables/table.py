@@ -1,9 +1,11 @@
-"""What a table of any format offers."""
+"""What a table of any format offers, and the simplest of them, a data frame."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import islice
 from typing import Any
+
+from fastmlp._util.frames import column_names, column_values
 
 Row = tuple[int, Sequence[Any]]  # its number, and its values
 # Whole rows as a file has them: a list of dictionaries, or a record batch for Arrow data.
@@ -85,3 +87,23 @@ def library(module: str, name: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise ImportError(f'{name} needs {module}: pip install "fastmlp[tables]"') from error
+
+
+class FrameTable(Table):
+    """Rows are numbered from 0, and a missing value is None."""
+
+    def __init__(self, frame: Any) -> None:
+        self.name, self.how, self._frame = "the data frame", f"{len(frame):,} rows", frame
+        self.columns = list(map(str, column_names(frame)))
+        if len(set(self.columns)) < len(self.columns):
+            raise ValueError("the data frame has two columns of one name")
+        first = self._rows(frame[:SAMPLE_ROWS], range(len(self.columns)))
+        self.sample = list(map(list, islice(first, SAMPLE_ROWS)))
+
+    def _rows(self, frame: Any, positions: Sequence[int]) -> Iterator[tuple[Any, ...]]:
+        names = column_names(frame)
+        return zip(*(column_values(frame[names[n]]) for n in positions), strict=True)
+
+    def read(self, positions: Sequence[int]) -> Iterator[Row]:
+        """Yield each row's values in these columns."""
+        return enumerate(self._rows(self._frame, positions))

@@ -11,7 +11,7 @@ from fastmlp.io._files.source import Source
 from fastmlp.io._labels.fasttext_lines import without_labels
 from fastmlp.io._tables.columns import Choice, as_list, choose_columns, is_given
 from fastmlp.io._tables.opening import format_of, is_table, open_table
-from fastmlp.io._tables.output.spool import Added, Part
+from fastmlp.io._tables.output.spool import Added, AnsweredInput
 from fastmlp.io._tables.table import Row, Stored, Table, distinct, in_batches
 from fastmlp.io._tables.texts import describe, joined_text
 
@@ -86,9 +86,9 @@ class Unlabelled:
         self.batches = chain(kept, self.batches)
         return texts
 
-    def answered(self, answer: Callable[[list[Any]], Added]) -> Part:
+    def answered(self, answer: Callable[[list[Any]], Added]) -> AnsweredInput:
         """Return the rows for `write_table`. `answer` gives the added columns of a batch."""
-        return Part(self._names, self._with_answers(answer))
+        return AnsweredInput(self._names, self._with_answers(answer))
 
     def _with_answers(self, answer: Callable[[list[Any]], Added]) -> Iterator[tuple[Stored, Added]]:
         is_empty = True

@@ -17,7 +17,7 @@ from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.io._formats.gensim.saved import Saved
 from fastmlp.io._formats.gensim.states import STATES, State
 from fastmlp.io._formats.gensim.tensors import TENSORS, TensorParts
-from fastmlp.io._formats.gensim.unpickling import Name, Record, Unpickler
+from fastmlp.io._formats.gensim.unpickling import GlobalName, Record, Unpickler
 from fastmlp.io._formats.gensim.values import Values, is_known, is_record, kind_of, names_in
 from fastmlp.io._formats.tensor_file import pack_json
 
@@ -75,7 +75,7 @@ class GensimFile:
         """Our class for the object. For gensim's own classes, the first bytes tell."""
         with suppress(ValueError):  # The whole file gives the better message.
             first = Unpickler().read(self._source.head, first_name=True)
-            if type(first) is Name and first.name in _CLASSES:
+            if type(first) is GlobalName and first.name in _CLASSES:
                 return _CLASSES[first.name]
         return _class_of(self._objects[0])
 
@@ -131,12 +131,12 @@ def _class_of(model: Saved) -> str:
         for name, marks in _MARKS.items():
             if marks <= model.attributes.keys():
                 return name
-    raise _no_model(Name(model.class_name))
+    raise _no_model(GlobalName(model.class_name))
 
 
 def _no_model(found: Any) -> ValueError:
     advice = f"of gensim's classes, {', '.join(_CLASSES.values())} open"
-    if type(found) in (Name, Record) and found.name.startswith("fastmlp."):
+    if type(found) in (GlobalName, Record) and found.name.startswith("fastmlp."):
         advice = "if you trust it, open it with pickle.load, and call save for a model file"
     return ValueError(f"it is a pickle of a {kind_of(found)}; {advice}")
 

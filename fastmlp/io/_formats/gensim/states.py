@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastmlp.io._formats.gensim.saved import Saved
-from fastmlp.io._formats.gensim.unpickling import Name
+from fastmlp.io._formats.gensim.unpickling import GlobalName
 
 State = dict[str, Any]
 
@@ -59,7 +59,7 @@ def _frozen_phrases(model: Saved) -> State:
 
 def scoring_of(model: Saved) -> str | None:
     """Return our name for a Phrases' scoring function, or None if it is the user's own."""
-    return _SCORINGS.get(model["scoring"].name) if type(model["scoring"]) is Name else None
+    return _SCORINGS.get(model["scoring"].name) if type(model["scoring"]) is GlobalName else None
 
 
 def _phrases(model: Saved) -> State:

@@ -15,7 +15,7 @@ from typing import Any
 _LONGEST_NAME = 200
 
 
-class Name:
+class GlobalName:
     """Stands for a class or function, such as ``numpy.dtype``."""
 
     __slots__ = ("name",)
@@ -94,7 +94,7 @@ class Unpickler:
         self._memo: list[Any] = []
 
     def read(self, data: bytes, first_name: bool = False) -> Any:
-        """Return the pickled object, or only the first `Name`, which is usually its class."""
+        """Return the pickled object, or only the first `GlobalName`, which is usually its class."""
         at, stack, memo = 0, self._stack, self._memo
         memoize, short_text, stop = pickle.MEMOIZE[0], pickle.SHORT_BINUNICODE[0], pickle.STOP[0]
         try:
@@ -201,4 +201,4 @@ class Unpickler:
         if name.startswith("joblib."):  # Its arrays lie between the opcodes.
             raise ValueError("joblib wrote it; open it with joblib.load, and call the model's save")
         self.names.add(name)
-        self._stack.append(Name(name))
+        self._stack.append(GlobalName(name))

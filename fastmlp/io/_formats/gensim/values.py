@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp.io._formats.gensim.unpickling import Name, Record
+from fastmlp.io._formats.gensim.unpickling import GlobalName, Record
 
 Scalar = str | int | float | None
 
@@ -38,20 +38,23 @@ def names_in(value: Any, seen: set[int]) -> Iterator[str]:
     """Yield the names within a value. `seen` has the ids of what is not to be visited (again)."""
     waiting = [value]
     while waiting:
-        if type(value := waiting.pop()) not in (Name, Record, list, tuple) or id(value) in seen:
+        if (
+            type(value := waiting.pop()) not in (GlobalName, Record, list, tuple)
+            or id(value) in seen
+        ):
             continue
         seen.add(id(value))
-        if isinstance(value, Name | Record):
+        if isinstance(value, GlobalName | Record):
             yield value.name
         if isinstance(value, Record):
             waiting += value.arguments, value.state, value.items
-        elif not isinstance(value, Name):
+        elif not isinstance(value, GlobalName):
             waiting += value
 
 
 def kind_of(value: Any) -> str:
     """Return what to call a value in a message. Showing it could take for ever."""
-    return repr(value.name if isinstance(value, Name | Record) else type(value).__name__)
+    return repr(value.name if isinstance(value, GlobalName | Record) else type(value).__name__)
 
 
 def is_record(value: Any, *names: str) -> bool:

@@ -8,8 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from fastmlp.io._files.source import Source
-from fastmlp.io._tables.arrow.class_labels import features_in, with_names
-from fastmlp.io._tables.arrow.pandas_index import RangeIndex, named_range
+from fastmlp.io._tables.arrow.metadata import RangeIndex, features_in, named_range, with_names
 from fastmlp.io._tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Stored, Table, library
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"

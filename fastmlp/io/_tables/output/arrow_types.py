@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastmlp.io._tables.arrow.values import decoded, is_list, item_type, list_parts, python_values
-from fastmlp.io._tables.output.text_values import as_text, encodable
+from fastmlp.io._tables.texts import as_text, encodable
 
 TEXT = pa.string()
 _STRINGS = (TEXT, pa.large_string(), pa.string_view())

@@ -15,8 +15,8 @@ from fastmlp.io._files.replace import writing
 from fastmlp.io._tables.arrow.values import is_list, item_type
 from fastmlp.io._tables.output.arrow_types import TEXT, common_type, converted, type_of
 from fastmlp.io._tables.output.spool import Spool
-from fastmlp.io._tables.output.text_values import encodable
 from fastmlp.io._tables.table import Stored
+from fastmlp.io._tables.texts import encodable
 
 # Parquet's readers are slow on small groups of rows.
 _GROUP_BYTES = 1 << 24

@@ -12,7 +12,7 @@ from fastmlp.io._tables.table import Stored, library
 Added = Sequence[Any]
 
 
-class Part(NamedTuple):
+class AnsweredInput(NamedTuple):
     """One input's share of an output. Its rows may have further fields than `names`."""
 
     names: list[str]
@@ -36,7 +36,11 @@ class Spool:
     """
 
     def __init__(
-        self, parts: Iterable[Part], added: list[str], prefix: str, files: Sequence[IO[bytes]]
+        self,
+        parts: Iterable[AnsweredInput],
+        added: list[str],
+        prefix: str,
+        files: Sequence[IO[bytes]],
     ) -> None:
         self._pickles, self._arrow_file = files
         self._inputs: list[_Input] = []
@@ -50,7 +54,7 @@ class Spool:
         self.added = added
         self.columns += added
 
-    def _keep(self, part: Part) -> None:
+    def _keep(self, part: AnsweredInput) -> None:
         names: dict[str, Any] = dict.fromkeys(part.names)
         kept, stream = _Input(), None
         with ExitStack() as closing:

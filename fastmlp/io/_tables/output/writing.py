@@ -11,9 +11,9 @@ from typing import IO, Any, NamedTuple
 from fastmlp.io._files.replace import scratch_file, writing
 from fastmlp.io._files.source import suffix_of
 from fastmlp.io._tables.numbers import is_number
-from fastmlp.io._tables.output.spool import Part, Spool
-from fastmlp.io._tables.output.text_values import as_json, as_text
+from fastmlp.io._tables.output.spool import AnsweredInput, Spool
 from fastmlp.io._tables.table import library
+from fastmlp.io._tables.texts import as_json, as_text
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
@@ -99,7 +99,7 @@ def _write_delimited(file: IO[bytes], spool: Spool, dialect: str) -> int:
 
 
 def write_table(
-    path: str, kind: str, parts: Iterable[Part], added: list[str], prefix: str
+    path: str, kind: str, parts: Iterable[AnsweredInput], added: list[str], prefix: str
 ) -> Written:
     """Write the parts' rows one after another, with every column that any of them has.
 

@@ -1,8 +1,8 @@
-"""The names of integer labels, which Hugging Face's datasets library keeps in a file's metadata."""
+"""What Hugging Face's datasets library and pandas keep in a file's metadata."""
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 _UNLABELLED = -1
 
@@ -38,3 +38,32 @@ def with_names(value: Any, feature: Any) -> Any:
     if not _UNLABELLED <= value < len(names):
         raise ValueError(f"the class {value} has no name among the {len(names)} in the metadata")
     return None if value == _UNLABELLED else names[value]
+
+
+class RangeIndex(NamedTuple):
+    """A pandas index of evenly spaced integers, which is in the metadata and in no column.
+
+    An index of ids becomes such a range whenever they are consecutive. The ids would be lost in
+    CSV, or when shards are joined, so an output gets them as a column. `metadata` describe the
+    file with that column added.
+    """
+
+    name: str
+    values: range
+    metadata: dict[bytes, bytes]
+
+
+def named_range(schema: Any) -> RangeIndex | None:
+    """Return the index, if it is a range with a name. One with no name only counts the rows."""
+    try:
+        described = json.loads(schema.metadata[b"pandas"])
+        (index,) = described["index_columns"]
+        name, values = index["name"], range(index["start"], index["stop"], index["step"])
+        column = {"name": name, "field_name": name, "pandas_type": "int64", "numpy_type": "int64"}
+        described["columns"] += [column | {"metadata": None}]
+    except (TypeError, KeyError, ValueError):
+        return None  # The file is not from pandas, or its index is in columns already.
+    if not isinstance(name, str) or name in schema.names:
+        return None
+    changed = json.dumps(described | {"index_columns": [name]}).encode()
+    return RangeIndex(name, values, schema.metadata | {b"pandas": changed})

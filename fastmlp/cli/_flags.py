@@ -1,9 +1,10 @@
-"""The arguments that say how to read data."""
+"""The arguments that several commands have."""
 
 import argparse
 from typing import Any
 
-CONFIDENCE_FLAGS = {
+OUTPUT_HELP = ".bin for word2vec binary, .txt or .vec for word2vec text, .model for a model file"
+_CONFIDENCE_FLAGS = {
     "min_confidence": "the least probability of an answer that is given",
     "precision": "the fraction of given answers that are to be right",
     "recall": "the fraction of true answers to give; with one label a text, the accuracy in scope",
@@ -51,7 +52,27 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--report", metavar="FILE", help="also write the report as an HTML page")
     about = "Score a minimum confidence, or choose the one that meets a goal."
     choose = parser.add_argument_group("confidence", about).add_mutually_exclusive_group()
-    for name, about in CONFIDENCE_FLAGS.items():
+    for name, about in _CONFIDENCE_FLAGS.items():
         choose.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="P", help=about)
     about = "where large data are kept while in use (default: the temporary folder)"
     add("--cache-dir", metavar="DIR", help=about)
+
+
+def add_vectors_argument(
+    parser: argparse.ArgumentParser,
+    name: str = "VECTORS",
+    what: str = "a vector file or a model file",
+) -> None:
+    """Add the file to read, and its --encoding."""
+    parser.add_argument("vectors", metavar=name, help=what)
+    parser.add_argument("--encoding", default="utf-8", help="of the files read (default: utf-8)")
+
+
+def add_format_argument(parser: argparse.ArgumentParser) -> None:
+    """Add --format, for a file of vectors to write."""
+    parser.add_argument(
+        "--format",
+        choices=["binary", "text", "glove", "model", "fasttext"],
+        help="for an output with another name; glove is text without the first line, and "
+        "fasttext is fastText's .bin, for a model with subwords",
+    )
