@@ -24,7 +24,7 @@ _SETTINGS = {
     "negative": (int, "noise words for each prediction (default: 5)"),
     "min_count": (int, "drop rarer words (default: 5)"),
     "max_vocab_size": (int, "keep at most this many words"),
-    "sample": (float, "subsample words above about this share; 0 for none (default: 0.001)"),
+    "sample": (float, "subsample words above about this frequency; 0 for none (default: 0.001)"),
     "ns_exponent": (float, "power of the counts in the noise distribution (default: 0.75)"),
     "epochs": (int, "passes over the text (default: 5)"),
     "alpha": (float, "first learning rate (default: 0.025)"),

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _as_text(value: object) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{name}={own!r:.60}" for name, own in value.items())
+        return ", ".join(f"{name}={item!r:.60}" for name, item in value.items())
     if isinstance(value, list):
         more = f", and {len(value) - _LISTED:,} more" if len(value) > _LISTED else ""
         return ", ".join(f"{item!s:.60}" for item in value[:_LISTED]) + more

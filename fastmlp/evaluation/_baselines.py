@@ -23,10 +23,13 @@ from fastmlp.training._term_choice import new_terms
 Figures = dict[str, float]
 Guess = Callable[[list[Any]], list[Any]]  # gives an answer for each input
 
-# Naive Bayes counts so many words, chosen on so many bytes of text.
-_MOST_WORDS, _SAMPLE_BYTES = 200_000, 12_000_000
-# A model that scores this much higher on its own training rows overfits.
+# The vocabulary of the Naive Bayes baseline has at most this many words.
+_MOST_WORDS = 200_000
+# That vocabulary is chosen on a sample of this many bytes of text.
+_SAMPLE_BYTES = 12_000_000
+# A model that scores this much higher on its training rows overfits.
 _OVERFIT_GAP = 0.1
+# Naive Bayes adds this to every count.
 _SMOOTHING = 0.5
 
 
@@ -39,20 +42,21 @@ class SparseBayes:
 
     def __init__(self, counts: Any, sizes: Array, several: bool) -> None:
         n_terms, self.several = counts.shape[0], several
-        overall, own = counts[:, [-1]].toarray()[:, 0], sparse.csr_array(counts[:, :-1])
-        totals = own.sum(axis=0, dtype=np.float64)
-        # A term that a class never had adds the same as any other such term, so only what
-        # the others add beyond that is stored.
-        self.weights = own.astype(np.float64)
-        self.weights.data = np.log1p(own.data / _SMOOTHING)
+        overall, by_class = counts[:, [-1]].toarray()[:, 0], sparse.csr_array(counts[:, :-1])
+        totals = by_class.sum(axis=0, dtype=np.float64)
+        # All the terms that a class never had have the same log-probability, `each_word`. The
+        # weights are the differences from it, so they stay sparse.
+        self.weights = by_class.astype(np.float64)
+        self.weights.data = np.log1p(by_class.data / _SMOOTHING)
         self.each_word = -np.log(totals / _SMOOTHING + n_terms)
         self.each_term = np.zeros(n_terms)
         with np.errstate(divide="ignore"):
             self.prior = np.log(sizes[:-1])
-            if several:  # subtract the same for the rows that lack the label
-                others = np.repeat(overall, np.diff(own.indptr))
+            if several:
+                # Subtract the log-probabilities of the rows that lack the label.
+                others = np.repeat(overall, np.diff(by_class.indptr))
                 self.weights.data += np.log(
-                    (others + _SMOOTHING) / (others - own.data + _SMOOTHING)
+                    (others + _SMOOTHING) / (others - by_class.data + _SMOOTHING)
                 )
                 self.each_term = -np.log1p(overall / _SMOOTHING)
                 self.each_word += np.log((overall.sum() - totals) / _SMOOTHING + n_terms)
@@ -73,17 +77,19 @@ class SparseBayes:
 
 def _blind_guesses(answers: list[Any], counts: Array) -> dict[str, Guess]:
     """Return the guesses that know only how often each answer occurs."""
-    rng, shares = np.random.default_rng(0), counts / counts.sum()
+    rng, fractions = np.random.default_rng(0), counts / counts.sum()
     return {
         "majority": lambda rows: [answers[counts.argmax()]] * len(rows),
-        "random": lambda rows: [answers[n] for n in rng.choice(len(shares), len(rows), p=shares)],
+        "random": lambda rows: [
+            answers[n] for n in rng.choice(len(fractions), len(rows), p=fractions)
+        ],
     }
 
 
 def _marks(answers: list[list[Any]], classes: list[Any]) -> Any:
     """Return a matrix that marks each answer's classes, and a last column that all have."""
     numbers = {label: number for number, label in enumerate(classes)}
-    rows = [[*(numbers[label] for label in own), len(classes)] for own in answers]
+    rows = [[*(numbers[label] for label in answer), len(classes)] for answer in answers]
     starts, ids = np.cumsum([0, *map(len, rows)]), list(chain.from_iterable(rows))
     return sparse.csr_array((np.ones(len(ids)), ids, starts), (len(rows), len(classes) + 1))
 
@@ -117,13 +123,15 @@ def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, 
     bayes = SparseBayes(totals.T, marks.T @ counts, several)
 
     def guess(texts: list[str]) -> list[Any]:
-        return [[classes[n] for n in own] for own in bayes.predict(word_counts(Texts.of(texts)))]
+        return [
+            [classes[n] for n in found] for found in bayes.predict(word_counts(Texts.of(texts)))
+        ]
 
     return guesses | {"Naive Bayes": guess}
 
 
 def _token_counts(featurizer: WindowFeaturizer, sentences: list[Any]) -> Any:
-    """Return a row for each token, which marks its own word, affixes and shapes."""
+    """Return a row for each token, which marks its word, affixes and shapes."""
     n_words, ((rows, _), kinds) = N_SPECIAL + len(featurizer.learned), featurizer.look_up(sentences)
     ids = np.column_stack([rows[:, 0], rows[:, 2:] + n_words])[kinds[:-1]]
     starts = np.arange(0, ids.size + 1, ids.shape[1])
@@ -139,7 +147,7 @@ def _tag_guesses(train: TaggedSentences, featurizer: WindowFeaturizer) -> dict[s
     bayes = SparseBayes(totals, marks.sum(axis=0), several=False)
 
     def by_sentence(found: Iterator[Any], sentences: list[Any]) -> list[Any]:
-        return [list(islice(found, len(own))) for own in sentences]
+        return [list(islice(found, len(sentence))) for sentence in sentences]
 
     def by_token(guess: Guess) -> Guess:
         return lambda rows: by_sentence(iter(guess(list(chain.from_iterable(rows)))), rows)
@@ -180,11 +188,11 @@ def verdicts(
     """Return what is wrong, in sentences."""
     metric, found = next(iter(held_out)), []
     score = held_out[metric]
-    rivals = {name: own[metric] for name, own in simple.items()}
-    if unbeaten := [f"{name} ({own:.3f})" for name, own in rivals.items() if own >= score]:
+    rivals = {name: scores[metric] for name, scores in simple.items()}
+    if unbeaten := [f"{name} ({rival:.3f})" for name, rival in rivals.items() if rival >= score]:
         found.append(f"The model's {metric} of {score:.3f} does not beat: {', '.join(unbeaten)}.")
-    # Two standard errors of a share, at their largest.
-    blind = max(own for name, own in rivals.items() if name != "Naive Bayes")
+    # Two standard errors of a proportion, at their largest.
+    blind = max(rival for name, rival in rivals.items() if name != "Naive Bayes")
     if 0 < score - blind < rows**-0.5:
         found.append(
             f"The model does not clearly beat a guess: a lead of {score - blind:.3f} may be luck."

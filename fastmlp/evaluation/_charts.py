@@ -9,7 +9,7 @@ from typing import Any
 from fastmlp._util.display import printable
 
 _LONGEST_LABEL = 30
-_SHARES = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
+_UNIT_SQUARE = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 
 
 @contextmanager
@@ -41,8 +41,8 @@ def losses(curves: dict[str, list[float]]) -> str:
     from matplotlib.ticker import MaxNLocator
 
     with _chart(drawing := io.StringIO(), (6.5, 3)) as axes:
-        for name, own in curves.items():
-            axes.plot(range(1, len(own) + 1), own, marker=".", label=name)
+        for name, values in curves.items():
+            axes.plot(range(1, len(values) + 1), values, marker=".", label=name)
         axes.set(xlabel="epoch", ylabel="loss")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend(frameon=False)
@@ -58,7 +58,12 @@ def reliability(bins: list[dict[str, Any]]) -> str:
         axes.scatter(
             sure, right, [10 + 250 * count / sum(counts) for count in counts], clip_on=False
         )
-        axes.set(title="Reliability", xlabel="confidence", ylabel="share that is right", **_SHARES)
+        axes.set(
+            title="Reliability",
+            xlabel="confidence",
+            ylabel="fraction that is right",
+            **_UNIT_SQUARE,
+        )
     return _inline(drawing)
 
 
@@ -71,7 +76,7 @@ def coverage(curve: list[dict[str, Any]], chosen: dict[str, Any] | None) -> str:
             axes.plot(chosen["coverage"], chosen["precision"], "o", label=label)
             axes.legend(frameon=False, loc="lower left")
         axes.set(title="Accuracy against coverage", xlabel="coverage", xlim=(0, None))
-        axes.set(ylabel="share of the given answers that is right")
+        axes.set(ylabel="fraction of the given answers that is right")
     return _inline(drawing)
 
 
@@ -81,12 +86,14 @@ def precision_recall(curves: list[dict[str, Any]]) -> str:
         lines = axes.plot(
             curves[0]["recall"], curves[0]["precision"], color="#1c2430", linewidth=2.5
         )
-        for own in curves[1:]:
+        for curve in curves[1:]:
             lines += axes.plot(
-                own["recall"], own["precision"], linewidth=1.2, marker=".", markersize=3
+                curve["recall"], curve["precision"], linewidth=1.2, marker=".", markersize=3
             )
-        names = [printable(own["label"]).translate({0xFFFE: None, 0xFFFF: None}) for own in curves]
+        names = [
+            printable(curve["label"]).translate({0xFFFE: None, 0xFFFF: None}) for curve in curves
+        ]
         names = [name[:_LONGEST_LABEL] for name in names]
         axes.legend(lines, names, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-        axes.set(xlabel="recall", ylabel="precision", **_SHARES)
+        axes.set(xlabel="recall", ylabel="precision", **_UNIT_SQUARE)
     return _inline(drawing)

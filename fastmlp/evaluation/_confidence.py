@@ -8,7 +8,10 @@ import numpy as np
 from fastmlp._util.checks import check_confidence, warn
 from fastmlp.network._labels import Array
 
-_CURVE_POINTS, _BINS = 100, 10
+# A curve of precision against coverage has at most this many points.
+_CURVE_POINTS = 100
+# The reliability plot divides the confidences into this many bins.
+_BINS = 10
 # A goal that is met on fewer answers than this may be met by luck.
 _FEW_ANSWERS = 30
 
@@ -66,7 +69,7 @@ class Confidences:
         return [dict(zip(figures, row, strict=True)) for row in rows]
 
     def _cuts(self) -> Array:
-        """Return the minimums that differ, rising. Each is clear of the rounding in any answer."""
+        """Return a minimum between each two confidences, so that rounding changes no answer."""
         distinct = np.unique(self.confidence)
         return np.append(0, (distinct[1:] + distinct[:-1]) / 2)
 

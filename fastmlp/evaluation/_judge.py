@@ -9,8 +9,9 @@ from fastmlp.evaluation._meter import Meter
 
 # A report lists this many mistakes and confusions.
 N_LISTED = 10
-# It quotes this many characters of a text.
+# A report quotes this many characters of a text.
 QUOTED_CHARACTERS = 300
+# The confusion matrix shows at most this many labels.
 _MATRIX_LABELS = 25
 
 

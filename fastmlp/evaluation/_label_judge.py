@@ -27,7 +27,8 @@ def label_names(y: Any, decoder: LabelEncoder) -> list[list[str]]:
     labels = read_labels(y, "y", decoder, scoring=True)
     known, found = decoder.classes.tolist(), labels.classes.tolist()
     names = [
-        str(own if n < 0 else known[n]) for own, n in zip(found, decoder.find(found), strict=True)
+        str(label if n < 0 else known[n])
+        for label, n in zip(found, decoder.find(found), strict=True)
     ]
     return replace(labels, classes=np.array(names, object)).lists()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
+# An explanation lists this many words.
 _EXPLAINED_WORDS = 5
 
 

@@ -135,8 +135,8 @@ def predict_files(
     (first, answerer), readings = next(files), list[str]()
 
     def parts() -> Iterator[AnsweredInput]:
-        for file, own in chain([(first, answerer)], files):
-            if own is not answerer:
+        for file, needed in chain([(first, answerer)], files):
+            if needed is not answerer:
                 raise ValueError("some files hold tokens and some raw text; give them separately")
             readings.extend(filter(None, [file.reading]))
             yield file.answered(answerer.cells)

@@ -74,13 +74,15 @@ def _refuse_doubtful_classes(places: dict[Any, str]) -> None:
         )
 
 
-def _infer(file: Answers, n_texts: int) -> str:
+def _infer_task(answers: Answers, n_texts: int) -> str:
+    """Return "classify" or "regress", or raise if the labels could be either."""
     values: dict[Any, str] = {}  # each with the place where it first occurs
-    for column in file.columns:
-        for cell, place in zip(column, file.places, strict=True):
+    for column in answers.columns:
+        for cell, place in zip(column, answers.places, strict=True):
             for value in cell if isinstance(cell, list) else [cell]:
                 values.setdefault(value, place)
     spelled = {str(value).lower() for value in values}
+    # Numbers are codes if they have leading zeros, or if both 1.1 and 1.10 occur.
     is_code = any(len(text) > 1 and text[0] == "0" and text[1].isdigit() for text in spelled)
     is_code |= len(values) <= _FEW_CLASSES and any(
         t.endswith("0") and t[:-1] in spelled and "." in t for t in spelled
@@ -97,9 +99,9 @@ def _infer(file: Answers, n_texts: int) -> str:
             f"the label {min(joined)!r} may be a number or several labels; give task='regress' "
             "(--task regress) or label_separator=',' (--label-separator ,)"
         )
-    if len(file.columns) > 1 or not whole:
+    if len(answers.columns) > 1 or not whole:
         return "regress"
-    if len(values) <= _FEW_CLASSES or isinstance(file.columns[0][0], list):
+    if len(values) <= _FEW_CLASSES or isinstance(answers.columns[0][0], list):
         return "classify"
     if 3 * len(values) > n_texts:
         return "regress"
@@ -216,6 +218,6 @@ class DataReader:
         reader = LabeledReader(self.inputs, self.text, self.label, separator)
         data = store(reader, np.random.default_rng(options.seed), options.cache_dir, self.progress)
         found = reader.answers
-        task = task or _infer(found, len(data))
+        task = task or _infer_task(found, len(data))
         answers = found.labels(numeric=True) if task == "regress" else class_labels(found)
         return LabelledData(task, LabelledTexts(data, answers), origin_of(found), reader.readings)

@@ -34,6 +34,7 @@ _SETTING_OF = {
     "learning_rate": "learning_rate_init",
     "epochs": "max_iter",
 }
+# Holding out more rows than this would hardly make the scores more precise.
 _MOST_HELD_OUT = 20_000
 # The score on training rows is measured on this many of them.
 _TRAINING_SAMPLE = 5000

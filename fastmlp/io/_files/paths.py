@@ -203,7 +203,9 @@ def refuse_mixed_splits(files: Iterable[InputFile]) -> None:
     for folder, by_split in examples.items():
         held = by_split.get("test") or by_split.get("validation")
         if held and len(by_split) > 1:
-            other = by_split.get("train") or next(own for own in by_split.values() if own != held)
+            other = by_split.get("train") or next(
+                name for name in by_split.values() if name != held
+            )
             raise ValueError(
                 f"{folder} holds several splits of the data, such as {other} and {held}; name the "
                 "files or the folder of one split, or give a glob that matches them"
@@ -220,8 +222,8 @@ def _identity(path: PathLike) -> tuple[int, int] | str:
 
 def shared_files(first: Iterable[InputFile], second: Iterable[InputFile]) -> list[InputFile]:
     """Return those of the first files that are also among the second, under any name."""
-    others = {_identity(own.name) for own in second if is_regular(own.file)}
-    return [own for own in first if is_regular(own.file) and _identity(own.name) in others]
+    others = {_identity(other.name) for other in second if is_regular(other.file)}
+    return [file for file in first if is_regular(file.file) and _identity(file.name) in others]
 
 
 def _model_files(model: PathLike) -> list[PathLike]:
@@ -243,7 +245,7 @@ def check_outputs(
     `files` come from `find_files`. `models` are the paths of models, vectors or pretrained
     folders, which may keep arrays in further files. A None is passed over.
     """
-    read = [own.file for own in files if isinstance(own.file, str | os.PathLike)]
+    read = [file.file for file in files if isinstance(file.file, str | os.PathLike)]
     read += [path for model in models if model is not None for path in _model_files(model)]
     taken = set(map(_identity, read))
     for output in outputs:

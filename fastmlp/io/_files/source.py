@@ -29,14 +29,14 @@ from fastmlp.io._files.text import (
 LABEL_PREFIX = "__label__"  # fastText's usual mark of a label
 
 _START_BYTES = 1 << 16
-# A look beyond this reads the file again, and keeps nothing in memory.
+# Looking ahead keeps this many bytes in memory. To look further, the file is read again.
 _KEPT_BYTES = 1 << 22
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass
 class Layout:
-    """What the user says of how files are written. `read_labeled` describes it; None is a guess."""
+    """How files are written, as `read_labeled` describes it. What is None is detected."""
 
     encoding: str = "utf-8"
     errors: str = "strict"
@@ -72,8 +72,8 @@ def _check_mark(name: str, mark: object, what: str) -> None:
 
 def suffix_of(name: str) -> str:
     """Return a file name's lower-case suffix, without that of compression."""
-    suffixes = [own for own in PurePath(name.lower()).suffixes if own not in COMPRESSED_SUFFIXES]
-    return suffixes[-1] if suffixes else ""
+    suffixes = reversed(PurePath(name.lower()).suffixes)
+    return next((suffix for suffix in suffixes if suffix not in COMPRESSED_SUFFIXES), "")
 
 
 class Source:

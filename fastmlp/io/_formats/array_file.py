@@ -46,8 +46,8 @@ class ArrayFile:
         cls, file: IO[bytes], place: str, dtype: DTypeLike, shape: tuple[int, ...], offset: int
     ) -> Self:
         """Return an array that lies in an open file, and can be read after that is closed."""
-        own = os.fdopen(os.dup(file.fileno()), "rb", buffering=0)
-        return cls(own, place, dtype, shape, offset)
+        duplicate = os.fdopen(os.dup(file.fileno()), "rb", buffering=0)
+        return cls(duplicate, place, dtype, shape, offset)
 
     def __len__(self) -> int:
         return self.shape[0]

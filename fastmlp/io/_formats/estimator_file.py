@@ -46,8 +46,8 @@ class SavedEstimator(Saveable):
         tensors: Tensors = {}
         settings = inspect.signature(self._library_class()).parameters
         extra = inspect.signature(type(self)).parameters.keys() - settings.keys()
-        if own := sorted(extra & vars(self).keys()):
-            raise ValueError(f"a model file cannot hold the subclass's own {own[0]}; use pickle")
+        if added := sorted(extra & vars(self).keys()):
+            raise ValueError(f"a model file cannot hold the subclass's own {added[0]}; use pickle")
         fitted = [name for name in vars(self) if is_fitted_name(name, self._also_saved)]
         state = {
             part: {name: _encode(self._attribute_to_plain(name), name, tensors) for name in names}

@@ -17,9 +17,12 @@ from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._files.text import File, PathLike, is_regular, read_chunks
 from fastmlp.io._formats.array_file import ArrayFile, as_bytes, row_blocks
 
-_MAGIC, _VERSION = struct.pack("<i", 793712314), 12
-_ARGUMENTS, _SIZES = "<12id", "<3iq"
-_LOSSES, _MODELS = ("hs", "ns", "softmax", "ova"), ("cbow", "skipgram", "supervised")
+_MAGIC = struct.pack("<i", 793712314)
+_VERSION = 12
+_ARGUMENTS = "<12id"
+_SIZES = "<3iq"
+_LOSSES = ("hs", "ns", "softmax", "ova")
+_MODELS = ("cbow", "skipgram", "supervised")
 _AFTER_ENTRY = np.dtype([("count", "<i8"), ("is_label", "u1")])
 # Longer n-grams would make the work on a text grow with the square of its length.
 _LONGEST_NGRAM = 255

@@ -1,4 +1,4 @@
-"""The safetensors layout, a block at a time. Its own library copies whole arrays, both ways."""
+"""The safetensors layout, a block at a time. The safetensors library copies whole arrays."""
 
 import json
 import math

@@ -34,7 +34,7 @@ def write_vectors(
     header: bool = True,
     counts: tuple[PathLike, NDArray[np.int64]] | None = None,
 ) -> None:
-    """Write a word2vec file, and the `counts` to their own. A failure replaces neither."""
+    """Write a word2vec file, and any `counts` to a second file. A failure replaces neither."""
     check_outputs([path, counts[0] if counts else None])
     _check_keys(keys, binary)
     first_line = b"%d %d\n" % vectors.shape if header else b""

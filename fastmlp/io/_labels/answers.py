@@ -1,4 +1,4 @@
-"""The answers in labelled files. Each different one is kept once, so rows need not be."""
+"""The answers in labelled files. Each distinct answer is kept once, and rows refer to it."""
 
 import math
 import re
@@ -21,7 +21,8 @@ class Header(NamedTuple):
 
     texts: list[str]
     labels: list[str]
-    semicolons: bool = False  # they separate cells where a point groups thousands
+    # Semicolons separate cells in the countries where a point groups thousands.
+    semicolons: bool = False
 
 
 class Totals:
@@ -47,9 +48,9 @@ class Totals:
         if self._last is not None:
             text, code, place = self._last
             others = self.counts - Counter([code])
-            total = sum(values[own] * count for own, count in others.items())
+            total = sum(values[other] * count for other, count in others.items())
             # A total in any language is the sum of the amounts above it.
-            is_sum = others.total() > 3 and min(values[own] for own in others) > 0
+            is_sum = others.total() > 3 and min(values[other] for other in others) > 0
             if _TOTAL.fullmatch(text) or (is_sum and math.isclose(total, values[code])):
                 return place
         # A list of rated words may have "total" too, but not with a value above all others.
@@ -88,7 +89,7 @@ class Answers:
         """Give each column one form, now that all of it is known: labels, or lists of them."""
         self._codes.clear()
         as_written = self.separator == ""
-        self.columns = [_label_cells.in_one_form(own, as_written) for own in self.columns]
+        self.columns = [_label_cells.in_one_form(column, as_written) for column in self.columns]
 
     def classes(self) -> list[list[Any]]:
         """Return the columns, read as the names of classes."""

@@ -16,8 +16,10 @@ _TYPED = re.compile(rf"np\.\w+\(({_ITEM})\)")
 _PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM})(?:,\s*|\s+|(?=[\])}}])))*[\])}}]")
 # A list without quotes, as Spark and PostgreSQL print one.
 _BARE_LIST = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}")
-# A class's name seldom has one of the first marks, but often one of the second.
-_SEPARATORS, _WEAK_SEPARATORS = "|;#,\t\n", "+/&: "
+# The name of a class seldom has one of these marks, so one joined cell is enough to doubt.
+_SEPARATORS = "|;#,\t\n"
+# Names often have these marks, so they count only if most names that have one split into labels.
+_WEAK_SEPARATORS = "+/&: "
 
 AS_WRITTEN = "label_separator='' (--label-separator '') takes each cell as it is"
 
@@ -142,11 +144,13 @@ def merge_spellings(column: list[Any], places: list[str]) -> list[Any]:
         is_whole = re.fullmatch(r"-?\d+\.0", label) and label[:-2] in labels
         standard = label[:-2] if is_whole else unicodedata.normalize("NFC", label)
         variants.setdefault(standard, []).append(label)
-    merged = {label: key for key, own in variants.items() if len(own) > 1 for label in own}
+    merged = {label: key for key, forms in variants.items() if len(forms) > 1 for label in forms}
     if not merged:
         return column
     return [
-        [merged.get(own, own) for own in cell] if isinstance(cell, list) else merged.get(cell, cell)
+        [merged.get(item, item) for item in cell]
+        if isinstance(cell, list)
+        else merged.get(cell, cell)
         for cell in column
     ]
 
@@ -169,7 +173,9 @@ def refuse_joined_labels(column: list[Any], places: list[str]) -> None:
     labels = _first_places(column, places)
     for mark in _SEPARATORS + _WEAK_SEPARATORS:
         marked = [label for label in labels if mark in label]
-        joined = [own for own in marked if all(part.strip() in labels for part in own.split(mark))]
+        joined = [
+            label for label in marked if all(part.strip() in labels for part in label.split(mark))
+        ]
         if joined and (mark in _SEPARATORS or 2 * len(joined) > len(marked)):
             raise ValueError(
                 f"{labels[joined[0]]}: {joined[0]!r:.60} may be one label or several. To split it, "

@@ -28,7 +28,10 @@ from fastmlp.io._tables.opening import format_of
 from fastmlp.io._tables.table import Table
 from fastmlp.io._tables.texts import describe, required_text
 
-_BLOCK_TEXTS, _BLOCK_CHARACTERS = 10_000, 1 << 20
+# A block of rows ends at this many texts.
+_BLOCK_TEXTS = 10_000
+# A block of long texts ends sooner, at this many characters.
+_BLOCK_CHARACTERS = 1 << 20
 
 
 def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[CodedTexts]:
@@ -59,7 +62,7 @@ def _table_blocks(
             answer = values[width:]
             if (code := answers.find(answer)) is None:
                 code = answers.code(answer, table.place(number))
-                # A total has a value of its own, so only a new answer can be one.
+                # A total differs from the values above it, so only a new answer can be one.
                 if len(text.strip()) <= TOTAL_CHARACTERS:
                     totals.add_short(text.strip(), code, table.place(number))
             yield text, code
@@ -163,7 +166,8 @@ class LabeledReader:
             return iter(())
         table, label = self._with_labels(shard)
         texts, labels = choose_columns(table, self.text, label, labelled=True)
-        text_names, label_names = ([table.columns[n] for n in own] for own in (texts, labels))
+        text_names = [table.columns[n] for n in texts]
+        label_names = [table.columns[n] for n in labels]
         self._begin(shard.name, Header(text_names, label_names, table.delimiter == ";"))
         self.readings.append(describe(table, text=texts, answers=labels))
         return _table_blocks(table, texts, labels, self.answers)

@@ -10,6 +10,7 @@ from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table
 Cells = tuple[int, list[str]]  # the line on which a row starts, and its cells
 
 OPTIONS = "delimiter= and quotechar= (--delimiter, --quotechar) say how the file is written"
+# The header is found by comparing the first row with this many rows.
 _HEAD_ROWS = 500
 
 
@@ -59,11 +60,10 @@ class CellTable(Table):
             self.columns, self.how = [cell.strip() for cell in header], f"header on {unit} {number}"
         else:
             number, header = 0, None
-            self.columns, self.how = (
-                [str(n + 1) for n in range(usual_width(filled)[0])],
-                "no header",
-            )
-        self._needed = max(n + 1 for n, own in enumerate(self.columns) if own or not n)
+            self.columns = [str(n + 1) for n in range(usual_width(filled)[0])]
+            self.how = "no header"
+        # A row may leave out the cells of any unnamed columns at the end.
+        self._needed = max(n + 1 for n, column in enumerate(self.columns) if column or not n)
         # Files that were joined repeat their header.
         self._skipped = None if every_row else header
         head = [row for row in head if row[0] > number and row[1] != self._skipped]

@@ -9,7 +9,7 @@ from fastmlp.io._tables.table import Table
 
 Choice = str | int | Sequence[str | int] | None
 
-# Each role has a first choice, then names that are as good as each other.
+# The usual names of each kind of column. A name in the first set wins over any in the second.
 _TIERS = {
     "text": (
         {"text"},
@@ -30,7 +30,7 @@ _SENTENCE = re.compile(r"\w+ \w+ \w+")
 
 
 class Remembered(list[str]):
-    """The columns of an earlier table. A table with none of them has its own found."""
+    """The columns of an earlier table. If a table has none of them, they are detected again."""
 
 
 def is_given(choice: Choice) -> bool:
@@ -72,9 +72,9 @@ def _matching(names: list[str], wanted: str | int) -> list[int]:
 def named_columns(table: Table, choice: Choice, role: str) -> list[int]:
     """Return the positions of the chosen columns. "a,b" is two, unless it is a column's name."""
     wanted: list[str | int] = []
-    for own in as_list(choice):
-        is_one = not isinstance(own, str) or _matching(table.columns, own) or not is_given(choice)
-        wanted += [own] if is_one else str(own).split(",")
+    for name in as_list(choice):
+        is_one = not isinstance(name, str) or _matching(table.columns, name) or not is_given(choice)
+        wanted += [name] if is_one else str(name).split(",")
     found = [_matching(table.columns, name) for name in wanted]
     if not is_given(choice) and not any(found):
         return []
@@ -84,7 +84,7 @@ def named_columns(table: Table, choice: Choice, role: str) -> list[int]:
             raise column_error(
                 table, f"it has {len(matches) or 'no'} columns called {name!r}{why}", role
             )
-    return [own[0] for own in found]
+    return [matches[0] for matches in found]
 
 
 def _by_name(table: Table, role: str, free: list[int]) -> list[int]:
@@ -130,7 +130,7 @@ def choose_columns(
 ) -> tuple[list[int], list[int]]:
     """Return the positions of the text columns and of the label columns."""
     texts, labels = named_columns(table, text, "text"), named_columns(table, label, "label")
-    # Numbers name only places, and two files without a header may order their columns differently.
+    # Columns without a header are named by position, and another file may order them differently.
     if not is_given(text) and len(texts) == 1 and table.columns[texts[0]].isdigit():
         prose = [n for n in range(len(table.columns)) if _has_prose(table, n)]
         if _are_swapped(table, texts, prose):

@@ -83,6 +83,11 @@ class _StrayQuotes:
         )
 
 
+def _allow_long_cells() -> None:
+    # The limit belongs to the process, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
+
+
 def _split(
     lines: Iterable[str],
     delimiter: str,
@@ -97,8 +102,7 @@ def _split(
 
     Spaces after a delimiter are dropped, unless `keep_spaces`.
     """
-    # The limit belongs to the process, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
+    _allow_long_cells()
     row_lines: list[str] = []
     number, has_return = 1, False
 
@@ -182,7 +186,7 @@ def _try_split(
 
 def _tab_widths(lines: Iterable[str]) -> set[int] | None:
     """Return the numbers of cells in the rows below any title, or None if the quoting is broken."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RUN_BYTES))
+    _allow_long_cells()
     filled = (line.replace("\r", " ") for line in lines if line.strip())
     rows = csv.reader(filled, delimiter="\t", skipinitialspace=True, strict=True)
     try:
@@ -206,7 +210,7 @@ def _find_quote(lines: Callable[[], Iterable[str]], delimiter: str) -> str:
 
 
 def _find_delimiter(source: Source, sample: list[str], names: set[str]) -> str:
-    """Take the delimiter that gives a header, or else the most rows of one width."""
+    """Return the delimiter that gives a header, or else the most rows of one width."""
 
     def evidence(rows: list[Cells]) -> tuple[bool, float]:
         width, agreeing = usual_width(rows)
@@ -291,8 +295,8 @@ def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTabl
     )
     strays = None
     if (quote := source.layout.quotechar) is None:
-        every = (lambda: sample) if source.eager else (lambda: lines(look=True))
-        quote = "" if delimiter == " " else _find_quote(every, delimiter)
+        all_lines = (lambda: sample) if source.eager else (lambda: lines(look=True))
+        quote = "" if delimiter == " " else _find_quote(all_lines, delimiter)
         strays = _StrayQuotes(source.name, delimiter, quote)
     header = source.layout.header
     if delimiter == " " and not quote:
@@ -312,6 +316,6 @@ def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTabl
         )
     table = CellTable(source.name, "line", islice(rows, declared, None), header, given, every_row)
     quoting = {'"': "", "": ", no quoting"}.get(quote, f", quoted with {quote}")
-    parting = f"delimiter {delimiter!r}" if len(table.columns) > 1 else "one column"
-    table.delimiter, table.how = delimiter, f"{parting}{quoting}, {table.how}"
+    separation = f"delimiter {delimiter!r}" if len(table.columns) > 1 else "one column"
+    table.delimiter, table.how = delimiter, f"{separation}{quoting}, {table.how}"
     return table

@@ -68,7 +68,7 @@ def _joined(scanner: Scanner, key: str | None) -> Iterator[Any]:
         if key is None:
             yield from scanner.items()
         else:
-            yield from (value for own, value in _walk(scanner) if own == key + "[]")
+            yield from (value for found, value in _walk(scanner) if found == key + "[]")
 
 
 class JsonTable(Table):

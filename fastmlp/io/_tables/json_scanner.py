@@ -100,7 +100,8 @@ class Scanner:
         """Read an array, an item at a time."""
         for _ in self._members("[", "]"):
             yield self.value()
-            while found := _TO_NEXT_OBJECT.match(self._text, self._at):  # the usual case, sooner
+            # This is a faster way through the usual array, which holds objects.
+            while found := _TO_NEXT_OBJECT.match(self._text, self._at):
                 self._at = found.end()
                 yield self.value()
 

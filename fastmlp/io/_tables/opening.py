@@ -14,6 +14,11 @@ from fastmlp.io._tables.table import Table
 from fastmlp.io._tables.workbook import open_workbook
 
 _ARROW = {b"PAR1\x15": "Parquet", b"ARROW1\0\0": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
+_FORMATS_OF_OPTION = {
+    "delimiter": ["delimited"],
+    "quotechar": ["delimited"],
+    "table": ["JSON", "workbook"],
+}
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\[\s*\Z|(\[\s*)?\{\s*("|\Z))')
 
@@ -45,8 +50,8 @@ def is_table(source: Source) -> bool:
         return kind != "fastText"
     first = re.split("[\r\n]", source.start, maxsplit=1)[0].casefold().replace('"', "")
     is_header = any(
-        len(cells := first.split(own)) > 1 and own + " " not in first and TEXT_NAMES & set(cells)
-        for own in DELIMITERS
+        len(cells := first.split(mark)) > 1 and mark + " " not in first and TEXT_NAMES & set(cells)
+        for mark in DELIMITERS
     )
     return source.layout.has_cells or source.suffix in (".csv", ".tsv") or is_header
 
@@ -60,8 +65,7 @@ def open_table(source: Source, *wanted: Choice, every_row: bool = False) -> Tabl
     if kind == "fastText":
         raise ValueError(f"{source.name} holds fastText lines, which have no columns to choose")
     # The option may be meant for another of the call's files, and changes nothing in this one.
-    options = dict.fromkeys(("delimiter", "quotechar"), ("delimited",))
-    for name, kinds in {**options, "table": ("JSON", "workbook")}.items():
+    for name, kinds in _FORMATS_OF_OPTION.items():
         if getattr(layout, name) is not None and kind not in kinds:
             warn(f"{source.name} is read as {kind}, to which {name}= does not apply")
     table: Table

@@ -44,10 +44,10 @@ class FaultyCell(str):
 def _padded_styles(styles: ElementTree.Element) -> dict[str, str]:
     """Return the number format of each style that pads with zeros, by the style's number."""
     codes = {
-        own.get("numFmtId"): re.sub(r'[\\"]', "", own.get("formatCode", "").split(";")[0])
-        for own in styles.iterfind("{*}numFmts/{*}numFmt")
+        code.get("numFmtId"): re.sub(r'[\\"]', "", code.get("formatCode", "").split(";")[0])
+        for code in styles.iterfind("{*}numFmts/{*}numFmt")
     }
-    used = (codes.get(own.get("numFmtId"), "") for own in styles.iterfind("{*}cellXfs/{*}xf"))
+    used = (codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf"))
     return {str(style): code for style, code in enumerate(used) if _PADDED.fullmatch(code)}
 
 
@@ -158,10 +158,10 @@ def corrections_for(file: IO[bytes], sheet_name: str) -> Corrections:
             )
 
         book = tree("xl/workbook.xml")
-        (sheet,) = (own for own in book.iterfind("*/{*}sheet") if own.get("name") == sheet_name)
+        (sheet,) = (tag for tag in book.iterfind("*/{*}sheet") if tag.get("name") == sheet_name)
         link = next(value for key, value in sheet.items() if key.endswith("}id"))
         targets = {
-            own.get("Id"): own.get("Target", "") for own in tree("xl/_rels/workbook.xml.rels")
+            link.get("Id"): link.get("Target", "") for link in tree("xl/_rels/workbook.xml.rels")
         }
         member = members[posixpath.normpath(posixpath.join("/xl", targets[link]))[1:].lower()]
         padded = _padded_styles(tree("xl/styles.xml"))
@@ -169,6 +169,6 @@ def corrections_for(file: IO[bytes], sheet_name: str) -> Corrections:
             if not padded and not _has_signs(xml):
                 return {}
         # XlsxWriter stores 0 for every formula, and asks for all of them to be calculated.
-        flags = [own.get("fullCalcOnLoad") for own in book.iterfind("{*}calcPr")]
+        flags = [setting.get("fullCalcOnLoad") for setting in book.iterfind("{*}calcPr")]
         with archive.open(member) as xml:
             return _SheetParser(padded, "1" in flags or "true" in flags).parse(xml)

@@ -56,7 +56,7 @@ class Table:
 
 
 class Wrapper(Table):
-    """A table that starts out described as another, whose rows it reads."""
+    """The base of tables that read another table, and change or check its rows."""
 
     def __init__(self, table: Table) -> None:
         self.table, self.name, self.how = table, table.name, table.how

@@ -17,7 +17,9 @@ _NESTED = "; name a field inside it as 'outer.inner', or from pandas save with o
 
 def describe(table: Table, **roles: Sequence[int]) -> str:
     """Return how a table is read, and which columns are used in each role."""
-    names = {role: ", ".join(repr(table.columns[n]) for n in own) for role, own in roles.items()}
+    names = {
+        role: ", ".join(repr(table.columns[n]) for n in chosen) for role, chosen in roles.items()
+    }
     return f"{table.name}: {table.how}; " + ", ".join(f"{k} from {v}" for k, v in names.items())
 
 
@@ -57,7 +59,7 @@ def _tokens(table: Table, number: int, position: int, cell: Any, is_printed: boo
         tokens = printed_items(cell.strip())
     elif not isinstance(tokens, list | tuple):
         return cell
-    if tokens is None or not all(type(own) is int or isinstance(own, str) for own in tokens):
+    if tokens is None or not all(type(token) is int or isinstance(token, str) for token in tokens):
         raise ValueError(
             f"{table.place(number)}: {table.columns[position]!r} is {cell!r:.40}, "
             "not a list of strings and whole numbers"

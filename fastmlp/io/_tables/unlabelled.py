@@ -32,18 +32,18 @@ class Unlabelled:
         self, source: Source, form: str | None, text: Choice, tagging: bool = False
     ) -> None:
         self.has_tokens, self.reading, self._names = False, "", ["text"]
-        is_told = is_given(text) or source.layout.has_cells or source.layout.table is not None
-        if is_told and form in ("lines", "conll"):
+        has_options = is_given(text) or source.layout.has_cells or source.layout.table is not None
+        if has_options and form in ("lines", "conll"):
             raise ValueError(
                 f"text= (--text) and the like are for tables, and format= (--format) is {form}"
             )
         # Looking far ahead would hold up a pipe.
-        may_be_conll = tagging and not (form or is_told or source.eager)
+        may_be_conll = tagging and not (form or has_options or source.eager)
         if form == "conll" or (
             may_be_conll and format_of(source) == "delimited" and looks_tagged(source)
         ):
             self._open_conll(ColumnFile(source), source)
-        elif form == "table" or is_told or (not form and is_table(source)):
+        elif form == "table" or has_options or (not form and is_table(source)):
             self._open_table(source, text, tagging)
         else:
             if not form:
@@ -55,7 +55,7 @@ class Unlabelled:
 
     def _open_conll(self, file: ColumnFile, source: Source) -> None:
         sentences = (columns[file.token] for columns in file.sentences())
-        self.batches = ((own, _rows("tokens", own, source)) for own in in_batches(sentences))
+        self.batches = ((batch, _rows("tokens", batch, source)) for batch in in_batches(sentences))
         self.has_tokens, self._names = True, ["tokens"]
 
     def _open_table(self, source: Source, text: Choice, tagging: bool) -> None:
@@ -66,8 +66,10 @@ class Unlabelled:
         self._names = table.stored_names()
         self.batches = self._table_batches(table, positions, is_given(text))
 
-    def _table_batches(self, table: Table, positions: list[int], is_told: bool) -> Iterator[Batch]:
-        absent = _AbsentFields(table, positions, is_told)
+    def _table_batches(
+        self, table: Table, positions: list[int], has_options: bool
+    ) -> Iterator[Batch]:
+        absent = _AbsentFields(table, positions, has_options)
         for rows, stored in table.batches(positions):
             if isinstance(stored, list):
                 absent.check(rows, stored)
@@ -122,10 +124,10 @@ def _refuse_header(source: Source, trained_on: Choice) -> None:
 class _AbsentFields:
     """Tells a JSON row that omits a null text from one that may have it under another name."""
 
-    def __init__(self, table: Table, positions: list[int], is_told: bool) -> None:
+    def __init__(self, table: Table, positions: list[int], has_options: bool) -> None:
         names, stored = distinct(table.columns), table.stored_names()
         self._wanted = {names[n] for n in positions if names[n] in stored}
-        self._table, self._is_told = table, is_told
+        self._table, self._has_options = table, has_options
         self._beside_text: set[str] = set()
         self._suspects: dict[str, tuple[int, str]] = {}
         self._first: tuple[int, str] | None = None
@@ -140,7 +142,7 @@ class _AbsentFields:
             self._first = self._first or (number, absent)
             for name, value in row.items():
                 is_like = name.casefold() == absent.casefold()
-                if is_like or (isinstance(value, str) and not self._is_told):
+                if is_like or (isinstance(value, str) and not self._has_options):
                     self._suspects.setdefault(name, (number, absent))
 
     def report(self) -> None:

@@ -63,7 +63,7 @@ def _open_sheet(source: Source, given: set[str]) -> tuple[Any, Corrections]:
     shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
     path = source.path()
     with _blaming(source), open(path, "rb") as file, calamine.load_workbook(file) as book:
-        names = [own.name for own in book.sheets_metadata if (own.visible, own.typ) == shown]
+        names = [tab.name for tab in book.sheets_metadata if (tab.visible, tab.typ) == shown]
         if wanted is not None:
             found = [wanted] if wanted in book.sheet_names else []
         else:

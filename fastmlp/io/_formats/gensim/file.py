@@ -30,7 +30,8 @@ _CLASSES = {
     "gensim.models.phrases.Phrases": "Phrases",
     "gensim.models.phrases.FrozenPhrases": "FrozenPhrases",
 }
-# The attributes that tell which class a user's own derives from. The first match counts.
+# These attributes tell which of gensim's classes a user's subclass derives from.
+# The first match counts.
 _MARKS = {
     "Doc2Vec": {"wv", "dv", "dm_concat"},
     "FastText": {"wv", "cbow_mean", "word_ngrams"},
@@ -84,17 +85,17 @@ class GensimFile:
         return STATES[self.class_name](self._objects[0])
 
     def tensors(self, mmap: str | None, left_in_file: Container[str]) -> TensorParts:
-        """Return the tensors, with a warning if anything of the user's own is left out."""
+        """Return the tensors, with a warning if anything that the user added is left out."""
         parts = TENSORS[self.class_name](self._objects[0])
         for name, part in parts.items():
             if isinstance(part, list):
                 parts[name] = pack_json(part)
             elif isinstance(part, ArrayFile) and (mmap or name not in left_in_file):
                 parts[name] = part.memmap(mmap) if mmap else self._read(part)
-        if own := [name for saved in self._objects for name in _users_own(saved)]:
+        if left_out := [name for saved in self._objects for name in _added_by_user(saved)]:
             warn(
                 f"gensim's model opens as a plain {self.class_name}, without your own "
-                f"{', '.join(own):.300}"
+                f"{', '.join(left_out):.300}"
             )
         return parts
 
@@ -163,10 +164,10 @@ def _check_names(objects: list[Saved], seen: set[int]) -> None:
                     )
 
 
-def _users_own(saved: Saved) -> list[str]:
+def _added_by_user(saved: Saved) -> list[str]:
     """List the class, callbacks and attributes that are not gensim's."""
-    own = [] if saved.class_name.startswith("gensim.") else [f"class {saved.class_name!r}"]
+    parts = [] if saved.class_name.startswith("gensim.") else [f"class {saved.class_name!r}"]
     if saved.attributes.get("callbacks"):
-        own.append("callbacks")
+        parts.append("callbacks")
     names = saved.attributes.keys() - _ATTRIBUTES
-    return own + sorted(f"attribute {name!r:.60}" for name in names)
+    return parts + sorted(f"attribute {name!r:.60}" for name in names)

@@ -63,9 +63,12 @@ def scoring_of(model: Saved) -> str | None:
 
 
 def _phrases(model: Saved) -> State:
-    own = {"max_vocab_size": _whole(model.plain("max_vocab_size")), "scoring": scoring_of(model)}
+    counting = {
+        "max_vocab_size": _whole(model.plain("max_vocab_size")),
+        "scoring": scoring_of(model),
+    }
     words = model.plain("corpus_word_count")
-    return {"settings": _frozen_phrases(model) | own, "corpus_word_count": words}
+    return {"settings": _frozen_phrases(model) | counting, "corpus_word_count": words}
 
 
 STATES: dict[str, Callable[[Saved], State]] = {

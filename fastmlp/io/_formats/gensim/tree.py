@@ -20,12 +20,12 @@ def links_of(points: Sequence[NDArray[Any]], codes: Sequence[NDArray[Any]]) -> N
     n = len(points)
     links = np.full(2 * n - 1, _NO_PARENT, np.uint32)
     for first in range(0, n, _WORDS_AT_ONCE):
-        own = slice(first, first + _WORDS_AT_ONCE)
-        lengths = [path.size for path in points[own]]
-        if not all(lengths) or lengths != [path.size for path in codes[own]]:
+        words = slice(first, first + _WORDS_AT_ONCE)
+        lengths = [path.size for path in points[words]]
+        if not all(lengths) or lengths != [path.size for path in codes[words]]:
             raise _no_tree()
-        nodes = n - 2 - np.concatenate(points[own], axis=None, dtype=np.int64)
-        turns = 1 - np.concatenate(codes[own], axis=None, dtype=np.int64)
+        nodes = n - 2 - np.concatenate(points[words], axis=None, dtype=np.int64)
+        turns = 1 - np.concatenate(codes[words], axis=None, dtype=np.int64)
         ends = np.cumsum(lengths)
         if nodes[ends - lengths].any() or np.any((nodes < 0) | (nodes > n - 2) | (turns >> 1 != 0)):
             raise _no_tree()

@@ -194,8 +194,8 @@ class Unpickler:
             return items
         return [self._stack.pop(-back) for back in range(count, 0, -1)]
 
-    def _push_name(self, module: str, own: str) -> None:
-        name = ".".join((module[:_LONGEST_NAME], own[:_LONGEST_NAME]))
+    def _push_name(self, module: str, attribute: str) -> None:
+        name = ".".join((module[:_LONGEST_NAME], attribute[:_LONGEST_NAME]))
         # Old protocols and NumPy 2 have other spellings.
         name = re.sub(r"^__builtin__\.", "builtins.", name).replace("numpy._core.", "numpy.core.")
         if name.startswith("joblib."):  # Its arrays lie between the opcodes.

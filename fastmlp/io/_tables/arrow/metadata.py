@@ -13,7 +13,9 @@ def features_in(metadata: Mapping[bytes, bytes] | None) -> dict[str, Any]:
     features = _get(_get(described, "info"), "features")
     if not isinstance(features, dict):
         return {}
-    return {name: own for name, own in features.items() if '"ClassLabel"' in json.dumps(own)}
+    return {
+        name: feature for name, feature in features.items() if '"ClassLabel"' in json.dumps(feature)
+    }
 
 
 def _get(description: Any, key: str) -> Any:

@@ -32,7 +32,9 @@ class ArrowTable(Table):
         """Return the sample, with None in columns that cannot be the texts or the labels."""
         types = self._arrow.types
         skipped = types.is_temporal, types.is_binary, types.is_large_binary, types.is_binary_view
-        names = [own.name for own in self._schema if not any(test(own.type) for test in skipped)]
+        names = [
+            field.name for field in self._schema if not any(test(field.type) for test in skipped)
+        ]
         rows: list[list[Any]] = []
         for batch in self._record_batches(names or self.columns, SAMPLE_ROWS):
             columns: dict[str, list[Any]] = {name: [None] * len(batch) for name in self.columns}
@@ -169,6 +171,6 @@ class ArrowTable(Table):
             ids = self._arrow.array(index.values[start : start + len(batch)], self._arrow.int64())
             batch = batch.append_column(index.name, ids).replace_schema_metadata(index.metadata)
         # pyarrow can write a column of views to Parquet, but not views inside another type.
-        types = [own if is_view(own) else without_views(own) for own in batch.schema.types]
+        types = [kind if is_view(kind) else without_views(kind) for kind in batch.schema.types]
         with self._blaming_the_file():
             return with_types(batch, types)

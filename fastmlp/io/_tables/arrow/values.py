@@ -75,7 +75,7 @@ def with_types(batch: Any, types: Iterable[Any], names: Mapping[str, str] | None
 
 
 def decoded(array: Any) -> Any:
-    """Return an array's own values, without an extension type, a dictionary or run lengths."""
+    """Return an array's plain values, without an extension type, a dictionary or run lengths."""
     if isinstance(array, pa.ExtensionArray):
         return decoded(array.storage)
     if pa.types.is_dictionary(array.type):

@@ -77,26 +77,30 @@ def _survey(spool: Spool) -> tuple[dict[str, Any], list[Any]]:
 
 def _field(name: str, kind: Any, schemas: list[Any]) -> Any:
     """Return a column's field, with its metadata if the inputs that have it agree."""
-    found = [own.field(name) for own in schemas if own is not None and name in own.names]
+    found = [
+        schema.field(name) for schema in schemas if schema is not None and name in schema.names
+    ]
     if not found:
         return pa.field(encodable(name), TEXT if pa.types.is_null(kind) else kind)
-    if all(own.type == kind and own.metadata == found[0].metadata for own in found):
-        is_nullable = len(found) < len(schemas) or any(own.nullable for own in found)
+    if all(field.type == kind and field.metadata == found[0].metadata for field in found):
+        is_nullable = len(found) < len(schemas) or any(field.nullable for field in found)
         return found[0].with_nullable(is_nullable)
     return pa.field(name, kind)
 
 
 def _metadata(types: dict[str, Any], schemas: list[Any]) -> dict[bytes, bytes]:
     """Return the first Arrow input's metadata, as far as it is true of the output."""
-    schemas = [own for own in schemas if own is not None]
-    if not schemas or any(own.type not in (types[own.name], pa.null()) for own in schemas[0]):
+    schemas = [schema for schema in schemas if schema is not None]
+    if not schemas or any(field.type not in (types[field.name], pa.null()) for field in schemas[0]):
         return {}
     # The shards of one pandas frame differ in their ranges of row numbers, and pandas allows that.
     return {
         key: value
         for key, value in (schemas[0].metadata or {}).items()
         if key not in _OTHER_SCHEMAS
-        and (key == b"pandas" or all((own.metadata or {}).get(key) == value for own in schemas))
+        and (
+            key == b"pandas" or all((schema.metadata or {}).get(key) == value for schema in schemas)
+        )
     }
 
 
@@ -114,7 +118,7 @@ def _record_batches(spool: Spool, schema: Any) -> Iterator[Any]:
 
 
 def _dictionaries(batch: Any) -> list[Any]:
-    return [own.dictionary for own in batch.columns if isinstance(own, pa.DictionaryArray)]
+    return [column.dictionary for column in batch.columns if isinstance(column, pa.DictionaryArray)]
 
 
 def _groups(batches: Iterator[Any]) -> Iterator[Any]:
@@ -128,7 +132,7 @@ def _groups(batches: Iterator[Any]) -> Iterator[Any]:
             group, size = [], 0
         group.append(batch)
         size += batch.get_total_buffer_size()
-        size -= sum(own.get_total_buffer_size() for own in _dictionaries(batch))
+        size -= sum(values.get_total_buffer_size() for values in _dictionaries(batch))
     if group:
         yield pa.Table.from_batches(group)
 

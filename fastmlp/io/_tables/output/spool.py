@@ -13,7 +13,7 @@ Added = Sequence[Any]
 
 
 class AnsweredInput(NamedTuple):
-    """One input's share of an output. Its rows may have further fields than `names`."""
+    """One input's rows with their answers. The rows may have further fields than `names`."""
 
     names: list[str]
     batches: Iterable[tuple[Stored, Added]]
@@ -84,9 +84,11 @@ class Spool:
     def _matched(self, names: list[str]) -> dict[str, str]:
         """Match names to the columns of earlier inputs, exactly or else in any case."""
         known, exact = set(self.columns), set(names)
-        free = {own.casefold(): own for own in reversed(self.columns) if own not in exact}
-        matched = {own: own if own in known else free.pop(own.casefold(), own) for own in names}
-        self.columns += [own for own in matched.values() if own not in known]
+        free = {name.casefold(): name for name in reversed(self.columns) if name not in exact}
+        matched = {
+            name: name if name in known else free.pop(name.casefold(), name) for name in names
+        }
+        self.columns += [name for name in matched.values() if name not in known]
         return matched
 
     def __iter__(self) -> Iterator[tuple[Stored, dict[str, Any]]]:
