@@ -38,11 +38,8 @@ class Answerer:
         """Return the names of an answer's cells."""
         return self._columns() + ["words"] * self.explain
 
-    def answers(self, inputs: list[Any]) -> list[Answer]:
-        """Return an answer for each input."""
-        return list(self._explained(inputs))
-
-    def _explained(self, inputs: list[Any]) -> Iterator[Answer]:
+    def answers(self, inputs: list[Any]) -> Iterator[Answer]:
+        """Yield an answer for each input."""
         for text, answer in zip(inputs, self._answers(inputs), strict=True):
             if self.explain:
                 words = self.model.explain(text, None, _EXPLAINED_WORDS, self.workers)
@@ -56,7 +53,7 @@ class Answerer:
         """Return the answers as a list for each column."""
         if not inputs:
             return [[] for _ in self.columns()]
-        rows = [answer.cells for answer in self._explained(inputs)]
+        rows = [answer.cells for answer in self.answers(inputs)]
         return list(map(list, zip(*rows, strict=True)))
 
 

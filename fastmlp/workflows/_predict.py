@@ -71,7 +71,7 @@ def _open_inputs(
 def predictions(model: Any, inputs: Any, **options: Any) -> Iterator[FileAnswers]:
     """Yield the answers to each file as its rows arrive. The options are `predict_files`'s."""
     for file, answerer in _open_inputs(model, inputs, None, **options):
-        batches = (answerer.answers(rows) for rows, _ in file.batches if rows)
+        batches = (list(answerer.answers(rows)) for rows, _ in file.batches if rows)
         yield FileAnswers(batches, file.reading)
 
 
