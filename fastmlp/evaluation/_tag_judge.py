@@ -1,5 +1,6 @@
 """Judges a tagger on tagged sentences."""
 
+import math
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
@@ -10,13 +11,20 @@ from fastmlp.evaluation._confidence import Abstention, Confidences
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
 from fastmlp.evaluation._meter import NO_LABEL, Meter, tagging_scores
 from fastmlp.inference._spans import Found, spans_of
+from fastmlp.io._annotations.cut_texts import cut_for_scoring
+from fastmlp.io._annotations.tag_names import SpanTags
 
 # A mistake is shown with this many tokens on each side.
 _CONTEXT = 5
 
 
 def _as_text(tags: Iterable[Iterable[Any]]) -> list[list[str]]:
-    return [list(map(str, sentence)) for sentence in tags]
+    return [own if isinstance(own, SpanTags) else list(map(str, own)) for own in tags]
+
+
+def _covering(start: float, end: float) -> tuple[int, int]:
+    """Return the whole tokens under a true span, which may begin or end inside one."""
+    return math.floor(start), math.ceil(end)
 
 
 class TagJudge(Judge):
@@ -35,6 +43,7 @@ class TagJudge(Judge):
 
     def add(self, inputs: list[list[str]], truth: Any) -> None:
         """Predict, and note the spans."""
+        inputs, truth = cut_for_scoring(inputs, truth, self.model.tokenizer())
         tags = _as_text(truth)
         if set(self.names).isdisjoint(flat := list(chain.from_iterable(tags))):
             raise ValueError(
@@ -63,12 +72,22 @@ class TagJudge(Judge):
         n_given, n_true = sum(map(len, self.given)), sum(map(len, self.true))
         return Confidences(confidence, is_right, n_given, n_true, confidence[:0])
 
+    @staticmethod
+    def _quote(tokens: list[str], start: float, end: float) -> str:
+        """Return the text of a span, without the parts of its end tokens that it leaves out."""
+        first, last = _covering(start, end)
+        words = tokens[first:last]
+        skipped = round((start - first) * len(words[0]))
+        words[-1] = words[-1][: round((end - last + 1) * len(words[-1]))]
+        words[0] = words[0][skipped:]
+        return " ".join(words)
+
     def _mistake(self, confidence: float, row: int, start: int, end: int) -> dict[str, Any]:
         tokens = self.sentences[row]
 
         def there(spans: Any) -> str:
             shown = (
-                f"{label}: {' '.join(tokens[a:b])}" if self.has_spans else label
+                f"{label}: {self._quote(tokens, a, b)}" if self.has_spans else label
                 for label, a, b in sorted(spans, key=lambda span: span[1])
                 if a < end and start < b
             )
@@ -83,14 +102,14 @@ class TagJudge(Judge):
         }
 
     def _mistakes(self) -> list[dict[str, Any]]:
-        """Return the surest wrong spans, and the missed ones that it was surest were none."""
+        """Return the wrong spans with the highest confidence, and missed ones with the lowest."""
         wrong, missed = [], []
         for row, (true, given) in enumerate(zip(self.true, self.given, strict=True)):
             wrong += [(p, row, *span[1:]) for span, p in given.items() if span not in true]
             covered = {at for _, start, end in given for at in range(start, end)}
             for span in true:
-                if covered.isdisjoint(range(*span[1:])):
-                    missed.append((1 - self.possible[row].get(span, 0.0), row, *span[1:]))
+                if covered.isdisjoint(range(*(place := _covering(*span[1:])))):
+                    missed.append((1 - self.possible[row].get(span, 0.0), row, *place))
         # Missed spans are nearly all sure ones, and would crowd the others out.
         wrong, missed = sorted(wrong, reverse=True), sorted(missed, reverse=True)
         chosen = wrong[: N_LISTED - len(missed[: N_LISTED // 2])]

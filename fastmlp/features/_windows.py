@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +12,12 @@ from numpy.typing import NDArray
 from fastmlp._native.tfidf import Splitter
 from fastmlp._native.tokens import CHARACTERS, N_KEYS, number_tokens, token_keys
 from fastmlp._util.ragged import Ragged, lengths_of
-from fastmlp.io._annotations.tokenizer import Offsets, Tokenizer
+from fastmlp.io._annotations.tokenizer import (
+    LINE_BREAKS,
+    Offsets,
+    Splits,
+    Tokenizer,
+)
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._formats.model_file import check_known
 
@@ -27,9 +31,11 @@ Keys = NDArray[np.uint64]
 PADDING, UNKNOWN = 0, 1
 N_SPECIAL = 2
 MAX_WORDS = 200_000
-# How raw text is cut: as the learned words are, with these inner marks, or in the standard way.
+# The values of `cutting` that keep the learned words whole, and the marks that part other words.
 _INNER_MARKS = {"words": "", "words and slashes": "/"}
-_STANDARD = "standard"
+# The value of `cutting` for the standard tokenizer, which needs no learned words.
+STANDARD = "standard"
+_NO_SPLITS = Splits()
 
 
 def keys_of(tokens: list[str], unicode: str = "fixed") -> Keys:
@@ -51,6 +57,13 @@ def _rows_in(table: Keys, keys: Keys) -> NDArray[np.intp]:
     return np.where(table.take(at, mode="clip") == keys, at + N_SPECIAL, UNKNOWN)
 
 
+def _as_read(tokens: list[str], splits: Splits) -> list[str]:
+    """Return the tokens with every kind of line break as a line feed, if the tagger sees those."""
+    if "\n" not in splits.whitespace:
+        return tokens
+    return ["\n" if token in LINE_BREAKS else token for token in tokens]
+
+
 class Known(NamedTuple):
     """What the tables have for some tokens: a row of `N_KEYS` for each, and a bag of `pieces`."""
 
@@ -68,33 +81,27 @@ class WindowFeaturizer:
     traits: Keys  # shapes and affixes
     unicode: str = "fixed"  # the source of characters' properties
     kind: str = "window"
-    cutting: str = "words"  # as a model that was saved without this field does it
+    cutting: str = "words"  # the default is for models that were saved without this field
     by_sentence: bool = True
     pieces: "PieceTokenizer | None" = None  # of a pretrained token table
+    splits: Splits = _NO_SPLITS
 
     def __post_init__(self) -> None:
-        check_known([self.cutting], (*_INNER_MARKS, _STANDARD), "tokenizer")
+        check_known([self.cutting], (*_INNER_MARKS, STANDARD), "tokenizer")
 
-    @classmethod
-    def learn(
-        cls, radius: int, sentences: list[list[str]], tokens: Counter[str], pretrained: Keys
-    ) -> Self:
-        """Take the commonest words, the traits that occur more than once, and the way to cut."""
-        keys, counts = keys_of(list(tokens)), np.array(list(tokens.values()))
+    def with_words(self, tokens: Counter[str]) -> Self:
+        """Return a copy with the commonest of these words, and the traits that occur twice."""
+        keys = keys_of(_as_read(list(tokens), self.splits))
+        counts = np.array(list(tokens.values()))
         words, traits = _commonest(keys[:, :1], counts, 1), _commonest(keys[:, 2:], counts, 2)
-        standard = Tokenizer()
-        if any(standard.pieces(token) != [token] for token in tokens):
-            return cls(radius, words, pretrained, traits, cutting="words and slashes")
-        # A model that has seen whole texts knows better than a rule where their sentences end.
-        running = sum(any(standard.ends_sentence(*two) for two in pairwise(s)) for s in sentences)
-        by_sentence = 50 * running < len(sentences)
-        return cls(radius, words, pretrained, traits, cutting=_STANDARD, by_sentence=by_sentence)
+        return replace(self, learned=words, traits=traits)
 
     def tokenizer(self) -> Tokenizer:
         """Return what cuts raw text as the training data were cut."""
-        if self.cutting == _STANDARD:
-            return Tokenizer(by_sentence=self.by_sentence)
-        return Tokenizer(self, CHARACTERS[self.unicode], _INNER_MARKS[self.cutting])
+        if self.cutting == STANDARD:
+            return Tokenizer(by_sentence=self.by_sentence, splits=self.splits)
+        marks = _INNER_MARKS[self.cutting]
+        return Tokenizer(self, CHARACTERS[self.unicode], marks, splits=self.splits)
 
     @cached_property
     def _word_set(self) -> frozenset[int]:
@@ -108,8 +115,10 @@ class WindowFeaturizer:
 
         Both end with the padding. `first` is the first sentence's number, for messages.
         """
+        # The compiled code takes no subclass of list.
+        sentences = [own if type(own) is list else list(own) for own in sentences]
         tokens, kinds = number_tokens(sentences, first)
-        keys = keys_of(tokens, self.unicode)
+        keys = keys_of(_as_read(tokens, self.splits), self.unicode)
         rows = np.full((len(tokens) + 1, N_KEYS), PADDING, np.int32)
         rows[:-1, 0] = _rows_in(self.learned, keys[:, 0])
         rows[:-1, 1] = _rows_in(self.pretrained, keys[:, 1])
@@ -143,7 +152,8 @@ class WindowFeaturizer:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return fields_to_plain(self) | {"pieces": self.pieces and self.pieces.to_plain()}
+        pieces = self.pieces and self.pieces.to_plain()
+        return fields_to_plain(self) | {"pieces": pieces, "splits": fields_to_plain(self.splits)}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Any:
@@ -153,7 +163,8 @@ class WindowFeaturizer:
             from fastmlp.pretrained._pool import splitter_from_plain
 
             plain = plain | {"pieces": splitter_from_plain(plain["pieces"])}
-        return fields_from_plain(cls, plain)
+        splits = fields_from_plain(Splits, plain.get("splits", {}))
+        return fields_from_plain(cls, plain | {"splits": splits})
 
 
 def follows_of(lengths: NDArray[np.int64]) -> NDArray[np.bool_]:

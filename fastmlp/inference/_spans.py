@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp.io._annotations.tag_names import Notation
+from fastmlp.io._annotations.tag_names import Notation, SpanTags
 
 Found = tuple[str, int, int]  # type, first token, and one past the last
 
@@ -16,6 +16,12 @@ BEGIN, INSIDE, END, SINGLE = range(4)  # as in csrc/network/spans.h
 
 
 def spans_of(tags: Sequence[Sequence[Any]]) -> Iterator[list[Found]]:
+    """Yield each sentence's spans. Tags that were made from offsets give the exact ones."""
+    for sentence, marked in zip(tags, _marked_spans(tags), strict=True):
+        yield sentence.spans if isinstance(sentence, SpanTags) else marked
+
+
+def _marked_spans(tags: Sequence[Sequence[Any]]) -> Iterator[list[Found]]:
     """Yield each sentence's spans as conlleval and seqeval find them: an orphan tag starts one."""
     notation = Notation(chain.from_iterable(tags))
     for sentence in tags:
@@ -97,7 +103,7 @@ class SpanScheme:
                 votes[(context - 4) % 16, name.letter, name.separator] += count
 
         def letter_and_separator(context: int) -> tuple[str, str]:
-            # Where the data show no such context, one with the same role stands in.
+            # If the data never show this context, use the letter of one with the same role.
             def fit(vote: tuple[int, str, str]) -> tuple[bool, bool, bool, int]:
                 role, wanted = vote[0] // 4, context // 4
                 return vote[0] == context, role == wanted, role in _ALIKE[wanted], votes[vote]
@@ -113,7 +119,7 @@ class SpanScheme:
         """Return each token's state. Spans of an unknown type count as outside."""
         states, offset = np.zeros(sum(map(len, tags)), np.int32), 0
         firsts = {kind: 1 + 4 * number for number, kind in enumerate(self.types)}
-        for own, spans in zip(tags, spans_of(tags), strict=True):
+        for own, spans in zip(tags, _marked_spans(tags), strict=True):
             for kind, start, end in spans:
                 if first := firsts.get(kind):
                     states[offset + start : offset + end] = first + INSIDE
@@ -129,7 +135,7 @@ class SpanScheme:
         return np.where(is_open[:, None], goes_on & (kinds[:, None] == kinds), ~goes_on)
 
     def columns(self, classes: list[Any]) -> NDArray[np.intp]:
-        """Return the class of each spelling. For one that is no class, its type's stands in."""
+        """Return the class of each spelling. If the data lack that tag, one of its type is used."""
         numbers = {tag: number for number, tag in enumerate(classes)}
         notation = Notation(classes)
         of_type = {name.type: numbers[tag] for tag, name in notation.names.items()}
@@ -146,5 +152,5 @@ class SpanScheme:
         return np.asarray(self.spelling[_contexts(states, lengths)])
 
 
-# For each role, the one whose prefix IOB gives it too.
+# For each role, the other role that has the same letter in IOB: B for BEGIN and SINGLE, and so on.
 _ALIKE = ((SINGLE,), (END,), (INSIDE,), (BEGIN,))

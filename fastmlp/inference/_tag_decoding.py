@@ -15,8 +15,16 @@ from fastmlp.network._labels import Array, LabelEncoder
 
 Sentences = list[list[Any]]
 
-# Less likely spans than this are never given. There would be very many.
+# Spans that are less likely than this before calibration are never given, as there are very many.
 _LEAST_LIKELY = 0.01
+# A probability that was computed in float32 cannot be told from 0 or 1 beyond this.
+_PRECISION = 1e-7
+
+
+def log_odds(probabilities: Array) -> Array:
+    """Return the logits of probabilities, which are finite even for 0 and 1."""
+    clipped = np.clip(probabilities, _PRECISION, 1 - _PRECISION)
+    return np.asarray(np.log(clipped / (1 - clipped)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +34,9 @@ class TagEncoder:
     classes: Array
     span_types: list[str] | None = None
     spelling: list[str] | None = None
+    # The calibration. Taggers that were saved without it give the network's own probabilities.
+    span_scaling: tuple[float, float] | None = None  # a slope and a bias for a span's log odds
+    temperature: float | None = None  # for the probabilities of a token's tags
 
     @cached_property
     def scheme(self) -> SpanScheme | None:
@@ -48,11 +59,25 @@ class TagEncoder:
         """Which output may follow which."""
         return self.scheme.allowed() if self.scheme else np.ones((self.width, self.width), bool)
 
+    def span_confidences(self, probabilities: Array) -> Array:
+        """Calibrate the probabilities of spans."""
+        if self.span_scaling is None:
+            return probabilities
+        slope, bias = self.span_scaling
+        return np.asarray(1 / (1 + np.exp(-slope * log_odds(probabilities) - bias)))
+
+    def tag_confidences(self, probabilities: Array) -> Array:
+        """Calibrate each token's row of probabilities."""
+        if self.temperature is None:
+            return probabilities
+        powers = probabilities.astype(np.float64) ** (1 / self.temperature)
+        return np.asarray(powers / powers.sum(axis=1, keepdims=True).clip(1e-300))
+
     def safest_cut(self, scores: Array) -> int:
         """Return where to part a run of tokens with these scores, so as to change no answer.
 
-        That is between two tokens whose outputs are plain without their neighbours'. It is outside
-        any span if it can be, or else between two spans.
+        The cut is outside any span if it can be, or else between two spans. Among such places, it
+        is where the best outputs of both tokens lead the next best by most.
         """
         best = scores.argmax(axis=1)
         top_two = np.partition(scores, -2, axis=1)[:, -2:]
@@ -91,15 +116,23 @@ class Decoding:
         return Posterior(self.scores, self.transitions, self.follows)
 
     def spans(self, least: float | None) -> Likely:
-        """Return the best sequence's spans, or all that are so likely. Other tags make one each."""
+        """Return the best sequence's spans, or else all with a confidence of at least `least`.
+
+        If tags do not mark spans, each token is one.
+        """
         if not self.scheme:
             tokens = np.arange(len(self.scores))
-            probabilities = self._posterior.marginals()[tokens, self._best].astype(np.float64)
+            marginals = self.encoder.tag_confidences(self._posterior.marginals())
+            probabilities = marginals[tokens, self._best].astype(np.float64)
             kept = tokens[probabilities >= (least or 0)]
             return Likely(Runs(self._best[kept], kept, kept + 1), probabilities[kept])
         if least is None:
-            return Likely(runs := Runs.among(self._best), self._posterior.of_runs(runs))
-        return self._posterior.likely_spans(max(least, _LEAST_LIKELY))
+            runs = Runs.among(self._best)
+            return Likely(runs, self.encoder.span_confidences(self._posterior.of_runs(runs)))
+        runs, probabilities = self._posterior.likely_spans(_LEAST_LIKELY)
+        confidences = self.encoder.span_confidences(probabilities)
+        is_kept = confidences >= least
+        return Likely(Runs(*(array[is_kept] for array in runs)), confidences[is_kept])
 
     def tags(self, least: float | None) -> list[Any]:
         """Return each token's tag. With `least`, they mark those `spans`, or are None if unsure."""
@@ -118,6 +151,9 @@ class Decoding:
 
     def probabilities(self) -> Array:
         """Return a row for each token, with a column for each of the data's own tags."""
+        return self.encoder.tag_confidences(self._uncalibrated())
+
+    def _uncalibrated(self) -> Array:
         states = self._posterior.marginals().astype(np.float64)
         if not self.scheme:
             return np.asarray(states / states.sum(axis=1, keepdims=True))

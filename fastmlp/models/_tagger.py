@@ -17,16 +17,18 @@ from fastmlp.evaluation._tag_judge import TagJudge
 from fastmlp.inference._predictor import Span, Token, tokens_in
 from fastmlp.inference._tag_decoding import Sentences
 from fastmlp.inference._tag_predictor import TagPredictor
-from fastmlp.io._annotations.aligning import WHOLE_TEXTS, Aligner
+from fastmlp.io._annotations.aligning import Aligner
+from fastmlp.io._annotations.cut_texts import CutText, cut_alike, cut_for_scoring
 from fastmlp.io._annotations.offsets import CHARACTERS
 from fastmlp.io._annotations.tag_names import check_tags
 from fastmlp.io._annotations.tokenizer import Tokenizer
 from fastmlp.models._model import TaskModel, decoder_attribute
 from fastmlp.network._labels import Array
-from fastmlp.training._tagger_training import Tagged, TaggerSettings, fit_tagger
+from fastmlp.training._tagger_calibration import Tagged
+from fastmlp.training._tagger_training import TaggerSettings, epochs_kept, fit_tagger
 
 
-def _aligned(texts: list[Any], spans: Any, tokenizer: Tokenizer) -> Tagged:
+def _aligned(texts: list[Any], spans: Any, tokenizer: Tokenizer | None) -> Tagged:
     texts, spans = read_texts(texts), as_rows(spans, "tags", '[[(0, 3, "PER")], []]')
     if len(texts) != len(spans):
         raise ValueError(f"there are {len(texts):,} texts and {len(spans):,} lists of spans")
@@ -34,11 +36,12 @@ def _aligned(texts: list[Any], spans: Any, tokenizer: Tokenizer) -> Tagged:
     places = (f"text {number}" for number in range(len(texts)))
     # In a program, offsets are a string's indices unless the spans show otherwise.
     aligner.add_texts(zip(texts, spans, places, strict=True), default=CHARACTERS)
-    aligner.report()
+    aligner.finish()
     return aligner.sentences, aligner.tags
 
 
-def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer = WHOLE_TEXTS) -> Tagged:
+def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer | None = None) -> Tagged:
+    """Check a user's data. `tokenizer` is that of a fitted tagger which is to be scored on them."""
     sentences = as_rows(sentences, "sentences", '[["One", "sentence"], ["Another"]]')
     if tags is None and sentences:
         if not all(isinstance(row, tuple | list) and len(row) == 2 for row in sentences):
@@ -46,7 +49,8 @@ def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer = WHOLE_TEXTS) 
         sentences, tags = map(list, zip(*sentences, strict=True))
     if sentences and isinstance(sentences[0], str):
         sentences, tags = _aligned(sentences, tags, tokenizer)
-    sentences, tags = read_sentences(sentences, "sentences"), read_sentences(tags, "tags")
+    given = sentences
+    sentences, tags = read_sentences(given, "sentences"), read_sentences(tags, "tags")
     if len(sentences) != len(tags):
         raise ValueError(f"there are {len(sentences):,} sentences and {len(tags):,} lists of tags")
     for number, (tokens, own) in enumerate(zip(sentences, tags, strict=True)):
@@ -58,12 +62,22 @@ def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer = WHOLE_TEXTS) 
         Counter(tag for own in tags for tag in own if isinstance(tag, str)),
         lambda tag: f"sentence {next(n for n, own in enumerate(tags) if tag in own)}",
     )
+    # Tokens that were cut from an annotated text must go on remembering it.
+    pairs = zip(given, sentences, strict=True)
+    sentences = [row if isinstance(row, CutText) else plain for row, plain in pairs]
     return sentences, tags
 
 
-def _main_score(model: TagPredictor, sentences: Sentences, tags: Sentences, n_jobs: Any) -> float:
+def _scores(
+    model: TagPredictor, sentences: Sentences, tags: Sentences, n_jobs: Any
+) -> dict[str, float]:
+    sentences, tags = cut_for_scoring(sentences, tags, model.tokenizer())
     found = model.predict(sentences, n_jobs)
-    scores = tagging_scores(tags, found, model.decoder.span_types is not None)
+    return tagging_scores(tags, found, model.decoder.span_types is not None)
+
+
+def _main_score(model: TagPredictor, sentences: Sentences, tags: Sentences, n_jobs: Any) -> float:
+    scores = _scores(model, sentences, tags, n_jobs)
     return scores.get("f1", scores["accuracy"])
 
 
@@ -76,8 +90,8 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
 
     Parameters
     ----------
-    window : int, default=2
-        Tokens seen on each side.
+    window : int or "auto", default="auto"
+        Tokens seen on each side. "auto" is 2, or 4 if words are cut into letters, as Thai's are.
     hidden_layer_sizes : sequence of int, default=(192,)
         ReLU units in each hidden layer.
     vector_size : int, default=48
@@ -149,20 +163,23 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             form that `fastmlp.io.read_spans` takes; those that do not fit are reported as there.
             Offsets are the string's indices, unless another unit clearly fits the words better.
         X_val, y_val : optional
-            More sentences and tags, on which each epoch is scored. They are never learned.
+            More sentences and tags, on which each epoch is scored and confidence is calibrated.
+            They are never learned.
 
         Returns
         -------
         self
         """
-        data = _read_tagged(sentences, tags)
+        return self._fit(sentences, tags, X_val, y_val, curve_only=False)
+
+    def _fit(self, sentences: Any, tags: Any, X_val: Any, y_val: Any, curve_only: bool) -> Self:
+        data = cut_alike(*_read_tagged(sentences, tags))
         held = None if X_val is None and y_val is None else _read_tagged(X_val, y_val)
         with exclusively(self, "fit"):
             predictor, history, scores = fit_tagger(
-                self._settings(TaggerSettings), data, held, _main_score
+                self._settings(TaggerSettings), data, held, _main_score, curve_only
             )
-            epochs = len(history.losses) if history.best_epoch is None else history.best_epoch + 1
-            self._keep(predictor, history, n_iter_=epochs, validation_scores_=scores)
+            self._keep(predictor, history, n_iter_=epochs_kept(history), validation_scores_=scores)
         return self
 
     def fit_split(
@@ -179,10 +196,8 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         :meta private:
         """
         X_val, y_val = (held.sentences, held.tags) if held else (None, None)
-        # The held rows give a curve. If they chose the epoch too, their score would be too high.
-        stops, self.early_stopping = self.early_stopping, False
-        self.fit(training.sentences, training.tags, X_val=X_val, y_val=y_val)
-        self.early_stopping = stops
+        # If the held rows chose the epoch or the calibration, their scores would be too high.
+        self._fit(training.sentences, training.tags, X_val, y_val, curve_only=True)
         scored = copy(self)
         if refit:
             self.fit(whole.sentences, whole.tags)
@@ -197,7 +212,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             Each sentence's tokens.
         min_confidence : float, optional
             Give all spans with at least this probability, in place of the likeliest sequence's.
-            Under about 0.4 it finds more of them, and over that fewer and surer ones.
+            A low minimum finds more of them, and a high one fewer and surer ones.
             If tags do not mark spans, one that is less likely becomes None.
 
         Returns
@@ -257,7 +272,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         return judge.confidences().min_confidence(goal)
 
     def evaluate(self, sentences: Any, tags: Any) -> dict[str, float]:
-        """Score the tagger, as seqeval does.
+        """Score the tagger, as seqeval does. Spans given by offsets must be found exactly.
 
         Parameters
         ----------
@@ -270,9 +285,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             The tokens' "accuracy" and, if tags mark spans, their "precision", "recall" and "f1".
         """
         model = self._fitted()
-        sentences, tags = _read_tagged(sentences, tags, model.tokenizer())
-        found = model.predict(sentences, self.n_jobs)
-        return tagging_scores(tags, found, model.decoder.span_types is not None)
+        return _scores(model, *_read_tagged(sentences, tags, model.tokenizer()), self.n_jobs)
 
     def score(self, sentences: Any, tags: Any) -> float:
         """Return the span F1 if tags mark spans, or else the token accuracy.
@@ -292,7 +305,8 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
     def tokenize(self, text: str) -> list[list[Token]]:
         """Cut a raw text as `extract` does. Before a fit, this is the standard way.
 
-        A tagger that is trained on such tokens goes on cutting text in just that way.
+        A tagger that is trained on such tokens goes on cutting text in that way, but keeps only
+        those kinds of whitespace that they have.
 
         Parameters
         ----------

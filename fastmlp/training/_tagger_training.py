@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,9 @@ from fastmlp.features._windows import N_SPECIAL, PADDING, UNKNOWN, WindowFeaturi
 from fastmlp.inference._spans import SpanScheme
 from fastmlp.inference._tag_decoding import Sentences, TagEncoder
 from fastmlp.inference._tag_predictor import TagPredictor
+from fastmlp.io._annotations.cut_texts import CutText, cut_for_scoring, splits_of
 from fastmlp.io._annotations.tag_names import Notation
+from fastmlp.io._annotations.tokenizer import UNSPACED_LETTER, Splits, Tokenizer
 from fastmlp.io._formats.token_table import names_token_table
 from fastmlp.network import _settings
 from fastmlp.network._batches import Cutting, InMemory, Part, Piece, pieces_of
@@ -29,14 +31,31 @@ from fastmlp.network._labels import Array
 from fastmlp.network._monitor import EarlyStopping, History, Hooks
 from fastmlp.network._network import Network
 from fastmlp.network._settings import check_share, draw_seed, hidden_widths, is_auto
-from fastmlp.network._training import Plan, check_size, train
+from fastmlp.network._training import DivergenceError, Plan, check_size, train
 from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddings, principal_axes
 from fastmlp.text._tfidf.analysis import fold
+from fastmlp.training._tagger_calibration import (
+    Outcomes,
+    Tagged,
+    calibrated,
+    outcomes_of,
+    pilot_split,
+)
 
-Tagged = tuple[Sentences, Sentences]  # tokens and tags
+if TYPE_CHECKING:
+    from fastmlp.pretrained._pieces import PieceTokenizer
+
 Scorer = Callable[[TagPredictor, Sentences, Sentences, int], float]  # the last is the threads
 
+# The width of the embeddings of shapes and affixes.
 _TRAIT_SIZE = 32
+# The tokens that "auto" sees on each side, where they are words.
+_WORD_WINDOW = 2
+# The same where they are letters. Chosen over 2 on made-up Thai, where a word before a name tells
+# its type. Without such words it is slightly worse.
+_LETTER_WINDOW = 4
+# A tagger takes texts whole if this fraction of its training sequences hold several sentences.
+_WHOLE_TEXTS_FRACTION = 0.02
 # A token table is reduced to this many dimensions. Tuned on the dev file of WNUT-17.
 _TABLE_WIDTH = 128
 # Its rows are then scaled to this root mean square length. Tuned on the same file.
@@ -48,13 +67,20 @@ _CRF_LIMIT = 4096
 _FORBIDDEN = -30  # a transition's score; see csrc/kernels/chain.h
 # Longer texts are shuffled in runs of so many tokens, so that a batch holds several.
 _LONGEST_RUN = 64
+# A pilot model's batches are this many times smaller, so that it takes nearly as many steps.
+# Tuned on the dev file of CoNLL-2002.
+_PILOT_BATCH_DIVISOR = 4
+# Smaller batches than this took longer, and calibrated no better on that file.
+_LEAST_PILOT_BATCH = 8
+# Validation data with this many answers calibrate a tagger alone. Fewer are joined by a pilot's.
+_ENOUGH_ANSWERS = 200
 
 
 @dataclass(repr=False, eq=False)
 class TaggerSettings:
     """The arguments of `WindowTagger`, which describes them. Each is checked where it is used."""
 
-    window: int = 2
+    window: int | str = "auto"
     _: KW_ONLY
     hidden_layer_sizes: Any = (192,)
     vector_size: int = 48
@@ -84,7 +110,7 @@ class WordDropout(InMemory):
         self.windows = _windows.windows(lengths, radius)
 
     def epoch(self, rng: np.random.Generator, cutting: Cutting) -> list[Piece]:
-        """Give new examples, which share all but their words with the old."""
+        """Give the examples with other words hidden, in a new order."""
         old, hidden = self.part.examples, rng.random(len(self.words)) < self.chances
         ids = np.where(hidden, np.int32(UNKNOWN), self.words).take(self.windows).reshape(-1)
         entries = [Ragged(None, ids), *old.entries[1:]]
@@ -105,16 +131,18 @@ class WordDropout(InMemory):
 
 
 def _plan(settings: TaggerSettings, n_tokens: int) -> Plan:
-    """Return how to train. Little data gets more epochs and smaller batches, and a table fewer.
+    """Return how to train.
 
+    Little data gets more epochs and smaller batches. A pretrained token table gets fewer epochs.
     Tuned on held-out sentences of CoNLL-2000, and the dev files of CoNLL-2002 and WNUT-17.
     """
     usual = 3 if names_token_table(settings.embeddings) else 4
     epochs = np.clip(usual * (200_000 / n_tokens) ** 0.4, 3, 100)
+    batch_size = np.clip(n_tokens // 200, 16, 256)
     return Plan(
         "adam",
         _settings.count_or("max_iter", settings.max_iter, epochs),
-        _settings.count_or("batch_size", settings.batch_size, np.clip(n_tokens // 200, 16, 256)),
+        _settings.count_or("batch_size", settings.batch_size, batch_size),
         _settings.check_positive("learning_rate_init", settings.learning_rate_init),
         schedule="linear",
         alpha=check_real("alpha", settings.alpha, 0, 1e30),
@@ -155,22 +183,68 @@ def _reduced(vectors: Array) -> Array:
     return np.asarray(rows)
 
 
-def _start(
-    settings: TaggerSettings, sentences: Sentences, tags: TagEncoder, rng: np.random.Generator
-) -> tuple[WindowFeaturizer, Network]:
-    """Return a featurizer, and a network whose first layer is a window's embeddings in a row."""
-    radius, tokens = check_integer("window", settings.window, 0, 50), Counter(chain(*sentences))
+def _radius(settings: TaggerSettings, splits: Splits, tokens: Counter[str]) -> int:
+    if not is_auto(settings.window):
+        return check_integer("window", settings.window, 0, 50)
+    n_letters = sum(count for token, count in tokens.items() if UNSPACED_LETTER.fullmatch(token))
+    are_letters = splits.characters or 2 * n_letters > tokens.total()
+    return _LETTER_WINDOW if are_letters else _WORD_WINDOW
+
+
+def _holds_sentences(tokens: list[str], tokenizer: Tokenizer) -> bool:
+    """Return whether the tokenizer would end a sentence somewhere among these tokens."""
+    words = [token for token in tokens if not token.isspace()]
+    has_blank_line = len(words) < len(tokens) and ("\n", "\n") in pairwise(tokens)
+    return has_blank_line or any(tokenizer.ends_sentence(*pair) for pair in pairwise(words))
+
+
+def _learn_featurizer(
+    settings: TaggerSettings, sentences: Sentences, tokens: Counter[str], pretrained: Array
+) -> WindowFeaturizer:
+    """Learn the words and traits of these sentences, and how their text was cut."""
+    splits, nothing = splits_of(sentences, tokens), np.zeros(0, np.uint64)
+    radius = _radius(settings, splits, tokens)
+    featurizer = WindowFeaturizer(radius, nothing, pretrained, nothing, splits=splits)
+    featurizer, standard = featurizer.with_words(tokens), Tokenizer(splits=splits)
+    given = set(chain.from_iterable(own for own in sentences if not isinstance(own, CutText)))
+    if any(standard.pieces(token) != [token] for token in given):
+        return replace(featurizer, cutting="words and slashes")
+    # A model that has seen whole texts knows better than a rule where their sentences end.
+    n_whole = sum(_holds_sentences(own, standard) for own in sentences)
+    by_sentence = n_whole < _WHOLE_TEXTS_FRACTION * len(sentences)
+    return replace(featurizer, cutting=_windows.STANDARD, by_sentence=by_sentence)
+
+
+class _Pretrained(NamedTuple):
+    """Pretrained `vectors`, whose rows belong to the words with these `keys`, or to `pieces`."""
+
+    keys: Array
+    vectors: Array | None = None
+    pieces: "PieceTokenizer | None" = None
+
+
+def _open_pretrained(settings: TaggerSettings, tokens: Counter[str]) -> _Pretrained:
+    no_keys = np.zeros(0, np.uint64)
+    if settings.embeddings is None:
+        return _Pretrained(no_keys)
+    pretrained = open_embeddings(settings.embeddings)
+    if pretrained.pieces:
+        return _Pretrained(no_keys, _reduced(pretrained.vectors), pretrained.pieces)
+    needed = list(map(fold, tokens))
+    words, vectors = pretrained.word_table(needed, needed, MAX_WEIGHTS, partial(map, fold))
+    keys, order = np.unique(_windows.keys_of(words)[:, 1], return_index=True)
+    return _Pretrained(keys, np.pad(3 * vectors[order], ((N_SPECIAL, 0), (0, 0))))
+
+
+def _new_network(
+    settings: TaggerSettings,
+    featurizer: WindowFeaturizer,
+    vectors: Array | None,
+    tags: TagEncoder,
+    rng: np.random.Generator,
+) -> Network:
+    """Return a network whose first layer is a window's embeddings in a row."""
     frozen = check_frozen(settings.freeze_embeddings, settings.embeddings)
-    keys, vectors, pieces = np.zeros(0, np.uint64), None, None
-    pretrained = None if settings.embeddings is None else open_embeddings(settings.embeddings)
-    if pretrained and pretrained.pieces:
-        pieces, vectors = pretrained.pieces, _reduced(pretrained.vectors)
-    elif pretrained:
-        needed = list(map(fold, tokens))
-        words, vectors = pretrained.word_table(needed, needed, MAX_WEIGHTS, partial(map, fold))
-        keys, order = np.unique(_windows.keys_of(words)[:, 1], return_index=True)
-        vectors = np.pad(3 * vectors[order], ((N_SPECIAL, 0), (0, 0)))
-    featurizer = replace(WindowFeaturizer.learn(radius, sentences, tokens, keys), pieces=pieces)
     size = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
     sizes = {
         "words": (N_SPECIAL + len(featurizer.learned), size),
@@ -178,7 +252,7 @@ def _start(
     }
     if vectors is not None:
         sizes["vectors"] = len(vectors), vectors.shape[1]
-    tables, offset, slots = [], 0, 2 * radius + 1
+    tables, offset, slots = [], 0, 2 * featurizer.radius + 1
     for name, (n_rows, width) in sizes.items():
         tables.append(Lookup(name, n_rows, width, 0, slots, offset))
         offset += slots * width
@@ -196,7 +270,7 @@ def _start(
         parameters[table.name] = uniform((table.n_rows, table.width), 0.05, rng)
     if vectors is not None:
         parameters["vectors"] = aligned_copy(vectors)
-    return featurizer, Network(replace(design, lookups=tuple(tables)), parameters)
+    return Network(replace(design, lookups=tuple(tables)), parameters)
 
 
 def _examples(model: TagPredictor, sentences: Sentences, outputs: Array) -> Examples:
@@ -210,6 +284,7 @@ class _Validation:
     """Scores a `model` on `held` sentences as it trains."""
 
     def __init__(self, model: TagPredictor, held: Tagged, score: Scorer, workers: int) -> None:
+        held = cut_for_scoring(*held, model.tokenizer())
         self.model, self.held, self.score, self.workers = model, held, score, workers
         outputs = model.decoder.encode(held[1])
         self.rows = np.flatnonzero(outputs >= 0).astype(np.int64)
@@ -238,30 +313,96 @@ class TaggerFit(NamedTuple):
     scores: list[float] | None
 
 
+def _batches(model: TagPredictor, sentences: Sentences, outputs: Array) -> WordDropout:
+    if not model.featurizer.by_sentence:
+        # Such a model will be given whole texts, so it must see one sentence follow another.
+        sentences = [list(chain(*sentences[n : n + 2])) for n in range(0, len(sentences), 2)]
+    examples = _examples(model, sentences, outputs)
+    return WordDropout(examples, lengths_of(sentences), model.featurizer.radius)
+
+
+def _try_pilot(
+    settings: TaggerSettings,
+    model: TagPredictor,
+    vectors: Array | None,
+    data: Tagged,
+    plan: Plan,
+    rng: np.random.Generator,
+) -> list[Outcomes]:
+    """Train a model like this one on a part of the data, and return its outcomes on the rest.
+
+    Overconfidence grows with the epochs, so the pilot gets as many as the model had in its `plan`.
+    It makes more mistakes than the model, but about as many at any given probability.
+    """
+    if not (parts := pilot_split(data, model.decoder, rng)):
+        return []
+    learned, others = parts
+    featurizer = model.featurizer.with_words(Counter(chain(*learned[0])))
+    network = _new_network(settings, featurizer, vectors, model.decoder, rng)
+    pilot = TagPredictor(featurizer, network, model.decoder)
+    batch_size = max(plan.batch_size // _PILOT_BATCH_DIVISOR, _LEAST_PILOT_BATCH)
+    batch_size = min(batch_size, plan.batch_size)
+    plan = replace(plan, batch_size=batch_size, stopping=EarlyStopping(), verbose=False)
+    batches = _batches(pilot, learned[0], pilot.decoder.encode(learned[1]))
+    try:
+        result = train(network, batches, plan, rng)
+    except DivergenceError:
+        # Its smaller batches can diverge at a rate that the model bore, and the model must be kept.
+        return []
+    return [outcomes_of(replace(pilot, network=result.network), others, plan.workers)]
+
+
+def _unlearned(held: Tagged, sentences: Sentences) -> Tagged:
+    """Return the held sentences that are not among those to train on."""
+    learned = set(map(tuple, sentences))
+    rows = [n for n, tokens in enumerate(held[0]) if tuple(tokens) not in learned]
+    return [held[0][n] for n in rows], [held[1][n] for n in rows]
+
+
 def fit_tagger(
-    settings: TaggerSettings, data: Tagged, held: Tagged | None, score: Scorer
+    settings: TaggerSettings,
+    data: Tagged,
+    held: Tagged | None,
+    score: Scorer,
+    curve_only: bool = False,
 ) -> TaggerFit:
-    """Train on checked sentences and tags. The `score` on `held` ones chooses the epoch."""
+    """Train on checked sentences and tags, and calibrate.
+
+    The `held` ones are scored after each epoch. They also choose the epoch and serve to calibrate,
+    unless they are for the `curve_only`.
+    """
     (sentences, tags), lengths = data, lengths_of(data[0])
     plan, encoder = _plan(settings, int(lengths.sum())), _learn_tags(tags, lengths)
     # Scores waver until the rate has fallen, so a longer run needs more patience.
     auto = np.clip(plan.epochs // 4, 3, 10)
     patience = _settings.count_or("n_iter_no_change", settings.n_iter_no_change, auto)
-    if check_flag("early_stopping", settings.early_stopping) and held:
+    if check_flag("early_stopping", settings.early_stopping) and held and not curve_only:
         plan = replace(plan, stopping=EarlyStopping("validation score", 1e-6, patience))
     rng = np.random.default_rng(draw_seed(settings.random_state))
-    featurizer, network = _start(settings, sentences, encoder, rng)
+
+    tokens = Counter(chain(*sentences))
+    keys, vectors, pieces = _open_pretrained(settings, tokens)
+    featurizer = replace(_learn_featurizer(settings, sentences, tokens, keys), pieces=pieces)
+    network = _new_network(settings, featurizer, vectors, encoder, rng)
     check_size(network.design, plan, "use narrower layers")
-    if not featurizer.by_sentence:
-        # Such a model will be given whole texts, so it must see one sentence follow another.
-        sentences = [list(chain(*sentences[n : n + 2])) for n in range(0, len(sentences), 2)]
-        lengths = lengths_of(sentences)
     model = TagPredictor(featurizer, network, encoder)
-    batches = WordDropout(
-        _examples(model, sentences, encoder.encode(tags)), lengths, featurizer.radius
-    )
     validation = _Validation(model, held, score, plan.workers) if held else None
-    result = train(network, batches, plan, rng, Hooks(validation.measure) if validation else None)
-    network = result.network.with_bits(8, only="vectors") if featurizer.pieces else result.network
-    scores = validation.scores if validation else None
-    return TaggerFit(replace(model, network=network), result.history, scores)
+    outputs = encoder.encode(tags)
+    hooks = Hooks(validation.measure) if validation else None
+    result = train(network, _batches(model, sentences, outputs), plan, rng, hooks)
+    network = result.network.with_bits(8, only="vectors") if pieces else result.network
+    model = replace(model, network=network)
+
+    trials, n_answers, plan = [], 0, replace(plan, epochs=epochs_kept(result.history))
+    if held and not curve_only:
+        trials.append(found := outcomes_of(model, _unlearned(held, sentences), plan.workers))
+        n_answers = len(found.is_right if encoder.scheme else found.true_tags)
+    if n_answers < _ENOUGH_ANSWERS:
+        trials += _try_pilot(settings, model, vectors, data, plan, rng)
+    model = TagPredictor(featurizer, network, calibrated(encoder, trials, outputs, plan.epochs))
+    return TaggerFit(model, result.history, validation.scores if validation else None)
+
+
+def epochs_kept(history: History) -> int:
+    """Return the epochs that the final weights were trained for."""
+    return len(history.losses) if history.best_epoch is None else history.best_epoch + 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmlp.data._files import class_labels, origin_of, store
 from fastmlp.data._labelled import Labelled, LabelledTexts, TaggedSentences
-from fastmlp.io._annotations.aligning import WHOLE_TEXTS, Aligner
+from fastmlp.io._annotations.aligning import Aligner
 from fastmlp.io._annotations.conll import ColumnFile, looks_tagged
 from fastmlp.io._annotations.tagged_rows import TaggedRows, has_later_spans, open_annotated
 from fastmlp.io._annotations.tokenizer import Tokenizer
@@ -166,7 +166,7 @@ class DataReader:
     def _sentences(self, tokenizer: Tokenizer | None) -> LabelledData:
         column, aligner = (
             self.column or self.origin.get("column", "-1"),
-            Aligner(tokenizer or WHOLE_TEXTS, self.options.offsets),
+            Aligner(tokenizer, self.options.offsets),
         )
         origin, readings, name = {"column": column}, [], self.inputs[0].name
         while self.inputs:
@@ -196,7 +196,7 @@ class DataReader:
                 label = self.options.label or self.column or Remembered(self.origin.get("tags", ()))
                 readings.append((rows := TaggedRows(table, self.text, label)).read(aligner))
                 origin |= {"tags": rows.labels} if rows.has_tokens else {}
-        aligner.report()
+        aligner.finish()
         if not aligner.sentences:
             raise ValueError(f"{name} has no annotated text")
         return LabelledData(

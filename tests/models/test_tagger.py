@@ -223,7 +223,7 @@ def test_raw_text_is_cut_as_the_data_were(words, expected):
 def test_every_character_but_spaces_is_in_one_token(text):
     tokens = [text[a:b] for places in Tokenizer({"'t", "a."}).sentences(text) for a, b in places]
     assert all(tokens)
-    assert "".join(tokens) == "".join(text.split())
+    assert "".join(token for token in tokens if token != "\n") == "".join(text.split())
 
 
 def test_it_saves(model, tagged, tmp_path):

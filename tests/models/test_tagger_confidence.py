@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def test_transitions_carry_a_tag_beyond_the_window():
 
 def test_a_spans_probability_is_that_of_the_sequences_that_have_it(unsure):
     encoder, rng = unsure._predictor.decoder, np.random.default_rng(0)
+    encoder = replace(encoder, span_scaling=None)
     scores, transitions = (rng.normal(size=(n, 9)).astype(np.float32) for n in (4, 9))
     masses, total = Counter(), 0
     for path in map(np.array, product(range(9), repeat=4)):

@@ -5,23 +5,24 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import accumulate, pairwise
+from dataclasses import replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
+from fastmlp._native.tokens import FIXED
 from fastmlp._util.checks import warn
 from fastmlp.io._annotations import offsets as _offsets
+from fastmlp.io._annotations.cut_texts import WHOLE_TEXTS, Place, SpannedText, align, longest_first
 from fastmlp.io._annotations.offsets import CHARACTERS, UNITS
 from fastmlp.io._annotations.span_shapes import EXPECTED, REFUSALS, Marked, is_list, marked_in
 from fastmlp.io._annotations.tokenizer import Offsets, Tokenizer
 
 VERDICTS = ("accept", *REFUSALS)
 
-# Each text is one sequence, since an end of sentence is only a guess, and may be inside a span.
-WHOLE_TEXTS = Tokenizer(by_sentence=False)
-
 _FAULTS = {
     "cut": "spans cut a token, and were widened to whole tokens",
+    "unreachable": "spans cut a token, so the tagger cannot find them and they count as missed",
     "overlap": "spans overlap a longer or earlier one, and were left out",
     "blank": "spans hold no token, and were left out",
     "moved": "spans were moved to the text that they quote",
@@ -37,8 +38,7 @@ _MOST_INSIDE_WORDS = 1 / 3
 # Fewer spans than this are too few to judge by.
 _LEAST_INSIDE_WORDS = 10
 _INSIDE_WORD = re.compile("(?<=[A-Za-z])[a-z]")
-
-Place = tuple[int, int, str]  # a span's start and end in characters, and its label
+_SPACES = FIXED.spaces()
 
 
 def is_studio_work(value: Any) -> bool:
@@ -101,12 +101,16 @@ class _AnnotatedText:
 
     def __init__(self, text: str, spans: list[Marked], place: str, tokenizer: Tokenizer) -> None:
         self.text, self.spans, self.place = text, spans, place
-        sentences = list(tokenizer.sentences(text))
-        self.sentence_ends = list(accumulate(map(len, sentences)))
-        self.starts = [start for sentence in sentences for start, _ in sentence]
-        self.ends = [end for sentence in sentences for _, end in sentence]
+        self.tokenizer = tokenizer
         self.units = _offsets.equivalent_units(text)
         self._readings: dict[str, list[Offsets | None]] = {}
+
+    @cached_property
+    def _edges(self) -> tuple[list[int], list[int]]:
+        """The starts and the ends of the tokens. Most texts are placed without needing them."""
+        tokens = [token for sentence in self.tokenizer.sentences(self.text) for token in sentence]
+        words = [(start, end) for start, end in tokens if not self.text[start].isspace()]
+        return [start for start, _ in words], [end for _, end in words]
 
     def reading(self, unit: str) -> list[Offsets | None]:
         """Return where each span is in this unit. None is no place, or not that of its quote."""
@@ -129,12 +133,14 @@ class _AnnotatedText:
         """Return the numbers of the tokens that these characters touch."""
         if start == end:
             return range(0)
-        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+        starts, ends = self._edges
+        return range(bisect_right(ends, start), bisect_left(starts, end))
 
     def _misfit(self, offsets: Offsets | None) -> int:
         if offsets is None or not (tokens := self.tokens_under(*offsets)):
             return _WORST_MISFIT
-        return (self.starts[tokens[0]] != offsets[0]) + (self.ends[tokens[-1]] != offsets[1])
+        starts, ends = self._edges
+        return (starts[tokens[0]] != offsets[0]) + (ends[tokens[-1]] != offsets[1])
 
     def misfits(self) -> list[int]:
         """Return how badly each of `UNITS` fits the spans."""
@@ -170,16 +176,19 @@ class _AnnotatedText:
 
 
 class Aligner:
-    """Gathers `sentences` and their IOB2 `tags`, and counts what did not fit, to `report` it.
+    """Gathers `sentences` and their IOB2 `tags`, which are complete after `finish`.
 
-    `offsets` is one of `UNITS`, or None to choose one for each file.
+    `tokenizer` is that of a tagger which is to be scored. Without one, the spans decide how finely
+    the texts are cut. `offsets` is one of `UNITS`, or None to choose one for each file.
     """
 
-    def __init__(self, tokenizer: Tokenizer = WHOLE_TEXTS, offsets: str | None = None) -> None:
+    def __init__(self, tokenizer: Tokenizer | None = None, offsets: str | None = None) -> None:
         _offsets.check_unit(offsets)
-        self.tokenizer, self.offsets = tokenizer, offsets
+        self.tokenizer, self.offsets = tokenizer and replace(tokenizer, by_sentence=False), offsets
         self.sentences: list[list[str]] = []
         self.tags: list[list[Any]] = []
+        # The texts that are still to be cut, by their rows in `sentences`, with their places.
+        self._waiting: dict[int, tuple[SpannedText, str]] = {}
         self._counts, self._examples = Counter[str](), dict[str, str]()
         self._untagged: ValueError | None = None
 
@@ -189,11 +198,17 @@ class Aligner:
         self._examples.setdefault(fault, example)
 
     def refuse_unless_tagged(self, error: ValueError) -> None:
-        """Have `report` raise this if no file has spans. One shard of several may have none."""
+        """Have `finish` raise this if no file has spans. One shard of several may have none."""
         self._untagged = self._untagged or error
 
-    def report(self) -> None:
-        """Warn once of each kind of fault."""
+    def finish(self) -> None:
+        """Cut the texts of all files in one way, and warn once of each kind of fault."""
+        aligned = align([source for source, _ in self._waiting.values()], self.tokenizer)
+        for (row, (_, place)), text in zip(self._waiting.items(), aligned, strict=True):
+            self.sentences[row], self.tags[row] = text.whole()
+            for span, tokens in text.widened:
+                example = f"{place}, {span[:40]!r} in {tokens!r:.60}"
+                self.note("unreachable" if self.tokenizer else "cut", example)
         if self._untagged and all(tag == "O" for tags in self.tags for tag in tags):
             raise self._untagged
         for fault, count in self._counts.items():
@@ -211,7 +226,7 @@ class Aligner:
         If the spans were marked in a browser, UTF-16 wins an exact tie with characters.
         """
         texts = [
-            _AnnotatedText(text, spans, place, self.tokenizer)
+            _AnnotatedText(text, spans, place, self.tokenizer or WHOLE_TEXTS)
             for text, annotation, place in rows
             if (spans := self._spans_in(text, annotation, place)) is not None
         ]
@@ -253,26 +268,23 @@ class Aligner:
         return places
 
     def _add(self, text: _AnnotatedText, places: set[Place]) -> None:
-        whole, starts, ends = text.text, text.starts, text.ends
-        tags = ["O"] * len(starts)
-        for start, end, label in sorted(places, key=lambda span: (span[0] - span[1], span)):
-            tokens = text.tokens_under(start, end)
-            first, last = tokens.start, tokens.stop
-            example = f"{text.place}, {whole[start : min(end, start + 40)]!r}"
-            if not tokens:
+        """Keep a row for a text, with those of its spans that are not blank or overlapping."""
+        kept, taken = [], bytearray(len(text.text))
+        for start, end, label in sorted(places, key=longest_first):
+            words = text.text[start:end]
+            example = f"{text.place}, {words[:40]!r}"
+            start, end = end - len(words.lstrip(_SPACES)), start + len(words.rstrip(_SPACES))
+            if start >= end:
                 self.note("blank", example)
-            elif tags[first] != "O" or tags[last - 1] != "O" or set(tags[first:last]) != {"O"}:
+            elif taken.find(1, start, end) >= 0:
                 self.note("overlap", example)
             else:
-                if starts[first] < start or ends[last - 1] > end:
-                    self.note("cut", f"{example} in {whole[starts[first] : ends[last - 1]]!r:.60}")
-                tags[first:last] = [f"B-{label}", *[f"I-{label}"] * (last - first - 1)]
-        # A sentence never ends inside a span.
-        cuts = [n for n in text.sentence_ends if n == len(tags) or not tags[n].startswith("I-")]
-        words = [whole[start:end] for start, end in zip(starts, ends, strict=True)]
-        for first, last in pairwise([0, *cuts]):
-            self.sentences.append(words[first:last])
-            self.tags.append(tags[first:last])
+                taken[start:end] = b"\1" * (end - start)
+                kept.append((start, end, label))
+        if text.text.strip(_SPACES):
+            self._waiting[len(self.sentences)] = SpannedText(text.text, kept), text.place
+            self.sentences.append([])
+            self.tags.append([])
 
 
 def _choose_unit(texts: list[_AnnotatedText], default: str | None, from_browser: bool) -> str:
@@ -298,13 +310,26 @@ def _choose_unit(texts: list[_AnnotatedText], default: str | None, from_browser:
     return best
 
 
+def _looks_misplaced(text: _AnnotatedText, start: int, end: int) -> bool:
+    """Return whether a span begins inside a word, with no sign that it is meant to."""
+    whole = text.text
+    if not _INSIDE_WORD.match(whole, start) or " " not in whole:
+        return False
+    is_quoted = text.spans[0].quoted is not None
+    # The last part of a compound ends with its word. So does a span counted from 1, but that
+    # leaves out only one letter.
+    ends_word = whole[end - 1 : end].isalpha() and not whole[end : end + 1].isalpha()
+    is_last_part = ends_word and start > 1 and whole[start - 2].isalpha()
+    return not (is_quoted or is_last_part)
+
+
 def _refuse_foreign_offsets(texts: list[_AnnotatedText], places: list[set[Place]]) -> None:
     """Refuse offsets that mostly begin inside words, as those of tokens or of another text do."""
     inside = [
         (text, start, end)
         for text, own in zip(texts, places, strict=True)
         for start, end, _ in own
-        if _INSIDE_WORD.match(text.text, start)
+        if _looks_misplaced(text, start, end)
     ]
     n_spans = sum(map(len, places))
     if len(inside) >= _LEAST_INSIDE_WORDS and len(inside) > _MOST_INSIDE_WORDS * n_spans:

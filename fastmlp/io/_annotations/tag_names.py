@@ -24,6 +24,16 @@ class TagName(NamedTuple):
 OUTSIDE = TagName("O")
 
 
+class SpanTags(list[str]):
+    """IOB2 tags, in which a span that cuts a token is widened.
+
+    `spans` are the exact ones, as label, first token and one past the last. An edge inside a token
+    is a fraction, which equals no edge that a tagger can give.
+    """
+
+    spans: list[tuple[str, Any, Any]]
+
+
 def is_span_tag(tag: str) -> bool:
     """Return whether one tag, taken alone, looks like those of a span scheme."""
     is_typed = len(tag) > 1 and (_PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag))

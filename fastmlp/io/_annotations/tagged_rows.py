@@ -285,8 +285,10 @@ def read_spans(
     Returns
     -------
     sentences, tags : list of list
-        Each text's tokens, as `WindowTagger.tokenize` cuts them, and their tags in IOB2. Lists of
-        tokens and tags are as written.
+        Each text's tokens, as `WindowTagger.tokenize` cuts them, and their tags in IOB2. Line
+        breaks are tokens, and words are cut further if spans usually begin or end inside them. The
+        lists remember the given offsets, on which a tagger is scored. Lists of tokens and tags are
+        as written.
 
     Raises
     ------
@@ -297,7 +299,7 @@ def read_spans(
     Warns
     -----
     UserWarning
-        With a count of the spans that cut a token, which are widened; of those that overlap a
+        With a count of the spans that cut a token, whose tags are widened; of those that overlap a
         longer one, which are left out; of those that are not at the text that they quote, which
         are moved or left out; and of the texts that were rejected.
     """
@@ -305,5 +307,5 @@ def read_spans(
     refuse_mixed_splits(files)
     for source in open_files(files, Layout(encoding, errors, table=table)):
         TaggedRows(open_annotated(source, text, label), text, label).read(aligner)
-    aligner.report()
+    aligner.finish()
     return aligner.sentences, aligner.tags

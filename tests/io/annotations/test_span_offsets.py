@@ -123,7 +123,7 @@ def quoting(text, start, end, quoted):
 def test_a_quote_tells_the_unit(words):
     assert words([quoting("a\r\nb\r\nc\r\nd\r\nAnn met Bob", 12, 15, "met")]) == ["met"]
     assert words([quoting(AMBIGUOUS["text"], 9, 12, "Ann")]) == ["Ann"]
-    assert words([quoting("Ann\nLee left", 0, 7, "Ann\\nLee")]) == ["Ann Lee"]
+    assert words([quoting("Ann\nLee left", 0, 7, "Ann\\nLee")]) == ["Ann \n Lee"]
 
 
 @pytest.mark.parametrize(
