@@ -40,8 +40,7 @@ class Totals:
 
     def add_last(self, text: str, code: int, place: str) -> None:
         """Note the table's last row."""
-        if len(text) <= TOTAL_CHARACTERS:
-            self._last = text, code, place
+        self._last = text, code, place
 
     def place_in(self, values: list[float]) -> str | None:
         """Return the place of a total, given each answer's value."""

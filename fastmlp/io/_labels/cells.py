@@ -166,6 +166,16 @@ def refuse_mixed_case(column: list[Any], places: list[str]) -> None:
             )
 
 
+def _with_moving_parts(labels: list[str], mark: str) -> list[str]:
+    """Return the labels that begin with a later part of another, as ``b|c`` does beside ``a|b``.
+
+    The parts of a name such as ``food|price`` keep their places, and those of a list do not.
+    """
+    parts = {label: [part.strip() for part in label.split(mark)] for label in labels}
+    later = {part for first, *rest in parts.values() for part in rest if part and part != first}
+    return [label for label in labels if parts[label][0] in later]
+
+
 def refuse_joined_labels(column: list[Any], places: list[str]) -> None:
     """Refuse a cell such as ``a|b`` among cells ``a`` and ``b``, which may be one label or two."""
     if isinstance(column[0], list):
@@ -176,6 +186,8 @@ def refuse_joined_labels(column: list[Any], places: list[str]) -> None:
         joined = [
             label for label in marked if all(part.strip() in labels for part in label.split(mark))
         ]
+        if not joined and mark in _SEPARATORS:
+            joined = _with_moving_parts(marked, mark)
         if joined and (mark in _SEPARATORS or 2 * len(joined) > len(marked)):
             raise ValueError(
                 f"{labels[joined[0]]}: {joined[0]!r:.60} may be one label or several. To split it, "

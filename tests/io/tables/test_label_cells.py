@@ -191,3 +191,18 @@ def test_commas_in_prices_group_thousands_only_in_currencies_with_a_decimal_poin
     assert read_labeled(column("$9,50", "$1,25"), numeric=True)[1] == [9.5, 1.25]
     with pytest.raises(ValueError, match=r"line 3: .* could be 1250 or 1\.25"):
         read_labeled(column("950 €", "1,250 €"), numeric=True)
+
+
+@pytest.mark.parametrize("mark", "|#;")
+def test_joined_labels_that_never_occur_alone_are_doubted(column, mark):
+    cells = [mark.join(parts) for parts in ("ab", "bc", "ac")]
+    with pytest.raises(ValueError, match=r"line 3: .*label_separator="):
+        read_labeled(column(*cells))
+    names = [f"food{mark}price", f"food{mark}general", f"other{mark}other", "general"]
+    assert read_labeled(column(*names))[1] == names
+
+
+def test_a_last_row_that_sums_the_others_is_a_total_under_any_heading(column):
+    texts = ["a flat", "a house", "a barn", "a shed", "All the buildings taken together"]
+    with pytest.raises(ValueError, match="line 6: this row is a total"):
+        read_labeled(column("10.5", "20", "30", "4", "64.5", texts=texts), numeric=True)
