@@ -163,7 +163,7 @@ class Decoding:
             np.zeros((len(states), len(self.encoder.classes) + 1)),
             np.arange(len(states)),
         )
-        # In IOB1 a tag depends on the span before. The best sequence says which that is.
+        # In IOB1 a tag depends on the span before it, which is taken from the best sequence.
         chosen = columns[self.scheme.spellings(self._best, self.lengths)]
         probabilities[tokens, chosen], states[tokens, self._best] = states[tokens, self._best], 0
         for state, column in enumerate(columns[::4]):

@@ -64,7 +64,8 @@ _TABLE_LENGTH = 8
 _MOST_CRF_OUTPUTS = 400
 # With more outputs than this, a CRF is refused.
 _CRF_LIMIT = 4096
-_FORBIDDEN = -30  # a transition's score; see csrc/kernels/chain.h
+# The score of a transition that no valid sequence has. See csrc/kernels/chain.h.
+_FORBIDDEN = -30
 # Longer texts are shuffled in runs of so many tokens, so that a batch holds several.
 _LONGEST_RUN = 64
 # A pilot model's batches are this many times smaller, so that it takes nearly as many steps.
@@ -296,7 +297,7 @@ class _Validation:
     def measure(self, network: Network) -> tuple[float, float]:
         """Return the loss on tokens whose tags the model has, and the score that training follows.
 
-        The loss rises long before the score stops doing so. It only decides between equal scores.
+        The score improves long after the loss has begun to rise, so the loss only breaks ties.
         """
         loss = network.forward(self.examples, self.rows, self.workers)[1] / len(self.rows)
         self.scores.append(

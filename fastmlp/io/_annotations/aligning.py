@@ -33,7 +33,8 @@ _FAULTS = {
 # A span's misfit is the number of its ends that are not at a token's edge. One that is outside the
 # text, or away from the text that it quotes, is worse than any of those.
 _WORST_MISFIT = 3
-# Offsets into some other text begin inside a word more often than not, and sloppy ones seldom do.
+# Offsets are refused if over this fraction of the spans begin inside a word. Offsets into some
+# other text mostly do, and offsets that are merely careless seldom do.
 _MOST_INSIDE_WORDS = 1 / 3
 # Fewer spans than this are too few to judge by.
 _LEAST_INSIDE_WORDS = 10
@@ -113,7 +114,7 @@ class _AnnotatedText:
         return [start for start, _ in words], [end for _, end in words]
 
     def reading(self, unit: str) -> list[Offsets | None]:
-        """Return where each span is in this unit. None is no place, or not that of its quote."""
+        """Return each span's place in this unit, or None if it is outside the text or its quote."""
         unit = self.units[UNITS.index(unit)]
         if unit not in self._readings:
             given = [offset for span in self.spans for offset in span[:2]]
@@ -315,6 +316,7 @@ def _looks_misplaced(text: _AnnotatedText, start: int, end: int) -> bool:
     whole = text.text
     if not _INSIDE_WORD.match(whole, start) or " " not in whole:
         return False
+    # A tool quotes all its spans or none, and a span that fits its quote is where it should be.
     is_quoted = text.spans[0].quoted is not None
     # The last part of a compound ends with its word. So does a span counted from 1, but that
     # leaves out only one letter.

@@ -21,7 +21,7 @@ _APART = frozenset(_SIGNS) | {
     for clitic in ("n't", "'s", "'re", "'ve", "'ll", "'d", "'m")
     for spelling in product(*({c, c.upper(), c.replace("'", "’")} for c in clitic))
 }
-# Marks that part two words even with no space beside them. So does a comma, outside a number.
+# These marks separate two words even with no space beside them. So does a comma outside a number.
 _BREAKS = r"""--+|[—–…;()\[\]{}"“”\u3000-\u9fff\uff01-\uff0f\uff1a-\uff1f]"""
 _SENTENCE_ENDS = frozenset(".!?。！？")
 _LAST_LATIN_LETTER = "\u02af"
@@ -125,16 +125,21 @@ class Splits:
                 return breaks[:_MOST_LINE_BREAKS]
         if "\t" in self.whitespace and (tab := text.find("\t", start, end)) >= 0:
             return [tab]
-        if " " in self.whitespace and self._is_telling(text[start - 1] + text[end]):
+        if self.keeps_spaces_beside(text[start - 1] + text[end]):
             space = text.find(" ", start, end)
             return [space] if space >= 0 else []
         return []
 
-    def _is_telling(self, neighbours: str) -> bool:
-        """Return whether a space between two characters matters, as it does between letters."""
-        if self.characters or _IN_UNSPACED_SCRIPT.search(neighbours):
+    def keeps_spaces_beside(self, text: str) -> bool:
+        """Return whether a space is a token beside any of these characters.
+
+        It is where words are cut into letters, since nothing else then shows where a word ends.
+        """
+        if " " not in self.whitespace:
+            return False
+        if self.characters or _IN_UNSPACED_SCRIPT.search(text):
             return True
-        return self.syllables and _IN_KOREAN.search(neighbours) is not None
+        return self.syllables and _IN_KOREAN.search(text) is not None
 
 
 # How text is cut before any data have been seen.
@@ -238,7 +243,7 @@ class Tokenizer:
         """Yield the sentences in parts of about `longest` tokens, and whether each goes on."""
         sentence: list[Offsets] = []
         last, splits = "", self.splits
-        keeps_words, keeps_spaces = not splits.cuts_words, " " in splits.whitespace
+        keeps_words, keeps_spaces = not splits.cuts_words, splits.keeps_spaces_beside(text)
         for chunk in _patterns(self.characters, self.inner)[0].finditer(text):
             at, word = chunk.start(), chunk[0]
             # Most chunks are plain words, and this saves a call for each.
