@@ -32,6 +32,7 @@ C_SOURCES = {
         "csrc/text/buffer.c",
     ],
     "grams": ["csrc/grams/*.c", *TEXT],
+    "linear": [],
     "long_vectors": [],
     "network": ["csrc/network/*.c"],
     "phrases": ["csrc/text/pairs.c", "csrc/text/words.c", "csrc/text/buffer.c"],

@@ -22,6 +22,7 @@ from benchmarks import (
     text_models,
     tfidf,
     vectors,
+    wide,
     word2vec,
 )
 from benchmarks.harness import DATA
@@ -39,6 +40,7 @@ SUITES = {
     "tfidf": tfidf,
     "mlp": mlp,
     "text": text_models,
+    "wide": wide,
     "few-labels": few_labels,
     "large-text": large_texts,
     "fasttext-models": fasttext_models,
@@ -67,6 +69,7 @@ def main() -> None:
         many_cores,
         replicas,
         text_models,
+        wide,
         few_labels,
         large_texts,
         fasttext_models,

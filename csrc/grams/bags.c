@@ -66,13 +66,19 @@ static int weigh(fm_bags *bags, const fm_terms *terms, size_t begin, double kept
     return 0;
 }
 
+/* Reads the text for a kind of n-gram. Words reuse the characters' reading, unless that is verbatim. */
+static int read_for(fm_gram_kind kind, fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size) {
+    if (kind == FM_WORDS && !terms->verbatim) return 0;
+    return fm_read_text(&bags->reader, text, size, kind == FM_CHARACTERS && terms->verbatim);
+}
+
 int fm_add_bag(fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size) {
     destination to = {bags, terms};
     const double kept = (1 - bags->dropout) * FM_MIN(1, bags->long_text / (double)(size + 1));
     const fm_key_filter filter = {(uint32_t)fm_random(&bags->random), (uint32_t)((1 - kept) * UINT32_MAX)};
-    if (fm_read_text(&bags->reader, text, size)) return -1;
     for (fm_gram_kind kind = FM_CHARACTERS; kind <= FM_WORDS; kind++) {
         const size_t begin = bags->n_entries;
+        if (read_for(kind, bags, terms, text, size)) return -1;
         if (fm_gram_keys(&bags->reader, kind, terms->lengths[kind], filter, count_terms, &to)) return -1;
         if (weigh(bags, terms, begin, kept)) return -1;
     }
@@ -90,9 +96,10 @@ static int keep_keys(void *context, const uint32_t *keys, size_t count) {
 
 int fm_add_keys(fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size) {
     const fm_key_filter every = {0, 0};
-    if (fm_read_text(&bags->reader, text, size)) return -1;
-    for (fm_gram_kind kind = FM_CHARACTERS; kind <= FM_WORDS; kind++)
+    for (fm_gram_kind kind = FM_CHARACTERS; kind <= FM_WORDS; kind++) {
+        if (read_for(kind, bags, terms, text, size)) return -1;
         if (fm_gram_keys(&bags->reader, kind, terms->lengths[kind], every, keep_keys, bags)) return -1;
+    }
     return 0;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     fm_key_index index;
     const float *weights;       /* of each term */
     fm_gram_lengths lengths[2]; /* by kind */
+    int verbatim;               /* whether character n-grams keep case and line breaks */
     int sublinear;              /* whether a count becomes 1 + log(count) */
     int norm;                   /* 1 or 2 gives each kind that norm of 1; 0 leaves it */
 } fm_terms;

@@ -28,7 +28,7 @@ static const step steps[3][4] = {
 
 /* Writes the codes, lowering each character by itself if `lower`. Returns whether that is all that
  * the text needs, or -1 when out of memory. */
-FM_INLINE int write_codes(fm_gram_reader *reader, const uint8_t *text, size_t size, int lower) {
+FM_INLINE int write_codes(fm_gram_reader *reader, const uint8_t *text, size_t size, int lower, int verbatim) {
     uint32_t *codes = fm_reserve(&reader->codes, (size + 2 + OVERRUN) * sizeof *codes);
     if (!codes) return -1;
     size_t count = 1;
@@ -40,7 +40,8 @@ FM_INLINE int write_codes(fm_gram_reader *reader, const uint8_t *text, size_t si
         const fm_char_kind kind = *fm_kind(code);
         /* Capital sigma and dotted I are the two whose lower case is not one fixed character. */
         if (lower && (kind.flags & FM_COMPOSING || code == 0x3A3 || code == 0x130)) return 0;
-        const unsigned role = role_of(code, kind.flags);
+        if (verbatim && code == '\r') continue;
+        const unsigned role = verbatim && code == '\n' ? SYMBOL : role_of(code, kind.flags);
         const step next = steps[before][role];
         const uint32_t written = role == GAP ? FM_GAP : code + (lower ? (uint32_t)kind.to_lower : 0);
         codes[count] = written | (uint32_t)next.begins_word << 31;
@@ -52,11 +53,19 @@ FM_INLINE int write_codes(fm_gram_reader *reader, const uint8_t *text, size_t si
     return 1;
 }
 
-int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size) {
-    int done = write_codes(reader, text, size, 1);
+static int read_verbatim(fm_gram_reader *reader, const uint8_t *text, size_t size) {
+    /* Files and their readers differ in the line ends that they leave around a text. */
+    while (size && text[size - 1] <= ' ') size--;
+    while (size && *text <= ' ') text++, size--;
+    reader->tokenizer.lower = 0, reader->tokenizer.compose = 1;
+    return fm_normalize(&reader->tokenizer, &text, &size) ? -1 : write_codes(reader, text, size, 0, 1);
+}
+
+int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size, int verbatim) {
+    int done = verbatim ? read_verbatim(reader, text, size) : write_codes(reader, text, size, 1, 0);
     if (!done) {
         reader->tokenizer.lower = reader->tokenizer.compose = 1;
-        done = fm_normalize(&reader->tokenizer, &text, &size) ? -1 : write_codes(reader, text, size, 0);
+        done = fm_normalize(&reader->tokenizer, &text, &size) ? -1 : write_codes(reader, text, size, 0, 0);
     }
     return done < 0 ? -1 : 0;
 }

@@ -3,7 +3,10 @@
  * Saved models hold these keys in place of their terms, so the rules here never change. Text is
  * lowered and composed first. A word is a run of letters, numbers and underscores, or any one other
  * character but a space, with the marks and joiners that follow. Character n-grams lie within a run
- * of anything but spaces, which has a space put on either side. */
+ * of anything but spaces, which has a space put on either side.
+ *
+ * A text can also be read verbatim. It then keeps its case, and a line feed inside it is a character
+ * like any other. Carriage returns are dropped, so that line ends of both kinds agree. */
 #ifndef FM_GRAMS_KEYS_H
 #define FM_GRAMS_KEYS_H
 
@@ -22,7 +25,7 @@ typedef struct {
 typedef int (*fm_key_sink)(void *context, const uint32_t *keys, size_t count);
 
 /* Takes the text that the next two functions work on. Returns 0, or -1 when out of memory. */
-int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size);
+int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size, int verbatim);
 
 /* Gives the sink the key of each n-gram, as often as it occurs. Returns 0, or -1 if it stopped. */
 int fm_gram_keys(const fm_gram_reader *reader, fm_gram_kind kind, fm_gram_lengths lengths,

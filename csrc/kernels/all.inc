@@ -1,6 +1,7 @@
 /* Every kernel, compiled against the vector vocabulary that a target_*.c file included. */
 #include "kernels/csr.inc"
 #include "kernels/grams.inc"
+#include "kernels/linear.inc"
 #include "kernels/logistic.inc"
 #include "kernels/long_vectors.inc"
 #include "kernels/network.inc"
@@ -44,4 +45,5 @@
         .rows = {sum_listed_rows, dot_each_row},                               \
         .subwords = {compose, spread},                                         \
         .character_keys = character_keys,                                      \
+        .linear = {linear_sweep, linear_score, linear_add_scores},             \
     }

@@ -3,6 +3,7 @@
 #define FM_KERNELS_H
 
 #include "kernels/grams.h"
+#include "kernels/linear.h"
 #include "kernels/long_vectors.h"
 #include "kernels/network.h"
 #include "kernels/replicas.h"
@@ -23,6 +24,7 @@ typedef struct {
     fm_row_kernels rows;
     fm_subword_kernels subwords;
     fm_character_keys character_keys;
+    fm_linear_kernels linear;
 } fm_kernels;
 
 #define FM_MAX_TARGETS 3

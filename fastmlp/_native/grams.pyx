@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree
-from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from .dispatch cimport active_kernels, fm_kernels
@@ -23,7 +23,7 @@ cdef extern from "grams/bags.h" nogil:
         size_t shortest, longest
     ctypedef struct fm_gram_reader:
         const fm_kernels *kernels
-    int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size)
+    int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size, bint verbatim)
     uint32_t fm_whole_key(const fm_gram_reader *reader, fm_gram_kind kind)
 
     ctypedef struct fm_key_index:
@@ -35,7 +35,7 @@ cdef extern from "grams/bags.h" nogil:
         fm_key_index index
         const float *weights
         fm_gram_lengths lengths[2]
-        bint sublinear
+        bint verbatim, sublinear
         int norm
     ctypedef struct fm_bags:
         fm_gram_reader reader
@@ -55,6 +55,12 @@ cdef extern from "grams/counts.h" nogil:
     ctypedef struct fm_count_bucket:
         pass
     void fm_count_keys(fm_count_bucket *buckets, size_t n, const uint32_t *keys, size_t count)
+
+
+cdef extern from "grams/sketches.h" nogil:
+    enum:
+        FM_SKETCH_SIZE
+    void fm_sketch(uint16_t *sketch, const uint8_t *text, size_t size)
 
 
 ctypedef int (*adder)(fm_bags *, const fm_terms *, const uint8_t *, size_t) noexcept nogil
@@ -147,6 +153,15 @@ cdef class Texts:
                 hashes[i] = mixed
         return np.asarray(hashes)
 
+    def sketches(self):
+        """Return a MinHash sketch of each text, as csrc/grams/sketches.h describes."""
+        cdef uint16_t[:, ::1] sketches = np.empty((self.count, FM_SKETCH_SIZE), np.uint16)
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(self.count):
+                fm_sketch(&sketches[i, 0], self.text_of(i), self.size_of(i))
+        return np.asarray(sketches)
+
 
 cdef class _Scratch:
     """One thread's buffers."""
@@ -175,7 +190,8 @@ cdef fm_gram_lengths checked(lengths) except *:
 cdef class TermTable:
     """Terms, as their keys and weights, and how texts are read. Threads may share it.
 
-    `characters` and `words` are the shortest and longest n-grams of each kind, or None.
+    `characters` and `words` are the shortest and longest n-grams of each kind, or None. If
+    `verbatim`, character n-grams keep case and line breaks.
     """
 
     cdef fm_terms terms
@@ -184,7 +200,7 @@ cdef class TermTable:
 
     def __cinit__(
         self, const uint32_t[::1] keys not None, const float[::1] weights not None,
-        characters, words, bint sublinear, norm,
+        characters, words, bint sublinear, norm, bint verbatim=False,
     ):
         if not keys.shape[0] == weights.shape[0] < INT32_MAX:
             raise ValueError("the terms' keys and weights do not agree")
@@ -192,7 +208,7 @@ cdef class TermTable:
         self.terms.weights, self.terms.sublinear = &weights[0], sublinear
         self.terms.lengths[<int>FM_CHARACTERS] = checked(characters)
         self.terms.lengths[<int>FM_WORDS] = checked(words)
-        self.terms.norm = NORMS[norm]
+        self.terms.norm, self.terms.verbatim = NORMS[norm], verbatim
         seed = int.from_bytes(os.urandom(4), "little")
         if fm_index_build(&self.terms.index, &keys[0], keys.shape[0], seed):
             raise MemoryError
@@ -247,7 +263,7 @@ def whole_keys(Texts texts not None, bint as_words):
     cdef Py_ssize_t i
     with nogil:
         for i in range(texts.count):
-            if fm_read_text(&scratch.bags.reader, texts.text_of(i), texts.size_of(i)):
+            if fm_read_text(&scratch.bags.reader, texts.text_of(i), texts.size_of(i), False):
                 raise MemoryError
             keys[i] = fm_whole_key(&scratch.bags.reader, FM_WORDS if as_words else FM_CHARACTERS)
     return np.asarray(keys)

@@ -18,6 +18,8 @@ _SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--features": ("of a text model (default: tfidf)", {"choices": ["tfidf", "embeddings"]}),
     "--word-ngrams": ("the shortest and longest, or 0 0 for none", _LENGTHS),
     "--char-ngrams": ("the shortest and longest, or 0 0 for none", _LENGTHS),
+    "--lowercase": ("whether character n-grams ignore case and line breaks", _SWITCH),
+    "--linear": ("whether a linear model is blended with the network", _SWITCH),
     "--max-features": ("the most terms in a text model", _COUNT),
     "--embeddings": ("word vectors, or a pretrained model's name or folder", {"metavar": "NAME"}),
     "--freeze-embeddings": ("do not tune them", {"action": "store_true"}),

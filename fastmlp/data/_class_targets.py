@@ -24,6 +24,11 @@ def check_partial(fitted: bool, classes: Any, class_weight: Any = None) -> None:
         )
 
 
+def is_balanced(class_weight: Any) -> bool:
+    """Return whether this setting asks for weights that even the classes out."""
+    return isinstance(class_weight, str) and class_weight == "balanced"
+
+
 def _listed_weights(class_weight: Any, classes: Array) -> Array:
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
@@ -45,7 +50,7 @@ def class_weights(
     class_weight: Any, classes: Array, encoded: Array, weights: Array | None
 ) -> Array:
     """Return each class's weight. For a matrix of labels, the weight of each one's positives."""
-    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+    if not is_balanced(class_weight):
         return _listed_weights(class_weight, classes)
     if encoded.ndim == 2:
         weights = np.ones(encoded.shape[0]) if weights is None else weights.astype(np.float64)
@@ -70,7 +75,12 @@ def _with_classes(encoder: LabelEncoder, more: Array, name: str) -> LabelEncoder
             f"{name} has {new[0]!r:.40}, and the other labels are like {known[0]!r:.40}"
         )
     classes = label_vector(known + list(dict.fromkeys(new)), name=name)
-    return replace(encoder, classes=classes if encoder.form == "matrix" else np.sort(classes))
+    wider = replace(encoder, classes=classes if encoder.form == "matrix" else np.sort(classes))
+    if isinstance(encoder.threshold, np.ndarray):
+        thresholds = np.full(len(classes), np.median(encoder.threshold))
+        thresholds[wider.find(known)] = encoder.threshold
+        return replace(wider, threshold=thresholds)
+    return wider
 
 
 class ClassAnswers:
@@ -126,7 +136,10 @@ class ClassAnswers:
     def targets(self, decoder: LabelEncoder) -> Targets:
         """Return what a network with this decoder is to learn."""
         encoded, weights, positive = self.labels.encoded(decoder), self.weights, None
-        if self.class_weight is not None:
+        # With several labels a text, "balanced" lowers the rare ones' thresholds instead.
+        if self.class_weight is not None and not (
+            encoded.ndim == 2 and is_balanced(self.class_weight)
+        ):
             row_weights = 1 if weights is None else weights
             totals = self.counts * row_weights
             by_class = class_weights(self.class_weight, decoder.classes, encoded, totals)

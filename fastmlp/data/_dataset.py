@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.grams import Texts
-from fastmlp.data._splits import hold_out
+from fastmlp.data._splits import CopyFinder, copy_groups, hold_out
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.network._network import Indices
@@ -64,6 +64,11 @@ class TextRows:
         """The memory that the rows take."""
         return self.texts.nbytes + _BYTES_BESIDE_A_TEXT * len(self)
 
+    @property
+    def longest(self) -> int:
+        """The bytes in the longest text."""
+        return int(np.diff(self.texts.starts).max(initial=0))
+
     def take(self, rows: Indices) -> Self:
         """Return a copy of the listed rows."""
         return type(self)(self.texts.take(rows), self.codes[rows], self.hashes[rows])
@@ -91,7 +96,7 @@ class _Files:
     def append(self, rows: TextRows) -> "_StoredRun":
         self.starts.append(rows.texts.starts[1:] + self.data.append(rows.texts.data))
         self.hashes.append(rows.hashes)
-        return _StoredRun(self, self.codes.append(rows.codes), len(rows), rows.nbytes)
+        return _StoredRun(self, self.codes.append(rows.codes), len(rows), rows.nbytes, rows.longest)
 
 
 @dataclass(frozen=True)
@@ -102,12 +107,13 @@ class _StoredRun:
     first: int
     n_rows: int
     nbytes: int
+    longest: int
 
     def __len__(self) -> int:
         return self.n_rows
 
     def first_rows(self, count: int) -> Self:
-        return type(self)(self.files, self.first, count, self.nbytes * count // self.n_rows)
+        return replace(self, n_rows=count, nbytes=self.nbytes * count // self.n_rows)
 
     def between(self, start: int, stop: int) -> TextRows:
         files, start, stop = self.files, self.first + start, self.first + stop
@@ -133,6 +139,7 @@ class Dataset:
     runs: list[TextRows | _StoredRun]
     left_out: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
     added: Sequence[TextRows] = ()
+    folder: PathLike | None = None  # where runs that do not fit in memory are kept
 
     @classmethod
     def in_memory(cls, rows: TextRows, rng: np.random.Generator) -> Self:
@@ -154,7 +161,7 @@ class Dataset:
                 del run
             waiting.append(part)
             size += part.nbytes
-        return cls([*runs, *cls.in_memory(TextRows.joined(waiting), rng).runs])
+        return cls([*runs, *cls.in_memory(TextRows.joined(waiting), rng).runs], folder=folder)
 
     def _between(self, start: float, stop: float) -> tuple[TextRows, Indices]:
         """Read the same stretch of every run. Also return which of its rows are not left out."""
@@ -195,6 +202,10 @@ class Dataset:
         runs = [run.first_rows(math.ceil(fraction * len(run))) for run in self.runs]
         return replace(self, runs=runs)
 
+    def without(self, hashes: Hashes) -> Self:
+        """Return the rows of all but these texts."""
+        return replace(self, left_out=np.union1d(self.left_out, hashes))
+
     def joined(self, more: list[TextRows], rng: np.random.Generator) -> Self:
         """Return these rows and more, which count even if their texts are left out."""
         return replace(self, added=[rows.take(rng.permutation(len(rows))) for rows in more])
@@ -214,6 +225,11 @@ class Dataset:
         return int(self.counts.sum())
 
     @property
+    def longest(self) -> int:
+        """The bytes in the longest text, even if that is left out."""
+        return max(run.longest for run in self.runs)
+
+    @property
     def mean_bytes(self) -> float:
         """About the mean size of a text."""
         return self._stored[1] / self._stored[0] - _BYTES_BESIDE_A_TEXT
@@ -228,12 +244,25 @@ class Dataset:
     ) -> tuple[Self, TextRows]:
         """Hold a fraction of the rows out, or about `most` of them. Return the rest, and those.
 
-        Equal texts stay on one side. `strata` gives the classes of codes, or None, and each class
-        keeps a text. So does a text that is repeated so often that it would swamp the others.
+        Near copies stay on one side. `strata` gives the classes of codes, or None, and each class
+        keeps a text. So does a text with so many copies that they would swamp the others.
         """
         pool = self.sample(_MOST_POOL_BYTES, most / fraction)
-        _, first, repeats = np.unique(pool.hashes, return_index=True, return_counts=True)
-        may_go = first[repeats <= max(1, fraction * len(pool) / 2)]
-        held = np.sort(pool.hashes[hold_out(may_go, fraction, strata(pool.codes), rng)[1]])
-        rest = replace(self, left_out=np.union1d(self.left_out, held))
-        return rest, pool.take(np.flatnonzero(_among(pool.hashes, held)))
+        sketches = pool.texts.sketches()
+        groups = copy_groups(sketches)
+        _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
+        may_go = first[sizes <= max(1, fraction * len(pool) / 2)]
+        chosen = hold_out(may_go, fraction, strata(pool.codes), rng)[1]
+        rows = np.flatnonzero(np.isin(groups, groups[chosen]))
+        held, hashes = [pool.take(rows)], [pool.hashes[rows]]
+        if len(rows) and len(pool) < len(self):
+            finder, room = CopyFinder(sketches[rows]), held[0].nbytes
+            known = np.unique(held[0].hashes)
+            for block in self.blocks():
+                is_copy = finder.among(block.texts.sketches()) & ~_among(block.hashes, known)
+                copies = block.take(np.flatnonzero(is_copy))
+                hashes.append(copies.hashes)
+                # Held rows stay in memory, so only so many more are kept to be learned later.
+                if (room := room - copies.nbytes) > 0:
+                    held.append(copies)
+        return self.without(np.concatenate(hashes)), TextRows.joined(held)

@@ -49,6 +49,9 @@ class NumberAnswers:
     ) -> None:
         given = as_numbers(in_fitted_order(y, known) if known else y, name)
         self.values, self.one_column = given.reshape(len(given), -1), given.ndim == 1
+        if weights is not None and weights.any():
+            # A row without weight is as if absent, however large its target is.
+            self.values = np.where(weights[:, None] > 0, self.values, self.values[weights.argmax()])
         self.name, self.counts, self.weights, self.known = name, counts, weights, known
         self.column_names = tuple(map(str, column_names(y)))
         if known and (width := self.values.shape[1]) != len(known.means):

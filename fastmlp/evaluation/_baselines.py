@@ -99,7 +99,7 @@ def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, 
     sets = [sorted(set(map(str, a if several else [a]))) for a in train.answers[: len(counts)]]
     guesses = _blind_guesses(sets, counts)
     words = GramFeaturizer(None, (1, 1))
-    keys = new_terms(words, data.sample(_SAMPLE_BYTES).texts, len(data), _MOST_WORDS, plan)[0]
+    keys = new_terms(words, data, _SAMPLE_BYTES, len(data), _MOST_WORDS, plan)[0]
     if not len(keys):
         return guesses
     table = words.with_terms(keys, np.ones(len(keys))).table

@@ -78,15 +78,25 @@ class Confidences:
         cuts = self._cuts()
         return self.at(cuts[:: len(cuts) // _CURVE_POINTS + 1]) if len(self.confidence) else []
 
+    def nearest_min_confidence(self, goal: Goal) -> float:
+        """Return the lowest minimum that gives a precision, or the highest for another goal.
+
+        If none meets the goal, this gives no answers for a precision, and otherwise all of them.
+        """
+        cuts = self._cuts()
+        enough = cuts[self._figures(cuts)[goal.measure] >= goal.value]
+        if goal.measure == "precision":
+            return float(enough.min(initial=1))
+        return float(enough.max(initial=0))
+
     def min_confidence(self, goal: Goal) -> float:
-        """Return the lowest minimum that gives a precision, or the highest for another goal."""
-        values = self._figures(cuts := self._cuts())[goal.measure]
-        if not len(enough := cuts[values >= goal.value]):
+        """Return that minimum, but raise if it does not meet the goal."""
+        if (most := self._figures(self._cuts())[goal.measure].max()) < goal.value:
             raise ValueError(
                 f"no minimum confidence gives a {goal.measure} of {goal.value:g} on these data; "
-                f"the most is {np.floor(1e4 * values.max()) / 1e4:g}"
+                f"the most is {np.floor(1e4 * most) / 1e4:g}"
             )
-        least = float(enough[0 if goal.measure == "precision" else -1])
+        least = self.nearest_min_confidence(goal)
         if (n_kept := np.count_nonzero(self.confidence >= least)) < _FEW_ANSWERS:
             warn(f"only {n_kept} answers reach that minimum confidence, so it is a rough choice")
         return least

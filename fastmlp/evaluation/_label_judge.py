@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fastmlp.data._labels import read_labels
-from fastmlp.evaluation._confidence import Abstention, Confidences
+from fastmlp.evaluation._confidence import Abstention, Confidences, Goal
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
-from fastmlp.evaluation._meter import NO_LABEL, Meter
-from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.evaluation._meter import NO_LABEL, Meter, Scores
+from fastmlp.network._labels import LEAST_CONFIDENCE, Array, LabelEncoder
 
 # Precision and recall are found at these probabilities, whose log-odds are evenly spaced.
 _THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-7, 12, 58)))
@@ -50,7 +50,7 @@ class LabelJudge(Judge):
         self._mistakes: list[tuple[float, str, list[str], list[str]]] = []
         # For each class, the wrong and the right labels that fall between two thresholds.
         self._by_threshold = np.zeros((len(self.names), 2, len(_THRESHOLDS)), np.int32)
-        self._confidences: list[tuple[Array, Array, Array]] = []
+        self._confidences: list[tuple[Array, ...]] = []
 
     def _note_mistake(self, text: str, true: set[str], given: set[str], row: Array) -> None:
         wrong = [row[self.numbers[label]] for label in given - true]
@@ -59,8 +59,12 @@ class LabelJudge(Judge):
         self._mistakes.append((confidence, text[:QUOTED_CHARACTERS], sorted(true), sorted(given)))
 
     def _note_confidences(self, probabilities: Array, is_true: Array, is_given: Array) -> None:
-        out_of_scope = (probabilities * is_given).max(axis=1)[~is_true.any(axis=1)]
-        self._confidences.append((probabilities[is_given], is_true[is_given], out_of_scope))
+        # With several labels a text, a low minimum gives labels that the threshold does not.
+        is_single = self.model.decoder.form == "single"
+        is_possible = is_given if is_single else probabilities >= LEAST_CONFIDENCE
+        out_of_scope = (probabilities * is_possible).max(axis=1)[~is_true.any(axis=1)]
+        places = np.nonzero(is_possible)
+        self._confidences.append((probabilities[places], is_true[places], places[1], out_of_scope))
         rows, columns = np.nonzero(probabilities >= _THRESHOLDS[0])
         steps = _THRESHOLDS.searchsorted(probabilities[rows, columns], "right") - 1
         np.add.at(self._by_threshold, (columns, is_true[rows, columns].astype(int), steps), 1)
@@ -99,11 +103,29 @@ class LabelJudge(Judge):
             )
 
     def confidences(self) -> Confidences:
-        """Return the confidence of each label that was given."""
+        """Return the confidence of each label that some minimum would give."""
         parts = zip(*self._confidences, strict=True)
-        confidence, is_right, out_of_scope = map(np.concatenate, parts)
-        n_true = sum(count for label, count in self._true_labels().items() if label in self.numbers)
-        return Confidences(confidence, is_right, len(confidence), n_true, out_of_scope)
+        confidence, is_right, _, out_of_scope = map(np.concatenate, parts)
+        return Confidences(confidence, is_right, *self._in_scope()[1:3], out_of_scope)
+
+    def _in_scope(self) -> Scores:
+        """Return the scores over the labels that the model has."""
+        rows = [scores for label, scores in self.meter.by_label().items() if label in self.numbers]
+        return Scores(*(sum(row[n] for row in rows) for n in range(3)))
+
+    def min_confidences(self, goal: Goal) -> dict[Any, float]:
+        """Return a minimum for each class that meets the goal, or else comes nearest to it."""
+        confidence, is_right, numbers, _ = map(np.concatenate, zip(*self._confidences, strict=True))
+        scores, order = self.meter.by_label(), np.argsort(numbers, kind="stable")
+        parts = np.split(order, numbers[order].searchsorted(np.arange(1, len(self.names))))
+        minimums = {}
+        for label, name, rows in zip(self.model.classes.tolist(), self.names, parts, strict=True):
+            # The data say nothing about a class that they lack, and that was never given.
+            if name in scores:
+                counts = scores[name].given, scores[name].true
+                answers = Confidences(confidence[rows], is_right[rows], *counts, confidence[:0])
+                minimums[label] = answers.nearest_min_confidence(goal)
+        return minimums
 
     def _curves(self) -> list[dict[str, Any]]:
         """Return precision against recall, for all classes together and for the weakest."""
@@ -143,7 +165,7 @@ class LabelJudge(Judge):
             **class_tables(self.meter),
             "unknown_labels": sorted(self._true_labels().keys() - self.numbers.keys()),
             "out_of_scope_rows": len(confidences.out_of_scope),
-            "in_scope_recall": confidences.at([0])[0]["recall"],
+            "in_scope_recall": self._in_scope().recall,
             "confidence": abstention.describe(confidences),
             "precision_recall": self._curves(),
             "mistakes": [

@@ -41,12 +41,13 @@ class GramFeaturizer:
     kind: str = "grams"
     unicode: str = "fixed"
     pool: "Pool | None" = None
+    verbatim: bool = False  # whether character n-grams keep case and line breaks
 
     @cached_property
     def table(self) -> TermTable:
         """The compiled form."""
         lengths, weights = (self.characters, self.word_lengths), self.weights.astype(np.float32)
-        return TermTable(self.keys, weights, *lengths, self.sublinear, self.norm)
+        return TermTable(self.keys, weights, *lengths, self.sublinear, self.norm, self.verbatim)
 
     @property
     def terms_in_a_text(self) -> float:

@@ -143,7 +143,9 @@ class FastTextPredictor(BasePredictor):
         """The labels, in the order of the file."""
         return self.decoder.classes
 
-    def ranked(self, texts: list[str], k: int | None, n_jobs: int | None) -> list[Ranking]:
+    def ranked(
+        self, texts: list[str], k: int | None, n_jobs: int | None, min_confidence: Any = None
+    ) -> list[Ranking]:
         """Return each text's `k` likeliest labels, or its one, with probabilities."""
         names = self.classes.tolist()
         k = 1 if k is None else min(check_integer("k", k, 1), len(names))

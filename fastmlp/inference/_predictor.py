@@ -5,7 +5,7 @@ Nothing here, or in any implementation, needs scikit-learn or SciPy.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from fastmlp._util.public import public
 from fastmlp.data._inputs import Origin, read_texts
@@ -14,6 +14,9 @@ from fastmlp.io._annotations.tokenizer import Tokenizer
 from fastmlp.io._files.source import LABEL_PREFIX
 from fastmlp.network._labels import Array
 from fastmlp.network._network import Network
+
+if TYPE_CHECKING:
+    from fastmlp.inference._linear_weights import LinearWeights
 
 Features = TypeVar("Features", bound=Featurizer)
 Decoder = TypeVar("Decoder")
@@ -91,8 +94,13 @@ class BasePredictor:
         """Return the probability of each class, for each text or token."""
         raise self._lacks("predict_proba")
 
-    def ranked(self, texts: list[str], k: int | None, n_jobs: int | None) -> list[Ranking]:
-        """Return each text's `k` likeliest labels, or else those predicted, with probabilities."""
+    def ranked(
+        self, texts: list[str], k: int | None, n_jobs: int | None, min_confidence: Any = None
+    ) -> list[Ranking]:
+        """Return each text's `k` likeliest labels, or else those predicted, with probabilities.
+
+        With several labels a text, those predicted are the ones that reach any `min_confidence`.
+        """
         raise self._lacks("predict_top_k")
 
     def choices(
@@ -127,3 +135,4 @@ class NetworkPredictor(BasePredictor, Generic[Features, Decoder]):
     network: Network
     decoder: Decoder
     prior: Array | None = None  # a text model's best constant scores, which format 1 lacks
+    linear: "LinearWeights | None" = None  # whose scores a text model adds to its network's

@@ -37,6 +37,7 @@ _PREDICTORS = {
     "regress": "fastmlp.inference._text_predictor:ValuePredictor",
     "tag": "fastmlp.inference._tag_predictor:TagPredictor",
 }
+_LINEAR = "fastmlp.inference._linear_weights:LinearWeights"
 _DECODERS = {
     "classify": "fastmlp.network._labels:LabelEncoder",
     "regress": "fastmlp.network._labels:TargetScaler",
@@ -52,7 +53,7 @@ _SHARED_SETTINGS = (
 )
 _TEXT_SETTINGS = (
     *("features", "word_ngrams", "char_ngrams", "max_features", "pooling"),
-    *("validation_fraction", "refit"),
+    *("lowercase", "linear", "validation_fraction", "refit"),
 )
 SETTINGS = {
     "TextClassifier": (*_SHARED_SETTINGS, *_TEXT_SETTINGS, "class_weight"),
@@ -75,11 +76,13 @@ def to_plain(predictor: NetworkPredictor[Any, Any]) -> Plain:
     """Return what a model file or a pickle holds."""
     parts = {"featurizer": predictor.featurizer.to_plain(), "network": predictor.network.to_plain()}
     parts |= {"decoder": fields_to_plain(predictor.decoder), "prior": predictor.prior}
+    if predictor.linear:
+        parts["linear"] = fields_to_plain(predictor.linear)
     return {"task": predictor.task, **parts}
 
 
 def _from_plain(plain: Plain) -> Any:
-    check_known(plain, ("task", "featurizer", "network", "decoder", "prior"), "part")
+    check_known(plain, ("task", "featurizer", "network", "decoder", "prior", "linear"), "part")
     check_known([task := plain["task"]], _PREDICTORS, "task")
     check_known([kind := plain["featurizer"]["kind"]], _FEATURIZERS, "featurizer")
     check_known([plain["featurizer"]["unicode"]], CHARACTERS, "Unicode tables")
@@ -89,7 +92,16 @@ def _from_plain(plain: Plain) -> Any:
     prior = plain.get("prior")
     if prior is not None and np.shape(prior) != (network.design.layers[-1].width,):
         raise ValueError("the prior does not fit the network")
-    return predictor(featurizer, network, fields_from_plain(decoder, plain["decoder"]), prior)
+    linear = None
+    if "linear" in plain:
+        linear = fields_from_plain(resolve_name(_LINEAR), plain["linear"])
+        shape = len(linear.starts) - 1, len(linear.bias)
+        if shape != (network.design.lookups[0].n_rows, network.design.layers[-1].width):
+            raise ValueError("the linear weights do not fit the network")
+        linear.table  # noqa: B018  (checks the parts, and is then shared by forked processes)
+    return predictor(
+        featurizer, network, fields_from_plain(decoder, plain["decoder"]), prior, linear
+    )
 
 
 def _take_version_1(saved: Plain) -> Plain:

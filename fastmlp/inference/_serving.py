@@ -80,14 +80,14 @@ class Predictor:
         """The labels or tags, in order."""
         return self.model.classes
 
-    def predict(self, inputs: Any, *, min_confidence: float | None = None) -> Any:
+    def predict(self, inputs: Any, *, min_confidence: Any = None) -> Any:
         """Give the model's answers.
 
         Parameters
         ----------
         inputs : iterable of str, or of list of str
             Texts, or for a tagger each sentence's tokens.
-        min_confidence : float, optional
+        min_confidence : float or dict, optional
             As a classifier's or tagger's ``predict`` takes it.
 
         Returns

@@ -10,11 +10,12 @@ import numpy as np
 from fastmlp._native.grams import Texts
 from fastmlp._native.network import Examples
 from fastmlp._native.tokens import CHARACTERS
-from fastmlp._util.checks import check_confidence, check_integer
+from fastmlp._util.checks import check_integer
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.ragged import cut_slices
 from fastmlp._util.threads import run_slices
 from fastmlp.features._featurizer import TextFeaturizer
+from fastmlp.inference._linear_weights import LinearWeights
 from fastmlp.inference._predictor import Decoder, NetworkPredictor, Ranking
 from fastmlp.io._annotations.tokenizer import Offsets
 from fastmlp.network._labels import Array, LabelEncoder, TargetScaler
@@ -39,6 +40,7 @@ def text_scores(
     workers: int,
     collect: Callable[[Array], object],
     prior: Array | None = None,
+    linear: LinearWeights | None = None,
 ) -> None:
     """Hand `collect` the scores of one slice of the texts after another.
 
@@ -49,7 +51,9 @@ def text_scores(
         entries = featurizer.entries(some)
         dense = featurizer.pool.vectors(some.strings()) if featurizer.pool else None
         scores = network.forward(Examples(len(some), dense, entries))[0]
-        starts = entries[0][0]
+        if linear:
+            linear.add_scores(scores, entries[0])
+        starts = entries[0].offsets
         if prior is not None and (is_blank := starts[1:] == starts[:-1]).any():
             scores[is_blank if dense is None else is_blank & ~dense.any(axis=1)] = prior
         return scores
@@ -85,7 +89,9 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
 
         for at in range(0, len(texts), _TEXTS_AT_ONCE):
             some = Texts.of(texts[at : at + _TEXTS_AT_ONCE])
-            text_scores(self.featurizer, self.network, some, workers, collect, self.prior)
+            text_scores(
+                self.featurizer, self.network, some, workers, collect, self.prior, self.linear
+            )
         return results
 
     def filled(self, decode: Callable[[Array], Array], texts: list[str], n_jobs: Any) -> Array:
@@ -156,32 +162,39 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
         return self.decoder.classes
 
     def predict(
-        self, inputs: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+        self, inputs: list[str], n_jobs: int | None = None, min_confidence: Any = None
     ) -> Any:
         """Return the labels, in the form that was fitted, but for those that are too unsure."""
-        decode: Callable[[Array], Any] = self.decoder.decode
-        if min_confidence is not None:
-            decode = partial(self._sure_labels, check_confidence(min_confidence))
+        decode: Callable[[Array], Any] = self._decoder(min_confidence).decode
+        if min_confidence is not None and self.decoder.form == "single":
+            least = self.decoder.for_each_class(min_confidence, "min_confidence", 0)
+            decode = partial(self._sure_labels, least)
         if self.decoder.form == "lists":
             return list(chain.from_iterable(self.decoded(decode, inputs, n_jobs)))
         return self.filled(decode, inputs, n_jobs)
 
-    def _sure_labels(self, least: float, scores: Array) -> Any:
-        labels, is_sure = self.decoder, self.decoder.probabilities(scores) >= least
-        if labels.form == "single":
-            return np.where(is_sure.any(axis=1), labels.decode(scores).astype(object), None)
-        if labels.form == "matrix":
-            return labels.decode(scores) * is_sure
-        rows = zip(labels.ranked(scores), is_sure, strict=True)
-        return [labels.classes[own[sure[own]]].tolist() for own, sure in rows]
+    def _decoder(self, min_confidence: Any) -> LabelEncoder:
+        """With several labels a text, a minimum confidence takes the place of the threshold."""
+        if min_confidence is None or self.decoder.form == "single":
+            return self.decoder
+        return self.decoder.with_minimum(min_confidence)
+
+    def _sure_labels(self, least: Any, scores: Array) -> Any:
+        chosen, is_sure = self.decoder.choose(scores), self.decoder.probabilities(scores) >= least
+        labels = self.decoder.classes[chosen].astype(object)
+        labels[~is_sure[np.arange(len(chosen)), chosen]] = None
+        return labels
 
     def probabilities(self, inputs: list[str], n_jobs: int | None) -> Array:
         """Return a column for each class or label."""
         return self.filled(self.decoder.probabilities, inputs, n_jobs)
 
-    def ranked(self, texts: list[str], k: int | None, n_jobs: Any) -> list[Ranking]:
+    def ranked(
+        self, texts: list[str], k: int | None, n_jobs: Any, min_confidence: Any = None
+    ) -> list[Ranking]:
         """Return each text's `k` likeliest labels, or else those predicted, with probabilities."""
-        labels, k = self.decoder, None if k is None else check_integer("k", k, 1)
+        labels = self._decoder(min_confidence)
+        k = None if k is None else check_integer("k", k, 1)
 
         def rank(scores: Array) -> list[Ranking]:
             probabilities = labels.probabilities(scores)

@@ -1,6 +1,6 @@
 """The text classifier."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,22 +8,21 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from fastmlp._util.public import document
-from fastmlp.data._class_targets import ClassAnswers
+from fastmlp.data._class_targets import ClassAnswers, is_balanced
 from fastmlp.data._files import class_labels
 from fastmlp.data._inputs import read_pairs
 from fastmlp.data._matrices import read_weights
 from fastmlp.evaluation._confidence import Goal
 from fastmlp.evaluation._label_judge import LabelJudge, label_names
-from fastmlp.evaluation._meter import Meter, Scores
+from fastmlp.evaluation._meter import Meter
+from fastmlp.evaluation._thresholds import balanced_thresholds, best_threshold
 from fastmlp.inference._text_predictor import LabelPredictor
 from fastmlp.io._labels.answers import Answers
 from fastmlp.models._model import decoder_attribute
 from fastmlp.models._text_docs import SHARED_DOCS
 from fastmlp.models._text_model import TextModel
 from fastmlp.network._labels import Array, LabelEncoder
-from fastmlp.training._text_training import TextFit
-
-_THRESHOLDS = (0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.3, 0.25, 0.2)
+from fastmlp.training._text_fit import TextFit
 
 
 @document(SHARED_DOCS)
@@ -38,15 +37,16 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
     ----------
     {parameters}
     class_weight : dict or "balanced", optional
-        Each class's weight. With several labels a text, the weight of each label's positives.
+        Each class's weight. With several labels a text, a dict weighs each label's positives, and
+        "balanced" lowers the thresholds of rare labels.
 
     Attributes
     ----------
     classes_ : ndarray
         The labels, in order.
-    threshold_ : float
+    threshold_ : float or ndarray
         With several labels a text, the probability from which a label is given. If every training
-        text had a label, the likeliest is always given.
+        text had a label, the likeliest is always given. It can be set, also to a dict by label.
     {attributes}
 
     Examples
@@ -61,8 +61,10 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
     class_weight: Any = None
 
     _saved_as = "TextClassifier"
-    classes_ = decoder_attribute("classes", np.asarray)
-    threshold_ = decoder_attribute("threshold", absent=None)
+    classes_ = decoder_attribute("classes", lambda _, classes: np.asarray(classes))
+    threshold_ = decoder_attribute(
+        "threshold", lambda old, new: old.for_each_class(new, "threshold_", old.threshold), None
+    )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -78,16 +80,15 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         return class_labels(answers)
 
     def _predictor_for(self, fit: TextFit, decoder: LabelEncoder) -> LabelPredictor:
-        """With several labels a text, choose the threshold on the validation rows."""
-        if decoder.form != "single" and self.class_weight is None and fit.validation:
-            scores, truth = fit.validation.best.scores, fit.validation.values > 0
-
-            def f1(labels: LabelEncoder) -> float:
-                given = labels.choose(scores)
-                return Scores((given & truth).sum(), given.sum(), truth.sum()).f1
-
-            decoder = max((replace(decoder, threshold=one) for one in _THRESHOLDS), key=f1)
-        return LabelPredictor(fit.featurizer, fit.finished(), decoder, fit.prior)
+        """With several labels a text, choose the thresholds on the validation rows."""
+        if decoder.form != "single":
+            judged = (fit.judged[0], fit.judged[1].values > 0) if fit.judged else None
+            if is_balanced(self.class_weight):
+                decoder = balanced_thresholds(decoder, fit.mean_targets, judged)
+            elif judged and self.class_weight is None:
+                decoder = best_threshold(decoder, *judged)
+        network, linear = fit.finished()
+        return LabelPredictor(fit.featurizer, network, decoder, fit.blank_scores, linear)
 
     def partial_fit(
         self, texts: Any, y: Any, classes: Any = None, sample_weight: Any = None
@@ -111,16 +112,17 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         """
         return self._partial_fit(texts, y, classes, sample_weight)
 
-    def predict(self, texts: Any, *, min_confidence: float | None = None) -> Any:
+    def predict(self, texts: Any, *, min_confidence: Any = None) -> Any:
         """Label texts.
 
         Parameters
         ----------
         texts : iterable of str
             The texts.
-        min_confidence : float, optional
-            A label with a lower probability is not given. With one label a text, None takes its
-            place, in an array of objects.
+        min_confidence : float or dict, optional
+            A label with a lower probability is not given. A dict has a minimum for each label. With
+            one label a text, None takes an unsure one's place, in an array of objects. With
+            several, every label that is so likely is given, down to 0.001.
 
         Returns
         -------
@@ -137,7 +139,8 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         precision: float | None = None,
         recall: float | None = None,
         coverage: float | None = None,
-    ) -> float:
+        per_class: bool = False,
+    ) -> Any:
         """Find the `min_confidence` that meets one goal, on texts that the model has not learned.
 
         Parameters
@@ -145,16 +148,19 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         texts, y
             As in `fit`. A text with only labels that the model lacks, or None, is out of scope.
         precision : float, optional
-            The share of the given labels that are to be right. As many as possible are given.
+            The fraction of the given labels that are to be right. As many as possible are given.
         recall : float, optional
-            The share of the true labels that are to be given, of those that the model has. With one
-            label a text, this is the accuracy in scope, where no answer is a wrong one.
+            The fraction of the true labels that are to be given, of those that the model has. With
+            one label a text, this is the accuracy in scope, where no answer is a wrong one.
         coverage : float, optional
-            The share of its labels that the model is still to give.
+            The fraction of its labels that the model is still to give.
+        per_class : bool, default=False
+            Whether each class is to meet the goal by itself. One that cannot reach a precision gets
+            1, and one that cannot reach another goal gets 0.
 
         Returns
         -------
-        float
+        float, or with `per_class` a dict by label
 
         Raises
         ------
@@ -166,7 +172,9 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         judge = LabelJudge(model, self.n_jobs)
         judge.add(texts, y)
         judge.check_labels()
-        return judge.confidences().min_confidence(goal)
+        return (
+            judge.min_confidences(goal) if per_class else judge.confidences().min_confidence(goal)
+        )
 
     def predict_proba(self, texts: Any) -> Array:
         """Estimate each label's probability.

@@ -19,7 +19,10 @@ Fitted = TypeVar("Fitted", bound=NetworkPredictor[Any, Any])
 
 
 def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any:
-    """Return a fitted attribute that the decoder holds. It does not exist while it is `absent`."""
+    """Return a fitted attribute that the decoder holds. It does not exist while it is `absent`.
+
+    ``convert(decoder, value)`` checks a value that the user sets.
+    """
 
     def read(self: "TaskModel[Any]") -> Any:
         if (value := getattr(self._fitted().decoder, field)) is absent:
@@ -27,7 +30,8 @@ def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any
         return value
 
     def write(self: "TaskModel[Any]", value: Any) -> None:
-        predictor, changes = self._fitted(), {field: convert(value) if convert else value}
+        predictor = self._fitted()
+        changes = {field: convert(predictor.decoder, value) if convert else value}
         self._predictor = replace(predictor, decoder=replace(predictor.decoder, **changes))
 
     return property(read, write)

@@ -15,7 +15,7 @@ from fastmlp.io._labels.answers import Answers
 from fastmlp.models._text_docs import SHARED_DOCS
 from fastmlp.models._text_model import TextModel
 from fastmlp.network._labels import Array, TargetScaler
-from fastmlp.training._text_training import TextFit
+from fastmlp.training._text_fit import TextFit
 
 
 @document(SHARED_DOCS)
@@ -59,7 +59,8 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         return answers.labels(numeric=True)
 
     def _predictor_for(self, fit: TextFit, decoder: TargetScaler) -> ValuePredictor:
-        return ValuePredictor(fit.featurizer, fit.finished(), decoder, fit.prior)
+        network, linear = fit.finished()
+        return ValuePredictor(fit.featurizer, network, decoder, fit.blank_scores, linear)
 
     def partial_fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on training on more texts, which may bring new terms.

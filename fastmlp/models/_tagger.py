@@ -146,7 +146,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
     """
 
     _saved_as = "WindowTagger"
-    classes_ = decoder_attribute("classes", np.asarray)
+    classes_ = decoder_attribute("classes", lambda _, classes: np.asarray(classes))
     span_types_ = decoder_attribute("span_types")
 
     def fit(

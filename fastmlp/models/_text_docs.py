@@ -16,6 +16,10 @@ alpha : float, default=0
     The L2 penalty, as in `MLPClassifier`.
 word_ngrams, char_ngrams : (int, int), None or "auto", default="auto"
     The shortest and longest n-grams, or None for none.
+lowercase : bool or "auto", default="auto"
+    With False, character n-grams keep case and line breaks. "auto" tries both on the data.
+linear : bool, default=True
+    Whether to fit a linear SVM, or ridge regression, beside the network and blend the two.
 max_features : int or "auto", default="auto"
     The most terms. "auto" keeps those that the texts support, up to a file of 8 to 25 MB.
 embeddings : KeyedVectors or path, optional
@@ -27,13 +31,13 @@ vector_size : int, default=100
 pooling : {"mean", "sum"}, default="mean"
     How a text's embeddings are combined.
 early_stopping : bool, default=True
-    Whether to hold texts out, to choose the epochs and calibrate the outputs. It needs 200 texts.
+    Whether to hold texts out, to choose the epochs and the blend. It needs 200 texts.
 validation_fraction : float, default=0.1
     The share held out: at least 50 texts, and at most 10,000.
 n_iter_no_change : int, default=3
     Training stops after more than this many epochs without a lower validation loss.
 refit : bool, default=True
-    Whether training ends by learning the held-out texts too, if they are more than 3%.
+    Whether training ends by learning the held-out texts too.
 random_state : int or RandomState, optional
     With one thread, a seed repeats the result exactly.
 verbose : bool, default=False

@@ -29,8 +29,8 @@ from fastmlp.network._labels import Array
 from fastmlp.network._settings import draw_seed
 from fastmlp.training._compression import compressed
 from fastmlp.training._continuing import Continuation
+from fastmlp.training._text_fit import TextFit
 from fastmlp.training._text_settings import TextSettings
-from fastmlp.training._text_training import TextFit
 
 Fitted = TypeVar("Fitted", bound=TextPredictor[Any])
 # Validation texts, and their answers as the user gave them.
@@ -219,7 +219,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
         self._keep_fit(fit, decoder)
         scored = copy(self)
         if refit and held:
-            fit.take_in(held.rows(), len(whole))
+            fit.take_in(held.rows())
             self._keep_fit(fit, decoder)
         return scored
 
@@ -238,7 +238,9 @@ class TextModel(TaskModel[Fitted], TextSettings):
             more = Continuation(self._settings(TextSettings), earlier, progress)
             history = more.run(data, answers.targets(decoder), decoder, rng)
             vars(draft).update(
-                _predictor=type(earlier)(more.featurizer, more.network, decoder, more.prior),
+                _predictor=type(earlier)(
+                    more.featurizer, more.network, decoder, more.prior, more.linear
+                ),
                 _progress=fields_to_plain(more.progress),
                 loss_curve_=draft.loss_curve_ + history.losses,
                 n_iter_=len(history.losses),

@@ -2,18 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from fastmlp._util.checks import check_confidence
 
 Array = NDArray[Any]
 
 # Labels are found from so many scores at a time, so that many classes need little memory.
 SCORES_AT_ONCE = 1 << 21
+# However low a minimum confidence is, a less likely label than this is not among a text's several.
+LEAST_CONFIDENCE = 0.001
 
 
 def _plain_spelling(label: Any) -> str:
@@ -33,7 +37,8 @@ class LabelEncoder:
 
     classes: Array
     form: str = "single"
-    threshold: float | None = None  # the least probability of a label; None is any above a half
+    # The least probability of a label, for all or for each. None is any above a half.
+    threshold: float | Array | None = None
     never_empty: bool = False  # whether the likeliest label is given, whatever its probability
 
     @property
@@ -64,6 +69,27 @@ class LabelEncoder:
         ]
         return np.array(found, np.int32)
 
+    def for_each_class(self, given: Any, name: str, otherwise: Any) -> Any:
+        """Check a probability, or one for each class in a dict or in order.
+
+        A class that a dict leaves out gets its value from `otherwise`.
+        """
+        if not isinstance(given, Mapping):
+            if np.shape(given) == self.classes.shape:
+                return np.array([check_confidence(value, name) for value in given])
+            return check_confidence(given, name)
+        values = np.full(len(self.classes), otherwise, np.float64)
+        for label, number in zip(given, self.find(given), strict=True):
+            if number < 0:
+                raise ValueError(f"{name} has {label!r}, which is not among the model's classes")
+            values[number] = check_confidence(given[label], name)
+        return values
+
+    def with_minimum(self, min_confidence: Any) -> Self:
+        """Return the encoder that gives each of several labels if it is at least so likely."""
+        least = self.for_each_class(min_confidence, "min_confidence", self.threshold)
+        return replace(self, threshold=np.maximum(least, LEAST_CONFIDENCE), never_empty=False)
+
     def targets(self, encoded: Array) -> Array:
         """Return encoded labels as the head takes them."""
         if encoded.ndim == 1 and self.head == "sigmoid":
@@ -72,8 +98,9 @@ class LabelEncoder:
 
     @cached_property
     def _least_score(self) -> Any:
+        threshold = np.asarray(self.threshold, np.float64)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log(np.float64(self.threshold) / (1 - np.float64(self.threshold)))
+            return np.log(threshold / (1 - threshold))
 
     def choose(self, scores: Array) -> Array:
         """Return the encoded labels that scores, or the head's targets, stand for."""

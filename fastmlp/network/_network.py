@@ -159,10 +159,11 @@ class Network:
                 network = network.with_tables({lookup.name: self.table(lookup)}, bits)
         return network
 
-    def with_scaled_outputs(self, scale: Floats, centre: Floats) -> Self:
-        """Return a network whose scores are ``centre + scale * (scores - centre)``."""
+    def with_scaled_outputs(self, scale: Any, offset: Floats) -> Self:
+        """Return a network whose scores are ``scale * scores + offset``."""
+        scale = np.asarray(scale, np.float32)
         changed = {name: self.parameters[name] * scale for name in self.design.output_matrices()}
-        changed[self.design.output_bias] = centre + scale * (self.output_bias - centre)
+        changed[self.design.output_bias] = (scale * self.output_bias + offset).astype(np.float32)
         return replace(self, parameters=self.parameters | changed)
 
     def with_outputs(self, head: str, bias: Floats, convert: Callable[[str, Floats], Any]) -> Self:

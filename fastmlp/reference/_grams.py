@@ -1,6 +1,7 @@
 """A text model's terms in plain Python: n-grams, their keys, and the bag that a text makes."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -24,6 +25,12 @@ def runs(text: str) -> list[str]:
     return normalize(text).replace("\u200b", " ").replace("\ufeff", " ").split()
 
 
+def verbatim_runs(text: str) -> list[str]:
+    """Return the runs with their case, and with any line feed inside the text as a character."""
+    text = unicodedata.normalize("NFC", text.strip("".join(map(chr, range(33))))).replace("\r", "")
+    return re.findall(r"(?:[^\s\u200b\ufeff]|\n)+", text)
+
+
 def words(text: str) -> list[str]:
     """Return runs of letters, numbers and underscores, and each other character by itself."""
     found: list[str] = []
@@ -41,12 +48,12 @@ def words(text: str) -> list[str]:
     return found
 
 
-def character_keys(text: str, lengths: LengthRange) -> list[int]:
+def character_keys(text: str, lengths: LengthRange, verbatim: bool = False) -> list[int]:
     """Return the key of each character n-gram. A run that is too short for any counts whole."""
     if not lengths:
         return []
     keys, sizes = [], range(lengths[0], lengths[1] + 1)
-    for padded in (f" {run} " for run in runs(text)):
+    for padded in (f" {run} " for run in (verbatim_runs if verbatim else runs)(text)):
         grams = [padded[at : at + n] for n in sizes for at in range(len(padded) - n + 1)]
         keys += [_extended(_SEED, map(ord, g)) & ~1 for g in grams or [padded] if g != " "]
     return keys

@@ -1,96 +1,167 @@
-"""A calibration scale for a network's scores, found on validation rows.
-
-Scores become ``prior + scale * (scores - prior)``, where `prior` is the best constant. The loss at
-the best scale measures what has been learned, whereas the plain loss starts to rise as soon as the
-network is overconfident, long before it stops improving.
-"""
+"""Judges scores on validation rows, and finds the factor that calibrates them."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
+from fastmlp._native.grams import Texts
 from fastmlp.data._dataset import TextRows
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.inference._text_predictor import text_scores
 from fastmlp.network._labels import Array
-from fastmlp.network._monitor import History
 from fastmlp.network._network import Network
 
-# The least and the greatest scale.
-_SCALES = (0.02, 4)
-# The cost, in rows' losses, of a scale far from 1. It matters when there are few rows.
-_PENALTY = 2
+# With a factor below the first, probabilities look uniform. Above the second, they are 0 or 1.
+_FACTORS = (0.02, 10)
+# The usual factor. Measured on samples of 40 to 1,000 texts of seven sets.
+_USUAL_FACTOR = 0.6
+# Early stopping looks at the loss with the best factor between these.
+_STOPPING_FACTORS = (0.02, 4)
+# What a factor far from 1 costs there, in rows' losses. It matters when there are few rows.
+_STOPPING_PENALTY = 2
 
 
-def _losses(head: str, scores: Array, targets: Array, positive: Array | None) -> Array:
-    if head == "squared":
-        return np.asarray(((scores - targets) ** 2).sum(axis=1) / 2)
-    if head == "softmax":
-        top = scores.max(axis=1)
-        spread = np.log(np.exp(scores - top[:, None]).sum(axis=1))
-        return np.asarray(spread + top - scores[np.arange(len(scores)), targets])
-    wrong = np.where(targets > 0, -scores, scores)
-    each = np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
-    each = each if positive is None else np.where(targets > 0, positive, 1) * each
-    return np.asarray(each.sum(axis=1))
+def _best_factor(cost: Callable[[np.float32], float]) -> float:
+    """Return the factor with the least cost. With few rows, it stays near the usual one."""
+
+    def penalised(log_factor: float) -> float:
+        return cost(np.exp(np.float32(log_factor))) + (log_factor - math.log(_USUAL_FACTOR)) ** 2
+
+    best = optimize.minimize_scalar(penalised, bounds=np.log(_FACTORS), options={"xatol": 0.01})
+    return float(np.exp(best.x))
 
 
-class Calibrated(NamedTuple):
-    """The scale of each output, and the scores with it."""
+class Truth:
+    """Some rows' right answers, as the head takes them, by which their scores are judged."""
 
-    scale: Array
-    scores: Array
+    def __init__(self, targets: Targets, codes: Array) -> None:
+        self.head, self.positive_weights = targets.head, targets.positive_weights
+        self.values, weights = targets.of(codes)
+        self.weights = np.ones(len(codes)) if weights is None else weights / weights.mean()
+        self.is_multi_label = self.head == "sigmoid" and targets.width > 1
+
+    def _output_weights(self) -> Any:
+        if self.positive_weights is None:
+            return 1
+        return np.where(self.values > 0, self.positive_weights, np.float32(1))
+
+    def losses(self, scores: Array) -> Array:
+        """Return each row's weighted loss."""
+        if self.head == "squared":
+            losses = ((scores - self.values) ** 2).sum(axis=1) / 2
+        elif self.head == "softmax":
+            top = scores.max(axis=1)
+            spread = np.log(np.exp(scores - top[:, None]).sum(axis=1))
+            losses = spread + top - scores[np.arange(len(scores)), self.values]
+        else:
+            wrong = np.where(self.values > 0, -scores, scores)
+            each = np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
+            losses = (self._output_weights() * each).sum(axis=1)
+        return np.asarray(losses * self.weights)
+
+    def best_scaling(self, scores: Array) -> tuple[float, float]:
+        """Return the factor and the shift that give a classifier's scores the least loss.
+
+        Neither changes the order of a text's labels. Only several labels a text get a shift, and
+        their threshold is chosen afterwards.
+        """
+        if self.is_multi_label:
+            return self._factor_and_shift(scores)
+        return _best_factor(lambda factor: self.losses(factor * scores).sum()), 0.0
+
+    def calibration(self, scores: Array) -> tuple[float, float]:
+        """Return a scaling with a low loss, at which the mean confidence is near the accuracy.
+
+        The least loss alone leaves those a point or two apart, however many rows there are.
+        """
+        if self.is_multi_label:
+            return self.best_scaling(scores)
+        by_class = scores if self.head == "softmax" else np.hstack([0 * scores, scores])
+        is_right = by_class.argmax(axis=1) == self.values.reshape(-1)
+        accuracy = ((self.weights * is_right).sum() + 0.5) / (len(scores) + 1)
+        variance = accuracy * (1 - accuracy) / len(scores)
+        below_top = by_class - by_class.max(axis=1, keepdims=True)
+
+        def cost(factor: np.float32) -> float:
+            confidence = np.mean(self.weights / np.exp(factor * below_top).sum(axis=1))
+            return float(
+                self.losses(factor * scores).sum() + (confidence - accuracy) ** 2 / variance
+            )
+
+        return _best_factor(cost), 0.0
+
+    def _factor_and_shift(self, scores: Array) -> tuple[float, float]:
+        def cost(point: Array) -> tuple[float, Array]:
+            log_factor, shift = point.astype(np.float32)
+            scaled = np.exp(log_factor) * scores
+            errors = (special.expit(scaled + shift) - self.values) * self._output_weights()
+            slopes = np.array([(errors * scaled).sum(axis=1), errors.sum(axis=1)])
+            loss = self.losses(scaled + shift).sum() + np.square(point).sum()
+            return float(loss), (slopes * self.weights).sum(axis=1) + 2 * point
+
+        bounds = [np.log(_FACTORS), (None, None)]
+        best = optimize.minimize(cost, np.zeros(2), jac=True, bounds=bounds, tol=1e-4)
+        return float(np.exp(best.x[0])), float(best.x[1])
+
+    def shrinkage(self, learned: Array, prior: Array) -> Array:
+        """Return each output's factor that gives ``prior + factor * learned`` least loss."""
+        penalty = _STOPPING_PENALTY / len(learned)
+        if self.head == "squared":
+            agreement = np.average(learned * (self.values - prior), axis=0, weights=self.weights)
+            size = np.average(learned**2, axis=0, weights=self.weights)
+            factors = np.clip((agreement + penalty) / (size + penalty), *_STOPPING_FACTORS)
+            return np.asarray(factors, np.float32)
+
+        def cost(factor: float) -> float:
+            loss = self.losses(prior + np.float32(factor) * learned).mean()
+            return float(loss + penalty / 2 * (factor - 1) ** 2)
+
+        best = optimize.minimize_scalar(cost, bounds=_STOPPING_FACTORS, options={"xatol": 0.01})
+        return np.full(learned.shape[1], best.x, np.float32)
+
+    def prior_loss(self, prior: Array) -> Array:
+        """Return each row's loss if the model gives the `prior` to every text."""
+        return self.losses(np.broadcast_to(prior, (len(self.weights), len(prior))))
+
+    def gain(self, scores: Array, prior: Array) -> tuple[float, float]:
+        """Return the fraction of the prior's loss that scores save, and its standard error."""
+        constant = self.prior_loss(prior)
+        shrunk = prior + self.shrinkage(scores - prior, prior) * (scores - prior)
+        losses = min(self.losses(scores), self.losses(shrunk), key=np.sum)
+        gains = (constant - losses) / (constant.mean() + 1e-30)
+        return float(gains.mean()), float(gains.std() / math.sqrt(len(gains)))
+
+
+def network_scores(
+    featurizer: GramFeaturizer, network: Network, texts: Texts, workers: int
+) -> Array:
+    """Return a network's scores for some texts, as one array."""
+    if not len(texts):
+        return np.zeros((0, len(network.output_bias)), np.float32)
+    parts: list[Array] = []
+    text_scores(featurizer, network, texts, workers, parts.append)
+    return np.concatenate(parts)
 
 
 class Validation:
-    """Judges a network by some rows after each epoch, and remembers the `best` one's scores."""
+    """Rows that training does not see, and that measure it after each epoch."""
 
     def __init__(
         self, rows: TextRows, targets: Targets, featurizer: GramFeaturizer, prior: Array
     ) -> None:
-        self.rows, self.targets, self.featurizer, self.prior = rows, targets, featurizer, prior
-        self.values, self.weights = targets.of(rows.codes)
-
-    def _each_loss(self, scores: Array) -> Array:
-        losses = _losses(self.targets.head, scores, self.values, self.targets.positive_weights)
-        return losses.astype(np.float64)
-
-    def _mean(self, values: Array) -> Any:
-        return np.average(values, axis=0, weights=self.weights)
-
-    def _best_scale(self, learned: Array) -> Array:
-        penalty = _PENALTY / len(learned)
-        if self.targets.head == "squared":
-            agreement = self._mean(learned * (self.values - self.prior))
-            size = self._mean(learned**2)
-            return np.asarray(np.clip((agreement + penalty) / (size + penalty), *_SCALES))
-
-        def cost(scale: float) -> float:
-            loss = self._mean(self._each_loss(self.prior + np.float32(scale) * learned))
-            return float(loss + penalty / 2 * (scale - 1) ** 2)
-
-        best = optimize.minimize_scalar(cost, bounds=_SCALES, options={"xatol": 0.01})
-        return np.full(learned.shape[1], best.x)
+        self.rows, self.featurizer, self.prior = rows, featurizer, prior
+        self.truth = Truth(targets, rows.codes)
 
     def measure(self, network: Network, workers: int) -> tuple[float, float]:
-        """Return the mean loss at the best scale, as `Hooks.validate` does."""
-        parts: list[Array] = []
-        text_scores(self.featurizer, network, self.rows.texts, workers, parts.append)
-        learned = np.concatenate(parts) - self.prior
-        scale = self._best_scale(learned).astype(np.float32)
-        self.latest = Calibrated(scale, self.prior + scale * learned)
-        return float(self._mean(self._each_loss(self.latest.scores))), math.nan
+        """Return the mean loss with the scores at their best size, as `Hooks.validate` does.
 
-    def note(self, history: History) -> None:
-        """Remember the latest scores, unless an earlier epoch is the one that will be kept."""
-        if history.best_epoch in (None, len(history.losses) - 1):
-            self.best = self.latest
-
-    def gain(self) -> tuple[float, float]:
-        """Return the fraction of a constant answer's loss that is saved, and its standard error."""
-        constant = self._each_loss(np.broadcast_to(self.prior, self.best.scores.shape))
-        gains = (constant - self._each_loss(self.best.scores)) / (self._mean(constant) + 1e-30)
-        return float(self._mean(gains)), float(gains.std() / math.sqrt(len(gains)))
+        The plain loss starts to rise as soon as the network is overconfident, long before it stops
+        improving.
+        """
+        learned = network_scores(self.featurizer, network, self.rows.texts, workers) - self.prior
+        scores = self.prior + self.truth.shrinkage(learned, self.prior) * learned
+        return float(self.truth.losses(scores).mean()), math.nan

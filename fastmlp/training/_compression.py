@@ -20,6 +20,8 @@ _POOL_FRACTION = 0.6
 _KEY_BYTES = 12
 # A term's importance grows as this power of its frequency. Tuned on languages, CLINC150, polarity.
 _FREQUENCY_POWER = 0.25
+# Sparse linear weights may take this fraction of the room that the network's rows do.
+_LINEAR_FRACTION = 0.4
 # Room for settings, such as n_jobs, that change between compressing and saving.
 _SPARE_BYTES = 256
 
@@ -59,6 +61,13 @@ class _Shrinking:
             _importance(terms, [self.tables[table.name] for table in tables])
             for terms, tables in zip(self.sets, self.lookups, strict=True)
         ]
+        if linear := model.linear:
+            # A model with linear weights has one set of terms.
+            squares = np.bincount(linear.terms, linear.weights**2, len(scores[0]))
+            of_linear = _importance(self.sets[0], [np.sqrt(squares)[:, None]])
+            scores[0] = scores[0] / (scores[0].mean() + 1e-30) + of_linear / (
+                of_linear.mean() + 1e-30
+            )
         for of_set in scores:
             of_set[of_set.argmax()] = np.inf  # a set of terms cannot be empty
         self.order = np.argsort(-np.concatenate(scores), kind="stable")
@@ -69,7 +78,12 @@ class _Shrinking:
             terms.nbytes + sum(row_bytes(table.width, bits) for table in tables)
             for terms, tables in zip(self.sets, self.lookups, strict=True)
         ]
-        return np.concatenate(each)[self.order].cumsum()
+        linear_bytes = 4 * (1 + self._linear_weights_each(bits)) if self.model.linear else 0
+        return np.cumsum(np.concatenate(each)[self.order] + linear_bytes)
+
+    def _linear_weights_each(self, bits: int) -> float:
+        """Return how many linear weights, of four bytes each, to keep for an average term."""
+        return _LINEAR_FRACTION * row_bytes(self.lookups[0][0].width, bits) / 4
 
     def smaller(self, n_terms: int, bits: int) -> TextPredictor[Any]:
         """Return the model with so many terms, and so many bits for each weight of theirs."""
@@ -83,7 +97,11 @@ class _Shrinking:
             tables |= {table.name: self.tables[table.name][rows] * scales for table in lookups}
         network = self.model.network.with_tables(tables, bits)
         featurizer: Any = self.model.featurizer.keeping(kept)
-        return replace(self.model, featurizer=featurizer, network=network)
+        if linear := self.model.linear:
+            most = int(len(kept[0]) * self._linear_weights_each(bits))
+            importance = _importance(self.sets[0], [np.ones((len(self.order), 1))])
+            linear = linear.keeping(kept[0], importance, most)
+        return replace(self.model, featurizer=featurizer, network=network, linear=linear)
 
 
 def _with_pool(model: TextPredictor[Any], n_rows: int, bits: int) -> TextPredictor[Any]:

@@ -108,7 +108,7 @@ class Continuation:
         # The result stays at 32 bits, since rounding after each call would lose small steps.
         self.settings, self.earlier, self.progress = settings, model, progress
         self.featurizer, self.network = model.featurizer, model.network.with_bits(32)
-        self.prior = model.prior
+        self.prior, self.linear = model.prior, model.linear
 
     def run(
         self, data: Dataset, targets: Targets, decoder: Any, rng: np.random.Generator
@@ -146,6 +146,10 @@ class Continuation:
         history = trainer.train(batches, plan)
         self.featurizer, self.network = featurizer, trainer.network
         self.progress = trainer.progress()
+        if self.linear:
+            is_labels = isinstance(old, LabelEncoder)
+            places = decoder.find(old.classes.tolist()) if is_labels else np.arange(targets.width)
+            self.linear = self.linear.grown(len(featurizer.keys), places, targets.width)
         return history
 
     def _new_terms(self, data: Dataset, targets: Targets, plan: Plan) -> tuple[Array, Array]:
@@ -153,9 +157,8 @@ class Continuation:
         most = count_or("max_features", self.settings.max_features, 2 * self.progress.most_terms, 2)
         is_frozen = self.progress.rates.get(self.network.design.lookups[0].name) == 0
         room = 0 if is_frozen else most - len(self.featurizer.keys)
-        texts = data.sample(_text_inputs.sample_bytes(targets)).texts
-        n_texts = self.progress.n_texts + len(data)
-        return _term_choice.new_terms(self.featurizer, texts, n_texts, room, plan)
+        size, n_texts = _text_inputs.sample_bytes(targets), self.progress.n_texts + len(data)
+        return _term_choice.new_terms(self.featurizer, data, size, n_texts, room, plan)
 
     def _rehearsing(self, trainer: TextTrainer, data: Dataset, labels: LabelEncoder) -> Batches:
         """Return batches that rehearse absent classes, and add those to the trainer's means."""

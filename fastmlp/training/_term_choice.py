@@ -1,5 +1,6 @@
 """Chooses a text model's terms, and weighs them."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,7 @@ from fastmlp._util.display import progress_bar
 from fastmlp._util.memory import aligned_zeros
 from fastmlp._util.ragged import cut_slices
 from fastmlp._util.threads import run_slices
+from fastmlp.data._dataset import Dataset
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.network._labels import Array
 from fastmlp.network._training import Plan
@@ -21,27 +23,41 @@ Keys = NDArray[np.uint32]
 # Counting is exact until about this many different n-grams have been met.
 _COUNTED_KEYS = 1 << 22
 _SLICE_BYTES = 1 << 17
+# When there are more terms than room, words that recur are sure of this fraction of the room.
+_WORD_FRACTION = 0.25
 # Added to each Naive Bayes log-ratio, so that no term is silenced. Tuned on polarity and EmoBank.
 _RATIO_FLOOR = 0.6
 
 
-def _count_grams(reader: GramFeaturizer, texts: Texts, most: int, plan: Plan) -> tuple[Keys, Array]:
+def _count_grams(
+    reader: GramFeaturizer,
+    blocks: Iterable[Texts],
+    n_texts: int,
+    n_bytes: float,
+    most: int,
+    plan: Plan,
+) -> tuple[Keys, Array]:
+    """Count the n-grams of so many texts and bytes in fixed memory. The rarest may be forgotten."""
     lengths = filter(None, (reader.characters, reader.word_lengths))
     per_byte = sum(longest - shortest + 1 for shortest, longest in lengths)
-    at_most = (texts.nbytes + 2 * len(texts)) * per_byte
+    at_most = (n_bytes + 2 * n_texts) * per_byte
     # The different n-grams grow more slowly than the text does, and a small table stays in cache.
     room = int(min(max(_COUNTED_KEYS, 4 * most), 40 * at_most**0.75))
     buckets = aligned_zeros((room // 8 + 1, 2, 8), np.uint32)
-
-    def find(_: int, part: slice) -> tuple[Keys, int]:
-        return reader.table.keys_in(texts.between(part.start, part.stop)), part.stop - part.start
+    slices = (
+        texts.between(part.start, part.stop)
+        for texts in blocks
+        for part in cut_slices(np.diff(texts.starts), _SLICE_BYTES)
+    )
 
     def collect(result: tuple[Keys, int]) -> None:
         count_keys(buckets, result[0])
         advance(result[1], "")
 
-    with progress_bar(plan.progress, "choosing terms", len(texts), "texts") as advance:
-        run_slices(find, cut_slices(np.diff(texts.starts), _SLICE_BYTES), plan.workers, collect)
+    with progress_bar(plan.progress, "choosing terms", n_texts, "texts") as advance:
+        run_slices(
+            lambda _, some: (reader.table.keys_in(some), len(some)), slices, plan.workers, collect
+        )
     used = buckets[:, 1] > 0
     return buckets[:, 0][used], buckets[:, 1][used]
 
@@ -59,22 +75,51 @@ def _least_counts(reader: GramFeaturizer, n_texts: int, n_sampled: int) -> Array
     return np.array([characters, 1, characters, phrases], np.float32)
 
 
+def _is_word(keys: Keys) -> Array:
+    return np.asarray(keys & 3 == 1)
+
+
+def _best(support: Array, rows: Array, most: int) -> Array:
+    """Return at most so many of the rows: those with the most support."""
+    if most >= len(rows):
+        return rows
+    return np.asarray(rows[np.argpartition(-support[rows], max(most, 0))[: max(most, 0)]])
+
+
 def new_terms(
-    reader: GramFeaturizer, sample: Texts, n_texts: int, most: int, plan: Plan
+    reader: GramFeaturizer, data: Dataset, sample_bytes: float, n_texts: int, most: int, plan: Plan
 ) -> tuple[Keys, Array]:
-    """Return the commonest terms that `reader` lacks, and the fraction of texts with each."""
-    keys, counts = _count_grams(reader, sample, most, plan)
+    """Return the commonest terms that `reader` lacks, and the fraction of the texts with each.
+
+    Single words are counted in all the data, since a rare one may decide a text's answer. Longer
+    n-grams are far more and only the common ones are kept, which a sample shows well enough.
+    `n_texts` also counts those that the model has learned before.
+    """
+    sample = data.sample(sample_bytes).texts
+    keys, counts = _count_grams(reader, [sample], len(sample), sample.nbytes, most, plan)
+    rates = counts / len(sample)
+    is_sampled = len(sample) < len(data) and (reader.word_lengths or (0, 0))[0] == 1
+    if is_sampled:
+        blocks = (rows.texts for rows in data.blocks())
+        only_words = GramFeaturizer(None, (1, 1))
+        words, totals = _count_grams(only_words, blocks, len(data), data.text_bytes, most, plan)
+        others = ~_is_word(keys)
+        keys, counts = np.append(keys[others], words), np.append(counts[others], totals)
+        rates = np.append(rates[others], totals / len(data))
     # Where 1.3 occurrences are needed, 70% of the terms that occur once pass. Their keys say which.
     luck = (keys >> 2 & 255).astype(np.float32) / 256
     least = _least_counts(reader, n_texts, len(sample))[keys & 3]
     support = (counts + luck).astype(np.float32) / least
-    chosen = np.flatnonzero(support >= 1)
-    chosen = chosen[~np.isin(keys[chosen], reader.keys)]
-    if 0 < most < len(chosen):
-        chosen = chosen[np.argpartition(-support[chosen], most)[:most]]
-    chosen = chosen[np.lexsort((keys[chosen], -support[chosen]))][: max(most, 0)]
+    usable = np.flatnonzero(support >= 1)
+    usable = usable[~np.isin(keys[usable], reader.keys)]
+    ranks = support.copy()
+    if is_sampled:
+        recurring = usable[_is_word(keys[usable]) & (counts[usable] > 1)]
+        ranks[_best(support, recurring, int(_WORD_FRACTION * most))] = np.inf
+    chosen = _best(ranks, usable, most)
+    chosen = chosen[np.lexsort((keys[chosen], -support[chosen]))]
     # Occurrences are taken to fall on texts at random.
-    return keys[chosen], -np.expm1(-(counts[chosen] / len(sample)))
+    return keys[chosen], -np.expm1(-rates[chosen])
 
 
 def count_by_class(featurizer: GramFeaturizer, texts: Texts, classes: Any, plan: Plan) -> Array:

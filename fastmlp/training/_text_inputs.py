@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastmlp._native.grams import Texts, whole_keys
-from fastmlp._util.checks import check_choice, check_integer
+from fastmlp._util.checks import check_choice, check_flag, check_integer
 from fastmlp._util.memory import aligned_zeros
 from fastmlp._util.ragged import Ragged
 from fastmlp.data._dataset import Dataset
@@ -24,12 +24,15 @@ from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddin
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._tfidf.counting import idf
 from fastmlp.training import _term_choice
+from fastmlp.training._gram_choice import choose_grams, grams_of
 from fastmlp.training._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
 
 # Terms are chosen on a sample of this many bytes of text.
 _SAMPLE_BYTES = 24_000_000
 # The sample grows by this many bytes for each output.
 _SAMPLE_BYTES_EACH = 2000
+# The kinds of n-gram are tried on rows from a sample of this many bytes.
+_TRIAL_BYTES = 1 << 22
 # The n-gram tables take this many bytes in training.
 _NGRAM_BYTES = 29_000_000
 # With very many texts, they may take this many times as much.
@@ -117,16 +120,15 @@ def _is_unspaced(texts: Texts) -> bool:
     return 4 * ideographs > len(sample) or (long_runs and not mostly_ascii)
 
 
-def _first_terms(
-    reader: GramFeaturizer, texts: Texts, most: int, problem: Problem
-) -> GramFeaturizer:
-    keys, fractions = _term_choice.new_terms(reader, texts, len(problem.data), most, problem.plan)
+def _first_terms(reader: GramFeaturizer, most: int, problem: Problem) -> GramFeaturizer:
+    data, size = problem.data, sample_bytes(problem.targets)
+    keys, fractions = _term_choice.new_terms(reader, data, size, len(data), most, problem.plan)
     if not len(keys):
         raise ValueError(f"the {len(problem.data):,} texts hold no words to learn from")
     return reader.with_terms(keys, np.ones(len(keys)), fractions)
 
 
-def _weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
+def weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
     """Weigh terms by their idf and, with few classes, by how well they tell those apart."""
     keys, targets = featurizer.keys, problem.targets
     fading = _RATIO_CLASSES if targets.head == "softmax" else _RATIO_OUTPUTS
@@ -140,6 +142,23 @@ def _weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
     fractions = counts[0] / len(rows)
     weights = idf(fractions, len(rows)) * _term_choice.log_ratios(counts) ** strength
     return featurizer.with_terms(keys, weights, fractions)
+
+
+def _chosen_grams(problem: Problem, sample: Texts) -> GramFeaturizer:
+    """Return the n-grams that the settings name. What they leave open, the data choose."""
+    settings, targets, n_texts = problem.settings, problem.targets, len(problem.data)
+    # Among very many texts, 5-grams take the room of words and shorter n-grams that say more.
+    longest = 3 if _is_unspaced(sample) else 5 if n_texts < 100_000 else 4
+    characters = ngrams_or(settings, "char_ngrams", (1, longest))
+    # Three words can turn a sentiment around, but they say no more of a topic than two do.
+    words = ngrams_or(settings, "word_ngrams", (1, 3 if targets.width < _RATIO_CLASSES else 2))
+    if not (characters or words):
+        raise ValueError("word_ngrams and char_ngrams cannot both be None")
+    tries_lengths = is_auto(settings.char_ngrams) and is_auto(settings.word_ngrams)
+    verbatim = not is_auto(settings.lowercase) and not check_flag("lowercase", settings.lowercase)
+    tries_case = is_auto(settings.lowercase) and characters is not None
+    usual, rows = grams_of(characters, words, verbatim), problem.training.sample(_TRIAL_BYTES)
+    return choose_grams(rows, targets, usual, tries_lengths, tries_case, problem.plan.workers)
 
 
 def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
@@ -158,15 +177,8 @@ def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
     most = count_or("max_features", settings.max_features, room + _TERMS_EACH * targets.width, 2)
 
     texts = problem.data.sample(sample_bytes(targets)).texts
-    # Among very many texts, 5-grams take the room of words and shorter n-grams that say more.
-    longest = 3 if _is_unspaced(texts) else 5 if n_texts < 100_000 else 4
-    characters = ngrams_or(settings, "char_ngrams", (1, longest))
-    # Three words can turn a sentiment around, but they say no more of a topic than two do.
-    words = ngrams_or(settings, "word_ngrams", (1, 3 if targets.width < _RATIO_CLASSES else 2))
-    if not (characters or words):
-        raise ValueError("word_ngrams and char_ngrams cannot both be None")
-    reader = GramFeaturizer(characters, words, True, "l2", tables_each=len(paths))
-    featurizer = _weighted(_first_terms(reader, texts, most, problem), problem)
+    reader = replace(_chosen_grams(problem, texts), tables_each=len(paths))
+    featurizer = weighted(_first_terms(reader, most, problem), problem)
 
     n_terms = len(featurizer.keys)
     tables = tuple(Lookup(name, n_terms, layers[n].width, n) for name, n in paths.items())
@@ -204,7 +216,7 @@ def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
     reader = GramFeaturizer(characters, None if characters else words, norm="l1" if mean else None)
     dim = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
     most = count_or("max_features", settings.max_features, MAX_WEIGHTS // dim, 2)
-    keys, known = _first_terms(reader, texts, most, problem).keys, np.zeros((0, dim), np.float32)
+    keys, known = _first_terms(reader, most, problem).keys, np.zeros((0, dim), np.float32)
     if settings.embeddings is not None:
         found, known = open_embeddings(settings.embeddings).word_table(
             keys.tolist(),

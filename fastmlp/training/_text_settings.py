@@ -34,6 +34,8 @@ class TextSettings:
     alpha: float = 0.0
     word_ngrams: Any = "auto"
     char_ngrams: Any = "auto"
+    lowercase: bool | str = "auto"
+    linear: bool = True
     max_features: int | str = "auto"
     embeddings: Any = None
     freeze_embeddings: bool = False

@@ -68,7 +68,7 @@ class LabelAnswerer(Answerer):
     def _answers(self, inputs: list[str]) -> Iterator[Answer]:
         # A fastText model can give fewer labels than were asked for, or none.
         is_single, n_cells = self.model.decoder.form == "single", len(self._columns())
-        for ranked in self.model.ranked(inputs, self.top_k, self.workers):
+        for ranked in self.model.ranked(inputs, self.top_k, self.workers, self.min_confidence):
             pairs = [pair for pair in ranked if pair[1] >= (self.min_confidence or 0)]
             labels, probabilities = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
             result = {"labels": labels, "probabilities": probabilities}

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmlp._native.grams import TermTable, Texts, count_keys, whole_keys
+from fastmlp.features._grams import GramFeaturizer
 from fastmlp.reference import _grams
 from tests.support.unicode_text import texts
 
@@ -26,6 +27,15 @@ def test_keys(target, text, repeats, characters, words):
     text *= repeats  # long enough to cross the kernel's blocks
     found = table(characters=characters, words=words).keys_in(Texts.of([text]))
     expected = _grams.character_keys(text, characters) + _grams.word_keys(text, words)
+    assert Counter(found.tolist()) == Counter(expected)
+
+
+@given(texts, st.sampled_from([1, 2, 23]), lengths)
+def test_verbatim_keys(target, text, repeats, characters):
+    text = "\r\n".join([text] * repeats)
+    featurizer = GramFeaturizer(characters, (1, 2), verbatim=True)
+    found = featurizer.table.keys_in(Texts.of([text]))
+    expected = _grams.character_keys(text, characters, True) + _grams.word_keys(text, (1, 2))
     assert Counter(found.tolist()) == Counter(expected)
 
 

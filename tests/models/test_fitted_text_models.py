@@ -148,7 +148,7 @@ def test_a_predictor_gives_the_models_answers(model, mmap, tmp_path):
 
 
 def test_info_gives_a_text_models_facts_and_finds_damage(run, model):
-    model.compress(0.02).save("m")
+    model.compress(0.015).save("m")
     facts = json.loads(run("info", "m", "--json")[1])
     assert (facts["labels"], facts["terms"], facts["bits_a_weight"]) == (TOPICS, model.n_terms_, 4)
     assert facts["settings"]["max_iter"] == model.settings_["max_iter"]

@@ -60,7 +60,7 @@ def test_random_labels_give_no_confidence():
         [" ".join(f"w{n}" for n in row) for row in rng.integers(3000, size=(2000, 8))],
         rng.random(2000) < 0.2,
     )
-    with pytest.warns(UserWarning, match="no better than guessing, on 150 validation texts"):
+    with pytest.warns(UserWarning, match="no better than guessing, on 488 validation texts"):
         model = TextClassifier(random_state=0).fit(texts[:1500], y[:1500])
     assert (
         log_loss(y[1500:], model.predict_proba(texts[1500:]))
@@ -186,7 +186,9 @@ def test_size_is_bounded(tickets, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*no better than guessing")
 def test_it_is_a_scikit_learn_estimator_that_saves(model, tickets, tmp_path):
     search = GridSearchCV(
-        TextClassifier(max_iter=3, random_state=0), {"learning_rate_init": [1e-9, 0.1]}, cv=2
+        TextClassifier(max_iter=3, linear=False, random_state=0),
+        {"learning_rate_init": [1e-9, 0.1]},
+        cv=2,
     )
     assert (
         search.fit(pd.Series(tickets[0]), pd.Series(tickets[1])).best_params_["learning_rate_init"]

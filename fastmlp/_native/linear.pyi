@@ -1,0 +1,39 @@
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats = NDArray[np.float32]
+
+LANES: int
+
+class Rows:
+    @property
+    def n_terms(self) -> int: ...
+    @property
+    def squares(self) -> _Floats: ...
+    def __init__(
+        self, starts: NDArray[np.int64], terms: NDArray[np.int32], values: _Floats, n_terms: int
+    ) -> None: ...
+    def __len__(self) -> int: ...
+
+class Solver:
+    @property
+    def weights(self) -> _Floats: ...
+    @property
+    def bias(self) -> _Floats: ...
+    @property
+    def duals(self) -> _Floats: ...
+    def __init__(self, rows: Rows, targets: _Floats, costs: _Floats, hinge: bool) -> None: ...
+    def sweep(self, every_row: bool) -> NDArray[np.float64]: ...
+    def scores(self, listed: NDArray[np.int32]) -> _Floats: ...
+
+class SparseTable:
+    def __init__(
+        self,
+        starts: NDArray[np.uint32],
+        entries: NDArray[np.uint32],
+        scales: _Floats,
+        bias: _Floats,
+    ) -> None: ...
+    def add_scores(
+        self, out: _Floats, starts: NDArray[np.int64], terms: NDArray[np.int32], values: _Floats
+    ) -> None: ...

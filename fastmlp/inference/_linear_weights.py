@@ -1,0 +1,134 @@
+"""A fitted linear model's weights, kept sparse and in eight bits. Nothing here needs SciPy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native.linear import SparseTable
+from fastmlp._util.ragged import Ragged
+
+Floats = NDArray[np.float32]
+
+
+class Columns(NamedTuple):
+    """The weights that are kept for a few outputs. `outputs` counts from the first of those."""
+
+    terms: NDArray[np.int32]
+    outputs: NDArray[np.uint8]
+    multiples: NDArray[np.int8]  # of the output's scale
+    scales: Floats
+    bias: Floats
+
+
+def largest(weights: Floats, bias: Floats, spread: Floats, most: int) -> Columns:
+    """Keep at most so many of the weights (terms, outputs): those that move the scores most.
+
+    `spread` says how much a weight of 1 moves them, for each term.
+    """
+    width = weights.shape[1]
+    places = np.flatnonzero(weights != 0)
+    values = weights.reshape(-1)[places]
+    if len(places) > most:
+        effects = np.abs(values) * spread[places // width]
+        kept = np.flatnonzero(effects > np.partition(effects, -most - 1)[-most - 1])
+        places, values = places[kept], values[kept]
+    terms, outputs = np.divmod(places, width)
+    scales = np.full(width, np.finfo(np.float32).tiny, np.float32)
+    np.maximum.at(scales, outputs, np.abs(values) / 127)
+    multiples = np.rint(values / scales[outputs]).astype(np.int8)
+    used = multiples != 0
+    terms, outputs = terms[used].astype(np.int32), outputs[used].astype(np.uint8)
+    return Columns(terms, outputs, multiples[used], scales, bias)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearWeights:
+    """Each term's weights, in the form that csrc/kernels/linear.h describes."""
+
+    starts: NDArray[np.uint32]
+    entries: NDArray[np.uint32]
+    scales: Floats
+    bias: Floats
+
+    @classmethod
+    def of(cls, parts: Sequence[Columns], n_terms: int) -> Self:
+        """Join the weights of successive outputs."""
+        counts = np.zeros(n_terms, np.int64)
+        for part in parts:
+            counts += np.bincount(part.terms, minlength=n_terms)
+        starts = np.append(0, counts.cumsum())
+        entries, free, first = np.empty(starts[-1], np.uint32), starts[:-1].copy(), 0
+        for part in parts:
+            # A part is in the order of its terms, so each term's weights lie together in it.
+            counts = np.bincount(part.terms, minlength=n_terms)
+            free += counts
+            places = (free - counts.cumsum())[part.terms] + np.arange(len(part.terms))
+            outputs = part.outputs.astype(np.uint32) + first
+            entries[places] = outputs << 8 | part.multiples.view(np.uint8)
+            first += len(part.bias)
+        scales = np.concatenate([part.scales for part in parts])
+        bias = np.concatenate([part.bias for part in parts])
+        return cls(starts.astype(np.uint32), entries, scales, bias)
+
+    @cached_property
+    def table(self) -> SparseTable:
+        """The compiled form. Making it checks the parts."""
+        return SparseTable(self.starts, self.entries, self.scales, self.bias)
+
+    def add_scores(self, scores: Floats, bags: Ragged) -> None:
+        """Add the scores of some texts, in place."""
+        self.table.add_scores(scores, *bags)
+
+    def scaled(self, factor: float) -> Self:
+        """Return the model whose scores are this many times as large."""
+        return replace(
+            self, scales=self.scales * np.float32(factor), bias=self.bias * np.float32(factor)
+        )
+
+    @property
+    def terms(self) -> NDArray[np.intp]:
+        """The term of each entry."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of each entry."""
+        multiples = self.entries.astype(np.uint8).view(np.int8)
+        return np.asarray(multiples * self.scales[self.entries >> 8])
+
+    def keeping(self, kept: NDArray[Any], importance: NDArray[Any], most: int) -> Self:
+        """Return the model of the `kept` terms, which are in order, with at most so many weights.
+
+        Those that stay are the largest, after each is multiplied by its term's `importance`.
+        """
+        terms = self.terms
+        places = np.flatnonzero(np.isin(terms, kept))
+        effects = np.abs(self.weights[places]) * importance[terms[places]]
+        places = np.sort(places[np.argsort(-effects, kind="stable")[:most]])
+        starts = np.append(terms[places].searchsorted(kept), len(places)).astype(np.uint32)
+        return replace(self, starts=starts, entries=self.entries[places])
+
+    def grown(self, n_terms: int, places: NDArray[Any], width: int) -> Self:
+        """Return the model with room for more terms and outputs, which have no weights.
+
+        `places` has the new number of each present output.
+        """
+        starts = np.pad(self.starts, (0, n_terms + 1 - len(self.starts)), "edge")
+        entries = places.astype(np.uint32)[self.entries >> 8] << 8 | self.entries & 255
+        scales, bias = np.ones(width, np.float32), np.full(width, np.median(self.bias), np.float32)
+        scales[places], bias[places] = self.scales, self.bias
+        return type(self)(starts, entries, scales, bias)
+
+    def dense(self) -> Floats:
+        """Return the weights as a table (terms, outputs), to add to a network's direct table."""
+        table = np.zeros((len(self.starts) - 1, len(self.bias)), np.float32)
+        table[self.terms, self.entries >> 8] = self.weights
+        return table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the compiled form out of pickles."""
+        return type(self), (self.starts, self.entries, self.scales, self.bias)

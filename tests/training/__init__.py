@@ -1,0 +1,1 @@
+"""Text classifiers, regressors, encoders and taggers."""
