@@ -15,7 +15,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
 from fastmlp.data._labelled import TaggedSentences
-from fastmlp.inference._spans import Runs, spans_of
+from fastmlp.inference._spans import spans_of
 from fastmlp.inference._tag_decoding import Sentences, TagEncoder, log_odds
 from fastmlp.inference._tag_predictor import TagPredictor
 from fastmlp.io._annotations.cut_texts import cut_for_scoring
@@ -23,35 +23,36 @@ from fastmlp.network._labels import Array, LabelEncoder
 
 Tagged = tuple[Sentences, Sentences]  # tokens and tags
 
-# A pilot model learns this fraction of the sentences, which sets the time that calibration takes.
-_PILOT_FRACTION = 0.16
+# Pilot models may take this much work, in tokens times epochs times weights. It is about a second
+# on one core.
+_SPARE_WORK = 9e9
+# However large the fit, one pilot model learns at least this fraction of the sentences.
+_LEAST_FRACTION = 0.16
+# Cross-validation has at most this many folds.
+_MOST_FOLDS = 4
+# It stops early once the fraction of right answers has a standard error under this.
+_SETTLED_ERROR = 0.02
 # Spans are collected from about this many tokens at most.
 _MOST_TOKENS = 50_000
 # The temperature is fitted on about this many probabilities at most.
 _MOST_PROBABILITIES = 100_000
-# With fewer sequences than this, long ones are divided before some are chosen for the pilot model.
+# With fewer sequences than this, long ones are divided before they are split for pilot models.
 _FEW_SEQUENCES = 50
 # They are divided into runs of about this many tokens.
 _RUN_TOKENS = 50
 
-# The next six are a prior, which decides when there is little to measure. They describe
-# fits on 60 or more sentences of CoNLL-2000, CoNLL-2002 and WNUT-17, scored on development data.
-# The usual factor on a span's log odds, or a tag's log probability, is the epochs to this power.
-_SLOPE_EXPONENT = -0.4
-# It is never under this.
-_LEAST_USUAL_SLOPE = 0.3
-# The spread of that factor's logarithm.
-_SLOPE_DEVIATION = 0.2
-# On a hard task, the usual bias of a span's log odds is this over the cube root of the number of
-# spans that were learned.
-_BIAS_SCALE = -8.5
-# It is never under this.
-_LEAST_USUAL_BIAS = -2.6
+# The next five are a prior, which decides when there is little to measure. They were tuned on
+# samples of 20 to 1,000 sentences of CoNLL-2000, CoNLL-2002 and WNUT-17, and scored on others.
+# The usual factor on a span's log odds, or on a tag's log probability.
+_USUAL_SLOPE = 0.3
+# The standard deviation of that factor's logarithm.
+_SLOPE_DEVIATION = 0.5
+# The usual bias of a span's log odds, if every true span was missed.
+_BIAS_IF_ALL_MISSED = -2.5
+# Otherwise it is multiplied by the fraction that were missed, to this power.
+_MISSED_EXPONENT = 1.5
 # The standard deviation of the bias.
-_BIAS_DEVIATION = 0.6
-# A pilot model that learned a few sentences says little of the real one. With fewer training tokens
-# than this, the tokens that it was tried on count for less, in proportion.
-_TRUSTED_TOKENS = 5000
+_BIAS_DEVIATION = 0.4
 # The logarithm of a slope is sought between these.
 _LOG_SLOPE_BOUNDS = (-4, 3)
 
@@ -79,20 +80,36 @@ def _runs(data: Tagged, encoder: TagEncoder) -> Iterator[tuple[list[str], list[s
             yield from ((tokens[a:b], tags[a:b]) for a, b in pairwise([*cuts, len(tokens)]))
 
 
-def pilot_split(
-    data: Tagged, encoder: TagEncoder, rng: np.random.Generator
-) -> tuple[Tagged, Tagged] | None:
-    """Return sentences for a pilot model to learn, and others to try it on, if there are enough."""
+def pilot_splits(
+    data: Tagged, encoder: TagEncoder, work: float, rng: np.random.Generator
+) -> Iterator[tuple[Tagged, Tagged]]:
+    """Yield sentences for each pilot model to learn, and others to try it on.
+
+    A fit of little `work` is cross-validated, since a model of a few sentences is unlike one of
+    many more. As the work grows there are fewer folds, and then one pilot, which learns ever less.
+    """
     if len(data[0]) < _FEW_SEQUENCES:
         rows = list(_runs(data, encoder))
     else:
         rows = list(zip(*data, strict=True))
     rows = [row for row in rows if row[0]]
-    whole = TaggedSentences([tokens for tokens, _ in rows], [tags for _, tags in rows])
-    others, learned = whole.split(_PILOT_FRACTION, len(whole), rng)
-    if not (len(others) and len(learned)):
-        return None
-    return (learned.sentences, learned.tags), (others.sentences, others.tags)
+    rest = TaggedSentences([tokens for tokens, _ in rows], [tags for _, tags in rows])
+    spare_fits = _SPARE_WORK / work
+    if spare_fits < 1:
+        fraction = min(max(spare_fits, _LEAST_FRACTION), 1 / 2)
+        folds, n_tried = list(rest.split(fraction, len(rest), rng)), 1
+    else:
+        # Cross-validation in k folds is the work of k - 1 fits.
+        folds, n_tried = [], min(int(spare_fits) + 1, _MOST_FOLDS)
+        for n_left in range(n_tried, 1, -1):
+            rest, fold = rest.split(1 / n_left, len(rest), rng)
+            folds.append(fold)
+        folds.append(rest)
+    for held in folds[:n_tried]:
+        sentences = [own for fold in folds if fold is not held for own in fold.sentences]
+        tags = [own for fold in folds if fold is not held for own in fold.tags]
+        if sentences and held.sentences:
+            yield (sentences, tags), (held.sentences, held.tags)
 
 
 def _sample(data: Tagged, most_tokens: int) -> Tagged:
@@ -120,59 +137,68 @@ def outcomes_of(model: TagPredictor, data: Tagged, workers: int) -> Outcomes:
     return Outcomes(probabilities, is_right, np.array(is_found), rows[known], columns[known])
 
 
-def _slope_penalty(log_slope: float, usual: float) -> float:
-    """Return the prior's cost. It is Student's t, whose heavy tails let clear evidence win."""
-    deviations = (log_slope - math.log(usual)) / _SLOPE_DEVIATION
-    return 2 * math.log1p(deviations**2 / 3)
+def _pooled(trials: list[Outcomes], encoder: TagEncoder) -> Outcomes:
+    empty = np.zeros(0, int)
+    nothing = Outcomes(empty, empty, empty, np.zeros((0, len(encoder.classes))), empty)
+    return Outcomes(*map(np.concatenate, zip(nothing, *trials, strict=True)))
 
 
-def _platt_scaling(outcomes: Outcomes, n_learned: int, usual_slope: float) -> tuple[float, float]:
+def right_answers(trials: list[Outcomes], encoder: TagEncoder) -> Array:
+    """Return whether each answer was right. Answers are spans, or else tokens' tags."""
+    pooled = _pooled(trials, encoder)
+    if encoder.scheme:
+        return pooled.is_right
+    return np.asarray(pooled.token_probabilities.argmax(axis=1) == pooled.true_tags)
+
+
+def _rate(events: Array) -> float:
+    """Return the chance of an event by Laplace's rule of succession, which is never 0 or 1."""
+    return float(events.sum() + 1) / (len(events) + 2)
+
+
+def is_settled(trials: list[Outcomes], encoder: TagEncoder) -> bool:
+    """Return whether more outcomes would hardly change the calibration."""
+    is_right = right_answers(trials, encoder)
+    rate = _rate(is_right)
+    return rate * (1 - rate) < _SETTLED_ERROR**2 * len(is_right)
+
+
+def _slope_penalty(log_slope: float) -> float:
+    return ((log_slope - math.log(_USUAL_SLOPE)) / _SLOPE_DEVIATION) ** 2 / 2
+
+
+def _platt_scaling(outcomes: Outcomes) -> tuple[float, float]:
     """Return the likeliest slope and bias, given the prior."""
     odds, signs = log_odds(outcomes.span_probabilities), 2 * outcomes.is_right - 1
     # A pilot that learned from few spans may give none. Those it misses show how hard the task is.
-    missed = 1 - (outcomes.is_found.sum() + 1) / (len(outcomes.is_found) + 2)
-    usual_bias = missed * max(_BIAS_SCALE / (n_learned + 1) ** (1 / 3), _LEAST_USUAL_BIAS)
+    usual_bias = _BIAS_IF_ALL_MISSED * (1 - _rate(outcomes.is_found)) ** _MISSED_EXPONENT
 
     def loss(point: Array) -> float:
         log_slope, bias = point
         misfit = np.logaddexp(0, -signs * (math.exp(log_slope) * odds + bias)).sum()
         bias_penalty = ((bias - usual_bias) / _BIAS_DEVIATION) ** 2 / 2
-        return float(misfit + _slope_penalty(log_slope, usual_slope) + bias_penalty) / (
-            len(odds) + 1
-        )
+        return float(misfit + _slope_penalty(log_slope) + bias_penalty) / (len(odds) + 1)
 
-    start = math.log(usual_slope), usual_bias
+    start = math.log(_USUAL_SLOPE), usual_bias
     log_slope, bias = minimize(loss, start, method="SLSQP", bounds=[_LOG_SLOPE_BOUNDS, (-9, 9)]).x
     return math.exp(log_slope), float(bias)
 
 
-def _temperature(outcomes: Outcomes, n_learned: int, usual_slope: float) -> float:
+def _temperature(outcomes: Outcomes) -> float:
     """Return the likeliest temperature, given the prior."""
     logs = np.log(np.maximum(outcomes.token_probabilities, np.finfo(np.float32).tiny))
-    weight = min(1, n_learned / _TRUSTED_TOKENS)
 
     def loss(log_slope: float) -> float:
         scaled = log_softmax(math.exp(log_slope) * logs, axis=1)
         misfit = -scaled[np.arange(len(logs)), outcomes.true_tags].sum()
-        return float(weight * misfit + _slope_penalty(log_slope, usual_slope))
+        return float(misfit + _slope_penalty(log_slope))
 
     best = minimize_scalar(loss, bounds=_LOG_SLOPE_BOUNDS, options={"xatol": 0.01})
     return math.exp(-best.x)
 
 
-def calibrated(
-    encoder: TagEncoder, trials: list[Outcomes], learned: Array, epochs: int
-) -> TagEncoder:
-    """Return the encoder, calibrated on all these outcomes. With none, the prior decides.
-
-    `learned` are the outputs that the model was trained to give, for so many `epochs`.
-    """
-    empty = np.zeros(0, int)
-    nothing = Outcomes(empty, empty, empty, np.zeros((0, len(encoder.classes))), empty)
-    pooled = Outcomes(*map(np.concatenate, zip(nothing, *trials, strict=True)))
-    usual_slope = max(epochs**_SLOPE_EXPONENT, _LEAST_USUAL_SLOPE)
-    encoder = replace(encoder, temperature=_temperature(pooled, len(learned), usual_slope))
-    if not encoder.scheme:
-        return encoder
-    n_spans = len(Runs.among(learned).starts)
-    return replace(encoder, span_scaling=_platt_scaling(pooled, n_spans, usual_slope))
+def calibrated(encoder: TagEncoder, trials: list[Outcomes]) -> TagEncoder:
+    """Return the encoder, calibrated on all these outcomes. With none, the prior decides."""
+    pooled = _pooled(trials, encoder)
+    span_scaling = _platt_scaling(pooled) if encoder.scheme else None
+    return replace(encoder, span_scaling=span_scaling, temperature=_temperature(pooled))

@@ -38,8 +38,10 @@ from fastmlp.training._tagger_calibration import (
     Outcomes,
     Tagged,
     calibrated,
+    is_settled,
     outcomes_of,
-    pilot_split,
+    pilot_splits,
+    right_answers,
 )
 
 if TYPE_CHECKING:
@@ -68,12 +70,18 @@ _CRF_LIMIT = 4096
 _FORBIDDEN = -30
 # Longer texts are shuffled in runs of so many tokens, so that a batch holds several.
 _LONGEST_RUN = 64
-# A pilot model's batches are this many times smaller, so that it takes nearly as many steps.
+# A pilot model's batches shrink until it takes this fraction of the model's steps.
 # Tuned on the dev file of CoNLL-2002.
-_PILOT_BATCH_DIVISOR = 4
+_PILOT_STEPS = 0.64
 # Smaller batches than this took longer, and calibrated no better on that file.
 _LEAST_PILOT_BATCH = 8
-# Validation data with this many answers calibrate a tagger alone. Fewer are joined by a pilot's.
+# Looking up a token's embeddings and decoding it take as long as this many dense weights do.
+_WEIGHTS_OF_OVERHEAD = 20_000
+# Setting up a weight for training takes as long as using it on this many tokens.
+_TOKENS_OF_SETUP = 50
+# A step on fewer tokens than this takes about as long, since it still updates every dense weight.
+_LEAST_STEP_TOKENS = 16
+# Validation data with this many answers calibrate a tagger alone. Fewer are joined by pilots'.
 _ENOUGH_ANSWERS = 200
 
 
@@ -326,31 +334,41 @@ def _try_pilot(
     settings: TaggerSettings,
     model: TagPredictor,
     vectors: Array | None,
-    data: Tagged,
+    split: tuple[Tagged, Tagged],
     plan: Plan,
+    epochs: int,
     rng: np.random.Generator,
 ) -> list[Outcomes]:
-    """Train a model like this one on a part of the data, and return its outcomes on the rest.
+    """Train a model like this one on one side of a split, and return its outcomes on the other.
 
-    Overconfidence grows with the epochs, so the pilot gets as many as the model had in its `plan`.
-    It makes more mistakes than the model, but about as many at any given probability.
+    Overconfidence grows with training, so the pilot follows the model's `plan` for as many `epochs`
+    as the model kept. It makes more mistakes, but about as many at any given probability.
     """
-    if not (parts := pilot_split(data, model.decoder, rng)):
-        return []
-    learned, others = parts
+    learned, others = split
     featurizer = model.featurizer.with_words(Counter(chain(*learned[0])))
     network = _new_network(settings, featurizer, vectors, model.decoder, rng)
     pilot = TagPredictor(featurizer, network, model.decoder)
-    batch_size = max(plan.batch_size // _PILOT_BATCH_DIVISOR, _LEAST_PILOT_BATCH)
-    batch_size = min(batch_size, plan.batch_size)
+    n_learned, n_others = (sum(map(len, sentences)) for sentences, _ in split)
+    batch_size = round(plan.batch_size * n_learned / (n_learned + n_others) / _PILOT_STEPS)
+    batch_size = min(max(batch_size, _LEAST_PILOT_BATCH), plan.batch_size)
     plan = replace(plan, batch_size=batch_size, stopping=EarlyStopping(), verbose=False)
     batches = _batches(pilot, learned[0], pilot.decoder.encode(learned[1]))
+    hooks = Hooks(after_epoch=lambda history: len(history.losses) >= epochs)
     try:
-        result = train(network, batches, plan, rng)
+        result = train(network, batches, plan, rng, hooks)
     except DivergenceError:
         # Its smaller batches can diverge at a rate that the model bore, and the model must be kept.
         return []
     return [outcomes_of(replace(pilot, network=result.network), others, plan.workers)]
+
+
+def _work(network: Network, n_tokens: int, epochs: int, batch_size: int) -> float:
+    """Return a measure of a fit's time which, unlike a clock's, is the same in every run."""
+    sizes = {name: array.size for name, array in network.parameters.items()}
+    n_weights = sum(sizes.values())
+    n_dense = n_weights - sum(sizes[table.name] for table in network.design.lookups)
+    n_seen = n_tokens * epochs * max(1, _LEAST_STEP_TOKENS / batch_size)
+    return n_seen * (n_dense + _WEIGHTS_OF_OVERHEAD) + n_weights * _TOKENS_OF_SETUP
 
 
 def _unlearned(held: Tagged, sentences: Sentences) -> Tagged:
@@ -394,13 +412,16 @@ def fit_tagger(
     network = result.network.with_bits(8, only="vectors") if pieces else result.network
     model = replace(model, network=network)
 
-    trials, n_answers, plan = [], 0, replace(plan, epochs=epochs_kept(result.history))
+    trials, epochs = [], epochs_kept(result.history)
     if held and not curve_only:
-        trials.append(found := outcomes_of(model, _unlearned(held, sentences), plan.workers))
-        n_answers = len(found.is_right if encoder.scheme else found.true_tags)
-    if n_answers < _ENOUGH_ANSWERS:
-        trials += _try_pilot(settings, model, vectors, data, plan, rng)
-    model = TagPredictor(featurizer, network, calibrated(encoder, trials, outputs, plan.epochs))
+        trials.append(outcomes_of(model, _unlearned(held, sentences), plan.workers))
+    if len(right_answers(trials, encoder)) < _ENOUGH_ANSWERS:
+        work = _work(network, len(outputs), epochs, plan.batch_size)
+        for split in pilot_splits(data, encoder, work, rng):
+            trials += _try_pilot(settings, model, vectors, split, plan, epochs, rng)
+            if is_settled(trials, encoder):
+                break
+    model = TagPredictor(featurizer, network, calibrated(encoder, trials))
     return TaggerFit(model, result.history, validation.scores if validation else None)
 
 

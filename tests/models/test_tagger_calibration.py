@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ import pytest
 import fastmlp
 from fastmlp import WindowTagger
 from fastmlp.inference._spans import spans_of
+from fastmlp.inference._tag_decoding import TagEncoder
+from fastmlp.training import _tagger_calibration, _tagger_training
 
 
 def small(**options):
@@ -18,11 +21,13 @@ def small(**options):
 def noisy(n, seed, noise=0.3, tags=("B-PER", "B-LOC", "O")):
     """Return sentences in which a cue tells a name's type, but for some that are the other type."""
     rng, sentences, truth = random.Random(seed), [], []
-    for _ in range(n):
+    # An exact number are wrong, so that samples differ less by chance.
+    wrong = set(rng.sample(range(n), round(noise * n)))
+    for row in range(n):
         kind = rng.randrange(2)
         words = ["".join(rng.choices("abcdefgh", k=5)) for _ in range(3)]
         sentences.append([words[0], ("met", "in")[kind], words[1].title(), words[2]])
-        truth.append([tags[2], tags[2], tags[kind ^ (rng.random() < noise)], tags[2]])
+        truth.append([tags[2], tags[2], tags[kind ^ (row in wrong)], tags[2]])
     return sentences, truth
 
 
@@ -37,23 +42,66 @@ def overconfidence(predictor, sentences, tags):
     return np.mean([span[3] - (span[:3] in true) for own, true in rows for span in own])
 
 
-@pytest.mark.parametrize(("n", "crf"), [(100, True), (600, True), (600, False)])
-def test_spans_are_as_often_right_as_they_say(n, crf):
+@pytest.mark.parametrize(
+    ("n", "crf", "most"), [(100, True, 0.1), (600, True, 0.07), (600, False, 0.07)]
+)
+def test_spans_are_as_often_right_as_they_say(n, crf, most):
     model, new = small(crf=crf).fit(*noisy(n, 0)), noisy(1000, 1)
-    assert overconfidence(uncalibrated(model), *new) > 0.3
-    assert abs(overconfidence(model.predictor_.model, *new)) < 0.15
+    assert overconfidence(uncalibrated(model), *new) > 0.25
+    assert abs(overconfidence(model.predictor_.model, *new)) < most
     assert model.predict(new[0]) == uncalibrated(model).predict(new[0])
+
+
+@pytest.mark.parametrize("n", [20, 60])
+def test_few_sentences_err_to_neither_side(n):
+    new = noisy(1000, 100)
+    models = (small().fit(*noisy(n, seed)) for seed in range(6))
+    gaps = [overconfidence(model.predictor_.model, *new) for model in models]
+    assert abs(np.mean(gaps)) < 0.05
+    # Twenty answers measure a precision with a standard error of 0.11.
+    assert np.mean(np.abs(gaps)) < 0.12
+
+
+@pytest.mark.parametrize(
+    ("spare_fits", "fractions"),
+    [
+        (100, [3 / 4] * 4),
+        (2, [2 / 3] * 3),
+        (1, [1 / 2] * 2),
+        (0.9, [1 / 2]),
+        (0.3, [0.3]),
+        (0.001, [0.16]),
+    ],
+)
+def test_pilots_learn_less_as_fits_grow(spare_fits, fractions):
+    sentences, tags = noisy(300, 0)
+    data, encoder = (sentences * 2, tags * 2), TagEncoder(np.unique(tags))
+    work, rng = _tagger_calibration._SPARE_WORK / spare_fits, np.random.default_rng(0)
+    splits = list(_tagger_calibration.pilot_splits(data, encoder, work, rng))
+    assert [len(learned[0]) / 600 for learned, _ in splits] == pytest.approx(fractions, abs=0.03)
+    for learned, others in splits:
+        assert not set(map(tuple, learned[0])) & set(map(tuple, others[0]))
+    if len(splits) > 1:
+        assert sorted(own for _, others in splits for own in others[0]) == sorted(data[0])
+
+
+@pytest.mark.parametrize(("noise", "n_networks"), [(0, 2), (0.3, 5)])
+def test_cross_validation_stops_once_the_precision_is_known(monkeypatch, noise, n_networks):
+    train = Mock(wraps=_tagger_training.train)
+    monkeypatch.setattr(_tagger_training, "train", train)
+    small().fit(*noisy(240, 0, noise))
+    assert train.call_count == n_networks
 
 
 def test_one_long_sequence_is_calibrated_too():
     sentences, tags = ([np.concatenate(side).tolist()] for side in noisy(600, 0))
     new = [[np.concatenate(side).tolist()] for side in noisy(1000, 1)]
-    assert abs(overconfidence(small().fit(sentences, tags).predictor_.model, *new)) < 0.1
+    assert abs(overconfidence(small().fit(sentences, tags).predictor_.model, *new)) < 0.05
 
 
 def test_an_easy_task_stays_confident():
     model = small().fit(*noisy(300, 0, noise=0))
-    assert -0.05 < overconfidence(model.predictor_.model, *noisy(300, 1, noise=0)) <= 0
+    assert -0.02 < overconfidence(model.predictor_.model, *noisy(300, 1, noise=0)) <= 0
 
 
 def test_validation_data_calibrate_for_their_own_kind():
@@ -65,10 +113,7 @@ def test_validation_data_calibrate_for_their_own_kind():
 def test_validation_data_that_were_learned_do_not_calibrate():
     data = noisy(600, 0)
     model = small().fit(*data, X_val=data[0], y_val=data[1])
-    new = noisy(1000, 1)
-    assert overconfidence(model.predictor_.model, *new) < 0.6 * overconfidence(
-        uncalibrated(model), *new
-    )
+    assert abs(overconfidence(model.predictor_.model, *noisy(1000, 1))) < 0.05
 
 
 def test_other_tags_have_one_calibrated_probability(tmp_path):
@@ -80,7 +125,7 @@ def test_other_tags_have_one_calibrated_probability(tmp_path):
     model, (sentences, tags) = fastmlp.load(tmp_path / "m"), cues_and_names(1000, 1)
     accuracy, surest = model.score(sentences, tags), np.max(model.predict_proba(sentences), axis=2)
     assert np.max(uncalibrated(model).probabilities(sentences, 1), axis=2).mean() > accuracy + 0.2
-    assert abs(surest.mean() - accuracy) < 0.1
+    assert abs(surest.mean() - accuracy) < 0.05
     confidences = [span.confidence for span in model.extract(" ".join(sentences[0]))]
     assert confidences == pytest.approx(surest[0], 1e-4)
 
