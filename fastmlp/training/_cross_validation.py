@@ -34,10 +34,6 @@ class Trial(NamedTuple):
         codes, network, linear = zip(*trials, strict=True)
         return cls(np.concatenate(codes), np.concatenate(network), np.concatenate(linear, axis=1))
 
-    def scaled(self, factor: float) -> Self:
-        """Return the trial with scores this many times as large."""
-        return self._replace(network=factor * self.network, linear=factor * self.linear)
-
 
 def folds_to_try(training: Dataset, held: TextRows | None, targets: Targets) -> list[TextRows]:
     """Return the folds of the training rows that are worth a fit each. Near copies share one."""

@@ -47,9 +47,9 @@ _LATE_EPOCHS = 0.15
 _LATE_REPEATS = 3
 # At most this many training rows are mixed in for each held-out row.
 _LATE_OTHERS = 9
-# A classifier of all the rows gives new texts scores this many times as large as one that lacks a
-# fold, and is hardly more often right. Measured on samples of 40 to 1,000 texts of seven sets.
-_GROWTH_AFTER_FOLDS = 1.07
+# A classifier's scores for new texts grow as this power of the number of rows that it learns, beyond
+# what its accuracy justifies. Measured on samples of seven sets, and on splits of the wide suite.
+_GROWTH_EXPONENT = 0.25
 # Sparse linear weights number at most one for this many of the network's, which bounds the file.
 _WEIGHTS_FOR_EACH_LINEAR = 10
 # A model that lowers the prior's loss by a smaller fraction than this has learned nothing of use.
@@ -188,8 +188,7 @@ class TextFit(TextTrainer):
         pilot.train(pilot.batches(rest), plan)
         # Each text is judged once, so that its repeats do not pass for evidence.
         once = fold.take(np.unique(fold.hashes, return_index=True)[1])
-        trial = self._try(featurizer, pilot.network, rest, [], once)[0]
-        return trial if self.targets.head == "squared" else trial.scaled(_GROWTH_AFTER_FOLDS)
+        return self._try(featurizer, pilot.network, rest, [], once)[0]
 
     def _try(
         self,
@@ -220,7 +219,11 @@ class TextFit(TextTrainer):
             unseen, most = Ragged(*featurizer.table.bags(judged.texts)), self._most_linear_weights()
             linear, scores = problem.fit(self.costs, len(learned), unseen, most, workers)
         own = network_scores(featurizer, network, judged.texts, workers)
-        return Trial(judged.codes, own, scores), linear
+        growth = 1.0
+        if self.targets.head != "squared":
+            n_in_the_end = self.n_texts if self.refit else len(self.training)
+            growth = (n_in_the_end / len(learned)) ** _GROWTH_EXPONENT
+        return Trial(judged.codes, growth * own, growth * scores), linear
 
     def _most_linear_weights(self) -> int:
         tables = {table.name: table.width for table in self.network.design.lookups}
