@@ -104,7 +104,7 @@ _HOMES = {
     "simple_preprocess": "text._preprocess",
     "train": "workflows._train",
 }
-_SUBMODULES = ("fasttext", "io", "reference", "sparse")
+_SUBMODULES = ("fasttext", "io", "reference", "sparse", "workflows")
 
 __all__ = sorted([*_HOMES, "load"])
 __getattr__ = _public.lazy_names(__name__, _HOMES | {name: name for name in _SUBMODULES})

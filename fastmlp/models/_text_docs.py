@@ -5,7 +5,7 @@ SHARED_DOCS = {
 features : {"tfidf", "embeddings"}, default="tfidf"
     Word and character n-grams, or pooled word embeddings.
 hidden_layer_sizes : sequence of int or "auto", default="auto"
-    ReLU units in each hidden layer. With none, the model is linear.
+    ReLU units in each hidden layer. With none, the network is linear.
 dropout, input_dropout : float or "auto", default="auto"
     The chance that a hidden unit, or a term, is left out of a training text.
 learning_rate_init : float or "auto", default="auto"
@@ -31,9 +31,9 @@ vector_size : int, default=100
 pooling : {"mean", "sum"}, default="mean"
     How a text's embeddings are combined.
 early_stopping : bool, default=True
-    Whether to hold texts out, to choose the epochs and the blend. It needs 200 texts.
+    Whether to validate, which chooses the epochs and the blend, and calibrates the result.
 validation_fraction : float, default=0.1
-    The share held out: at least 50 texts, and at most 10,000.
+    The fraction held out, from 200 texts up: at least 50, and at most 10,000.
 n_iter_no_change : int, default=3
     Training stops after more than this many epochs without a lower validation loss.
 refit : bool, default=True
