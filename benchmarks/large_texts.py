@@ -166,7 +166,7 @@ def many_classes(args: argparse.Namespace, folder: Path) -> Figures:
 
 
 def forgetting(args: argparse.Namespace, folder: Path) -> Figures:
-    """Hold a fifth of banking77 back, as rows or as whole classes, and then go on from it."""
+    """Give banking77 to a model in parts: a fifth of its rows or classes last, or in chunks."""
     from fastmlp import TextClassifier
 
     (texts, labels), (new, truth) = (
@@ -180,6 +180,8 @@ def forgetting(args: argparse.Namespace, folder: Path) -> Figures:
         right = model.predict(new) == truth
         figures[f"{title}: 62 classes"] = right[~is_new].mean()
         figures[f"{title}: 15 classes"] = right[is_new].mean()
+        figures[f"{title}: accuracy"] = right.mean()
+        figures[f"{title}: confidence"] = model.predict_proba(new).max(axis=1).mean()
 
     splits = {"rows": rng.random(len(texts)) < 0.2, "15 classes": np.isin(labels, late_classes)}
     for name, late in splits.items():
@@ -187,6 +189,12 @@ def forgetting(args: argparse.Namespace, folder: Path) -> Figures:
         note(f"Without the {name}", model)
         note(f"After partial_fit on the {name}", model.partial_fit(texts[late], labels[late]))
     note("A full fit", model.fit(texts, labels))
+    orders = {"Shuffled": rng.permutation(len(texts)), "Sorted": np.argsort(labels, kind="stable")}
+    for name, order in orders.items():
+        model = TextClassifier(n_jobs=args.threads, random_state=0)
+        for chunk in np.array_split(order, 10):
+            model.partial_fit(texts[chunk], labels[chunk])
+        note(f"{name}, in ten chunks", model)
     return figures
 
 

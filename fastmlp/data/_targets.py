@@ -58,6 +58,11 @@ class Targets:
             means = special.logit((means * n_rows + 0.5) / (n_rows + 1))
         return means.astype(np.float32)
 
+    def are_alike(self, codes: Codes) -> bool:
+        """Return whether these texts all have one answer, as a sorted stream's first may."""
+        values = self.values[codes]
+        return not (values[1:] != values[:-1]).sum()
+
     def strata(self, codes: Codes) -> Array:
         """Return a class for each text, by which to split them evenly."""
         values = self.values[codes]

@@ -13,6 +13,9 @@ from fastmlp._util.ragged import Ragged
 
 Floats = NDArray[np.float32]
 
+# The scale of an output that has no weights.
+_LEAST_SCALE = np.float32(1e-20)
+
 
 class Columns(NamedTuple):
     """The weights that are kept for a few outputs. `outputs` counts from the first of those."""
@@ -24,10 +27,13 @@ class Columns(NamedTuple):
     bias: Floats
 
 
-def largest(weights: Floats, bias: Floats, spread: Floats, most: int) -> Columns:
+def largest(
+    weights: Floats, bias: Floats, spread: Floats, most: int, earlier: Floats | None = None
+) -> Columns:
     """Keep at most so many of the weights (terms, outputs): those that move the scores most.
 
-    `spread` says how much a weight of 1 moves them, for each term.
+    `spread` says how much a weight of 1 moves them, for each term. `earlier` scales are only ever
+    doubled, so that rounding again and again does not wear away the weights that were on them.
     """
     width = weights.shape[1]
     places = np.flatnonzero(weights != 0)
@@ -37,8 +43,11 @@ def largest(weights: Floats, bias: Floats, spread: Floats, most: int) -> Columns
         kept = np.flatnonzero(effects > np.partition(effects, -most - 1)[-most - 1])
         places, values = places[kept], values[kept]
     terms, outputs = np.divmod(places, width)
-    scales = np.full(width, np.finfo(np.float32).tiny, np.float32)
+    scales = np.full(width, _LEAST_SCALE)
     np.maximum.at(scales, outputs, np.abs(values) / 127)
+    if earlier is not None:
+        doublings = np.ceil(np.log2(scales, dtype=np.float64) - np.log2(earlier) - 1e-3).clip(0)
+        scales = (earlier * 2**doublings).astype(np.float32)
     multiples = np.rint(values / scales[outputs]).astype(np.int8)
     used = multiples != 0
     terms, outputs = terms[used].astype(np.int32), outputs[used].astype(np.uint8)
@@ -73,6 +82,12 @@ class LinearWeights:
         scales = np.concatenate([part.scales for part in parts])
         bias = np.concatenate([part.bias for part in parts])
         return cls(starts.astype(np.uint32), entries, scales, bias)
+
+    @classmethod
+    def blank(cls, n_terms: int, width: int) -> Self:
+        """Return a model whose scores are all 0."""
+        starts, bias = np.zeros(n_terms + 1, np.uint32), np.zeros(width, np.float32)
+        return cls(starts, np.zeros(0, np.uint32), np.full(width, _LEAST_SCALE), bias)
 
     @cached_property
     def table(self) -> SparseTable:
@@ -112,16 +127,31 @@ class LinearWeights:
         starts = np.append(terms[places].searchsorted(kept), len(places)).astype(np.uint32)
         return replace(self, starts=starts, entries=self.entries[places])
 
-    def grown(self, n_terms: int, places: NDArray[Any], width: int) -> Self:
-        """Return the model with room for more terms and outputs, which have no weights.
+    def with_blank_terms(self, count: int) -> Self:
+        """Return the model with so many more terms, which have no weights."""
+        return replace(self, starts=np.pad(self.starts, (0, count), "edge"))
 
-        `places` has the new number of each present output.
-        """
-        starts = np.pad(self.starts, (0, n_terms + 1 - len(self.starts)), "edge")
-        entries = places.astype(np.uint32)[self.entries >> 8] << 8 | self.entries & 255
-        scales, bias = np.ones(width, np.float32), np.full(width, np.median(self.bias), np.float32)
-        scales[places], bias[places] = self.scales, self.bias
-        return type(self)(starts, entries, scales, bias)
+    def with_outputs(self, places: NDArray[Any], width: int) -> Self:
+        """Return the model with more outputs. `places` has the new number of each present one."""
+        wider = self.blank(len(self.starts) - 1, width)
+        wider.bias[:] = self.bias.mean()
+        return wider.replacing(places, self)
+
+    def replacing(self, outputs: NDArray[Any], other: Self) -> Self:
+        """Return the model with those of an `other` one in place of the listed outputs."""
+        is_kept = ~np.isin(np.arange(len(self.bias)), outputs)[self.entries >> 8]
+        moved = outputs.astype(np.uint32)[other.entries >> 8] << 8 | other.entries & 255
+        starts = np.append(0, is_kept.cumsum())[self.starts]
+        entries = np.insert(self.entries[is_kept], starts[1:][other.terms], moved)
+        scales, bias = self.scales.copy(), self.bias.copy()
+        scales[outputs], bias[outputs] = other.scales, other.bias
+        return type(self)((starts + other.starts).astype(np.uint32), entries, scales, bias)
+
+    def split(self) -> Self:
+        """Return a model of two opposite outputs, whose difference is this model's only one."""
+        entries = np.column_stack([-self.entries & 255, self.entries | 1 << 8]).reshape(-1)
+        bias = np.append(-self.bias, self.bias)
+        return type(self)(2 * self.starts, entries, self.scales.repeat(2), bias).scaled(0.5)
 
     def dense(self) -> Floats:
         """Return the weights as a table (terms, outputs), to add to a network's direct table."""

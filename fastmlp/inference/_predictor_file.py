@@ -68,8 +68,10 @@ class Progress:
 
     n_texts: int
     most_terms: int
-    rates: dict[str, float]
-    sums_of_squares: Arrays = field(default_factory=dict)  # Adagrad's
+    summary: Plain | None = None  # a `Summary` of the texts, which earlier releases did not save
+    # Earlier releases saved their optimiser's state instead. It is not used.
+    rates: dict[str, float] = field(default_factory=dict)
+    sums_of_squares: Arrays = field(default_factory=dict)
 
 
 def to_plain(predictor: NetworkPredictor[Any, Any]) -> Plain:

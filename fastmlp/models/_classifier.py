@@ -95,7 +95,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
     ) -> Self:
         """Go on training on more texts, which may bring new terms and new classes.
 
-        Classes that these texts lack are rehearsed, so that the model keeps most of what it knew.
+        They are weighed against all earlier texts, so a batch may be small, skewed or of one class.
         On an unfitted model this is `fit`. If it fails or is interrupted, the model is unchanged.
 
         Parameters
@@ -110,7 +110,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         -------
         self
         """
-        return self._partial_fit(texts, y, classes, sample_weight)
+        return self._partial_fit(texts, y, classes, sample_weight, is_balanced(self.class_weight))
 
     def predict(self, texts: Any, *, min_confidence: Any = None) -> Any:
         """Label texts.

@@ -65,6 +65,7 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
     def partial_fit(self, texts: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on training on more texts, which may bring new terms.
 
+        They are weighed against all earlier texts, so a batch may be small or skewed.
         On an unfitted model this is `fit`. If it fails or is interrupted, the model is unchanged.
 
         Parameters

@@ -223,7 +223,9 @@ class TextModel(TaskModel[Fitted], TextSettings):
             self._keep_fit(fit, decoder)
         return scored
 
-    def _partial_fit(self, texts: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+    def _partial_fit(
+        self, texts: Any, y: Any, classes: Any, sample_weight: Any, balanced: bool = False
+    ) -> Self:
         with exclusively(self, "partial_fit"):
             earlier, rng = self._predictor, self._rng()
             data, answers = self._read(texts, y, sample_weight, rng, earlier and earlier.decoder)
@@ -236,14 +238,12 @@ class TextModel(TaskModel[Fitted], TextSettings):
             saved = vars(draft).get("_progress")
             progress = fields_from_plain(Progress, saved) if saved else None
             more = Continuation(self._settings(TextSettings), earlier, progress)
-            history = more.run(data, answers.targets(decoder), decoder, rng)
+            more.run(data, answers.targets(decoder), decoder, balanced, rng)
             vars(draft).update(
                 _predictor=type(earlier)(
                     more.featurizer, more.network, decoder, more.prior, more.linear
                 ),
                 _progress=fields_to_plain(more.progress),
-                loss_curve_=draft.loss_curve_ + history.losses,
-                n_iter_=len(history.losses),
                 n_terms_=len(more.featurizer.keys),
             )
             self._publish(draft)

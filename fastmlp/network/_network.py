@@ -151,6 +151,14 @@ class Network:
                 lookups[n] = replace(lookup, n_rows=len(rows), bits=bits)
         return type(self)(replace(self.design, lookups=tuple(lookups)), parameters)
 
+    def with_blank_rows(self, count: int) -> Self:
+        """Return the network with so many more rows in each table, which add nothing."""
+        tables = self.design.lookups
+        # A quantised row of zeros has a scale of 0.
+        longer = {t.name: np.pad(self.parameters[t.name], ((0, count), (0, 0))) for t in tables}
+        lookups = tuple(replace(table, n_rows=table.n_rows + count) for table in tables)
+        return type(self)(replace(self.design, lookups=lookups), self.parameters | longer)
+
     def with_bits(self, bits: int, only: str | None = None) -> Self:
         """Return the network with its tables, or `only` one, at 32, 8 or 4 bits a weight."""
         network = self

@@ -1,68 +1,57 @@
-"""Goes on training a text model on new rows, which may bring new terms and new classes."""
+"""Goes on training a text model on new rows, which may bring new terms and new classes.
 
+The network stays as it is, and the linear weights beside it are corrected. `Rehearsal` weighs the
+new rows against all earlier ones, and `Correction` finds the best weights for both.
+"""
+
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
-from fastmlp.data._dataset import Dataset
+from fastmlp._native.linear import LANES
+from fastmlp._native.network import Examples
+from fastmlp._util.ragged import Ragged
+from fastmlp.data._dataset import Dataset, TextRows
+from fastmlp.data._odd_rows import without_odd_rows
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer
+from fastmlp.inference._linear_weights import LinearWeights, largest
 from fastmlp.inference._predictor_file import Progress
 from fastmlp.inference._text_predictor import TextPredictor
-from fastmlp.network._batches import Batches
-from fastmlp.network._design import Arrays
+from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.network._labels import Array, LabelEncoder
-from fastmlp.network._monitor import History
-from fastmlp.network._network import Network
-from fastmlp.network._settings import count_or, is_auto
-from fastmlp.network._training import Plan
+from fastmlp.network._settings import count_or
 from fastmlp.text._tfidf.counting import idf
 from fastmlp.training import _term_choice, _text_inputs
-from fastmlp.training._rehearsal import Rehearsing, favoured_classes
+from fastmlp.training._correction import Correction, expected
+from fastmlp.training._rehearsal import MOST_SCORES, Rehearsal
+from fastmlp.training._summary import Summary, as_matrix, groups_of
 from fastmlp.training._text_settings import TextSettings, plan_for, uses_tfidf
-from fastmlp.training._text_training import TextTrainer
+
+# One correction takes at most this many bytes of new text. More are learned a part at a time.
+_MOST_BYTES = 1 << 22
+# At most this many linear weights are kept for an average term.
+_WEIGHTS_A_TERM = 32
+# At most this many of the groups' means are kept for an average term.
+_MEANS_A_TERM = 4
 
 
-def _with_classes(
-    network: Network, sums: Arrays, old: LabelEncoder, new: LabelEncoder, rng: np.random.Generator
-) -> tuple[Network, Arrays]:
-    """Return the network and the optimiser's sums with an output for each of the `new` classes."""
-    design, places = network.design, new.find(old.classes.tolist())
-
-    def widened(array: Array, fresh: Array | None = None) -> Array:
-        """Copy the old classes' columns into the `fresh` ones, which are zeros by default."""
-        if fresh is None:
-            fresh = np.zeros((*array.shape[:-1], new.width), np.float32)
-        # One output for two classes becomes two, each with half of it.
-        fresh[..., places] = old.by_class(np.atleast_2d(array))
-        return fresh
-
-    def widened_matrix(name: str, matrix: Array) -> Array:
-        if name == design.output_weights:
-            return widened(matrix, _text_inputs.fresh_outputs(len(matrix), new.width, rng))
-        return widened(matrix)
-
-    # A new class starts as unlikely as the rarest old one.
-    lowest = old.by_class(network.output_bias[None]).min()
-    bias = widened(network.output_bias, np.full(new.width, lowest, np.float32))
-    # A table has one sum for each row, so only the dense parameters' sums get wider.
-    dense = {f"{design.output_weights}.first", f"{design.output_bias}.first"} & sums.keys()
-    sums = sums | {name: np.abs(widened(sums[name])) for name in dense}
-    return network.with_outputs(new.head, bias, widened_matrix), sums
+def _as_scores(head: str, means: Array) -> Array:
+    """Undo `expected`."""
+    if head != "squared":
+        means = (np.log if head == "softmax" else special.logit)(means.clip(1e-7, 1 - 1e-7))
+    return means.astype(np.float32)
 
 
-def _updated_prior(
-    prior: Array, old: LabelEncoder, new: LabelEncoder, means: Array, fraction: float
-) -> Array:
-    """Return the prior after new texts with these mean targets, a `fraction` of all so far."""
-    before = np.zeros(len(new.classes))
-    before[new.find(old.classes.tolist())] = old.probabilities(prior[None])[0]
-    fractions = ((1 - fraction) * before[-len(means) :] + fraction * means).clip(1e-7, 1 - 1e-7)
-    return np.asarray(
-        np.log(fractions) if new.head == "softmax" else special.logit(fractions), np.float32
-    )
+def _without_class_weights(targets: Targets, counts: Array) -> Targets:
+    """Return the targets with a mean weight of 1 in each class."""
+    groups = groups_of(targets, np.arange(targets.values.shape[0], dtype=np.int32))
+    sizes = groups.T @ np.pad(counts, (0, groups.shape[0] - len(counts)))
+    factors = sizes / (groups.T @ targets.weight_of_each(counts) + 1e-300)
+    return replace(targets, weights=(groups @ factors * targets.weights).astype(np.float32))
 
 
 def _with_terms(
@@ -79,21 +68,11 @@ def _with_terms(
     return featurizer.with_terms(keys, weights, np.append(known, fractions))
 
 
-def _with_rows(
-    network: Network, sums: Arrays, count: int, rng: np.random.Generator
-) -> tuple[Network, Arrays]:
-    """Return a copy of the network and the optimiser's sums, with more rows in each table."""
-    tables, sums = {}, dict(sums)
-    for table in network.design.lookups:
-        fresh = _text_inputs.fresh_rows(network.design, table, count, rng)
-        tables[table.name] = np.concatenate([network.table(table), fresh])
-        if (name := f"{table.name}.first") in sums:
-            sums[name] = np.pad(sums[name], (0, count))
-    return network.with_tables(tables).copy(), sums
-
-
 class Continuation:
-    """One call to ``partial_fit``. It changes none of the arrays that it is given."""
+    """One call to ``partial_fit``. It changes none of the arrays that it is given.
+
+    `run` leaves the new `featurizer`, `network`, `linear`, `prior` and `progress`.
+    """
 
     def __init__(
         self, settings: TextSettings, model: TextPredictor[Any], progress: Progress | None
@@ -105,70 +84,140 @@ class Continuation:
             )
         if uses_tfidf(settings) != model.featurizer.sublinear:
             raise ValueError("partial_fit cannot change a model's features; call fit")
-        # The result stays at 32 bits, since rounding after each call would lose small steps.
-        self.settings, self.earlier, self.progress = settings, model, progress
-        self.featurizer, self.network = model.featurizer, model.network.with_bits(32)
-        self.prior, self.linear = model.prior, model.linear
+        self.settings, self.progress, self.decoder = settings, progress, model.decoder
+        self.featurizer = model.featurizer
+        # These parts of a design serve only training, and would not fit more classes.
+        self.network = model.network.with_design(positive_weights=None, sampling=None)
+        self.prior = self.network.output_bias if model.prior is None else model.prior
+        self.linear = model.linear or LinearWeights.blank(
+            len(model.featurizer.keys), len(self.prior)
+        )
 
     def run(
-        self, data: Dataset, targets: Targets, decoder: Any, rng: np.random.Generator
-    ) -> History:
-        """Train, and leave the new `featurizer`, `network`, `prior` and `progress`."""
-        settings, before, old = self.settings, self.progress, self.earlier.decoder
-        known, n_texts = self.featurizer, before.n_texts + len(data)
-        input_dropout = _text_inputs.POOLED_DROPOUT if known.pool else 0
-        network = self.network.with_design(rates=before.rates, input_dropout=input_dropout)
-        sums = before.sums_of_squares
-        if isinstance(old, LabelEncoder) and len(old.classes) < len(decoder.classes):
-            network, sums = _with_classes(network, sums, old, decoder, rng)
-        bias = network.output_bias
-        prior = special.log_softmax(bias) if targets.head == "softmax" else bias.clip(-30, 30)
-        plan = plan_for(settings, targets.head, prior, n_texts, data.mean_bytes)
+        self,
+        data: Dataset,
+        targets: Targets,
+        decoder: Any,
+        balanced: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        """Learn the rows. With `balanced`, each class's texts so far weigh the same in all."""
+        data, saved = without_odd_rows(data, rng), self.progress.summary
+        self.plan = plan_for(self.settings, targets.head, self.prior, len(data), data.mean_bytes)
+        self.summary = fields_from_plain(Summary, saved) if saved else self._guess(data, targets)
+        if isinstance(decoder, LabelEncoder) and len(decoder.classes) > len(self.decoder.classes):
+            self._add_classes(decoder)
+        if balanced := balanced and decoder.form == "single":
+            # The targets were balanced among the new rows alone.
+            targets = _without_class_weights(targets, data.counts)
+            self.summary = replace(self.summary, weights=self.summary.counts)
+        rows = data.sample(math.inf)
+        if targets.weights is not None:
+            rows = rows.take(np.flatnonzero(targets.weights[rows.codes]))
+        n_parts = math.ceil(max(len(rows) * targets.width / MOST_SCORES, rows.nbytes / _MOST_BYTES))
+        length = math.ceil(len(rows) / n_parts)
+        for start in range(0, len(rows), length):
+            self._learn(rows.between(start, start + length), targets, balanced, rng)
 
-        keys, fractions = self._new_terms(data, targets, plan)
-        featurizer = _with_terms(known, keys, fractions, before.n_texts, len(data))
-        network, sums = _with_rows(network, sums, len(keys), rng)
-        progress = replace(before, n_texts=n_texts, sums_of_squares=sums)
-        trainer = TextTrainer(settings, featurizer, network, progress, data, targets, plan, rng)
+    def _learn(
+        self, rows: TextRows, targets: Targets, balanced: bool, rng: np.random.Generator
+    ) -> None:
+        data, before = Dataset([rows]), self.summary
+        self._add_terms(data, targets)
+        most_means = _MEANS_A_TERM * len(self.featurizer.keys)
+        self.summary = after = before.with_texts(data, targets, self.featurizer, most_means)
+        rehearsal = Rehearsal(rows, targets, self.featurizer, before, after, self._scores, rng)
+        correction = rehearsal.correction(balanced)
+        correction.solve(self.plan.workers)
+        self._add_weights(correction, rehearsal.shifts(correction))
 
-        batches: Batches = trainer.batches(data)
-        if isinstance(old, LabelEncoder):
-            if self.prior is not None:
-                means, fraction = trainer.mean_targets, len(data) / n_texts
-                self.prior = _updated_prior(self.prior, old, decoder, means, fraction)
-            batches = self._rehearsing(trainer, data, decoder)
-        if is_auto(settings.learning_rate_init):
-            # Made-up texts cannot repair what large steps undo. Tuned on banking77 and CLINC150.
-            factor = max(0.35, (len(data) / batches.n_rows) ** 0.6)
-            if plan.rule == "adam":  # its steps do not shrink as more is learned
-                factor *= factor ** min(1, before.n_texts / 1000)
-            plan = replace(plan, rate=plan.rate * factor)
-        history = trainer.train(batches, plan)
-        self.featurizer, self.network = featurizer, trainer.network
-        self.progress = trainer.progress()
-        if self.linear:
-            is_labels = isinstance(old, LabelEncoder)
-            places = decoder.find(old.classes.tolist()) if is_labels else np.arange(targets.width)
-            self.linear = self.linear.grown(len(featurizer.keys), places, targets.width)
-        return history
+        means = expected(targets.head, self.prior[None])[0]
+        means = means + rehearsal.new_fraction * (rehearsal.mean_answer() - means)
+        if balanced:
+            means = np.sign(after.counts[:-1]) / np.count_nonzero(after.counts)
+        self.prior = _as_scores(targets.head, means)
+        n_texts = self.progress.n_texts + len(rows)
+        self.progress = Progress(n_texts, self.progress.most_terms, fields_to_plain(after))
 
-    def _new_terms(self, data: Dataset, targets: Targets, plan: Plan) -> tuple[Array, Array]:
-        """Return the keys of terms to add, and the fraction of the new texts with each."""
-        most = count_or("max_features", self.settings.max_features, 2 * self.progress.most_terms, 2)
-        is_frozen = self.progress.rates.get(self.network.design.lookups[0].name) == 0
-        room = 0 if is_frozen else most - len(self.featurizer.keys)
-        size, n_texts = _text_inputs.sample_bytes(targets), self.progress.n_texts + len(data)
-        return _term_choice.new_terms(self.featurizer, data, size, n_texts, room, plan)
+    def _scores(self, bags: Any, pooled: Array | None) -> Array:
+        """Return the model's scores for a matrix of bags, and any pooled vectors."""
+        entries = Ragged(bags.indptr.astype(np.int64), bags.indices.astype(np.int32), bags.data)
+        examples = Examples(entries.n_lists, pooled, [entries] * self.featurizer.tables_each)
+        scores = self.network.forward(examples, None, self.plan.workers)[0]
+        self.linear.add_scores(scores, entries)
+        return scores
 
-    def _rehearsing(self, trainer: TextTrainer, data: Dataset, labels: LabelEncoder) -> Batches:
-        """Return batches that rehearse absent classes, and add those to the trainer's means."""
-        real, means, earlier = trainer.batches(data), trainer.mean_targets, self.earlier
-        fractions = np.append(1 - means, means) if len(means) < len(labels.classes) else means
-        if not len(absent := np.flatnonzero(fractions < 1e-12)):
-            return real
-        old = earlier.decoder
-        favoured = favoured_classes(self.featurizer, earlier.network, old, trainer.plan.workers)
-        batches = Rehearsing(real, labels, labels.find(old.classes.tolist())[favoured], absent)
-        fractions[absent] = batches.ratio / len(absent)
-        trainer.mean_targets = fractions[-len(means) :] / (1 + batches.ratio)
-        return batches
+    def _guess(self, data: Dataset, targets: Targets) -> Summary:
+        """Return a summary for a model that was saved without one."""
+        head, n_terms = self.network.design.head, len(self.featurizer.keys)
+        fractions = expected("softmax" if head == "softmax" else "sigmoid", self.prior[None])[0]
+        fractions = np.append(fractions, 0 if head == "softmax" else np.prod(1 - fractions))
+
+        def by_group(bags: Ragged) -> Array:
+            pool = self.featurizer.pool
+            pooled = np.zeros((bags.n_lists, pool.width), np.float32) if pool else None
+            scores = self._scores(as_matrix(bags, n_terms), pooled)
+            rest = scores.mean(axis=1) if head == "softmax" else -scores.max(axis=1)
+            return np.column_stack([scores, rest])
+
+        counts = self.progress.n_texts * fractions.astype(np.float64) / fractions.sum()
+        summary = Summary.guessed(self.featurizer, counts, by_group)
+        # The earlier texts' weights are not known, so they are taken to be like the new ones'.
+        mean_weight = targets.weight_of_each(data.counts).sum() / len(data)
+        return replace(summary, weights=counts * mean_weight)
+
+    def _add_classes(self, new: LabelEncoder) -> None:
+        """Give the model an output for each of the `new` classes."""
+        old, network = self.decoder, self.network
+        places = new.find(old.classes.tolist())
+
+        def widened(matrix: Array) -> Array:
+            """Split one output for two classes in halves. New classes start as the mean one."""
+            columns = old.by_class(matrix)
+            wider = np.repeat(columns.mean(axis=1, keepdims=True), new.width, axis=1)
+            wider[:, places] = columns
+            return wider
+
+        bits = {table.name: table.bits for table in network.design.lookups}
+        tables = bits.keys() & network.design.output_matrices()
+        for name in tables:
+            network = network.with_bits(32, name)
+        bias = widened(network.output_bias[None])[0]
+        network = network.with_outputs(new.head, bias, lambda _, matrix: widened(matrix))
+        for name in tables:
+            network = network.with_bits(bits[name], name)
+        self.network, is_split = network, old.width < len(places)
+        linear = self.linear.split() if is_split else self.linear
+        self.linear = linear.with_outputs(places, new.width)
+        fractions = np.zeros(new.width)
+        fractions[places] = old.probabilities(self.prior[None])[0]
+        self.prior = _as_scores(new.head, fractions)
+        groups = places[::-1] if is_split else np.append(places, new.width)
+        self.summary = self.summary.regrouped(groups, new.width + 1)
+
+    def _add_terms(self, data: Dataset, targets: Targets) -> None:
+        """Add the terms that the model lacks, as far as there is room."""
+        known, progress = self.featurizer, self.progress
+        most = count_or("max_features", self.settings.max_features, 2 * progress.most_terms, 2)
+        room = most - len(known.keys)
+        size, n_texts = _text_inputs.sample_bytes(targets), progress.n_texts + len(data)
+        keys, fractions = _term_choice.new_terms(known, data, size, n_texts, room, self.plan)
+        self.featurizer = _with_terms(known, keys, fractions, progress.n_texts, len(data))
+        self.network = self.network.with_blank_rows(len(keys))
+        self.linear = self.linear.with_blank_terms(len(keys))
+
+    def _add_weights(self, correction: Correction, shifts: Array) -> None:
+        """Add a solved correction to the linear weights, and the `shifts` to their biases."""
+        old, n_terms, parts = self.linear, len(self.featurizer.keys), []
+        shape = n_terms, len(old.bias)
+        matrix = sparse.csr_array((old.weights, old.entries >> 8, old.starts), shape).tocsc()
+        spread = self.featurizer.weights * np.sqrt(np.asarray(self.featurizer.shares))
+        for first in range(0, len(correction.outputs), LANES):
+            outputs = correction.outputs[some := slice(first, first + LANES)]
+            weights, bias = correction.weights(some)
+            weights += matrix[:, outputs].toarray("C")
+            most = _WEIGHTS_A_TERM * n_terms * len(outputs) // len(old.bias)
+            bias += old.bias[outputs]
+            parts.append(largest(weights, bias, spread, most, old.scales[outputs]))
+        linear = old.replacing(correction.outputs, LinearWeights.of(parts, n_terms))
+        self.linear = replace(linear, bias=linear.bias + shifts.astype(np.float32))

@@ -116,6 +116,8 @@ def choose_grams(
 
     The rivals have other `lengths`, or keep `case` and line breaks, as far as those may change.
     """
+    if targets.are_alike(rows.codes):
+        return usual
     rivals = []
     if lengths:
         rivals = [grams_of(characters, words, usual.verbatim) for characters, words in _RIVALS]

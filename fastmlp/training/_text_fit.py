@@ -13,7 +13,6 @@ from fastmlp.data._odd_rows import without_odd_rows
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.inference._linear_weights import LinearWeights
-from fastmlp.inference._predictor_file import Progress
 from fastmlp.network._labels import Array
 from fastmlp.network._monitor import EarlyStopping, History, Hooks
 from fastmlp.network._network import Network
@@ -106,8 +105,7 @@ class TextFit(TextTrainer):
         self.problem = _text_inputs.Problem(settings, data, self.training, targets, plan)
         featurizer, network, most_terms = _text_inputs.start(self.problem, rng)
         network.output_bias[:] = self.prior
-        progress = Progress(len(usable), most_terms, dict(network.design.rates))
-        super().__init__(settings, featurizer, network, progress, usable, targets, plan, rng)
+        super().__init__(settings, featurizer, network, most_terms, usable, targets, plan, rng)
 
         most_rows = max(_MOST_GIVEN_SCORES // targets.width, _LEAST_HELD)
         given = (self.held, targets) if self.held else given
@@ -181,9 +179,8 @@ class TextFit(TextTrainer):
             # The terms' weights depend on the answers, so they must not have seen the fold's.
             featurizer = _text_inputs.weighted(featurizer, replace(self.problem, training=rest))
         plan = replace(self.plan, epochs=self.epochs, verbose=False)
-        progress = Progress(self.n_texts, self.most_terms, {})
         pilot = TextTrainer(
-            self.settings, featurizer, network, progress, rest, self.targets, plan, self.rng
+            self.settings, featurizer, network, self.most_terms, rest, self.targets, plan, self.rng
         )
         pilot.train(pilot.batches(rest), plan)
         # Each text is judged once, so that its repeats do not pass for evidence.
@@ -300,6 +297,7 @@ class TextFit(TextTrainer):
         rows = without_odd_rows(Dataset([rows]), self.rng).sample(math.inf)
         late = [rows, self.held] if self.held else [rows]
         self.network, self.n_texts = self.network.copy(), self.n_texts + len(rows)
+        self.data = replace(self.data, added=[rows])
         if self.linear:
             (self.linear,) = self._try(self.featurizer, self.network, self.training, late, None)[1]
         self._learn_late(late)

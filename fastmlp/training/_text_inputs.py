@@ -133,10 +133,10 @@ def weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
     keys, targets = featurizer.keys, problem.targets
     fading = _RATIO_CLASSES if targets.head == "softmax" else _RATIO_OUTPUTS
     strength = min(1, 1.5 * (1 - targets.width / fading))
-    if strength <= 0:
+    rows = problem.training.sample(sample_bytes(targets)) if strength > 0 else None
+    if rows is None or targets.are_alike(rows.codes):
         fractions = np.asarray(featurizer.shares)
         return featurizer.with_terms(keys, idf(fractions, len(problem.data)), fractions)
-    rows = problem.training.sample(sample_bytes(targets))
     classes = targets.classes(rows.codes)
     counts = _term_choice.count_by_class(featurizer, rows.texts, classes, problem.plan)
     fractions = counts[0] / len(rows)

@@ -6,6 +6,7 @@ from fastmlp.data._dataset import Dataset
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.inference._predictor_file import Progress
+from fastmlp.io._formats.estimator_file import fields_to_plain
 from fastmlp.network._batches import Batches
 from fastmlp.network._design import OutputSampling
 from fastmlp.network._monitor import History, Hooks
@@ -13,6 +14,7 @@ from fastmlp.network._network import Network
 from fastmlp.network._settings import is_auto
 from fastmlp.network._training import OptimiserState, Plan, check_size, train
 from fastmlp.training import _text_inputs
+from fastmlp.training._summary import Summary
 from fastmlp.training._text_batches import TermDropout, TextBatches
 from fastmlp.training._text_settings import TextSettings, fraction_or, uses_tfidf
 
@@ -20,32 +22,30 @@ from fastmlp.training._text_settings import TextSettings, fraction_or, uses_tfid
 _CANDIDATES = 512
 # On much data, a text over this fraction of the mean size loses more terms. Tuned on languages.
 _LONG_TEXT = 0.3
+# A summary of the texts keeps one mean for this many of the tables' weights, which bounds the file.
+_WEIGHTS_FOR_EACH_MEAN = 40
 
 
 class TextTrainer:
-    """Trains a `network` on texts, for a fit and for ``partial_fit`` alike.
-
-    The optimiser starts from `progress`, whose count of texts includes those of `data`.
-    """
+    """Trains a `network` on texts. `most_terms` is the room that its featurizer had."""
 
     def __init__(
         self,
         settings: TextSettings,
         featurizer: GramFeaturizer,
         network: Network,
-        progress: Progress,
+        most_terms: int,
         data: Dataset,
         targets: Targets,
         plan: Plan,
         rng: np.random.Generator,
     ) -> None:
         self.settings, self.featurizer, self.network = settings, featurizer, network
-        self.targets, self.plan, self.rng = targets, plan, rng
-        self.n_texts, self.most_terms = progress.n_texts, progress.most_terms
+        self.data, self.targets, self.plan, self.rng = data, targets, plan, rng
+        self.n_texts, self.most_terms = len(data), most_terms
         self.mean_targets = targets.means(targets.weight_of_each(data.counts))
         self.dropout = self._dropout(data.mean_bytes)
-        sums = {name: array.copy() for name, array in progress.sums_of_squares.items()}
-        self.optimiser = OptimiserState(plan.rule, sums)
+        self.optimiser = OptimiserState(plan.rule)
 
     def _dropout(self, mean_bytes: float) -> TermDropout:
         auto = _text_inputs.suitable_dropout(self.settings, self.featurizer, self.n_texts)
@@ -74,7 +74,9 @@ class TextTrainer:
         return result.history
 
     def progress(self) -> Progress:
-        """Return what later calls need. Adam's state is left out, since it would triple a file."""
-        arrays = self.optimiser.arrays if self.optimiser.rule == "row_adagrad" else {}
-        sums = {name: array for name, array in arrays.items() if name.endswith(".first")}
-        return Progress(self.n_texts, self.most_terms, dict(self.network.design.rates), sums)
+        """Return what ``partial_fit`` needs."""
+        n_weights = sum(table.n_rows * table.width for table in self.network.design.lookups)
+        most = max(2 * len(self.featurizer.keys), n_weights // _WEIGHTS_FOR_EACH_MEAN)
+        summary = Summary.empty(self.targets.width + 1)
+        summary = summary.with_texts(self.data, self.targets, self.featurizer, most)
+        return Progress(self.n_texts, self.most_terms, fields_to_plain(summary))

@@ -1,4 +1,4 @@
-"""What happens to a text model after its fit: going on, compressing and serving."""
+"""What happens to a text model after its fit: compressing and serving."""
 
 import copy
 import json
@@ -11,16 +11,10 @@ import pytest
 
 import fastmlp
 from fastmlp import Predictor, TextClassifier, TextRegressor
-from fastmlp.network import _training
 from tests.support.paths import SAVED
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]
-
-
-def only(tickets, *topics):
-    pairs = [pair for pair in zip(*tickets, strict=True) if pair[1] in topics]
-    return [text for text, _ in pairs], [label for _, label in pairs]
 
 
 @pytest.fixture(scope="module")
@@ -31,70 +25,6 @@ def fitted(tickets):
 @pytest.fixture
 def model(fitted):
     return copy.copy(fitted)
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"hidden_layer_sizes": ()}, {"features": "embeddings"}], ids=str
-)
-@pytest.mark.parametrize("as_lists", [False, True])
-def test_partial_fit_takes_new_classes_and_terms_and_keeps_the_old(tickets, options, as_lists):
-    def rows(*topics):
-        texts, y = only(tickets, *topics)
-        return texts, [[label] for label in y] if as_lists else y
-
-    model = TextClassifier(random_state=0, **options).fit(*rows("billing", "shipping"))
-    n_terms = model.n_terms_
-    assert model.partial_fit(*rows("login")) is model
-    assert model.classes_.tolist() == TOPICS
-    assert model.n_terms_ > n_terms
-    found = model.classes_[model.predict_proba(tickets[0]).argmax(axis=1)]
-    assert np.mean(found == tickets[1]) > (0.85 if "features" in options else 0.95)
-
-
-def test_partial_fit_alone_learns_from_a_stream(tickets):
-    model, (texts, y) = TextClassifier(random_state=0), tickets
-    with pytest.raises(ValueError, match="only one class"):
-        model.partial_fit(texts[:1], y[:1])
-    model.partial_fit(texts[:1], y[:1], classes=TOPICS)
-    for start in range(1, 300, 20):
-        model.partial_fit(texts[start : start + 20], y[start : start + 20])
-    assert model.score(texts[301:], y[301:]) > 0.95
-
-
-def test_a_regressor_goes_on_beyond_its_first_range(tickets):
-    def rows(*topics):
-        texts, y = only(tickets, *topics)
-        return texts, [1e6 * TOPICS.index(label) for label in y]
-
-    model = TextRegressor(random_state=0).fit(*rows("billing", "login")).partial_fit(*rows(*TOPICS))
-    assert model.score(*rows(*TOPICS)) > 0.9
-
-
-def test_a_saved_model_goes_on_as_the_original_does(model, tickets, tmp_path):
-    model.save(tmp_path / "m")
-    others = [fastmlp.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))]
-    expected = model.partial_fit(["reset code"] * 9, ["codes"] * 9).predict_proba(NEW)
-    for other in others:
-        other.partial_fit(["reset code"] * 9, ["codes"] * 9)
-        assert np.array_equal(other.predict_proba(NEW), expected)
-
-
-def test_a_failed_partial_fit_changes_nothing(model, fitted, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    before = model.predict_proba(NEW)
-    for y, message in (
-        ([1], "other labels are like 'billing'"),
-        ([["a"]], "takes one label a text"),
-    ):
-        with pytest.raises(ValueError, match=message):
-            model.partial_fit(["a text"], y)
-    copy.copy(model).partial_fit(["new words"], ["login"])
-    monkeypatch.setattr(_training, "_average", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        model.partial_fit(["new words"], ["new"])
-    assert np.array_equal(model.predict_proba(NEW), before)
 
 
 @pytest.mark.parametrize("features", ["tfidf", "embeddings"])

@@ -67,6 +67,11 @@ def test_a_text_model_holds_no_words(embeddings, kind, features, tmp_path):
     assert_private(model.compress(0.98e-6 * path.stat().st_size), path)
 
 
+def test_the_pooled_vector_of_a_lone_text_is_not_kept(token_table):
+    model = TextClassifier(embeddings=token_table).fit(TEXTS, [*LABELS[:-1], 2])
+    assert model._progress["summary"]["vectors"].any(axis=1).tolist() == [True, True, False, False]
+
+
 def test_a_tagger_holds_no_words(embeddings, tmp_path):
     sentences = [text.split() for text in TEXTS]
     tags = [["B-X", *["O"] * (len(own) - 1)] for own in sentences]
