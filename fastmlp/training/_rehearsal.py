@@ -46,7 +46,9 @@ _FAIR_SHARE = 0.7
 _MOST_RESTORED = 8
 # A made-up row has this part of its group's mean pooled vector, since a text's is less typical.
 _POOLED_PART = 0.75
-# A new class with few texts is favoured until it takes this much of earlier texts' probability.
+# A new class's odds are multiplied by this, and by its rarity. The network knows only its rivals.
+_NEWCOMER = 3
+# But new classes are favoured only until they take this much of earlier texts' probability.
 _MOST_TAKEN = 0.005
 # Large errors are believed only if more than this fraction of all the texts have them.
 _ODD_FRACTION = 0.005
@@ -211,7 +213,7 @@ class Rehearsal:
             # A few texts can be told from all others by rare terms, so their class would be given
             # to little else. Its bias makes up for its rarity.
             counts = self.after.counts
-            rarity = counts[counts > 0].mean() / counts[:-1][self.is_new]
+            rarity = _NEWCOMER * counts[counts > 0].mean() / counts[:-1][self.is_new]
             room = _MOST_TAKEN / self.is_new.sum() / (weights @ found[:, self.is_new] + 1e-30)
             shifts[self.is_new] += np.log(np.minimum(rarity, room).clip(1))
         return shifts
@@ -223,7 +225,8 @@ class Rehearsal:
             # Texts that were chosen for high targets also have high scores. Targets that have risen
             # for all texts do not, and that change is kept.
             earlier = self._mean_score(self.old, self.old_weights)
-            return self.new_fraction * (self._mean_score(self.new, self.new_weights) - earlier)
+            later = self._mean_score(self.new, self.new_weights)
+            return np.asarray(self.new_fraction * (later - earlier))
         if not self.is_one_label:
             return np.zeros(self.targets.width)  # labels do not compete
         least = _FAIR_SHARE / np.count_nonzero(after)
