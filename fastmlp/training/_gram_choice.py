@@ -25,8 +25,13 @@ def grams_of(characters: Lengths, words: Lengths, verbatim: bool = False) -> Gra
 
 
 # The lengths of character and of word n-grams to try beside the usual ones. They suit scripts in
-# which a character is a morpheme, long prose, and sequences of few symbols.
-_RIVALS = (((1, 2), None), (None, (1, 2)), ((6, 8), None))
+# which a character is a morpheme, and long prose.
+_RIVALS = (((1, 2), None), (None, (1, 2)))
+# These suit sequences of few symbols. In prose they would take the place of rare words, whose worth
+# a trial on a sample cannot see.
+_SEQUENCE_RIVAL = (6, 8), None
+# Texts are taken for sequences if their runs between spaces are longer than this on average.
+_LONGEST_WORDS = 13
 # The trial reads at most this many rows.
 _MOST_ROWS = 2000
 # It reads at most this many bytes.
@@ -44,6 +49,12 @@ _LEAST_ROWS = 20
 _FOLDS = 3
 # A rival must lower the loss by so many standard errors, which chance all but never does.
 _SURE = 3
+
+
+def has_long_runs(texts: list[str]) -> bool:
+    """Return whether the texts have too few spaces for the runs between those to be words."""
+    sample = " ".join(text[:200] for text in texts)
+    return len(sample) > _LONGEST_WORDS * len(sample.split())
 
 
 def _trial(rows: TextRows, targets: Targets, size: int) -> tuple[TextRows, Targets]:
@@ -118,11 +129,11 @@ def choose_grams(
     """
     if targets.are_alike(rows.codes):
         return usual
-    rivals = []
+    rivals, first = [], rows.between(0, _MOST_ROWS).texts.strings()
     if lengths:
-        rivals = [grams_of(characters, words, usual.verbatim) for characters, words in _RIVALS]
-    first = rows.between(0, _MOST_ROWS)
-    if case and any(text != text.lower() or "\n" in text for text in first.texts.strings()):
+        tried = (*_RIVALS, _SEQUENCE_RIVAL) if has_long_runs(first) else _RIVALS
+        rivals = [grams_of(characters, words, usual.verbatim) for characters, words in tried]
+    if case and any(text != text.lower() or "\n" in text for text in first):
         if _form_decides(rows, targets):
             return replace(usual, verbatim=True)
         rivals.append(replace(usual, verbatim=True))

@@ -46,8 +46,8 @@ _LATE_EPOCHS = 0.15
 _LATE_REPEATS = 3
 # At most this many training rows are mixed in for each held-out row.
 _LATE_OTHERS = 9
-# A classifier's scores for new texts grow as this power of the number of rows that it learns, beyond
-# what its accuracy justifies. Measured on samples of seven sets, and on splits of the wide suite.
+# A classifier's scores for new texts grow as this power of the rows that it learns, beyond what its
+# accuracy justifies. Measured on samples of seven sets, and on splits of the wide suite.
 _GROWTH_EXPONENT = 0.25
 # Sparse linear weights number at most one for this many of the network's, which bounds the file.
 _WEIGHTS_FOR_EACH_LINEAR = 10

@@ -24,7 +24,7 @@ from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddin
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._tfidf.counting import idf
 from fastmlp.training import _term_choice
-from fastmlp.training._gram_choice import choose_grams, grams_of
+from fastmlp.training._gram_choice import choose_grams, grams_of, has_long_runs
 from fastmlp.training._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
 
 # Terms are chosen on a sample of this many bytes of text.
@@ -113,11 +113,11 @@ def start(problem: Problem, rng: np.random.Generator) -> Start:
 
 def _is_unspaced(texts: Texts) -> bool:
     """Return whether the texts are in a script without spaces, such as Chinese or Thai."""
-    sample = " ".join(text[:200] for text in texts.between(0, 500).strings())
+    starts = [text[:200] for text in texts.between(0, 500).strings()]
+    sample = " ".join(starts)
     ideographs = sum("\u3040" <= c <= "\u9fff" for c in sample)
-    long_runs = len(sample) > 13 * len(sample.split())
     mostly_ascii = 2 * sum(map(str.isascii, sample)) >= len(sample)
-    return 4 * ideographs > len(sample) or (long_runs and not mostly_ascii)
+    return 4 * ideographs > len(sample) or (has_long_runs(starts) and not mostly_ascii)
 
 
 def _first_terms(reader: GramFeaturizer, most: int, problem: Problem) -> GramFeaturizer:

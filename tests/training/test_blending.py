@@ -9,6 +9,7 @@ from fastmlp.data._targets import Targets
 from fastmlp.training._blending import best_blend, growth
 from fastmlp.training._calibration import Truth
 from fastmlp.training._gram_choice import choose_grams, grams_of
+from tests.support.made_up_texts import topical
 
 
 def truth_of(head, width, values):
@@ -76,6 +77,13 @@ def test_sequences_get_long_character_grams():
     motifs = ["".join(rng.choice(list("acgt"), 16)) for _ in range(3)]
     texts = [motifs[c].join(map("".join, rng.choice(list("acgt"), (2, 300)))) for c in y]
     assert chosen(texts, y) == ((6, 8), None)
+
+
+def test_prose_keeps_its_words():
+    texts, y = topical(1000, 0, signal=0, length=40)
+    endings = "goodish", "baddish"
+    texts = [f"{text} {endings[label]}" for text, label in zip(texts, y, strict=True)]
+    assert chosen(texts, y)[1] is not None
 
 
 @pytest.mark.parametrize("n_texts", [3, 60, 400])
