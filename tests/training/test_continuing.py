@@ -235,7 +235,7 @@ def test_a_correction_is_the_optimum(head, monkeypatch):
     monkeypatch.setattr(_correction, "_TOLERANCE", 1e-6)
     monkeypatch.setattr(_correction, "_STEP_TOLERANCE", 1e-7)
     rng, outputs = np.random.default_rng(0), np.array([0, 2, 3])
-    bags = sparse.random_array((60, 8), density=0.4, format="csr", dtype=np.float32, rng=rng)
+    bags = sparse.csr_array(rng.random((60, 8), np.float32) * (rng.random((60, 8)) < 0.4))
     scores, costs = rng.normal(size=(60, 5)).astype(np.float32), rng.random((60, 1))
     wanted = rng.dirichlet(np.full(5, 0.3), 60).astype(np.float32)
 
