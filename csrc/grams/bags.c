@@ -25,12 +25,9 @@ static int count_terms(void *context, const uint32_t *keys, size_t count) {
         FM_PREFETCH_TO_WRITE(counts + found[i]);
         FM_PREFETCH(to.terms->weights + found[i]);
     }
-    size_t added = 0;
-    for (size_t i = 0; i < n_found; i++) {
-        ids[added] = found[i];
-        added += counts[found[i]]++ == 0;
-    }
-    to.bags->n_entries += added;
+    uint8_t is_new[FM_KEYS_AT_ONCE];
+    for (size_t i = 0; i < n_found; i++) is_new[i] = counts[found[i]]++ == 0;
+    to.bags->n_entries += fm_compact(ids, found, is_new, n_found);
     return 0;
 }
 

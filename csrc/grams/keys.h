@@ -17,7 +17,7 @@
 typedef struct {
     const fm_kernels *kernels;
     fm_tokenizer tokenizer;
-    fm_buffer codes;
+    fm_buffer codes, words;
     size_t n_codes;
 } fm_gram_reader;
 
@@ -27,12 +27,13 @@ typedef int (*fm_key_sink)(void *context, const uint32_t *keys, size_t count);
 /* Takes the text that the next two functions work on. Returns 0, or -1 when out of memory. */
 int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size, int verbatim);
 
-/* Gives the sink the key of each n-gram, as often as it occurs. Returns 0, or -1 if it stopped. */
-int fm_gram_keys(const fm_gram_reader *reader, fm_gram_kind kind, fm_gram_lengths lengths,
+/* Gives the sink the key of each n-gram, as often as it occurs. Returns 0, or -1 if it stopped or
+ * memory ran out. */
+int fm_gram_keys(fm_gram_reader *reader, fm_gram_kind kind, fm_gram_lengths lengths,
                  fm_key_filter filter, fm_key_sink sink, void *context);
 
-/* The key of the one n-gram that is the whole text. */
-uint32_t fm_whole_key(const fm_gram_reader *reader, fm_gram_kind kind);
+/* Writes the key of the one n-gram that is the whole text. Returns 0, or -1 when out of memory. */
+int fm_whole_key(uint32_t *key, fm_gram_reader *reader, fm_gram_kind kind);
 
 void fm_gram_reader_free(fm_gram_reader *reader);
 

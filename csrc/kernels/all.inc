@@ -44,6 +44,6 @@
         .replicas = {combine_rows, add_rows},                                  \
         .rows = {sum_listed_rows, dot_each_row},                               \
         .subwords = {compose, spread},                                         \
-        .character_keys = character_keys,                                      \
+        .grams = {character_keys, word_hashes, word_keys},                     \
         .linear = {linear_sweep, linear_score, linear_add_scores},             \
     }

@@ -1,4 +1,4 @@
-/* The hashing of character n-grams. csrc/grams/keys.h says what they are. */
+/* The hashing of n-grams. csrc/grams/keys.h says what they are. */
 #ifndef FM_KERNELS_GRAMS_H
 #define FM_KERNELS_GRAMS_H
 
@@ -35,6 +35,10 @@ static inline uint32_t fm_extend_hash(uint32_t hash, uint32_t part) {
     return hash ^ hash >> 15;
 }
 
+static inline uint32_t fm_followed_by(uint32_t words, uint32_t word) {
+    return fm_extend_hash(fm_extend_hash(words, FM_GAP), word);
+}
+
 static inline uint32_t fm_character_key(uint32_t hash) { return hash & ~1u; }
 static inline uint32_t fm_word_key(uint32_t hash, size_t n) { return (hash & ~3u) | (n > 1 ? 3u : 1u); }
 
@@ -42,9 +46,19 @@ static inline uint32_t fm_passes(fm_key_filter filter, uint32_t key) {
     return (key ^ filter.salt) * 0x85EBCA6Bu >= filter.threshold;
 }
 
-/* Writes the keys of the n-grams that begin in the first `count` places, at most FM_PLACES_AT_ONCE,
- * and returns how many. It may read up to 16 + FM_LONGEST_GRAM codes past them. */
-typedef size_t (*fm_character_keys)(uint32_t *keys, const uint32_t *codes, size_t count,
-                                    fm_gram_lengths lengths, fm_key_filter filter);
+/* A kernel may read this many elements past those that it is given, though it keeps nothing from there. */
+#define FM_GRAM_OVERRUN (16 + FM_LONGEST_GRAM)
+
+typedef struct {
+    /* Writes the keys of the n-grams that begin in the first `count` places, at most FM_PLACES_AT_ONCE,
+     * and returns how many. */
+    size_t (*character_keys)(uint32_t *keys, const uint32_t *codes, size_t count, fm_gram_lengths lengths,
+                             fm_key_filter filter);
+    /* Writes the hash of each word of a whole text, and returns how many. `hashes` has room for `count`. */
+    size_t (*word_hashes)(uint32_t *hashes, const uint32_t *codes, size_t count);
+    /* As `character_keys`, for the n-grams that begin in the first FM_PLACES_AT_ONCE of `count` words. */
+    size_t (*word_keys)(uint32_t *keys, const uint32_t *hashes, size_t count, fm_gram_lengths lengths,
+                        fm_key_filter filter);
+} fm_gram_kernels;
 
 #endif

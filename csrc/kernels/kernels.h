@@ -2,6 +2,7 @@
 #ifndef FM_KERNELS_H
 #define FM_KERNELS_H
 
+#include "kernels/compact.h"
 #include "kernels/grams.h"
 #include "kernels/linear.h"
 #include "kernels/long_vectors.h"
@@ -23,7 +24,7 @@ typedef struct {
     fm_replica_kernels replicas;
     fm_row_kernels rows;
     fm_subword_kernels subwords;
-    fm_character_keys character_keys;
+    fm_gram_kernels grams;
     fm_linear_kernels linear;
 } fm_kernels;
 

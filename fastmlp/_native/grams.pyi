@@ -40,3 +40,10 @@ class TermTable:
 
 def whole_keys(texts: Texts, as_words: bool) -> NDArray[np.uint32]: ...
 def count_keys(buckets: NDArray[np.uint32], keys: NDArray[np.uint32]) -> None: ...
+def count_terms(
+    counts: NDArray[np.float32],
+    rows: NDArray[np.int64],
+    bags: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    terms: NDArray[np.int32],
+) -> None: ...

@@ -5,7 +5,9 @@ import os
 import numpy as np
 
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree
-from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from cython cimport view
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from .dispatch cimport active_kernels, fm_kernels
@@ -24,7 +26,7 @@ cdef extern from "grams/bags.h" nogil:
     ctypedef struct fm_gram_reader:
         const fm_kernels *kernels
     int fm_read_text(fm_gram_reader *reader, const uint8_t *text, size_t size, bint verbatim)
-    uint32_t fm_whole_key(const fm_gram_reader *reader, fm_gram_kind kind)
+    int fm_whole_key(uint32_t *key, fm_gram_reader *reader, fm_gram_kind kind)
 
     ctypedef struct fm_key_index:
         pass
@@ -67,6 +69,8 @@ ctypedef int (*adder)(fm_bags *, const fm_terms *, const uint8_t *, size_t) noex
 
 LONGEST = FM_LONGEST_GRAM
 NORMS = {None: 0, "l1": 1, "l2": 2}
+# A result of more entries than this is not copied out of its scratch.
+cdef size_t MOST_COPIED = 1 << 21
 
 
 cdef class Texts:
@@ -178,6 +182,20 @@ cdef class _Scratch:
         PyMem_RawFree(self.bags.counts)
 
 
+cdef object taken(fm_buffer *buffer, size_t count, dtype):
+    """Return a buffer's first elements, of four bytes each.
+
+    A large buffer is handed over. A copy would double it, and the scratch would then keep it for as
+    long as the model lives.
+    """
+    if count <= MOST_COPIED:
+        return copy_to_array(buffer.data, count, dtype)
+    cdef view.array owner = view.array((count,), 4, "i", allocate_buffer=False)
+    owner.data, owner.callback_free_data = <char *>buffer.data, free
+    buffer.data, buffer.capacity = NULL, 0
+    return np.asarray(owner).view(dtype)
+
+
 cdef fm_gram_lengths checked(lengths) except *:
     if lengths is None:
         return fm_gram_lengths(0, 0)
@@ -242,8 +260,8 @@ cdef class TermTable:
         cdef _Scratch scratch = self.borrow()
         scratch.bags.dropout, scratch.bags.long_text, scratch.bags.random = dropout, long_text, seed
         starts = self.add_each(scratch, texts, fm_add_bag)
-        ids = copy_to_array(scratch.bags.ids.data, scratch.bags.n_entries, np.int32)
-        values = copy_to_array(scratch.bags.values.data, scratch.bags.n_entries, np.float32)
+        ids = taken(&scratch.bags.ids, scratch.bags.n_entries, np.int32)
+        values = taken(&scratch.bags.values, scratch.bags.n_entries, np.float32)
         self.idle.append(scratch)
         return starts, ids, values
 
@@ -251,7 +269,7 @@ cdef class TermTable:
         """Return the key of each n-gram, known or not, as often as it occurs."""
         cdef _Scratch scratch = self.borrow()
         self.add_each(scratch, texts, fm_add_keys)
-        keys = copy_to_array(scratch.bags.ids.data, scratch.bags.n_entries, np.uint32)
+        keys = taken(&scratch.bags.ids, scratch.bags.n_entries, np.uint32)
         self.idle.append(scratch)
         return keys
 
@@ -260,12 +278,15 @@ def whole_keys(Texts texts not None, bint as_words):
     """Return the key that each text has as one n-gram, of words or else of characters."""
     cdef _Scratch scratch = _Scratch(0)
     cdef uint32_t[::1] keys = np.empty(texts.count, np.uint32)
+    cdef fm_gram_reader *reader = &scratch.bags.reader
     cdef Py_ssize_t i
+    reader.kernels = active_kernels()
     with nogil:
         for i in range(texts.count):
-            if fm_read_text(&scratch.bags.reader, texts.text_of(i), texts.size_of(i), False):
+            if fm_read_text(reader, texts.text_of(i), texts.size_of(i), False):
                 raise MemoryError
-            keys[i] = fm_whole_key(&scratch.bags.reader, FM_WORDS if as_words else FM_CHARACTERS)
+            if fm_whole_key(&keys[i], reader, FM_WORDS if as_words else FM_CHARACTERS):
+                raise MemoryError
     return np.asarray(keys)
 
 
@@ -277,3 +298,27 @@ def count_keys(uint32_t[:, :, ::1] buckets not None, const uint32_t[::1] keys no
         fm_count_keys(
             <fm_count_bucket *>&buckets[0, 0, 0], buckets.shape[0], &keys[0], keys.shape[0]
         )
+
+
+def count_terms(
+    float[:, ::1] counts not None, const int64_t[::1] rows not None,
+    const int64_t[::1] bags not None, const int64_t[::1] starts not None,
+    const int32_t[::1] terms not None,
+):
+    """For each i, add 1 to row ``rows[i]`` of the counts at each term of bag ``bags[i]``."""
+    cdef Py_ssize_t i, at
+    cdef size_t n_terms = counts.shape[1]
+    cdef float *row
+    if rows.shape[0] != bags.shape[0]:
+        raise ValueError("the rows and bags do not agree")
+    with nogil:
+        for i in range(rows.shape[0]):
+            if not (0 <= rows[i] < counts.shape[0] and 0 <= bags[i] < starts.shape[0] - 1):
+                raise IndexError("there is no such row or bag")
+            if starts[bags[i]] < 0 or starts[bags[i] + 1] > terms.shape[0]:
+                raise ValueError("the bags' starts and terms do not agree")
+            row = &counts[rows[i], 0]
+            for at in range(starts[bags[i]], starts[bags[i] + 1]):
+                if <size_t>terms[at] >= n_terms:
+                    raise IndexError("there is no such term")
+                row[terms[at]] += 1

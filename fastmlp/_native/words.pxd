@@ -4,6 +4,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 cdef extern from "text/words.h" nogil:
     ctypedef struct fm_buffer:
         void *data
+        size_t capacity
     void *fm_reserve(fm_buffer *buffer, size_t size)
     void fm_release(fm_buffer *buffer)
 

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 # This many texts are copied to UTF-8 at a time.
 _TEXTS_AT_ONCE = 20_000
 # A thread's slice of texts has about this many bytes.
-_SLICE_BYTES = 1 << 16
+_SLICE_BYTES = 1 << 17
 # This many outputs of a text count as one more byte, so that a slice's scores stay small.
 _OUTPUTS_A_BYTE = 16
 # `explain` scores at most this many characters. Past that, it tries only the likeliest words.

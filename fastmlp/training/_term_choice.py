@@ -1,14 +1,13 @@
 """Chooses a text model's terms, and weighs them."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastmlp._native.grams import Texts, count_keys
+from fastmlp._native.grams import Texts, count_keys, count_terms
 from fastmlp._util.display import progress_bar
 from fastmlp._util.memory import aligned_zeros
 from fastmlp._util.ragged import cut_slices
@@ -129,18 +128,18 @@ def count_by_class(featurizer: GramFeaturizer, texts: Texts, classes: Any, plan:
     """
     classes = sparse.hstack([np.ones((len(texts), 1), np.float32), classes], "csr")
     counts = np.zeros((classes.shape[1], len(featurizer.keys)), np.float32)
+    owners = np.repeat(np.arange(len(texts)), np.diff(classes.indptr))
+    rows = classes.indices.astype(np.int64)
 
-    def count(_: int, part: slice) -> tuple[Any, int]:
-        starts, ids, values = featurizer.table.bags(texts.between(part.start, part.stop))
-        values[:] = 1
-        present = sparse.csr_array((values, ids, starts), (len(starts) - 1, counts.shape[1]))
-        return classes[part].T.tocsr() @ present, len(starts) - 1
+    def count(_: int, part: slice) -> tuple[slice, Array, Array]:
+        starts, ids = featurizer.table.bags(texts.between(part.start, part.stop))[:2]
+        return part, starts, ids
 
-    def collect(result: tuple[Any, int]) -> None:
-        found, n_texts = result
-        for row, (start, end) in zip(counts, pairwise(found.indptr), strict=True):
-            np.add.at(row, found.indices[start:end], found.data[start:end])
-        advance(n_texts, "")
+    def collect(result: tuple[slice, Array, Array]) -> None:
+        part, starts, ids = result
+        pairs = slice(classes.indptr[part.start], classes.indptr[part.stop])
+        count_terms(counts, rows[pairs], owners[pairs] - part.start, starts, ids)
+        advance(part.stop - part.start, "")
 
     with progress_bar(plan.progress, "weighing terms", len(texts), "texts") as advance:
         run_slices(count, cut_slices(np.diff(texts.starts), _SLICE_BYTES), plan.workers, collect)

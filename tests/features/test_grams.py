@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastmlp._native.grams import TermTable, Texts, count_keys, whole_keys
+from fastmlp._native.grams import TermTable, Texts, count_keys, count_terms, whole_keys
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.reference import _grams
 from tests.support.unicode_text import texts
@@ -37,6 +37,26 @@ def test_verbatim_keys(target, text, repeats, characters):
     found = featurizer.table.keys_in(Texts.of([text]))
     expected = _grams.character_keys(text, characters, True) + _grams.word_keys(text, (1, 2))
     assert Counter(found.tolist()) == Counter(expected)
+
+
+@pytest.mark.parametrize("verbatim", [False, True])
+def test_keys_of_long_and_mostly_plain_texts(target, verbatim):
+    rng = np.random.default_rng(0)
+    odd = [*map(chr, range(128)), "  ", "\r\n", "é", "e\u0301", "\u200d", "Σ", "’", "x" * 700]
+    featurizer = GramFeaturizer((2, 3), (1, 3), verbatim=verbatim)
+    for number, piece in enumerate(odd * 2):
+        plain = rng.choice(["The", "a_1", " ", " ", "Z.", "q"], (6, 1 + number % 90))
+        text = piece.join(" ".join("".join(own).split()) for own in plain)
+        expected = _grams.character_keys(text, (2, 3), verbatim) + _grams.word_keys(text, (1, 3))
+        assert Counter(featurizer.table.keys_in(Texts.of([text])).tolist()) == Counter(expected)
+
+
+def test_a_large_result_outlives_later_calls():
+    terms, text = table(whole_keys(Texts.of(WORDS), True)), " ".join(WORDS)
+    _, ids, values = terms.bags(Texts.of([text] * 1100))
+    assert terms.bags(Texts.of(["w7 w7"]))[2].tolist() == [2]
+    del terms
+    assert np.bincount(ids, values).tolist() == [1100] * 2000
 
 
 @given(st.lists(texts, max_size=5), st.booleans(), st.sampled_from([None, "l1", "l2"]))
@@ -85,6 +105,16 @@ def test_counts_are_exact_with_room_and_keep_the_commonest_without():
         pairs = zip(buckets[:, 0].flat, buckets[:, 1].flat, strict=True)
         found = {key: count for key, count in pairs if count}
         assert dict(expected.most_common(most)).items() <= found.items()
+
+
+def test_terms_are_counted_in_each_row_of_their_bag():
+    counts, terms = np.zeros((2, 3), np.float32), np.array([0, 2, 2, 3], np.int32)
+    starts = np.array([0, 2, 3, 4, 5])
+    count_terms(counts, np.array([0, 1, 0]), np.array([0, 0, 1]), starts, terms)
+    assert counts.tolist() == [[1, 0, 2], [1, 0, 1]]
+    for row, bag in ((2, 0), (-1, 0), (0, -1), (0, 2), (0, 3), (0, 4)):
+        with pytest.raises((IndexError, ValueError), match=r"no such|agree"):
+            count_terms(counts, np.array([row]), np.array([bag]), starts, terms)
 
 
 def test_nothing_unchecked_reaches_a_kernel():
