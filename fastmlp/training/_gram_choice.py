@@ -9,7 +9,7 @@ from fastmlp._native.grams import Texts
 from fastmlp._native.linear import LANES
 from fastmlp._util.ragged import Ragged
 from fastmlp._util.threads import run_slices
-from fastmlp.data._dataset import TextRows
+from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer, Lengths
 from fastmlp.network._labels import Array
@@ -32,7 +32,9 @@ _RIVALS = (((1, 2), None), (None, (1, 2)))
 _SEQUENCE_RIVAL = (6, 8), None
 # Texts are taken for sequences if their runs between spaces are longer than this on average.
 _LONGEST_WORDS = 13
-# The trial reads at most this many rows.
+# Trials take their rows from a sample of this many bytes.
+_SAMPLE_BYTES = 1 << 22
+# The first trial reads at most this many rows.
 _MOST_ROWS = 2000
 # It reads at most this many bytes.
 _MOST_BYTES = 600_000
@@ -42,13 +44,27 @@ _LONGEST = 10_000
 _MOST_OUTPUTS = 2 * LANES
 # Case and spacing are kept without a trial if they alone decide this fraction of the answers.
 _DECIDED_BY_FORM = 0.1
-# A rival that leads, but not surely, is tried again on several times as much.
-_SIZES = (1, 4)
+# A rival that leads is tried again on this many times as much.
+_SECOND_SIZE = 4
+# A sure lead stands without that, if the second trial would have under this many times the rows.
+_LEAST_GROWTH = 2
+# Few, short n-grams learn soonest and then fall behind, as they do on languages. So when the data
+# have over this many times the second trial's rows, a rival must not be losing its lead.
+_FAR_MORE = 10
+# A lead that falls under this fraction between the trials would be gone by then.
+_LASTING_LEAD = 0.5
 # With fewer rows than this, a standard error cannot be believed.
 _LEAST_ROWS = 20
 _FOLDS = 3
 # A rival must lower the loss by so many standard errors, which chance all but never does.
 _SURE = 3
+# Words alone are several times faster. They are tried if the mean text has so many bytes or more.
+_LONG_TEXT = 500
+# There must be this many bytes in all, so that most words of a new text are known. Tuned on imdb.
+_PLENTY = 8_000_000
+# Their loss may be higher by this fraction, which they make up on more texts than a trial has. On
+# imdb they are up to 0.03 behind and end ahead. On Reuters they are 0.13 behind and end behind.
+_SHORTFALL = 0.07
 
 
 def has_long_runs(texts: list[str]) -> bool:
@@ -120,13 +136,63 @@ def _form_decides(rows: TextRows, targets: Targets) -> bool:
     return conflicts[1] - conflicts[0] > _DECIDED_BY_FORM * len(set(forms[0]))
 
 
-def choose_grams(
-    rows: TextRows, targets: Targets, usual: GramFeaturizer, lengths: bool, case: bool, workers: int
+def _best_rival(
+    rows: TextRows,
+    n_texts: int,
+    targets: Targets,
+    usual: GramFeaturizer,
+    rivals: list[GramFeaturizer],
+    workers: int,
 ) -> GramFeaturizer:
-    """Return the best rival that is surely better than the `usual` n-grams, or else those.
+    """Return the best rival that is surely better than the `usual` n-grams, or else those."""
+
+    def leads(trial: tuple[TextRows, Targets]) -> tuple[Array, Array]:
+        """Return the fraction of the usual loss that each rival saves, and its standard error."""
+        losses = _trial_losses(*trial, [usual, *rivals], workers)
+        gains = (losses[0] - losses[1:]) / (losses[0].mean() + 1e-30)
+        return gains.mean(axis=1), gains.std(axis=1) / np.sqrt(gains.shape[1])
+
+    first = _trial(rows, targets, 1)
+    if len(first[0]) < _LEAST_ROWS or not rivals:
+        return usual
+    means, errors = leads(first)
+    is_sure, is_ahead = means > _SURE * errors, means > errors
+    if is_ahead.any():
+        second = _trial(rows, targets, _SECOND_SIZE)
+        if len(second[0]) > (_LEAST_GROWTH if is_sure.any() else 1) * len(first[0]):
+            rivals, earlier = [rivals[n] for n in np.flatnonzero(is_ahead)], means[is_ahead]
+            means, errors = leads(second)
+            is_sure = means > _SURE * errors
+            if n_texts > _FAR_MORE * len(second[0]):
+                is_sure &= means > _LASTING_LEAD * earlier
+    return rivals[int(np.argmax(np.where(is_sure, means, 0)))] if is_sure.any() else usual
+
+
+def _does_as_well(
+    rival: GramFeaturizer, usual: GramFeaturizer, rows: TextRows, targets: Targets, workers: int
+) -> bool:
+    """Return whether the rival learns about as much as the `usual` n-grams do."""
+    some, answers = _trial(rows, targets, _SECOND_SIZE)
+    if len(some) < _LEAST_ROWS:
+        return False
+    losses, rivals = _trial_losses(some, answers, [usual, rival], workers)
+    truth = Truth(answers, np.arange(len(some), dtype=np.int32))
+    gains = truth.prior_loss(answers.prior(np.ones(len(some)))) - losses
+    # On a problem too hard for a trial, all n-grams look alike because none learns anything.
+    has_learned = gains.mean() > _SURE * gains.std() / np.sqrt(len(some))
+    # On one so easy that hardly any loss is left, what a single row gains is no difference.
+    allowed = max(_SHORTFALL * min(losses.mean(), gains.mean()), gains.mean() / len(some))
+    return bool(has_learned and rivals.mean() - losses.mean() < allowed)
+
+
+def choose_grams(
+    data: Dataset, targets: Targets, usual: GramFeaturizer, lengths: bool, case: bool, workers: int
+) -> GramFeaturizer:
+    """Return a rival that is surely better than the `usual` n-grams, or as good and much faster.
 
     The rivals have other `lengths`, or keep `case` and line breaks, as far as those may change.
     """
+    rows = data.sample(_SAMPLE_BYTES)
     if targets.are_alike(rows.codes):
         return usual
     rivals, first = [], rows.between(0, _MOST_ROWS).texts.strings()
@@ -137,15 +203,10 @@ def choose_grams(
         if _form_decides(rows, targets):
             return replace(usual, verbatim=True)
         rivals.append(replace(usual, verbatim=True))
-    n_tried = _LEAST_ROWS - 1
-    for size in _SIZES:
-        some, answers = _trial(rows, targets, size)
-        if len(some) <= n_tried or not rivals:
-            break
-        n_tried, losses = len(some), _trial_losses(some, answers, [usual, *rivals], workers)
-        gains = losses[0] - losses[1:]
-        means, errors = gains.mean(axis=1), gains.std(axis=1) / np.sqrt(n_tried)
-        if (is_sure := means > _SURE * errors).any():
-            return rivals[int(np.argmax(np.where(is_sure, means, 0)))]
-        rivals = [rivals[n] for n in np.flatnonzero(means > errors)]
-    return usual
+    best = _best_rival(rows, len(data), targets, usual, rivals, workers)
+    is_long = data.mean_bytes >= _LONG_TEXT and data.text_bytes >= _PLENTY
+    if best is usual and is_long and lengths and not usual.verbatim:
+        words = grams_of(None, usual.word_lengths)
+        if _does_as_well(words, usual, rows, targets, workers):
+            return words
+    return best

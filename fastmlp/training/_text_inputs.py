@@ -31,8 +31,6 @@ from fastmlp.training._text_settings import TextSettings, layers_for, ngrams_or,
 _SAMPLE_BYTES = 24_000_000
 # The sample grows by this many bytes for each output.
 _SAMPLE_BYTES_EACH = 2000
-# The kinds of n-gram are tried on rows from a sample of this many bytes.
-_TRIAL_BYTES = 1 << 22
 # The n-gram tables take this many bytes in training.
 _NGRAM_BYTES = 29_000_000
 # With very many texts, they may take this many times as much.
@@ -157,8 +155,8 @@ def _chosen_grams(problem: Problem, sample: Texts) -> GramFeaturizer:
     tries_lengths = is_auto(settings.char_ngrams) and is_auto(settings.word_ngrams)
     verbatim = not is_auto(settings.lowercase) and not check_flag("lowercase", settings.lowercase)
     tries_case = is_auto(settings.lowercase) and characters is not None
-    usual, rows = grams_of(characters, words, verbatim), problem.training.sample(_TRIAL_BYTES)
-    return choose_grams(rows, targets, usual, tries_lengths, tries_case, problem.plan.workers)
+    usual, workers = grams_of(characters, words, verbatim), problem.plan.workers
+    return choose_grams(problem.training, targets, usual, tries_lengths, tries_case, workers)
 
 
 def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import special
 
-from fastmlp.data._dataset import TextRows
+from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.data._targets import Targets
+from fastmlp.training import _gram_choice
 from fastmlp.training._blending import best_blend, growth
 from fastmlp.training._calibration import Truth
 from fastmlp.training._gram_choice import choose_grams, grams_of
@@ -67,7 +68,7 @@ def test_growth_ignores_what_does_not_change_confidence():
 def chosen(texts, y):
     rows = TextRows.of(texts, np.arange(len(texts)))
     targets = Targets("softmax", max(y) + 1, np.array(y))
-    grams = choose_grams(rows, targets, grams_of((1, 5), (1, 2)), True, True, 2)
+    grams = choose_grams(Dataset([rows]), targets, grams_of((1, 5), (1, 2)), True, True, 2)
     return grams.characters, grams.word_lengths
 
 
@@ -84,6 +85,50 @@ def test_prose_keeps_its_words():
     endings = "goodish", "baddish"
     texts = [f"{text} {endings[label]}" for text, label in zip(texts, y, strict=True)]
     assert chosen(texts, y)[1] is not None
+
+
+@pytest.mark.parametrize(
+    ("n_texts", "first", "second", "wins"),
+    [
+        (300, 0.2, -0.2, False),
+        (300, 0.2, 0.05, True),
+        (3000, 0.2, 0.05, False),
+        (3000, 0.2, 0.15, True),
+        (60, 0.2, -0.2, True),
+    ],
+)
+def test_a_lead_must_last_as_the_texts_grow(monkeypatch, n_texts, first, second, wins):
+    def losses(rows, targets, tried, workers):
+        lead = first if len(rows) == 50 else second
+        return np.array([[1 - lead * (one.characters == (1, 2))] * len(rows) for one in tried])
+
+    monkeypatch.setattr(_gram_choice, "_MOST_ROWS", 50)
+    monkeypatch.setattr(_gram_choice, "_trial_losses", losses)
+    found = chosen([f"text {n}" for n in range(n_texts)], [n % 2 for n in range(n_texts)])
+    assert found == (((1, 2), None) if wins else ((1, 5), (1, 2)))
+
+
+@pytest.mark.parametrize(
+    ("sign", "n_words", "plenty", "characters"),
+    [
+        ("word", 120, 100_000, None),
+        ("word", 120, 1_000_000, (1, 5)),
+        ("word", 40, 10_000, (1, 5)),
+        ("stem", 120, 100_000, (1, 5)),
+        ("none", 120, 100_000, (1, 5)),
+    ],
+)
+def test_plenty_of_long_texts_get_words_alone_if_those_do_as_well(
+    monkeypatch, sign, n_words, plenty, characters
+):
+    monkeypatch.setattr(_gram_choice, "_PLENTY", plenty)
+    monkeypatch.setattr(_gram_choice, "_RIVALS", ())
+    rng, y, texts = np.random.default_rng(0), [n % 2 for n in range(300)], []
+    for label in y:
+        marker = ("stare", "tears")[rng.integers(2) if sign == "none" else label]
+        signs = [marker + (str(n) if sign == "stem" else "") for n in rng.integers(10**6, size=8)]
+        texts.append(" ".join([*signs, *(f"w{n}" for n in rng.integers(999, size=n_words))]))
+    assert chosen(texts, y) == (characters, (1, 2))
 
 
 @pytest.mark.parametrize("n_texts", [3, 60, 400])
