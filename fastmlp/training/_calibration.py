@@ -41,7 +41,9 @@ class Truth:
     def __init__(self, targets: Targets, codes: Array) -> None:
         self.head, self.positive_weights = targets.head, targets.positive_weights
         self.values, weights = targets.of(codes)
-        self.weights = np.ones(len(codes)) if weights is None else weights / weights.mean()
+        self.weights = np.ones(len(codes))
+        if weights is not None:
+            self.weights = weights / weights.mean(dtype=np.float64) * self.weights
         self.is_multi_label = self.head == "sigmoid" and targets.width > 1
 
     def _output_weights(self) -> Any:

@@ -261,7 +261,7 @@ def test_predict_command(run, trained, write, tmp_path):
     row = json.loads((tmp_path / "out.jsonl").read_text())
     wanted = binding.load_model(str(trained[0])).predict("my password")[1][0]
     assert (row["label"], row["confidence"]) == ("login", pytest.approx(wanted, abs=1e-6))
-    assert "--explain does not apply" in run("predict", trained[0], table, "--explain")[2]
+    assert "(--explain) does not apply" in run("predict", trained[0], table, "--explain")[2]
 
 
 def test_predict_command_keeps_a_row_with_no_answer(run, write, tmp_path):
