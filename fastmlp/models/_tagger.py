@@ -24,8 +24,8 @@ from fastmlp.io._annotations.tag_names import check_tags
 from fastmlp.io._annotations.tokenizer import Tokenizer
 from fastmlp.models._model import TaskModel, decoder_attribute
 from fastmlp.network._labels import Array
-from fastmlp.training._tagger_calibration import Tagged
-from fastmlp.training._tagger_training import TaggerSettings, epochs_kept, fit_tagger
+from fastmlp.training.tagger._calibration import Tagged
+from fastmlp.training.tagger._training import TaggerSettings, epochs_kept, fit_tagger
 
 
 def _aligned(texts: list[Any], spans: Any, tokenizer: Tokenizer | None) -> Tagged:

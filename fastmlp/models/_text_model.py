@@ -28,9 +28,9 @@ from fastmlp.models._model import TaskModel
 from fastmlp.network._labels import Array
 from fastmlp.network._settings import draw_seed
 from fastmlp.training._compression import compressed
-from fastmlp.training._continuing import Continuation
 from fastmlp.training._text_fit import TextFit
 from fastmlp.training._text_settings import TextSettings
+from fastmlp.training.continuing._continuation import Continuation
 
 Fitted = TypeVar("Fitted", bound=TextPredictor[Any])
 # Validation texts, and their answers as the user gave them.

@@ -19,7 +19,7 @@ from fastmlp.inference._spans import SpanScheme, spans_of
 from fastmlp.io._annotations.tag_names import Notation
 from fastmlp.io._annotations.tokenizer import Tokenizer
 from fastmlp.network._batches import Cutting
-from fastmlp.training._tagger_training import WordDropout
+from fastmlp.training.tagger._training import WordDropout
 
 
 def small(**options):

@@ -11,7 +11,7 @@ import fastmlp
 from fastmlp import WindowTagger
 from fastmlp.inference._spans import spans_of
 from fastmlp.inference._tag_decoding import TagEncoder
-from fastmlp.training import _tagger_calibration, _tagger_training
+from fastmlp.training.tagger import _calibration, _training
 
 
 def small(**options):
@@ -76,8 +76,8 @@ def test_few_sentences_err_to_neither_side(n):
 def test_pilots_learn_less_as_fits_grow(spare_fits, fractions):
     sentences, tags = noisy(300, 0)
     data, encoder = (sentences * 2, tags * 2), TagEncoder(np.unique(tags))
-    work, rng = _tagger_calibration._SPARE_WORK / spare_fits, np.random.default_rng(0)
-    splits = list(_tagger_calibration.pilot_splits(data, encoder, work, rng))
+    work, rng = _calibration._SPARE_WORK / spare_fits, np.random.default_rng(0)
+    splits = list(_calibration.pilot_splits(data, encoder, work, rng))
     assert [len(learned[0]) / 600 for learned, _ in splits] == pytest.approx(fractions, abs=0.03)
     for learned, others in splits:
         assert not set(map(tuple, learned[0])) & set(map(tuple, others[0]))
@@ -87,8 +87,8 @@ def test_pilots_learn_less_as_fits_grow(spare_fits, fractions):
 
 @pytest.mark.parametrize(("noise", "n_networks"), [(0, 2), (0.3, 5)])
 def test_cross_validation_stops_once_the_precision_is_known(monkeypatch, noise, n_networks):
-    train = Mock(wraps=_tagger_training.train)
-    monkeypatch.setattr(_tagger_training, "train", train)
+    train = Mock(wraps=_training.train)
+    monkeypatch.setattr(_training, "train", train)
     small().fit(*noisy(240, 0, noise))
     assert train.call_count == n_networks
 

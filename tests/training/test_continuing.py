@@ -10,7 +10,7 @@ from scipy import optimize, sparse, special
 import fastmlp
 from fastmlp import TextClassifier, TextRegressor
 from fastmlp.inference._linear_weights import LinearWeights, largest
-from fastmlp.training import _continuing, _correction
+from fastmlp.training.continuing import _continuation, _correction
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]
@@ -224,7 +224,7 @@ def test_balanced_weights_count_all_texts_so_far():
 
 
 def test_a_large_batch_is_learned_in_parts(monkeypatch):
-    monkeypatch.setattr(_continuing, "_MOST_BYTES", 50_000)
+    monkeypatch.setattr(_continuation, "_MOST_BYTES", 50_000)
     model = TextClassifier(random_state=0).fit(*noisy(200, 2, 1, 0.4))
     assert model.partial_fit(*noisy(2000, 5, 2, 0.4)).score(*noisy(1000, 5, 3, 0.4)) > 0.93
     assert sum(model._progress["summary"]["counts"]) == pytest.approx(2200)

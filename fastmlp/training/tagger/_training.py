@@ -34,7 +34,7 @@ from fastmlp.network._settings import check_share, draw_seed, hidden_widths, is_
 from fastmlp.network._training import DivergenceError, Plan, check_size, train
 from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddings, principal_axes
 from fastmlp.text._tfidf.analysis import fold
-from fastmlp.training._tagger_calibration import (
+from fastmlp.training.tagger._calibration import (
     Outcomes,
     Tagged,
     calibrated,

@@ -17,8 +17,8 @@ from fastmlp.data._dataset import TextRows
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.network._labels import Array
-from fastmlp.training._correction import Correction, expected
-from fastmlp.training._summary import Summary, as_matrix, draws_in_a_text, groups_of
+from fastmlp.training.continuing._correction import Correction, expected
+from fastmlp.training.continuing._summary import Summary, as_matrix, draws_in_a_text, groups_of
 
 # One correction takes at most this many scores of made-up rows, and as many of new ones.
 MOST_SCORES = 1 << 23

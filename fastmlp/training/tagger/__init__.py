@@ -1,0 +1,1 @@
+"""The fitting and calibration of taggers."""
