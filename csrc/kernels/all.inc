@@ -46,4 +46,5 @@
         .subwords = {compose, spread},                                         \
         .grams = {character_keys, word_hashes, word_keys},                     \
         .linear = {linear_sweep, linear_score, linear_add_scores},             \
+        .merge_rows = merge_rows,                                              \
     }

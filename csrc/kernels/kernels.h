@@ -3,6 +3,7 @@
 #define FM_KERNELS_H
 
 #include "kernels/compact.h"
+#include "kernels/copies.h"
 #include "kernels/grams.h"
 #include "kernels/linear.h"
 #include "kernels/long_vectors.h"
@@ -26,6 +27,7 @@ typedef struct {
     fm_subword_kernels subwords;
     fm_gram_kernels grams;
     fm_linear_kernels linear;
+    fm_merge_rows merge_rows;
 } fm_kernels;
 
 #define FM_MAX_TARGETS 3

@@ -92,7 +92,7 @@ static size_t group_entries(const fm_lookup *lookup, size_t rows, size_t stride)
             }
         }
     for (uint32_t g = 1; g <= groups; g++) group_of[lookup->group_ids[g]] = 0;
-    return groups;
+    return lookup->group_ids[0] = groups;
 }
 
 /* FM_ROW_ADAGRAD: a plain step at the row's own rate. Returns the row's penalty. */
@@ -121,12 +121,13 @@ static double lookup_update(const fm_lookup *lookup, const fm_layer *layer, size
     const int gaps_matter =
         terms.rule != FM_GRADIENT && (terms.rule == FM_ADAM || terms.beta1 > 0 || terms.decay > 0);
     if (gaps_matter) {
+        const int64_t step = lookup->table.is_own ? update->own_step : update->step;
         prepare_for_gaps(&terms);
         for (size_t g = 1; g <= groups; g++) {
             int64_t *last = lookup->last_step + lookup->group_ids[g];
             const int64_t then = *last; /* another thread may have been here at a later step */
-            lookup->group_gaps[g] = (float)FM_MAX(update->step - then, 1);
-            *last = FM_MAX(update->step, then);
+            lookup->group_gaps[g] = (float)FM_MAX(step - then, 1);
+            *last = FM_MAX(step, then);
         }
     }
     /* Some hundreds of floats ahead, so that memory has time to answer. */

@@ -28,6 +28,7 @@ typedef struct {
     float *values;         /* NULL if the layer lacks this part */
     float *first, *second; /* the rule's state, as far as it has any */
     float rate, decay;     /* factors on the step's; a rate of 0 freezes the values */
+    int is_own;            /* whether it is this thread's copy; see network/copies.h */
 } fm_tensor;
 
 typedef struct {
@@ -58,11 +59,15 @@ typedef struct {
     size_t n_rows, width, slots, layer, offset;
     int64_t *last_step; /* (n_rows): when each row was last updated */
     float dropout;
+    /* For a thread's copies of rows of lookups[source]: each such row's place here from 1, or 0. */
+    size_t source;
+    const uint16_t *places;
 
     size_t max_entries;
     uint32_t *starts, *ids; /* the batch, as a CSR matrix with a row for each slot */
     float *values, *mask;
-    /* Its transpose, over the table rows that it uses. `group_of` is all zeros between steps. */
+    /* Its transpose, over the table rows that it uses. `group_of` is all zeros between steps.
+     * Groups count from 1, and group_ids[0] is their number. */
     uint32_t *group_of, *group_ids, *group_ends, *group_places;
     float *group_values, *group_gaps;
 } fm_lookup;
@@ -81,6 +86,7 @@ typedef struct {
 
 typedef struct {
     size_t n_layers, n_lookups;
+    size_t n_own_lookups; /* of copied rows; they follow the others in `lookups` */
     fm_layer *layers; /* layers[0] only holds the dense input, and may have no width */
     fm_lookup *lookups;
     int head;
@@ -103,6 +109,9 @@ typedef struct {
     int64_t step; /* from 1 */
     float rate, decay, beta1, beta2, epsilon;
     float scale; /* the gradient is that of scale * (the weighted sum of the rows' losses) */
+    /* A thread's copies see only its own steps, so these replace `step` and `rate` for them. */
+    int64_t own_step;
+    float own_rate;
 } fm_update;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* The passes through a network; network.h gives a layer's formula. */
 #include "kernels/optimiser.inc"
 
+#include "kernels/copies.inc"
 #include "kernels/dense.inc"
 #include "kernels/lookup.inc"
 #include "kernels/normalise.inc"

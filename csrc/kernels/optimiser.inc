@@ -9,7 +9,8 @@ typedef struct {
 } rule_terms;
 
 static rule_terms terms_for(const fm_update *update, const fm_tensor *tensor) {
-    rule_terms terms = {.rule = update->rule, .rate = update->rate * tensor->rate,
+    const float rate = tensor->is_own ? update->own_rate : update->rate;
+    rule_terms terms = {.rule = update->rule, .rate = rate * tensor->rate,
                         .decay = update->decay * tensor->decay, .beta1 = update->beta1,
                         .beta2 = update->beta2, .epsilon = update->epsilon,
                         .reach = 1, .carry = 1, .fade = update->beta2};

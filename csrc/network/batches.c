@@ -113,6 +113,13 @@ static void drop(const fm_network *net, size_t rows, uint64_t seed) {
         if (net->lookups[k].mask) drop_entries(net->lookups + k, rows, &state);
 }
 
+static float rate_at(const fm_update *update, int64_t step) {
+    if (update->rule != FM_ADAM) return update->rate;
+    /* The moments start at zero, and this corrects for it. */
+    return update->rate *
+           (float)(sqrt(1 - pow(update->beta2, (double)step)) / (1 - pow(update->beta1, (double)step)));
+}
+
 fm_losses fm_train_rows(const fm_kernels *kernels, fm_network *net, const fm_examples *examples,
                         const int64_t *order, size_t n, const fm_training *training) {
     const uint64_t mode = fm_flush_denormals();
@@ -123,19 +130,30 @@ fm_losses fm_train_rows(const fm_kernels *kernels, fm_network *net, const fm_exa
         update.step = __atomic_add_fetch(training->steps, 1, __ATOMIC_RELAXED);
         update.scale = training->mean ? training->row_scale / (float)rows : training->row_scale;
         update.rate += training->rate_change * (float)batch;
-        if (update.rule == FM_ADAM) /* the moments start at zero, and this corrects for it */
-            update.rate *= (float)(sqrt(1 - pow(update.beta2, (double)update.step)) /
-                                   (1 - pow(update.beta1, (double)update.step)));
         gather(net, examples, order + at, rows, n - at);
         drop(net, rows, training->seed + batch);
+        if (training->copies) {
+            fm_use_copies(kernels, training->copies, net, rows, &update);
+            update.own_rate = rate_at(&update, update.own_step);
+        }
+        update.rate = rate_at(&update, update.step);
         if (net->candidates.corrections) fm_narrow_outputs(net, rows, ~(training->seed + batch));
-        kernels->network.forward(net, rows, &update);
-        const double loss = kernels->network.loss(net, rows, update.scale);
+        /* To the kernels, a lookup of copied rows is like any other. */
+        fm_network with_own;
+        const fm_network *trained = net;
+        if (net->n_own_lookups) {
+            with_own = *net;
+            with_own.n_lookups += net->n_own_lookups;
+            trained = &with_own;
+        }
+        kernels->network.forward(trained, rows, &update);
+        const double loss = kernels->network.loss(trained, rows, update.scale);
         total.loss += loss;
         /* A perceptron that is right has nothing to learn. */
         const int is_right = loss == 0 && net->head == FM_SQUARED && update.rule == FM_SGD && update.decay == 0;
-        if (!is_right) total.penalty += (double)rows * kernels->network.backward(net, rows, &update);
+        if (!is_right) total.penalty += (double)rows * kernels->network.backward(trained, rows, &update);
         if (net->candidates.corrections) fm_widen_outputs(net);
+        if (training->copies && !is_right) fm_merge_used(kernels, training->copies);
     }
     fm_set_float_mode(mode);
     return total;

@@ -3,6 +3,7 @@
 #define FM_NETWORK_BATCHES_H
 
 #include "kernels/kernels.h"
+#include "network/copies.h"
 
 /* One lookup's entries for all examples: a CSR matrix with a row for each slot. */
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     int mean;
     uint64_t seed;  /* batch k's masks come from seed + k */
     int64_t *steps; /* the steps taken so far, by all threads */
+    fm_copies *copies; /* NULL if this thread has none */
 } fm_training;
 
 /* Takes a step for each net->max_rows of the n examples listed in `order`. The penalty returned is

@@ -71,7 +71,8 @@ size_t fm_place_buffers(fm_network *net, int training, char *block) {
         place_layer(net->layers + l, rows, training, l == 0, &from);
         net->widest = FM_MAX(net->widest, net->layers[l].stride);
     }
-    for (size_t k = 0; k < net->n_lookups; k++) place_lookup(net->lookups + k, rows, training, &from);
+    for (size_t k = 0; k < net->n_lookups + net->n_own_lookups; k++)
+        place_lookup(net->lookups + k, rows, training, &from);
     if (net->candidates.corrections) place_candidates(&net->candidates, net->layers + net->n_layers - 1, &from);
     if (net->head == FM_CRF) place_chain(&net->chain, net->layers + net->n_layers - 1, rows, &from);
     net->labels = take(&from, rows);

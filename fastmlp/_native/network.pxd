@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from .dispatch cimport fm_kernels
 
@@ -14,6 +14,7 @@ cdef extern from "network/buffers.h" nogil:
         float *first
         float *second
         float rate, decay
+        bint is_own
     ctypedef struct fm_layer:
         size_t width, stride
         fm_tensor weights, bias, gain
@@ -28,7 +29,8 @@ cdef extern from "network/buffers.h" nogil:
         fm_tensor table
         const uint8_t *codes
         int bits
-        size_t n_rows, width, slots, layer, offset, max_entries
+        size_t n_rows, width, slots, layer, offset, max_entries, source
+        const uint16_t *places
         int64_t *last_step
         float *mask
         float dropout
@@ -38,7 +40,7 @@ cdef extern from "network/buffers.h" nogil:
         size_t count
         uint32_t *chosen
     ctypedef struct fm_network:
-        size_t n_layers, n_lookups, max_rows, widest
+        size_t n_layers, n_lookups, n_own_lookups, max_rows, widest
         fm_layer *layers
         fm_lookup *lookups
         int head
@@ -51,6 +53,27 @@ cdef extern from "network/buffers.h" nogil:
     ctypedef struct fm_losses:
         double loss, penalty
     size_t fm_place_buffers(fm_network *net, bint training, char *block)
+
+
+cdef extern from "network/copies.h" nogil:
+    ctypedef struct fm_copied_rows:
+        float *shared
+        float *own
+        float *base
+        const uint32_t *rows
+        size_t count, width
+    ctypedef struct fm_copy:
+        fm_copied_rows copied
+        const fm_lookup *lookup
+        uint32_t patience
+        int64_t longest_absence
+        uint32_t *uses
+        uint32_t *due
+    ctypedef struct fm_copies:
+        size_t count
+        fm_copy *each
+        int64_t steps, last_step
+    void fm_merge_all(const fm_kernels *, const fm_copies *, double start)
 
 
 cdef extern from "network/batches.h" nogil:
@@ -71,6 +94,7 @@ cdef extern from "network/batches.h" nogil:
         bint mean
         uint64_t seed
         int64_t *steps
+        fm_copies *copies
     fm_losses fm_train_rows(
         const fm_kernels *, fm_network *, const fm_examples *, const int64_t *, size_t,
         const fm_training *

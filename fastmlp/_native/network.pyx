@@ -22,7 +22,7 @@ cdef dict RULES = {
     "adagrad": FM_ADAGRAD, "adam": FM_ADAM, "row_adagrad": FM_ROW_ADAGRAD,
 }
 cdef object FLOAT = np.dtype(np.float32), INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
-cdef object BOOL = np.dtype(bool)
+cdef object BOOL = np.dtype(bool), UINT16 = np.dtype(np.uint16), UINT32 = np.dtype(np.uint32)
 
 
 cdef void *zeroed(size_t count, size_t size) except NULL:
@@ -105,13 +105,16 @@ cdef class Examples:
 cdef class Runner:
     """One thread's view of a network: shared parameters and state, and buffers of its own.
 
-    It predicts, and with a `rule` it also trains, keeping the rule's state in `state`.
+    It predicts, and with a `rule` it also trains, keeping the rule's state in `state`. With
+    `copies`, as network/_copies.py makes them, it trains those in place of what they copy.
     """
 
     cdef fm_network net
     cdef const fm_kernels *kernels
     cdef Examples examples
-    cdef dict parameters, state
+    cdef dict parameters, state, own
+    cdef fm_copies copies
+    cdef list kept  # the other arrays that `copies` points to
     cdef object design
     cdef int rule
     cdef int64_t *steps
@@ -119,12 +122,14 @@ cdef class Runner:
     cdef bint busy
 
     def __cinit__(
-        self, design, parameters, Examples examples not None, size_t batch, rule=None, state=None
+        self, design, parameters, Examples examples not None, size_t batch, rule=None, state=None,
+        copies=None
     ):
         cdef size_t k
         self.design, self.kernels = design, active_kernels()
         # Copies of the dicts keep the arrays alive.
         self.parameters, self.state = dict(parameters), dict(state or {})
+        self.own, self.kept = dict(copies.arrays) if copies else {}, []
         self.rule = -1 if rule is None else RULES[rule]
         if rule is not None:
             self.steps = <int64_t *>address(self.state["steps"], INT64, (1,), True)
@@ -133,7 +138,7 @@ cdef class Runner:
         if not batch or self.net.n_layers < 2:
             raise ValueError("a network needs a layer, and a batch a row")
         self.net.layers = <fm_layer *>zeroed(self.net.n_layers, sizeof(fm_layer))
-        self.net.lookups = <fm_lookup *>zeroed(self.net.n_lookups, sizeof(fm_lookup))
+        self.net.lookups = <fm_lookup *>zeroed(2 * self.net.n_lookups, sizeof(fm_lookup))
         self.net.layers.width = design.n_inputs
         self.net.layers.dropout = design.input_dropout if design.n_inputs else 0
         for k in range(1, self.net.n_layers):
@@ -147,28 +152,35 @@ cdef class Runner:
             self.bind(&self.net.transitions, "transitions", (last.width, last.width))
         if rule is not None and design.sampling is not None:
             self.bind_sampling(last, design.sampling)
+        if copies:
+            self.bind_copies(copies)
         self.use(examples)
 
     def __dealloc__(self):
         PyMem_Free(self.net.layers)
         PyMem_Free(self.net.lookups)
+        PyMem_Free(self.copies.each)
         PyMem_RawFree(self.block)
 
     cdef float *floats(self, dict arrays, name, tuple shape, bint to_write) except? NULL:
         return <float *>address(arrays[name], FLOAT, shape, to_write)
 
     cdef int bind(self, fm_tensor *tensor, name, tuple shape, bint is_table=False) except -1:
+        if not is_table:  # a table is copied in part, into a lookup of its own
+            tensor.is_own = name in self.own
+        cdef dict parameters = self.own if tensor.is_own else self.parameters
+        cdef dict state = self.own if tensor.is_own else self.state
         tensor.rate = self.design.rate(name) if self.rule >= 0 else 0
         cdef bint learns = tensor.rate != 0
-        tensor.values = self.floats(self.parameters, name, shape, learns)
+        tensor.values = self.floats(parameters, name, shape, learns)
         if learns:
             tensor.decay = self.design.decay(name)
             if is_table and self.rule == FM_ROW_ADAGRAD:
                 shape = shape[:1]
             if self.rule != FM_SGD:
-                tensor.first = self.floats(self.state, f"{name}.first", shape, True)
+                tensor.first = self.floats(state, f"{name}.first", shape, True)
             if self.rule == FM_ADAM:
-                tensor.second = self.floats(self.state, f"{name}.second", shape, True)
+                tensor.second = self.floats(state, f"{name}.second", shape, True)
         return 0
 
     cdef int bind_layer(self, fm_layer *layer, spec, size_t number) except -1:
@@ -195,7 +207,9 @@ cdef class Runner:
         return 0
 
     cdef int bind_lookup(self, fm_lookup *lookup, spec) except -1:
-        lookup.n_rows, lookup.width = len(self.parameters[spec.name]), spec.width
+        cdef dict parameters = self.own if lookup.table.is_own else self.parameters
+        cdef dict state = self.own if lookup.table.is_own else self.state
+        lookup.n_rows, lookup.width = len(parameters[spec.name]), spec.width
         lookup.slots, lookup.offset, lookup.dropout = spec.slots, spec.offset, spec.dropout
         lookup.layer = spec.layer + 1
         end = spec.offset + spec.slots * spec.width
@@ -208,7 +222,7 @@ cdef class Runner:
         self.bind(&lookup.table, spec.name, (lookup.n_rows, lookup.width), True)
         if lookup.table.rate != 0 and self.rule != FM_GRADIENT:
             lookup.last_step = <int64_t *>address(
-                self.state[f"{spec.name}.last_step"], INT64, (lookup.n_rows,), True
+                state[f"{spec.name}.last_step"], INT64, (lookup.n_rows,), True
             )
         return 0
 
@@ -230,6 +244,58 @@ cdef class Runner:
             sampling.corrections, FLOAT, (last.width,)
         )
         return 0
+
+    cdef int bind_copies(self, copies) except -1:
+        cdef dict lookups = {}
+        cdef tuple merged = tuple(copies.merged)
+        cdef fm_copy *copy
+        if self.rule in (-1, FM_GRADIENT):
+            raise ValueError("only a rule that takes steps can train copies")
+        self.copies.steps = self.copies.last_step = copies.first_step
+        self.copies.each = <fm_copy *>zeroed(len(merged), sizeof(fm_copy))
+        for shared, own, plan, patience, longest_absence in merged:
+            copy = self.copies.each + self.copies.count
+            self.bind_copy(copy, shared, own, plan.rows)
+            copy.patience, copy.longest_absence = patience, longest_absence
+            if (source := plan.lookup) is not None:
+                if source not in lookups:
+                    lookups[source] = self.bind_own_lookup(source, plan.places)
+                copy.lookup = self.net.lookups + <size_t>lookups[source]
+                if copy.lookup.n_rows != copy.copied.count:
+                    raise ValueError(f"the copies do not fit {plan.name}")
+            self.copies.count += 1
+        return 0
+
+    cdef int bind_copy(self, fm_copy *copy, shared, own, rows) except -1:
+        cdef size_t count = len(rows), width = shared.shape[1]
+        if not (0 < count <= INT32_MAX and width and rows.max() < len(shared)):
+            raise ValueError("the copied rows are not among the shared ones")
+        copy.copied.count, copy.copied.width = count, width
+        copy.copied.shared = <float *>address(shared, FLOAT, (len(shared), width), True)
+        copy.copied.rows = <uint32_t *>address(rows, UINT32, (count,))
+        copy.copied.own = <float *>address(own, FLOAT, (2, count, width), True)
+        copy.copied.base = copy.copied.own + count * width
+        tallies = np.zeros((2, count), UINT32)
+        copy.uses = <uint32_t *>address(tallies, UINT32, (2, count), True)
+        copy.due = copy.uses + count
+        self.kept += [shared, own, rows, tallies]
+        return 0
+
+    cdef Py_ssize_t bind_own_lookup(self, size_t source, places) except -1:
+        """Add a lookup for the copied rows of another, and return its number."""
+        cdef size_t number = self.net.n_lookups + self.net.n_own_lookups
+        cdef fm_lookup *lookup = self.net.lookups + number
+        if source >= self.net.n_lookups or self.net.lookups[source].table.rate == 0:
+            raise ValueError("only a table that learns can be copied")
+        lookup.table.is_own = True
+        self.bind_lookup(lookup, self.design.lookups[source])
+        lookup.source, lookup.dropout = source, 0  # entries are dropped before they are moved
+        lookup.places = <uint16_t *>address(places, UINT16, (self.net.lookups[source].n_rows,))
+        if places.max() > lookup.n_rows:
+            raise ValueError("the places are not among the copied rows")
+        self.kept.append(places)
+        self.net.n_own_lookups += 1
+        return number
 
     cpdef use(self, Examples examples):
         """Turn to other examples. The buffers are kept if they are large enough."""
@@ -276,6 +342,10 @@ cdef class Runner:
         return 0
 
     cdef int allocate(self) except -1:
+        cdef fm_lookup *own = self.net.lookups + self.net.n_lookups
+        cdef size_t k
+        for k in range(self.net.n_own_lookups):
+            own[k].max_entries = self.net.lookups[own[k].source].max_entries
         cdef size_t size = fm_place_buffers(&self.net, self.rule >= 0, NULL)
         batch = self.net.max_rows
         if batch > INT32_MAX // self.net.widest:
@@ -327,6 +397,7 @@ cdef class Runner:
         training.update.epsilon, training.rate_change = epsilon, rate_change
         training.row_scale, training.mean = row_scale, mean
         training.seed, training.steps = seed, self.steps
+        training.copies = &self.copies if self.copies.count else NULL
         cdef const int64_t *rows = self.claim(order)
         with nogil:
             total = fm_train_rows(
@@ -334,6 +405,22 @@ cdef class Runner:
             )
         self.busy = False
         return total.loss, total.penalty
+
+    def merge(self, double start=0):
+        """Merge all of the copies; see fm_merge_all."""
+        if not 0 <= start < 1:
+            raise ValueError("start must be a fraction")
+        if self.busy:
+            raise RuntimeError("a runner serves one thread at a time")
+        self.busy = True
+        with nogil:
+            fm_merge_all(self.kernels, &self.copies, start)
+        self.busy = False
+
+    @property
+    def own_steps(self):
+        """The steps that the copies have seen, with those before they were made."""
+        return self.copies.steps
 
     def score(self, const int64_t[::1] order not None, scores=None):
         """Write the listed rows' scores, and return their weighted sum of losses."""

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import tee
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastmlp._util.display import progress_bar
 from fastmlp._util.memory import aligned_copy, aligned_zeros, check_memory
 from fastmlp._util.threads import run_slices
 from fastmlp.network._batches import Batches, Cutting, Part, Piece
+from fastmlp.network._copies import Copies, Copying, plan_copies
 from fastmlp.network._design import Arrays, Design, Layer
 from fastmlp.network._monitor import EarlyStopping, History, Hooks, Monitor
 from fastmlp.network._network import Network
@@ -166,6 +168,7 @@ def train(
                 break
     finally:
         monitor.restore()  # after an interrupt too, since the caller may keep the weights
+        epochs.finish()
         if retakes:
             retake_statistics(result, batches.sample(), _ROWS_FOR_STATISTICS, plan.workers)
     # An epoch's loss comes before its last step.
@@ -231,6 +234,11 @@ class _Epochs:
         self.limit = _DIVERGED * max(state.untrained_loss, at_zero)
         self.workers = max(1, min(plan.workers, self.n_batches // _BATCHES_PER_WORKER))
         self.runners: dict[int, Runner] = {}
+        self.copies: dict[int, Copies] = {}
+        # An epoch's loss is that of the threads' copies, so with them it could not prove that the
+        # shared weights are good enough.
+        may_copy = self.workers > 1 and plan.good_enough == -math.inf
+        self.to_copy: list[Copying] | None = None if may_copy else []  # None until it is planned
 
     def sample_loss(self) -> float:
         examples, rows = self.batches.sample()
@@ -262,15 +270,36 @@ class _Epochs:
         else:
             design, parameters = self.network.design, self.network.parameters
             rule, arrays = self.plan.rule, self.state.arrays
-            self.runners[worker] = Runner(design, parameters, examples, self.batch, rule, arrays)
+            if self.to_copy:
+                self.copies[worker] = Copies(self.to_copy, parameters, arrays, rule, self.workers)
+            self.runners[worker] = Runner(
+                design, parameters, examples, self.batch, rule, arrays, self.copies.get(worker)
+            )
         return self.runners[worker]
+
+    def _merge(self) -> None:
+        """Add to the shared weights whatever the threads have not yet merged."""
+        if workers := sorted(self.copies):
+            run_slices(lambda _, k: self.runners[k].merge(k / self.workers), workers, self.workers)
+
+    def finish(self) -> None:
+        """Give the optimiser the state of the copies that took the most steps."""
+        if self.to_copy and self.runners:
+            steps, worker = max((runner.own_steps, k) for k, runner in self.runners.items())
+            betas = (self.plan.beta1, self.plan.beta2) if self.plan.rule == "adam" else None
+            self.copies[worker].hand_back(steps, betas)
 
     def run(self, epoch: int, rng: np.random.Generator) -> float:
         """Train for one epoch. Return the mean loss, with the penalty."""
         plan, rate = self.plan, self.rate(epoch)
         rate_change = (self.rate(epoch + 1) - rate) / self.n_batches
-        pieces = self.batches.epoch(rng, Cutting(self.network.design, self.batch, self.workers))
+        cutting = Cutting(self.network.design, self.batch, self.workers)
+        pieces = self.batches.epoch(rng, cutting)
         seed, total = int(rng.integers(1 << 62)), _EpochTotals()
+        if self.to_copy is None:
+            pieces, first = tee(pieces)
+            self.to_copy = plan_copies(first, cutting, self.n_batches)
+            del first  # or every later piece would be kept for it
 
         def numbered() -> Iterator[tuple[int, Piece]]:
             batches_before = 0
@@ -304,6 +333,7 @@ class _Epochs:
         title = f"{plan.stage}epoch {epoch + 1}"
         with progress_bar(plan.progress, title, self.batches.n_rows, "rows") as advance:
             run_slices(step, numbered(), self.workers, collect)
+        self._merge()
         self.check(total.loss / total.weight)
         self.state.epochs += 1
         self.state.rows += total.rows
