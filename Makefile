@@ -8,7 +8,7 @@ WITH_BIN := PATH="$(abspath $(BIN)):$$PATH"
 NATIVE := $(wildcard csrc/*.h csrc/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
 COMPILING := @echo "Compiling fastmlp on every core, and installing what it needs. This takes a minute or two."
 
-.PHONY: demo test lint docs packages wheel windows peers sanitize fuzz emulate bench build clean
+.PHONY: demo test lint docs packages wheel windows peers sanitize fuzz emulate bench bench-all build clean
 
 demo: $(VENV)/.compiled
 	$(BIN)/fastmlp demo
@@ -51,7 +51,10 @@ fuzz: build $(VENV)/.checks
 emulate: $(VENV)/.checks
 	$(WITH_BIN) tools/emulate.sh
 
-bench: build $(VENV)/.bench
+bench: $(VENV)/.compiled $(VENV)/.peers
+	@$(BIN)/python -m benchmarks.quick $(ARGS)
+
+bench-all: build $(VENV)/.bench
 	$(BIN)/python -m pytest -q benchmarks
 	$(BIN)/python -m benchmarks.compare $(ARGS)
 
@@ -76,6 +79,12 @@ $(VENV)/.built: $(VENV)/.created pyproject.toml setup.py $(NATIVE)
 
 $(VENV)/.checks: $(VENV)/.created pyproject.toml
 	$(INSTALL) --group checks
+	touch $@
+
+# A peer that has no wheel for this Python is left out, and the report says so.
+$(VENV)/.peers: $(VENV)/.created
+	$(INSTALL) --only-binary :all: gensim || true
+	$(INSTALL) --only-binary :all: fasttext-numpy2 || $(INSTALL) --only-binary :all: fasttext-community || true
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.created pyproject.toml

@@ -10,10 +10,13 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from benchmarks.limits import Figures, with_shares
+
+Result = TypeVar("Result")
 
 DATA = Path(os.environ.get("FASTMLP_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -33,7 +36,20 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - started, result
 
 
-def in_fresh_process(run: Callable[..., Figures], *arguments: Any) -> Figures:
+def thread_counts(most: int) -> list[int]:
+    """Return 1, 2, 4 and so on, ending with `most`."""
+    return sorted({most, *(2**k for k in range(most.bit_length()))})
+
+
+def installed(distribution: str) -> str | None:
+    """Return a peer's version, if it is there."""
+    try:
+        return version(distribution)
+    except PackageNotFoundError:
+        return None
+
+
+def in_fresh_process(run: Callable[..., Result], *arguments: Any) -> Result:
     """Run alone in a new interpreter, so that its peak memory is the run's own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(run, *arguments).result()

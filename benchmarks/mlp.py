@@ -6,6 +6,7 @@ import json
 import threading
 import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -14,10 +15,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from benchmarks.harness import DATA, Figures, in_fresh_process, seeded_side_by_side, timed
+from benchmarks.harness import (
+    DATA,
+    Figures,
+    in_fresh_process,
+    installed,
+    seeded_side_by_side,
+    timed,
+)
 from benchmarks.limits import work
 
-PEERS = ["scikit-learn", "torch"]
+PEERS = ["scikit-learn"]
 EPOCHS = 10
 SGD = {"solver": "sgd", "momentum": 0, "batch_size": 32, "learning_rate_init": 0.5, "alpha": 0}
 CASES = {
@@ -145,16 +153,22 @@ def mlp_work(model: Any, X: Any, seconds: float) -> Figures:
 _THIS_THREAD = threading.local()
 
 
-def epoch_seconds(X: Any, y: Any, threads: int, options: dict[str, Any]) -> float:
+def median_epoch(fit: Callable[[], object]) -> float:
     """Return the median time from one epoch's end to the next, which leaves set-up out."""
-    from fastmlp import MLPClassifier
     from fastmlp.network._monitor import Monitor
 
     # A callback would time the copying of the weights for it, too. The process ends with the run.
     Monitor.record = lambda *_: _THIS_THREAD.ends.append(time.perf_counter())
     _THIS_THREAD.ends = []
-    MLPClassifier(max_iter=EPOCHS, n_jobs=threads, random_state=0, **options).fit(X, y)
+    fit()
     return float(np.median(np.diff(_THIS_THREAD.ends)))
+
+
+def epoch_seconds(X: Any, y: Any, threads: int, options: dict[str, Any]) -> float:
+    from fastmlp import MLPClassifier
+
+    model = MLPClassifier(max_iter=EPOCHS, n_jobs=threads, random_state=0, **options)
+    return median_epoch(partial(model.fit, X, y))
 
 
 def widening(threads: int, repeats: int) -> Figures:
@@ -189,10 +203,11 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     if not (DATA / "reuters").exists():
         print("\nThe MLP benchmarks need Reuters; set FASTMLP_DATA.")
         return {}
-    results: dict[str, Any] = {}
+    results: dict[str, Any] = {"torch": installed("torch")}
+    print(f"\ntorch: {results['torch'] or 'not installed, so it is skipped'}")
     peers = {case: peers for case, (_, _, peers) in CASES.items()}
     for case, libraries in (peers | dict.fromkeys(LINEAR, ("scikit-learn",))).items():
-        for peer in libraries:
+        for peer in filter(installed, libraries):
             measure = partial(fit, case, args.threads)
             results[f"{case}, {peer}"] = seeded_side_by_side(case, peer, measure, args)
     results["scaling"] = in_fresh_process(widening, args.threads, max(3, args.repeats))

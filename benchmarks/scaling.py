@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import mlp, word2vec
-from benchmarks.harness import DATA, Figures, in_fresh_process, timed
+from benchmarks.harness import DATA, Figures, in_fresh_process, thread_counts, timed
 from benchmarks.limits import line_passing_ns
 
 PEERS = ["gensim"]
 # Cores that share a cache pass a line in less time than this, and others take longer.
 NEAR_NS = 120
 PAIRS, LINES = 25, 100_000
+BANKING = DATA / "banking77" / "train.csv"
 
 
 def near_and_far(seconds_on: Callable[[int], float]) -> Figures:
@@ -62,6 +63,21 @@ def mlp_pairs(case: str) -> Figures:
     return near_and_far(partial(mlp.epoch_seconds, *mlp.load(data)[:2], options=options))
 
 
+def text_pairs() -> Figures:
+    """Time the epochs of a text classifier's network, with their n-grams and averaging."""
+    from fastmlp import TextClassifier
+    from fastmlp.io import read_labeled
+
+    warnings.simplefilter("ignore")
+    rows = read_labeled(BANKING)
+
+    def seconds_on(threads: int) -> float:
+        model = TextClassifier(linear=False, early_stopping=False, random_state=0, n_jobs=threads)
+        return mlp.median_epoch(partial(model.set_params(max_iter=mlp.EPOCHS).fit, *rows))
+
+    return near_and_far(seconds_on)
+
+
 def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     from fastmlp._util.cores import count_workers
 
@@ -76,7 +92,7 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
         print(f"\n| {mode}, cores | fastmlp (M tokens/s) | Times one | gensim | Times one |")
         print("|---|---|---|---|---|")
         speeds: dict[str, list[float]] = {"fastmlp": [], "gensim": []}
-        for threads in sorted({cores, *(2**k for k in range(cores.bit_length()))}):
+        for threads in thread_counts(cores):
             for library, own in speeds.items():
                 repeats = args.peer_repeats if library == "gensim" else None
                 job = library, part, folder / "vectors.bin", settings | {"workers": threads}
@@ -93,6 +109,8 @@ def run(args: argparse.Namespace, text: Path, folder: Path) -> dict[str, Any]:
     }
     if (DATA / "reuters").exists():
         jobs |= {case: partial(mlp_pairs, case) for case in mlp.CASES}
+    if BANKING.exists():
+        jobs["Text classifier"] = text_pairs
     for title, job in jobs.items() if cores > 1 else ():
         figures = results[f"{title}, two threads"] = in_fresh_process(job)
         print(f"\n{title}:", "; ".join(f"{name}: {value:.3g}" for name, value in figures.items()))
