@@ -12,6 +12,7 @@ from benchmarks import (
     few_labels,
     grid,
     large_texts,
+    large_vocabulary,
     limits,
     many_cores,
     mlp,
@@ -32,6 +33,7 @@ ENGLISH = DATA / "english.txt.xz"
 MADE_UP_TOKENS = 10_000_000
 SUITES = {
     "word2vec": word2vec,
+    "large-vocabulary": large_vocabulary,
     "corpora": corpora,
     "grid": grid,
     "scaling": scaling,

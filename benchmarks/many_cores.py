@@ -59,8 +59,8 @@ def shared_writes(plan: Any) -> Figures:
     from fastmlp.embeddings.training._schedule import INPUT_USES, plan_sharing
 
     sampling, (patience, _, batch) = plan.sampling, plan.merging
-    words = sampling.update_shares(0)
-    outputs = sampling.update_shares(plan.settings.noise_words)
+    words = sampling.update_frequencies(0)
+    outputs = sampling.update_frequencies(plan.settings.noise_words)
     # A row that comes back within a few steps is still in the core's cache, and counts once.
     fetched = words + (outputs - words) / plan_sharing(plan.settings).noise_uses
     writes = []

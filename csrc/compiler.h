@@ -36,7 +36,7 @@
 #define FM_PREFETCH(address) __builtin_prefetch(address)
 #define FM_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
 
-/* Floats in a cache line. Rows are padded to whole lines, so threads never share one. */
+/* Floats in a cache line. Threads never share a line of rows that are padded to whole lines. */
 #define FM_LINE_FLOATS 16
 
 #define FM_MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -6,6 +6,7 @@
 #include "kernels/long_vectors.inc"
 #include "kernels/network.inc"
 #include "kernels/replicas.inc"
+#include "kernels/row_parts.inc"
 #include "kernels/row_sums.inc"
 #include "kernels/subwords.inc"
 #include "kernels/word2vec.inc"

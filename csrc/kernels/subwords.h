@@ -8,8 +8,8 @@
 typedef struct {
     float *const *parts; /* of every word in turn, and at least one of each */
     const size_t *ends;  /* (n_words): where each word's parts end */
-    size_t n_words, stride;
-    float *means, *first_means; /* (n_words, stride) */
+    size_t n_words, dim, stride;
+    float *means, *first_means; /* (n_words, stride), in whole vectors */
 } fm_composition;
 
 typedef struct {

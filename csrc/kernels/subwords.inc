@@ -3,8 +3,8 @@
 /* How many parts before their use rows are fetched into the cache. */
 #define PARTS_AHEAD 6
 
-/* On `tile` vectors of word k's columns from c on. */
-FM_INLINE void parts_tile(const fm_composition *words, size_t k, size_t c, int tile, int forward) {
+/* On `tile` vectors of word k's columns from c on, the last with `rest` of them. */
+FM_INLINE void parts_tile(const fm_composition *words, size_t k, size_t c, int tile, size_t rest, int forward) {
     const size_t begin = k ? words->ends[k - 1] : 0, end = words->ends[k];
     const size_t last = words->ends[words->n_words - 1] - 1;
     float *const *parts = words->parts;
@@ -17,10 +17,13 @@ FM_INLINE void parts_tile(const fm_composition *words, size_t k, size_t c, int t
         const float *later = parts[FM_MIN(i + PARTS_AHEAD, last)] + c;
         FM_UNROLL for (int v = 0; v < tile; v++) {
             if (v * VEC_WIDTH % FM_LINE_FLOATS == 0) FM_PREFETCH_TO_WRITE(later + v * VEC_WIDTH);
-            const vec sum = vec_add(held[v], vec_load(row + v * VEC_WIDTH));
+            const size_t n = v + 1 < tile ? VEC_WIDTH : rest;
+            const vec sum = vec_add(held[v], load_part(row + v * VEC_WIDTH, n));
             if (forward) held[v] = sum;
-            else vec_store(row + v * VEC_WIDTH, sum);
+            else store_part(row + v * VEC_WIDTH, sum, n);
         }
+        /* A row that begins inside a cache line may reach into one more. */
+        FM_PREFETCH_TO_WRITE(later + (tile - 1) * VEC_WIDTH + rest - 1);
     }
     if (!forward) return;
     FM_UNROLL for (int v = 0; v < tile; v++) {
@@ -31,14 +34,8 @@ FM_INLINE void parts_tile(const fm_composition *words, size_t k, size_t c, int t
 }
 
 FM_INLINE void parts_pass(const fm_composition *words, int forward) {
-    const size_t width = words->stride;
-    for (size_t k = 0; k < words->n_words; k++) {
-        size_t c = 0;
-        for (; c + 8 * VEC_WIDTH <= width; c += 8 * VEC_WIDTH) parts_tile(words, k, c, 8, forward);
-#define REST(n) case n: parts_tile(words, k, c, n, forward); break;
-        switch ((width - c) / VEC_WIDTH) { REST(1) REST(2) REST(3) REST(4) REST(5) REST(6) REST(7) }
-#undef REST
-    }
+    const size_t dim = words->dim;
+    for (size_t k = 0; k < words->n_words; k++) FOR_TILES(dim, parts_tile(words, k, c, tile, last, forward));
 }
 
 static void compose(const fm_composition *words) { parts_pass(words, 1); }

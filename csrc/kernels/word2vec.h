@@ -17,15 +17,35 @@
 /* Doc2Vec's PV-DBOW is skip-gram, and PV-DM one of the others, with tags among the input rows. */
 typedef enum { FM_SKIP_GRAM, FM_CBOW_MEAN, FM_CBOW_SUM, FM_CONCATENATED } fm_w2v_objective;
 
-/* The loss is the sum of those that are present: negative sampling, the tree's, the full softmax.
- * Rows are whole cache lines, and zero past their dim. */
+/* A matrix, whose rows need no padding, and then the threads' copies of its most used rows, which lie
+ * elsewhere (see train/hot_rows.h). Row numbers run on from one part into the other. */
 typedef struct {
-    float *inputs, *documents; /* (words or tags, input_stride) */
-    float *outputs, *nodes;    /* (words, stride), or NULL for a loss that is absent */
+    uintptr_t origins[2]; /* of each part: where row 0 would be. The first is 0 for no matrix. */
+    size_t row_bytes[2];
+    size_t n_rows; /* in the first part */
+} fm_w2v_rows;
+
+static inline fm_w2v_rows fm_w2v_rows_at(float *matrix, size_t n_rows, size_t stride, float *copies,
+                                         size_t copy_stride) {
+    const size_t bytes = stride * sizeof(float), copy_bytes = copy_stride * sizeof(float);
+    return (fm_w2v_rows){{(uintptr_t)matrix, (uintptr_t)copies - n_rows * copy_bytes}, {bytes, copy_bytes}, n_rows};
+}
+
+static inline int fm_w2v_has(const fm_w2v_rows *rows) { return rows->origins[0] != 0; }
+
+/* This looks the part up, since a branch on it would often be mispredicted. */
+static inline float *fm_w2v_row(const fm_w2v_rows *rows, size_t row) {
+    const size_t part = row >= rows->n_rows;
+    return (float *)(rows->origins[part] + row * rows->row_bytes[part]);
+}
+
+/* The loss is the sum of those that are present: negative sampling, the tree's, the full softmax. */
+typedef struct {
+    fm_w2v_rows inputs, documents; /* (words or tags, input_dim) */
+    fm_w2v_rows outputs, nodes;    /* (words, dim), or none for a loss that is absent */
     /* The share of its step that each input row takes. NULL for both means all of it. */
     const float *update_scales, *document_scales;
-    size_t input_dim, input_stride;
-    size_t dim, stride;   /* the same, unless the input rows are concatenated */
+    size_t input_dim, dim; /* the same, unless the input rows are concatenated */
     size_t negatives;     /* per step, or 0 */
     size_t softmax_words; /* the output rows in the full softmax, or 0 */
     fm_w2v_objective objective;
@@ -50,7 +70,8 @@ typedef struct {
 } fm_w2v_paths;
 
 typedef struct {
-    const uint32_t *words, *inputs; /* each position's output row and input row */
+    const uint32_t *words; /* each position's row number */
+    float **inputs;        /* each position's input row */
     size_t n_words;
     const uint32_t *tags; /* rows of the documents */
     const fm_w2v_step *steps;
@@ -86,7 +107,7 @@ static inline size_t fm_w2v_padded_words(const fm_w2v_model *model) {
 static inline size_t fm_w2v_scratch_bytes(const fm_w2v_model *model) {
     size_t outputs = fm_w2v_padded_outputs(model);
     size_t rows = 2 * FM_W2V_MAX_CONTEXT + 1 + outputs;
-    size_t floats = rows * fm_whole_lines(model->stride) + FM_W2V_MAX_CONTEXT * fm_w2v_padded_words(model);
+    size_t floats = rows * fm_whole_lines(model->dim) + FM_W2V_MAX_CONTEXT * fm_w2v_padded_words(model);
     return floats * sizeof(float) + outputs * sizeof(float *);
 }
 

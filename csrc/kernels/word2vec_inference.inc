@@ -1,14 +1,9 @@
 /* Steps that move only the one document, which stands for every tag. The other rows are read where
- * the model keeps them, unpadded, so any number of threads can share one model. */
-
-/* The `n` floats from p on, where n is VEC_WIDTH but for a row's last vector. */
-FM_INLINE vec load_part(const float *p, size_t n) {
-    return n == VEC_WIDTH ? vec_load(p) : vec_load_first(p, n);
-}
+ * the model keeps them, so any number of threads can share one model. */
 
 FM_INLINE void add_products(vec *sums, const w2v_work *w, float *const *outputs, size_t c, size_t n) {
     const vec hidden = vec_load(w->hidden + c);
-    FM_UNROLL for (int j = 0; j < BLOCK; j++) sums[j] = vec_fma(hidden, load_part(outputs[j] + c, n), sums[j]);
+    FM_UNROLL for (int j = 0; j < BLOCK; j++) sums[j] = vec_fma(hidden, load_some(outputs[j] + c, n), sums[j]);
 }
 
 FM_INLINE void add_moves(const w2v_work *w, const float *moves, float *const *outputs, size_t c, size_t n) {
@@ -17,7 +12,7 @@ FM_INLINE void add_moves(const w2v_work *w, const float *moves, float *const *ou
         FM_UNROLL for (int j = 0; j <= BLOCK; j++) FM_PREFETCH(w->upcoming[j] + c);
     }
     FM_UNROLL for (int j = 0; j < BLOCK; j++)
-        moved[j % 2] = vec_fma(vec_set(moves[j]), load_part(outputs[j] + c, n), moved[j % 2]);
+        moved[j % 2] = vec_fma(vec_set(moves[j]), load_some(outputs[j] + c, n), moved[j % 2]);
     vec_store(w->hidden_targets[0] + c, vec_add(moved[0], moved[1]));
 }
 
@@ -43,17 +38,17 @@ FM_INLINE float *sampled_output(const w2v_work *w, const fm_w2v_model *model, co
     const uint32_t centre = batch->words[batch->steps[s].centre];
     if (j > model->negatives) return w->blank;
     const uint32_t row = j ? batch->negatives[s * model->negatives + j - 1] : centre;
-    return j && row == centre ? w->blank : model->outputs + row * model->stride;
+    return j && row == centre ? w->blank : fm_w2v_row(&model->outputs, row);
 }
 
 FM_INLINE float *path_node(const w2v_work *w, const fm_w2v_model *model, fm_w2v_paths paths, size_t s, size_t j) {
-    return j < paths.lengths[s] ? model->nodes + paths.links[s * paths.room + j] / 2 * model->stride : w->blank;
+    return j < paths.lengths[s] ? fm_w2v_row(&model->nodes, paths.links[s * paths.room + j] / 2) : w->blank;
 }
 
 FM_INLINE void ask_outputs(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch, size_t s, float rate) {
     const size_t later = FM_MIN(s + OUTPUTS_AHEAD, batch->n_steps - 1);
     float *outputs[BLOCK];
-    plan_next_input(w, model, batch, batch->steps[s].centre);
+    plan_next_input(w, batch, batch->steps[s].centre);
     for (size_t first = 0; model->negatives && first <= model->negatives; first += BLOCK) {
         FM_UNROLL for (size_t j = 0; j < BLOCK; j++) {
             outputs[j] = sampled_output(w, model, batch, s, first + j);
@@ -63,7 +58,7 @@ FM_INLINE void ask_outputs(w2v_work *w, const fm_w2v_model *model, const fm_w2v_
         ask_block(w, outputs, !first, rate, model->dim);
     }
     const fm_w2v_paths paths = batch->paths;
-    for (size_t first = 0; model->nodes && first < paths.lengths[s]; first += BLOCK) {
+    for (size_t first = 0; fm_w2v_has(&model->nodes) && first < paths.lengths[s]; first += BLOCK) {
         unsigned turns = 0;
         FM_UNROLL for (size_t j = 0; j < BLOCK; j++) {
             outputs[j] = path_node(w, model, paths, s, first + j);
@@ -81,7 +76,7 @@ FM_INLINE void ask_outputs(w2v_work *w, const fm_w2v_model *model, const fm_w2v_
 FM_INLINE void pool_inputs(w2v_work *w, const fm_w2v_model *model, const fm_w2v_batch *batch, fm_w2v_step step,
                            float scale) {
     const size_t dim = model->dim, whole = dim - dim % VEC_WIDTH;
-    const float *sum = w->blank;
+    const float *sum = w->blank, *document = fm_w2v_row(&model->documents, 0);
     float *hidden = w->hidden;
     for (size_t i = step.n_tags, m = count_inputs(step); i < m; i++, sum = hidden) {
         const float *row = step_input(model, batch, step, i).row;
@@ -91,7 +86,7 @@ FM_INLINE void pool_inputs(w2v_work *w, const fm_w2v_model *model, const fm_w2v_
     }
     const vec per_word = vec_set(scale), per_document = vec_set(scale * (float)step.n_tags);
     for (size_t c = 0; c < dim; c += VEC_WIDTH)
-        vec_store(hidden + c, vec_fma(per_document, vec_load(model->documents + c), vec_mul(per_word, vec_load(sum + c))));
+        vec_store(hidden + c, vec_fma(per_document, vec_load(document + c), vec_mul(per_word, vec_load(sum + c))));
 }
 
 /* A skip-gram step has one tag and no context here, so it is a pool of one. */
@@ -100,7 +95,8 @@ static void inference_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v
     const int joined = model->objective == FM_CONCATENATED;
     memset(w->blank, 0, w->width * sizeof(float));
     memset(w->hidden, 0, w->width * sizeof(float));
-    w->hidden_targets[0] = joined ? w->hidden_moves : model->documents;
+    float *document = fm_w2v_row(&model->documents, 0);
+    w->hidden_targets[0] = joined ? w->hidden_moves : document;
     for (size_t s = 0; s < batch->n_steps; s++) {
         const fm_w2v_step step = batch->steps[s];
         float rate = batch->rate;
@@ -113,6 +109,6 @@ static void inference_steps(w2v_work *w, const fm_w2v_model *model, const fm_w2v
             rate *= pooling.rate * pooling.inputs * (float)step.n_tags;
         }
         ask_outputs(w, model, batch, s, rate);
-        for (size_t i = 0; joined && i < step.n_tags; i++) add_scaled(model->documents, w->hidden_moves + i * dim, 1, dim);
+        for (size_t i = 0; joined && i < step.n_tags; i++) add_scaled(document, w->hidden_moves + i * dim, 1, dim);
     }
 }

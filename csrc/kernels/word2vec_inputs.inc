@@ -9,17 +9,16 @@ FM_INLINE size_t count_inputs(fm_w2v_step step) {
     return step.n_tags + step.end - step.begin - (step.begin <= step.centre && step.centre < step.end);
 }
 
-FM_INLINE w2v_input input_in(float *matrix, const float *update_scales, size_t stride, uint32_t row) {
-    return (w2v_input){matrix + row * stride, update_scales ? update_scales[row] : 1};
+FM_INLINE w2v_input input_in(const fm_w2v_rows *rows, const float *update_scales, uint32_t row) {
+    return (w2v_input){fm_w2v_row(rows, row), update_scales ? update_scales[row] : 1};
 }
 
 FM_INLINE w2v_input step_input(const fm_w2v_model *model, const fm_w2v_batch *batch, fm_w2v_step step, size_t i) {
     if (!FM_LIKELY(i >= step.n_tags))
-        return input_in(model->documents, model->document_scales, model->input_stride,
-                        batch->tags[step.first_tag + i]);
-    const size_t position = step.begin + i - step.n_tags;
-    return input_in(model->inputs, model->update_scales, model->input_stride,
-                    batch->inputs[position + (step.begin <= step.centre && position >= step.centre)]);
+        return input_in(&model->documents, model->document_scales, batch->tags[step.first_tag + i]);
+    size_t position = step.begin + i - step.n_tags;
+    position += step.begin <= step.centre && position >= step.centre;
+    return (w2v_input){batch->inputs[position], model->update_scales ? model->update_scales[batch->words[position]] : 1};
 }
 
 /* The k-th of the rows that are laid end to end. Padding fills the places beyond the sentence. */
@@ -29,7 +28,7 @@ FM_INLINE w2v_input joined_input(const fm_w2v_model *model, const fm_w2v_batch *
     const size_t missing = radius - (step.centre - step.begin);
     if (k >= step.n_tags + missing && k - missing < count_inputs(step))
         return step_input(model, batch, step, k - missing);
-    return input_in(model->inputs, model->update_scales, model->input_stride, model->padding);
+    return input_in(&model->inputs, model->update_scales, model->padding);
 }
 
 static void join_inputs(float *hidden, const fm_w2v_model *model, const fm_w2v_batch *batch, fm_w2v_step step) {

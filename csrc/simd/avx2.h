@@ -22,7 +22,10 @@ FM_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
 FM_INLINE __m256i first_lanes(size_t n) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
-FM_INLINE vec vec_load_first(const float *p, size_t n) { return _mm256_maskload_ps(p, first_lanes(n)); }
+FM_INLINE vec vec_load_first(const float *p, size_t n) {
+    if (__builtin_constant_p(n) && n == 4) return _mm256_zextps128_ps256(_mm_loadu_ps(p));
+    return _mm256_maskload_ps(p, first_lanes(n));
+}
 /* In pieces: the masked store is microcoded on AMD. */
 FM_INLINE void vec_store_first(float *p, vec v, size_t n) {
     __m128 rest = _mm256_castps256_ps128(v);

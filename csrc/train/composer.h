@@ -11,22 +11,22 @@
 #include "train/hot_rows.h"
 
 typedef struct {
-    float *rows;            /* padded as the model's inputs are, or NULL if words have no subwords */
+    fm_w2v_rows rows;       /* none if words have no subwords */
     const int64_t *offsets; /* (words + 1): word w's rows are members[offsets[w]..offsets[w + 1]) */
     const uint32_t *members;
 } fm_subword_rows;
 
 /* One thread's memory, which starts as zeros. */
 typedef struct {
-    uint32_t *slots;  /* for each word, 1 + its place among the batch's words, or 0 */
-    uint32_t *inputs; /* that place, for each position */
+    uint32_t *slots; /* for each word, 1 + its place among the batch's words, or 0 */
     fm_buffer words, ends, parts, means;
 } fm_composer;
 
-/* Makes room for a vocabulary and for positions. This and the next return 0, or -1 when out of memory. */
-int fm_composer_start(fm_composer *composer, size_t n_words, size_t n_positions);
+/* Makes room for a vocabulary. This and the next return 0, or -1 when out of memory. */
+int fm_composer_start(fm_composer *composer, size_t n_words);
 
-/* Does as w2v_steps does, and adds to `loss`. The batch has the words' rows as `hot` numbers them. */
+/* Does as w2v_steps does, and adds to `loss`. The batch has the words' rows as `hot` numbers them.
+ * Its `inputs` are overwritten. */
 int fm_composed_steps(double *loss, fm_composer *composer, const fm_kernels *kernels, const fm_w2v_model *model,
                       const fm_subword_rows *subwords, const fm_hot_rows *hot, const fm_w2v_batch *batch,
                       void *scratch);

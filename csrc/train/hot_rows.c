@@ -23,18 +23,19 @@ static void merge(float *restrict shared, float *restrict own, float *restrict b
 
 void fm_merge_due(fm_hot_rows *hot) {
     if (!hot->n_due) return;
-    const size_t stride = hot->stride;
-    float *own = hot->matrix + hot->offset * stride, *base = own + hot->count * stride;
+    const size_t dim = hot->dim, stride = hot->stride, copy_stride = hot->copy_stride;
+    float *own = hot->copies, *base = own + hot->count * copy_stride;
     for (uint32_t i = 0; i < hot->n_due; i++) {
-        const size_t at = hot->due[i] * stride;
-        const size_t later = hot->due[FM_MIN(i + 2, hot->n_due - 1)] * stride;
-        for (size_t c = 0; c < stride; c += FM_LINE_FLOATS) {
-            FM_PREFETCH_TO_WRITE(hot->matrix + later + c);
-            FM_PREFETCH_TO_WRITE(base + later + c);
+        const size_t row = hot->due[i], later = hot->due[FM_MIN(i + 2, hot->n_due - 1)];
+        const float *later_shared = hot->matrix + later * stride, *later_base = base + later * copy_stride;
+        for (size_t c = 0; c < dim; c += FM_LINE_FLOATS) {
+            FM_PREFETCH_TO_WRITE(later_shared + c);
+            FM_PREFETCH_TO_WRITE(later_base + c);
         }
+        FM_PREFETCH_TO_WRITE(later_shared + dim - 1);
         const float uses = (float)hot->uses[hot->due[i]];
         const float share = uses > hot->summed_uses ? FM_MAX(hot->summed_uses / uses, hot->least_share) : 1;
-        merge(hot->matrix + at, own + at, base + at, stride, share);
+        merge(hot->matrix + row * stride, own + row * copy_stride, base + row * copy_stride, dim, share);
         hot->uses[hot->due[i]] = 0;
     }
     hot->n_due = 0;

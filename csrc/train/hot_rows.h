@@ -2,7 +2,7 @@
  *
  * A row that several cores keep writing spends its time travelling between their caches. So each
  * thread trains a private copy, and after some uses adds its change to the shared row and takes
- * everyone else's. The copies are extra rows of the same matrix, so kernels need not know.
+ * everyone else's. The copies are numbered as further rows of the matrix, so kernels need not know.
  *
  * After many uses, every thread has gone most of the way to the same place, and the sum of their
  * changes would overshoot it. A merge therefore adds only a share of such a change, down to the
@@ -14,10 +14,10 @@
 #include <stdint.h>
 
 typedef struct {
-    float *matrix;
-    size_t stride;
+    float *matrix, *copies; /* copies: (2 * count), the thread's rows and then their values when last merged */
+    size_t dim, stride, copy_stride;
     uint32_t count;  /* rows 0..count-1 have copies */
-    uint32_t offset; /* row r's copy is r + offset; its value when last merged, r + offset + count */
+    uint32_t offset; /* row r's copy has the number r + offset */
     const uint32_t *patience; /* (count + 1): the uses after which each row is merged, then 0 */
     float summed_uses;        /* the most that a change may have taken, and be added in full */
     float least_share;

@@ -20,7 +20,8 @@ int fm_w2v_infer(float *vector, const fm_kernels *kernels, const fm_w2v_settings
     const int64_t offsets[] = {0, n_tags};
     const double fall = (run->last_rate - run->first_rate) / run->epochs;
     int failed = !room || !ids;
-    if (!failed) own.model.documents = memcpy(room + (line - (uintptr_t)room % line), vector, dim * sizeof(float));
+    float *padded = failed ? NULL : memcpy(room + (line - (uintptr_t)room % line), vector, dim * sizeof(float));
+    own.model.documents = fm_w2v_rows_at(padded, 1, dim, NULL, 0);
     for (uint32_t epoch = run->begin; epoch < run->end && n && !failed; epoch++) {
         for (uint32_t i = 0; i < n; i++) ids[i] = first + i;
         random = seed + epoch + 1;
@@ -31,7 +32,7 @@ int fm_w2v_infer(float *vector, const fm_kernels *kernels, const fm_w2v_settings
         fm_w2v_result result;
         failed = fm_w2v_train_slice(&result, kernels, &own, &slice);
     }
-    if (!failed) memcpy(vector, own.model.documents, dim * sizeof(float));
+    if (!failed) memcpy(vector, padded, dim * sizeof(float));
     free(room);
     free(ids);
     return failed ? -1 : 0;

@@ -1,8 +1,41 @@
 #include "train/random.h"
 
+#include <string.h>
+
 #include "compiler.h"
 
 #define GROUP 64
+
+static uint64_t row_stream(uint64_t seed, uint64_t number) {
+    seed = fm_random(&seed) + number;
+    return fm_random(&seed);
+}
+
+/* Sixteen bits for each number are plenty, and faster to draw. */
+FM_INLINE void draw_four(float *numbers, uint64_t *stream, float unit) {
+    const uint64_t bits = fm_random(stream);
+    FM_UNROLL for (int k = 0; k < 4; k++) numbers[k] = (float)(int16_t)(bits >> 16 * k) * unit;
+}
+
+void fm_random_row(float *row, size_t dim, uint64_t seed, uint64_t number) {
+    const float unit = 1 / (32768 * (float)dim);
+    uint64_t stream = row_stream(seed, number);
+    float last[4];
+    for (; dim >= 4; dim -= 4, row += 4) draw_four(row, &stream, unit);
+    draw_four(last, &stream, unit);
+    memcpy(row, last, dim * sizeof(float));
+}
+
+int fm_is_random_row(const float *row, size_t dim, uint64_t seed, uint64_t number) {
+    const float unit = 1 / (32768 * (float)dim);
+    uint64_t stream = row_stream(seed, number);
+    float four[4];
+    for (;; dim -= 4, row += 4) {
+        draw_four(four, &stream, unit);
+        if (dim <= 4) return !memcmp(row, four, dim * sizeof(float));
+        if (memcmp(row, four, sizeof four)) return 0;
+    }
+}
 
 void fm_alias_draw(uint32_t *draws, size_t count, const fm_alias *cells, uint32_t n, uint64_t *state) {
     uint64_t random = *state;

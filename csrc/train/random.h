@@ -18,6 +18,12 @@ static inline uint32_t fm_below(uint64_t bits, uint32_t n) {
     return (uint32_t)((bits >> 32) * n >> 32);
 }
 
+/* Writes the vector that row `number` of a model starts with: numbers uniform in +-1/dim. */
+void fm_random_row(float *row, size_t dim, uint64_t seed, uint64_t number);
+
+/* Returns whether the row holds exactly that vector. */
+int fm_is_random_row(const float *row, size_t dim, uint64_t seed, uint64_t number);
+
 /* Walker's alias method: a uniformly chosen cell gives its own index or its alias. */
 typedef struct {
     uint32_t threshold, alias;

@@ -19,6 +19,7 @@ typedef struct {
     const fm_w2v_slice *slice;
     uint64_t random;
     uint32_t *words, n_words;             /* rows of the words that survived */
+    float **inputs;                       /* their input rows */
     uint32_t *sentence_ends, n_sentences; /* positions in `words` */
     uint32_t begin, end;                  /* the centre words among them */
     fm_w2v_step steps[FM_W2V_MAX_BATCH];
@@ -27,9 +28,11 @@ typedef struct {
     fm_w2v_paths paths;
     void *scratch;
     fm_composer composer;
+    uint8_t *spelt; /* for each word, whether this slice has noted its subwords. NULL if none are to be. */
     int failed; /* for want of memory */
     fm_hot_rows hot_inputs, hot_outputs, hot_nodes;
     uint32_t counted; /* the words before this position have had their uses counted */
+    uint32_t noted;   /* the words before this position need no more noting in the journals */
     fm_w2v_result result;
 } planner;
 
@@ -64,10 +67,7 @@ static void choose_negatives(planner *p) {
     /* Fresh sets wait at the end of the array, which fills from the front. */
     uint32_t *fresh = p->negatives + (p->n_steps - n_sets) * n;
     fm_alias_draw(fresh, n_sets * n, settings->noise, settings->n_noise_words, &p->random);
-    if (p->slice->drawn)
-        for (size_t k = 0; k < n_sets * n; k++) p->slice->drawn[fresh[k]] = 1;
-    if (settings->noise_rows)
-        for (size_t k = 0; k < n_sets * n; k++) fresh[k] = settings->noise_rows[fresh[k]];
+    fm_journal_note(settings->output_journal, p->slice->worker, fresh, n_sets * n, settings->n_rows);
     for (size_t k = 0; k < n_sets * n; k++) fresh[k] = fm_own_row(&hot, fresh[k]);
     fm_count_uses(&p->hot_outputs, fresh, n_sets * n, (uint32_t)((p->n_steps + n_sets / 2) / n_sets));
     for (size_t s = 0, wait = 0; s < p->n_steps; s++) {
@@ -104,6 +104,7 @@ static void find_paths(planner *p) {
             n += link / 2 != 0;
         }
         fm_count_uses(&p->hot_nodes, nodes, climbing, 1);
+        fm_journal_note(p->settings->node_journal, p->slice->worker, nodes, climbing, p->settings->n_rows);
     }
 }
 
@@ -112,26 +113,47 @@ static void merge_hot_rows(planner *p) {
     const uint32_t reached = p->steps[p->n_steps - 1].centre + 1;
     if (p->settings->window) fm_count_uses(&p->hot_inputs, p->words + p->counted, reached - p->counted, INPUT_USES);
     fm_merge_due(&p->hot_inputs);
-    if (model->outputs) {
+    if (fm_w2v_has(&model->outputs)) {
         fm_count_uses(&p->hot_outputs, p->words + p->counted, reached - p->counted, 1);
         if (model->softmax_words) fm_merge_first(&p->hot_outputs, p->hot_outputs.count);
         else fm_merge_due(&p->hot_outputs);
     }
-    if (model->nodes) fm_merge_due(&p->hot_nodes);
+    if (fm_w2v_has(&model->nodes)) fm_merge_due(&p->hot_nodes);
     p->counted = reached;
+}
+
+/* Notes the rows of the words that the batch's windows can reach. Each batch does this for itself,
+ * so that a row which has to be read is still in the cache when it is trained. */
+static void note_words(planner *p) {
+    const fm_w2v_settings *settings = p->settings;
+    const fm_subword_rows *subwords = &settings->subwords;
+    const size_t worker = p->slice->worker, centre = p->steps[p->n_steps - 1].centre;
+    const uint32_t reached = (uint32_t)FM_MIN(centre + 1 + settings->window, p->n_words);
+    const uint32_t *words = p->words + p->noted, n = reached - p->noted;
+    if (settings->window) fm_journal_note(settings->input_journal, worker, words, n, settings->n_rows);
+    fm_journal_note(settings->output_journal, worker, words, n, settings->n_rows);
+    for (uint32_t i = 0; p->spelt && i < n; i++) {
+        const uint32_t word = fm_shared_row(&p->hot_inputs, words[i]);
+        if (p->spelt[word]) continue;
+        p->spelt[word] = 1;
+        fm_journal_note(settings->extra_journal, worker, subwords->members + subwords->offsets[word],
+                        (size_t)(subwords->offsets[word + 1] - subwords->offsets[word]), subwords->rows.n_rows);
+    }
+    p->noted = reached;
 }
 
 static void run_batch(planner *p) {
     const fm_w2v_settings *settings = p->settings;
     if (settings->model.negatives) choose_negatives(p);
-    if (settings->model.nodes) find_paths(p);
+    if (fm_w2v_has(&settings->model.nodes)) find_paths(p);
+    note_words(p);
 
     double done = (p->steps[p->n_steps / 2].centre - p->begin + 0.5) / (p->end - p->begin);
     double rate = p->slice->first_rate + done * (p->slice->last_rate - p->slice->first_rate);
-    const fm_w2v_batch batch = {p->words, p->words, p->n_words, p->slice->tags.rows, p->steps, p->n_steps,
+    const fm_w2v_batch batch = {p->words, p->inputs, p->n_words, p->slice->tags.rows, p->steps, p->n_steps,
                                 p->negatives, p->paths, fm_own_row(&p->hot_outputs, 0), (float)rate};
-    if (!p->slice->drawn) {
-        if (settings->subwords.rows)
+    if (!p->slice->rehearsal) {
+        if (fm_w2v_has(&settings->subwords.rows))
             p->failed |= fm_composed_steps(&p->result.loss, &p->composer, p->kernels, &settings->model,
                                            &settings->subwords, &p->hot_inputs, &batch, p->scratch);
         else p->result.loss += p->kernels->w2v_steps(&settings->model, &batch, p->scratch);
@@ -185,6 +207,8 @@ static void train(planner *p) {
     subsample(p, p->slice->end, p->slice->n_ids);
     p->sentence_ends[p->n_sentences++] = p->n_words;
     p->result.words = p->end - p->begin;
+    p->noted = p->begin - FM_MIN(p->begin, p->settings->window);
+    for (uint32_t i = 0; i < p->n_words; i++) p->inputs[i] = fm_w2v_row(&p->settings->model.inputs, p->words[i]);
 
     const fm_w2v_tags tags = p->slice->tags;
     for (uint32_t s = 0; s < p->n_sentences; s++) {
@@ -192,6 +216,8 @@ static void train(planner *p) {
         if (s < tags.n_sentences) {
             step.first_tag = (uint32_t)tags.offsets[s];
             step.n_tags = (uint32_t)(tags.offsets[s + 1] - tags.offsets[s]);
+            fm_journal_note(p->settings->extra_journal, p->slice->worker, tags.rows + step.first_tag, step.n_tags,
+                            p->settings->model.documents.n_rows);
         }
         if (step.end - step.begin + step.n_tags < 2) continue;
         for (step.centre = FM_MAX(step.begin, p->begin); step.centre < FM_MIN(step.end, p->end); step.centre++)
@@ -209,14 +235,18 @@ int fm_w2v_train_slice(fm_w2v_result *result, const fm_kernels *kernels,
     p.hot_outputs = slice->hot_outputs;
     p.hot_nodes = slice->hot_nodes;
     p.words = slice->ids;
+    p.inputs = malloc(slice->n_ids * sizeof(float *));
     p.sentence_ends = malloc((slice->n_ids + 1) * sizeof(uint32_t));
     p.negatives = malloc((settings->batch_steps * settings->model.negatives + 1) * sizeof(uint32_t));
     uint32_t lengths[FM_W2V_MAX_BATCH];
     p.paths = (fm_w2v_paths){NULL, lengths, FM_MAX(settings->tree_depth, 1)};
     p.paths.links = calloc(settings->batch_steps * p.paths.room, sizeof(uint32_t));
     char *scratch = malloc(fm_w2v_scratch_bytes(&settings->model) + line);
-    p.failed = !(p.sentence_ends && p.negatives && p.paths.links && scratch);
-    if (settings->subwords.rows) p.failed |= fm_composer_start(&p.composer, settings->n_rows, slice->n_ids);
+    p.failed = !(p.inputs && p.sentence_ends && p.negatives && p.paths.links && scratch);
+    if (fm_w2v_has(&settings->subwords.rows)) {
+        p.failed |= fm_composer_start(&p.composer, settings->n_rows);
+        if (settings->extra_journal) p.failed |= !(p.spelt = calloc(settings->n_rows, 1));
+    }
     if (!p.failed) {
         p.scratch = scratch + (line - (uintptr_t)scratch % line);
         uint64_t mode = fm_flush_denormals();
@@ -224,6 +254,8 @@ int fm_w2v_train_slice(fm_w2v_result *result, const fm_kernels *kernels,
         fm_set_float_mode(mode);
         *result = p.result;
     }
+    free(p.inputs);
+    free(p.spelt);
     free(p.sentence_ends);
     free(p.negatives);
     free(p.paths.links);

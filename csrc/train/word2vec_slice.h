@@ -6,6 +6,7 @@
 #include "kernels/kernels.h"
 #include "train/composer.h"
 #include "train/hot_rows.h"
+#include "train/journal.h"
 #include "train/random.h"
 
 #define FM_W2V_MAX_BATCH 512
@@ -22,7 +23,6 @@ typedef struct {
     size_t n_entries;
     const fm_alias *noise;
     uint32_t n_noise_words;
-    const uint32_t *noise_rows; /* each noise word's row, or NULL if that is its number */
     const uint32_t *tree; /* see tree.h */
     uint32_t tree_depth;
     uint32_t n_rows;
@@ -31,6 +31,9 @@ typedef struct {
     uint32_t step_context; /* the most input rows in a skip-gram step */
     size_t noise_uses;     /* steps that each set of negatives serves */
     size_t batch_steps; /* hot rows are merged between batches */
+    /* Each is told of a row before training writes to it, or is NULL. The extra rows are the subwords
+     * or the documents. The caller notes the hot rows, the padding row and the full softmax's rows. */
+    fm_journal *input_journal, *output_journal, *node_journal, *extra_journal;
 } fm_w2v_settings;
 
 /* Sentence s of a slice has the documents' rows[offsets[s]..offsets[s + 1]), if s < n_sentences. */
@@ -49,8 +52,8 @@ typedef struct {
     uint64_t seed;
     /* The thread's own, alike in count and offset. The full softmax has none or every row. */
     fm_hot_rows hot_inputs, hot_outputs, hot_nodes;
-    /* Unless NULL, nothing trains: this gets a 1 for each noise word that training would draw. */
-    uint8_t *drawn;
+    size_t worker;  /* which writer of the journals the thread is */
+    int rehearsal; /* whether nothing trains, and the journals only note what would */
 } fm_w2v_slice;
 
 typedef struct {

@@ -14,14 +14,19 @@ cdef extern from "train/word2vec_slice.h" nogil:
         FM_CBOW_MEAN
         FM_CBOW_SUM
         FM_CONCATENATED
+    ctypedef struct fm_w2v_rows:
+        void *origins[2]  # never read here; as integers, Cython would write an unused converter
+        size_t row_bytes[2]
+        size_t n_rows
+    fm_w2v_rows fm_w2v_rows_at(float *, size_t n_rows, size_t stride, float *copies, size_t)
+    bint fm_w2v_has(const fm_w2v_rows *)
+    float *fm_w2v_row(const fm_w2v_rows *, size_t row)
+    size_t fm_whole_lines(size_t floats)
     ctypedef struct fm_w2v_model:
-        float *inputs
-        float *documents
-        float *outputs
-        float *nodes
+        fm_w2v_rows inputs, documents, outputs, nodes
         const float *update_scales
         const float *document_scales
-        size_t input_dim, input_stride, dim, stride, negatives, softmax_words
+        size_t input_dim, dim, negatives, softmax_words
         fm_w2v_objective objective
         float power
         const float *powers
@@ -35,7 +40,7 @@ cdef extern from "train/word2vec_slice.h" nogil:
         size_t room
     ctypedef struct fm_w2v_batch:
         const uint32_t *words
-        const uint32_t *inputs
+        float **inputs
         size_t n_words
         const uint32_t *tags
         const fm_w2v_step *steps
@@ -48,6 +53,25 @@ cdef extern from "train/word2vec_slice.h" nogil:
     ctypedef struct w2v_kernels "fm_kernels":
         double (*w2v_steps)(const fm_w2v_model *, const fm_w2v_batch *, void *) noexcept nogil
 
+    void fm_random_row(float *row, size_t dim, uint64_t seed, uint64_t number)
+    enum:
+        FM_JOURNAL_CLAIM
+        FM_JOURNAL_WRITER_WORDS
+    ctypedef struct fm_journal_writer:
+        uint32_t largest
+    ctypedef struct fm_journal:
+        float *matrix
+        size_t n_rows, dim
+        uint64_t seed, first_row
+        uint8_t *states
+        float *copies
+        uint32_t *copied
+        uint32_t n_claimed
+        fm_journal_writer *writers
+    void fm_journal_note(fm_journal *, size_t writer, const uint32_t *rows, size_t n, size_t limit)
+    uint32_t fm_journal_largest(const fm_journal *, size_t begin, size_t end)
+    void fm_journal_undo(const fm_journal *)
+
     ctypedef struct fm_alias:
         pass
     void fm_alias_build(fm_alias *cells, double *weights, uint32_t *stacks, uint32_t n)
@@ -55,7 +79,8 @@ cdef extern from "train/word2vec_slice.h" nogil:
 
     ctypedef struct fm_hot_rows:
         float *matrix
-        size_t stride
+        float *copies
+        size_t dim, stride, copy_stride
         uint32_t count, offset
         const uint32_t *patience
         float summed_uses, least_share
@@ -65,12 +90,12 @@ cdef extern from "train/word2vec_slice.h" nogil:
     void fm_merge_first(fm_hot_rows *hot, uint32_t n)
 
     ctypedef struct fm_subword_rows:
-        float *rows
+        fm_w2v_rows rows
         const int64_t *offsets
         const uint32_t *members
     ctypedef struct fm_composer:
         pass
-    int fm_composer_start(fm_composer *, size_t n_words, size_t n_positions)
+    int fm_composer_start(fm_composer *, size_t n_words)
     int fm_composed_steps(
         double *loss, fm_composer *, const fm_kernels *, const fm_w2v_model *,
         const fm_subword_rows *, const fm_hot_rows *, const fm_w2v_batch *, void *scratch
@@ -86,12 +111,15 @@ cdef extern from "train/word2vec_slice.h" nogil:
         size_t n_entries
         const fm_alias *noise
         uint32_t n_noise_words
-        const uint32_t *noise_rows
         const uint32_t *tree
         uint32_t tree_depth, n_rows, window
         bint shrink_windows
         uint32_t step_context
         size_t noise_uses, batch_steps
+        fm_journal *input_journal
+        fm_journal *output_journal
+        fm_journal *node_journal
+        fm_journal *extra_journal
     ctypedef struct fm_w2v_tags:
         const int64_t *offsets
         const uint32_t *rows
@@ -103,7 +131,8 @@ cdef extern from "train/word2vec_slice.h" nogil:
         double first_rate, last_rate
         uint64_t seed
         fm_hot_rows hot_inputs, hot_outputs, hot_nodes
-        uint8_t *drawn
+        size_t worker
+        bint rehearsal
     ctypedef struct fm_w2v_result:
         double loss
         uint64_t examples, words

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 LINE_FLOATS: int
 MAX_CONTEXT: int
 MAX_BATCH: int
+JOURNAL_CLAIM: int
 ALWAYS_KEEP: int
 
 class Noise:
@@ -14,6 +15,22 @@ class Noise:
 
 def build_tree(counts: ArrayLike) -> NDArray[np.uint32]: ...
 def tree_depth(tree: NDArray[np.uint32], n_words: int) -> int: ...
+def draw_rows(rows: NDArray[np.float32], seed: int, first_row: int) -> None: ...
+
+class Journal:
+    def __init__(
+        self,
+        matrix: NDArray[np.float32],
+        copies: NDArray[np.float32] | None,
+        writers: int,
+        seed: int = 0,
+        first_row: int = 0,
+    ) -> None: ...
+    def note(self, writer: int, rows: ArrayLike) -> None: ...
+    def noted(self) -> NDArray[np.intp]: ...
+    def largest_before(self) -> float: ...
+    def largest_now(self, begin: int, end: int) -> float: ...
+    def undo(self) -> None: ...
 
 class Model:
     def __init__(
@@ -62,7 +79,7 @@ class Trainer:
         patience: NDArray[np.uint32],
         summed_uses: float,
         batch_steps: int,
-        words: NDArray[np.intp] | None = None,
+        journals: Mapping[str, Journal] | None = None,
     ) -> None: ...
     def merge_hot_rows(self) -> None: ...
     def train(
@@ -74,8 +91,8 @@ class Trainer:
         first_rate: float,
         last_rate: float,
         seed: int,
-        drawn: NDArray[np.bool_] | None = None,
         tags: tuple[NDArray[np.int64], NDArray[np.uint32]] | None = None,
+        rehearsal: bool = False,
     ) -> tuple[float, int, int]: ...
     def infer(
         self,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memset
 
 from .buffers cimport address
@@ -11,9 +11,11 @@ from .dispatch cimport active_kernels
 LINE_FLOATS = FM_LINE_FLOATS
 MAX_CONTEXT = FM_W2V_MAX_CONTEXT
 MAX_BATCH = FM_W2V_MAX_BATCH
+JOURNAL_CLAIM = FM_JOURNAL_CLAIM
 ALWAYS_KEEP = 1 << 31
 # 64-bit counts give a Huffman tree of at most 91 levels.
 MAX_TREE_DEPTH = 128
+HUGE_PAGE_BYTES = 1 << 21
 OBJECTIVES = {
     "skip_gram": FM_SKIP_GRAM,
     "cbow_mean": FM_CBOW_MEAN,
@@ -81,6 +83,96 @@ cdef float *floats_at(array, tuple shape, bint to_write=False) except? NULL:
     return NULL if array is None else <float *>address(array, np.float32, shape, to_write)
 
 
+cdef fm_w2v_rows rows_of(matrix, size_t n_rows, size_t dim, bint to_write) except *:
+    """Check a matrix, whose rows may be padded. None gives no rows."""
+    if matrix is None:
+        return fm_w2v_rows_at(NULL, 0, 0, NULL, 0)
+    stride = max(dim, matrix.shape[len(matrix.shape) - 1])
+    return fm_w2v_rows_at(floats_at(matrix, (n_rows, stride), to_write), n_rows, stride, NULL, 0)
+
+
+def draw_rows(float[:, ::1] rows not None, uint64_t seed, uint64_t first_row):
+    """Fill rows with the random vectors that a model's rows from `first_row` on start with."""
+    cdef Py_ssize_t k
+    with nogil:
+        for k in range(rows.shape[0]):
+            fm_random_row(&rows[k, 0], rows.shape[1], seed, first_row + k)
+
+
+cdef float as_magnitude(uint32_t bits):
+    return np.uint32(bits).view(np.float32)
+
+
+cdef class Journal:
+    """What a matrix's rows held when they were first noted (see csrc/train/journal.h).
+
+    `copies` has `JOURNAL_CLAIM` more rows than the matrix for each writer. Without it, nothing can
+    be undone. `seed` and `first_row` are those that the matrix was drawn with, if it was.
+    """
+
+    cdef object owners
+    cdef fm_journal journal
+    cdef size_t n_writers
+
+    def __cinit__(self, matrix, copies, size_t writers, uint64_t seed=0, uint64_t first_row=0):
+        n_rows, dim = matrix.shape
+        room = n_rows + FM_JOURNAL_CLAIM * <object>writers
+        if not writers or room >= 1 << 32:
+            raise ValueError("a journal needs a writer, and fewer rows")
+        cdef uint8_t[::1] states = np.zeros(n_rows + 1, np.uint8)
+        cdef uint32_t[::1] copied = np.zeros(1 if copies is None else room, np.uint32)
+        cdef uint32_t[:, ::1] parts = np.zeros((writers, FM_JOURNAL_WRITER_WORDS), np.uint32)
+        self.owners, self.n_writers = (states, matrix, copies, copied, parts), writers
+        self.journal = fm_journal(
+            floats_at(matrix, (n_rows, dim), True), n_rows, dim, seed, first_row, &states[0],
+            floats_at(copies, (room, dim), True), &copied[0], 0, <fm_journal_writer *>&parts[0, 0],
+        )
+
+    def note(self, size_t writer, rows):
+        """Note rows before they are written. Each thread that does so is another writer."""
+        cdef const uint32_t[::1] numbers = np.ascontiguousarray(rows, np.uint32)
+        if writer >= self.n_writers:
+            raise ValueError("no such writer")
+        with nogil:
+            fm_journal_note(
+                &self.journal, writer, &numbers[0], numbers.shape[0], self.journal.n_rows
+            )
+
+    def noted(self):
+        """Return the rows that were noted."""
+        return np.flatnonzero(np.asarray(self.owners[0]) != 0)
+
+    def largest_before(self):
+        """Return the largest magnitude that a row had when it was noted, or NaN if one had that."""
+        cdef uint32_t bits = 0
+        cdef size_t k
+        for k in range(self.n_writers):
+            bits = max(bits, self.journal.writers[k].largest)
+        return as_magnitude(bits)
+
+    def largest_now(self, size_t begin, size_t end):
+        """Return the same for what the noted rows in a range now hold."""
+        cdef uint32_t bits
+        with nogil:
+            bits = fm_journal_largest(&self.journal, begin, min(end, self.journal.n_rows))
+        return as_magnitude(bits)
+
+    def undo(self):
+        """Put back what the noted rows held. No thread may be training."""
+        if not self.journal.copies:
+            raise ValueError("this journal keeps no copies")
+        with nogil:
+            fm_journal_undo(&self.journal)
+
+
+cdef fm_journal *journal_for(Journal journal, const fm_w2v_rows *rows, size_t workers) except? NULL:
+    if journal is None or not fm_w2v_has(rows):
+        return NULL
+    if journal.journal.n_rows < rows.n_rows or journal.n_writers < workers:
+        raise ValueError("a journal does not fit its matrix, or the workers")
+    return &journal.journal
+
+
 cdef class Model:
     """Rows, and the objective and losses that train them in place (see csrc/kernels/word2vec.h).
 
@@ -88,7 +180,7 @@ cdef class Model:
     objective "concatenated" joins so many `pieces`: tags, and then a whole window.
     """
 
-    cdef object owners
+    cdef object owners, update_scales
     cdef size_t n_rows, n_documents, n_composed
     cdef fm_w2v_model model
     cdef fm_subword_rows subwords
@@ -112,13 +204,10 @@ cdef class Model:
         uint32_t padding=0,
         bint frozen=False,
     ):
-        self.n_rows, stride = shape = inputs.shape
-        self.n_documents = 0 if documents is None else len(documents)
-        width, line = <size_t>pieces * dim, 1 if frozen else FM_LINE_FLOATS
-        wide = self.n_rows, -(-int(width) // line) * line
-        one_padded = 1, -(-int(dim) // FM_LINE_FLOATS) * FM_LINE_FLOATS
-        if not self.n_rows > padding or stride % line or not 0 < dim <= stride < dim + line:
-            raise ValueError(f"needs rows padded to {line} floats")
+        self.n_rows, self.n_documents = len(inputs), 0 if documents is None else len(documents)
+        width = int(pieces) * int(dim)
+        if not (self.n_rows > padding and dim):
+            raise ValueError("needs rows, and a dimension")
         if not (negatives or softmax_words or nodes is not None) or softmax_words > self.n_rows:
             raise ValueError("needs a loss that fits the rows")
         if (pieces != 1 and objective != "concatenated") or not pieces:
@@ -126,18 +215,23 @@ cdef class Model:
         if update_scales is None and document_scales is not None:
             update_scales = np.ones(self.n_rows, np.float32)
         powers = (np.arange(FM_W2V_POWERS) ** float(power)).astype(np.float32)
-        self.owners = [inputs, outputs, nodes, documents, update_scales, document_scales, powers]
+        self.owners = [inputs, outputs, nodes, documents, document_scales, powers]
+        if not (negatives or softmax_words):
+            outputs = None
+        n_documents = 1 if frozen else self.n_documents
+        document_width = fm_whole_lines(dim) if frozen else dim
         self.model = fm_w2v_model(
-            floats_at(inputs, shape, not frozen),
-            floats_at(documents, one_padded if frozen else (self.n_documents, stride), True),
-            floats_at(outputs if negatives or softmax_words else None, wide, not frozen),
-            floats_at(nodes, wide, not frozen),
-            floats_at(update_scales, shape[:1]),
+            rows_of(inputs, self.n_rows, dim, not frozen),
+            rows_of(documents, n_documents, document_width, True),
+            rows_of(outputs, self.n_rows, width, not frozen),
+            rows_of(nodes, self.n_rows, width, not frozen),
+            floats_at(update_scales, (self.n_rows,)),
             floats_at(document_scales, (self.n_documents,)),
-            dim, stride, width, wide[1], negatives, softmax_words, OBJECTIVES[objective],
+            dim, width, negatives, softmax_words, OBJECTIVES[objective],
             power, floats_at(powers, powers.shape), padding, frozen,
         )
-        if not self.model.inputs or ((negatives or softmax_words) and not self.model.outputs):
+        self.update_scales = update_scales
+        if (negatives or softmax_words) and outputs is None:
             raise ValueError("a matrix is missing")
         if subwords is not None:
             if frozen or documents is not None or update_scales is not None or pieces != 1:
@@ -149,7 +243,7 @@ cdef class Model:
         self.owners += [matrix, offsets, members]
         self.n_composed = len(offsets) - 1
         self.subwords = fm_subword_rows(
-            floats_at(matrix, (len(matrix), self.model.input_stride), True),
+            rows_of(matrix, len(matrix), self.model.input_dim, True),
             <int64_t *>address(offsets, np.int64, (len(offsets),)),
             <uint32_t *>address(members, np.uint32, (len(members),)),
         )
@@ -179,7 +273,7 @@ cdef class Model:
         """
         if steps.shape[1] != 3 or np.shape(negatives) != (len(steps), self.model.negatives):
             raise ValueError("needs three positions and a row of negatives for each step")
-        if self.model.nodes and len(paths) != len(steps):
+        if fm_w2v_has(&self.model.nodes) and len(paths) != len(steps):
             raise ValueError("needs a path for each step")
         cdef uint32_t[::1] lengths = np.array([*map(len, paths), 1], np.uint32)
         cdef uint32_t[:, ::1] links = np.zeros((len(lengths), np.max(lengths)), np.uint32)
@@ -203,12 +297,16 @@ cdef class Model:
             [steps, np.tile(np.uint32([0, len(tags)]), (len(steps), 1))]
         )
         cdef uint8_t[::1] scratch = np.empty(fm_w2v_scratch_bytes(&self.model), np.uint8)
+        cdef uintptr_t[::1] inputs = np.empty(len(words), np.uintp)
+        cdef Py_ssize_t k
+        for k in range(words.shape[0]):
+            inputs[k] = <uintptr_t>fm_w2v_row(&self.model.inputs, words[k])
         cdef fm_w2v_batch batch = fm_w2v_batch(
-            &words[0], &words[0], words.shape[0], &tag_rows[0],
+            &words[0], <float **>&inputs[0], words.shape[0], &tag_rows[0],
             <const fm_w2v_step *>&whole[0, 0], steps.shape[0], &negatives[0, 0],
             fm_w2v_paths(&links[0, 0], &lengths[0], links.shape[1]), 0, rate,
         )
-        if self.subwords.rows:
+        if fm_w2v_has(&self.subwords.rows):
             return self.take_composed_steps(&batch, &scratch[0])
         return (<const w2v_kernels *>active_kernels()).w2v_steps(&self.model, &batch, &scratch[0])
 
@@ -218,7 +316,7 @@ cdef class Model:
         cdef double loss = 0
         memset(&composer, 0, sizeof(composer))
         memset(&no_hot_rows, 0, sizeof(no_hot_rows))
-        failed = fm_composer_start(&composer, self.n_rows, batch.n_words) or fm_composed_steps(
+        failed = fm_composer_start(&composer, self.n_rows) or fm_composed_steps(
             &loss, &composer, active_kernels(), &self.model, &self.subwords, &no_hot_rows, batch,
             scratch,
         )
@@ -231,10 +329,9 @@ cdef class Model:
 cdef class Trainer:
     """Trains a model on slices of a corpus, each worker on its own thread.
 
-    The first rows are hot, one for each number in `patience` (see csrc/train/hot_rows.h). After
-    the vocabulary's rows, the model has each worker's copies of them, and their values when last
-    merged. A model that holds only some words lists them in `words`, and they must include every
-    noise word that is drawn.
+    The first rows are hot, one for each number in `patience` (see csrc/train/hot_rows.h).
+    `journals` are told of each row before it is written. They are named for their matrices:
+    "inputs", "outputs", "nodes", and "subwords" or "documents".
     """
 
     cdef object owners
@@ -261,17 +358,18 @@ cdef class Trainer:
         patience,
         float summed_uses,
         size_t batch_steps,
-        words=None,
+        journals=None,
     ):
         cdef uint32_t[:, ::1] entries = np.column_stack([rows, keep]).astype(np.uint32)
         cdef uint32_t hot_rows = len(patience)
-        cdef size_t n_copies = 2 * <size_t>workers * hot_rows, n_rows = model.n_rows - n_copies
-        cdef size_t n_words = noise.cells.shape[0] if words is None else len(words)
-        if not n_words + n_copies <= model.n_rows < 1U << 31:
+        cdef size_t n_words = noise.cells.shape[0], n_copies = 2 * <size_t>workers * hot_rows
+        if not workers or n_words != model.n_rows or n_words + n_copies >= 1U << 31:
             raise ValueError("the model's rows do not fit the vocabulary and the workers")
+        if model.model.frozen and (hot_rows or journals):
+            raise ValueError("a frozen model has neither hot rows nor journals")
         if np.max(entries[:, 0]) >= n_words or hot_rows > n_words:
             raise ValueError("a word has no row")
-        if model.subwords.rows and model.n_composed < n_words:
+        if fm_w2v_has(&model.subwords.rows) and model.n_composed < n_words:
             raise ValueError("a word has no list of subwords")
         if not (noise_uses and summed_uses > 0):
             raise ValueError("the counts of uses must be positive")
@@ -281,29 +379,78 @@ cdef class Trainer:
             model.model.softmax_words != n_words or hot_rows % n_words
         ):
             raise ValueError("the full softmax spans every word, and has copies of all or none")
-        cdef uint32_t[::1] links = np.array(tree if model.model.nodes else [0], np.uint32)
-        cdef const uint32_t *noise_rows = NULL
-        places = None
-        if words is not None:
-            places = np.zeros(noise.cells.shape[0], np.uint32)
-            places[words] = np.arange(n_words)
-            noise_rows = <uint32_t *>address(places, np.uint32, places.shape)
-        self.model, self.owners = model, (noise, entries, links, places)
+        has_tree = fm_w2v_has(&model.model.nodes)
+        cdef uint32_t[::1] links = np.array(tree if has_tree else [0], np.uint32)
+        self.model, self.owners = model, [noise, entries, links]
         self.hot_rows, self.summed_uses = hot_rows, summed_uses
         self.patience = np.append(patience, [0]).astype(np.uint32)
         self.tallies = np.zeros((workers, 6, hot_rows + FM_LINE_FLOATS), np.uint32)
         self.settings = fm_w2v_settings(
             model.model, model.subwords, <fm_w2v_entry *>&entries[0, 0], entries.shape[0],
-            <fm_alias *>&noise.cells[0, 0], noise.cells.shape[0], noise_rows, &links[0],
-            tree_depth(links, n_rows) if model.model.nodes else 0,
-            n_rows, window, shrink_windows, step_context, noise_uses, batch_steps,
+            <fm_alias *>&noise.cells[0, 0], n_words, &links[0],
+            tree_depth(links, n_words) if has_tree else 0,
+            n_words, window, shrink_windows, step_context, noise_uses, batch_steps,
+            NULL, NULL, NULL, NULL,
         )
+        if journals:
+            self.take_journals(dict(journals), workers)
+        if hot_rows:
+            self.copy_hot_rows(n_copies)
 
-    cdef fm_hot_rows hot(self, size_t worker, float *matrix, size_t tally):
+    cdef int take_journals(self, dict journals, size_t workers) except -1:
+        """Also note the rows that slices write without noting them."""
+        cdef fm_w2v_settings *settings = &self.settings
+        cdef fm_w2v_model *model = &settings.model
+        self.owners.append(journals)
+        settings.input_journal = journal_for(journals.get("inputs"), &model.inputs, workers)
+        settings.output_journal = journal_for(journals.get("outputs"), &model.outputs, workers)
+        settings.node_journal = journal_for(journals.get("nodes"), &model.nodes, workers)
+        if fm_w2v_has(&settings.subwords.rows):
+            extra = journals.get("subwords")
+            settings.extra_journal = journal_for(extra, &settings.subwords.rows, workers)
+        else:
+            extra = journals.get("documents")
+            settings.extra_journal = journal_for(extra, &model.documents, workers)
+        cdef size_t n_outputs = max(self.hot_rows, model.softmax_words), n_rows = settings.n_rows
+        cdef uint32_t[::1] first = np.arange(n_outputs + 1, dtype=np.uint32)
+        fm_journal_note(settings.input_journal, 0, &first[0], self.hot_rows, n_rows)
+        fm_journal_note(settings.output_journal, 0, &first[0], n_outputs, n_rows)
+        fm_journal_note(settings.node_journal, 0, &first[0], self.hot_rows, n_rows)
+        if model.objective == FM_CONCATENATED:
+            fm_journal_note(settings.input_journal, 0, &model.padding, 1, n_rows)
+        return 0
+
+    cdef int copy_hot_rows(self, size_t n_copies) except -1:
+        """Make each worker's copies of the hot rows, and of their values when last merged."""
+        cdef fm_w2v_model *model = &self.settings.model
+        cdef fm_w2v_rows **matrices = [&model.inputs, &model.outputs, &model.nodes]
+        cdef size_t k, stride = fm_whole_lines(model.dim)
+        # NumPy asks for huge pages for an array that is this large.
+        block = np.zeros(3 * n_copies * stride * sizeof(float) + 2 * HUGE_PAGE_BYTES, np.uint8)
+        cdef uint8_t[::1] room = block[-block.ctypes.data % HUGE_PAGE_BYTES:]
+        cdef float *copies = <float *>&room[0]
+        for k in range(3):
+            if fm_w2v_has(matrices[k]):
+                stride = fm_whole_lines(model.dim if k else model.input_dim)
+                matrices[k][0] = fm_w2v_rows_at(
+                    fm_w2v_row(matrices[k], 0), matrices[k].n_rows,
+                    matrices[k].row_bytes[0] // sizeof(float), copies, stride,
+                )
+                copies += n_copies * stride
+        if (scales := self.model.update_scales) is not None:
+            scales = np.append(scales, np.resize(scales[:self.hot_rows], n_copies))
+            model.update_scales = floats_at(scales, scales.shape)
+        self.owners += [block, scales]
+        self.merge_hot_rows()
+        return 0
+
+    cdef fm_hot_rows hot(self, size_t worker, const fm_w2v_rows *rows, size_t tally):
         cdef const fm_w2v_model *model = &self.settings.model
+        cdef size_t offset = self.settings.n_rows + 2 * worker * self.hot_rows
         return fm_hot_rows(
-            matrix, model.stride if tally else model.input_stride, self.hot_rows,
-            self.settings.n_rows + 2 * worker * self.hot_rows,
+            fm_w2v_row(rows, 0), fm_w2v_row(rows, offset), model.dim if tally else model.input_dim,
+            rows.row_bytes[0] // sizeof(float), rows.row_bytes[1] // sizeof(float),
+            self.hot_rows, offset,
             &self.patience[0], self.summed_uses, 1.0 / self.tallies.shape[0],
             &self.tallies[worker, tally, 0], &self.tallies[worker, tally + 1, 0], 0,
         )
@@ -311,12 +458,12 @@ cdef class Trainer:
     def merge_hot_rows(self):
         """Add every worker's changes to the shared rows, and renew its copies. None may be busy."""
         cdef fm_w2v_model *model = &self.settings.model
-        cdef float **matrices = [model.inputs, model.outputs, model.nodes]
+        cdef fm_w2v_rows **matrices = [&model.inputs, &model.outputs, &model.nodes]
         cdef fm_hot_rows hot
         cdef size_t workers = self.tallies.shape[0], turn, k
         for turn in range(2 * workers - 1):  # the second round hands out what the first gathered
             for k in range(3):
-                if matrices[k]:
+                if fm_w2v_has(matrices[k]):
                     hot = self.hot(turn % workers, matrices[k], 2 * k)
                     fm_merge_first(&hot, hot.count)
 
@@ -329,13 +476,13 @@ cdef class Trainer:
         double first_rate,
         double last_rate,
         uint64_t seed,
-        drawn=None,
         tags=None,
+        bint rehearsal=False,
     ):
         """Train on ids[begin:end], overwriting `ids`. Return (loss, examples, words).
 
-        Given `drawn`, a bool for each noise word, it only sets those that training would draw.
         `tags` has the offsets and members of each sentence's list of documents' rows.
+        A `rehearsal` trains nothing, and only tells the journals which rows training would write.
         """
         if not begin < end <= <size_t>ids.shape[0] < 0x7FFFFFFF:
             raise ValueError("the slice is empty, too long, or outside its ids")
@@ -353,12 +500,10 @@ cdef class Trainer:
             lists = fm_w2v_tags(&offsets[0], &members[0], offsets.shape[0] - 1)
         cdef fm_w2v_slice part = fm_w2v_slice(
             &ids[0], ids.shape[0], begin, end, lists, first_rate, last_rate, seed,
-            self.hot(worker, self.settings.model.inputs, 0),
-            self.hot(worker, self.settings.model.outputs, 2),
-            self.hot(worker, self.settings.model.nodes, 4), NULL,
+            self.hot(worker, &self.settings.model.inputs, 0),
+            self.hot(worker, &self.settings.model.outputs, 2),
+            self.hot(worker, &self.settings.model.nodes, 4), worker, rehearsal,
         )
-        if drawn is not None:
-            part.drawn = <uint8_t *>address(drawn, np.bool_, (self.settings.n_noise_words,), True)
         cdef fm_w2v_result result
         cdef int failed
         with nogil:
@@ -383,7 +528,7 @@ cdef class Trainer:
         cdef fm_inference run = fm_inference(
             epochs[0], epochs[1], epochs[2], rates[0], rates[1], seed
         )
-        if not self.settings.model.frozen or self.hot_rows or not n_tags:
+        if not self.settings.model.frozen or not n_tags:
             raise ValueError("inference needs a frozen model, and a tag")
         if np.shape(vectors) != (len(offsets) - 1, self.settings.model.input_dim):
             raise ValueError("needs a vector for each document")

@@ -76,19 +76,23 @@ def _physical_memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def check_memory(size: int, what: str, remedy: str) -> None:
-    """Refuse more bytes than the machine, container or process may have, before using them."""
-    limits = []
-    if size > 1 << 27:
-        with contextlib.suppress(ValueError, OSError):
-            limits.append(_physical_memory())
-        limits += [most for most, *_ in group_settings("memory.max", _OLDER_MEMORY_LIMIT)]
-        with contextlib.suppress(ImportError):
-            import resource
+def memory_limit() -> float:
+    """Return the most bytes that the machine, container or process may have."""
+    limits = [math.inf]
+    with contextlib.suppress(ValueError, OSError):
+        limits.append(_physical_memory())
+    limits += [most for most, *_ in group_settings("memory.max", _OLDER_MEMORY_LIMIT)]
+    with contextlib.suppress(ImportError):
+        import resource
 
-            if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
-                limits.append(cap)
-    if limits and size > min(limits):
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+            limits.append(cap)
+    return min(limits)
+
+
+def check_memory(size: int, what: str, remedy: str) -> None:
+    """Refuse more bytes than `memory_limit`, before using them."""
+    if size > 1 << 27 and size > (limit := memory_limit()):
         raise MemoryError(
-            f"{what} needs {size / 1e9:,.1f} GB, and there are {min(limits) / 1e9:.1f} GB; {remedy}"
+            f"{what} needs {size / 1e9:,.1f} GB, and there are {limit / 1e9:.1f} GB; {remedy}"
         )

@@ -4,7 +4,7 @@ Each table goes to disk with its words grouped by a hash. A range of hashes from
 from every shard of the text, is then added up at a time, and only the wanted words are kept.
 """
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastmlp._native.words import WordTable
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import ArrayFile
-from fastmlp.text._vocabulary import Seen, Vocabulary, WordIds, words_of
+from fastmlp.text._vocabulary import Seen, Vocabulary, WordIds, are_among
 
 # The most memory for all the reading threads' tables. Adding them up takes a third as much.
 TABLE_BYTES = 96 << 20
@@ -32,7 +32,7 @@ class Wanted(NamedTuple):
 
     min_count: int = 1
     most: int | None = None  # raises min_count until at most this many are left
-    always: Container[str | int] = ()
+    always: Collection[str | int] = ()
 
 
 class CountedWords(NamedTuple):
@@ -134,7 +134,7 @@ class _Kept:
         chosen = table.counts() >= self.least
         if self.wanted.always:
             rare = np.flatnonzero(~chosen).astype(np.uint32)
-            chosen[rare] = [word in self.wanted.always for word in words_of(table, rare)]
+            chosen[rare] = are_among(table, rare, self.wanted.always)
         self.table.merge(table, np.flatnonzero(chosen).astype(np.uint32))
         self.firsts = np.append(self.firsts, firsts[chosen])
 

@@ -1,6 +1,6 @@
 """Reads a corpus, or this process's shard of one, into word ids on disk."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -111,7 +111,7 @@ def read_corpus(
     return encoded
 
 
-def _kept_words(keep: Iterable[str | int]) -> Container[str | int]:
+def _kept_words(keep: Iterable[str | int]) -> Collection[str | int]:
     if isinstance(keep, str):
         raise TypeError("keep must be a list of words, not one str")
     if isinstance(keep, Mapping):  # A model's vocabulary may be far larger than the text.

@@ -9,7 +9,7 @@ import pytest
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, Corpus, Doc2Vec, FastText, TaggedDocument, Word2Vec
-from fastmlp.embeddings.training.weights import _working_copy
+from fastmlp.embeddings.training.weights import _transaction
 
 SMALL = {"vector_size": 8, "sample": 0, "workers": 1, "epochs": 1}
 INTEGERS = {
@@ -121,7 +121,7 @@ each_copier = pytest.mark.parametrize("copier", COPIERS.values(), ids=COPIERS)
 def summed(request, monkeypatch, sentences):
     """Return a model whose `wv` holds sums, and a check that another has its inputs and outputs."""
     if request.param == "on disk":
-        monkeypatch.setattr(_working_copy, "_SET_ASIDE_BYTES", 0)
+        monkeypatch.setattr(_transaction, "_needs_disk", lambda *_: True)
     model = Word2Vec(sentences, preset="fast", **SMALL)
     before = {which: model.keyed_vectors(which).vectors for which in ("input", "output")}
 

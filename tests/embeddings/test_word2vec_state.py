@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 import fastmlp
 from fastmlp import CallbackAny2Vec, KeyedVectors, Word2Vec
 from fastmlp.embeddings.training import _plan, _sweeps
-from fastmlp.embeddings.training.weights import _sampling, _working_copy
+from fastmlp.embeddings.training.weights import _sampling, _transaction
 from fastmlp.io._formats import tensor_file as _tensor_file
 
 SMALL = {"vector_size": 9, "sample": 0, "workers": 1, "epochs": 2}
@@ -47,16 +47,17 @@ def large_model(**options):
 
 @pytest.fixture(params=["in memory", "on disk"])
 def where(request, monkeypatch):
-    """Treat the matrices as small ones, and then as large ones."""
+    """Keep the rows' old values in memory, and then on disk."""
     if request.param == "on disk":
-        monkeypatch.setattr(_working_copy, "_SET_ASIDE_BYTES", 0)
+        monkeypatch.setattr(_transaction, "_needs_disk", lambda *_: True)
 
 
 def at_every_line(action, call):
     """Run `action` before each line of the training code, as another thread might."""
 
     def trace(frame, event, _):
-        if Path(frame.f_code.co_filename).name not in ("_working_copy.py", "_trainer.py"):
+        name = Path(frame.f_code.co_filename).name
+        if name not in ("_transaction.py", "_working_copy.py", "_trainer.py"):
             return None
         action()
         return trace
@@ -164,14 +165,19 @@ def test_a_small_call_copies_few_rows_and_gives_the_same_bits(mode, monkeypatch)
         # With several threads, held-out text is scored by Hogwild, whose batches vary.
         return model.workers == 1 and model.evaluate_loss(FEW), model.loss_history, arrays(model)
 
-    model, sizes, real = large_model(**mode), [], _working_copy.aligned_zeros
+    model, sizes, real = large_model(**mode), [], _transaction.Transaction.keep
     twin = copy.deepcopy(model)
-    monkeypatch.setattr(_working_copy, "aligned_zeros", lambda s: sizes.append(s[0]) or real(s))
+
+    def keep(transaction, *arguments):
+        sizes.extend(len(journal.noted()) for journal in transaction.journals.values())
+        real(transaction, *arguments)
+
+    monkeypatch.setattr(_transaction.Transaction, "keep", keep)
     monkeypatch.setattr(_sampling.Sampling, "__init__", None)  # It visits every word.
     found = update(model)
     assert 0 < max(sizes) < 5000
     monkeypatch.undo()
-    monkeypatch.setattr(_plan.TextPlan, "_select", lambda *arguments: None)
+    monkeypatch.setattr(_plan.TextPlan, "is_small", lambda *arguments: False)
     assert found == update(twin)
 
 

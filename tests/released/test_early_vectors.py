@@ -8,6 +8,7 @@ import pytest
 import fastmlp
 from fastmlp import CallbackAny2Vec, Corpus, TaggedDocument, Word2Vec
 from fastmlp.embeddings.training import _plan, _schedule
+from fastmlp.embeddings.training.weights import _word_choice
 from tests.support.paths import SAVED
 from tests.support.released_files import opened
 
@@ -84,7 +85,9 @@ def test_a_released_corpus_opens():
 
 
 def test_a_released_checkpoint_resumes(tmp_path, monkeypatch):
-    # At the pace that wrote the file, the rest of the run must match an unbroken one.
+    # From the start and at the pace that wrote the file, an unbroken run must match it.
+    start = np.random.PCG64(1).random_raw(6).view(np.int16).reshape(3, 8) * np.float32(2**-18)
+    monkeypatch.setattr(_word_choice, "random_vectors", lambda *_: start.copy())
     monkeypatch.setattr(_plan, "plan_pace", lambda *_: _schedule.Pace(2, 0.5))
     (path := tmp_path / "run").write_bytes((SAVED / "checkpoint-1.model").read_bytes())
     options = {"vector_size": 8, "workers": 1, "epochs": 3, "sample": 0}

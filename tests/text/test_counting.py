@@ -12,7 +12,6 @@ import pytest
 import fastmlp
 from fastmlp import Corpus, Phrases, Word2Vec
 from fastmlp._native.word2vec import Model
-from fastmlp.embeddings.training.weights import _working_copy
 from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.text import _corpus_encoder, _counting
 
@@ -92,20 +91,6 @@ def test_a_saved_corpus_trains_as_its_text_does(zipf, tmp_path):
         Corpus.load(path)
 
 
-def test_large_weights_wait_on_disk(sentences, monkeypatch):
-    usual = Word2Vec(sentences, **SMALL)
-    monkeypatch.setattr(_working_copy, "_SET_ASIDE_BYTES", 0)
-    model = Word2Vec(sentences, **SMALL)
-    assert np.array_equal(model.wv.vectors, usual.wv.vectors)
-    with pytest.raises(FloatingPointError):
-        model.train(sentences, start_alpha=1000)
-    assert np.array_equal(model.syn1neg, usual.syn1neg)
-    held = model.wv.vectors
-    model.train(sentences)
-    assert model.wv.vectors is held
-    assert not np.array_equal(held, usual.wv.vectors)
-
-
 def test_a_model_past_memory_is_refused_with_its_size(monkeypatch):
     monkeypatch.setattr("fastmlp._util.memory._physical_memory", lambda: 4_096_000)
     with pytest.raises(MemoryError, match=r"2,000 words .* needs 0\.3 GB.*min_count.*vector_size"):
@@ -148,3 +133,12 @@ def test_rows_past_element_2_to_the_32(tmp_path, objective, target):
         return [matrix[rows, :3].tolist() for matrix in pair]
 
     assert step([2**17 + 1, 2**18 + 1, 2**18 + 2]) == step([0, 1, 2])
+
+
+@pytest.mark.parametrize("others", [[], range(100, 200_000), [None], [2**70]], ids=str)
+def test_known_words_are_found_whichever_side_is_larger(others):
+    text = [["rare", "猫", 7, "7", "猫", "unknown", "common"], ["common"] * 3]
+    known = {key: row for row, key in enumerate([*others, "absent", 7, "猫", "rare"])}
+    words = Corpus(text, min_count=4, keep=known).encoded.vocabulary
+    assert words.words(slice(None)) == ["common", "猫", "rare", 7]
+    assert words.look_up(known, -1).tolist() == [-1, known["猫"], known["rare"], known[7]]

@@ -1,13 +1,11 @@
 """Tells when Word2Vec's weights are running away."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
 from fastmlp.embeddings.training._settings import Settings
-from fastmlp.embeddings.training.weights._working_copy import WorkingCopy
+from fastmlp.embeddings.training.weights._transaction import Transaction
+from fastmlp.embeddings.training.weights._working_copy import check_finite
 
 # Training has diverged if a slice's loss is this many times an untrained model's.
 _DIVERGED_SLICE = 50
@@ -38,23 +36,20 @@ class SliceTotals(NamedTuple):
 
 
 class Guard:
-    """Checks that raise FloatingPointError, naming the rate."""
+    """Checks that raise FloatingPointError, naming the rate. They look at the rows in use."""
 
-    def __init__(
-        self, settings: Settings, untrained_loss: float, copies: Iterable[WorkingCopy]
-    ) -> None:
-        self.settings, self.untrained_loss, self.copies = settings, untrained_loss, list(copies)
-        if not math.isfinite(largest := self._largest_weight()):
-            raise ValueError("the model's vectors hold nan or infinity")
-        self.grown_weight = _GROWN_WEIGHT * largest
-        self.weight_limit = _DIVERGED_WEIGHT * max(1.0, largest)
+    def __init__(self, settings: Settings, untrained_loss: float, weights: Transaction) -> None:
+        self.settings, self.untrained_loss, self.weights = settings, untrained_loss, weights
+        # A callback or a checkpoint may have changed the rows since they were noted.
+        self.largest_given = check_finite(weights.largest_now())
 
-    def _largest_weight(self) -> float:
-        return float(np.max([copy.largest() for copy in self.copies]))
+    def _largest_at_start(self) -> float:
+        return max(self.largest_given, check_finite(self.weights.largest_before()))
 
     def check_slice(self, totals: SliceTotals) -> None:
         """Raise if a slice's loss shows that the weights have run away."""
         if not totals.loss <= _DIVERGED_SLICE * self.untrained_loss * totals.examples + 1:
+            self._largest_at_start()  # The rate is not to blame for a nan that was there before.
             raise self._diverged(f"the loss reached {totals.mean_loss:.3g}")
 
     def check_epoch(self, totals: SliceTotals) -> None:
@@ -63,15 +58,16 @@ class Guard:
         A trained model can also be confidently wrong about a new text, with its weights at rest.
         """
         is_high = totals.mean_loss > _DIVERGED_EPOCH * self.untrained_loss + 1e-3
-        if is_high and not self._largest_weight() <= self.grown_weight:
+        if is_high and not self.weights.largest_now() <= _GROWN_WEIGHT * self._largest_at_start():
             raise self._diverged(
                 f"the loss is {totals.mean_loss:.3g} ({self.untrained_loss:.3g} untrained)"
             )
 
     def check_weights(self) -> None:
         """Raise if the weights themselves show it."""
-        if not self._largest_weight() <= self.weight_limit:
-            raise self._diverged(f"weights reached {self._largest_weight():.3g}")
+        limit = _DIVERGED_WEIGHT * max(1.0, self._largest_at_start())
+        if not (largest := self.weights.largest_now()) <= limit:
+            raise self._diverged(f"weights reached {largest:.3g}")
 
     def _diverged(self, symptom: str) -> FloatingPointError:
         settings = self.settings

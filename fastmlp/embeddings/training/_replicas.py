@@ -45,6 +45,7 @@ class Usage(NamedTuple):
     updates: NDArray[
         np.float64
     ]  # in a round, over all replicas, as a fraction of what may be summed
+    rows: NDArray[np.intp]  # which rows these are. No other row changes.
 
 
 class _Changes(NamedTuple):
@@ -79,11 +80,12 @@ class Replicas:
         self.buffers = {name: self._buffers(name, self.travelling) for name in usage}
         self.leaving: list[_Changes] = []
         self.arrived: list[tuple[_Changes, VectorMatrix]] = []  # local, and joined
-        for name, (places, updates) in usage.items():
-            self.order[name] = np.argsort(places, kind="stable").astype(np.uint32)
-            self.places[name] = places[self.order[name]]
+        for name, (places, updates, rows) in usage.items():
+            by_place = np.argsort(places, kind="stable")
+            self.order[name], self.places[name] = rows[by_place].astype(np.uint32), places[by_place]
             rounds_apart = 2 ** np.ceil(np.log2(np.maximum(1, (places + 1) / self.every_round)))
-            self.damping[name] = (1 - 1 / np.maximum(1, updates * rounds_apart)).astype(np.float32)
+            self.damping[name] = np.zeros(len(base[name].rows), np.float32)
+            self.damping[name][rows] = 1 - 1 / np.maximum(1, updates * rounds_apart)
 
     def due(self, rounds_done: int) -> int:
         """Return how many rows are merged after this many rounds."""

@@ -167,9 +167,8 @@ def plan_merging(settings: Settings, workers: int, slices: Slices, sampling: Sam
         return NO_HOT_ROWS
     # Replicas gather all copies after every round, so they have few.
     floats = min(_HOT_FLOATS_PER_THREAD * (1 if slices.n_replicas else workers), _MOST_HOT_FLOATS)
-    frequencies, _ = sampling.ranking(max(5, settings.noise_words))
-    if not settings.loss:
-        frequencies = frequencies[: max(1, floats // padded(settings.output_size))]
+    most = None if settings.loss else max(1, floats // padded(settings.output_size))
+    frequencies = sampling.update_frequencies(max(5, settings.noise_words), slice(most))
     if settings.hs:  # Node i is met about once in i steps.
         frequencies = np.maximum(frequencies, 1 / np.arange(1, len(frequencies) + 1))
     pressure = (workers - 1) * _relative_step(settings, slices.reach)

@@ -44,6 +44,11 @@ class TextSlice(NamedTuple):
     n_tokens: int
     tags: Ragged | None
 
+    @property
+    def tag_lists(self) -> tuple[NDArray[np.int64], NDArray[np.uint32]] | None:
+        """The tags as the kernels take them."""
+        return None if self.tags is None else (self.tags.offsets, self.tags.members)
+
 
 class Slices:
     """One rank's part of an epoch, as `n_rounds` rounds of `per_round` slices.

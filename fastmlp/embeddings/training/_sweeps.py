@@ -1,48 +1,63 @@
-"""Trains working copies of the weights for one epoch, on Hogwild threads or as replicas."""
+"""Trains the weights for one epoch, on Hogwild threads or as replicas."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._native.word2vec import Journal
 from fastmlp._util.threads import meanwhile, run_slices
 from fastmlp.embeddings.training._divergence import SliceTotals
 from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._replicas import Replicas
-from fastmlp.embeddings.training.weights._working_copy import Copies, WorkingCopy
+from fastmlp.embeddings.training.weights._working_copy import (
+    Copies,
+    Selection,
+    copy_rows,
+    padded_like,
+)
 
 Rate = Callable[[float], float]  # from the fraction of the sweep that is done
 
 
 class Sweeper:
-    """Trains `copies` in place. Call `prepare` first, and again whenever they were edited."""
+    """Trains `matrices` in place. Call `prepare` first, and again whenever they were edited.
 
-    def __init__(self, plan: TextPlan, copies: Copies, ranks: Ranks) -> None:
-        self.plan, self.copies, self.ranks = plan, copies, ranks
-        self.trained, self.replicas = [copies], None
+    Hogwild threads tell the `journals` of each row before they write it. Replicas copy and merge
+    the rows of the `selection`, or all rows, which the caller must have noted.
+    """
+
+    def __init__(
+        self,
+        plan: TextPlan,
+        matrices: Copies,
+        ranks: Ranks,
+        journals: Mapping[str, Journal] | None = None,
+        selection: Selection | None = None,
+    ) -> None:
+        self.plan, self.matrices, self.ranks, self.selection = plan, matrices, ranks, selection
+        self.trained, self.replicas, self.journals = [matrices], None, journals
         if plan.slices.n_replicas:
             self.trained = [
-                {
-                    name: WorkingCopy(copies[name].shared, layout)
-                    for name, layout in plan.layouts.items()
-                }
+                {name: padded_like(own.shared, not selection) for name, own in matrices.items()}
                 for _ in range(plan.slices.n_replicas)
             ]
-            usage, every_row = {name: plan.usage(name) for name in copies}, bool(plan.settings.loss)
-            self.replicas = Replicas(copies, self.trained, usage, plan.n_words, every_row, ranks)
+            usage = {name: plan.usage(name, selection) for name in matrices}
+            every_row, self.journals = bool(plan.settings.loss), None
+            self.replicas = Replicas(matrices, self.trained, usage, plan.n_words, every_row, ranks)
 
     def prepare(self, update_scales: NDArray[np.float32] | None) -> None:
-        """Take in `copies` and the frozen words as they are now."""
+        """Take in the matrices and the frozen words as they are now."""
         self.trainers = []
         for replica in self.trained:
-            if replica is not self.copies:
+            if replica is not self.matrices:
                 for name, copy in replica.items():
-                    copy.shared[:] = self.copies[name].shared
-            matrices = {name: copy.rows for name, copy in replica.items()}
-            self.trainers.append(self.plan.kernel_trainer(matrices, update_scales))
-        self.settle()
+                    rows = self.selection[name] if self.selection else None
+                    copy_rows(copy.shared, self.matrices[name].shared, rows)
+            matrices = {name: own.rows for name, own in replica.items()}
+            self.trainers.append(self.plan.kernel_trainer(matrices, update_scales, self.journals))
 
     def settle(self) -> None:
         """Merge the threads' private copies of the hot rows into the shared ones."""
@@ -127,7 +142,7 @@ class Sweeper:
             self.trainers[number % len(self.trainers)],
             worker % self.plan.hogwild_threads,
         )
-        tags = None if part.tags is None else (part.tags.offsets, part.tags.members)
+        tags = part.tag_lists
         result = trainer.train(
             thread, part.ids, part.begin, part.end, first_rate, last_rate, part.seed, tags=tags
         )

@@ -6,9 +6,6 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastmlp._util.checks import warn
 from fastmlp._util.display import progress_bar
 from fastmlp._util.signals import HeldSignals
@@ -23,12 +20,9 @@ from fastmlp.embeddings.training._plan import TextPlan
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training._sweeps import Sweeper
+from fastmlp.embeddings.training.weights._transaction import Transaction
 from fastmlp.embeddings.training.weights._weights import Weights
-from fastmlp.embeddings.training.weights._working_copy import (
-    RowCheckout,
-    WholeCheckout,
-    copy_weights,
-)
+from fastmlp.embeddings.training.weights._working_copy import Selection, copy_weights
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.model_file import Tensors
 from fastmlp.io._formats.tensor_file import checksum
@@ -36,6 +30,8 @@ from fastmlp.text._encoded_text import EncodedText
 
 # A random stream that no epoch uses.
 _HELD_OUT_STREAM = 2**32 - 1
+# With this many tokens for each row, noting every row at once is quicker than asking at each use.
+_TOKENS_TO_NOTE_ALL = 200
 
 
 class TrainerHooks(NamedTuple):
@@ -69,7 +65,7 @@ class Trainer:
     """Trains `weights` once. An error leaves them as they were; an interruption does not."""
 
     plan: TextPlan
-    checkout: RowCheckout | WholeCheckout
+    transaction: Transaction
     sweeper: Sweeper
     guard: Guard
 
@@ -94,13 +90,6 @@ class Trainer:
         self.facts: dict[str, Any] = {}
         self.in_callback, self.tokens_resumed = False, 0
 
-    def _needs_every_row(self) -> bool:
-        """Return whether rows change, or are looked at, that training itself does not touch."""
-        summed = self.weights.sums is not None
-        # Callbacks see input vectors, so every row must have its output vector subtracted.
-        shows_inputs = summed and any(self.hooks.callbacks.values())
-        return bool(self.checkpoints) or shows_inputs or summed != self.settings.add_outputs
-
     def run(
         self, text: EncodedText, cache_dir: PathLike | None, progress: bool | None
     ) -> TrainerResult:
@@ -108,22 +97,38 @@ class Trainer:
         started = time.perf_counter()
         rows = text.vocabulary.look_up(self.weights.wv.key_to_index, -1)
         with self.weights.covering(rows, self.settings):
-            self._plan(text, rows, cache_dir)
+            self.plan = plan = TextPlan(self.weights, self.settings, text, rows, self.ranks)
+            n_tokens = len(text.ids) * self.settings.epochs
+            self.transaction = Transaction(
+                self.weights, self.settings, plan.n_rows, plan.slices.workers, n_tokens, cache_dir
+            )
             interruption = self._train(progress if self.ranks.rank == 0 else False)
         self.weights.note_trained(text, self.settings)
         counts = TokenCounts((self.position.total.words, self.position.total.tokens))
         counts.tokens_resumed, counts.bytes_sent = self.tokens_resumed, self.ranks.bytes_sent
         return TrainerResult(counts, time.perf_counter() - started, interruption)
 
-    def _plan(self, text: EncodedText, rows: NDArray[np.int64], cache_dir: PathLike | None) -> None:
-        weights, settings = self.weights, self.settings
-        epochs = 0 if self._needs_every_row() else settings.epochs
-        streams = range(self.first_stream, self.first_stream + epochs)
-        self.plan = TextPlan(weights, settings, text, rows, self.ranks, streams)
-        if self.plan.selection:
-            self.checkout = RowCheckout(weights, self.plan.selection)
-        else:
-            self.checkout = WholeCheckout(weights, self.plan.layouts, cache_dir)
+    def _open(self) -> Selection | None:
+        """Open the transaction. Return the rows that the call writes, if it had to find them.
+
+        Hogwild threads note each row as they reach it. Whatever else writes to the weights needs
+        its rows noted beforehand: those that a rehearsal finds if the call is small, or else all.
+        """
+        settings, plan, selection = self.settings, self.plan, None
+        has_callbacks = any(self.hooks.callbacks.values())
+        resumes = self.checkpoints is not None and self.checkpoints.resume
+        n_tokens = len(plan.slices.text.ids) * settings.epochs
+        is_long = n_tokens >= _TOKENS_TO_NOTE_ALL * max(plan.n_rows.values())
+        if resumes or has_callbacks or plan.summed or plan.slices.n_replicas or is_long:
+            # Callbacks and checkpoints see input vectors, so they need every sum taken apart.
+            keeps_sums = settings.add_outputs and not (has_callbacks or self.checkpoints)
+            every_row = resumes or (not keeps_sums if plan.summed else settings.add_outputs)
+            if plan.is_small(settings.epochs) and not every_row:
+                first = self.first_stream
+                selection = plan.rehearse(range(first, first + settings.epochs))
+            self.transaction.note(selection)
+        self.transaction.open(selection)
+        return selection
 
     def _train(self, progress: bool | None) -> BaseException | None:
         """Return what interrupted the epochs, if anything did."""
@@ -146,38 +151,39 @@ class Trainer:
         with HeldSignals(True):
             if keep:
                 self.sweeper.settle()
-                # Each working copy is freed as soon as its rows are back in the model.
-                del self.sweeper, self.guard
-                self.checkout.keep(self.settings.add_outputs)
+                del self.sweeper  # This frees any replicas.
+                self.transaction.keep(self.settings.add_outputs)
+                self.weights.refresh()
             else:
-                self.checkout.undo()
-            self.weights.refresh()
+                self.transaction.undo()
 
     def _begin(self) -> None:
         """Check that the ranks agree, and go to where a checkpoint left off."""
         weights, ranks, checkpoints = self.weights, self.ranks, self.checkpoints
-        copies = self.checkout.open(self.plan.layouts)
+        selection, matrices = self._open(), self.transaction.matrices
         if checkpoints or ranks.size > 1:
             self.facts = training_facts(weights, self.plan, ranks)
         if ranks.size > 1:
-            state = checksum("", {name: copy.shared for name, copy in copies.items()})
+            state = checksum("", {name: own.shared for name, own in matrices.items()})
             ranks.agree(self.facts | {"the weights": state, "checkpoint": bool(checkpoints)})
         if checkpoints and ranks.first(checkpoints.resume):
             self.position, self.history = checkpoints.restore(
-                copies, weights, self.facts, self.plan, self.history
+                matrices, weights, self.facts, self.plan, self.history
             )
             self.first_stream = len(self.history.losses) - self.position.epoch
             self.tokens_resumed = self.position.total.tokens
-        self.sweeper = Sweeper(self.plan, copies, ranks)
+        self.sweeper = Sweeper(
+            self.plan, matrices, ranks, self.transaction.open_journals(), selection
+        )
         self._prepare()
         self.hooks.show(self.history)
 
     def _prepare(self) -> None:
-        """Pass the present rates, frozen words and working copies to the kernels."""
+        """Pass the present rates, frozen words and weights to the kernels."""
         rates = {"alpha": self.history.alpha, "min_alpha": self.history.min_alpha}
         self.settings = self.settings.checked(vars(self.settings) | rates)
         self.sweeper.prepare(self.weights.update_scales())
-        self.guard = Guard(self.settings, self.plan.untrained_loss, self.sweeper.copies.values())
+        self.guard = Guard(self.settings, self.plan.untrained_loss, self.transaction)
 
     def _epochs(self, progress: bool | None) -> None:
         settings, n_tokens = self.settings, self.plan.slices.text.n_tokens
@@ -243,13 +249,13 @@ class Trainer:
         return bool(self.checkpoints and (self.signals.caught or self.checkpoints.due()))
 
     def _settle(self) -> None:
-        """Bring every change into the working copies, and check them."""
+        """Bring every change into the weights, and check them."""
         self.sweeper.settle()
         self.guard.check_weights()
 
     def _show(self) -> None:
         self._settle()
-        self.checkout.show()
+        self.transaction.show()
         self.weights.refresh()
 
     def _checkpoint(self) -> None:
@@ -276,7 +282,7 @@ class Trainer:
         self.in_callback = False
         self.weights.check(self.settings)
         self.history = self.hooks.read()
-        self.checkout.take_changes()
+        self.transaction.take_changes()
         self._prepare()
 
 
@@ -285,10 +291,10 @@ def held_out_loss(
 ) -> SliceTotals:
     """Go through the text once, with copies of the weights and a rate of zero."""
     rows = text.vocabulary.look_up(weights.wv.key_to_index, -1)
-    plan = TextPlan(weights, settings, text, rows, ranks, [_HELD_OUT_STREAM])
-    copies = copy_weights(weights, plan.selection, plan.layouts)
-    sweeper, totals = Sweeper(plan, copies, ranks), [SliceTotals()]
+    plan = TextPlan(weights, settings, text, rows, ranks)
+    selection = plan.rehearse([_HELD_OUT_STREAM]) if plan.is_small(1) else None
+    copies = copy_weights(weights, plan.n_rows, selection)
+    sweeper, totals = Sweeper(plan, copies, ranks, selection=selection), [SliceTotals()]
     sweeper.prepare(weights.update_scales())
-    Guard(plan.settings, plan.untrained_loss, copies.values())  # It refuses nan and infinity.
     sweeper.sweep(_HELD_OUT_STREAM, lambda fraction: 0.0, totals.append)
     return reduce(SliceTotals.plus, totals)

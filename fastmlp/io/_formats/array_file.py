@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import tempfile
 import threading
 import weakref
@@ -68,6 +69,16 @@ class ArrayFile:
         """Write rows at the end, and return where they begin."""
         self.write(start := len(self), rows)
         return start
+
+    def reserve(self, n_rows: int) -> None:
+        """Lengthen it with zeros that have their place on the disk, as a writable map needs."""
+        first, self.shape = len(self), (n_rows, *self.shape[1:])
+        if sys.platform == "linux":
+            os.posix_fallocate(self._file.fileno(), self._offset, self._row_bytes * n_rows)
+        else:
+            for block in row_blocks(self):
+                start = max(first, block.start)
+                self.write(start, np.zeros((max(0, block.stop - start), *self.shape[1:])))
 
     def mapped(self) -> NDArray[Any]:
         """Return a read-only map, which takes memory only for the rows that are read."""

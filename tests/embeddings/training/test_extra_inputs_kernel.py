@@ -95,12 +95,8 @@ class Case:
         return total, inputs, outputs
 
     def check(self, expected, name, lists=(), frozen=False, **more):
-        def laid_out(matrix):
-            spare = 0 if frozen else -matrix.shape[1] % LINE_FLOATS
-            return np.pad(matrix, [(0, 0), (0, spare)])
-
         inputs, others, outputs, nodes = map(
-            laid_out, (self.inputs[:N_WORDS], self.inputs[N_WORDS:], *self.outputs)
+            np.copy, (self.inputs[:N_WORDS], self.inputs[N_WORDS:], *self.outputs)
         )
         given = np.pad(others[:1], [(0, 0), (0, -self.dim % LINE_FLOATS)]) if frozen else others
         model = Model(
@@ -124,7 +120,7 @@ class Case:
         assert np.abs(expected[1][N_WORDS:] - self.inputs[N_WORDS:]).max() > 1e-5
         found = np.vstack([inputs, others]), outputs, nodes
         for matrix, wanted in zip(found, (expected[1], *expected[2]), strict=True):
-            np.testing.assert_allclose(matrix, laid_out(wanted), rtol=2e-5, atol=1e-5)
+            np.testing.assert_allclose(matrix, wanted, rtol=2e-5, atol=1e-5)
 
 
 def check_subwords(objective, dim, n_negatives, depth, seed=0):

@@ -54,7 +54,8 @@ def test_reference_losses_have_known_answers():
 def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, seed=0, **more):
     """`more` may ask for paths up to a `depth`, the `softmax`, or rows that are partly `frozen`."""
     rng, power = np.random.default_rng(seed), more.get("power", 0.5)
-    weights = np.zeros((3, n_rows, -(-dim // LINE_FLOATS) * LINE_FLOATS), np.float32)
+    # What lies between the rows must be neither read nor written.
+    weights = np.full((3, n_rows, dim + more.get("gap", 0)), np.nan, np.float32)
     weights[..., :dim] = rng.normal(size=(3, n_rows, dim)) * scale / dim**0.25
     words = rng.integers(n_rows, size=2 * radius + 3, dtype=np.uint32)
     negatives = rng.integers(n_rows, size=(n_steps, n_negatives), dtype=np.uint32)
@@ -95,7 +96,16 @@ def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, s
     loss = model.take_steps(words, np.array(steps, np.uint32), negatives, RATE, paths)
     assert loss == pytest.approx(expected_loss, rel=2e-5, abs=1e-5)
     np.testing.assert_allclose(weights[..., :dim], expected, rtol=2e-5, atol=1e-5 * scale)
-    assert not weights[..., dim:].any()
+    assert np.isnan(weights[..., dim:]).all()
+
+
+@each_objective
+@pytest.mark.parametrize("dim", [*range(1, 18), 31, 32, 33, 64, 68, 128, 129, 300])
+@pytest.mark.parametrize(
+    ("n_negatives", "more"), [(5, {}), (9, {"frozen": 1}), (0, {"depth": 7}), (0, {"softmax": 1})]
+)
+def test_a_step_stays_within_its_rows(target, objective, dim, n_negatives, more):
+    compare(objective, dim, n_negatives, radius=3, n_rows=9, n_steps=2, gap=3, **more)
 
 
 @each_objective

@@ -6,7 +6,7 @@ from gensim.models import Word2Vec as Gensim
 
 from fastmlp import FastText, Word2Vec
 from fastmlp._native import word2vec as kernels
-from fastmlp.embeddings.training import _plan, _slices, _sweeps
+from fastmlp.embeddings.training import _schedule, _slices, _sweeps
 
 
 def walks(nodes=200, groups=4):
@@ -126,32 +126,33 @@ def test_many_threads_keep_hot_rows_in_a_long_call(monkeypatch, sentences, optio
         plan_of(monkeypatch, sentences, workers=64, epochs=epochs, **options).merging
         for epochs in (1, 50_000)
     )
-    assert short is _plan.NO_HOT_ROWS
+    assert short is _schedule.NO_HOT_ROWS
     assert (len(long.patience), long.batch_steps) == (100, kernels.MAX_BATCH)
 
 
 @pytest.mark.parametrize(("summed_uses", "share"), [(1000, 1), (24, 0.5), (1, 0.25)])
 def test_a_merge_adds_less_of_a_change_that_took_many_uses(summed_uses, share):
-    # Row 0 has eight tokens, which count as 48 uses. Each of four workers has a copy and a base.
-    inputs, outputs = np.zeros((2, 2 + 8, kernels.LINE_FLOATS), np.float32)
-    outputs[:, 0] = 1
-    trainer = kernels.Trainer(
-        kernels.Model(inputs, outputs, 1, 1, "skip_gram"),
-        kernels.Noise([1, 0]),
-        (),
-        [0, 1],
-        [kernels.ALWAYS_KEEP] * 2,
-        window=1,
-        shrink_windows=False,
-        step_context=2,
-        noise_uses=1,
-        workers=4,
-        patience=[1000],
-        summed_uses=summed_uses,
-        batch_steps=512,
-    )
-    trainer.train(0, np.zeros(8, np.uint32), 0, 8, 0.1, 0.1, 0)
-    change = inputs[2, 0]
-    assert inputs[0, 0] == 0 < change
-    trainer.merge_hot_rows()
-    np.testing.assert_allclose(np.delete(inputs[:, 0], 1), share * change, rtol=1e-6)
+    def merged(summed_uses):
+        # Row 0 has eight tokens, which count as 48 uses.
+        inputs, outputs = np.zeros((2, 1), np.float32), np.ones((2, 1), np.float32)
+        trainer = kernels.Trainer(
+            kernels.Model(inputs, outputs, 1, 1, "skip_gram"),
+            kernels.Noise([1, 0]),
+            (),
+            [0, 1],
+            [kernels.ALWAYS_KEEP] * 2,
+            window=1,
+            shrink_windows=False,
+            step_context=2,
+            noise_uses=1,
+            workers=4,
+            patience=[1000] if summed_uses else [],
+            summed_uses=summed_uses or 1,
+            batch_steps=512,
+        )
+        trainer.train(0, np.zeros(8, np.uint32), 0, 8, 0.1, 0.1, 0)
+        assert (inputs[0, 0] == 0) == bool(summed_uses)
+        trainer.merge_hot_rows()
+        return inputs[0, 0]
+
+    assert merged(summed_uses) == pytest.approx(share * merged(None), rel=1e-6)

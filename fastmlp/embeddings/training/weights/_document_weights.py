@@ -65,6 +65,7 @@ class DocumentWeights(Weights):
     """Adds the "documents", which are kept in `dv`."""
 
     tensor_names: ClassVar = Weights.tensor_names | {"documents": "dv.vectors"}
+    first_random_rows: ClassVar = {"documents": _RANDOM_STREAM}
 
     def __init__(self, wv: KeyedVectors) -> None:
         super().__init__(wv)

@@ -19,10 +19,11 @@ class Sampling:
         self.counts = counts.copy()
         self.sample, self.exponent = settings.sample, settings.ns_exponent
         self.total = self._counts().sum()
-        self.noise = Noise(self._noise_weights())
+        self.noise = Noise(noise := self._noise_weights())
         seen = self._counts()
         kept = self.keep_probabilities(slice(None)) * seen
-        self.kept_fraction = float(kept.sum() / self.total)
+        self._kept_total, self._noise_total = kept.sum(), noise.sum()
+        self.kept_fraction = float(self._kept_total / self.total)
         self.median_uses = float(np.median(kept))  # in an epoch
         # This is measured before subsampling, which would make the counts of any corpus even.
         self.evenness = min(1.0, float(np.median(seen) / seen.mean()))
@@ -37,8 +38,8 @@ class Sampling:
         """Return these words' counts, taking one that was never seen as seen once."""
         return np.asarray(np.maximum(self.counts[words], 1), np.int64)
 
-    def _noise_weights(self) -> Frequencies:
-        return np.asarray(self._counts().astype(np.float64) ** self.exponent)
+    def _noise_weights(self, words: slice = slice(None)) -> Frequencies:
+        return np.asarray(self._counts(words).astype(np.float64) ** self.exponent)
 
     def keep_probabilities(self, words: slice | NDArray[np.int64]) -> Frequencies:
         """Return the probability that subsampling keeps each of these words."""
@@ -50,10 +51,11 @@ class Sampling:
         ratio = threshold / counts
         return np.asarray(np.minimum(1.0, np.sqrt(ratio) + ratio))
 
-    def update_frequencies(self, negatives: int) -> Frequencies:
+    def update_frequencies(self, negatives: int, words: slice = slice(None)) -> Frequencies:
         """Return how often each word's row is updated for a token: as itself, and as noise."""
-        kept, noise = self.keep_probabilities(slice(None)) * self._counts(), self._noise_weights()
-        return np.asarray(kept / kept.sum() + negatives * noise / noise.sum())
+        kept = self.keep_probabilities(words) * self._counts(words)
+        noise = self._noise_weights(words)
+        return np.asarray(kept / self._kept_total + negatives * noise / self._noise_total)
 
     def ranking(self, negatives: int) -> tuple[Frequencies, NDArray[np.intp]]:
         """Return `update_frequencies`, and each word's place when the largest is first."""

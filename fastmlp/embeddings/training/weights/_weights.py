@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import build_tree
 from fastmlp._util.errors import NoWordsError
-from fastmlp._util.memory import extended
+from fastmlp._util.memory import aligned_zeros, extended
 from fastmlp._util.ragged import Ragged
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.embeddings.training.weights._huffman import Tree
@@ -87,6 +87,8 @@ class Weights:
 
     # Where a model file has each matrix.
     tensor_names: ClassVar = {"inputs": "vectors", "outputs": "outputs", "nodes": "nodes"}
+    # The number that a matrix's first row has among the random vectors, where that is not 0.
+    first_random_rows: ClassVar[Mapping[str, int]] = {}
 
     def __init__(self, wv: KeyedVectors) -> None:
         self.wv, self.outputs, self.nodes = wv, _NO_ROWS, _NO_ROWS
@@ -228,7 +230,7 @@ class Weights:
             if name == "nodes" and not self.tree:
                 self.tree = self._new_tree(np.asarray(np.maximum(self._counts(), 1), np.int64))
             if not len(self[name]):
-                self[name] = np.zeros((self.n_words, settings.output_size), np.float32)
+                self[name] = aligned_zeros((self.n_words, settings.output_size))
 
     def _new_tree(self, counts: NDArray[np.int64]) -> Tree:
         """Return the Huffman tree, with the words of each count scattered over their leaves.

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._native.word2vec import draw_rows
 from fastmlp._native.words import WordTable
 from fastmlp._util.checks import check_integer
-from fastmlp._util.memory import check_memory
+from fastmlp._util.memory import aligned_zeros, check_memory
 from fastmlp.embeddings.training._settings import Settings, whole_to_int
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._working_copy import padded
@@ -22,7 +23,6 @@ TrimRule = Callable[[Any, int, int], int | None]
 
 # Each step of the full softmax visits every word.
 MAX_SOFTMAX_WORDS = 100_000
-_RANDOM_AT_ONCE = 1 << 20
 # For its string, its place in key_to_index, and the tables that training keeps.
 BYTES_PER_KEY = 300
 
@@ -147,11 +147,7 @@ def add_words(weights: Weights, choice: ChosenWords, settings: Settings) -> None
 
 
 def random_vectors(n_rows: int, settings: Settings, first_row: int) -> VectorMatrix:
-    """Return numbers uniform in ±1/dim. Sixteen bits each are plenty, and faster to draw."""
-    vectors = np.empty((n_rows, settings.vector_size), np.float32)
-    bits = np.random.PCG64([settings.seed, first_row] if first_row else settings.seed)
-    flat, unit = vectors.reshape(-1), np.float32(1 / (settings.vector_size << 15))
-    for start in range(0, len(flat), _RANDOM_AT_ONCE):
-        part = flat[start : start + _RANDOM_AT_ONCE]
-        part[:] = bits.random_raw(-(-len(part) // 4)).view(np.int16)[: len(part)] * unit
+    """Return numbers uniform in ±1/dim. A row follows from its number, so it can be drawn again."""
+    vectors = aligned_zeros((n_rows, settings.vector_size))
+    draw_rows(vectors, settings.seed % 2**64, first_row)
     return vectors
