@@ -42,7 +42,7 @@
         .network = {network_forward, network_loss, network_backward},          \
         .chain = {chain_posterior, chain_best_path},                           \
         .long_vectors = {add_dots, weighted_sum},                              \
-        .replicas = {combine_rows, add_rows},                                  \
+        .replicas = {combine_rows, add_rows, pack_rows, join_packed, unpack},  \
         .rows = {sum_listed_rows, dot_each_row},                               \
         .subwords = {compose, spread},                                         \
         .grams = {character_keys, word_hashes, word_keys},                     \

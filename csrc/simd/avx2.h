@@ -18,6 +18,11 @@ FM_INLINE vec vec_from_bytes(const uint8_t *p, int shift, int mask) {
     const __m256i wide = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)p));
     return _mm256_cvtepi32_ps(_mm256_and_si256(_mm256_srli_epi32(wide, shift), _mm256_set1_epi32(mask)));
 }
+FM_INLINE void vec_store_bytes(uint8_t *p, vec v) {
+    const __m256i whole = _mm256_cvttps_epi32(v);
+    const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+    _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(shorts, shorts));
+}
 FM_INLINE void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
 FM_INLINE __m256i first_lanes(size_t n) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));

@@ -18,6 +18,9 @@ FM_INLINE vec vec_from_bytes(const uint8_t *p, int shift, int mask) {
     const __m512i wide = _mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)p));
     return _mm512_cvtepi32_ps(_mm512_and_si512(_mm512_srli_epi32(wide, (unsigned)shift), _mm512_set1_epi32(mask)));
 }
+FM_INLINE void vec_store_bytes(uint8_t *p, vec v) {
+    _mm_storeu_si128((__m128i *)p, _mm512_cvtepi32_epi8(_mm512_cvttps_epi32(v)));
+}
 FM_INLINE void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
 FM_INLINE __mmask16 first_lanes(size_t n) { return (__mmask16)((1u << n) - 1); }
 FM_INLINE vec vec_load_first(const float *p, size_t n) { return _mm512_maskz_loadu_ps(first_lanes(n), p); }

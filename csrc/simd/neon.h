@@ -13,6 +13,10 @@ FM_INLINE vec vec_from_bytes(const uint8_t *p, int shift, int mask) {
     const int32x4_t wide = {p[0], p[1], p[2], p[3]};
     return vcvtq_f32_s32(wide >> shift & mask);
 }
+FM_INLINE void vec_store_bytes(uint8_t *p, vec v) {
+    const int32x4_t whole = vcvtq_s32_f32(v);
+    FM_UNROLL for (int k = 0; k < 4; k++) p[k] = (uint8_t)whole[k];
+}
 FM_INLINE void vec_store(float *p, vec v) { vst1q_f32(p, v); }
 FM_INLINE vec vec_load_first(const float *p, size_t n) {
     return (vec){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};

@@ -24,6 +24,11 @@ FM_INLINE vec vec_load_once(const float *p) { return vec_load(p); }
 FM_INLINE vec vec_from_bytes(const uint8_t *p, int shift, int mask) {
     return __builtin_convertvector((vec_bits){p[0], p[1], p[2], p[3]} >> shift & mask, vec);
 }
+/* p[k] is lane k without its fraction. Every lane must be at least 0 and under 256. */
+FM_INLINE void vec_store_bytes(uint8_t *p, vec v) {
+    const vec_bits whole = __builtin_convertvector(v, vec_bits);
+    FM_UNROLL for (int k = 0; k < 4; k++) p[k] = (uint8_t)whole[k];
+}
 FM_INLINE void vec_store(float *p, vec v) { memcpy(p, &v, sizeof v); }
 /* These touch only the first n floats, for 0 < n < VEC_WIDTH. The other lanes load as zero. */
 FM_INLINE vec vec_load_first(const float *p, size_t n) {

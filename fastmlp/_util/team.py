@@ -4,11 +4,13 @@ import os
 import pickle
 import platform
 import time
+from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
-from numpy.typing import NDArray
+import numpy as np
 
 from fastmlp._util.cores import count_workers
 
@@ -43,29 +45,19 @@ class Team:
 
     def swap(self, messages: Sequence[Message]) -> list[Message]:
         """Send a message to each rank, and return the one from each."""
-        received = self._swap(messages)
+        received, interruption = self._swap(messages)
         for rank, message in enumerate(received):
             if isinstance(message, _Failure):
                 message.error.add_note(f"(on MPI rank {rank})")
                 setattr(message.error, _TOLD, True)
                 raise message.error
+        if interruption:
+            raise interruption
         return received
 
     def gather(self, message: Message) -> list[Message]:
         """Return every rank's message."""
         return self.swap([message] * self.size)
-
-    def swap_blocks(self, blocks: NDArray[Any], received: NDArray[Any]) -> None:
-        """Send block k of an array to rank k, without pickling, and receive one from each."""
-        self.gather(None)
-        self._finish(self._comm.Ialltoall(blocks, received))
-
-    def share_blocks(self, blocks: NDArray[Any]) -> None:
-        """Set block k of an array to what it is on rank k."""
-        from mpi4py.MPI import IN_PLACE
-
-        self.gather(None)
-        self._finish(self._comm.Iallgather(IN_PLACE, blocks))
 
     @contextmanager
     def sparing_the_cores(self, busy: Callable[[], bool]) -> Iterator[None]:
@@ -120,22 +112,40 @@ class Team:
             else:
                 time.sleep(_NAP_SECONDS)
 
-    def _finish(self, request: Any) -> None:
-        """Wait for an exchange that all ranks have begun. Even Ctrl-C must not free its buffers."""
+    def _finish(self, request: Any) -> BaseException | None:
+        """Wait for an exchange that all ranks have begun, and return what interrupted the wait.
+
+        Even Ctrl-C must not free its buffers, or leave the other ranks in the middle of it.
+        """
         try:
             self._wait(request)
-        finally:
+        except BaseException as interruption:
             request.Wait()
+            return interruption
+        return None
 
-    def _swap(self, messages: Sequence[Any]) -> list[Any]:
+    def _swap(self, messages: Sequence[Any]) -> tuple[list[Any], BaseException | None]:
+        """Return the message from each rank, and any interruption that had to wait for them."""
         if self.size == 1:
-            return list(messages)
+            return list(messages), None
+        pickles = [
+            b"" if rank == self.rank else pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+            for rank, message in enumerate(messages)
+        ]
+        sent, sizes = b"".join(filter(None, pickles)), list(map(len, pickles))
+        told, heard = array("q", sizes), array("q", sizes)
         # Kept, so that a rank interrupted while it waits does not arrive twice.
         self._arrival = self._arrival or self._comm.Ibarrier()
         self._wait(self._arrival)
         self._arrival = None
-        received = self._comm.alltoall([*messages[: self.rank], None, *messages[self.rank + 1 :]])
-        return [*received[: self.rank], messages[self.rank], *received[self.rank + 1 :]]
+        # mpi4py's own exchange of objects blocks, which would take a core from training.
+        early = self._finish(self._comm.Ialltoall(told, heard))
+        received = np.empty(sum(heard), np.uint8).data
+        late = self._finish(self._comm.Ialltoallv([sent, sizes], [received, heard.tolist()]))
+        return [
+            messages[rank] if rank == self.rank else pickle.loads(received[start:stop])
+            for rank, (start, stop) in enumerate(pairwise(accumulate(heard, initial=0)))
+        ], early or late
 
 
 def _sendable(error: BaseException) -> BaseException:

@@ -130,3 +130,16 @@ def adasum(a: Float64Array, b: Float64Array, damping: float) -> Float64Array:
     if not (a.any() and b.any()):
         return a + b
     return a + b - damping * (a @ b / (a @ a) * a + a @ b / (b @ b) * b) / 2
+
+
+def in_eight_bits(change: Float64Array) -> Float64Array:
+    """Round a row's change as it travels between ranks, to 127 steps on each side of zero.
+
+    A step has 16 significant bits, so that its multiples are exact in float32.
+    """
+    if not change.any():
+        return change
+    fraction, exponent = np.frexp(np.float32(np.abs(change).max() / 127))
+    step = np.ldexp(np.floor(float(fraction) * 2**16), int(exponent) - 16)
+    rounded: Float64Array = step * np.floor(change / step + 0.5)
+    return rounded

@@ -1,21 +1,26 @@
 """Communication between the MPI ranks that train one model. A lone process is one rank."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._native.replicas import combine
-from fastmlp._util.team import Team
+from fastmlp._native.replicas import join
+from fastmlp._util.team import Message, Team
 from fastmlp.embeddings.training._settings import Settings
-from fastmlp.embeddings.vectors._subwords import VectorMatrix
 
-RowNumbers = NDArray[np.uint32]
+Records = bytearray  # as csrc/kernels/replicas.h lays them out
 
 
-def first_rows(n: int) -> RowNumbers:
-    """Return the first n row numbers, as the merging kernels take them."""
-    return np.arange(n, dtype=np.uint32)
+class Changes(NamedTuple):
+    """What one rank did to some rows of a matrix since they were last merged."""
+
+    name: str
+    rows: NDArray[np.uint32]
+    dim: int
+    damping: NDArray[np.float32]  # of every row of the matrix
+    records: Records
 
 
 class Ranks(Team):
@@ -36,24 +41,20 @@ class Ranks(Team):
         return sum(self.gather(count))
 
     def join_changes(
-        self, changes: VectorMatrix, buffer: VectorMatrix, damping: VectorMatrix
-    ) -> VectorMatrix:
-        """Return all ranks' changes joined. Each rank joins a block of rows, and sends it to all.
+        self, blocks: Sequence[Sequence[Changes]], note: Message
+    ) -> tuple[list[list[Records]], list[Message]]:
+        """Return all ranks' changes joined, in the order of `blocks`, and each rank's `note`.
 
-        There is a change for each `damping`. It and `buffer` have a spare row for each rank.
+        Rank k alone joins the changes in block k, and sends the result to all. So they agree on
+        every bit, even if their CPUs differ.
         """
-        if self.size == 1:
-            return changes
-        block_rows, dim = -(-len(damping) // self.size), changes.shape[1]
-        sent, blocks = (
-            a[: block_rows * self.size].reshape(-1, block_rows, dim) for a in (changes, buffer)
-        )
-        self.swap_blocks(sent, blocks)
-        block_damping = damping[self.rank * block_rows :][:block_rows]
-        places = first_rows(len(block_damping))
-        for rank, block in enumerate(blocks):
+        sent = [[changes.records for changes in block] for block in blocks]
+        received, notes = zip(*self.swap([(records, note) for records in sent]), strict=True)
+        joined = [
+            join(own.dim, own.damping.take(own.rows), lists)
+            for own, lists in zip(blocks[self.rank], zip(*received, strict=True), strict=True)
+        ]
+        for rank, records in enumerate(sent):
             if rank != self.rank:
-                combine(dim, block_damping, (blocks[self.rank], places), (block, places))
-        self.share_blocks(blocks)
-        self.bytes_sent += 2 * (self.size - 1) * blocks[0].nbytes
-        return buffer
+                self.bytes_sent += sum(map(len, (*records, *joined)))
+        return self.gather(joined), list(notes)

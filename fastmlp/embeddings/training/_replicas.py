@@ -9,20 +9,27 @@ Changes that took a few steps are summed, as Hogwild would. After many steps, ea
 most of the way to the same place and a sum overshoots, so Adasum damps what they have in common.
 
 Ranks train the next round while their changes travel. The joined changes then arrive a round late,
-and each replica takes them in place of its own.
+and each replica takes them in place of its own. They travel in 8 bits a number. What that rounds
+off stays in the replica, as a difference from the base, and so goes with the row's next change.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._native.replicas import assign, combine
+from fastmlp._native.replicas import assign, combine, pack, unpack
+from fastmlp._util.team import Message
 from fastmlp._util.threads import run_slices
-from fastmlp.embeddings.training._ranks import Ranks, RowNumbers, first_rows
+from fastmlp.embeddings.training._ranks import Changes, Ranks, Records
 from fastmlp.embeddings.training.weights._working_copy import Copies
-from fastmlp.embeddings.vectors._subwords import VectorMatrix
+
+# Some rows of each matrix.
+_Rows = Mapping[str, NDArray[np.uint32]]
+# The changes that each rank is to join.
+_Blocks = list[list[Changes]]
 
 # The ids that a replica trains on in a round, at most.
 ROUND_IDS = 1 << 15
@@ -30,12 +37,12 @@ ROUND_IDS = 1 << 15
 _ROWS_PER_REPLICA = 512
 # The limit on those rows, however many replicas there are.
 _MOST_ROWS = 4096
+# However low the rate falls, ranks merge this fraction of those rows. Checked on English.
+_SLOWEST_PACE = 0.25
 # One process merges this many floats at a time, which stay in a core's cache.
 _PART = 1 << 16
-# MPI ranks merge this many at a time, which makes a message worth sending.
-_MESSAGE = 1 << 19
-# The most numbers of a matrix that travel during a round, since they are held twice meanwhile.
-_TRAVELLING = 1 << 23
+# MPI ranks merge all rows this many floats at a time, which makes a message worth sending.
+_MESSAGE = 1 << 20
 
 
 class Usage(NamedTuple):
@@ -48,13 +55,26 @@ class Usage(NamedTuple):
     rows: NDArray[np.intp]  # which rows these are. No other row changes.
 
 
-class _Changes(NamedTuple):
-    """What happened to some rows of one matrix since they were last merged."""
+def due_places(rounds_done: int, every_round: int, n_rows: int, pace: float | None) -> list[range]:
+    """Return the places of the rows that are merged after this many rounds.
 
-    name: str
-    rows: RowNumbers
-    values: VectorMatrix
-    buffer: VectorMatrix  # receives the changes of all ranks
+    Past the first `every_round` places, each tier is as large as all before it, and waits twice as
+    long as the last. When the turn of the final tier comes, all rows are merged.
+
+    Ranks give a `pace`: this epoch's highest learning rate, as a fraction of the call's. Their
+    tiers shrink with it, since rows then take longer to drift as far apart. They also merge a part
+    of each tier in every round, so that their link has no bursts to carry.
+    """
+    at_once = every_round * (rounds_done & -rounds_done)  # by the largest power of 2 that divides
+    if at_once >= n_rows or pace is None:
+        return [range(min(at_once, n_rows))]
+    part = math.ceil(every_round * min(1.0, max(pace, _SLOWEST_PACE)) / 2)
+    due, period = [range(2 * part)], 2
+    while every_round * period < n_rows:
+        start = part * (period + rounds_done % period)
+        due.append(range(start, start + part))
+        period *= 2
+    return due
 
 
 class Replicas:
@@ -74,12 +94,12 @@ class Replicas:
         self.widest = max(self.dims.values())
         usual = min(_ROWS_PER_REPLICA * ranks.total(len(replicas)), _MOST_ROWS)
         self.every_round = n_rows if every_row else usual
+        self.every_place = [range(n_rows)]
         self.order, self.places, self.damping = {}, {}, {}
-        self.travelling = min(n_rows, _TRAVELLING // self.widest) if ranks.size > 1 else 0
-        # Kept, since fresh memory for every round would cost as much as the copying does.
-        self.buffers = {name: self._buffers(name, self.travelling) for name in usage}
-        self.leaving: list[_Changes] = []
-        self.arrived: list[tuple[_Changes, VectorMatrix]] = []  # local, and joined
+        # The scale of each row's latest record, which bounds the error that the row carries.
+        self.scales = {name: np.zeros(len(base[name].rows), np.float32) for name in usage}
+        self.leaving: _Blocks = []
+        self.arrived: tuple[_Blocks, list[list[Records]]] = [], []  # this rank's, and all joined
         for name, (places, updates, rows) in usage.items():
             by_place = np.argsort(places, kind="stable")
             self.order[name], self.places[name] = rows[by_place].astype(np.uint32), places[by_place]
@@ -87,74 +107,94 @@ class Replicas:
             self.damping[name] = np.zeros(len(base[name].rows), np.float32)
             self.damping[name][rows] = 1 - 1 / np.maximum(1, updates * rounds_apart)
 
-    def due(self, rounds_done: int) -> int:
-        """Return how many rows are merged after this many rounds."""
-        largest_power_of_two = rounds_done & -rounds_done  # among its divisors
-        return min(self.n_rows, self.every_round * largest_power_of_two)
+    def due(self, rounds_done: int, pace: float) -> list[range]:
+        """Return the places of the rows that are merged after this many rounds, at this pace."""
+        alone = self.ranks.size == 1
+        return due_places(rounds_done, self.every_round, self.n_rows, None if alone else pace)
 
-    def exchange(self) -> None:
-        """Join with other ranks what `merge` left to travel. Replicas may be training."""
-        self.arrived = [(local, self._join(local)) for local in self.leaving]
-        self.leaving = []
+    def exchange(self, note: Message) -> list[Message]:
+        """Join with other ranks what `merge` left to travel. Replicas may be training.
 
-    def merge(self, n_rows: int) -> None:
-        """Merge the most frequent rows. No replica may be training.
-
-        Unless that is every row, ranks must `exchange` before the next merge.
+        The `note` travels with it. Return every rank's.
         """
-        for local, joined in self.arrived:
-            self._take_late(local, joined)
-        self.arrived, alone = [], self.ranks.size == 1
-        travelling = 0 if n_rows == self.n_rows else self.travelling
-        step, parts = max(1, (_PART if alone else _MESSAGE) // self.widest), []
-        for name, order in self.order.items():
-            due = order[: np.searchsorted(self.places[name], n_rows)]
-            if travelling:
-                self.leaving.append(self._send_off(name, due[:travelling]))
-            parts += [(name, due[at : at + step]) for at in range(travelling, len(due), step)]
-        run_slices(self._merge_now, parts, len(self.replicas) if alone else 1)
+        joined, notes = self.ranks.join_changes(self.leaving, note)
+        self.leaving, self.arrived = [], (self.leaving, joined)
+        return notes
 
-    def _buffers(self, name: str, n_rows: int) -> VectorMatrix:
-        return np.zeros((2, n_rows + self.ranks.size, self.dims[name]), np.float32)
+    def merge(self, places: Sequence[range]) -> None:
+        """Merge the rows in these places. No replica may be training.
 
-    def _collect(self, name: str, rows: RowNumbers, buffers: VectorMatrix) -> _Changes:
-        """Return the changes of this process's replicas, joined."""
-        changes = _Changes(name, rows, *buffers)
-        total, base = (changes.values, first_rows(len(rows))), (self.base[name].rows, rows)
-        first, *others = ((replica[name].rows, rows) for replica in self.replicas)
-        assign(self.dims[name], total, first, less=base)
-        for other in others:
-            combine(self.dims[name], self.damping[name][rows], total, other, base)
-        return changes
+        Unless those are `every_place`, ranks must `exchange` before the next merge.
+        """
+        self._take_arrived()
+        due = {name: self._rows_in(name, places) for name in self.order}
+        if len(self.replicas) > 1:
+            run_slices(self._join_threads, self._parts(due, _PART), len(self.replicas))
+        if self.ranks.size == 1:
+            return
+        if places != self.every_place:
+            self._send_off(due)
+            return
+        for name, rows in self._parts(due, _MESSAGE):
+            self._send_off({name: rows})
+            self.exchange(None)
+            self._take_arrived()
+            # No rounding error is carried past here, since a checkpoint holds only the base.
+            self._copy_base(name, rows, self.replicas)
+            self.scales[name][rows] = 0
 
-    def _join(self, local: _Changes) -> VectorMatrix:
-        return self.ranks.join_changes(
-            local.values, local.buffer, self.damping[local.name][local.rows]
-        )
+    def _rows_in(self, name: str, places: Sequence[range]) -> NDArray[np.uint32]:
+        bounds = self.places[name].searchsorted([(due.start, due.stop) for due in places]).tolist()
+        return np.concatenate([self.order[name][start:stop] for start, stop in bounds])
 
-    def _merge_now(self, worker: int, part: tuple[str, RowNumbers]) -> None:
+    def _parts(self, due: _Rows, floats: int) -> list[tuple[str, NDArray[np.uint32]]]:
+        step = max(1, floats // self.widest)
+        return [
+            (name, rows[at : at + step])
+            for name, rows in due.items()
+            for at in range(0, len(rows), step)
+        ]
+
+    def _copy_base(self, name: str, rows: NDArray[np.uint32], replicas: Sequence[Copies]) -> None:
+        for replica in replicas:
+            assign(self.dims[name], (replica[name].rows, rows), (self.base[name].rows, rows))
+
+    def _join_threads(self, worker: int, part: tuple[str, NDArray[np.uint32]]) -> None:
+        """Join this process's changes: into the base, or with other ranks, the first replica."""
         name, rows = part
-        joined = self._join(self._collect(name, rows, self._buffers(name, len(rows))))
-        base = self.base[name].rows, rows
-        assign(self.dims[name], base, base, (joined, first_rows(len(rows))))
-        for replica in self.replicas:
-            assign(self.dims[name], (replica[name].rows, rows), base)
+        dim, base = self.dims[name], (self.base[name].rows, rows)
+        total = np.empty((len(rows), dim), np.float32), np.arange(len(rows), dtype=np.uint32)
+        first, *others = ((replica[name].rows, rows) for replica in self.replicas)
+        assign(dim, total, first, less=base)
+        for other in others:
+            combine(dim, self.damping[name][rows], total, other, base)
+        if self.ranks.size > 1:
+            assign(dim, first, base, total)
+        else:
+            assign(dim, base, base, total)
+            self._copy_base(name, rows, self.replicas)
 
-    def _send_off(self, name: str, rows: RowNumbers) -> _Changes:
-        local, base = self._collect(name, rows, self.buffers[name]), (self.base[name].rows, rows)
-        if len(self.replicas) > 1:  # They go on from what they have between them.
-            for replica in self.replicas:
-                assign(
-                    self.dims[name],
-                    (replica[name].rows, rows),
-                    base,
-                    (local.values, first_rows(len(rows))),
-                )
-        return local
+    def _send_off(self, due: _Rows) -> None:
+        """Pack the first replica's changes, in a block for each rank."""
+        first, *others = self.replicas
+        self.leaving = [[] for _ in range(self.ranks.size)]
+        for name, all_rows in due.items():
+            dim, base, scales = self.dims[name], self.base[name].rows, self.scales[name]
+            for k, block in enumerate(self.leaving):
+                start, stop = (len(all_rows) * at // self.ranks.size for at in (k, k + 1))
+                rows = all_rows[start:stop]
+                records = pack(dim, (first[name].rows, rows), (base, rows), scales)
+                block.append(Changes(name, rows, dim, self.damping[name], records))
+                # The others go on from what was sent, or each would add the rounding error again.
+                self._copy_base(name, rows, others)
+                for other in others:
+                    unpack(dim, (other[name].rows, rows), records)
 
-    def _take_late(self, local: _Changes, joined: VectorMatrix) -> None:
-        base, places = (self.base[local.name].rows, local.rows), first_rows(len(local.rows))
-        assign(self.dims[local.name], base, base, (joined, places))
-        for replica in self.replicas:
-            rows = replica[local.name].rows, local.rows
-            assign(self.dims[local.name], rows, rows, (joined, places), less=(local.values, places))
+    def _take_arrived(self) -> None:
+        first, *others = self.replicas
+        for block, joined_block in zip(*self.arrived, strict=True):
+            for (name, rows, dim, _, own), joined in zip(block, joined_block, strict=True):
+                unpack(dim, (first[name].rows, rows), joined, own, (self.base[name].rows, rows))
+                for other in others:
+                    unpack(dim, (other[name].rows, rows), joined, own)
+        self.arrived = [], []

@@ -78,7 +78,7 @@ class Sweeper:
         """
         train, done = partial(self._train_slice, stream, rate), start
         if self.replicas:
-            return self._sweep_replicas(self.replicas, train, report, start, wants_pause)
+            return self._sweep_replicas(self.replicas, train, rate, report, start, wants_pause)
 
         slices = self.plan.slices
 
@@ -95,6 +95,7 @@ class Sweeper:
         self,
         replicas: Replicas,
         train: Callable[[int, int], SliceTotals],
+        rate: Rate,
         report: Callable[[SliceTotals], object],
         start: int,
         wants_pause: Callable[[], bool],
@@ -102,10 +103,14 @@ class Sweeper:
         workers, n_rounds = self.plan.slices.workers, self.plan.slices.n_rounds
         is_repeatable = max(self.ranks.gather(self.plan.hogwild_threads)) == 1
         status, paused = (SliceTotals(), False), False
+        settings = self.plan.settings
+        highest = max(settings.alpha, settings.min_alpha) * self.plan.pace.rate_per_alpha
+        # All ranks must merge the same rows, even if a callback has changed the rate on one.
+        pace = max(self.ranks.gather(max(rate(0), rate(1)))) / highest
 
-        def exchange_status() -> bool:
+        def take_status(of_each_rank: list[tuple[SliceTotals, bool]]) -> bool:
             """Report the last round's totals over all ranks. Return whether any wants a pause."""
-            totals, pauses = zip(*self.ranks.gather(status), strict=True)
+            totals, pauses = zip(*of_each_rank, strict=True)
             report(reduce(SliceTotals.plus, totals))
             return any(pauses)
 
@@ -116,20 +121,20 @@ class Sweeper:
             if replicas.leaving:
                 # The status travels with the changes, so a rank waits only if it is a round ahead.
                 with meanwhile(train_round) as training, self.ranks.sparing_the_cores(training):
-                    paused |= exchange_status()
-                    replicas.exchange()
+                    paused |= take_status(replicas.exchange(status))
             else:
                 train_round()
-            status, due = (reduce(SliceTotals.plus, results), wants_pause()), replicas.due(done)
+            status = reduce(SliceTotals.plus, results), wants_pause()
+            due = replicas.due(done, pace)
             # An extra merge would change the result, so a repeatable run waits for a full one.
             if done == n_rounds or (paused and not is_repeatable):
-                due = replicas.n_rows
+                due = replicas.every_place
             self.settle()
             replicas.merge(due)
             self.settle()
             if not replicas.leaving:
-                paused |= exchange_status()
-            if paused and due == replicas.n_rows:
+                paused |= take_status(self.ranks.gather(status))
+            if paused and due == replicas.every_place:
                 break
         return done, paused
 

@@ -1,6 +1,7 @@
 """What each rank runs for test_mpi.py: mpiexec python mpi_cases.py CASE."""
 
 import gzip
+import itertools
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ from mpi4py import MPI
 
 from fastmlp import CallbackAny2Vec, Corpus, Doc2Vec, FastText, LineSentence, Word2Vec
 from fastmlp.embeddings.training import _replicas, _sweeps
+from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training.weights._working_copy import padded_like
 from fastmlp.text import _counting
 
 comm = MPI.COMM_WORLD
@@ -74,6 +77,76 @@ def training():
             assert model.corpus_total_words * 3 == tokens or isinstance(source, list)
             check_learnt(model)
     assert model.evaluate_loss("text.txt") < model.loss_history[0]
+
+
+def rates():
+    class Slows(CallbackAny2Vec):
+        def on_epoch_end(self, model):
+            model.alpha /= 1 + 3 * comm.rank
+
+    check_learnt(Word2Vec("text.txt", comm=comm, callbacks=[Slows()], sg=1, **SMALL))
+
+
+def merging():
+    """Undamped merges must add up every replica's changes, whatever is rounded off on the way."""
+    n_rows, dim, rng = 300, 5, np.random.default_rng(comm.rank)
+    usage = {"": _replicas.Usage(np.arange(n_rows)[::-1], np.zeros(n_rows), np.arange(n_rows))}
+    for n_replicas in (1, 1 + 2 * comm.rank):
+        zeros, ranks = np.zeros((n_rows, dim), np.float32), Ranks(comm)
+        base, *copies = ({"": padded_like(zeros, True)} for _ in range(1 + n_replicas))
+        replicas, total = (
+            _replicas.Replicas(base, copies, usage, n_rows, False, ranks),
+            zeros.copy(),
+        )
+        for done in range(1, 41):
+            if replicas.leaving:
+                assert replicas.exchange(comm.rank) == list(range(comm.size))
+            for copy in copies:
+                change = rng.normal(size=(n_rows // 10, dim))
+                copy[""].shared[9::10] += change
+                total[9::10] += change
+            replicas.merge(replicas.every_place if done == 40 else replicas.due(done, 1))
+        merged, total = base[""].shared, comm.allreduce(total)
+        assert len(set(comm.allgather(merged.tobytes()))) == 1
+        assert all(np.array_equal(copy[""].shared, merged) for copy in copies)
+        assert np.linalg.norm(merged - total) < 0.01 * np.linalg.norm(total)
+        # Only every tenth row has changed, and a record of this size takes 16 bytes.
+        assert 0 < ranks.bytes_sent < 40 * (n_rows // 10) * 16 * 2
+
+    # Changes far too small for 8 bits beside a large one are carried until they count.
+    base, copy = ({"": padded_like(zeros, True)} for _ in range(2))
+    replicas = _replicas.Replicas(base, [copy], usage, n_rows, False, ranks)
+    for _ in range(100):
+        copy[""].shared[-1, :2] += (1, 0.001) if comm.rank == 0 else 0
+        replicas.merge([range(1)])
+        replicas.exchange(None)
+    replicas.merge(replicas.every_place)
+    np.testing.assert_allclose(base[""].shared[-1, :2], (100, 0.1), atol=0.01)
+
+
+def interruptions():
+    """Ctrl-C in any wait of an exchange reaches every rank, even if another has just failed."""
+
+    class Interrupted(Ranks):
+        def _wait(self, request):
+            self.waits_left -= 1
+            if self.waits_left == 0 and self.rank == 0:
+                raise KeyboardInterrupt
+            super()._wait(request)
+
+    def swap_twice(ranks, fails):
+        with ranks.together():
+            if fails and ranks.rank == 1:
+                raise OSError("out of luck")
+            for _ in range(2):
+                ranks.gather(bytes(1 << 20))
+
+    for wait, fails in itertools.product((1, 2, 3), (False, True)):
+        ranks = Interrupted(comm)
+        ranks.waits_left = wait
+        with pytest.raises((KeyboardInterrupt, OSError) if fails else KeyboardInterrupt):
+            swap_twice(ranks, fails)
+        assert ranks.gather(comm.rank) == list(range(comm.size))
 
 
 def failures():

@@ -41,7 +41,16 @@ def mpiexec(text_file):
 
 @pytest.mark.parametrize(
     ("case", "ranks"),
-    [("shares", 2), ("shares", 3), ("training", 3), ("failures", 2), ("resuming", 2)],
+    [
+        ("shares", 2),
+        ("shares", 3),
+        ("training", 3),
+        ("rates", 2),
+        ("merging", 3),
+        ("interruptions", 2),
+        ("failures", 2),
+        ("resuming", 2),
+    ],
 )
 def test_cases(mpiexec, case, ranks):
     done = mpiexec(ranks, "mpi4py", Path(__file__).with_name("mpi_cases.py"), case)
