@@ -66,6 +66,7 @@ def test_train_predict_evaluate(run, tickets):
     assert {row["text"] for row in result["mistakes"]} < set(tickets[0][:20])
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than guessing")
 def test_a_useless_model_is_called_one(run):
     rng = np.random.default_rng(1)
     texts = [" ".join(f"w{n}" for n in row) for row in rng.integers(9000, size=(150, 8))]
