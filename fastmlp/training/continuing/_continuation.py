@@ -151,7 +151,8 @@ class Continuation:
         """Return a summary for a model that was saved without one."""
         head, n_terms = self.network.design.head, len(self.featurizer.keys)
         fractions = expected("softmax" if head == "softmax" else "sigmoid", self.prior[None])[0]
-        fractions = np.append(fractions, 0 if head == "softmax" else np.prod(1 - fractions))
+        unlabelled = 0 if head == "softmax" else np.prod(1 - fractions)
+        fractions = np.append(fractions, [unlabelled])
 
         def by_group(bags: Ragged) -> Array:
             pool = self.featurizer.pool
@@ -192,7 +193,7 @@ class Continuation:
         fractions = np.zeros(new.width)
         fractions[places] = old.probabilities(self.prior[None])[0]
         self.prior = _as_scores(new.head, fractions)
-        groups = places[::-1] if is_split else np.append(places, new.width)
+        groups = places[::-1] if is_split else np.append(places, [new.width])
         self.summary = self.summary.regrouped(groups, new.width + 1)
 
     def _add_terms(self, data: Dataset, targets: Targets) -> None:
