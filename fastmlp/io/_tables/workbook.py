@@ -40,12 +40,16 @@ def _blaming(source: Source) -> Iterator[None]:
         raise ValueError(f"{source.name} cannot be read as a workbook: {error}") from None
 
 
+def _sheet(book: Any, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _candidates(book: Any, names: list[str], given: set[str]) -> list[str]:
     """Return the sheets that may hold the rows. One is in memory at a time."""
     tops: dict[str, set[str]] = {}
     small = []
     for name in names:
-        if (sheet := book.get_sheet_by_name(name)).height:
+        if (sheet := _sheet(book, name)).height:
             rows = islice(sheet.iter_rows(), sheet.start[0] + _TOP_ROWS)
             tops[name] = {str(cell).strip().casefold() for row in rows for cell in row}
             if sheet.height == 1 or (sheet.width == 1 and sheet.height <= _TOP_ROWS):
@@ -68,7 +72,7 @@ def _open_sheet(source: Source, given: set[str]) -> tuple[Any, Corrections]:
             found = [wanted] if wanted in book.sheet_names else []
         else:
             found = _candidates(book, names, given) if len(names) > 1 else names
-        if len(found) == 1 and (sheet := book.get_sheet_by_name(found[0])).height:
+        if len(found) == 1 and (sheet := _sheet(book, found[0])).height:
             return sheet, corrections_for(file, sheet.name)
     if len(found) > 1:
         listed = ", ".join(map(repr, found[:30]))
