@@ -106,7 +106,8 @@ def test_vectors_dictionary_and_scores_are_fasttexts(made, name):
     for text in TEXTS:
         for method in ("get_sentence_vector", "get_word_vector"):
             found, wanted = (getattr(model, method)(text) for model in (ours, theirs))
-            np.testing.assert_allclose(found, wanted, atol=1e-5, strict=True)
+            assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
+            np.testing.assert_allclose(found, wanted, atol=1e-5)
     for ask in (
         lambda model: (model.words, model.labels, model.get_dimension(), model.is_quantized()),
         lambda model: (model.get_words(True), model.get_labels(include_freq=True)),
@@ -131,10 +132,13 @@ def test_the_kernels_match_the_reference(made, target, name, as_stored, monkeypa
     for text in TEXTS[::4]:
         vector = inputs[features.text_rows(text.encode())].mean(axis=0)
         np.testing.assert_allclose(model.get_sentence_vector(text), vector, atol=1e-6)
-        wanted = probabilities(own.loss, outputs @ vector, file.label_counts)
+        # The sigmoid has steps, and a score that lies on one may be rounded to either side.
+        nearby = (outputs @ vector + error for error in (-1e-5, 1e-5))
+        low, high = np.sort([probabilities(own.loss, one, file.label_counts) for one in nearby], 0)
         labels, shares = model.predict(text, 7)
-        np.testing.assert_allclose(shares, wanted[list(map(model.get_label_id, labels))], atol=1e-5)
-        assert np.sort(wanted)[-len(labels) - 1] <= shares[-1] + 1e-5
+        chosen = list(map(model.get_label_id, labels))
+        np.testing.assert_allclose(shares, shares.clip(low[chosen], high[chosen]), atol=1e-5)
+        assert np.sort(low)[-len(labels) - 1] <= shares[-1] + 1e-5
 
 
 def test_lists_threads_and_pickles_give_each_text_its_own_answer(made, monkeypatch):
@@ -171,7 +175,8 @@ def test_unsupervised_vectors_are_fasttexts(write, maxn):
     for text in TEXTS:
         np.testing.assert_allclose(ours[text], theirs[text], atol=1e-5)
         found, wanted = (model.get_sentence_vector(text) for model in (ours, theirs))
-        np.testing.assert_allclose(found, wanted, atol=1e-5, strict=True)
+        assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
+        np.testing.assert_allclose(found, wanted, atol=1e-5)
     with pytest.raises(ValueError, match="word vectors, and predicts no labels"):
         ours.predict("w1")
 

@@ -230,6 +230,6 @@ def test_first_vectors_are_uniform_and_independent(dim):
     rows, shifted, other = np.zeros((3, 20_000, dim), np.float32)
     draw_rows(rows, 1, 0), draw_rows(shifted, 1, 5), draw_rows(other, 2, 0)
     assert np.array_equal(rows[5:], shifted[:-5])
-    assert 0.99 < np.abs(rows).max() * dim <= 1
+    assert 0.99 / dim < np.abs(rows).max() <= np.float32(1 / dim)
     columns = np.hstack([rows[1:], rows[:-1], other[1:], other[:-1]]) * dim
     np.testing.assert_allclose(columns.T @ columns / len(columns), np.eye(4 * dim) / 3, atol=0.015)
