@@ -3,7 +3,7 @@
 # Usage: tools/check_packages.sh PYTHON [wheel] [sdist] [git] [oldest]
 #   wheel   built from the sdist          git     the last commit, by URL
 #   oldest  the wheel, with the least declared version of each dependency and of each extra
-#           that users install; it also runs the tests
+#           that users install; it also runs most tests
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 python=$1
@@ -47,7 +47,10 @@ for route in "$@"; do
     "$route/bin/fastmlp" demo
     if [ "$route" = oldest ]; then
         cp -r "$root"/{tests,docs,examples,README.md,pyproject.toml} .
-        oldest/bin/python -m pytest -q tests
+        # These take half of the time, and test our own kernels and scores rather than a library.
+        slow=(embeddings/training network training/test_unlike_data.py
+            models/test_tagger_calibration.py test_{examples,limits,fuzzing}.py)
+        oldest/bin/python -m pytest -q tests "${slow[@]/#/--ignore=tests/}"
     fi
     echo "$route: works on $("$route/bin/python" -V)"
 done
