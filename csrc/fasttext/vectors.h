@@ -3,12 +3,10 @@
 #ifndef FM_FASTTEXT_VECTORS_H
 #define FM_FASTTEXT_VECTORS_H
 
+#include "fasttext/tokens.h"
 #include "grams/index.h"
 #include "kernels/kernels.h"
-#include "text/subwords.h"
 #include "text/words.h"
-
-#define FM_LONGEST_WORD_NGRAM 255
 
 /* Threads share it. */
 typedef struct {
@@ -16,7 +14,10 @@ typedef struct {
     uint32_t n_words, n_rows;
     fm_subword_rule subwords;
     uint32_t word_ngrams; /* the most words in one, and at least 1 */
-    fm_key_index kept;    /* of a pruned model: its buckets, and then the number n_buckets */
+    fm_key_index kept;    /* unless all buckets have rows: those that do, and then the number n_buckets */
+    int absent_are_zero;  /* whether the other buckets count in a mean, unlike those that were pruned */
+    const char *label_prefix;
+    size_t prefix_size;
     fm_row_table table;
     size_t stride; /* the dimension, rounded up to whole cache lines */
 } fm_ft_inputs;

@@ -7,7 +7,12 @@ _Name = TypeVar("_Name")
 
 class Model:
     def __init__(
-        self, file: Any, inputs: Any, outputs: NDArray[np.float32] | None, name: str
+        self,
+        file: Any,
+        inputs: Any,
+        outputs: NDArray[np.float32] | None,
+        name: str,
+        label_prefix: bytes = b"__label__",
     ) -> None: ...
     def vectors(self, texts: list[Any], as_words: bool) -> NDArray[np.float32]: ...
     def predict(

@@ -43,6 +43,9 @@ cdef extern from "fasttext/vectors.h" nogil:
         uint32_t n_words, n_rows, word_ngrams
         fm_subword_rule subwords
         fm_key_index kept
+        bint absent_are_zero
+        const char *label_prefix
+        size_t prefix_size
         fm_row_table table
         size_t stride
     ctypedef struct fm_ft_reader:
@@ -147,20 +150,23 @@ cdef void *reserved(fm_buffer *buffer, size_t size) except NULL nogil:
 cdef class Model:
     """What a `FastTextFile` holds, compiled. Threads may share it. Texts are str or bytes.
 
-    `inputs` is its input matrix, dense or quantised, and `outputs` a classifier's dense one. `name`
-    is for messages.
+    `inputs` is its input matrix, dense, sparse or quantised, and `outputs` a classifier's dense
+    one. `name` is for messages. An unknown token that begins with `label_prefix` is skipped.
     """
 
     cdef fm_ft_inputs inputs
     cdef fm_ft_outputs outputs
     cdef str name
+    cdef bytes label_prefix
     cdef list arrays  # what the two point into
     cdef list idle  # scratch, which remembers the tokens that it has read
 
-    def __cinit__(self, file, inputs, outputs, str name):
+    def __cinit__(self, file, inputs, outputs, str name, bytes label_prefix=b"__label__"):
         self.name, self.arrays, self.idle, settings = name, [], [], file.arguments
         if not (settings.dim > 0 and settings.word_ngrams <= FM_LONGEST_WORD_NGRAM):
             raise ValueError("its settings are out of range")
+        self.label_prefix = label_prefix
+        self.inputs.label_prefix, self.inputs.prefix_size = self.label_prefix, len(label_prefix)
         self.inputs.table.dim = settings.dim
         self.inputs.stride = self.outputs.stride = -(-settings.dim // 16) * 16
         self.inputs.n_words, self.inputs.word_ngrams = len(file.words), 1
@@ -168,9 +174,12 @@ cdef class Model:
         if settings.bucket:
             self.inputs.subwords = fm_subword_rule(settings.minn, settings.maxn, settings.bucket)
             self.inputs.word_ngrams = max(settings.word_ngrams, 1)
-        n_buckets = settings.bucket if file.pruned is None else len(file.pruned)
-        if file.pruned is not None:
-            self.set_kept(np.append(file.pruned, [settings.bucket]).astype(np.uint32))
+        kept = file.pruned
+        if hasattr(inputs, "buckets"):
+            kept, inputs, self.inputs.absent_are_zero = inputs.buckets, inputs.rows, True
+        n_buckets = settings.bucket if kept is None else len(kept)
+        if kept is not None:
+            self.set_kept(np.append(kept, [settings.bucket]).astype(np.uint32))
         self.inputs.n_rows = len(file.words) + n_buckets
         self.set_table(inputs, self.inputs.n_rows, settings.dim)
         if outputs is not None:
