@@ -24,6 +24,7 @@ CORES = min(os.cpu_count() or 1, 8)  # a compiler can take 1 GB
 HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", recursive=True))
 TEXT = [f"csrc/text/{name}.c" for name in ("buffer", "tokenizer", "unicode", "words")]
 C_SOURCES = {
+    "centroids": [],
     "dispatch": ["csrc/kernels/*.c"],
     "fasttext": [
         "csrc/fasttext/*.c",

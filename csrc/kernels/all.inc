@@ -1,4 +1,5 @@
 /* Every kernel, compiled against the vector vocabulary that a target_*.c file included. */
+#include "kernels/centroids.inc"
 #include "kernels/csr.inc"
 #include "kernels/grams.inc"
 #include "kernels/linear.inc"
@@ -44,6 +45,7 @@
         .long_vectors = {add_dots, weighted_sum},                              \
         .replicas = {combine_rows, add_rows, pack_rows, join_packed, unpack},  \
         .rows = {sum_listed_rows, dot_each_row},                               \
+        .nearest_centroids = nearest_centroids,                                \
         .subwords = {compose, spread},                                         \
         .grams = {character_keys, word_hashes, word_keys},                     \
         .linear = {linear_sweep, linear_score, linear_add_scores},             \

@@ -2,6 +2,7 @@
 #ifndef FM_KERNELS_H
 #define FM_KERNELS_H
 
+#include "kernels/centroids.h"
 #include "kernels/compact.h"
 #include "kernels/copies.h"
 #include "kernels/grams.h"
@@ -24,6 +25,7 @@ typedef struct {
     fm_long_vector_kernels long_vectors;
     fm_replica_kernels replicas;
     fm_row_kernels rows;
+    fm_nearest_centroids nearest_centroids;
     fm_subword_kernels subwords;
     fm_gram_kernels grams;
     fm_linear_kernels linear;

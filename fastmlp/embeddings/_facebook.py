@@ -1,6 +1,6 @@
 """FastText models in the .bin format of fastText itself."""
 
-from itertools import chain
+from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -12,7 +12,8 @@ from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._opening import read_fasttext_vectors
 from fastmlp.embeddings.vectors._subword_vectors import FastTextKeyedVectors
 from fastmlp.io._files.text import PathLike, check_encoding, name_of
-from fastmlp.io._formats.fasttext_model import Arguments, write_fasttext_model
+from fastmlp.io._formats.fasttext_model import Arguments, FastTextFile, SparseMatrix
+from fastmlp.io._formats.fasttext_writing import write_fasttext_model
 
 
 def load_facebook_vectors(
@@ -117,6 +118,22 @@ def save_facebook_model(
     if not isinstance(model, FastText) or not len(model.wv):
         raise ValueError(f"needs a FastText model with a vocabulary, not {model!r:.80}")
     refuse(encoding=check_encoding(encoding) != "utf-8")
+    file = _without_buckets(model, lr_update_rate, word_ngrams)
+    write_fasttext_model(path, file, model.wv.subwords.every_bucket())
+
+
+def as_fasttext_file(model: FastText, lr_update_rate: int, word_ngrams: int) -> FastTextFile:
+    """Return what `save_facebook_model` would write. Unused buckets still take no memory."""
+    file, subwords = _without_buckets(model, lr_update_rate, word_ngrams), model.wv.subwords
+    rows = np.concatenate([model.wv.vectors_vocab, subwords.rows])
+    if subwords.buckets is None or not model.wv.bucket:
+        return replace(file, inputs=rows)
+    buckets = subwords.buckets.astype(np.int32)
+    return replace(file, inputs=SparseMatrix(rows, buckets, model.wv.bucket))
+
+
+def _without_buckets(model: FastText, lr_update_rate: int, word_ngrams: int) -> FastTextFile:
+    """Return a file whose input matrix ends after the words' rows."""
     wv = model.wv
     settings = SubwordSettings.checked({n: getattr(model, n) for n in SubwordSettings.names()})
     if settings.window is None or not all(
@@ -145,10 +162,10 @@ def save_facebook_model(
         t=settings.sample,
     )
     words = [str(key).encode() for key in wv.index_to_key]
-    inputs = chain([wv.vectors_vocab], wv.subwords.every_bucket())
     counts, n_tokens = _keyed_table.whole_counts(wv), model.corpus_total_words
     # The sum is finite only if every number is, and it needs no second matrix.
     parts = wv.vectors_vocab, wv.subwords.rows, outputs
     if not all(np.isfinite(part.sum(dtype=np.float64)) for part in parts):
         raise ValueError("the model holds nan or infinity, and such a .bin file would not load")
-    write_fasttext_model(path, arguments, words, counts, n_tokens, inputs, outputs)
+    dictionary = words, list[bytes](), counts, counts[:0]
+    return FastTextFile(arguments, *dictionary, n_tokens, None, wv.vectors_vocab, outputs)

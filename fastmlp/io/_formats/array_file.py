@@ -119,8 +119,8 @@ def as_bytes(array: NDArray[Any]) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
-def row_blocks(array: AnyArray) -> Iterator[slice]:
-    """Cut the rows into blocks of a few megabytes."""
+def row_blocks(array: Any) -> Iterator[slice]:
+    """Cut the rows of an array, or of what has a dtype and a shape, into blocks of a few MB."""
     step = max(1, _BLOCK_BYTES // max(1, array.dtype.itemsize * math.prod(array.shape[1:])))
     return (slice(start, min(start + step, len(array))) for start in range(0, len(array), step))
 

@@ -1,32 +1,31 @@
-"""Reads and writes fastText's .bin and .ftz files. docs/file-formats.md gives the layout."""
+"""The contents and the reader of fastText's files. docs/file-formats.md gives the layout."""
 
 import math
 import os
 import struct
-from collections.abc import Container, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Container
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastmlp._util.memory import aligned_zeros, check_memory
-from fastmlp.io._files.replace import writing
 from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._files.text import File, PathLike, is_regular, read_chunks
 from fastmlp.io._formats.array_file import ArrayFile, as_bytes, row_blocks
 
-_MAGIC = struct.pack("<i", 793712314)
-_VERSION = 12
-_ARGUMENTS = "<12id"
-_SIZES = "<3iq"
-_LOSSES = ("hs", "ns", "softmax", "ova")
-_MODELS = ("cbow", "skipgram", "supervised")
+MAGIC = struct.pack("<i", 793712314)
+VERSION = 12
+ARGUMENTS = "<12id"
+SIZES = "<3iq"
+LOSSES = ("hs", "ns", "softmax", "ova")
+MODELS = ("cbow", "skipgram", "supervised")
 _AFTER_ENTRY = np.dtype([("count", "<i8"), ("is_label", "u1")])
 # Longer n-grams would make the work on a text grow with the square of its length.
 _LONGEST_NGRAM = 255
-_CENTROIDS = 256
+CENTROIDS = 256
 _DICTIONARY_BYTES_AT_ONCE = 1 << 20
 
 
@@ -48,9 +47,40 @@ class Arguments(NamedTuple):
     t: float
 
 
+class _CompactMatrix:
+    """A matrix that takes less memory than an array. A slice of its rows is a new array."""
+
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, part: slice) -> NDArray[np.float32]:
+        start, stop, _ = part.indices(len(self))
+        dense = aligned_zeros((max(0, stop - start), self.shape[1]))
+        self._fill(dense, start, start + len(dense))
+        return dense
+
+    def _fill(self, zeros: NDArray[np.float32], start: int, stop: int) -> None:
+        raise NotImplementedError
+
+    def decoded(self) -> NDArray[np.float32]:
+        """Return the dense matrix."""
+        check_memory(4 * math.prod(self.shape), "the decoded matrix", "use a smaller model")
+        return self[:]
+
+
 @dataclass(frozen=True)
-class QuantisedMatrix:
-    """A product-quantised matrix: [i, j] is ``norms[i] * centroids[codes[i, j // width], j]``."""
+class QuantisedMatrix(_CompactMatrix):
+    """A product-quantised matrix: [i, j] is ``norms[i] * centroids[codes[i, j // width], j]``.
+
+    The norms have at most 256 different values.
+    """
 
     codes: NDArray[np.uint8]
     centroids: NDArray[np.float32]
@@ -62,19 +92,48 @@ class QuantisedMatrix:
         """The rows and columns."""
         return len(self.codes), self.centroids.shape[1]
 
-    def decoded(self) -> NDArray[np.float32]:
-        """Return the dense matrix."""
-        check_memory(4 * math.prod(self.shape), "the decoded matrix", "use a smaller model")
-        dense = aligned_zeros(self.shape)
-        for part, codes in enumerate(self.codes.T):
+    def _fill(self, zeros: NDArray[np.float32], start: int, stop: int) -> None:
+        for part, codes in enumerate(self.codes[start:stop].T):
             columns = slice(part * self.width, (part + 1) * self.width)
-            dense[:, columns] = self.centroids[:, columns].take(codes, 0)
+            zeros[:, columns] = self.centroids[:, columns].take(codes, 0)
         with np.errstate(over="ignore"):
-            dense *= self.norms[:, None]
-        return dense
+            zeros *= self.norms[start:stop, None]
 
 
-StoredMatrix = NDArray[np.float32] | QuantisedMatrix
+@dataclass(frozen=True)
+class SparseMatrix(_CompactMatrix):
+    """An input matrix whose `rows` are those of the words, and then of some of the buckets.
+
+    The other buckets' rows are zero. Unlike pruned ones, they count in a text's mean.
+    """
+
+    rows: NDArray[np.float32]
+    buckets: NDArray[np.int32]
+    n_buckets: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of the whole matrix."""
+        return len(self.rows) - len(self.buckets) + self.n_buckets, self.rows.shape[1]
+
+    @property
+    def places(self) -> NDArray[np.int64]:
+        """Where each of `rows` lies in the whole matrix."""
+        n_words = len(self.rows) - len(self.buckets)
+        return np.concatenate([np.arange(n_words), n_words + self.buckets.astype(np.int64)])
+
+    @cached_property
+    def _sorted(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        order = np.argsort(places := self.places)
+        return places[order], order
+
+    def _fill(self, zeros: NDArray[np.float32], start: int, stop: int) -> None:
+        places, order = self._sorted
+        inside = slice(*places.searchsorted([start, stop]))
+        zeros[places[inside] - start] = self.rows[order[inside]]
+
+
+StoredMatrix = NDArray[np.float32] | QuantisedMatrix | SparseMatrix
 
 
 @dataclass(frozen=True)
@@ -99,10 +158,10 @@ class FastTextFile:
 
 def begins_as_fasttext_model(head: bytes) -> bool:
     """Return whether a file's first decompressed bytes are those of a fastText model."""
-    if head.startswith(_MAGIC):
+    if head.startswith(MAGIC):
         return True
     # The first releases wrote no magic number.
-    layout = struct.Struct(_ARGUMENTS + _SIZES[1:])
+    layout = struct.Struct(ARGUMENTS + SIZES[1:])
     if len(head) < layout.size:
         return False
     dim, *_, loss, model, _, _, _, _, _, size, n_words, n_labels, _ = layout.unpack_from(head)
@@ -114,9 +173,9 @@ def fasttext_kind(path: PathLike) -> str | None:
     head = next(read_chunks(path), b"") if is_regular(path) else b""
     if not begins_as_fasttext_model(head):
         return None
-    at = 4 * (Arguments._fields.index("model") + 2 * head.startswith(_MAGIC))
+    at = 4 * (Arguments._fields.index("model") + 2 * head.startswith(MAGIC))
     # Of a damaged file, the reader will say what is wrong.
-    return dict(enumerate(_MODELS, 1)).get(int.from_bytes(head[at : at + 4], "little"), "unknown")
+    return dict(enumerate(MODELS, 1)).get(int.from_bytes(head[at : at + 4], "little"), "unknown")
 
 
 def read_fasttext_model(
@@ -143,11 +202,11 @@ class _Parser:
     def __init__(self, file: IO[bytes], name: str, mmap: bool) -> None:
         self.file, self.name, self.mmap = file, name, mmap
         self.size = os.fstat(file.fileno()).st_size
-        self.is_old, self.at = file.read(len(_MAGIC)) != _MAGIC, 0
+        self.is_old, self.at = file.read(len(MAGIC)) != MAGIC, 0
 
     def model(self, left_in_file: Container[str]) -> FastTextFile:
         arguments = self.arguments()
-        size, n_words, n_labels, n_tokens = self.numbers(_SIZES, "header")
+        size, n_words, n_labels, n_tokens = self.numbers(SIZES, "header")
         (n_kept,) = (-1,) if self.is_old else self.numbers("<q", "header")
         n_outputs = n_labels if arguments.model == "supervised" else n_words
         self.require(
@@ -171,13 +230,13 @@ class _Parser:
 
     def arguments(self) -> Arguments:
         version = 0 if self.is_old else self.numbers("<4xi", "header")[0]
-        if version > _VERSION:
-            raise ValueError(f"{self.name} has fastText's format {version}; {_VERSION} is the last")
-        given = dict(zip(Arguments._fields, self.numbers(_ARGUMENTS, "header"), strict=True))
+        if version > VERSION:
+            raise ValueError(f"{self.name} has fastText's format {version}; {VERSION} is the last")
+        given = dict(zip(Arguments._fields, self.numbers(ARGUMENTS, "header"), strict=True))
         ranges = {
             "dim": (1, math.inf),
-            "loss": (1, len(_LOSSES)),
-            "model": (1, len(_MODELS)),
+            "loss": (1, len(LOSSES)),
+            "model": (1, len(MODELS)),
             "bucket": (0, math.inf),
             "minn": (0, math.inf),
             "maxn": (0, math.inf),
@@ -190,8 +249,8 @@ class _Parser:
                 raise ValueError(
                     f"{self.name} cannot be read: its setting {name} is {given[name]:,}, {limit}"
                 )
-        given.update(loss=_LOSSES[given["loss"] - 1], model=_MODELS[given["model"] - 1])
-        if version < _VERSION and given["model"] == "supervised":
+        given.update(loss=LOSSES[given["loss"] - 1], model=MODELS[given["model"] - 1])
+        if version < VERSION and given["model"] == "supervised":
             given["maxn"] = 0  # These classifiers stored a length, but had no subwords.
         return Arguments(**given)
 
@@ -259,10 +318,10 @@ class _Parser:
             dim == columns == (n_parts - 1) * width + last_width and 0 < last_width <= width,
             f"the quantiser of its {part} does not fit {columns:,} columns",
         )
-        flat = self.floats((_CENTROIDS * dim,), part)
-        whole, last = np.split(flat, [_CENTROIDS * (dim - last_width)])
-        whole = whole.reshape(n_parts - 1, _CENTROIDS, width).swapaxes(0, 1)
-        sides = whole.reshape(_CENTROIDS, dim - last_width), last.reshape(_CENTROIDS, last_width)
+        flat = self.floats((CENTROIDS * dim,), part)
+        whole, last = np.split(flat, [CENTROIDS * (dim - last_width)])
+        whole = whole.reshape(n_parts - 1, CENTROIDS, width).swapaxes(0, 1)
+        sides = whole.reshape(CENTROIDS, dim - last_width), last.reshape(CENTROIDS, last_width)
         return np.ascontiguousarray(np.hstack(sides)), min(width, dim)
 
     def floats(self, shape: tuple[int, ...], part: str) -> NDArray[np.float32]:
@@ -310,46 +369,3 @@ class _Parser:
     def require(self, holds: object, otherwise: str) -> None:
         if not holds:
             raise ValueError(f"{self.name} is a damaged fastText model: {otherwise}")
-
-
-def write_fasttext_model(
-    file: File,
-    arguments: Arguments,
-    words: Sequence[bytes],
-    counts: ArrayLike,
-    n_tokens: int,
-    input_blocks: Iterable[NDArray[Any]],
-    outputs: NDArray[Any],
-) -> None:
-    """Write an unsupervised model, compressed if the path's suffix says so.
-
-    The blocks are the rows of the words and then of every bucket, so no caller need hold them all.
-    """
-    for word in words:
-        if b"\0" in word:
-            raise ValueError(f"the word {word!r:.60} holds a NUL, which fastText's format cannot")
-    codes = {"loss": _LOSSES.index(arguments.loss) + 1, "model": _MODELS.index(arguments.model) + 1}
-    try:
-        header = struct.pack(_ARGUMENTS, *(arguments._asdict() | codes).values())
-    except struct.error:
-        raise ValueError(f"fastText's format holds only 32-bit settings, not {arguments}") from None
-    n_words, entries = len(words), zip(words, np.asarray(counts).tolist(), strict=True)
-    with writing(file) if isinstance(file, str | os.PathLike) else nullcontext(file) as out:
-        out.write(_MAGIC + struct.pack("<i", _VERSION) + header)
-        out.write(struct.pack(_SIZES + "q", n_words, n_words, 0, n_tokens, -1))
-        out.write(b"".join(word + struct.pack("<xqx", count) for word, count in entries))
-        _write_matrix(out, input_blocks, (n_words + arguments.bucket, arguments.dim))
-        _write_matrix(out, [outputs], (n_words, arguments.dim))
-
-
-def _write_matrix(file: IO[bytes], blocks: Iterable[NDArray[Any]], shape: tuple[int, int]) -> None:
-    file.write(struct.pack("<?2q", False, *shape))
-    rows = 0
-    for block in blocks:
-        if block.shape[1:] != shape[1:]:
-            raise ValueError(f"rows of shape {block.shape} are not part of a matrix of {shape}")
-        rows += len(block)
-        for part in row_blocks(block):
-            file.write(as_bytes(block[part].astype("<f4", copy=False)))
-    if rows != shape[0]:
-        raise ValueError(f"{rows:,} rows were given for a matrix of {shape}")

@@ -10,10 +10,12 @@ import pytest
 
 from fastmlp.io._formats.fasttext_model import (
     Arguments,
+    FastTextFile,
+    SparseMatrix,
     fasttext_kind,
     read_fasttext_model,
-    write_fasttext_model,
 )
+from fastmlp.io._formats.fasttext_writing import file_size, write_fasttext_model
 from tests.support.fasttext_files import SEEDS, expanded, tiny
 
 ARGUMENTS = Arguments(5, 4, 3, 2, 6, 1, "ns", "skipgram", 11, 2, 4, 100, 1e-3)
@@ -21,8 +23,13 @@ WORDS, COUNTS = [b"</s>", "żółw".encode(), b"caf\xe9"], [7, 2**40, 1]
 INPUTS, OUTPUTS = np.split(np.random.default_rng(0).normal(size=(17, 5)).astype(np.float32), [14])
 
 
+def contents(inputs, words=WORDS):
+    counts = np.array(COUNTS)
+    return FastTextFile(ARGUMENTS, words, [], counts, counts[:0], 99, None, inputs, OUTPUTS)
+
+
 def save(file, words=WORDS, blocks=(INPUTS[:3], INPUTS[3:])):
-    write_fasttext_model(file, ARGUMENTS, words, COUNTS, 99, iter(blocks), OUTPUTS)
+    write_fasttext_model(file, contents(blocks[0], words), iter(blocks[1:]))
 
 
 @pytest.mark.parametrize("mmap", [False, True])
@@ -60,6 +67,28 @@ def test_a_refused_write_leaves_the_old_file(write, change, message):
     with pytest.raises(ValueError, match=message):
         save(path, **change)
     assert path.read_bytes() == b"old"
+
+
+def test_absent_buckets_are_written_as_zeros_a_block_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastmlp.io._formats.array_file._BLOCK_BYTES", 80)
+    monkeypatch.setattr(SparseMatrix, "decoded", None)
+    held, wanted = [0, 1, 2, 13, 3, 8], np.zeros_like(INPUTS)
+    wanted[held] = INPUTS[held]
+    file = contents(SparseMatrix(INPUTS[held], np.array([10, 0, 5], np.int32), 11))
+    write_fasttext_model(path := tmp_path / "a.bin", file)
+    assert np.array_equal(fasttext.load_model(str(path)).get_input_matrix(), wanted)
+    assert file_size(file) == path.stat().st_size
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_file_that_is_read_and_written_holds_the_same(write, tmp_path, seed):
+    first = read_fasttext_model(path := write(expanded(seed), "a.bin"))
+    write_fasttext_model(tmp_path / "b.bin", first)
+    second = read_fasttext_model(tmp_path / "b.bin")
+    assert file_size(first) == (tmp_path / "b.bin").stat().st_size == path.stat().st_size
+    for name, value in vars(first).items():
+        found = getattr(second, name)
+        np.testing.assert_equal(*(getattr(own, "__dict__", own) for own in (found, value)))
 
 
 def test_the_format_without_a_magic_number(write):
