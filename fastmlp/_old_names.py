@@ -81,3 +81,8 @@ def word2vec_state(state: dict[str, Any]) -> dict[str, Any]:
     matrices = {new: state[old] for old, new in stored.items() if old in state}
     gone = (*stored, "_bytes_sent", "_tokens_resumed")
     return _renamed(state, dict.fromkeys(gone)) | {"_matrices": matrices}
+
+
+def binding_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of a fasttext model as it is pickled now."""
+    return _renamed(state, dict.fromkeys(("_file", "_places", "words")))

@@ -10,6 +10,17 @@ cdef extern from "text/subwords.h" nogil:
     ctypedef struct fm_subword_rule:
         uint32_t min_n, max_n, n_buckets
     size_t fm_subwords(uint32_t *buckets, const uint8_t *word, size_t size, fm_subword_rule)
+    const uint32_t FM_FASTTEXT_HASH_START
+    uint32_t fm_fasttext_hash_byte(uint32_t hash, uint8_t byte)
+
+
+def hash_of(bytes subword not None):
+    """Return fastText's hash of one subword."""
+    cdef uint32_t value = FM_FASTTEXT_HASH_START
+    cdef uint8_t byte
+    for byte in subword:
+        value = fm_fasttext_hash_byte(value, byte)
+    return value
 
 
 def find_buckets(words, uint32_t min_n, uint32_t max_n, uint32_t n_buckets):

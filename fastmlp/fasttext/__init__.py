@@ -1,36 +1,24 @@
-"""Uses the models that fastText trained, through the interface of its Python binding."""
+"""Trains and uses fastText's models, through the interface of its Python binding."""
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from fastmlp.fasttext import FastText as FastText
-from fastmlp.fasttext.FastText import load_model
+from fastmlp.fasttext import util as util
+from fastmlp.fasttext.FastText import BOW as BOW
+from fastmlp.fasttext.FastText import EOS as EOS
+from fastmlp.fasttext.FastText import EOW as EOW
+from fastmlp.fasttext.FastText import load_model, tokenize, train_supervised, train_unsupervised
 
-__all__ = ["load_model", "train_supervised", "train_unsupervised"]
+__all__ = ["load_model", "tokenize", "train_supervised", "train_unsupervised"]
 
-
-def train_supervised(*arguments: Any, **options: Any) -> NoReturn:
-    """Refuse to train, and name the class that does.
-
-    Raises
-    ------
-    NotImplementedError
-        Always. `fastmlp.TextClassifier` trains on the same files.
-    """
-    raise NotImplementedError(
-        "fastmlp.fasttext only uses trained models; to train a classifier on the same file, call "
-        "fastmlp.TextClassifier().fit_file(path)"
-    )
+# The binding has these names only to refuse them.
+_INSTEAD = {
+    "cbow": "train_unsupervised(model='cbow')",
+    "skipgram": "train_unsupervised",
+    "supervised": "train_supervised",
+}
 
 
-def train_unsupervised(*arguments: Any, **options: Any) -> NoReturn:
-    """Refuse to train, and name the class that does.
-
-    Raises
-    ------
-    NotImplementedError
-        Always. `fastmlp.FastText` trains such vectors.
-    """
-    raise NotImplementedError(
-        "fastmlp.fasttext only uses trained models; to train word vectors, call "
-        "fastmlp.FastText(corpus_file=path)"
-    )
+def __getattr__(name: str) -> NoReturn:
+    instead = f"; use {_INSTEAD[name]}" if name in _INSTEAD else ""
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}{instead}")

@@ -1,10 +1,10 @@
-"""Prediction with a model that fastText trained."""
+"""Prediction with a model in fastText's format."""
 
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import prod
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,19 @@ from fastmlp._util.checks import check_confidence, check_integer
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.ragged import cut_slices, lengths_of
 from fastmlp._util.threads import run_slices
+from fastmlp.embeddings.vectors._search import best_rows, cosines, row_norms, unit_rows
+from fastmlp.inference._fasttext_dictionary import Dictionary
 from fastmlp.inference._predictor import BasePredictor, Ranking
 from fastmlp.io._files.source import LABEL_PREFIX
 from fastmlp.io._files.text import PathLike, name_of
+from fastmlp.io._formats.array_file import row_blocks
 from fastmlp.io._formats.fasttext_model import (
     FastTextFile,
     QuantisedMatrix,
     StoredMatrix,
     read_fasttext_model,
 )
+from fastmlp.io._formats.fasttext_text import as_utf8
 from fastmlp.network._labels import Array, LabelEncoder
 
 Name = TypeVar("Name")
@@ -37,7 +41,7 @@ _SLICE_CHARACTERS = 1 << 18
 _NEGLIGIBLE = 1e-4
 
 
-def _dense(matrix: StoredMatrix) -> Floats:
+def _unquantised(matrix: StoredMatrix) -> Any:
     return matrix.decoded() if isinstance(matrix, QuantisedMatrix) else matrix
 
 
@@ -59,26 +63,53 @@ def label_names(file: FastTextFile) -> list[str]:
     return [own.decode(errors="backslashreplace").removeprefix(LABEL_PREFIX) for own in file.labels]
 
 
+class LineClassifier(Protocol):
+    """What fastText's predict and test need of a model. Its `labels` have their prefix."""
+
+    labels: list[bytes]
+
+    def require_labels(self) -> None:
+        """Raise unless it is a classifier."""
+
+    def best(
+        self, texts: list[Any], k: int, threshold: float, names: list[Name], workers: int
+    ) -> tuple[list[list[Name]], list[Floats]]:
+        """Return each text's `k` likeliest labels, as these `names`, and their probabilities."""
+
+    def best_of_one(
+        self, text: str, k: int, threshold: float, names: list[Name]
+    ) -> tuple[tuple[Name, ...], NDArray[np.float64]]:
+        """Do the same for one text."""
+
+    def knows_some_of(self, line: bytes) -> bool:
+        """Return whether a line has anything to predict from."""
+
+
 class FastTextPredictor(BasePredictor):
     """A file's model, called `name` in messages. It gives one label a text, as fastText does.
 
-    Callers with one short text go straight to `compiled`, since a further call would slow them.
+    `label_prefix` is the one that it was trained with, if that is known. A file does not hold it.
     """
 
     task, kind = "classify", "fastText model"
 
-    def __init__(self, file: FastTextFile, name: str) -> None:
-        self.file, self.name = file, name
+    def __init__(self, file: FastTextFile, name: str, label_prefix: str | None = None) -> None:
+        self.file, self.name, self._given_prefix = file, name, label_prefix
+        self.skipped_prefix = as_utf8(label_prefix or LABEL_PREFIX)  # marks an unknown label
+        self.labels, self.dictionary = file.labels, Dictionary(file)
         self.is_supervised = file.arguments.model == "supervised"
-        self.label_prefix = _label_prefix([own.decode(errors="replace") for own in file.labels])
+        names = [own.decode(errors="replace") for own in file.labels]
+        self.label_prefix = label_prefix or _label_prefix(names)
         is_small = 4 * prod(file.inputs.shape) <= _DECODED_BYTES
         try:
             check_integer("dim", file.arguments.dim, 1, _MAX_DIM)
-            inputs = _dense(file.inputs) if is_small else file.inputs
-            outputs = _dense(file.outputs) if self.is_supervised else None
-            self.compiled = Model(file, inputs, outputs, name)
+            inputs = _unquantised(file.inputs) if is_small else file.inputs
+            outputs = _unquantised(file.outputs) if self.is_supervised else None
+            self.compiled = Model(file, inputs, outputs, name, self.skipped_prefix)
         except ValueError as error:
             raise ValueError(f"cannot load {name}: {error}") from None
+        # A method around this one would slow the callers that have one short text.
+        self.best_of_one = self.compiled.predict_one
 
     @classmethod
     def load(cls, path: PathLike, mmap: bool = False) -> Self:
@@ -86,7 +117,11 @@ class FastTextPredictor(BasePredictor):
         return cls(read_fasttext_model(path, mmap), name_of(path))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.file, self.name)
+        return type(self), (self.file, self.name, self._given_prefix)
+
+    def with_file(self, file: FastTextFile) -> Self:
+        """Return the predictor of a changed model, with the same name and prefix."""
+        return type(self)(file, self.name, self._given_prefix)
 
     def require_labels(self) -> None:
         """Raise unless it is a classifier."""
@@ -103,12 +138,34 @@ class FastTextPredictor(BasePredictor):
         if self.is_supervised:
             vector: Floats = self.compiled.vectors([text], False)[0]
             return vector
-        data = text if isinstance(text, bytes) else text.encode("utf-8", "surrogatepass")
+        data = text if isinstance(text, bytes) else as_utf8(text)
         words, counts = np.unique(np.array(data.split(), object), return_counts=True)
         vectors = self.compiled.vectors(words.tolist(), True).astype(np.float64)
         lengths = np.linalg.norm(vectors, axis=1)
         counts[lengths == 0], lengths[lengths == 0] = 0, 1
         return np.asarray(counts / lengths @ vectors / max(counts.sum(), 1), np.float32)
+
+    def knows_some_of(self, line: bytes) -> bool:
+        """Return whether a line has anything to predict from."""
+        return bool(self.text_vector(line).any())
+
+    @cached_property
+    def _word_vectors(self) -> tuple[Floats, Floats]:
+        """Every word's vector, and their lengths."""
+        words = self.file.words
+        vectors = np.empty((len(words), self.file.arguments.dim), np.float32)
+        for block in row_blocks(vectors):
+            vectors[block] = self.compiled.vectors(words[block], True)
+        return vectors, row_norms(vectors)
+
+    def nearest_words(
+        self, words: list[str], signs: list[int], k: int
+    ) -> list[tuple[float, bytes]]:
+        """Return the `k` other words nearest to a sum of words' unit vectors, with the cosines."""
+        query = np.array(signs, np.float32) @ unit_rows(self.compiled.vectors(words, True))
+        given = {self.dictionary.word_id(as_utf8(word)) for word in words}
+        found = best_rows(cosines(unit_rows(query), *self._word_vectors), k + len(given))
+        return [(score, self.file.words[row]) for row, score in found if row not in given][:k]
 
     def _in_slices(
         self, work: Callable[[list[Any]], Any], texts: list[Any], workers: int, collect: Any

@@ -6,7 +6,6 @@ import pickle
 import struct
 import subprocess
 import sys
-from functools import cache
 
 import fasttext as binding
 import numpy as np
@@ -16,69 +15,8 @@ from fastmlp import fasttext
 from fastmlp.inference import _fasttext_predictor as _fasttext
 from fastmlp.io._formats.fasttext_model import read_fasttext_model
 from fastmlp.reference._fasttext import FeatureSettings, probabilities
+from tests.fasttext.cases import MODELS, TEXTS, TRAINING, labelled_lines
 from tests.support.fasttext_files import expanded, tiny
-
-WORDS = [f"{stem}{n}" for stem in ("w", "żółw", "猫", "🙂x", "a\u00a0") for n in range(60)]
-SUBWORDS, PAIRS = {"minn": 1, "maxn": 4, "bucket": 500}, {"wordNgrams": 3, "bucket": 500}
-# Each model's settings for training, and for quantising.
-MODELS = {
-    "softmax": ({"dim": 5}, None),
-    "softmax.ftz": ({"dim": 16, **PAIRS}, {"qnorm": True, "qout": True}),
-    "hs": ({"dim": 83, **SUBWORDS, **PAIRS}, None),
-    "hs.ftz": ({"dim": 7, **SUBWORDS, **PAIRS}, {"qnorm": True, "cutoff": 400, "dsub": 3}),
-    "ova": ({"dim": 16, **SUBWORDS, "label": "#"}, None),
-    "ova.ftz": ({"dim": 4}, {"cutoff": 280, "qout": True, "dsub": 5}),
-    "ns": ({"dim": 9, **PAIRS}, None),
-    "ns.ftz": ({"dim": 6, **SUBWORDS}, {}),
-}
-# With under ten threads, fastText leaves part of its matrix uninitialised.
-TRAINING = {"thread": 12, "verbose": 0}
-RNG = np.random.default_rng(0)
-TEXTS = [
-    *(" ".join(RNG.choice([*WORDS, "new", "żó", "猫猫"], n)) for n in [*range(1, 30), 900]),
-    *("", " \t ", "w1\tw2\rw3\vw4\fw5\0w6\x1cw7", "w1 </s> w2", "<", "x" * 1500 + " w1"),
-    *("__label__1 w1 __label__none w2 #1 #none", " " * 1023 + "w1 w2"),
-]
-
-
-def labelled_lines(prefix):
-    rng = np.random.default_rng(1)
-    labels = [*range(260), *rng.zipf(1.5, 140) % 260]
-    lines = [[f"{prefix}{label}", *rng.choice(WORDS, 8)] for label in labels]
-    return "".join(
-        " ".join(line + [f"{prefix}1"] * (n % 9 == 0)) + "\n" for n, line in enumerate(lines)
-    )
-
-
-@pytest.fixture(scope="module")
-def made(tmp_path_factory):
-    """Return a function that gives a model's file. Its weights are seeded, as training is not."""
-    folder = tmp_path_factory.mktemp("fasttext")
-
-    @cache
-    def make(name):
-        (settings, quantising), lines = MODELS[name], folder / f"{name}.txt"
-        lines.write_text(labelled_lines(settings.get("label", "__label__")), "utf-8")
-        loss, rng = name.partition(".")[0], np.random.default_rng(2)
-        model = binding.train_supervised(str(lines), loss=loss, epoch=1, **settings, **TRAINING)
-        inputs, outputs = model.get_input_matrix(), model.get_output_matrix()
-        model.set_matrices(rng.normal(size=inputs.shape), 3 * rng.normal(size=outputs.shape))
-        if quantising is not None:
-            model.quantize(**quantising)
-        model.save_model(str(folder / name))
-        return str(folder / name)
-
-    return make
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory, tickets):
-    """Return a classifier that has learned, and its training file."""
-    lines = tmp_path_factory.mktemp("tickets") / "tickets.txt"
-    lines.write_text("".join(f"__label__{y} {x}\n" for x, y in zip(*tickets, strict=True)))
-    model = binding.train_supervised(str(lines), dim=8, lr=1, epoch=20, loss="hs", **TRAINING)
-    model.save_model(str(lines.with_suffix(".bin")))
-    return lines.with_suffix(".bin"), lines
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -224,9 +162,16 @@ def test_test_reads_files_as_people_save_them(trained, write):
         (lambda m: m.get_word_vector(3), TypeError, "word must be a str"),
         (lambda m: m.get_sentence_vector("a\n"), ValueError, "one line"),
         (lambda m: m.words, UnicodeDecodeError, "on_unicode_error='replace'"),
-        (lambda m: m.get_nearest_neighbors("a"), AttributeError, "most_similar"),
-        (lambda m: fasttext.train_supervised(input="a"), NotImplementedError, "TextClassifier"),
-        (lambda m: fasttext.train_unsupervised("a"), NotImplementedError, "FastText"),
+        (lambda m: m.get_nearest_neighbors("a", -1), ValueError, "k must be at least 0"),
+        (lambda m: m.get_analogies("a", 1, "b"), TypeError, "word must be a str"),
+        (lambda m: m.get_input_vector(8), ValueError, "ind must be from 0 to 7"),
+        (lambda m: m.get_line("a\nb"), ValueError, "one line"),
+        (lambda m: m.get_line(["a", "\n"]), ValueError, "row 1 must be one line"),
+        (lambda m: m.save_model(None), TypeError, "path must be a str or a path"),
+        (lambda m: m.f, AttributeError, "its settings are attributes"),
+        (lambda m: m.lr, AttributeError, "file does not hold that setting"),
+        (lambda m: fasttext.skipgram, AttributeError, "use train_unsupervised"),
+        (lambda m: fasttext.util.download_model, AttributeError, "give load_model the path"),
         (lambda m: type(m)("a", args=1), NotImplementedError, "args"),
         (lambda m: type(m)("a", n_jobs=0), ValueError, "n_jobs"),
     ],

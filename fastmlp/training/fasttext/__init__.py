@@ -1,0 +1,1 @@
+"""Trains and compresses fastText's classifiers."""

@@ -1,0 +1,72 @@
+"""Trains word vectors on a file, as fastText's settings describe, and gives fastText's model."""
+
+from collections import Counter
+from dataclasses import replace
+
+from fastmlp.embeddings._facebook import as_fasttext_file
+from fastmlp.embeddings._fasttext import FastText
+from fastmlp.embeddings.training._settings import MAX_NEGATIVE, MAX_VECTOR_SIZE
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
+from fastmlp.embeddings.vectors._opening import open_vectors
+from fastmlp.embeddings.vectors._subwords import MAX_BUCKETS, MAX_SUBWORD
+from fastmlp.io._files.text import PathLike, name_of
+from fastmlp.io._formats.fasttext_model import Arguments, FastTextFile
+from fastmlp.io._formats.fasttext_text import END_OF_LINE, unlabelled_sentences
+from fastmlp.text._corpus import Corpus
+
+# The most that the trainer takes, under fastText's names.
+LIMITS = {"dim": MAX_VECTOR_SIZE, "neg": MAX_NEGATIVE, "bucket": MAX_BUCKETS, "maxn": MAX_SUBWORD}
+# fastText draws noise words in proportion to this power of their counts.
+_NOISE_EXPONENT = 0.5
+
+
+def train_vectors(
+    path: PathLike,
+    given: Arguments,
+    *,
+    lr: float,
+    workers: int,
+    label_prefix: str,
+    progress: bool | None,
+    pretrained: PathLike | None,
+) -> FastTextFile:
+    """Return the trained model. The words of a `pretrained` file start from its vectors."""
+    start = KeyedVectors(given.dim) if pretrained is None else open_vectors(pretrained)
+    if start.vector_size != given.dim:
+        raise ValueError(
+            f"the pretrained vectors have {start.vector_size} numbers each, and dim is {given.dim}"
+        )
+    words = list(map(str, start.index_to_key))
+    model = FastText(
+        sg=given.model == "skipgram",
+        hs=given.loss == "hs",
+        negative=given.neg if given.loss == "ns" else 0,
+        loss="softmax" if given.loss == "softmax" else None,
+        vector_size=given.dim,
+        alpha=lr,
+        min_alpha=0,
+        window=given.ws,
+        epochs=given.epoch,
+        min_count=1,  # The corpus has dropped the rare words.
+        sample=given.t if given.t < 1 else 0,
+        ns_exponent=_NOISE_EXPONENT,
+        min_n=given.minn,
+        max_n=given.maxn,
+        bucket=given.bucket,
+        workers=workers,
+        progress=progress,
+    )
+    sentences, least = unlabelled_sentences(path, label_prefix), given.min_count
+    with Corpus(sentences, min_count=least, keep=words, workers=workers, progress=progress) as text:
+        counts = Counter(dict(text.most_common()))
+        if not counts.keys() - {END_OF_LINE}:
+            raise ValueError(f"no word of {name_of(path)} occurs minCount={least} times or more")
+        counts.update(words)
+        model.build_vocab_from_freq(counts)
+        model.wv.vectors_vocab[[model.wv.key_to_index[word] for word in words]] = start.vectors
+        model.wv.adjust_vectors()
+        model.train(text)
+    file = as_fasttext_file(model, given.lr_update_rate, given.word_ngrams)
+    # With no subwords there are no buckets, and fastText would divide by their number.
+    arguments = given._replace(bucket=file.arguments.bucket, maxn=file.arguments.maxn)
+    return replace(file, arguments=arguments, n_tokens=text.n_tokens)
