@@ -4,7 +4,9 @@ import os
 
 import numpy as np
 
+from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree
+from cpython.unicode cimport PyUnicode_DATA
 from cython cimport view
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
@@ -12,6 +14,10 @@ from libc.string cimport memcpy
 
 from .dispatch cimport active_kernels, fm_kernels
 from .words cimport copy_to_array, fm_buffer
+
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
 
 
 cdef extern from "grams/bags.h" nogil:
@@ -94,13 +100,25 @@ cdef class Texts:
     @staticmethod
     def of(strings):
         """Copy a list of strings."""
-        # Encoding each string by itself leaves no UTF-8 copy inside it.
-        cdef list encoded = [str.encode(text, "utf-8", "surrogatepass") for text in strings]
-        cdef int64_t[::1] starts = np.zeros(len(encoded) + 1, np.int64)
-        cdef Py_ssize_t i
-        for i in range(len(encoded)):
-            starts[i + 1] = starts[i] + len(<bytes>encoded[i])
-        return Texts(np.frombuffer(b"".join(encoded), np.uint8), np.asarray(starts))
+        # An ASCII string is its own UTF-8. Encoding any other by itself leaves no copy inside it.
+        cdef list encoded = [
+            text if type(text) is str and PyUnicode_IS_ASCII(text)
+            else str.encode(text, "utf-8", "surrogatepass")
+            for text in strings
+        ]
+        cdef Py_ssize_t i, n = len(encoded)
+        cdef int64_t[::1] starts = np.zeros(n + 1, np.int64)
+        cdef const void *source
+        for i in range(n):
+            starts[i + 1] = starts[i] + len(encoded[i])
+        cdef uint8_t[::1] data = np.empty(starts[n] + 1, np.uint8)
+        for i in range(n):
+            if type(encoded[i]) is bytes:
+                source = PyBytes_AS_STRING(encoded[i])
+            else:
+                source = PyUnicode_DATA(encoded[i])
+            memcpy(&data[starts[i]], source, starts[i + 1] - starts[i])
+        return Texts(np.asarray(data)[:starts[n]], np.asarray(starts))
 
     cdef inline const uint8_t *text_of(self, Py_ssize_t i) noexcept nogil:
         return &self.raw[0] + self.edges[i]
@@ -144,7 +162,7 @@ cdef class Texts:
     def hashes(self):
         """Return a hash of each text that ignores its spacing, and the case of A to Z."""
         cdef uint64_t[::1] hashes = np.empty(self.count, np.uint64)
-        cdef uint64_t mixed
+        cdef uint64_t mixed, kept
         cdef uint8_t byte
         cdef Py_ssize_t i, at
         with nogil:
@@ -152,8 +170,9 @@ cdef class Texts:
                 mixed = 1
                 for at in range(self.edges[i], self.edges[i + 1]):
                     byte = self.raw[at] + (32 if <uint8_t>(self.raw[at] - 65) < 26 else 0)
-                    if byte > 32:
-                        mixed = (mixed ^ mixed >> 32 ^ byte) * 0x9E3779B97F4A7C15ULL
+                    # A mask skips the spaces, since a branch on them cannot be predicted.
+                    kept = -<uint64_t>(byte > 32)
+                    mixed ^= kept & (mixed ^ (mixed ^ mixed >> 32 ^ byte) * 0x9E3779B97F4A7C15ULL)
                 hashes[i] = mixed
         return np.asarray(hashes)
 

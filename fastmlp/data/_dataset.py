@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.grams import Texts
-from fastmlp.data._splits import CopyFinder, copy_groups, hold_out
+from fastmlp._util.threads import run_slices
+from fastmlp.data._splits import CopyFinder, copy_groups, hold_out, is_among
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.network._network import Indices
@@ -29,6 +30,8 @@ _READ_BYTES = 1 << 16
 _BYTES_BESIDE_A_TEXT = 20
 # Held-out rows are drawn from a sample of at most this size.
 _MOST_POOL_BYTES = 1 << 26
+# Blocks are read on one thread, so more than this many searching them would only hold more of them.
+_MOST_SEARCHERS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,16 +125,6 @@ class _StoredRun:
         return TextRows(texts, files.codes[start:stop], files.hashes[start:stop])
 
 
-def _among(hashes: Hashes, ordered: Hashes) -> NDArray[np.bool_]:
-    """Do what ``np.isin`` does, many times sooner: the top bits rule most hashes out."""
-    tops = np.zeros(1 << 18, bool)
-    tops[(ordered >> 46).view(np.int64)] = True
-    found: NDArray[np.bool_] = tops[(hashes >> 46).view(np.int64)]
-    likely = hashes[found]
-    found[found] = ordered.take(ordered.searchsorted(likely), mode="clip") == likely
-    return found
-
-
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Shuffled `runs` of rows, without the texts whose hashes are `left_out`, and `added` runs."""
@@ -169,7 +162,7 @@ class Dataset:
         parts = [run.between(int(start * len(run)), int(stop * len(run))) for run in runs]
         rows, n_filtered = TextRows.joined(parts), sum(map(len, parts[: len(self.runs)]))
         kept = np.ones(len(rows), bool)
-        kept[:n_filtered] = ~_among(rows.hashes[:n_filtered], self.left_out)
+        kept[:n_filtered] = ~is_among(rows.hashes[:n_filtered], self.left_out)
         return rows, np.flatnonzero(kept)
 
     @cached_property
@@ -240,7 +233,12 @@ class Dataset:
         return self.mean_bytes * len(self)
 
     def split(
-        self, fraction: float, most: float, strata: Callable[[Any], Any], rng: np.random.Generator
+        self,
+        fraction: float,
+        most: float,
+        strata: Callable[[Any], Any],
+        rng: np.random.Generator,
+        workers: int = 1,
     ) -> tuple[Self, TextRows]:
         """Hold a fraction of the rows out, or about `most` of them. Return the rest, and those.
 
@@ -258,11 +256,17 @@ class Dataset:
         if len(rows) and len(pool) < len(self):
             finder, room = CopyFinder(sketches[rows]), held[0].nbytes
             known = np.unique(held[0].hashes)
-            for block in self.blocks():
-                is_copy = finder.among(block.texts.sketches()) & ~_among(block.hashes, known)
-                copies = block.take(np.flatnonzero(is_copy))
+
+            def copies_in(_: int, block: TextRows) -> TextRows:
+                is_copy = finder.among(block.texts.sketches()) & ~is_among(block.hashes, known)
+                return block.take(np.flatnonzero(is_copy))
+
+            def collect(copies: TextRows) -> None:
+                nonlocal room
                 hashes.append(copies.hashes)
                 # Held rows stay in memory, so only so many more are kept to be learned later.
                 if (room := room - copies.nbytes) > 0:
                     held.append(copies)
+
+            run_slices(copies_in, self.blocks(), min(workers, _MOST_SEARCHERS), collect)
         return self.without(np.concatenate(hashes)), TextRows.joined(held)

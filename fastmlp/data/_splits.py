@@ -16,6 +16,16 @@ Sketches = NDArray[np.uint16]
 _LEAST_SIMILARITY = 0.6
 
 
+def is_among(hashes: NDArray[np.uint64], ordered: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    """Do what ``np.isin`` does, many times sooner: the top bits rule most hashes out."""
+    tops = np.zeros(1 << 18, bool)
+    tops[(ordered >> 46).view(np.int64)] = True
+    found: NDArray[np.bool_] = tops[(hashes >> 46).view(np.int64)]
+    likely = hashes[found]
+    found[found] = ordered.take(ordered.searchsorted(likely), mode="clip") == likely
+    return found
+
+
 def _bands(sketches: Sketches) -> Array:
     """Return each run of four slots as one number. Near copies almost surely agree in some band."""
     return sketches.view(np.uint64).T
@@ -54,9 +64,9 @@ class CopyFinder:
         """Return which of these texts are such copies."""
         is_copy = np.zeros(len(sketches), bool)
         for band, (keys, owners) in zip(_bands(sketches), self._index, strict=True):
-            places = keys.searchsorted(band).clip(max=len(keys) - 1)
-            rows = np.flatnonzero((keys[places] == band) & (band != 0))
-            is_copy[rows] |= _are_alike(sketches[rows], self._sketches[owners[places[rows]]])
+            rows = np.flatnonzero(is_among(band, keys) & (band != 0))
+            places = keys.searchsorted(band[rows])
+            is_copy[rows] |= _are_alike(sketches[rows], self._sketches[owners[places]])
         return is_copy
 
 

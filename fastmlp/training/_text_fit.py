@@ -58,13 +58,14 @@ _MEASURED_TEXTS = 500
 
 
 def _split(
-    data: Dataset, fraction: float, targets: Targets, rng: np.random.Generator
+    data: Dataset, fraction: float, targets: Targets, rng: np.random.Generator, workers: int
 ) -> tuple[Dataset, TextRows | None]:
     """Hold validation rows out, if there are enough different ones."""
     n_rows, most = len(data), min(_MOST_HELD, _MOST_HELD_SCORES // targets.width)
     wanted = max(min(fraction * n_rows, most), _LEAST_HELD)
     if 4 * wanted <= n_rows:
-        rest, held = data.split(max(fraction, _LEAST_HELD / n_rows), wanted, targets.strata, rng)
+        fraction = max(fraction, _LEAST_HELD / n_rows)
+        rest, held = data.split(fraction, wanted, targets.strata, rng, workers)
         if 2 * len(np.unique(held.hashes)) >= _LEAST_HELD:
             return rest, held
     return data, None
@@ -99,7 +100,7 @@ class TextFit(TextTrainer):
         fraction = check_real("validation_fraction", settings.validation_fraction, 0, 0.5)
         self.training, self.held, self.folds = usable, None, []
         if self.stops and fraction and not given:
-            self.training, self.held = _split(usable, fraction, targets, rng)
+            self.training, self.held = _split(usable, fraction, targets, rng, plan.workers)
             self.folds = folds_to_try(self.training, self.held, targets)
 
         self.problem = _text_inputs.Problem(settings, data, self.training, targets, plan)
