@@ -16,10 +16,12 @@ from fastmlp.io._formats.fasttext_model import CENTROIDS, QuantisedMatrix
 
 Floats = NDArray[np.float32]
 
-# k-means sees this many rows. Tuned, like the next, on classifiers of cooking tags and languages.
+# k-means sees this many rows. Tuned, like the next two, on cooking tags, languages and imdb.
 _SAMPLE_ROWS = 1 << 14
-# It takes this many steps after the centroids are placed.
-_STEPS = 8
+# They are drawn in proportion to this power of their lengths.
+_LENGTH_POWER = 1.5
+# k-means takes this many steps after the centroids are placed.
+_STEPS = 4
 # Rows are encoded this many floats at a time, which stay in a core's cache.
 _CACHED = 1 << 16
 # Squared distances between rows up to this length do not overflow.
@@ -88,7 +90,7 @@ def product_quantised(
     # Long rows decide a text's labels, and most rows of a large model are nearly zero.
     chosen = np.arange(n_rows)
     if n_rows > _SAMPLE_ROWS:
-        chosen = _drawn(lengths, _SAMPLE_ROWS, np.random.default_rng(0))
+        chosen = _drawn(lengths**_LENGTH_POWER, _SAMPLE_ROWS, np.random.default_rng(0))
     sample, parts = _columns(rows[chosen], divisors[chosen]), list[Floats]()
 
     def fit(_: int, start: int) -> Floats:
