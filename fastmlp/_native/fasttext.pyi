@@ -21,3 +21,6 @@ class Model:
     def predict_one(
         self, text: str, k: int, threshold: float, names: list[_Name]
     ) -> tuple[tuple[_Name, ...], NDArray[np.float64]]: ...
+    def tabulate(
+        self, data: NDArray[np.uint8], starts: NDArray[np.int64], k: int, least: float | None
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]: ...

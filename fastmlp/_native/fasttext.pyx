@@ -319,3 +319,55 @@ cdef class Model:
         labels = tuple(self.named(scratch, 0, total, names))
         self.put_back(scratch)
         return labels, shares
+
+    def tabulate(
+        self, const uint8_t[::1] data not None, const int64_t[::1] starts not None, size_t k, least
+    ):
+        """Answer the texts ``data[starts[i]:starts[i + 1]]`` with arrays, a row for each text.
+
+        They hold the numbers of the `k` likeliest labels, with -1 for none; their probabilities;
+        and, unless `least` is None, every label's probability, with 0 for those below `least`.
+        """
+        cdef size_t n_labels = self.outputs.n_labels, each = sizeof(fm_ft_answer)
+        cdef Py_ssize_t count = starts.shape[0] - 1, i, j
+        if not 0 < k <= n_labels:
+            raise ValueError(f"{self.name} has no label to give")
+        sizes = np.diff(starts, prepend=0, append=data.shape[0])
+        if count < 0 or sizes.min() < 0 or sizes[1:count + 1].max(initial=0) > 1 << 30:
+            raise ValueError("the texts' bytes and starts do not agree, or one is over 1 GiB")
+        cdef bint wants_all = least is not None
+        cdef float threshold = least or 0
+        cdef int64_t[:, ::1] labels = np.full((count, k), -1, np.int64)
+        cdef double[:, ::1] tops = np.zeros((count, k))
+        cdef double[:, ::1] table = np.zeros((count, n_labels * wants_all))
+        cdef _Scratch scratch = self.borrow([])
+        cdef fm_ft_reader *reader = &scratch.reader
+        cdef float *vector = <float *>reserved(&scratch.vector, self.inputs.stride * sizeof(float))
+        cdef void *scores = reserved(&scratch.scores, n_labels * each)
+        cdef fm_ft_answer *best = <fm_ft_answer *>reserved(&scratch.answers, (n_labels + 1) * each)
+        cdef int64_t found
+        with nogil:
+            for i in range(count):
+                found = fm_ft_text_vector(
+                    vector, reader, &self.inputs, &data[0] + starts[i], starts[i + 1] - starts[i]
+                )
+                if found < 0:
+                    with gil:
+                        raise MemoryError
+                if found:
+                    found = fm_ft_best_labels(
+                        best, scores, reader.kernels, &self.outputs, vector, k, 0
+                    )
+                for j in range(found):
+                    labels[i, j], tops[i, j] = best[j].label, best[j].score
+                if found > 0 and wants_all:
+                    found = fm_ft_best_labels(
+                        best, scores, reader.kernels, &self.outputs, vector, n_labels, threshold
+                    )
+                    for j in range(found):
+                        table[i, best[j].label] = best[j].score
+                if found < 0:
+                    raise ValueError(f"{self.name} is damaged: its weights give nan or infinity")
+        if not count or sizes[1:count + 1].max() <= KEPT_BYTES:
+            self.put_back(scratch)
+        return labels.base, tops.base, table.base

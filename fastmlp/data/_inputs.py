@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmlp._native.grams import Texts
 from fastmlp._util.frames import column_names, column_values, is_frame, python_values
 
 Origin = Mapping[str, Any] | None  # how a model's training data were read; None in a new fit
@@ -67,6 +68,20 @@ def read_texts(texts: Any, name: str = "texts", origin: Origin = None) -> list[s
             if not isinstance(text, str):
                 raise ValueError(f"the text in row {row} is {text!r:.60}, not a string")
     return rows
+
+
+def read_batch(texts: Any, origin: Origin) -> list[str] | Texts:
+    """Do as `read_texts` does, but leave texts that Arrow holds as UTF-8, and make no strings."""
+    if not isinstance(texts, list | tuple):
+        # A service that is only given lists does not load this.
+        from fastmlp._util.arrow_texts import arrow_strings, as_texts, joined_texts
+
+        names = _text_columns(texts, origin) if is_frame(texts) else None
+        columns = [texts] if names is None else [texts[name] for name in names]
+        arrays = list(map(arrow_strings, columns))
+        if arrays and all(array is not None and not array.null_count for array in arrays):
+            return as_texts(arrays[0]) if names is None else joined_texts(arrays)
+    return read_texts(texts, origin=origin)
 
 
 def read_sentences(rows: Any, name: str) -> list[list[Any]]:

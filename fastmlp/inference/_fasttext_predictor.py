@@ -16,7 +16,7 @@ from fastmlp._util.ragged import cut_slices, lengths_of
 from fastmlp._util.threads import run_slices
 from fastmlp.embeddings.vectors._search import best_rows, cosines, row_norms, unit_rows
 from fastmlp.inference._fasttext_dictionary import Dictionary
-from fastmlp.inference._predictor import BasePredictor, Ranking
+from fastmlp.inference._predictor import AnyTexts, BasePredictor, Likeliest, Ranking, run_of
 from fastmlp.io._files.source import LABEL_PREFIX
 from fastmlp.io._files.text import PathLike, name_of
 from fastmlp.io._formats.array_file import row_blocks
@@ -200,38 +200,59 @@ class FastTextPredictor(BasePredictor):
         """The labels, in the order of the file."""
         return self.decoder.classes
 
+    def _tabulate(
+        self, collect: Callable[..., None], texts: AnyTexts, k: int, least: Any, n_jobs: Any
+    ) -> None:
+        """Hand `collect` what the compiled `tabulate` gives for one slice after another."""
+
+        def work(_: int, cut: slice) -> tuple[Array, Array, Array]:
+            some = run_of(texts, cut)
+            return self.compiled.tabulate(some.data, some.starts, k, least)
+
+        sizes = lengths_of(texts) if isinstance(texts, list) else np.diff(texts.starts)
+        parts = cut_slices(sizes, _SLICE_CHARACTERS, len(self.file.labels)) or [slice(0, 0)]
+        run_slices(work, parts, count_jobs(n_jobs), lambda found: collect(*found))
+
+    def likeliest(
+        self, texts: AnyTexts, k: int | None, wanted: Sequence[int], n_jobs: int | None
+    ) -> Likeliest:
+        """Return each text's `k` likeliest labels, or one, and the probabilities of `wanted`."""
+        k = 1 if k is None else min(check_integer("k", k, 1), len(self.classes))
+        parts = []
+
+        def collect(numbers: Array, confidences: Array, table: Array) -> None:
+            parts.append((numbers, confidences, table[:, list(wanted)]))
+
+        self._tabulate(collect, texts, k, 0 if wanted else None, n_jobs)
+        return Likeliest(*map(np.concatenate, zip(*parts, strict=True)))
+
     def ranked(
-        self, texts: list[str], k: int | None, n_jobs: int | None, min_confidence: Any = None
+        self, texts: AnyTexts, k: int | None, n_jobs: int | None, min_confidence: Any = None
     ) -> list[Ranking]:
         """Return each text's `k` likeliest labels, or its one, with probabilities."""
-        names = self.classes.tolist()
-        k = 1 if k is None else min(check_integer("k", k, 1), len(names))
-        rows = zip(*self.best(texts, k, 0, names, count_jobs(n_jobs)), strict=True)
-        return [list(zip(labels, row.tolist(), strict=True)) for labels, row in rows]
+        return self.likeliest(texts, k, [], n_jobs).rankings(self.classes)
 
     def predict(
-        self, inputs: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+        self, inputs: AnyTexts, n_jobs: int | None = None, min_confidence: float | None = None
     ) -> Array:
         """Return each text's likeliest label, or None if it is too unsure or nothing is known."""
         least = 0 if min_confidence is None else check_confidence(min_confidence)
-        rows = self.ranked(inputs, 1, n_jobs)
-        return np.array([row[0][0] if row and row[0][1] >= least else None for row in rows], object)
+        numbers, confidences, _ = self.likeliest(inputs, 1, [], n_jobs)
+        labels: Array = self.classes[numbers[:, 0]]
+        labels[((numbers < 0) | (confidences < least))[:, 0]] = None
+        return labels
 
-    def probabilities(self, inputs: list[str], n_jobs: int | None) -> Array:
+    def probabilities(self, inputs: AnyTexts, n_jobs: int | None) -> Array:
         """Return a column for each label."""
-        parts = [np.zeros((0, len(self.classes)))]
-        self.choices(lambda _, probabilities: parts.append(probabilities), inputs, n_jobs)
+        parts = []
+        self._tabulate(lambda *found: parts.append(found[2]), inputs, 1, _NEGLIGIBLE, n_jobs)
         return np.concatenate(parts)
 
-    def choices(self, collect: Callable[[Any, Any], None], texts: list[str], n_jobs: Any) -> None:
+    def choices(self, collect: Callable[[Any, Any], None], texts: AnyTexts, n_jobs: Any) -> None:
         """Hand `collect` each slice's chosen labels, by their numbers, and all probabilities."""
-        numbers = list(range(len(self.file.labels)))
 
-        def answer(some: list[str]) -> tuple[Any, Any]:
-            probabilities = np.zeros((len(some), len(numbers)))
-            likely = self.compiled.predict(some, len(numbers), _NEGLIGIBLE, numbers)
-            for row, columns, values in zip(probabilities, *likely, strict=True):
-                row[columns] = values
-            return self.compiled.predict(some, 1, 0, numbers)[0], probabilities
+        def answer(numbers: Array, _: Array, table: Array) -> None:
+            collect([[] if n < 0 else [n] for n in numbers[:, 0].tolist()], table)
 
-        self._in_slices(answer, texts, count_jobs(n_jobs), lambda found: collect(*found))
+        if texts:
+            self._tabulate(answer, texts, 1, _NEGLIGIBLE, n_jobs)

@@ -3,12 +3,13 @@
 Nothing here, or in any implementation, needs scikit-learn or SciPy.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
+from fastmlp._native.grams import Texts
 from fastmlp._util.public import public
-from fastmlp.data._inputs import Origin, read_texts
+from fastmlp.data._inputs import Origin, read_batch
 from fastmlp.features._featurizer import Featurizer
 from fastmlp.io._annotations.tokenizer import Tokenizer
 from fastmlp.io._files.source import LABEL_PREFIX
@@ -21,6 +22,31 @@ if TYPE_CHECKING:
 Features = TypeVar("Features", bound=Featurizer)
 Decoder = TypeVar("Decoder")
 Ranking = list[tuple[Any, float]]  # labels or words with a number each, the largest first
+AnyTexts = list[str] | Texts
+
+
+def run_of(texts: AnyTexts, cut: slice) -> Texts:
+    """Return some consecutive texts as UTF-8."""
+    if isinstance(texts, Texts):
+        return texts.between(cut.start, cut.stop)
+    return Texts.of(texts[cut])
+
+
+class Likeliest(NamedTuple):
+    """A row for each text: its likeliest labels' numbers and probabilities, and some labels' own.
+
+    A fastText model can have fewer labels to give than were asked for. The rest are -1.
+    """
+
+    numbers: Array
+    confidences: Array
+    wanted: Array
+
+    def rankings(self, classes: Array) -> list[Ranking]:
+        """Return each text's labels with their probabilities."""
+        counts = (self.numbers >= 0).sum(axis=1).tolist()
+        rows = zip(classes[self.numbers].tolist(), self.confidences.tolist(), counts, strict=True)
+        return [list(zip(labels[:n], values[:n], strict=True)) for labels, values, n in rows]
 
 
 class _SpanFields(NamedTuple):
@@ -80,22 +106,28 @@ class BasePredictor:
         """The labels or tags, in order."""
         raise self._lacks("classes_")
 
-    def read(self, inputs: Any, origin: Origin) -> list[Any]:
+    def read(self, inputs: Any, origin: Origin) -> Any:
         """Check a user's inputs, and return them as the other methods take them."""
-        return read_texts(inputs, origin=origin)
+        return read_batch(inputs, origin)
 
     def predict(
-        self, inputs: list[Any], n_jobs: int | None = None, min_confidence: float | None = None
+        self, inputs: Any, n_jobs: int | None = None, min_confidence: float | None = None
     ) -> Any:
         """Return the answers in the form that was fitted, without those that are too unsure."""
         raise NotImplementedError
 
-    def probabilities(self, inputs: list[Any], n_jobs: int | None) -> Any:
+    def probabilities(self, inputs: Any, n_jobs: int | None) -> Any:
         """Return the probability of each class, for each text or token."""
         raise self._lacks("predict_proba")
 
+    def likeliest(
+        self, texts: AnyTexts, k: int | None, wanted: Sequence[int], n_jobs: int | None
+    ) -> Likeliest:
+        """Return each text's `k` likeliest labels, or one, and the probabilities of `wanted`."""
+        raise self._lacks("predict_top_k")
+
     def ranked(
-        self, texts: list[str], k: int | None, n_jobs: int | None, min_confidence: Any = None
+        self, texts: AnyTexts, k: int | None, n_jobs: int | None, min_confidence: Any = None
     ) -> list[Ranking]:
         """Return each text's `k` likeliest labels, or else those predicted, with probabilities.
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from fastmlp._util.checks import check_choice, check_integer
+from fastmlp._util.checks import check_choice, check_flag, check_integer
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.public import public
 from fastmlp.data._inputs import read_texts
@@ -17,7 +17,7 @@ class Predictor:
 
     `load` makes one, and a fitted model has one as ``predictor_``. It has that model's prediction
     methods and gives the same answers, but imports neither scikit-learn nor SciPy. Any number of
-    threads may use it.
+    threads may use it. Texts that pyarrow, polars or pandas hold in Arrow's form are read in place.
 
     Attributes
     ----------
@@ -34,9 +34,17 @@ class Predictor:
     def __init__(self, model: BasePredictor, origin: dict[str, Any], n_jobs: int | None) -> None:
         self.model = model  # The package's workflows take this. It is not for users.
         self.task, self.origin_, self.n_jobs = model.task, origin, n_jobs
+        self._reference: tuple[Any, ...] | None = None  # to its file, if it is shared
 
     @classmethod
-    def load(cls, path: PathLike, mmap: str | None = None, n_jobs: int | None = None) -> Self:
+    def load(
+        cls,
+        path: PathLike,
+        mmap: str | None = None,
+        n_jobs: int | None = None,
+        *,
+        shared: bool = False,
+    ) -> Self:
         """Open a model file. Nothing in it is run as code.
 
         Parameters
@@ -48,6 +56,10 @@ class Predictor:
             still read once, to verify its checksum.
         n_jobs : int, optional
             Threads for each call.
+        shared : bool, default=False
+            Whether workers can read the file at the same path. A pickle then holds only that path
+            and a checksum, and each process loads the model once and keeps it. Otherwise a pickle
+            holds the whole model, and so is the one to store.
 
         Returns
         -------
@@ -59,20 +71,37 @@ class Predictor:
             If the file is damaged, holds another kind of model, or is from a newer release.
         """
         count_jobs(n_jobs)
-        model, fitted = load_predictor(path, check_choice("mmap", mmap, (None, "r")))
-        return cls(model, fitted.get("origin_", {}), n_jobs)
+        check_choice("mmap", mmap, (None, "r"))
+        if not check_flag("shared", shared):
+            model, fitted = load_predictor(path, mmap)
+            return cls(model, fitted.get("origin_", {}), n_jobs)
+        # Only a process that shares a model loads this.
+        from fastmlp.inference._sharing import load_once
+
+        loaded = load_once(path, mmap)
+        self = cls(loaded.model, dict(loaded.origin), n_jobs)
+        self._reference = tuple(loaded.reference)
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         state = {"origin_": self.origin_, "n_jobs": self.n_jobs}
+        if self._reference:
+            return state | {"reference": self._reference}
         if isinstance(self.model, NetworkPredictor):
             return state | {"_predictor": to_plain(self.model)}
         return state | {"model": self.model}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.model = state.get("model") or restore(state)["_predictor"]
+        self._reference = state.get("reference")
+        if self._reference:
+            from fastmlp.inference._sharing import Reference, follow
+
+            self.model = follow(Reference(*self._reference)).model
+        else:
+            self.model = state.get("model") or restore(state)["_predictor"]
         self.task, self.origin_, self.n_jobs = self.model.task, state["origin_"], state["n_jobs"]
 
-    def _read(self, inputs: Any) -> list[Any]:
+    def _read(self, inputs: Any) -> Any:
         return self.model.read(inputs, self.origin_)
 
     @property

@@ -1,6 +1,6 @@
 """Prediction with a text classifier or regressor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
@@ -16,7 +16,14 @@ from fastmlp._util.ragged import cut_slices
 from fastmlp._util.threads import run_slices
 from fastmlp.features._featurizer import TextFeaturizer
 from fastmlp.inference._linear_weights import LinearWeights
-from fastmlp.inference._predictor import Decoder, NetworkPredictor, Ranking
+from fastmlp.inference._predictor import (
+    AnyTexts,
+    Decoder,
+    Likeliest,
+    NetworkPredictor,
+    Ranking,
+    run_of,
+)
 from fastmlp.io._annotations.tokenizer import Offsets
 from fastmlp.network._labels import Array, LabelEncoder, TargetScaler
 from fastmlp.network._network import Network
@@ -77,7 +84,7 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
         return sum(len(terms.weights) for terms in self.featurizer.term_sets())
 
     def decoded(
-        self, decode: Callable[[Array], Result], texts: list[str], n_jobs: int | None
+        self, decode: Callable[[Array], Result], texts: AnyTexts, n_jobs: int | None
     ) -> list[Result]:
         """Return what `decode` makes of each slice of the scores, which are never held together."""
         if not texts:
@@ -88,13 +95,13 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
             results.append(decode(scores.astype(np.float64)))
 
         for at in range(0, len(texts), _TEXTS_AT_ONCE):
-            some = Texts.of(texts[at : at + _TEXTS_AT_ONCE])
+            some = run_of(texts, slice(at, at + _TEXTS_AT_ONCE))
             text_scores(
                 self.featurizer, self.network, some, workers, collect, self.prior, self.linear
             )
         return results
 
-    def filled(self, decode: Callable[[Array], Array], texts: list[str], n_jobs: Any) -> Array:
+    def filled(self, decode: Callable[[Array], Array], texts: AnyTexts, n_jobs: Any) -> Array:
         """Return what `decode` makes of the scores, as one array with a row for each text."""
         whole: Any = None
         done = 0
@@ -110,7 +117,7 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
         self.decoded(fill, texts, n_jobs)
         return np.asarray(whole)
 
-    def scores(self, texts: list[str], n_jobs: int | None = None) -> Array:
+    def scores(self, texts: AnyTexts, n_jobs: int | None = None) -> Array:
         """Return the network's outputs."""
         return self.filled(np.asarray, texts, n_jobs)
 
@@ -162,7 +169,7 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
         return self.decoder.classes
 
     def predict(
-        self, inputs: list[str], n_jobs: int | None = None, min_confidence: Any = None
+        self, inputs: AnyTexts, n_jobs: int | None = None, min_confidence: Any = None
     ) -> Any:
         """Return the labels, in the form that was fitted, but for those that are too unsure."""
         decode: Callable[[Array], Any] = self._decoder(min_confidence).decode
@@ -185,31 +192,42 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
         labels[~is_sure[np.arange(len(chosen)), chosen]] = None
         return labels
 
-    def probabilities(self, inputs: list[str], n_jobs: int | None) -> Array:
+    def probabilities(self, inputs: AnyTexts, n_jobs: int | None) -> Array:
         """Return a column for each class or label."""
         return self.filled(self.decoder.probabilities, inputs, n_jobs)
 
+    def likeliest(
+        self, texts: AnyTexts, k: int | None, wanted: Sequence[int], n_jobs: int | None
+    ) -> Likeliest:
+        """Return each text's `k` likeliest labels, or one, and the probabilities of `wanted`."""
+        labels, k = self.decoder, None if k is None else check_integer("k", k, 1)
+
+        def rank(scores: Array) -> tuple[Array, Array, Array]:
+            probabilities = labels.probabilities(scores)
+            if k is None and labels.form == "single":
+                best = labels.choose(scores)[:, None]
+            else:
+                best = _largest(probabilities, k or 1)
+            return best, np.take_along_axis(probabilities, best, 1), probabilities[:, list(wanted)]
+
+        return Likeliest(*map(np.concatenate, zip(*self.decoded(rank, texts, n_jobs), strict=True)))
+
     def ranked(
-        self, texts: list[str], k: int | None, n_jobs: Any, min_confidence: Any = None
+        self, texts: AnyTexts, k: int | None, n_jobs: Any, min_confidence: Any = None
     ) -> list[Ranking]:
         """Return each text's `k` likeliest labels, or else those predicted, with probabilities."""
         labels = self._decoder(min_confidence)
-        k = None if k is None else check_integer("k", k, 1)
+        if k is not None or labels.form == "single":
+            return self.likeliest(texts, k, [], n_jobs).rankings(labels.classes)
 
         def rank(scores: Array) -> list[Ranking]:
-            probabilities = labels.probabilities(scores)
-            if k is None and labels.form != "single":
-                rows = zip(labels.ranked(scores), probabilities, strict=True)
-                pairs = [(labels.classes[own].tolist(), row[own].tolist()) for own, row in rows]
-            else:
-                best = _largest(probabilities, k) if k else labels.choose(scores)[:, None]
-                tops = np.take_along_axis(probabilities, best, 1)
-                pairs = list(zip(labels.classes[best].tolist(), tops.tolist(), strict=True))
+            rows = zip(labels.ranked(scores), labels.probabilities(scores), strict=True)
+            pairs = [(labels.classes[own].tolist(), row[own].tolist()) for own, row in rows]
             return [list(zip(*pair, strict=True)) for pair in pairs]
 
         return list(chain.from_iterable(self.decoded(rank, texts, n_jobs)))
 
-    def choices(self, collect: Callable[[Any, Any], None], texts: list[str], n_jobs: Any) -> None:
+    def choices(self, collect: Callable[[Any, Any], None], texts: AnyTexts, n_jobs: Any) -> None:
         """Hand `collect` each slice's chosen labels, by their numbers, and all probabilities."""
         labels = self.decoder
 
@@ -240,7 +258,7 @@ class ValuePredictor(TextPredictor[TargetScaler]):
         return np.asarray(scores * self.decoder.deviations + self.decoder.means)
 
     def predict(
-        self, inputs: list[str], n_jobs: int | None = None, min_confidence: float | None = None
+        self, inputs: AnyTexts, n_jobs: int | None = None, min_confidence: float | None = None
     ) -> Array:
         """Return the targets, in the shape that was fitted."""
         if min_confidence is not None:
