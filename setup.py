@@ -33,6 +33,7 @@ C_SOURCES = {
         "csrc/text/buffer.c",
     ],
     "grams": ["csrc/grams/*.c", *TEXT],
+    "json_lines": ["csrc/files/json_lines.c"],
     "linear": [],
     "long_vectors": [],
     "network": ["csrc/network/*.c"],
@@ -43,7 +44,7 @@ C_SOURCES = {
     "subwords": [],
     "tfidf": ["csrc/tfidf/*.c", *TEXT],
     "tokens": ["csrc/text/unicode.c"],
-    "vector_rows": ["csrc/files/*.c"],
+    "vector_rows": ["csrc/files/vector_rows.c"],
     "word2vec": ["csrc/train/*.c"],
     "words": ["csrc/text/ids.c", "csrc/text/sort_words.c", *TEXT],
 }

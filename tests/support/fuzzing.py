@@ -18,12 +18,14 @@ from scipy import sparse
 
 import fastmlp
 import fastmlp.fasttext
+from fastmlp._native.json_lines import DEEPEST
 from fastmlp._native.words import Encoder
 from fastmlp.io import read_conll, read_labeled, read_spans
 from fastmlp.io._files.source import Layout
 from fastmlp.io._formats import model_file as _model_file
 from fastmlp.text._sources import FileList, Prose
 from tests.support import fasttext_files, gensim_seeds
+from tests.support.json_lines import check_block
 
 
 @contextmanager
@@ -90,6 +92,12 @@ def fasttext(data):
             assert np.isfinite(shares).all()
         path.with_name("lines").write_bytes(b" " + data)  # so that it is not taken as compressed
         loaded.test(path.with_name("lines"), k, threshold)
+
+
+def json_lines(data):
+    """Compare the compiled reader with Python's, unless the rows may nest too deep for it."""
+    if data.count(b"[") + data.count(b"{") < DEEPEST:
+        check_block(data[1:] + b"\n", [["text"], ["a", "b"]][: 1 + data[0] % 2], ["label"])
 
 
 def spans(data):
@@ -193,7 +201,7 @@ def model(data):
 
 TARGETS = {
     target.__name__: target
-    for target in (tokenizer, vectors, labelled, spans, model, gensim, fasttext)
+    for target in (tokenizer, vectors, labelled, spans, json_lines, model, gensim, fasttext)
 }
 SEEDS = {
     "fasttext": fasttext_files.SEEDS,
@@ -218,6 +226,9 @@ SEEDS = {
         b'[{"data": {"text": "a b"}, "annotations": [{"was_cancelled": false, "result": '
         b'[{"value": {"start": 2, "end": 3, "text": "b", "labels": ["P"]}}]}]}]',
         b'text,label\na,"[[0, 1, ""P""]]"\n',
+    ],
+    "json_lines": [
+        b'{"text": " \\ud83d\\ude00\xc3\xa9", "a": {"b": "\\n"}, "n": [-1.5e3, null]}\n{}'
     ],
     "model": [b"", b"\0\0\3\2", b"\3\0\0\1"],
 }
