@@ -18,9 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a model from fastmlp train, or a fastText classifier")
     about = "files, folders or globs (default: standard input)"
     add("files", nargs="*", default=["-"], metavar="FILE", help=about)
-    about = "write the input's columns and the answers to a .csv, .tsv, .jsonl or .parquet file"
-    add("-o", "--output", metavar="FILE", help=about)
-    about = "for an output with another name, or -"
+    about = (
+        "write the input's columns and the answers to a .csv, .tsv, .jsonl or .parquet file; or, "
+        "if it ends in /, to a folder with a file for each input, going on where a run stopped"
+    )
+    add("-o", "--output", metavar="PATH", help=about)
+    about = "for an output with another name, or -, or for all of a folder's files"
     add("--output-format", choices=["csv", "tsv", "jsonl", "parquet"], help=about)
     about = "a text a line; a table; or a token a line (default: by the file)"
     add("--format", choices=["lines", "table", "conll"], help=about)
@@ -30,12 +33,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "leave out labels and spans that have a lower probability"
     add("--min-confidence", type=float, metavar="P", help=about)
     add("--explain", action="store_true", help="also give the words that mattered most")
+    about = "also give this label's probability; may be repeated"
+    add("--probability", action="append", metavar="LABEL", help=about)
+    about = "keep only the rows in which this label has this probability or more; repeat for any"
+    add("--keep", action="append", metavar="LABEL:LEAST", help=about)
+    add("--prefix", metavar="TEXT", help="goes before the name of each added column")
+    about = "take the Ith of N parts of the files, from 1, as one of a job array"
+    add("--shard", metavar="I/N", help=about)
+    about = "leave out and count the rows that cannot be read, rather than stop"
+    add("--skip-bad-rows", action="store_true", help=about)
     add("--encoding", default="utf-8", help="of the files (default: utf-8)")
     add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
 
 
+def _skipped_lines(count: int, first: list[str]) -> list[str]:
+    return [f"Skipped {count:,} bad row{'s' * (count != 1)}", *(f"  {error}" for error in first)]
+
+
 def _print_answers(args: argparse.Namespace, options: dict[str, Any]) -> None:
-    for batches, reading in workflows.predictions(args.model, args.files, **options):
+    for batches, reading, bad_rows in workflows.predictions(args.model, args.files, **options):
         for answers in batches:
             for answer in answers:
                 if args.json:
@@ -44,17 +60,25 @@ def _print_answers(args: argparse.Namespace, options: dict[str, Any]) -> None:
                     for fields in answer.lines:
                         print("\t".join(printable(str(field)) for field in fields))
             sys.stdout.flush()
-        if reading and not args.json:
-            print(printable(f"Read {reading}"), file=sys.stderr)
+        lines = [f"Read {reading}"] if reading and not args.json else []
+        lines += _skipped_lines(bad_rows.count, bad_rows.first) if bad_rows.count else []
+        for line in lines:
+            print(printable(line), file=sys.stderr)
 
 
 def _write_table(args: argparse.Namespace, options: dict[str, Any]) -> None:
     result = workflows.predict_files(args.model, args.files, **options)
     path, columns = result["output"], ", ".join(result["columns"])
-    lines = [
-        *reading_lines(result["read"]),
-        f"Wrote {result['rows']:,} rows to {path}, with {columns}",
-    ]
+    rows, lines = f"{result['rows']:,}", reading_lines(result["read"])
+    if "dropped_rows" in result:
+        rows += f" of {result['rows'] + result['dropped_rows']:,}"
+    n_files = result.get("shards")
+    files = "" if n_files is None else f"{n_files:,} file{'s' * (n_files != 1)} in "
+    lines.append(f"Wrote {rows} rows to {files}{path}, with {columns}")
+    if n_before := result.get("finished_before"):
+        lines.append(f"An earlier run had finished {n_before:,} of the files")
+    if "bad_rows" in result:
+        lines += _skipped_lines(result["bad_rows"], result["first_bad_rows"])
     if n_guarded := result.get("guarded_cells"):
         lines.append(
             f"Put ' before {n_guarded:,} cells that a spreadsheet would run as formulas; "
@@ -69,7 +93,7 @@ def run(args: argparse.Namespace) -> None:
     options = options_of(args, "model", "files")
     if args.output:
         _write_table(args, options)
-    elif args.output_format:
-        raise ValueError("--output-format needs -o")
+    elif args.output_format or args.prefix:
+        raise ValueError(f"{'--prefix' if args.prefix else '--output-format'} needs -o")
     else:
         _print_answers(args, options)

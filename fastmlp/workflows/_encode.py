@@ -13,6 +13,7 @@ from fastmlp.io._files.paths import check_outputs, find_files, open_files
 from fastmlp.io._files.replace import replacing
 from fastmlp.io._files.source import Layout
 from fastmlp.io._formats.model_file import is_model_file, saved_class_name
+from fastmlp.io._tables.output.spool import Answered
 from fastmlp.io._tables.output.writing import output_format, write_table
 from fastmlp.io._tables.unlabelled import Unlabelled
 
@@ -56,7 +57,9 @@ def encode_files(
         blocks = (encoder.encode(texts) for file in inputs for texts, _ in file.batches)
         n_rows = _write_npy(output, blocks, width)
     else:
-        parts = (file.answered(lambda texts: [encoder.encode(texts)]) for file in inputs)
+        parts = (
+            file.answered(lambda texts: Answered(None, [encoder.encode(texts)])) for file in inputs
+        )
         n_rows = write_table(output, "parquet", parts, ["embedding"], "new_").n_rows
     if save_encoder:
         encoder.n_jobs = -1

@@ -33,7 +33,7 @@ def signalled(*args):
 setattr(owner, name, signalled)
 sys.exit(main(arguments))
 """
-ANSWERING, FLUSHING = ("fastmlp.workflows._answers:Answerer", "answers"), ("os", "fsync")
+ANSWERING, FLUSHING = ("fastmlp.workflows._answers:Answerer", "cells"), ("os", "fsync")
 PREDICT = ["predict", "m", "in.parquet.gz", "-o", "out"]
 
 

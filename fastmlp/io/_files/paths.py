@@ -73,9 +73,14 @@ class InputFile:
         pairs = (folder.split("=", 1) for folder in self.folders if "=" in folder[1:])
         return {unquote(key): None if text == _HIVE_NULL else unquote(text) for key, text in pairs}
 
-    def open(self, layout: Layout, eager: bool = False) -> Source:
+    @property
+    def size(self) -> int:
+        """Its bytes on disk, or 0 if it is no regular file."""
+        return os.path.getsize(self.name) if is_regular(self.file) else 0
+
+    def open(self, layout: Layout, eager: bool = False, skip_bad_rows: bool = False) -> Source:
         """Return the file, ready to be looked into and read."""
-        return Source(self.file, layout, eager, self.partition)
+        return Source(self.file, layout, eager, self.partition, skip_bad_rows)
 
 
 def is_file_like(source: object) -> bool:
@@ -154,6 +159,11 @@ def _walk(path: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
                 yield from _walk(path / name, (*ancestors, resolved))
 
 
+def first_file_in(folder: Path) -> Path | None:
+    """Return one of the files in a folder or under it, if it has any but hidden ones."""
+    return next(_walk(folder), None) if folder.is_dir() else None
+
+
 def _refuse_table_log(folder: Path) -> None:
     for pattern, kind in _TABLE_LOGS.items():
         if any(folder.glob(pattern)):
@@ -163,20 +173,35 @@ def _refuse_table_log(folder: Path) -> None:
             )
 
 
-def _is_empty(source: Source) -> bool:
+def is_empty(source: Source) -> bool:
+    """Return whether a file holds nothing, not even a header."""
     # pandas writes a table of no rows to JSON Lines as one line break.
-    return not source.head or (source.suffix.endswith(("json", "jsonl")) and source.head == b"\n")
+    is_json = source.suffix.endswith(("json", "jsonl"))
+    return not source.head or (is_json and source.head in (b"\n", b"\r\n"))
 
 
-def open_files(files: Sequence[InputFile], layout: Layout, eager: bool = False) -> Iterator[Source]:
+def open_files(
+    files: Sequence[InputFile], layout: Layout, eager: bool = False, skip_bad_rows: bool = False
+) -> Iterator[Source]:
     """Open the files one at a time. Empty ones among several are left out, as Spark writes such."""
     any_opened = False
     for n, file in enumerate(files, 1):
-        source = file.open(layout, eager)
+        source = file.open(layout, eager, skip_bad_rows)
         is_only_one_left = n == len(files) and not any_opened
-        if is_only_one_left or not is_regular(file.file) or not _is_empty(source):
+        if is_only_one_left or not is_regular(file.file) or not is_empty(source):
             any_opened = True
             yield source
+
+
+def part_of(shard: Any) -> slice:
+    """Return which of the files are a job's, given "I/N", a pair (I, N), or None for all."""
+    written = "/".join(map(str, shard)) if isinstance(shard, tuple | list) else str(shard)
+    found = re.fullmatch(r"([0-9]+)/([0-9]+)", "1/1" if shard is None else written)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise ValueError(
+            f"shard= (--shard) must be I/N with I from 1 to N, such as 1/8, not {shard!r:.40}"
+        )
+    return slice(int(found[1]) - 1, None, int(found[2]))
 
 
 def split_of(names: Iterable[str]) -> str | None:

@@ -1,11 +1,13 @@
 """Writes a file so that a failure leaves the old one as it was."""
 
 import errno
+import io
 import itertools
 import os
 import shutil
 import stat
 import tempfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +20,8 @@ from fastmlp.io._files.text import COMPRESSED_SUFFIXES, PathLike
 
 # Written through its descriptor, since it may be a file that the shell is appending to.
 STDOUT = "/dev/stdout"
+# A temporary file's name has this many characters of its target's, so that it fits in 255 bytes.
+_LONGEST_NAME = 50
 
 
 def check_writable(path: PathLike) -> None:
@@ -115,6 +119,18 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
             yield compressing
 
 
+def compressed(data: bytes | memoryview, suffix: str) -> bytes | memoryview:
+    """Return data as the suffix, if any, says to compress it, at that format's usual level.
+
+    In each format, such parts can follow one another in a file. So threads can share the work.
+    """
+    if not suffix:
+        return data
+    with xopen(packed := io.BytesIO(), "wb", threads=0, format=suffix[1:]) as compressing:
+        compressing.write(data)
+    return packed.getvalue()
+
+
 def scratch_file(path: PathLike) -> IO[bytes]:
     """Return a file with no name, for data on their way to `path`.
 
@@ -131,8 +147,12 @@ def _temporary_beside(target: Path) -> Iterator[Path]:
     Its name is predictable, so that the next writer finds what a killed one left. It is locked
     while in use, which tells such a leftover from the file of a writer that is still running.
     """
+    # The long names of shards often begin alike, and each needs a leftover's name of its own.
+    name = target.name
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[:_LONGEST_NAME]}-{zlib.crc32(os.fsencode(name)):08x}"
     for number in itertools.count():
-        path = target.with_name(f".{target.name[:50]}.{number}.tmp")
+        path = target.with_name(f".{name}.{number}.tmp")
         _remove_if_abandoned(path)
         with suppress(FileExistsError):
             file = open(path, "xb")  # noqa: SIM115

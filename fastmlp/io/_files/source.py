@@ -4,15 +4,17 @@ import os
 import re
 import tempfile
 import weakref
+from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count, islice
 from pathlib import PurePath
 from typing import IO
 
 from fastmlp.io._files.text import (
+    BAD_BYTES,
     CHUNK_BYTES,
     COMPRESSED_SUFFIXES,
     File,
@@ -31,6 +33,8 @@ LABEL_PREFIX = "__label__"  # fastText's usual mark of a label
 _START_BYTES = 1 << 16
 # Looking ahead keeps this many bytes in memory. To look further, the file is read again.
 _KEPT_BYTES = 1 << 22
+# A summary quotes the errors of this many skipped rows.
+_QUOTED_ERRORS = 5
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -70,6 +74,30 @@ def _check_mark(name: str, mark: object, what: str) -> None:
         raise ValueError(f"{name} must be {what}, not {mark!r:.40}")
 
 
+class BadRow(ValueError):
+    """One row cannot be read, and the rows after it can. The message begins with its place."""
+
+
+@dataclass
+class BadRows:
+    """Raises a bad row's error. If it is to `skip` them, it counts them and keeps the `first`."""
+
+    skip: bool = False
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, error: BadRow) -> None:
+        """Deal with one row."""
+        if not self.skip:
+            raise error from None
+        self.include(BadRows(True, 1, [str(error)]))
+
+    def include(self, other: "BadRows") -> None:
+        """Count another file's too."""
+        self.count += other.count
+        self.first = (self.first + other.first)[:_QUOTED_ERRORS]
+
+
 def suffix_of(name: str) -> str:
     """Return a file name's lower-case suffix, without that of compression."""
     suffixes = reversed(PurePath(name.lower()).suffixes)
@@ -80,7 +108,8 @@ class Source:
     """A file, an open file or a pipe. With `look=True`, its methods leave it to be read again.
 
     If `eager`, a pipe's lines are given as they arrive, so readers should not look far ahead.
-    `partition` has the columns whose values are kept in the names of the file's folders.
+    `partition` has the columns whose values are kept in the names of the file's folders. Readers of
+    tables hand what they cannot read to `bad_rows`.
     """
 
     def __init__(
@@ -89,16 +118,24 @@ class Source:
         layout: Layout,
         eager: bool = False,
         partition: Mapping[str, str | None] | None = None,
+        skip_bad_rows: bool = False,
     ) -> None:
         self.name, self.layout, self._file = name_of(file), layout, file
         self.partition = partition or {}
         self.suffix, self.eager = suffix_of(self.name), eager and not is_regular(file)
+        self.bad_rows, self.has_bad_bytes = BadRows(skip_bad_rows), False
         self._kept: list[bytes] = []
+        self._position = deque([0], maxlen=1)
         self._encoding, self._is_copy = layout.encoding, False
         if isinstance(file, str | os.PathLike) or isinstance(file.read(0), bytes):
-            self._rest: Iterator[bytes] = read_chunks(file, self.eager)
+            self._rest: Iterator[bytes] = read_chunks(file, self.eager, self._position.append)
         else:
             self._rest, self._encoding = _encoded(file, self.name), "utf-8"
+
+    @property
+    def bytes_read(self) -> int:
+        """How far into a regular file the reading has got, before decompression."""
+        return self._position[0]
 
     @cached_property
     def head(self) -> bytes:
@@ -116,9 +153,25 @@ class Source:
         return b"".join(to_utf8(iter([self.head]), self.name, self._encoding, "replace")).decode()
 
     def text(self, look: bool = False, keep_returns: bool = False) -> Iterator[bytes]:
-        """Yield the text as `to_utf8` does."""
-        chunks = self._look() if look else self._read()
-        return to_utf8(chunks, self.name, self._encoding, self.layout.errors, keep_returns)
+        """Yield the text as `to_utf8` does. If bad rows are skipped, bad bytes are marked."""
+        chunks, marks = self._look() if look else self._read(), self.bad_rows.skip
+        text = to_utf8(chunks, self.name, self._encoding, self.layout.errors, keep_returns, marks)
+        return map(self._watch_for_bad_bytes, text) if marks else text
+
+    def _watch_for_bad_bytes(self, chunk: bytes) -> bytes:
+        self.has_bad_bytes = self.has_bad_bytes or BAD_BYTES.encode() in chunk
+        return chunk
+
+    def unchecked_text(self) -> Iterator[bytes]:
+        """Yield the text for a reader that checks the UTF-8 itself, which spares decoding it.
+
+        Byte order marks and carriage returns may be left in it.
+        """
+        is_utf8 = check_encoding(self._encoding) == "utf-8" and b"\0" not in self.head[:4]
+        has_line_feeds = b"\n" in self.head or b"\r" not in self.head
+        if is_utf8 and has_line_feeds and self.layout.errors == "strict":
+            return self._read()
+        return (chunk.replace(BAD_BYTES.encode(), b"\xff") for chunk in self.text())
 
     def blocks(self, look: bool = False, keep_returns: bool = False) -> Iterator[list[str]]:
         """Yield the lines, as many at a time as have arrived."""

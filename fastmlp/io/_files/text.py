@@ -22,6 +22,12 @@ CHUNK_BYTES = 1 << 19
 MAX_RUN_BYTES = 1 << 24
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
+# This stands for invalid bytes in the text of a reader that skips bad rows. Unicode reserves these
+# two characters for such uses.
+BAD_BYTES = "\ufdd0bad bytes\ufdd1"
+_MARKING = "fastmlp-mark"
+codecs.register_error(_MARKING, lambda error: (BAD_BYTES, getattr(error, "end", 0)))
+
 # The signatures of formats that people take for text. Several are valid UTF-8.
 _NOT_TEXT = {
     rb"PK\x03\x04": "a zip archive or an Office document",
@@ -34,6 +40,12 @@ _NOT_TEXT = {
 }
 # A Zstandard file may begin with a skippable frame, as pzstd's do (RFC 8878, section 3.1.2).
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
+_COMPRESSIONS = {
+    ".gz": re.compile(rb"\x1f\x8b"),
+    ".bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"),
+    ".xz": re.compile(rb"\xfd7zXZ\0"),
+    ".zst": re.compile(rb"\x28\xb5\x2f\xfd|" + _SKIPPABLE_FRAME.pattern),
+}
 _UTF32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 # Python's files for these formats end, with no error, at padding or at a later stream whose header
 # is damaged. `_streams` reads them instead.
@@ -74,25 +86,36 @@ def is_regular(source: File) -> bool:
     return isinstance(source, str | os.PathLike) and source != "-" and os.path.isfile(source)
 
 
-def read_chunks(source: File, eager: bool = False) -> Generator[bytes, None, None]:
+def read_chunks(
+    source: File, eager: bool = False, reached: Callable[[int], object] | None = None
+) -> Generator[bytes, None, None]:
     """Yield the decompressed bytes of a file, of an open file, or of standard input ("-").
 
-    If `eager`, a pipe's bytes come as they arrive, not in full chunks.
+    If `eager`, a pipe's bytes come as they arrive, not in full chunks. `reached` is told how many
+    bytes of a regular file have been read.
     """
     if source == "-":
         yield from _decompress(sys.stdin.buffer, name_of(source), eager)
     elif isinstance(source, str | os.PathLike):
         with open(source, "rb") as file:
-            yield from _decompress(file, name_of(source), eager)
+            for chunk in _decompress(file, name_of(source), eager):
+                if reached and file.seekable():
+                    reached(file.tell())
+                yield chunk
     else:
         yield from _decompress(source, name_of(source), eager)
 
 
+def compression_of(path: PathLike) -> str:
+    """Return the usual suffix of a regular file's compression, whatever its name, or ""."""
+    with open(path, "rb") as file:
+        head = file.read(16)
+    return next((suffix for suffix, mark in _COMPRESSIONS.items() if mark.match(head)), "")
+
+
 def is_compressed(path: PathLike) -> bool:
     """Return whether a regular file's bytes differ from those that `read_chunks` gives."""
-    head = next(read_chunks(path), b"")[:16]
-    with open(path, "rb") as file:
-        return file.read(len(head) or 1) != head
+    return bool(compression_of(path))
 
 
 def is_plain(path: PathLike) -> bool:
@@ -110,7 +133,7 @@ def _decompress(file: IO[bytes], name: str, eager: bool) -> Iterator[bytes]:
     raw: Any = _Replay(head := read(CHUNK_BYTES), read)
     # xopen takes any text that begins with BZh for bz2. With threads it runs other programs, and
     # can miss their failure.
-    is_text = re.match(rb"BZh(?![1-9](1AY&SY|\x17rE8P))", head)
+    is_text = head.startswith(b"BZh") and not _COMPRESSIONS[".bz2"].match(head)
     known_format: Any = "zst" if _SKIPPABLE_FRAME.match(head) else None
     stream = raw if is_text else xopen(raw, "rb", threads=0, format=known_format)
     try:
@@ -158,13 +181,16 @@ def to_utf8(
     encoding: str = "utf-8",
     errors: str = "strict",
     keep_returns: bool = False,
+    mark_bad_bytes: bool = False,
 ) -> Iterator[bytes]:
     """Yield valid UTF-8 whose lines end in line feeds. A byte order mark overrides `encoding`.
 
     With `keep_returns`, a carriage return before a line feed stays, for a parser that can tell
-    the end of a row from a line break inside a value.
+    the end of a row from a line break inside a value. With `mark_bad_bytes`, bytes that would be an
+    error become `BAD_BYTES`.
     """
-    text = _decode(chunks, name, check_encoding(encoding, errors), errors)
+    handling = _MARKING if mark_bad_bytes and errors == "strict" else errors
+    text = _decode(chunks, name, check_encoding(encoding, errors), handling)
     return _with_line_feeds(text, keep_returns)
 
 

@@ -9,14 +9,16 @@ from fastmlp.io._tables.table import Row, Stored, Table, Wrapper, distinct, libr
 _USUAL_FIELDS = {"data.text"}
 
 
+def _as_spelled(key: str, fields: dict[str, Any]) -> str:
+    return key if key in fields else next((own for own in fields if own.casefold() == key), key)
+
+
 def _inside(value: Any, keys: list[str], absent: Any = None) -> Any:
     """Return what these lower-case keys lead to, through nested dictionaries."""
     for key in keys:
         if not isinstance(value, dict):
             return absent
-        if key not in value:
-            key = next((name for name in value if name.casefold() == key), key)
-        value = value.get(key, absent)
+        value = value.get(_as_spelled(key, value), absent)
     return value
 
 
@@ -47,6 +49,16 @@ class _WithFields(Wrapper):
         for number, row in self.table.objects():
             added = {name: _inside(row.get(names[n]), keys) for name, (n, keys) in fields}
             yield number, row | added
+
+    def keys_to(self, position: int) -> list[str]:
+        """Return the names that lead to a column, as the first row that has it spells them."""
+        (n, keys), absent = self._paths[position], object()
+        names, cells = [self.table.columns[n]], (row[n] for row in self.table.sample)
+        value: Any = next((cell for cell in cells if _inside(cell, keys, absent) is not absent), {})
+        for key in keys:
+            names.append(_as_spelled(key, value))
+            value = value[names[-1]]
+        return names
 
     def stored_names(self) -> list[str]:
         """Return the file's own columns, since the inner fields are stored inside them."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+from fastmlp.io._files.source import BadRow, BadRows
 from fastmlp.io._tables.header import find_header
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Table
 
@@ -29,8 +30,11 @@ class CellTable(Table):
     """Without a header, the columns are named "1", "2" and so on.
 
     `given` are the lower-case names of the wanted columns. With `every_row`, rows of empty cells
-    and repeats of the header are kept, since whoever counts rows needs their answers.
+    and repeats of the header are kept, since whoever counts rows needs their answers. `header`
+    has the header's cells as they were written, and `quote` what encloses a cell in a file.
     """
+
+    quote = ""
 
     def __init__(
         self,
@@ -40,8 +44,9 @@ class CellTable(Table):
         has_header: bool | None,
         given: set[str],
         every_row: bool,
+        bad_rows: BadRows,
     ) -> None:
-        self.name, self.unit = name, unit
+        self.name, self.unit, self._bad_rows = name, unit, bad_rows
         rows = rows if every_row else filter(holds_anything, rows)
         head = list(islice(rows, _HEAD_ROWS))
         if not (filled := list(filter(holds_anything, head))):
@@ -65,18 +70,23 @@ class CellTable(Table):
         # A row may leave out the cells of any unnamed columns at the end.
         self._needed = max(n + 1 for n, column in enumerate(self.columns) if column or not n)
         # Files that were joined repeat their header.
-        self._skipped = None if every_row else header
+        self.header, self._skipped = header, None if every_row else header
         head = [row for row in head if row[0] > number and row[1] != self._skipped]
-        self.sample = [self._fit(row) for row in head[:SAMPLE_ROWS]]
+        # A bad row of the sample is counted when it is read.
+        first_rows = (self._fit(row, BadRows(bad_rows.skip)) for row in head[:SAMPLE_ROWS])
+        self.sample = list(filter(None, first_rows))
         self._rows = chain(head, rows)
 
-    def _fit(self, row: Cells) -> list[str]:
+    def _fit(self, row: Cells, bad_rows: BadRows) -> list[str]:
+        """Return a cell for each column, or none if the row is bad."""
         (number, cells), width = row, len(self.columns)
         if (len(cells) < self._needed and holds_anything(row)) or "".join(cells[width:]).strip():
-            raise ValueError(
+            error = BadRow(
                 f"{self.place(number)}: it has {len(cells)} cells, and the table has {width} "
                 f"columns. A cell that holds the delimiter or a line break needs quotes; {OPTIONS}"
             )
+            bad_rows.add(error)
+            return []
         return (cells + [""] * width)[:width]
 
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
@@ -84,5 +94,6 @@ class CellTable(Table):
         width = len(self.columns)
         for number, cells in self._rows:
             if cells != self._skipped:
-                cells = cells if len(cells) == width else self._fit((number, cells))
-                yield number, [cells[n] for n in positions]
+                cells = cells if len(cells) == width else self._fit((number, cells), self._bad_rows)
+                if cells:
+                    yield number, [cells[n] for n in positions]

@@ -2,11 +2,13 @@
 
 import csv
 import operator
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, dropwhile, islice
 
-from fastmlp.io._files.source import Source
+from fastmlp.io._files.source import BadRow, BadRows, Source
 from fastmlp.io._files.text import MAX_RUN_BYTES
 from fastmlp.io._tables.cells import OPTIONS, Cells, CellTable, holds_anything, usual_width
 from fastmlp.io._tables.columns import USUAL_NAMES
@@ -97,6 +99,7 @@ def _split(
     whole: bool = False,
     keep_spaces: bool = False,
     strays: _StrayQuotes | None = None,
+    bad_rows: BadRows | None = None,
 ) -> Iterator[Cells]:
     """Yield the rows, without blank lines. If `whole`, each is one cell, blank lines too.
 
@@ -104,24 +107,26 @@ def _split(
     """
     _allow_long_cells()
     row_lines: list[str] = []
-    number, has_return = 1, False
+    number, has_return, rest = 1, False, iter(lines)
+    put_back = deque[str]()  # the lines that a bad row's open quote took in
 
     def with_ends() -> Iterator[str]:
         nonlocal has_return
-        for line in lines:
+        for line in chain((put_back.popleft() for _ in range(len(put_back))), rest):
             row_lines.append(line)
             if "\r" in line and "\r" in (body := line.rstrip("\r")):
                 line, has_return = body.replace("\r", _RETURN) + line[len(body) :], True
             yield line + "\n"
 
-    reader = csv.reader(
-        with_ends(),
+    new_reader = partial(
+        csv.reader,
         delimiter=delimiter,
         quotechar=quote or None,
         quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
         skipinitialspace=not (whole or keep_spaces or delimiter == " "),
         strict=True,
     )
+    reader = new_reader(with_ends())
     while True:
         try:
             cells = next(reader)
@@ -132,10 +137,15 @@ def _split(
             cells = row_lines[-1].rstrip("\r").split(delimiter)
             doubtful = (c.count(quote) % 2 or c.strip()[:1] == quote == c[-1:] for c in cells)
             if len(row_lines) > 1 or any(doubtful):
-                raise ValueError(
+                fault = BadRow(
                     f"{name}, line {number}: a quoted cell is not closed, or a quote inside it is "
                     f"not doubled ({error}). If quotes are only text, give quotechar=''; {OPTIONS}"
-                ) from None
+                )
+                (bad_rows or BadRows()).add(fault)
+                put_back.extendleft(reversed(row_lines[1:]))
+                row_lines.clear()
+                number, reader = number + 1, new_reader(with_ends())
+                continue
         if has_return:
             cells, has_return = [cell.replace(_RETURN, "\r") for cell in cells], False
         n_lines = len(row_lines)
@@ -313,8 +323,11 @@ def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTabl
             whole=whole,
             keep_spaces=keep_spaces,
             strays=strays,
+            bad_rows=source.bad_rows,
         )
-    table = CellTable(source.name, "line", islice(rows, declared, None), header, given, every_row)
+    rows = islice(rows, declared, None)
+    table = CellTable(source.name, "line", rows, header, given, every_row, source.bad_rows)
+    table.quote = quote
     quoting = {'"': "", "": ", no quoting"}.get(quote, f", quoted with {quote}")
     separation = f"delimiter {delimiter!r}" if len(table.columns) > 1 else "one column"
     table.delimiter, table.how = delimiter, f"{separation}{quoting}, {table.how}"

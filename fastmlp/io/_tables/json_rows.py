@@ -1,12 +1,13 @@
 """JSON Lines, a JSON array, or an array under a key of one JSON object."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from fastmlp.io._annotations.span_shapes import is_annotation
-from fastmlp.io._files.source import Source
+from fastmlp.io._files.source import BadRow, BadRows, Source
 from fastmlp.io._tables.json_scanner import Scanner
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Stored, Table
 
@@ -57,11 +58,6 @@ def _has_field(value: Any, dotted: str) -> bool:
     )
 
 
-def _values(scanner: Scanner) -> Iterator[tuple[int, Any]]:
-    while scanner.mark():
-        yield scanner.line(), scanner.value()
-
-
 def _joined(scanner: Scanner, key: str | None) -> Iterator[Any]:
     """Yield the rows of each document, since files may have been joined."""
     while scanner.mark():
@@ -71,32 +67,94 @@ def _joined(scanner: Scanner, key: str | None) -> Iterator[Any]:
             yield from (value for found, value in _walk(scanner) if found == key + "[]")
 
 
+def _usual_spellings(names: list[str], rows: list[dict[str, Any]]) -> list[str]:
+    """Leave out a name that only comes in place of a commoner one, which differs in its case."""
+    counts, usual = Counter(chain.from_iterable(rows)), dict[str, str]()
+    for name, _ in counts.most_common():
+        usual.setdefault(name.casefold(), name)
+    return [
+        name for name in names if any(name in row and usual[name.casefold()] in row for row in rows)
+    ]
+
+
+def refuse_better_fields(better: Mapping[str, str], place: str, row: dict[str, Any]) -> None:
+    """Refuse a late "text" or "label" field, if another was taken for lack of it."""
+    for name, role in better.items():
+        if name in row:
+            raise ValueError(
+                f"{place}: it has a field {name!r}, which the first rows lack; say which field is "
+                f"meant with {role}= or --{role}"
+            )
+
+
 class JsonTable(Table):
     """The columns are the fields of the first rows, and of the first row with each wanted field.
 
-    `given` are the wanted fields, in lower case.
+    `given` are the wanted fields, in lower case. `key` is where one object holds the rows, if it
+    does. `has_object_lines` says whether each of the first rows is an object on one line.
     """
 
     def __init__(self, source: Source, given: set[str]) -> None:
         self.name, self._given, start = source.name, given, source.start.lstrip()
-        key = _key_of_rows(source, given) if start.startswith("{") else None
+        try:
+            key = _key_of_rows(source, given) if start.startswith("{") else None
+        except BadRow:
+            # In a document, nothing after a fault can be read. In JSON Lines, the next row can.
+            if not (source.bad_rows.skip and ("\n{" in start or source.suffix != ".json")):
+                raise
+            key = None
         if key is not None or re.match(r'\[(?!\s*")', start):
             self.how = "a JSON array" + ("" if key is None else f" under {key!r}")
             self.unit = "item"
         else:
             self.how, self.unit = "JSON Lines", "line"
+        self.key, self.has_object_lines = key, self.unit == "line"
         late = [] if source.eager else self._late_rows(self._parse(source, key, look=True))
         rows = self._parse(source, key)
         head = list(islice(rows, 1 if source.eager else SAMPLE_ROWS))
         sample = [item for _, item in head] + late
         self.columns = list(dict.fromkeys(name for item in sample for name in item))
+        if source.bad_rows.skip:
+            self.columns = _usual_spellings(self.columns, sample)
         self.sample = [list(map(item.get, self.columns)) for item in sample]
         self._rows: Objects = chain(head, rows)
 
     def _parse(self, source: Source, key: str | None, look: bool = False) -> Objects:
         scanner = Scanner(source.text(look), source.name)
-        items = enumerate(_joined(scanner, key), 1) if self.unit == "item" else _values(scanner)
-        return ((n, item if type(item) is dict else self._named(n, item)) for n, item in items)
+        # A row that is met while looking ahead is counted when it is met again.
+        bad_rows = BadRows(source.bad_rows.skip) if look else source.bad_rows
+        if self.unit == "item":
+            items: Iterator[tuple[int, Any]] = enumerate(_joined(scanner, key), 1)
+        else:
+            items = self._values(scanner, bad_rows)
+        follows_object = False
+        for number, item in items:
+            if type(item) is dict:
+                follows_object = True
+                yield number, item
+                continue
+            try:
+                if follows_object and bad_rows.skip:
+                    raise self._not_an_object(number, item)
+                row, self.has_object_lines = self._named(number, item), False
+            except BadRow as error:
+                bad_rows.add(error)
+            else:
+                yield number, row
+
+    def _values(self, scanner: Scanner, bad_rows: BadRows) -> Iterator[tuple[int, Any]]:
+        count = 0
+        while scanner.mark():
+            number = scanner.line()
+            try:
+                value = scanner.value()
+            except BadRow as error:
+                bad_rows.add(error)
+                scanner.skip_row()
+                continue
+            if (count := count + 1) <= SAMPLE_ROWS and scanner.line() > number:
+                self.has_object_lines = False
+            yield number, value
 
     def _late_rows(self, rows: Objects) -> list[dict[str, Any]]:
         """Return the first row that has each wanted field, where that is not among the first."""
@@ -111,27 +169,25 @@ class JsonTable(Table):
                     late.append(row[1])
         return late
 
-    def _watch_for_better_fields(self, names: list[str]) -> None:
-        """Refuse a late "text" or "label" field, if another was taken for lack of it."""
+    def better_fields(self, names: list[str]) -> dict[str, str]:
+        """Return the fields for lack of which these were chosen, each with what it would hold."""
         chosen = {name.casefold() for name in names}
         outer_names = {name.partition(".")[0] for name in self._given}
         if chosen <= {"text", "label", "labels", *self._given, *outer_names}:
-            return
+            return {}
         better = {"text": "text"}
         if len(names) > 1 and chosen.isdisjoint(("label", "labels")):
             better |= {"label": "label", "labels": "label"}
         for name in self.columns:
             better.pop(name.casefold(), None)
+        return better
+
+    def _watch_for_better_fields(self, names: list[str]) -> None:
+        better = self.better_fields(names)
 
         def watched(rows: Objects) -> Objects:
             for row in rows:
-                for name in better:
-                    if name in row[1]:
-                        raise ValueError(
-                            f"{self.place(row[0])}: it has a field {name!r}, which the first rows "
-                            f"lack; say which field is meant with {better[name]}= or "
-                            f"--{better[name]}"
-                        )
+                refuse_better_fields(better, self.place(row[0]), row[1])
                 yield row
 
         if better:
@@ -145,8 +201,11 @@ class JsonTable(Table):
             return {"text": item[0], **item[1]}
         if isinstance(item, list) and self.unit == "line" and set(map(type, item)) <= {str}:
             return {"tokens": item}
+        raise self._not_an_object(number, item)
+
+    def _not_an_object(self, number: int, item: Any) -> BadRow:
         hint = "; from pandas, save with orient='records'" if isinstance(item, list) else ""
-        raise ValueError(f"{self.place(number)}: expected a JSON object, with named fields{hint}")
+        return BadRow(f"{self.place(number)}: expected a JSON object, with named fields{hint}")
 
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these fields, with None for those that it lacks."""

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from fastmlp.io._files.source import BadRow
 from fastmlp.io._files.text import MAX_RUN_BYTES
 
 # Files that were joined keep their byte order marks.
@@ -45,8 +46,8 @@ class Scanner:
         self._text, self._at, self._counted = "".join(parts), 0, 0
         return size > 0
 
-    def _error(self, why: object, lines_on: int = 0) -> ValueError:
-        return ValueError(f"{self.name}, line {self.line() + lines_on}: not valid JSON ({why})")
+    def _error(self, why: object, lines_on: int = 0) -> BadRow:
+        return BadRow(f"{self.name}, line {self.line() + lines_on}: not valid JSON ({why})")
 
     def mark(self) -> str:
         """Move to the next character that is not a space, and return it, or "" at the end."""
@@ -79,13 +80,23 @@ class Scanner:
                 if self._text.find("\n", error.pos) >= 0:
                     raise self._error(error.msg, lines_on) from None
                 if len(self._text) - self._at > MAX_RUN_BYTES:
-                    raise ValueError(
+                    raise BadRow(
                         f"{self.name}, line {self.line()}: a row is over {MAX_RUN_BYTES >> 20} MiB"
                     ) from None
                 if not self._read_more():
                     raise self._error(error.msg, lines_on) from None
             except (ValueError, RecursionError) as error:
                 raise self._error(error) from None
+
+    def skip_row(self) -> None:
+        """Pass the line of a value that is not valid, or all the lines of an indented object."""
+        end = "\n{" if self._text.startswith("{\n", self._at) else "\n"
+        while (found := self._text.find(end, self._at)) < 0:
+            self._at = max(self._at, len(self._text) - 1)
+            if not self._read_more():
+                found = len(self._text) - 1
+                break
+        self._at = found + 1
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
         self._take(opening)

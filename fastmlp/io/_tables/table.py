@@ -50,6 +50,14 @@ class Table:
             rows: list[Row] = [(number, list(map(row.get, names))) for number, row in objects]
             yield rows, [row for _, row in objects]
 
+    def keys_to(self, position: int) -> list[str]:
+        """Return the names that lead to a column through a row's nested fields."""
+        return [self.columns[position]]
+
+    def unwrapped(self) -> "Table":
+        """Return the table that reads the file."""
+        return self
+
     def place(self, number: int) -> str:
         """Return where a row is, for a message."""
         return f"{self.name}, {self.unit} {number}"
@@ -62,6 +70,10 @@ class Wrapper(Table):
         self.table, self.name, self.how = table, table.name, table.how
         self.columns, self.sample = table.columns, table.sample
         self.unit, self.delimiter = table.unit, table.delimiter
+
+    def unwrapped(self) -> Table:
+        """Return the table that reads the file."""
+        return self.table.unwrapped()
 
 
 def in_batches(items: Iterable[Any]) -> Iterator[list[Any]]:

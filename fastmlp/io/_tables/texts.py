@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
+from fastmlp.io._files.source import BadRow
 from fastmlp.io._labels.cells import printed_items
 from fastmlp.io._tables.columns import Choice, choose_columns
 from fastmlp.io._tables.table import Table
@@ -31,7 +32,7 @@ def joined_text(table: Table, number: int, positions: Sequence[int], values: Seq
         if value is not None and not isinstance(value, str):
             hint = _NESTED if isinstance(value, dict) else ""
             found = f"{table.columns[position]!r} is {value!r:.40}"
-            raise ValueError(f"{table.place(number)}: {found}, not text{hint}")
+            raise BadRow(f"{table.place(number)}: {found}, not text{hint}")
     return "\n".join([(value or "").strip() for value in values[: len(positions)]])
 
 

@@ -4,34 +4,46 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from fastmlp._util.checks import warn
+from fastmlp._util.arrow_texts import arrow_strings, joined_texts
 from fastmlp.io._annotations.conll import ColumnFile, looks_tagged
 from fastmlp.io._annotations.tagged_rows import token_column, unpacked
-from fastmlp.io._files.source import Source
+from fastmlp.io._files.source import BadRow, Source
+from fastmlp.io._files.text import BAD_BYTES
 from fastmlp.io._labels.fasttext_lines import without_labels
+from fastmlp.io._tables.absent_fields import AbsentFields
+from fastmlp.io._tables.arrow.reading import ArrowTable
 from fastmlp.io._tables.columns import Choice, as_list, choose_columns, is_given
 from fastmlp.io._tables.opening import format_of, is_table, open_table
-from fastmlp.io._tables.output.spool import Added, AnsweredInput
+from fastmlp.io._tables.output.spool import Added, Answered, AnsweredInput
 from fastmlp.io._tables.table import Row, Stored, Table, distinct, in_batches
-from fastmlp.io._tables.texts import describe, joined_text
+from fastmlp.io._tables.texts import as_json, describe, joined_text
 
 # Texts or sentences, and the whole rows that they are in.
-Batch = tuple[list[Any], Stored]
+Batch = tuple[Any, Stored]
+Answering = Callable[[Any], Answered]
 
 
 class Unlabelled:
     """One file's `batches`, of sentences if it `has_tokens` and else of texts.
 
     `form` is "lines", "table", "conll", or None to tell by the file. `text` chooses a table's
-    columns. `reading` says how a table was read.
+    columns, whose `positions` are then known. `reading` says how a `table` was read, and `names`
+    are the rows' known columns. With `packed`, Arrow's texts come as `Texts`, and not as strings.
     """
 
     batches: Iterator[Batch]
 
     def __init__(
-        self, source: Source, form: str | None, text: Choice, tagging: bool = False
+        self,
+        source: Source,
+        form: str | None,
+        text: Choice,
+        tagging: bool = False,
+        packed: bool = False,
     ) -> None:
-        self.has_tokens, self.reading, self._names = False, "", ["text"]
+        self.has_tokens, self.reading, self.names = False, "", ["text"]
+        self.source, self.positions, self.n_rows = source, list[int](), 0
+        self.table: Table | None = None
         has_options = is_given(text) or source.layout.has_cells or source.layout.table is not None
         if has_options and form in ("lines", "conll"):
             raise ValueError(
@@ -44,40 +56,37 @@ class Unlabelled:
         ):
             self._open_conll(ColumnFile(source), source)
         elif form == "table" or has_options or (not form and is_table(source)):
-            self._open_table(source, text, tagging)
+            self._open_table(source, text, tagging, packed)
         else:
             if not form:
                 _refuse_header(source, text)
-            self.batches = (
-                (list(map(without_labels, lines)), _rows("text", lines, source))
-                for lines in (source.blocks() if source.head else ())
-            )
+            self.batches = _line_batches(source)
 
     def _open_conll(self, file: ColumnFile, source: Source) -> None:
         sentences = (columns[file.token] for columns in file.sentences())
-        self.batches = ((batch, _rows("tokens", batch, source)) for batch in in_batches(sentences))
-        self.has_tokens, self._names = True, ["tokens"]
+        good = (
+            tokens
+            for number, tokens in enumerate(sentences, 1)
+            if not _has_bad_bytes(source, f"{source.name}, sentence {number}", tokens)
+        )
+        self.batches = ((batch, _rows("tokens", batch, source)) for batch in in_batches(good))
+        self.has_tokens, self.names = True, ["tokens"]
 
-    def _open_table(self, source: Source, text: Choice, tagging: bool) -> None:
-        table = open_table(source, text, every_row=True)
+    def _open_table(self, source: Source, text: Choice, tagging: bool, packed: bool) -> None:
+        table = self.table = open_table(source, text, every_row=True)
         tokens = token_column(table, text) if tagging else None
-        positions = choose_columns(table, text)[0] if tokens is None else [tokens]
+        positions = self.positions = choose_columns(table, text)[0] if tokens is None else [tokens]
         self.has_tokens, self.reading = tokens is not None, describe(table, text=positions)
-        self._names = table.stored_names()
-        self.batches = self._table_batches(table, positions, is_given(text))
-
-    def _table_batches(
-        self, table: Table, positions: list[int], has_options: bool
-    ) -> Iterator[Batch]:
-        absent = _AbsentFields(table, positions, has_options)
-        for rows, stored in table.batches(positions):
-            if isinstance(stored, list):
-                absent.check(rows, stored)
-            if self.has_tokens:
-                yield [unpacked(values[0]) or [] for _, values in rows], stored
-            else:
-                yield [joined_text(table, n, positions, values) for n, values in rows], stored
-        absent.report()
+        self.names = table.stored_names()
+        reader = table.unwrapped()
+        names = [table.columns[n] for n in positions]
+        if packed and isinstance(reader, ArrowTable) and all(map(reader.has_strings, names)):
+            self.batches = (
+                (joined_texts([arrow_strings(stored.column(name)) for name in names]), stored)
+                for _, stored in table.batches([])
+            )
+        else:
+            self.batches = _table_batches(source, table, positions, self.has_tokens, is_given(text))
 
     def look_ahead(self, count: int) -> list[Any]:
         """Return the first batches' texts, until there are `count`. They stay in `batches`."""
@@ -88,18 +97,80 @@ class Unlabelled:
         self.batches = chain(kept, self.batches)
         return texts
 
-    def answered(self, answer: Callable[[list[Any]], Added]) -> AnsweredInput:
-        """Return the rows for `write_table`. `answer` gives the added columns of a batch."""
-        return AnsweredInput(self._names, self._with_answers(answer))
+    def fraction_read(self, size: int) -> float:
+        """Return about how much of a regular file of this size has been read."""
+        reader = self.table and self.table.unwrapped()
+        if isinstance(reader, ArrowTable):
+            return reader.fraction_read
+        return self.source.bytes_read / max(size, 1)
 
-    def _with_answers(self, answer: Callable[[list[Any]], Added]) -> Iterator[tuple[Stored, Added]]:
+    def answered(self, answer: Answering) -> AnsweredInput:
+        """Return the rows for `write_table`, and count in `n_rows` those that are answered."""
+        return AnsweredInput(self.names, self._with_answers(answer))
+
+    def _with_answers(self, answer: Answering) -> Iterator[tuple[Stored, Added]]:
         is_empty = True
         for inputs, stored in self.batches:
-            is_empty = False
-            yield stored, answer(inputs)
+            is_empty, answers = False, answer(inputs)
+            self.n_rows += len(inputs)
+            yield answers.rows_of(stored), answers.added
         if is_empty:
             # Even an answer to no texts shows the width of a column of vectors.
-            yield [], answer([])
+            yield [], answer([]).added
+
+
+def _has_bad_bytes(source: Source, place: str, row: Any) -> bool:
+    """Return whether a row is to be skipped for its bytes, and if so count it."""
+    if not (source.has_bad_bytes and BAD_BYTES in as_json(row)):
+        return False
+    source.bad_rows.add(BadRow(f"{place}: its bytes are not valid {source.layout.encoding}"))
+    return True
+
+
+def _line_batches(source: Source) -> Iterator[Batch]:
+    before = 0
+    for block in source.blocks() if source.head else ():
+        lines = block
+        if source.has_bad_bytes:
+            numbered = enumerate(block, before + 1)
+            place = f"{source.name}, line "
+            lines = [
+                line for n, line in numbered if not _has_bad_bytes(source, f"{place}{n}", line)
+            ]
+        before += len(block)
+        yield list(map(without_labels, lines)), _rows("text", lines, source)
+
+
+def _table_batches(
+    source: Source, table: Table, positions: list[int], has_tokens: bool, has_options: bool
+) -> Iterator[Batch]:
+    names, stored_names = distinct(table.columns), table.stored_names()
+    wanted = {names[n] for n in positions if names[n] in stored_names}
+    absent = AbsentFields(wanted, has_options, table.place, source.bad_rows.skip)
+
+    def read(row: Row) -> Any:
+        if has_tokens:
+            return unpacked(row[1][0]) or []
+        return joined_text(table, row[0], positions, row[1])
+
+    for rows, stored in table.batches(positions):
+        is_arrow = not isinstance(stored, list)
+        if not is_arrow:
+            absent.note([number for number, _ in rows], stored)
+        if not source.bad_rows.skip:
+            yield list(map(read, rows)), stored
+            continue
+        good = {}
+        for n, row in enumerate(rows):
+            try:
+                if not is_arrow:
+                    absent.check(row[0], stored[n])
+                if is_arrow or not _has_bad_bytes(source, table.place(row[0]), stored[n]):
+                    good[n] = read(row)
+            except BadRow as error:
+                source.bad_rows.add(error)
+        yield list(good.values()), Answered(list(good), []).rows_of(stored)
+    absent.report()
 
 
 def _rows(name: str, values: list[Any], source: Source) -> list[dict[str, Any]]:
@@ -119,43 +190,3 @@ def _refuse_header(source: Source, trained_on: Choice) -> None:
                 "format='table' (--format table), or format='lines' (--format lines) if each line "
                 "is a text"
             )
-
-
-class _AbsentFields:
-    """Tells a JSON row that omits a null text from one that may have it under another name."""
-
-    def __init__(self, table: Table, positions: list[int], has_options: bool) -> None:
-        names, stored = distinct(table.columns), table.stored_names()
-        self._wanted = {names[n] for n in positions if names[n] in stored}
-        self._table, self._has_options = table, has_options
-        self._beside_text: set[str] = set()
-        self._suspects: dict[str, tuple[int, str]] = {}
-        self._first: tuple[int, str] | None = None
-
-    def check(self, rows: list[Row], stored: list[dict[str, Any]]) -> None:
-        """Note the rows that lack a wanted field, and which fields they have in its place."""
-        for (number, _), row in zip(rows, stored, strict=True):
-            if row.keys() >= self._wanted:
-                self._beside_text.update(row)
-                continue
-            absent = min(self._wanted.difference(row))
-            self._first = self._first or (number, absent)
-            for name, value in row.items():
-                is_like = name.casefold() == absent.casefold()
-                if is_like or (isinstance(value, str) and not self._has_options):
-                    self._suspects.setdefault(name, (number, absent))
-
-    def report(self) -> None:
-        """Raise if some field only ever comes in place of the text."""
-        for name, (number, absent) in self._suspects.items():
-            if name not in self._beside_text and name not in self._wanted:
-                advice = "rename the field"
-                if name.casefold() != absent.casefold():
-                    advice += f", or give text={absent!r} (--text) if such rows count as empty"
-                raise ValueError(
-                    f"{self._table.place(number)}: it lacks {absent!r} and has {name!r}, which "
-                    f"may be its text; {advice}"
-                )
-        if self._first:
-            place, absent = self._table.place(self._first[0]), self._first[1]
-            warn(f"{place}: {absent!r} is missing, here and maybe later, and counts as empty")

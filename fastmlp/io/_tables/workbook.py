@@ -138,7 +138,8 @@ def open_workbook(source: Source, given: set[str], every_row: bool) -> Table:
     """Open the file. `CellTable` explains the arguments."""
     sheet, corrections = _open_sheet(source, given)
     rows = _rows(source.name, sheet, corrections)
-    table = CellTable(source.name, "row", rows, source.layout.header, given, every_row)
+    header = source.layout.header
+    table = CellTable(source.name, "row", rows, header, given, every_row, source.bad_rows)
     table.how = f"sheet {sheet.name!r}, {table.how}"
     texts = (text for row in corrections.values() for text in row.values())
     return _WithFaults(table) if any(isinstance(text, FaultyCell) for text in texts) else table

@@ -5,28 +5,40 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
 
+from fastmlp._util.arrow_texts import is_string
 from fastmlp.io._files.source import Source
 from fastmlp.io._tables.arrow.metadata import RangeIndex, features_in, named_range, with_names
 from fastmlp.io._tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Stored, Table, library
 
+# Arrow's readers do not tell how a file was compressed, but each buffer begins with its mark.
+_BUFFER_MARKS = {b"\x04\x22\x4d\x18": "lz4", b"\x28\xb5\x2f\xfd": "zstd"}
+_CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class ArrowTable(Table):
-    """`kind` is "Parquet", "Arrow" or "Arrow stream". Only the columns asked for are converted."""
+    """`kind` is "Parquet", "Arrow" or "Arrow stream". Only the columns asked for are converted.
+
+    `fraction_read` follows the reading of a Parquet file, which states its number of rows.
+    """
 
     def __init__(self, source: Source, kind: str) -> None:
         self.name, self.how, self._source, self._kind = source.name, kind, source, kind
         self._arrow = library("pyarrow", self.name)
         with self._opened() as (reader, _):
             self._schema = reader.schema_arrow if kind == "Parquet" else reader.schema
+            self._metadata: Any = reader.metadata if kind == "Parquet" else None
             self.columns = list(self._schema.names)
             self._features = features_in(self._schema.metadata)
         if len(set(self.columns)) < len(self.columns):
             raise ValueError(f"{self.name} has two columns of one name")
-        self.sample = self._first_rows()
+        self.sample, self.fraction_read = self._first_rows(), 0.0
+
+    def has_strings(self, name: str) -> bool:
+        """Return whether one of the file's columns has this name, and holds strings."""
+        return name in self.columns and is_string(self._schema.field(name).type)
 
     def _first_rows(self) -> list[list[Any]]:
         """Return the sample, with None in columns that cannot be the texts or the labels."""
@@ -84,6 +96,28 @@ class ArrowTable(Table):
             buffer_size=1 << 20,
             page_checksum_verification=True,
             coerce_int96_timestamp_unit="us" if is_from_spark else "ns",
+        )
+
+    def writer(self, file: IO[bytes], schema: Any) -> Any:
+        """Return pyarrow's writer of a file with this one's format and compression."""
+        if self._kind != "Parquet":
+            head, ipc = self._source.head, self._arrow.ipc
+            codec = next((name for mark, name in _BUFFER_MARKS.items() if mark in head), None)
+            options = ipc.IpcWriteOptions(compression=codec, use_threads=False)
+            opener = ipc.new_file if self._kind == "Arrow" else ipc.new_stream
+            return opener(file, schema, options=options)
+        metadata, codec = self._metadata, "SNAPPY"
+        columns = range(metadata.num_columns)
+        if metadata.num_row_groups:
+            chunks = map(metadata.row_group(0).column, columns)
+            codec = max(chunks, key=lambda chunk: chunk.total_uncompressed_size).compression
+        # Spark would give the same times another type if they were stored in the newer way.
+        has_int96 = any(metadata.schema.column(n).physical_type == "INT96" for n in columns)
+        return library("pyarrow.parquet", self.name).ParquetWriter(
+            file,
+            schema,
+            compression=_CODECS.get(codec, codec),
+            use_deprecated_int96_timestamps=has_int96,
         )
 
     def _record_batches(self, names: list[str], size: int) -> Iterator[Any]:
@@ -157,6 +191,7 @@ class ArrowTable(Table):
         for rows, batch in self._numbered([self.columns[n] for n in positions], self.columns):
             yield list(rows), self._stored(batch, n_rows)
             n_rows += len(batch)
+            self.fraction_read = n_rows / max(self._metadata.num_rows, 1) if self._metadata else 0
         if not n_rows:
             nulls = [self._arrow.nulls(0, field.type) for field in self._schema]
             yield [], self._stored(self._arrow.record_batch(nulls, schema=self._schema), 0)

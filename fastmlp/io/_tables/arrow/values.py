@@ -74,6 +74,19 @@ def with_types(batch: Any, types: Iterable[Any], names: Mapping[str, str] | None
     return pa.record_batch(columns, schema=pa.schema(fields, batch.schema.metadata))
 
 
+def taken(batch: Any, rows: list[int]) -> Any:
+    """Return these rows of a record batch, with the same schema."""
+
+    def take(column: Any) -> Any:
+        try:
+            return column.take(numbers)
+        except pa.ArrowNotImplementedError:  # as for views and run lengths
+            return pa.concat_arrays([column[:0], *(column[n : n + 1] for n in rows)])
+
+    numbers = pa.array(rows, pa.int64())
+    return pa.record_batch(list(map(take, batch.columns)), schema=batch.schema)
+
+
 def decoded(array: Any) -> Any:
     """Return an array's plain values, without an extension type, a dictionary or run lengths."""
     if isinstance(array, pa.ExtensionArray):

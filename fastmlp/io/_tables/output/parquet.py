@@ -3,7 +3,7 @@
 This module needs pyarrow, so it is imported only where that has been found.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -62,9 +62,10 @@ def _storable(kind: Any) -> Any:
     return kind
 
 
-def _survey(spool: Spool) -> tuple[dict[str, Any], list[Any]]:
+def _survey(spool: Spool, examples: Sequence[Any]) -> tuple[dict[str, Any], list[Any]]:
     """Return each column's type, and the inputs' distinct schemas, with None for no schema."""
     types = dict.fromkeys(spool.columns, pa.null())
+    types |= {name: type_of([value]) for name, value in zip(spool.added, examples, strict=False)}
     schemas: dict[bytes, Any] = {}
     for stored, added in spool:
         schema = None if isinstance(stored, list) else stored.schema
@@ -121,32 +122,50 @@ def _dictionaries(batch: Any) -> list[Any]:
     return [column.dictionary for column in batch.columns if isinstance(column, pa.DictionaryArray)]
 
 
-def _groups(batches: Iterator[Any]) -> Iterator[Any]:
-    """Yield a table for each row group."""
-    group: list[Any] = []
-    size = 0
-    for batch in batches:
+class RowGroups:
+    """Hands batches to one of pyarrow's writers, a row group at a time."""
+
+    def __init__(self, writer: Any) -> None:
+        self._writer, self._group, self._size = writer, list[Any](), 0
+
+    def add(self, batch: Any) -> None:
+        """Write a batch, now or later."""
         # A row group keeps the order of a column's dictionary only if all its batches share it.
-        if group and (size > _GROUP_BYTES or _dictionaries(batch) != _dictionaries(group[0])):
-            yield pa.Table.from_batches(group)
-            group, size = [], 0
-        group.append(batch)
-        size += batch.get_total_buffer_size()
-        size -= sum(values.get_total_buffer_size() for values in _dictionaries(batch))
-    if group:
-        yield pa.Table.from_batches(group)
+        if self._group and (
+            self._size > _GROUP_BYTES or _dictionaries(batch) != _dictionaries(self._group[0])
+        ):
+            self.flush()
+        self._group.append(batch)
+        self._size += batch.get_total_buffer_size()
+        self._size -= sum(values.get_total_buffer_size() for values in _dictionaries(batch))
+
+    def flush(self) -> None:
+        """Write the batches that are waiting."""
+        if self._group:
+            self._writer.write_table(pa.Table.from_batches(self._group))
+        self._group, self._size = [], 0
 
 
-def write_parquet(path: str, spool: Spool) -> None:
-    """Write all the rows."""
-    types, schemas = _survey(spool)
+def with_columns(batch: Any, examples: dict[str, Any], added: Sequence[Any]) -> Any:
+    """Return a record batch with further columns, whose types are those of the examples."""
+    for (name, example), values in zip(examples.items(), added, strict=True):
+        batch = batch.append_column(encodable(name), converted(values, type_of([example])))
+    metadata = (batch.schema.metadata or {}).items()
+    return batch.replace_schema_metadata({k: v for k, v in metadata if k not in _OTHER_SCHEMAS})
+
+
+def write_parquet(path: str, spool: Spool, examples: Sequence[Any]) -> None:
+    """Write all the rows. `examples` are values of the added columns."""
+    types, schemas = _survey(spool, examples)
     while True:
         fields = [_field(name, kind, schemas) for name, kind in types.items()]
         schema = pa.schema(fields, _metadata(types, schemas))
         try:
             with writing(path) as file, pq.ParquetWriter(file, schema) as writer:
-                for group in _groups(_record_batches(spool, schema)):
-                    writer.write_table(group)
+                groups = RowGroups(writer)
+                for batch in _record_batches(spool, schema):
+                    groups.add(batch)
+                groups.flush()
             return
         except _DoesNotFit as error:
             # This is rare: for example, an integer above 2**53 in a column that also has fractions.

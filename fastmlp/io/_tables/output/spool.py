@@ -12,6 +12,31 @@ from fastmlp.io._tables.table import Stored, library
 Added = Sequence[Any]
 
 
+class Answered(NamedTuple):
+    """The rows of a batch that are `kept`, or None for all, and the columns `added` to those."""
+
+    kept: list[int] | None
+    added: Added
+
+    def rows_of(self, stored: Stored) -> Stored:
+        """Return the kept rows."""
+        if self.kept is None or len(self.kept) == len(stored):
+            return stored
+        if isinstance(stored, list):
+            return [stored[n] for n in self.kept]
+        from fastmlp.io._tables.arrow.values import taken
+
+        return taken(stored, self.kept)
+
+
+def free_names(added: list[str], taken: Iterable[str], prefix: str) -> list[str]:
+    """Return the names, with `prefix` before each as often as it takes for none to be taken."""
+    folded = {name.casefold() for name in taken}
+    while folded.intersection(map(str.casefold, added)):
+        added = [prefix + name for name in added]
+    return added
+
+
 class AnsweredInput(NamedTuple):
     """One input's rows with their answers. The rows may have further fields than `names`."""
 
@@ -48,11 +73,8 @@ class Spool:
         self.n_rows = 0
         for part in parts:
             self._keep(part)
-        taken = {name.casefold() for name in self.columns}
-        while taken.intersection(map(str.casefold, added)):
-            added = [prefix + name for name in added]
-        self.added = added
-        self.columns += added
+        self.added = free_names(added, self.columns, prefix)
+        self.columns += self.added
 
     def _keep(self, part: AnsweredInput) -> None:
         names: dict[str, Any] = dict.fromkeys(part.names)

@@ -5,7 +5,7 @@ import errno
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any, NamedTuple
 
 from fastmlp.io._files.replace import scratch_file, writing
@@ -32,21 +32,22 @@ def output_format(path: str, chosen: str | None) -> str:
     kind = chosen or suffix_of(path)[1:].replace("ndjson", "jsonl")
     if kind not in FORMATS:
         raise ValueError(
-            f"end {path} in .{', .'.join(FORMATS)}, or give output_format= (--output-format)"
+            f"end {path} in .{', .'.join(FORMATS)}, or give output_format= (--output-format). "
+            "The name of a folder to write ends in /"
         )
     if kind == "parquet":
         library("pyarrow.parquet", path)
     return kind
 
 
-def _without_nan(value: Any, quoted: bool = False) -> Any:
+def without_nan(value: Any, quoted: bool = False) -> Any:
     """Replace each number that JSON lacks with None, or if `quoted` with a word like "NaN"."""
     if isinstance(value, float) and not math.isfinite(value):
         return as_json(value) if quoted else None
     if isinstance(value, dict):
-        return {key: _without_nan(item, quoted) for key, item in value.items()}
+        return {key: without_nan(item, quoted) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_without_nan(item, quoted) for item in value]
+        return [without_nan(item, quoted) for item in value]
     return value
 
 
@@ -59,9 +60,9 @@ def _rows(spool: Spool, for_json: bool) -> Iterator[list[dict[str, Any]]]:
             names, columns = stored.schema.names, map(python_values, stored.columns)
             stored = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
             # Only a bare NaN that a JSON input had itself is written as such.
-            stored = _without_nan(stored, quoted=True) if for_json else stored
+            stored = without_nan(stored, quoted=True) if for_json else stored
         for name, values in added.items():
-            for row, value in zip(stored, _without_nan(values), strict=True):
+            for row, value in zip(stored, without_nan(values), strict=True):
                 row[name] = value
         yield stored
 
@@ -99,11 +100,17 @@ def _write_delimited(file: IO[bytes], spool: Spool, dialect: str) -> int:
 
 
 def write_table(
-    path: str, kind: str, parts: Iterable[AnsweredInput], added: list[str], prefix: str
+    path: str,
+    kind: str,
+    parts: Iterable[AnsweredInput],
+    added: list[str],
+    prefix: str,
+    examples: Sequence[Any] = (),
 ) -> Written:
     """Write the parts' rows one after another, with every column that any of them has.
 
     The `added` columns come last. If an input has one of their names, each gets `prefix` before it.
+    `examples` of their values give them their types in Parquet, even if no row has a value.
     """
     n_guarded = 0
     with scratch_file(path) as pickles, scratch_file(path) as arrow_file:
@@ -116,7 +123,7 @@ def write_table(
         if kind == "parquet":
             from fastmlp.io._tables.output.parquet import write_parquet
 
-            write_parquet(path, spool)
+            write_parquet(path, spool, examples)
         else:
             with writing(path) as file:
                 if kind == "jsonl":

@@ -1,0 +1,199 @@
+"""JSON Lines in blocks that any thread can read, and whose rows are copied byte for byte.
+
+`JsonTable` reads any JSON, and makes Python's values of it. This reads only an object on each
+line, and makes those only of the rows that are out of the ordinary.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmlp._native import json_lines as native
+from fastmlp._native.grams import Texts
+from fastmlp.io._files.source import BadRow, BadRows, Source
+from fastmlp.io._files.text import MAX_RUN_BYTES
+from fastmlp.io._tables.absent_fields import AbsentFields
+from fastmlp.io._tables.columns import Choice, as_list, is_given
+from fastmlp.io._tables.json_rows import refuse_better_fields
+from fastmlp.io._tables.opening import format_of
+
+# A block has about this many bytes. Each is compressed by itself, and this is the span within which
+# Zstandard usually looks for repeats.
+_BLOCK_BYTES = 1 << 21
+
+
+class NameTaken(ValueError):
+    """An input has a field with the name of an answer."""
+
+    @classmethod
+    def at(cls, place: str, name: str) -> Self:
+        """Return the error for a file or a row."""
+        return cls(
+            f"{place}: it has a field {name!r}, which the first rows of the inputs lack, and which "
+            "is the name of an answer; give the answers other names with prefix= (--prefix)"
+        )
+
+
+class Block(NamedTuple):
+    """Whole lines, and the number of the first. One line that is too long comes as None."""
+
+    number: int
+    data: bytes | None
+
+
+class Scanned(NamedTuple):
+    """A block's `rows`, the numbers of the `good` ones, and their `texts`."""
+
+    rows: native.Rows
+    good: NDArray[np.int64]
+    texts: Texts
+    bad_rows: BadRows
+    absent: AbsentFields | None
+
+
+def _parsed(row: bytes) -> Any:
+    # Python refuses integers of thousands of digits, and the values of numbers do not matter here.
+    return json.loads(row.decode(), parse_int=lambda digits: 0 if len(digits) > 99 else int(digits))
+
+
+def _fault_of(line: bytes) -> str:
+    try:
+        value = _parsed(line.removeprefix("\ufeff".encode()))
+    except UnicodeDecodeError as error:
+        return (
+            f"byte 0x{line[error.start]:02x} is not valid utf-8 (errors= and encoding=, or "
+            "--errors and --encoding, say how to read such bytes)"
+        )
+    except json.JSONDecodeError as error:
+        return f"not valid JSON ({error.msg})"
+    except RecursionError:
+        value = {}
+    if isinstance(value, dict):
+        return f"its arrays and objects nest more than {native.DEEPEST} deep"
+    return "expected a JSON object, with named fields"
+
+
+def usual_fields(source: Source, text: Choice) -> list[list[str]] | None:
+    """Return the text's fields, if this is JSON Lines whose first row has just the expected ones.
+
+    That spares a small file the search for its columns, which takes longer than its answers do.
+    """
+    names, layout = as_list(text) or ["text"], source.layout
+    if layout.has_cells or layout.table is not None or format_of(source) != "JSON":
+        return None
+    try:
+        row = json.loads(source.start.partition("\n")[0])
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(row, dict) and all(isinstance(row.get(name), str) for name in names):
+        return [[str(name)] for name in names]
+    return None
+
+
+class JsonLines:
+    """A file whose text is in these `fields`, which the user's `text` led to.
+
+    A row is an error, even if bad rows are skipped, if it has one of the `added` names or of the
+    fields that `JsonTable` would think `better`.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        fields: list[list[str]],
+        text: Choice,
+        added: Sequence[str],
+        better: Mapping[str, str],
+    ) -> None:
+        self.source, self._fields, self._has_options = source, fields, is_given(text)
+        self._added, self._better = {name.casefold() for name in added}, better
+        self._query = native.Query(fields, [*added, *better])
+
+    def _place(self, number: int) -> str:
+        return f"{self.source.name}, line {number}"
+
+    def _whole_lines(self) -> Iterator[bytes | None]:
+        parts: list[bytes | memoryview] = []
+        size = in_line = 0  # the bytes of all the parts, and of their unfinished line
+        for chunk in self.source.unchecked_text():
+            end = chunk.find(b"\n")
+            if in_line + (len(chunk) if end < 0 else end) > MAX_RUN_BYTES:
+                if size > in_line:
+                    yield b"".join(parts)[: size - in_line]
+                parts, size, in_line = [], 0, MAX_RUN_BYTES + 1
+                if end < 0:
+                    continue
+                yield None
+                chunk, in_line = chunk[end + 1 :], 0
+            cut = chunk.rfind(b"\n") + 1
+            size, in_line = size + len(chunk), len(chunk) - cut + (0 if cut else in_line)
+            if cut and size >= _BLOCK_BYTES:
+                yield b"".join([*parts, memoryview(chunk)[:cut]])
+                parts, size = [chunk[cut:]], in_line
+            else:
+                parts.append(chunk)
+        if in_line > MAX_RUN_BYTES:
+            yield None
+        elif size:
+            yield b"".join([*parts, b"\n"])
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the file's blocks."""
+        number = 1
+        for data in self._whole_lines():
+            yield Block(number, data)
+            number += int(np.count_nonzero(np.frombuffer(data or b"\n", np.uint8) == ord("\n")))
+
+    def scan(self, block: Block) -> Scanned:
+        """Read a block, on any thread. Its bad rows are only counted."""
+        rows, bad_rows = native.Rows(block.data or b"\n", self._query), BadRows(skip=True)
+        if block.data is None:
+            too_long = f"a row is over {MAX_RUN_BYTES >> 20} MiB"
+            bad_rows.add(BadRow(f"{self._place(block.number)}: {too_long}"))
+        is_good, absent = rows.states == native.GOOD, None
+        if (rows.states == native.ABSENT).any():
+            absent = self._absent_fields(rows)
+        for n in np.flatnonzero(~is_good).tolist():
+            try:
+                self._check(rows, n, block.number + int(rows.lines[n]), absent)
+                is_good[n] = True
+            except BadRow as error:
+                bad_rows.add(error)
+        good, texts = np.flatnonzero(is_good), Texts(rows.texts, rows.starts)
+        return Scanned(rows, good, texts if is_good.all() else texts.take(good), bad_rows, absent)
+
+    def _absent_fields(self, rows: native.Rows) -> AbsentFields:
+        """Return what judges the rows that lack a field, having shown it enough of the others."""
+        wanted = {keys[0] for keys in self._fields if len(keys) == 1}
+        absent = AbsentFields(wanted, self._has_options, self._place, checks_each=True)
+        numbers = np.flatnonzero(rows.states == native.ABSENT).tolist()
+        lacking = [_parsed(rows.written(n)) for n in numbers]
+        for n in np.flatnonzero(rows.states == native.GOOD).tolist():
+            if not lacking:
+                break
+            absent.note([0], [_parsed(rows.written(n))])
+            while lacking and not absent.doubts(lacking[-1]):
+                lacking.pop()
+        return absent
+
+    def _check(self, rows: native.Rows, n: int, number: int, absent: AbsentFields | None) -> None:
+        """Raise what is wrong with a row that the compiled code did not find good, if anything."""
+        state, place = rows.states[n], self._place(number)
+        if state == native.INVALID:
+            raise BadRow(f"{place}: {_fault_of(rows.written(n))}")
+        row = _parsed(rows.written(n))
+        if state == native.RESERVED:
+            refuse_better_fields(self._better, place, row)
+            if taken := [name for name in row if name.casefold() in self._added]:
+                raise NameTaken.at(place, taken[0])
+        for keys in self._fields:
+            value = row
+            for key in keys:
+                value = value.get(key) if isinstance(value, dict) else None
+            if not (value is None or isinstance(value, str)):
+                raise BadRow(f"{place}: {'.'.join(keys)!r} is {value!r:.40}, not text")
+        if absent:
+            absent.check(number, row)

@@ -1,0 +1,312 @@
+"""Writes one input again in its own format, with answers added to the rows that are kept.
+
+A `Copy` comes in pieces. They are read and written in order, and any threads may convert them.
+"""
+
+import io
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import IO, Any, NamedTuple
+
+from fastmlp.io._files.replace import compressed
+from fastmlp.io._files.source import BadRow, Source
+from fastmlp.io._tables.arrow.reading import ArrowTable
+from fastmlp.io._tables.cells import CellTable
+from fastmlp.io._tables.json_lines import Block, JsonLines, NameTaken, Scanned
+from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.output.spool import Added
+from fastmlp.io._tables.output.writing import without_nan
+from fastmlp.io._tables.table import Stored
+from fastmlp.io._tables.texts import as_json, as_text
+from fastmlp.io._tables.unlabelled import Answering, Batch, Unlabelled
+
+_CONVERT = "give output_format= (--output-format) to write it in another format"
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What gives the answers, and an example of the values under each of their `names`.
+
+    If it `only_filters`, the user asked for nothing but the kept rows.
+    """
+
+    answer: Answering
+    names: dict[str, Any]
+    only_filters: bool
+
+    def check(self, place: str, fields: Iterable[str]) -> None:
+        """Refuse fields that have the answers' names."""
+        folded = {name.casefold() for name in self.names}
+        for name in fields:
+            if name.casefold() in folded:
+                raise NameTaken.at(place, name)
+
+    def check_rows(self, place: str, stored: Stored) -> None:
+        """Do so for a batch of rows."""
+        self.check(place, set().union(*stored) if isinstance(stored, list) else stored.schema.names)
+
+
+class Part(NamedTuple):
+    """A converted piece: what to write, how many rows were answered, and how many it holds."""
+
+    data: Any
+    n_rows: int
+    n_kept: int
+    scanned: Scanned | None = None
+
+
+class Copy:
+    """An empty file's copy, and the base of the others. `compression` is a suffix, or ""."""
+
+    reading = ""  # how a table was read
+
+    def __init__(self, source: Source, additions: Additions, compression: str) -> None:
+        self.source, self._additions, self._compression = source, additions, compression
+
+    def pieces(self) -> Iterator[Any]:
+        """Read the input."""
+        return iter(())
+
+    def convert(self, piece: Any) -> Part:
+        """Answer a piece, and make it ready to be written."""
+        raise NotImplementedError
+
+    def fraction_read(self, size: int) -> float:
+        """Return about how much of a file of this size has been read."""
+        return self.source.bytes_read / max(size, 1)
+
+    def _packed(self, data: str | bytes | memoryview) -> bytes | memoryview:
+        encoded = data.encode(errors="backslashreplace") if isinstance(data, str) else data
+        return compressed(encoded, self._compression) if encoded else b""
+
+    @contextmanager
+    def writer(self, file: IO[bytes]) -> Iterator[Callable[[Part], object]]:
+        """Yield the function that writes each part."""
+        yield lambda part: file.write(part.data)
+        if not file.tell():
+            file.write(compressed(b"", self._compression))  # No bytes at all would not be valid.
+
+
+def _json_values(values: Sequence[Any]) -> Iterable[str]:
+    """Return each value as JSON. Those of the usual columns take quicker ways."""
+    kinds = set(map(type, values))
+    if kinds == {float} and math.isfinite(sum(values)):
+        return map(repr, values)
+    return map(cache(as_json), values) if kinds == {str} else map(as_json, without_nan(values))
+
+
+class JsonLinesCopy(Copy):
+    """Keeps each row's bytes, and puts the answers before its closing brace."""
+
+    def __init__(self, lines: JsonLines, reading: str, *others: Any) -> None:
+        super().__init__(lines.source, *others)
+        self._lines, self.reading, self._has_warned = lines, reading, False
+        names = (as_json(name).replace("%", "%%") for name in self._additions.names)
+        self._members = ", ".join(f"{name}: %s" for name in names) + "\n"
+
+    def pieces(self) -> Iterator[Block]:
+        """Read the input."""
+        return self._lines.blocks()
+
+    def convert(self, piece: Block) -> Part:
+        """Answer a piece, and make it ready to be written."""
+        scanned = self._lines.scan(piece)
+        kept, added = self._additions.answer(scanned.texts)
+        chosen = scanned.good if kept is None else scanned.good[kept]
+        members = "".join(map(self._members.__mod__, zip(*map(_json_values, added), strict=True)))
+        data = scanned.rows.copied(chosen, members.encode(errors="backslashreplace"))
+        return Part(self._packed(data), len(scanned.good), len(chosen), scanned)
+
+    @contextmanager
+    def writer(self, file: IO[bytes]) -> Iterator[Callable[[Part], object]]:
+        """Yield the function that writes each part. Bad rows surface there, the first one first."""
+
+        def checked(part: Part) -> Part:
+            assert part.scanned is not None
+            found, bad_rows = part.scanned.bad_rows, self.source.bad_rows
+            if found.count and not bad_rows.skip:
+                raise BadRow(found.first[0])
+            bad_rows.include(found)
+            if part.scanned.absent and not self._has_warned:
+                self._has_warned = part.scanned.absent.report()
+            return part
+
+        with super().writer(file) as write:
+            yield lambda part: write(checked(part))
+
+
+class _BatchCopy(Copy):
+    """The base of the copies whose rows go through the reader of every table."""
+
+    def __init__(self, file: Unlabelled, *others: Any) -> None:
+        super().__init__(file.source, *others)
+        self._file, self.reading = file, file.reading
+
+    def pieces(self) -> Iterator[Batch]:
+        return self._file.batches
+
+    def fraction_read(self, size: int) -> float:
+        return self._file.fraction_read(size)
+
+    def _data(self, stored: Stored, added: Added) -> Any:
+        raise NotImplementedError
+
+    def convert(self, piece: Batch) -> Part:
+        inputs, stored = piece
+        self._additions.check_rows(self.source.name, stored)
+        answers = self._additions.answer(inputs)
+        rows = answers.rows_of(stored)
+        return Part(self._data(rows, answers.added), len(stored), len(rows))
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else as_text(value)
+
+
+def _line_end(source: Source) -> str:
+    return "\r\n" if source.start.partition("\n")[0].encode() + b"\r\n" in source.head else "\n"
+
+
+class _LinesCopy(_BatchCopy):
+    """Puts the answers after each line, with tabs, unless it only filters."""
+
+    def _data(self, stored: Stored, added: Added) -> Any:
+        columns = () if self._additions.only_filters else (map(_cell, own) for own in added)
+        rows = zip((row["text"] for row in stored), *columns, strict=True)
+        end = _line_end(self.source)
+        return self._packed("".join(["\t".join(row) + end for row in rows]))
+
+
+class _DelimitedCopy(_BatchCopy):
+    """Keeps the delimiter, the quotes, the ends of lines, and any header."""
+
+    def __init__(self, file: Unlabelled, table: CellTable, *others: Any) -> None:
+        super().__init__(file, *others)
+        self._delimiter, self._quote, self._header = (
+            table.delimiter or "",
+            table.quote,
+            table.header,
+        )
+        self._end = _line_end(self.source)
+        marks = re.escape(self._delimiter + self._quote)
+        self._needs_quotes = re.compile(f"[{marks}\r\n]|^ " if self._quote else f"[{marks}\n]")
+        self._additions.check(self.source.name, file.names)
+
+    def _quoted(self, cell: str) -> str:
+        if not self._needs_quotes.search(cell):
+            return cell
+        if not self._quote:
+            raise ValueError(
+                f"{self.source.name} has no quotes, which {cell!r:.40} would need; {_CONVERT}"
+            )
+        return self._quote + cell.replace(self._quote, 2 * self._quote) + self._quote
+
+    def _line(self, cells: Iterable[str]) -> str:
+        return self._delimiter.join(map(self._quoted, cells)) + self._end
+
+    def _data(self, stored: Stored, added: Added) -> Any:
+        rows = zip(stored, *(map(_cell, own) for own in added), strict=True)
+        return self._packed("".join([self._line([*row.values(), *cells]) for row, *cells in rows]))
+
+    @contextmanager
+    def writer(self, file: IO[bytes]) -> Iterator[Callable[[Part], object]]:
+        if self._header is not None:
+            mark = "\ufeff" * self.source.head.startswith("\ufeff".encode())
+            file.write(self._packed(mark + self._line([*self._header, *self._additions.names])))
+        with super().writer(file) as write:
+            yield write
+
+
+class _JsonCopy(_BatchCopy):
+    """Writes objects on lines, for JSON that was indented or whose rows were not objects."""
+
+    def _objects(self, stored: Stored, added: Added) -> Iterator[str]:
+        for row, *values in zip(stored, *map(without_nan, added), strict=True):
+            yield as_json(row | dict(zip(self._additions.names, values, strict=True)))
+
+    def _data(self, stored: Stored, added: Added) -> Any:
+        return self._packed("".join([row + "\n" for row in self._objects(stored, added)]))
+
+
+class _JsonArrayCopy(_JsonCopy):
+    def _data(self, stored: Stored, added: Added) -> Any:
+        return self._packed(",\n".join(self._objects(stored, added)))
+
+    @contextmanager
+    def writer(self, file: IO[bytes]) -> Iterator[Callable[[Part], object]]:
+        start = file.write(self._packed("[\n"))
+
+        def write(part: Part) -> None:
+            if part.n_kept and file.tell() > start:
+                file.write(self._packed(",\n"))
+            file.write(part.data)
+
+        yield write
+        file.write(self._packed("\n]\n"))
+
+
+class _Compressing(io.RawIOBase):
+    """Compresses each write by itself. A buffer in front of it makes those large."""
+
+    def __init__(self, file: IO[bytes], compression: str) -> None:
+        self._file, self._compression = file, compression
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._file.write(compressed(data, self._compression))
+        return len(data)
+
+
+class _ArrowCopy(_BatchCopy):
+    """Keeps the columns' types, the metadata and the codec."""
+
+    def __init__(self, file: Unlabelled, table: ArrowTable, *others: Any) -> None:
+        super().__init__(file, *others)
+        self._table = table
+
+    def _data(self, stored: Stored, added: Added) -> Any:
+        from fastmlp.io._tables.output.parquet import with_columns
+
+        return with_columns(stored, self._additions.names, added)
+
+    @contextmanager
+    def writer(self, file: IO[bytes]) -> Iterator[Callable[[Part], object]]:
+        from fastmlp.io._tables.output.parquet import RowGroups
+
+        with ExitStack() as closing:
+            if self._compression:
+                buffer = io.BufferedWriter(_Compressing(file, self._compression), 1 << 21)
+                file = closing.enter_context(buffer)
+            groups: list[RowGroups] = []
+
+            def write(part: Part) -> None:
+                # Even a file with no rows gives one part, which has the schema.
+                if not groups:
+                    opened = self._table.writer(file, part.data.schema)
+                    groups.append(RowGroups(closing.enter_context(opened)))
+                if part.n_kept:
+                    groups[0].add(part.data)
+
+            yield write
+            groups[0].flush()
+
+
+def copy_of(file: Unlabelled, additions: Additions, compression: str) -> Copy:
+    """Return the copy of an open input, or raise if its format cannot be written."""
+    table, others = file.table and file.table.unwrapped(), (additions, compression)
+    if isinstance(table, ArrowTable):
+        return _ArrowCopy(file, table, *others)
+    if isinstance(table, JsonTable) and table.key is None:
+        return (_JsonCopy if table.unit == "line" else _JsonArrayCopy)(file, *others)
+    if isinstance(table, CellTable) and table.delimiter and (table.quote or table.delimiter != " "):
+        return _DelimitedCopy(file, table, *others)
+    if table is None and not file.has_tokens:
+        return _LinesCopy(file, *others)
+    kind = "CoNLL" if table is None else table.how
+    raise ValueError(f"{file.source.name} ({kind}) cannot be written as it is; {_CONVERT}")

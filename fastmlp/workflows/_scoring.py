@@ -1,0 +1,135 @@
+"""One call's model and options: how it opens an input, answers it, and writes its copy."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from fastmlp._util.threads import run_slices
+from fastmlp.io._files.output_folder import Counts
+from fastmlp.io._files.paths import InputFile, is_empty
+from fastmlp.io._files.source import Layout, Source
+from fastmlp.io._tables.columns import Choice
+from fastmlp.io._tables.json_lines import JsonLines, usual_fields
+from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.output.copies import Additions, Copy, JsonLinesCopy, Part, copy_of
+from fastmlp.io._tables.output.spool import free_names
+from fastmlp.io._tables.unlabelled import Unlabelled
+from fastmlp.workflows._answers import Answerer
+
+# This goes before the answers' names if an input has one of them.
+CLASH_PREFIX = "predicted_"
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What answers texts and what answers tokens, and the options of `predict_files` for inputs."""
+
+    of_texts: Answerer
+    of_tokens: Answerer
+    layout: Layout
+    format: str | None
+    text: Choice
+    prefix: str
+    skip_bad_rows: bool
+
+    @property
+    def _tags(self) -> bool:
+        return bool(self.of_texts.model.offers("tokenizer"))
+
+    def source(self, file: InputFile) -> Source:
+        """Open a regular file."""
+        return file.open(self.layout, skip_bad_rows=self.skip_bad_rows)
+
+    def open(self, source: Source, packed: bool = True) -> tuple[Unlabelled, Answerer]:
+        """Return a file's rows, and what answers them."""
+        file = Unlabelled(source, self.format, self.text, self._tags, packed)
+        return file, self.of_tokens if file.has_tokens else self.of_texts
+
+    def columns(self, answerer: Answerer, taken: Any = ()) -> dict[str, Any]:
+        """Return the answers' columns, under names that are not `taken`."""
+        columns = answerer.columns()
+        names = free_names([self.prefix + name for name in columns], taken, CLASH_PREFIX)
+        return dict(zip(names, columns.values(), strict=True))
+
+    def additions(self, answerer: Answerer, names: dict[str, Any], workers: int = 1) -> Additions:
+        """Return what a copy adds, given the `columns` that all the outputs have."""
+        if len(names) != len(answerer.columns()) or not all(
+            map(str.endswith, names, answerer.columns())
+        ):
+            raise ValueError("some files hold tokens and some raw text; give them separately")
+        asks_for_more = answerer.shown or answerer.explain or answerer.top_k is not None
+        only_filters = bool(answerer.keep) and not asks_for_more
+        return Additions(replace(answerer, workers=workers).cells, names, only_filters)
+
+    def copy(self, file: InputFile, names: dict[str, Any], compression: str) -> Copy:
+        """Open a regular file to be written again in its own format, with these `columns`."""
+        source = self.source(file)
+        if is_empty(source):
+            return Copy(source, Additions(self.of_texts.cells, names, False), compression)
+        # A tagger may have to choose a column of tokens before the text.
+        may_be_usual = not self._tags and self.format != "lines"
+        if may_be_usual and (fields := usual_fields(source, self.text)):
+            lines = JsonLines(source, fields, self.text, list(names), {})
+            shown = ", ".join(repr(keys[0]) for keys in fields)
+            reading = f"{source.name}: JSON Lines; text from {shown}"
+            return JsonLinesCopy(lines, reading, self.additions(self.of_texts, names), compression)
+        opened, answerer = self.open(source)
+        table, additions = opened.table, self.additions(answerer, names)
+        reader = table and table.unwrapped()
+        if opened.has_tokens or not (
+            table and isinstance(reader, JsonTable) and reader.has_object_lines
+        ):
+            return copy_of(opened, additions, compression)
+        fields = list(map(table.keys_to, opened.positions))
+        better = reader.better_fields([keys[0] for keys in fields])
+        lines = JsonLines(self.source(file), fields, self.text, list(names), better)
+        return JsonLinesCopy(lines, opened.reading, additions, compression)
+
+
+def write_copy(
+    copy: Copy,
+    file: IO[bytes],
+    threads: int,
+    advance: Callable[[], object],
+    turn: Callable[[], AbstractContextManager[Any]] = nullcontext,
+) -> Counts:
+    """Write a copy, calling `advance` after each part. Each step of work is done in a `turn`."""
+    n_rows = n_kept = 0
+
+    def pieces() -> Iterator[Any]:
+        rest = copy.pieces()
+        while True:
+            with turn():
+                piece = next(rest, None)
+            if piece is None:
+                return
+            yield piece
+
+    def convert(_: int, piece: Any) -> Part:
+        with turn():
+            return copy.convert(piece)
+
+    def collect(part: Part) -> None:
+        nonlocal n_rows, n_kept
+        with turn():
+            write(part)
+        n_rows, n_kept = n_rows + part.n_rows, n_kept + part.n_kept
+        advance()
+
+    with copy.writer(file) as write:
+        run_slices(convert, pieces(), threads, collect)
+    return Counts(n_kept, n_rows - n_kept, copy.source.bad_rows.count)
+
+
+class FileProgress:
+    """Tells `advance` how many more of a file's bytes have been read."""
+
+    def __init__(self, file: InputFile, advance: Callable[[int], object]) -> None:
+        self.size, self._advance, self._told = file.size, advance, 0
+
+    def reach(self, fraction: float) -> None:
+        """Say how much of the file is done."""
+        done = max(round(self.size * min(fraction, 1)), self._told)
+        self._advance(done - self._told)
+        self._told = done

@@ -1,0 +1,233 @@
+"""Answers many files at once, into a folder that has an output for each."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from fastmlp._util.display import progress_bar
+from fastmlp._util.threads import meanwhile, run_slices
+from fastmlp.inference._sharing import fingerprint
+from fastmlp.io._files.output_folder import Counts, OutputFolder, Shard, places_under
+from fastmlp.io._files.paths import InputFile, is_empty
+from fastmlp.io._files.replace import replacing
+from fastmlp.io._files.source import BadRows, Layout, suffix_of
+from fastmlp.io._files.text import COMPRESSED_SUFFIXES, compression_of
+from fastmlp.io._tables.columns import as_list, is_given
+from fastmlp.io._tables.output.spool import Added, AnsweredInput
+from fastmlp.io._tables.output.writing import write_table
+from fastmlp.io._tables.table import Stored
+from fastmlp.workflows._scoring import CLASH_PREFIX, FileProgress, Scoring, write_copy
+
+# A shard gets this many times its fair part of the threads, so that the last ones fill the cores.
+_SPARE_THREADS = 2
+# Windows delivers Ctrl-C only between waits, which last this long.
+_WAIT_SECONDS = 0.2
+
+
+class _Stopped(Exception):
+    """Another shard has failed, or the user has interrupted the run."""
+
+
+def _renamed(name: Path, kind: str | None) -> Path:
+    """Return the name of an output in another format. Parquet has its own compression."""
+    if kind is None:
+        return name
+    compression = name.suffix if name.suffix in COMPRESSED_SUFFIXES else ""
+    stem, suffix = name.name.removesuffix(compression), suffix_of(name.name)
+    # The end of a name such as "crawl.00001" is not a format.
+    if suffix[1:2].isalpha() and stem.lower().endswith(suffix):
+        stem = stem[: -len(suffix)]
+    return name.with_name(f"{stem}.{kind}{'' if kind == 'parquet' else compression}")
+
+
+def _outputs(folder: Path, files: list[InputFile], kind: str | None) -> dict[Path, InputFile]:
+    outputs: dict[Path, InputFile] = {}
+    for name, file in places_under(folder, files).items():
+        if (other := outputs.setdefault(name := _renamed(name, kind), file)) is not file:
+            raise ValueError(f"{other.name} and {file.name} would both become {folder / name}")
+    return outputs
+
+
+def _columns(scoring: Scoring, outputs: dict[Path, InputFile]) -> dict[str, Any]:
+    """Name the answers, for the whole folder. Every job looks at the same file, the first."""
+    taken = {name for file in outputs.values() for name in file.partition}
+    for file in outputs.values():
+        # What is wrong with a file is for the job that answers it to say.
+        with suppress(ValueError):
+            if not is_empty(source := file.open(scoring.layout, skip_bad_rows=True)):
+                opened, answerer = scoring.open(source)
+                return scoring.columns(answerer, [*taken, *opened.names])
+    return scoring.columns(scoring.of_texts, taken)
+
+
+def _settings(scoring: Scoring, columns: dict[str, Any], kind: str | None) -> dict[str, object]:
+    """Return all that the outputs depend on, but for what has its default."""
+    answerer, usual = scoring.of_texts, vars(Layout())
+    model = answerer.model
+    settings = {
+        "model": fingerprint(model),
+        "columns": list(columns),
+        "keep": {str(model.classes[n]): least for n, least in answerer.keep.items()} or None,
+        "top_k": answerer.top_k and int(answerer.top_k),
+        "min_confidence": answerer.min_confidence,
+        "output_format": kind,
+        "format": scoring.format,
+        "text" if is_given(scoring.text) else "trained_on": as_list(scoring.text) or None,
+    }
+    layout = {name: own for name, own in vars(scoring.layout).items() if own != usual[name]}
+    return {name: value for name, value in settings.items() if value is not None} | layout
+
+
+class _Run:
+    """Writes shards side by side, each on some threads, of which only `workers` work at a time."""
+
+    def __init__(
+        self, scoring: Scoring, folder: OutputFolder, columns: dict[str, Any], kind: str | None
+    ) -> None:
+        self._scoring, self._folder, self._columns, self._kind = scoring, folder, columns, kind
+        self._workers, self._is_stopped = scoring.of_texts.workers, False
+        self._cores = threading.Semaphore(self._workers)
+        self._progress: SimpleQueue[int | None] = SimpleQueue()
+        self.results: dict[Path, tuple[Counts, str, BadRows]] = {}
+        self.guarded: list[int] = []
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._cores:
+            if self._is_stopped:
+                raise _Stopped
+            yield
+
+    def _copy(
+        self, shard: Shard, file: InputFile, threads: int, progress: FileProgress
+    ) -> tuple[Counts, str, BadRows]:
+        with self._turn():
+            copy = self._scoring.copy(file, self._columns, compression_of(file.name))
+
+        def advance() -> None:
+            progress.reach(copy.fraction_read(progress.size))
+
+        with replacing(shard.output) as temporary, open(temporary, "wb") as written:
+            counts = write_copy(copy, written, threads, advance, self._turn)
+            self._folder.claim(shard)
+        return counts, copy.reading, copy.source.bad_rows
+
+    def _convert(
+        self, shard: Shard, file: InputFile, threads: int, progress: FileProgress
+    ) -> tuple[Counts, str, BadRows]:
+        source, names = self._scoring.source(file), self._columns
+        opened, answerer = (None, None) if is_empty(source) else self._scoring.open(source)
+
+        def batches() -> Iterator[tuple[Stored, Added]]:
+            if opened and answerer:
+                additions = self._scoring.additions(answerer, names, threads)
+                additions.check(source.name, opened.names)
+                for stored, added in opened.answered(additions.answer).batches:
+                    additions.check_rows(source.name, stored)
+                    progress.reach(opened.fraction_read(progress.size))
+                    if self._is_stopped:
+                        raise _Stopped
+                    yield stored, added
+            self._folder.claim(shard)
+
+        assert self._kind is not None
+        parts = [AnsweredInput(opened.names if opened else [], batches())]
+        written = write_table(
+            str(shard.output), self._kind, parts, list(names), CLASH_PREFIX, list(names.values())
+        )
+        self.guarded.append(written.n_guarded)
+        n_dropped = opened.n_rows - written.n_rows if opened else 0
+        counts = Counts(written.n_rows, n_dropped, source.bad_rows.count)
+        return counts, opened.reading if opened else "", source.bad_rows
+
+    def _write(self, shard: Shard, threads: int) -> None:
+        # The output is in the same partition's folder, so it needs no column for that.
+        file, progress = (
+            replace(shard.file, folders=()),
+            FileProgress(shard.file, self._progress.put),
+        )
+        shard.output.parent.mkdir(parents=True, exist_ok=True)
+        write = self._copy if self._kind is None else self._convert
+        result = write(shard, file, threads, progress)
+        self._folder.finish(shard, result[0])
+        self.results[shard.output] = result
+        progress.reach(1)
+
+    def _write_all(self, sizes: list[tuple[int, Shard]], total: int) -> None:
+        waiting = deque(sorted(sizes, key=lambda pair: -pair[0]))
+
+        def write_some(worker: int, _: int) -> None:
+            try:
+                while not self._is_stopped:
+                    try:
+                        size, shard = waiting.popleft()
+                    except IndexError:
+                        return
+                    threads = math.ceil(_SPARE_THREADS * self._workers * size / max(total, 1))
+                    self._write(shard, min(max(threads, 1), self._workers))
+            except BaseException as error:
+                self._is_stopped = True
+                if not isinstance(error, _Stopped):
+                    raise
+
+        try:
+            run_slices(write_some, range(min(self._workers, len(sizes))), self._workers)
+        finally:
+            self._progress.put(None)
+
+    def write(self, shards: list[Shard], show_progress: bool | None) -> None:
+        """Write the shards, while this thread waits for signals and draws the bar."""
+        sizes = [(shard.file.size, shard) for shard in shards]
+        total = sum(size for size, _ in sizes)
+        advance: Callable[[int, str], None]
+        with (
+            progress_bar(show_progress, "Predicting", total, "B") as advance,
+            meanwhile(lambda: self._write_all(sizes, total)),
+        ):
+            try:
+                while True:
+                    with suppress(Empty):
+                        if (count := self._progress.get(timeout=_WAIT_SECONDS)) is None:
+                            break
+                        advance(count, f"{len(self.results):,} of {len(shards):,} shards")
+            finally:
+                self._is_stopped = True
+
+
+def write_folder(
+    scoring: Scoring,
+    files: list[InputFile],
+    part: slice,
+    path: str,
+    kind: str | None,
+    show_progress: bool | None,
+) -> tuple[dict[str, Any], Counts, BadRows]:
+    """Write one `part` of the files, but for those that are done. Return what is to be reported."""
+    outputs = _outputs(Path(path), files, kind)
+    columns = _columns(scoring, outputs)
+    folder = OutputFolder(Path(path), _settings(scoring, columns, kind))
+    shards = folder.shards(dict(list(outputs.items())[part]))
+    # A run that stops at bad rows must not take over a shard in which they were skipped.
+    counts = {
+        shard.output: shard.done
+        for shard in shards
+        if shard.done and (scoring.skip_bad_rows or not shard.done.bad_rows)
+    }
+    n_before, bad_rows = len(counts), BadRows(scoring.skip_bad_rows)
+    run = _Run(scoring, folder, columns, kind)
+    run.write([shard for shard in shards if shard.output not in counts], show_progress)
+    readings = []
+    for output in sorted(run.results):
+        counts[output], reading, found = run.results[output]
+        readings += [reading] if reading else []
+        bad_rows.include(found)
+    result: dict[str, Any] = {"output": path, "format": kind}
+    result |= {"shards": len(shards), "finished_before": n_before}
+    result |= {"columns": list(columns), "read": readings, "guarded_cells": sum(run.guarded)}
+    return result, Counts(*map(sum, zip((0, 0, 0), *counts.values(), strict=True))), bad_rows
