@@ -3,12 +3,13 @@ PYTHON ?= python3
 VENV ?= .venv
 ROUTES ?= wheel
 BIN := $(VENV)/bin
+ENGINES := $(VENV)/engines
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q --disable-pip-version-check
 WITH_BIN := PATH="$(abspath $(BIN)):$$PATH"
 NATIVE := $(wildcard csrc/*.h csrc/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
 COMPILING := @echo "Compiling fastmlp on every core, and installing what it needs. This takes a minute or two."
 
-.PHONY: demo test lint docs packages wheel windows peers sanitize fuzz emulate bench bench-all build clean
+.PHONY: demo test lint docs packages wheel windows peers engines bench-shards sanitize fuzz emulate bench bench-all build clean
 
 demo: $(VENV)/.compiled
 	$(BIN)/fastmlp demo
@@ -37,6 +38,12 @@ peers: build
 	$(INSTALL) testfixtures
 	$(BIN)/python tools/peer_tests.py $(ARGS)
 
+engines: $(ENGINES)/.engines
+	$(ENGINES)/bin/python -m pytest -q tools/engine_tests.py $(ARGS)
+
+bench-shards: $(ENGINES)/.engines
+	$(ENGINES)/bin/python -m benchmarks.shards $(ARGS)
+
 packages:
 	tools/check_packages.sh $(PYTHON) $(ROUTES)
 
@@ -45,7 +52,7 @@ sanitize: build $(VENV)/.checks
 
 fuzz: build $(VENV)/.checks
 	$(INSTALL) --group fuzz
-	for target in tokenizer vectors labelled spans model gensim fasttext; do \
+	for target in tokenizer vectors labelled spans json_lines model gensim fasttext; do \
 		$(WITH_BIN) tools/sanitize.sh fuzz $$target -max_total_time=600 $(ARGS) || exit; done
 
 emulate: $(VENV)/.checks
@@ -85,6 +92,12 @@ $(VENV)/.checks: $(VENV)/.created pyproject.toml
 $(VENV)/.peers: $(VENV)/.created
 	$(INSTALL) --only-binary :all: gensim || true
 	$(INSTALL) --only-binary :all: fasttext-numpy2 || $(INSTALL) --only-binary :all: fasttext-community || true
+	touch $@
+
+# Ray, Spark and datatrove limit the versions of many packages, so they get an environment of their own.
+$(ENGINES)/.engines: pyproject.toml setup.py $(NATIVE)
+	$(MAKE) VENV=$(ENGINES) $(ENGINES)/.compiled
+	$(ENGINES)/bin/python -m pip install -q --disable-pip-version-check --group engines
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.created pyproject.toml
