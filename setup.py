@@ -25,13 +25,16 @@ HEADERS = sorted(glob("csrc/**/*.h", recursive=True) + glob("csrc/**/*.inc", rec
 TEXT = [f"csrc/text/{name}.c" for name in ("buffer", "tokenizer", "unicode", "words")]
 C_SOURCES = {
     "centroids": [],
+    "bags": ["csrc/bags/*.c", "csrc/fasttext/labels.c", "csrc/train/random.c"],
     "dispatch": ["csrc/kernels/*.c"],
     "fasttext": [
-        "csrc/fasttext/*.c",
+        "csrc/fasttext/labels.c",
+        "csrc/fasttext/vectors.c",
         "csrc/grams/index.c",
         "csrc/text/words.c",
         "csrc/text/buffer.c",
     ],
+    "fasttext_lines": ["csrc/fasttext/lines.c", "csrc/text/words.c", "csrc/text/buffer.c"],
     "grams": ["csrc/grams/*.c", *TEXT],
     "json_lines": ["csrc/files/json_lines.c"],
     "linear": [],

@@ -9,6 +9,7 @@ from benchmarks import (
     corpora,
     documents,
     fasttext_models,
+    fasttext_training,
     few_labels,
     grid,
     large_texts,
@@ -49,6 +50,7 @@ SUITES = {
     "few-labels": few_labels,
     "large-text": large_texts,
     "fasttext-models": fasttext_models,
+    "fasttext-training": fasttext_training,
 }
 
 
@@ -79,6 +81,7 @@ def main() -> None:
         few_labels,
         large_texts,
         fasttext_models,
+        fasttext_training,
     ):
         suite.add_arguments(parser)
     args = parser.parse_args()

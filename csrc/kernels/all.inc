@@ -12,6 +12,9 @@
 #include "kernels/subwords.inc"
 #include "kernels/word2vec.inc"
 
+/* This uses the heads and the parts of rows above. */
+#include "kernels/bags.inc"
+
 /* The sparse kernels are written for `real`, and compiled for each type. */
 #define real float
 #define rvec vec
@@ -41,6 +44,7 @@
         .name = target, .w2v_steps = w2v_steps, .csr_is_valid = csr_is_valid,  \
         .sparse32 = SPARSE_KERNELS(32), .sparse64 = SPARSE_KERNELS(64),        \
         .network = {network_forward, network_loss, network_backward},          \
+        .bags = {bag_mean, bag_spread, bag_step_all, bag_step_listed},         \
         .chain = {chain_posterior, chain_best_path},                           \
         .long_vectors = {add_dots, weighted_sum},                              \
         .replicas = {combine_rows, add_rows, pack_rows, join_packed, unpack},  \

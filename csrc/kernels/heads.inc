@@ -10,8 +10,9 @@ FM_INLINE vec vec_log1p_small(vec x) {
 }
 
 /* Targets are 0 or 1. */
-static double sigmoid_loss(float *delta, const float *scores, const float *targets, const fm_layer *layer,
+static double sigmoid_loss(float *delta, const float *scores, const float *targets, size_t width,
                            const float *positive_weights, float factor) {
+    const fm_layer row = {.width = width}, *layer = &row;
     const vec zero = vec_set(0), one = vec_set(1);
     vec losses = zero;
     EACH_VECTOR(c, layer) {
@@ -67,7 +68,7 @@ static double network_loss(const fm_network *net, size_t rows, float scale) {
             loss = softmax_loss(delta, scores, last->width, (size_t)net->labels[i], factor);
             break;
         case FM_SIGMOID:
-            loss = sigmoid_loss(delta, scores, targets, last, net->positive_weights, factor);
+            loss = sigmoid_loss(delta, scores, targets, last->width, net->positive_weights, factor);
             break;
         case FM_SQUARED:
             loss = squared_loss(delta, scores, targets, last, factor);

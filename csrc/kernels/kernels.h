@@ -3,6 +3,7 @@
 #define FM_KERNELS_H
 
 #include "kernels/centroids.h"
+#include "kernels/bags.h"
 #include "kernels/compact.h"
 #include "kernels/copies.h"
 #include "kernels/grams.h"
@@ -21,6 +22,7 @@ typedef struct {
     int (*csr_is_valid)(const fm_csr *matrix);
     fm_sparse_kernels sparse32, sparse64; /* for float and for double */
     fm_network_kernels network;
+    fm_bag_kernels bags;
     fm_chain_kernels chain;
     fm_long_vector_kernels long_vectors;
     fm_replica_kernels replicas;

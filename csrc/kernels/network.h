@@ -16,7 +16,8 @@
 /* The threshold units have a derivative of 1, which makes squared error the perceptron's rule. */
 enum { FM_IDENTITY, FM_LOGISTIC, FM_TANH, FM_RELU, FM_STEP, FM_SIGN };
 enum { FM_PLAIN, FM_BATCH_NORM, FM_LAYER_NORM };
-enum { FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON, FM_CRF };
+/* The last two heads score a few outputs, so only a bag of embeddings has them; see bags.h. */
+enum { FM_SOFTMAX, FM_SIGMOID, FM_SQUARED, FM_POISSON, FM_CRF, FM_TREE, FM_NEGATIVES };
 /* FM_GRADIENT leaves the values alone, and adds the gradient to `first`. FM_ROW_ADAGRAD is Adagrad
  * with one sum of mean squared gradients for each row of a table, which halves the memory it moves. */
 enum { FM_GRADIENT, FM_SGD, FM_MOMENTUM, FM_NESTEROV, FM_ADAGRAD, FM_ADAM, FM_ROW_ADAGRAD };

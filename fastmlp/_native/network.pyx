@@ -21,6 +21,8 @@ cdef dict RULES = {
     "gradient": FM_GRADIENT, "sgd": FM_SGD, "momentum": FM_MOMENTUM, "nesterov": FM_NESTEROV,
     "adagrad": FM_ADAGRAD, "adam": FM_ADAM, "row_adagrad": FM_ROW_ADAGRAD,
 }
+# Checking this many ids takes long enough to let other threads run.
+cdef size_t MANY_IDS = 1 << 16
 cdef object FLOAT = np.dtype(np.float32), INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
 cdef object BOOL = np.dtype(bool), UINT16 = np.dtype(np.uint16), UINT32 = np.dtype(np.uint32)
 
@@ -52,7 +54,7 @@ cdef class Examples:
     cdef readonly size_t n_rows
     cdef readonly object dense, entries, targets, weights, follows
     cdef fm_examples view
-    cdef list extents  # for each lookup: slots, rows of the table needed, longest example
+    cdef readonly tuple extents  # for each lookup: slots, rows of the table needed, longest example
     cdef size_t n_labels
 
     def __cinit__(
@@ -75,9 +77,9 @@ cdef class Examples:
             self.view.targets = <float *>address(targets, FLOAT, (n_rows, targets.shape[1]))
         cdef fm_entries *views = <fm_entries *>zeroed(len(self.entries), sizeof(fm_entries))
         cdef size_t k
-        self.view.entries, self.extents = views, []
+        self.view.entries, self.extents = views, ()
         for k, (starts, ids, values) in enumerate(self.entries):
-            self.extents.append(self.check(views + k, starts, ids, values))
+            self.extents += (self.check(views + k, starts, ids, values),)
 
     def __dealloc__(self):
         PyMem_Free(<void *>self.view.entries)
@@ -99,7 +101,11 @@ cdef class Examples:
                 longest = max(longest, bound)
         if broken:
             raise ValueError("the entries do not fit the examples")
-        return slots, id_bound(view.ids, size), longest
+        if size < MANY_IDS:
+            return slots, id_bound(view.ids, size), longest
+        with nogil:
+            bound = id_bound(view.ids, size)
+        return slots, bound, longest
 
 
 cdef class Runner:

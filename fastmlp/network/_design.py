@@ -13,6 +13,8 @@ from fastmlp.network._quantising import row_bytes
 
 Arrays = dict[str, NDArray[Any]]
 
+# The rows of labels are padded with zeros to whole cache lines.
+_LINE_FLOATS = 16
 _NORMALIZATION_VECTORS = {None: (), "layer": ("gain",), "batch": ("gain", "mean", "variance")}
 
 
@@ -66,6 +68,20 @@ class OutputSampling:
 
 
 @dataclass(frozen=True, eq=False)
+class LabelRows:
+    """A linear head with a row for each label, above the mean of one table's rows.
+
+    Such a network trains by plain SGD, on the fast path of csrc/kernels/bags.h, and its examples
+    have two entries: the bags and the lists of labels. The heads "softmax" and "sigmoid" score
+    every label. "tree" scores a path in the Huffman tree of the labels' `counts`, and "negatives"
+    scores a label against `n_negatives` others.
+    """
+
+    counts: NDArray[np.int64]
+    n_negatives: int = 0
+
+
+@dataclass(frozen=True, eq=False)
 class Design:
     """A network. `rates` and `decays` hold factors for single parameters; a rate of 0 freezes."""
 
@@ -78,6 +94,7 @@ class Design:
     rates: Mapping[str, float] = field(default_factory=dict)
     decays: Mapping[str, float] = field(default_factory=dict)
     sampling: OutputSampling | None = None
+    label_rows: LabelRows | None = None
 
     @property
     def output_weights(self) -> str:
@@ -116,6 +133,8 @@ class Design:
             inputs = layer.width
         if self.head == "crf":
             shapes["transitions"] = (inputs, inputs)
+        if self.label_rows:
+            shapes["outputs"] = (len(self.label_rows.counts), inputs + -inputs % _LINE_FLOATS)
         return shapes
 
     def learned(self) -> list[str]:

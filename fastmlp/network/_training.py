@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmlp._native.bags import BagRunner
 from fastmlp._native.network import Examples, Runner
 from fastmlp._util.display import progress_bar
 from fastmlp._util.memory import aligned_copy, aligned_zeros, check_memory
 from fastmlp._util.threads import run_slices
+from fastmlp.network._bags import bag_runner, loss_bound
 from fastmlp.network._batches import Batches, Cutting, Part, Piece
 from fastmlp.network._copies import Copies, Copying, plan_copies
 from fastmlp.network._design import Arrays, Design, Layer
@@ -58,6 +60,7 @@ class Plan:
     rate: float = 0
     rate_name: str = "learning_rate_init"  # for messages
     schedule: str = "constant"
+    rate_interval: int = 1  # with `label_rows`: the rows between changes of the rate
     power: float = 0.5
     alpha: float = 0
     alpha_over: str = "batch"
@@ -127,7 +130,7 @@ def add_state(state: Arrays, design: Design, rule: str) -> Arrays:
         for moment in moments(rule):
             if f"{name}.{moment}" not in state:
                 state[f"{name}.{moment}"] = aligned_zeros(shapes[name])
-    for table in design.lookups:
+    for table in () if design.label_rows else design.lookups:
         if f"{table.name}.last_step" not in state:
             state[f"{table.name}.last_step"] = np.full(table.n_rows, steps[0])
     return state
@@ -146,7 +149,8 @@ def train(
     if plan.average:
         copies = {name: aligned_copy(array) for name, array in network.parameters.items()}
         result = Network(network.design, copies)
-    epochs, stopping = _Epochs(network, batches, plan, optimiser), plan.stopping
+    kind = _BagEpochs if network.design.label_rows else _Epochs
+    epochs, stopping = kind(network, batches, plan, optimiser), plan.stopping
     if (least := plan.rows_of_patience // batches.n_rows) > stopping.patience:
         stopping = replace(stopping, patience=least)
     monitor = Monitor(result, stopping, hooks or Hooks(), plan.verbose)
@@ -193,6 +197,8 @@ def _average(average: Network, latest: Network, weight: float, workers: int) -> 
 
 def _loss_of_zero_scores(design: Design, examples: Examples) -> float:
     """Return a bound on the mean loss when every score is 0. It is at least 1."""
+    if design.label_rows:
+        return loss_bound(design.head, design.label_rows)
     outputs, positive = design.layers[-1].width, design.positive_weights
     if design.head in ("softmax", "crf"):
         return 1 + math.log(outputs)
@@ -213,8 +219,19 @@ class _EpochTotals(NamedTuple):
     penalty: float = 0
 
 
+class _Steps(NamedTuple):
+    """Where a part's steps lie in the whole run."""
+
+    first: int
+    rate: float
+    rate_change: float
+    seed: int
+
+
 class _Epochs:
     """Takes the steps of each epoch, and checks that the loss does not run away."""
+
+    remedy = "Lower it, or scale the features and targets to about 1"
 
     def __init__(self, network: Network, batches: Batches, plan: Plan, state: OptimiserState):
         self.network, self.batches, self.plan, self.state = network, batches, plan, state
@@ -243,14 +260,16 @@ class _Epochs:
     def sample_loss(self) -> float:
         examples, rows = self.batches.sample()
         few = Part(examples, np.ascontiguousarray(rows[:: len(rows) // _SAMPLE_ROWS + 1]))
-        return self.network.forward(*few)[1] / few.weight()
+        return self.loss_of(few) / few.weight()
+
+    def loss_of(self, part: Part) -> float:
+        return self.network.forward(*part)[1]
 
     def check(self, loss: float) -> None:
         if not loss <= self.limit:
             raise DivergenceError(
                 f"training diverged: the loss went from {self.state.untrained_loss:.3g} to "
-                f"{loss:.3g} at {self.plan.rate_name}={self.plan.rate:g}. Lower it, or scale the "
-                "features and targets to about 1"
+                f"{loss:.3g} at {self.plan.rate_name}={self.plan.rate:g}. {self.remedy}"
             )
 
     def rate(self, epoch: float) -> float:
@@ -276,6 +295,22 @@ class _Epochs:
                 design, parameters, examples, self.batch, rule, arrays, self.copies.get(worker)
             )
         return self.runners[worker]
+
+    def take(self, worker: int, part: Part, steps: _Steps) -> tuple[float, float]:
+        """Take a part's steps on a thread. Return the sums of the losses and of the penalties."""
+        plan = self.plan
+        return self._runner(worker, part.examples).train(
+            part.rows,
+            rate=steps.rate,
+            rate_change=steps.rate_change,
+            decay=self.decay,
+            beta1=plan.beta1,
+            beta2=plan.beta2,
+            epsilon=plan.epsilon,
+            row_scale=self.row_scale / (1 if plan.short_batch_in_full else self.batch),
+            mean=plan.short_batch_in_full,
+            seed=steps.seed,
+        )
 
     def _merge(self) -> None:
         """Add to the shared weights whatever the threads have not yet merged."""
@@ -309,19 +344,13 @@ class _Epochs:
 
         def step(worker: int, work: tuple[int, Piece]) -> _EpochTotals:
             batches_before, part = work[0], work[1].load()
-            losses = self._runner(worker, part.examples).train(
-                part.rows,
-                rate=rate + batches_before * rate_change,
-                rate_change=rate_change,
-                decay=self.decay,
-                beta1=plan.beta1,
-                beta2=plan.beta2,
-                epsilon=plan.epsilon,
-                row_scale=self.row_scale / (1 if plan.short_batch_in_full else self.batch),
-                mean=plan.short_batch_in_full,
-                seed=seed + batches_before,
+            steps = _Steps(
+                epoch * self.n_batches + batches_before,
+                rate + batches_before * rate_change,
+                rate_change,
+                seed + batches_before,
             )
-            return _EpochTotals(len(part.rows), part.weight(), *losses)
+            return _EpochTotals(len(part.rows), part.weight(), *self.take(worker, part, steps))
 
         def collect(more: _EpochTotals) -> None:
             nonlocal total
@@ -339,6 +368,34 @@ class _Epochs:
         self.state.rows += total.rows
         self.state.weight += total.weight
         return total.loss / total.weight + total.penalty / total.rows
+
+
+class _BagEpochs(_Epochs):
+    """The epochs of a design with `label_rows`, whose runners keep their own copies."""
+
+    remedy = "Lower it"
+
+    def __init__(self, network: Network, batches: Batches, plan: Plan, state: OptimiserState):
+        if (plan.rule, plan.batch_size, plan.alpha) != ("sgd", 1, 0):
+            raise ValueError("label rows are trained by plain SGD, with a step for each row")
+        super().__init__(network, batches, plan, state)
+        self.to_copy, self.bag_runners = [], dict[int, BagRunner]()
+
+    def loss_of(self, part: Part) -> float:
+        return bag_runner(self.network, 1).train(*part, rate=0)
+
+    def take(self, worker: int, part: Part, steps: _Steps) -> tuple[float, float]:
+        if worker not in self.bag_runners:
+            self.bag_runners[worker] = bag_runner(self.network, self.workers)
+        loss = self.bag_runners[worker].train(
+            *part,
+            rate=steps.rate,
+            rate_change=steps.rate_change,
+            interval=self.plan.rate_interval,
+            phase=steps.first,
+            seed=steps.seed,
+        )
+        return loss, 0
 
 
 def retake_statistics(network: Network, part: Part, most_rows: int, workers: int) -> None:

@@ -69,20 +69,28 @@ class FeatureSettings:
         return [row for word in words for row in self.word_rows(word)] + self._hashed_rows(ngrams)
 
 
-def _tree_probabilities(scores: NDArray[np.float64], counts: Sequence[int]) -> NDArray[np.float64]:
-    """Join the two rarest, again and again. Join i sends a text right with sigmoid(scores[i])."""
+def tree_paths(counts: Sequence[int]) -> list[dict[int, int]]:
+    """Join the two rarest, again and again. Return each label's joins, with 1 where it is right."""
     leaves = [(count, [label]) for label, count in enumerate(counts)][::-1]
     joined: list[tuple[int, list[int]]] = []
-    products = np.ones(len(counts))
-    for right in 1 / (1 + np.exp(-scores[:-1])):
+    paths: list[dict[int, int]] = [{} for _ in counts]
+    for join in range(len(counts) - 1):
         weight, below = 0, list[int]()
-        for branch in (1 - right, right):
+        for side in (0, 1):
             is_leaf = leaves and (not joined or leaves[0][0] < joined[0][0])
             count, labels = (leaves if is_leaf else joined).pop(0)
-            products[labels] *= branch + SMOOTHING
+            for label in labels:
+                paths[label][join] = side
             weight, below = weight + count, below + labels
         joined.append((weight, below))
-    return products
+    return paths
+
+
+def _tree_probabilities(scores: NDArray[np.float64], counts: Sequence[int]) -> NDArray[np.float64]:
+    """Join i sends a text right with the probability sigmoid(scores[i])."""
+    right = 1 / (1 + np.exp(-scores))
+    branches = np.array([1 - right, right]) + SMOOTHING
+    return np.array([branches[[*path.values()], [*path]].prod() for path in tree_paths(counts)])
 
 
 def probabilities(

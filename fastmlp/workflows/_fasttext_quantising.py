@@ -6,6 +6,7 @@ from typing import Any
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.fasttext_model import FastTextFile
 from fastmlp.training.fasttext._compression import pruned, quantised
+from fastmlp.training.fasttext._fitting import retrain
 
 
 def quantise_model(
@@ -26,5 +27,5 @@ def quantise_model(
         )
     smaller = pruned(file, cutoff)
     if lines is not None and smaller is not file:
-        raise NotImplementedError("fastmlp does not support retrain; leave it at its default")
+        smaller = retrain(smaller, lines, workers=workers, **retraining)
     return quantised(smaller, dsub=dsub, qnorm=qnorm, qout=qout, workers=workers)

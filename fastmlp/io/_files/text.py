@@ -194,11 +194,27 @@ def to_utf8(
     return _with_line_feeds(text, keep_returns)
 
 
-def _decode(chunks: Iterator[bytes], name: str, encoding: str, errors: str) -> Iterator[bytes]:
+def raw_text(source: File) -> Iterator[bytes]:
+    """Yield text whose lines end in line feeds, for a reader that takes any bytes as they are.
+
+    Only a byte order mark changes them: UTF-8's is dropped, and UTF-16 or UTF-32 becomes UTF-8.
+    """
+    name, chunks = name_of(source), read_chunks(source)
     head = next(chunks, b"")
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, *_UTF32_MARKS)):
+        return to_utf8(itertools.chain([head], chunks), name)
+    _require_text(head, name)
+    return _with_line_feeds(itertools.chain([head.removeprefix(codecs.BOM_UTF8)], chunks), True)
+
+
+def _require_text(head: bytes, name: str) -> None:
     for signature, kind in _NOT_TEXT.items():
         if re.match(signature, head):
             raise ValueError(f"{name} is {kind}; give text, plain or in gzip, bz2, xz or Zstandard")
+
+
+def _decode(chunks: Iterator[bytes], name: str, encoding: str, errors: str) -> Iterator[bytes]:
+    _require_text(head := next(chunks, b""), name)
     if head.startswith(_UTF32_MARKS):
         # webencodings would take this mark for UTF-16's, and garble the text.
         decoder: Any = codecs.getincrementaldecoder(encoding := "utf-32")(errors)

@@ -2,12 +2,12 @@
 
 import codecs
 from collections.abc import Iterator
-from itertools import chain
 
-from fastmlp.io._files.text import PathLike, cut_after, name_of, read_chunks, to_utf8
+from fastmlp.io._files.text import PathLike, cut_after, name_of, raw_text
 
 END_OF_LINE = "</s>"
 _END = END_OF_LINE.encode()
+_MARK = codecs.BOM_UTF8
 # str.split() cuts at these and fastText does not, except at NUL, where it is the other way round.
 _SPLIT_DIFFERENTLY = "\0\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
@@ -32,13 +32,13 @@ def tokens_of_line(line: bytes) -> list[bytes]:
 
 def text_blocks(path: PathLike, separators: bytes = b"\n") -> Iterator[bytes]:
     """Yield a file, which may be compressed, in blocks that each end in one of the separators."""
-    name, chunks = name_of(path), read_chunks(path)
-    head = next(chunks, b"")
-    text: Iterator[bytes] = chain([head], chunks)
+    what = "a line break" if separators == b"\n" else "a space"
     # Unmarked bytes are taken as they are, since a model may have been trained on any encoding.
-    if head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = to_utf8(text, name)
-    return cut_after(separators, text, name, "a line break" if separators == b"\n" else "a space")
+    for block in cut_after(separators, raw_text(path), name_of(path), what):
+        # Files that were joined keep their byte order marks. One byte is the quickest to look for.
+        if _MARK[:1] in block:
+            block = block.removeprefix(_MARK).replace(b"\n" + _MARK, b"\n")
+        yield block
 
 
 def unlabelled_sentences(path: PathLike, label_prefix: str) -> Iterator[str | list[str]]:

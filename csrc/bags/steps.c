@@ -1,0 +1,135 @@
+#include "bags/steps.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "compiler.h"
+#include "simd/denormals.h"
+
+/* A negative that equals the label is drawn again, at most this often. */
+#define MOST_DRAWS 64
+/* Hidden vectors start near zero and soon grow, so their squared length counts as at least this. */
+#define LEAST_SQUARED_LENGTH 0.1f
+/* Examples between asking for one's lists and reading them. */
+#define AHEAD (2 * FM_BAG_GROUP)
+
+static fm_bag bag_at(fm_bags bags, const int64_t *order, size_t i, size_t n) {
+    if (i >= n) return (fm_bag){NULL, 0};
+    const int64_t *start = bags.starts + order[i];
+    return (fm_bag){bags.ids + start[0], (size_t)(start[1] - start[0])};
+}
+
+static void list_path(fm_bag_network *net, uint32_t label) {
+    const size_t root = 2 * net->n_outputs - 2;
+    size_t count = 0;
+    for (size_t node = label; node != root; count++) {
+        net->buffers.targets[count] = (float)(net->parents[node] & 1);
+        node = net->parents[node] >> 1;
+        net->listed[count] = (uint32_t)(node - net->n_outputs);
+    }
+    net->n_listed = count;
+}
+
+static void list_negatives(fm_bag_network *net, uint32_t label, uint64_t *random) {
+    const uint32_t n = (uint32_t)net->n_outputs;
+    net->listed[0] = label, net->buffers.targets[0] = 1;
+    net->n_listed = 1 + (n > 1 ? net->n_negatives : 0);
+    fm_alias_draw(net->listed + 1, net->n_listed - 1, net->noise, n, random);
+    for (uint32_t *other = net->listed + 1; other < net->listed + net->n_listed; other++) {
+        for (int draws = 1; *other == label && draws < MOST_DRAWS; draws++)
+            fm_alias_draw(other, 1, net->noise, n, random);
+        if (*other == label) *other = (label + 1 + fm_below(fm_random(random), n - 1)) % n;
+    }
+}
+
+static float squared_length(const fm_kernels *kernels, const fm_bag_buffers *buffers, size_t i) {
+    const float *hidden = buffers->hidden + i * buffers->stride;
+    float square;
+    kernels->rows.dots(&square, hidden, 1, hidden, buffers->stride);
+    return FM_MAX(square, LEAST_SQUARED_LENGTH);
+}
+
+static double step_listed(const fm_kernels *kernels, fm_bag_network *net, fm_bag labels, float rate,
+                          uint64_t *random) {
+    const uint32_t label = (uint32_t)labels.ids[fm_below(fm_random(random), (uint32_t)labels.count)];
+    if (net->head == FM_TREE) list_path(net, label);
+    else list_negatives(net, label, random);
+    const size_t stride = net->buffers.stride, n_copied = net->copied.count;
+    for (size_t k = 0; k < net->n_listed; k++) {
+        const size_t place = net->listed[k] - net->first_copied;
+        net->listed_rows[k] =
+            place < n_copied ? net->copied.own + place * stride : net->outputs + net->listed[k] * stride;
+    }
+    const double loss = kernels->bags.step_listed(&net->buffers, net->listed_rows, net->n_listed, rate);
+    if (!n_copied) return loss;
+    const float square = squared_length(kernels, &net->buffers, 0);
+    for (size_t k = 0; k < net->n_listed; k++) {
+        const size_t place = net->listed[k] - net->first_copied;
+        if (place >= n_copied || (net->drift[place] += square * fabsf(net->buffers.scores[k])) < net->most_drift)
+            continue;
+        kernels->merge_rows(&net->copied, &(uint32_t){(uint32_t)place}, 1);
+        net->drift[place] = 0;
+    }
+    return loss;
+}
+
+static double step_all(const fm_kernels *kernels, fm_bag_network *net, const fm_bag *labels, float rate) {
+    const size_t n = net->n_outputs;
+    float *outputs = net->copied.count ? net->copied.own : net->outputs, *restrict drift = net->drift;
+    const double loss = kernels->bags.step_all(&net->buffers, outputs, n, net->head, labels, net->group, rate);
+    if (!net->copied.count) return loss;
+    for (size_t i = 0; i < net->group; i++) {
+        const float square = squared_length(kernels, &net->buffers, i);
+        const float *multiples = net->buffers.scores + i * net->buffers.score_stride;
+        for (size_t k = 0; k < n; k++) drift[k] += square * fabsf(multiples[k]);
+    }
+    size_t n_due = 0;
+    const float most = net->most_drift;
+    for (size_t k = 0; k < n; k++)
+        if (!FM_LIKELY(drift[k] < most)) net->due[n_due++] = (uint32_t)k, drift[k] = 0;
+    kernels->merge_rows(&net->copied, net->due, n_due);
+    return loss;
+}
+
+static void take_copies(const fm_bag_network *net) {
+    const size_t count = net->copied.count, bytes = count * net->copied.width * sizeof(float);
+    if (!count) return;
+    /* The second is taken from the first, since other threads are changing the shared rows. */
+    memcpy(net->copied.own, net->outputs + net->first_copied * net->copied.width, bytes);
+    memcpy(net->copied.base, net->copied.own, bytes);
+    memset(net->drift, 0, count * sizeof *net->drift);
+}
+
+static void merge_copies(const fm_kernels *kernels, const fm_bag_network *net) {
+    for (uint32_t k = 0; k < net->copied.count; k++) net->due[k] = k;
+    if (net->copied.count) kernels->merge_rows(&net->copied, net->due, net->copied.count);
+}
+
+double fm_train_bags(const fm_kernels *kernels, fm_bag_network *net, fm_bags inputs, fm_bags labels,
+                     const int64_t *order, size_t n, fm_bag_rates rates, uint64_t seed) {
+    const uint64_t mode = fm_flush_denormals();
+    const fm_bag_buffers b = net->buffers;
+    const size_t group = net->group;
+    uint64_t random = fm_random(&seed);
+    double loss = 0;
+    take_copies(net);
+    for (size_t at = 0; at < n; at += group) {
+        const double steps = (double)at - (double)((at + rates.phase) % rates.interval);
+        const float rate = (float)FM_MAX(rates.rate + rates.change * steps, 0);
+        fm_bag bags[FM_BAG_GROUP], answers[FM_BAG_GROUP];
+        for (size_t i = 0; i < group; i++) {
+            FM_PREFETCH(bag_at(inputs, order, at + i + AHEAD, n).ids);
+            bags[i] = bag_at(inputs, order, at + i, n), answers[i] = bag_at(labels, order, at + i, n);
+            if (!bags[i].count || !answers[i].count) bags[i].count = answers[i].count = 0;
+            kernels->bags.mean(b.hidden + i * b.stride, net->table, b.dim, bags[i]);
+        }
+        if (net->head == FM_SOFTMAX || net->head == FM_SIGMOID) loss += step_all(kernels, net, answers, rate);
+        else if (answers->count) loss += step_listed(kernels, net, answers[0], rate, &random);
+        for (size_t i = 0; i < group; i++)
+            kernels->bags.spread(net->table, b.dim, bags[i], b.change + i * b.stride,
+                                 bag_at(inputs, order, at + group + i, n));
+    }
+    merge_copies(kernels, net);
+    fm_set_float_mode(mode);
+    return loss;
+}

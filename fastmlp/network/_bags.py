@@ -1,0 +1,58 @@
+"""Networks that are a bag of embeddings under `LabelRows`, and how their threads are set up."""
+
+import math
+
+from fastmlp._native.bags import GROUP, BagRunner
+from fastmlp._util.memory import aligned_zeros
+from fastmlp.network._design import Design, LabelRows, Layer, Lookup
+from fastmlp.network._network import Floats, Network
+
+# With this many labels, examples share each pass over the outputs. With fewer it saves no time.
+_LABELS_FOR_GROUPS = 16
+# The changes that all other threads have yet to merge may move a score by about this much.
+_UNMERGED_DRIFT = 1.0
+# A head that scores a few outputs copies this many floats of them: the top of the tree, or the
+# most frequent labels. Threads seldom meet on the others.
+_COPIED_FLOATS = 1 << 14
+
+
+def bag_network(inputs: Floats, outputs: Floats | None, head: str, labels: LabelRows) -> Network:
+    """Return a network that trains `inputs` in place, and a copy of `outputs`, or else zeros."""
+    n_rows, dim = inputs.shape
+    lookups = (Lookup("inputs", n_rows, dim),)
+    design = Design((Layer(dim, bias=False),), head, lookups=lookups, label_rows=labels)
+    padded = aligned_zeros(design.shapes()["outputs"])
+    if outputs is not None:
+        padded[:, :dim] = outputs
+    return Network(design, {"inputs": inputs, "outputs": padded})
+
+
+def label_weights(network: Network) -> Floats:
+    """Return a copy of the outputs, without their padding."""
+    return network.parameters["outputs"][:, : network.design.layers[0].width].copy()
+
+
+def outputs_scored(head: str, labels: LabelRows) -> float:
+    """Return about how many outputs an example is scored on."""
+    if head == "tree":
+        return 1 + math.log2(len(labels.counts))
+    return 1 + labels.n_negatives if head == "negatives" else len(labels.counts)
+
+
+def loss_bound(head: str, labels: LabelRows) -> float:
+    """Return a bound on the mean loss when every score is 0."""
+    return outputs_scored("tree" if head == "softmax" else head, labels)
+
+
+def bag_runner(network: Network, workers: int) -> BagRunner:
+    """Return the runner for one of so many threads."""
+    design, (n_labels, stride) = network.design, network.parameters["outputs"].shape
+    copied, group = range(n_labels), 1
+    if design.head in ("tree", "negatives"):
+        count = _COPIED_FLOATS // stride + 1
+        copied = copied[-count:] if design.head == "tree" else copied[:count]
+    elif n_labels >= _LABELS_FOR_GROUPS:
+        group = GROUP
+    if workers == 1:
+        return BagRunner(design, network.parameters, group)
+    return BagRunner(design, network.parameters, group, copied, _UNMERGED_DRIFT / (workers - 1))

@@ -1,0 +1,160 @@
+"""The fast path for bags against the reference, on every target."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from fastmlp._native.bags import GROUP, BagRunner
+from fastmlp._native.network import Examples
+from fastmlp.network._bags import bag_network, label_weights
+from fastmlp.network._design import LabelRows
+from fastmlp.reference import Node
+from fastmlp.reference._bags import bag_loss
+from fastmlp.reference._checking import numerical_gradient
+from fastmlp.reference._fasttext import tree_paths
+
+HEADS = ["softmax", "sigmoid", "tree", "negatives"]
+N_ROWS = 12
+
+
+def network(head, dim, n_labels, rng, counts=None, n_negatives=4):
+    counts = np.sort(rng.integers(1, 9, n_labels))[::-1] if counts is None else np.array(counts)
+    inputs = rng.normal(size=(N_ROWS, dim)).astype(np.float32)
+    outputs = rng.normal(size=(n_labels, dim)) / dim**0.5
+    return bag_network(inputs, outputs, head, LabelRows(counts, n_negatives))
+
+
+def examples(bags, labels):
+    entries = [
+        (np.cumsum([0, *map(len, lists)], dtype=np.int64), np.concatenate(lists).astype("i4"), None)
+        for lists in (bags, labels)
+    ]
+    return Examples(len(bags), None, entries)
+
+
+def rows(*numbers):
+    return np.array(numbers, np.int64)
+
+
+def expected_step(net, cases):
+    """Return the summed loss of these examples, and the gradients."""
+    inputs, outputs = Node(net.parameters["inputs"]), Node(label_weights(net).T)
+    head, counts = net.design.head, net.design.label_rows.counts
+    losses = [bag_loss(inputs, outputs, head, counts, *case) for case in cases]
+    (loss := sum(losses[1:], losses[0])).backward()
+    return loss.value, inputs.gradient, outputs.gradient.T
+
+
+def check_step(before, after, found_loss, cases, rate):
+    loss, of_inputs, of_outputs = expected_step(before, cases)
+    assert found_loss == pytest.approx(loss, rel=1e-4)
+    step = after.parameters["inputs"] - before.parameters["inputs"]
+    np.testing.assert_allclose(step, -rate * of_inputs, rtol=1e-4, atol=3e-6)
+    step = label_weights(after) - label_weights(before)
+    np.testing.assert_allclose(step, -rate * of_outputs, rtol=1e-4, atol=3e-6)
+    assert not after.parameters["outputs"][:, step.shape[1] :].any()
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_the_reference_has_the_gradient_of_its_loss(head):
+    rng = np.random.default_rng(0)
+    values = [rng.normal(size=(N_ROWS, 3)), rng.normal(size=(3, 5))]
+    case = [5, 4, 4, 2, 1], [0, 3, 3, 7], [1, 4] if head in HEADS[:2] else [4], [0, 2, 2]
+    nodes = list(map(Node, values))
+    bag_loss(*nodes, head, *case).backward()
+    for node, array in zip(nodes, values, strict=True):
+        slopes = numerical_gradient(lambda: bag_loss(*map(Node, values), head, *case).value, array)
+        assert np.abs(slopes).max() > 0.01
+        np.testing.assert_allclose(node.gradient, slopes, atol=1e-7)
+
+
+@pytest.mark.parametrize("copies", [False, True])
+@pytest.mark.parametrize("group", [1, GROUP])
+@pytest.mark.parametrize("head", HEADS[:2])
+def test_a_step_on_all_outputs(target, head, group, copies):
+    sizes = [(1, 2), (3, 5), (8, 16), (16, 73), (20, 7), (50, 131), (100, 45), (137, 3), (300, 33)]
+    for seed, (dim, n_labels) in enumerate(sizes):
+        rng = np.random.default_rng(seed)
+        net, count = network(head, dim, n_labels, rng), max(1, group - seed % 3)
+        bags = [rng.integers(N_ROWS, size=rng.integers(1, 45)) for _ in range(count)]
+        labels = [rng.integers(n_labels, size=rng.integers(1, 4)) for _ in range(count)]
+        before, copied = net.copy(), range(n_labels * copies)
+        runner = BagRunner(net.design, net.parameters, group, copied, 0.1)
+        loss = runner.train(examples(bags, labels), rng.permutation(count), rate=0.3)
+        check_step(before, net, loss, list(zip(bags, labels, strict=True)), 0.3)
+
+
+@pytest.mark.parametrize("copies", [False, True])
+@pytest.mark.parametrize("head", HEADS[2:])
+def test_steps_on_listed_outputs(target, head, copies):
+    for seed, (dim, n_labels) in enumerate([(1, 2), (5, 3), (16, 40), (50, 9), (137, 300)]):
+        rng = np.random.default_rng(seed)
+        net = network(head, dim, n_labels, rng, n_negatives=1 + 5 * seed)
+        copied = range(n_labels // 2, n_labels * copies)
+        runner = BagRunner(net.design, net.parameters, 1, copied, 0.1)
+        for step in range(4):
+            bag, label = rng.integers(N_ROWS, size=7), int(rng.integers(n_labels))
+            before = net.copy()
+            loss = runner.train(examples([bag], [[label]]), rows(0), rate=0.3, seed=step)
+            check_step(before, net, loss, [(bag, [label], runner.listed()[1:])], 0.3)
+
+
+def draws(head, counts, labels, n_negatives=0):
+    net = network(head, 2, len(counts), np.random.default_rng(0), counts, n_negatives)
+    runner, case = BagRunner(net.design, net.parameters), examples([[0]], [labels])
+    for seed in range(1500):
+        runner.train(case, rows(0), seed=seed)
+        yield runner.listed()
+
+
+def test_negatives_follow_the_roots_of_the_counts_and_are_never_the_label():
+    found = Counter(n for listed in draws("negatives", [81, 36, 9, 1], [0], 4) for n in listed[1:])
+    assert {n: count / 6000 for n, count in found.items()} == pytest.approx(
+        {1: 0.6, 2: 0.3, 3: 0.1}, abs=0.02
+    )
+    assert {tuple(listed) for listed in draws("negatives", [10**18, 1], [0], 2)} == {(0, 1, 1)}
+
+
+def test_a_step_draws_one_of_the_labels():
+    counts = [8, 4, 2, 1, 1]
+    found = Counter(map(tuple, draws("tree", counts, [0, 3])))
+    assert set(found) == {tuple(tree_paths(counts)[label]) for label in (0, 3)}
+    assert min(found.values()) > 680
+
+
+@pytest.mark.parametrize("head", HEADS[:3])
+def test_the_rate_falls_in_steps_and_empty_examples_are_passed_over(head):
+    net = network(head, 6, 4, np.random.default_rng(1))
+    twin, cases = net.copy(), examples([[1, 2], [], [3], [2, 2], [5]], [[0], [1], [], [3], [2]])
+    options = {"rate": 0.5, "rate_change": -0.125, "interval": 2, "phase": 1}
+    BagRunner(net.design, net.parameters).train(cases, rows(0, 1, 2, 3, 4, 0, 3, 4), **options)
+    for row, rate in [(0, 0.625), (3, 0.125), (4, 0.125)]:  # The rest would be below zero.
+        BagRunner(twin.design, twin.parameters).train(cases, rows(row), rate=rate)
+    for name, array in net.parameters.items():
+        assert np.array_equal(array, twin.parameters[name])
+
+
+def test_nothing_unchecked_reaches_a_kernel():
+    net = network("softmax", 4, 3, np.random.default_rng(2))
+    runner = BagRunner(net.design, net.parameters)
+    for bag, label, row in [
+        (N_ROWS, 0, 0),
+        (-1, 0, 0),
+        (0, 3, 0),
+        (0, -1, 0),
+        (0, 0, 1),
+        (0, 0, -1),
+    ]:
+        with pytest.raises(ValueError, match=r"fit|among"):
+            runner.train(examples([[bag]], [[label]]), rows(row))
+    tree = net.with_design(head="tree")
+    for design, group, copied in [
+        (net.design, 2, range(0)),
+        (net.design, 1, range(2)),
+        (tree.design, GROUP, range(0)),
+        (tree.design, 1, range(2, 4)),
+        (tree.design, 1, range(-1, 2)),
+    ]:
+        with pytest.raises(ValueError, match=r"suit|fit"):
+            BagRunner(design, net.parameters, group, copied)
