@@ -65,7 +65,10 @@ def train_vectors(
         model.build_vocab_from_freq(counts)
         model.wv.vectors_vocab[[model.wv.key_to_index[word] for word in words]] = start.vectors
         model.wv.adjust_vectors()
-        model.train(text)
+        try:
+            model.train(text)
+        except FloatingPointError as error:
+            raise FloatingPointError(str(error).replace("alpha=", "lr=")) from None
     file = as_fasttext_file(model, given.lr_update_rate, given.word_ngrams)
     # With no subwords there are no buckets, and fastText would divide by their number.
     arguments = given._replace(bucket=file.arguments.bucket, maxn=file.arguments.maxn)

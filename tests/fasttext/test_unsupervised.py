@@ -76,6 +76,7 @@ def test_pretrained_vectors_join_the_words_and_start_their_rows(write):
         ({"ws": 0}, ValueError, "ws must be from 1"),
         ({"neg": 0}, ValueError, "neg must be from 1"),
         ({"lr": 0}, ValueError, "lr must be above 0"),
+        ({"lr": 1e6, "t": 1}, FloatingPointError, "diverged.* lr=1e"),
         ({"label": ""}, ValueError, "label must not be empty"),
         ({"minCount": 10_000}, ValueError, "occurs minCount=10000 times"),
     ],
