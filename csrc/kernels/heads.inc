@@ -9,26 +9,45 @@ FM_INLINE vec vec_log1p_small(vec x) {
     return vec_mul(series, s);
 }
 
-/* Targets are 0 or 1. */
+/* A target is the probability of a yes. */
 static double sigmoid_loss(float *delta, const float *scores, const float *targets, size_t width,
                            const float *positive_weights, float factor) {
     const fm_layer row = {.width = width}, *layer = &row;
     const vec zero = vec_set(0), one = vec_set(1);
     vec losses = zero;
     EACH_VECTOR(c, layer) {
-        const vec target = vec_load(targets + c);
-        vec weight = lanes_inside(layer, c);
-        if (positive_weights)
-            weight = vec_if_greater(target, zero, load_some(positive_weights + c, layer->width - c), weight);
-        /* The loss is softplus(wrong), where `wrong` is the score for the other answer. */
-        const vec sign = vec_fma(target, vec_set(-2), one), wrong = vec_mul(sign, vec_load(scores + c));
-        const vec positive_part = vec_max(zero, wrong);
-        const vec small = vec_exp_negative(vec_fma(positive_part, vec_set(-2), wrong));
-        losses = vec_fma(weight, vec_add(positive_part, vec_log1p_small(small)), losses);
-        const vec slope = vec_div(vec_if_greater(wrong, zero, one, small), vec_add(one, small));
-        vec_store(delta + c, vec_mul(vec_mul(slope, sign), vec_mul(weight, vec_set(factor))));
+        const vec target = vec_load(targets + c), inside = lanes_inside(layer, c);
+        const vec yes = vec_mul(target, positive_weights ? load_some(positive_weights + c, layer->width - c) : inside);
+        const vec no = vec_mul(vec_sub(one, target), inside);
+        /* A no costs softplus(score), and a yes softplus(-score). Neither is found from the other, so
+         * a small loss or slope keeps its precision. */
+        const vec score = vec_load(scores + c), above = vec_max(zero, score), below = vec_sub(above, score);
+        const vec small = vec_exp_negative(vec_fma(above, vec_set(-2), score)), tail = vec_log1p_small(small);
+        losses = vec_fma(yes, vec_add(below, tail), vec_fma(no, vec_add(above, tail), losses));
+        const vec larger = vec_div(one, vec_add(one, small)), smaller = vec_div(small, vec_add(one, small));
+        const vec up = vec_mul(vec_if_greater(score, zero, larger, smaller), vec_mul(no, vec_set(factor)));
+        const vec down = vec_mul(vec_if_greater(score, zero, smaller, larger), vec_mul(yes, vec_set(factor)));
+        vec_store(delta + c, vec_sub(up, down));
     }
     return vec_sum(losses);
+}
+
+/* The softmax's loss against a distribution, which must sum to 1. It is the loss of the class with the
+ * top score, and then each class's probability times how far its score falls short of that. */
+static double distribution_loss(float *delta, const float *scores, const float *targets, const fm_layer *layer,
+                                float factor) {
+    size_t top = 0;
+    for (size_t c = 1; c < layer->width; c++) top = scores[c] > scores[top] ? c : top;
+    const double loss = softmax_loss(delta, scores, layer->width, top, factor);
+    const float of_top = delta[top];
+    vec shortfalls = vec_set(0);
+    EACH_VECTOR(c, layer) {
+        const vec target = vec_mul(vec_load(targets + c), lanes_inside(layer, c));
+        shortfalls = vec_fma(target, vec_sub(vec_set(scores[top]), vec_load(scores + c)), shortfalls);
+        vec_store(delta + c, vec_fma(target, vec_set(-factor), vec_load(delta + c)));
+    }
+    delta[top] = of_top + factor * (1 - targets[top]);
+    return loss + vec_sum(shortfalls);
 }
 
 static double squared_loss(float *delta, const float *scores, const float *targets, const fm_layer *layer,
@@ -65,7 +84,9 @@ static double network_loss(const fm_network *net, size_t rows, float scale) {
         double loss;
         switch (net->head) {
         case FM_SOFTMAX:
-            loss = softmax_loss(delta, scores, last->width, (size_t)net->labels[i], factor);
+            /* A row without a label has a distribution. */
+            loss = net->labels[i] < 0 ? distribution_loss(delta, scores, targets, last, factor)
+                                      : softmax_loss(delta, scores, last->width, (size_t)net->labels[i], factor);
             break;
         case FM_SIGMOID:
             loss = sigmoid_loss(delta, scores, targets, last->width, net->positive_weights, factor);

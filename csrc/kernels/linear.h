@@ -2,9 +2,11 @@
  *
  * FM_LANES models of the same rows are solved at once, each in one lane of a vector. Each minimises
  *     (|weights|^2 + bias^2) / 2 + the sum over rows of cost * error^2.
- * A row's error is its target less its score. With `hinge`, targets are 1 or -1, and a score beyond
- * its target has no error. A cost of 0 hides a row from that lane, so lanes can be the folds of a
- * cross-validation as well as classes. fastmlp/reference/_linear.py says the same in NumPy. */
+ * A row's error is its target less its score. With `hinge`, targets run from -1 for a no to 1 for a
+ * yes, and a score beyond a sure target has no error. An unsure one has errors on both sides, as the
+ * mean of the hinge losses of its yes and its no has. A cost of 0 hides a row from that lane, so lanes
+ * can be the folds of a cross-validation as well as classes.
+ * fastmlp/reference/_linear.py says the same in NumPy. */
 #ifndef FM_KERNELS_LINEAR_H
 #define FM_KERNELS_LINEAR_H
 
@@ -12,6 +14,8 @@
 #include <stdint.h>
 
 #define FM_LANES 16
+/* A target of more than this size is sure: the other answer has a probability under 0.05. */
+#define FM_SURE_TARGET 0.9f
 
 typedef struct {
     const int64_t *starts;

@@ -71,7 +71,10 @@ static size_t linear_sweep(const fm_linear_problem *problem, int32_t *order, siz
             /* The dual objective's slope and curvature, times twice the cost, which may be 0. */
             const vec slope = vec_sub(vec_mul(twice, error), dual), curvature = vec_fma(twice, square, one);
             vec next = vec_add(dual, vec_div(slope, curvature));
-            if (problem->hinge) next = vec_if_greater(vec_mul(next, target), zero, next, zero);
+            if (problem->hinge) {
+                const vec one_sided = vec_if_greater(vec_mul(next, target), zero, next, zero);
+                next = vec_if_greater(vec_mul(target, target), vec_set(FM_SURE_TARGET * FM_SURE_TARGET), one_sided, next);
+            }
             vec_store(problem->duals + at, next);
             const vec step = steps[k] = vec_sub(next, dual);
             const vec gain = vec_mul(step, vec_sub(slope, vec_mul(half, vec_mul(curvature, step))));

@@ -78,7 +78,7 @@ static void gather(const fm_network *net, const fm_examples *examples, const int
         net->row_weights[i] = examples->weights ? examples->weights[row] : 1;
         /* A chain is cut where the batch begins, and where the order leaves it. */
         net->follows[i] = examples->follows && examples->follows[row] && i && order[i - 1] + 1 == order[i];
-        if (examples->labels) net->labels[i] = examples->labels[row];
+        net->labels[i] = examples->labels ? examples->labels[row] : -1;
         if (examples->targets)
             memcpy(net->targets + i * last->stride, examples->targets + row * last->width,
                    last->width * sizeof(float));

@@ -16,7 +16,7 @@ typedef struct {
     const float *dense;
     const fm_entries *entries; /* one for each lookup */
     const int32_t *labels;     /* for FM_SOFTMAX and FM_CRF */
-    const float *targets;      /* for the other heads; both are NULL in prediction */
+    const float *targets;      /* for the other heads, or FM_SOFTMAX's distributions; both NULL in prediction */
     const float *weights;      /* NULL: all ones */
     const uint8_t *follows;    /* whether an example continues the chain of the one before */
 } fm_examples;

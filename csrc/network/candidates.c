@@ -12,7 +12,7 @@ static size_t choose(const fm_network *net, const fm_layer *last, size_t rows, u
     for (size_t c = 0; c < last->width; c++) places[c] = fm_random(&seed) >> 32 < threshold;
     for (size_t i = 0; i < rows; i++) {
         const float *targets = net->targets + i * last->stride;
-        if (net->head == FM_SOFTMAX) places[net->labels[i]] = 1;
+        if (net->labels[i] >= 0) places[net->labels[i]] = 1;
         else for (size_t c = 0; c < last->width; c++) places[c] |= targets[c] > 0;
     }
     uint32_t count = 0;
@@ -80,7 +80,7 @@ void fm_narrow_outputs(fm_network *net, size_t rows, uint64_t seed) {
     }
     for (size_t i = 0; i < rows; i++) {
         float *targets = net->targets + i * last->stride;
-        if (net->head == FM_SOFTMAX) {
+        if (net->labels[i] >= 0) {
             net->labels[i] = (int32_t)own->places[net->labels[i]];
         } else {
             for (size_t k = 0; k < count; k++) targets[k] = targets[chosen[k]];

@@ -338,7 +338,7 @@ cdef class Runner:
                 raise ValueError(f"the entries do not fit {self.design.lookups[k].name}")
         if examples.targets is None:
             fits = self.rule < 0
-        elif self.net.head in (FM_SOFTMAX, FM_CRF):
+        elif self.net.head == FM_CRF or (self.net.head == FM_SOFTMAX and examples.view.labels):
             fits = examples.targets.ndim == 1 and examples.n_labels <= outputs
             fits &= self.net.head == FM_SOFTMAX or examples.weights is None
         else:

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
+# With `hinge`, targets run from -1 to 1, and one of more than this size is sure.
+_SURE = 0.9
+
 
 def with_ones(rows: Array) -> Array:
     """Return the rows with a last column for the bias."""
@@ -17,9 +20,10 @@ def with_ones(rows: Array) -> Array:
 
 
 def errors(weights: Array, rows: Array, targets: Array, hinge: bool) -> Array:
-    """Return each target less its score. With `hinge`, a score beyond its 1 or -1 has no error."""
+    """Return each target less its score. With `hinge`, a score beyond a sure one has no error."""
     differences = targets - with_ones(rows) @ weights
-    return np.where(differences * targets > 0, differences, 0) if hinge else differences
+    is_beyond = (np.abs(targets) > _SURE) & (differences * targets <= 0)
+    return np.where(is_beyond, 0, differences) if hinge else differences
 
 
 def objective(weights: Array, rows: Array, targets: Array, costs: Array, hinge: bool) -> float:
@@ -46,7 +50,7 @@ def solve(rows: Array, targets: Array, costs: Array, hinge: bool, sweeps: int = 
             row, twice = rows[i], 2 * costs[i]
             slope = twice * (targets[i] - row @ weights) - duals[i]
             dual = duals[i] + slope / (twice * (row @ row) + 1)
-            if hinge and dual * targets[i] < 0:
+            if hinge and abs(targets[i]) > _SURE and dual * targets[i] < 0:
                 dual = 0
             weights += (dual - duals[i]) * row
             duals[i] = dual

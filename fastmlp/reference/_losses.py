@@ -16,8 +16,9 @@ class SoftmaxCrossEntropy(Gate):
 
     Parameters
     ----------
-    labels : array-like of int
-        The column of each row's class.
+    labels : array-like
+        The column of each row's class. Or a matrix, in the shape of the scores, with a distribution
+        over the classes in each row: the loss is then the mean under it.
     """
 
     labels: ArrayLike
@@ -26,6 +27,8 @@ class SoftmaxCrossEntropy(Gate):
         return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
 
     def _chosen(self, scores: Float64Array) -> Float64Array:
+        if np.shape(self.labels) == scores.shape and np.asarray(self.labels).dtype.kind == "f":
+            return np.asarray(self.labels, float)
         return np.asarray(np.arange(scores.shape[1]) == np.reshape(self.labels, (-1, 1)), float)
 
     def forward(self, scores: Float64Array) -> Float64Array:
@@ -41,8 +44,8 @@ class SigmoidCrossEntropy(Gate):
 
     Parameters
     ----------
-    targets : array-like of 0 and 1, in the shape of the scores
-        The answers.
+    targets : array-like, in the shape of the scores
+        The answers: 1 for a yes, 0 for a no, or the probability of a yes.
     positive_weights : array-like, default=1
         The weight of a yes, in each column.
     """

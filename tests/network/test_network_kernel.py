@@ -177,6 +177,22 @@ def test_large_scores_are_stable(target, head):
     compare(design, parameters, [random_examples(design, 9, rng)], "sgd", decay=0)
 
 
+@pytest.mark.parametrize("size", [1, 1e3])
+@pytest.mark.parametrize("width", [1, 3, 16, 37])
+@pytest.mark.parametrize("head", ["softmax", "sigmoid"])
+def test_probabilities_as_targets(target, head, width, size):
+    rng, design = np.random.default_rng(10), network([Layer(7, "tanh")], (head, width), True)
+    if head == "sigmoid":
+        design = replace(design, positive_weights=rng.uniform(0, 3, width).astype(np.float32))
+        targets = rng.choice([0, 0.1, 0.5, 0.8, 1], (9, width))
+    else:
+        targets = rng.dirichlet(np.full(width, 0.3), 9)
+    drawn, parameters = random_examples(design, 9, rng), random_parameters(design, rng)
+    parameters["weights1"] *= size
+    examples = Examples(9, None, drawn.entries, targets.astype(np.float32), drawn.weights)
+    compare(design, parameters, [examples], "sgd", decay=0)
+
+
 def test_running_statistics_and_a_batch_of_one(target):
     rng = np.random.default_rng(5)
     design = network([Layer(11, "tanh", normalization="batch")], ("squared", 1), False)
@@ -192,14 +208,17 @@ def test_running_statistics_and_a_batch_of_one(target):
 
 @pytest.mark.parametrize("head", ["softmax", "sigmoid"])
 @pytest.mark.parametrize("width", [2, 37, 150])
-def test_a_sampled_step_is_a_whole_step_of_the_candidates(target, head, width):
+@pytest.mark.parametrize("soft", [False, True])
+def test_a_sampled_step_is_a_whole_step_of_the_candidates(target, head, width, soft):
     rng, whole = np.random.default_rng(8), network([Layer(19, "tanh")], (head, width), True)
     corrections = rng.uniform(0, 2, width).astype(np.float32)
     design = replace(whole, sampling=OutputSampling(0.2, corrections))
     parameters, drawn = random_parameters(design, rng), random_examples(design, 5, rng)
     labels, state = rng.integers(width, size=5, dtype=np.int32), add_state({}, design, "gradient")
     marks = np.eye(width, dtype=np.float32)[labels]
-    examples = Examples(5, None, drawn.entries, labels if head == "softmax" else marks)
+    marks = 0.75 * marks + 0.25 * marks[::-1] if soft else marks
+    takes_labels = head == "softmax" and not soft
+    examples = Examples(5, None, drawn.entries, labels if takes_labels else marks)
     runner = Runner(design, parameters, examples, 5, "gradient", state)
     loss, _ = runner.train(np.arange(5))
     chosen = np.array(runner.candidates())
@@ -209,7 +228,7 @@ def test_a_sampled_step_is_a_whole_step_of_the_candidates(target, head, width):
     narrow = {"weights1": parameters["weights1"][:, chosen].copy()}
     narrow["bias1"] = (parameters["bias1"] + corrections)[chosen]
     targets = chosen.searchsorted(labels).astype(np.int32)
-    targets = targets if head == "softmax" else marks[:, chosen].copy()
+    targets = targets if takes_labels else marks[:, chosen].copy()
     twin = network([Layer(19, "tanh")], (head, len(chosen)), True)
     case = open_step(twin, parameters | narrow, Examples(5, None, drawn.entries, targets), 0)
     nodes = {name: Node(array) for name, array in case.parameters.items()}

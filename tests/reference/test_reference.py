@@ -47,6 +47,8 @@ def test_a_node_used_twice_adds_its_gradients_and_deep_graphs_work():
         (r.Normalize(1), (A,)),
         (r.SoftmaxCrossEntropy([0, 2, 1, 2]), (A * 5,)),
         (r.SigmoidCrossEntropy(B > 0, [1, 2, 3]), (A * 5,)),
+        (r.SoftmaxCrossEntropy(B**2 / (B**2).sum(axis=1, keepdims=True)), (A * 5,)),
+        (r.SigmoidCrossEntropy(B**2 / (1 + B**2), [1, 2, 3]), (A * 5,)),
         (r.SquaredError(B), (A,)),
         (r.PoissonDeviance(np.maximum(B, 0)), (A,)),
     ],

@@ -58,7 +58,7 @@ def classes_problem(width, weights=None):
 @pytest.mark.parametrize("hinge", [True, False])
 def test_the_reference_has_the_right_gradient_and_finds_its_zero(hinge):
     rng = np.random.default_rng(0)
-    case = random_rows(20, 6), rng.choice([-1.0, 1.0], 20), rng.random(20), hinge
+    case = random_rows(20, 6), rng.choice([-1, -0.95, 0, 0.4, 1], 20), rng.random(20), hinge
     weights = 3 * rng.normal(size=7)
     numerical = numerical_gradient(lambda: reference.objective(weights, *case), weights)
     np.testing.assert_allclose(reference.gradient(weights, *case), numerical, atol=1e-5)
@@ -70,6 +70,7 @@ def test_every_lane_reaches_the_optimum(target, hinge):
     rng, rows = np.random.default_rng(1), random_rows(60, 25)
     targets = rows @ rng.normal(size=(25, LANES))
     targets = (np.where(targets > 0, 1, -1) if hinge else targets).astype(np.float32)
+    targets[:20] *= np.linspace(0, 1, 20)[:, None]  # soft labels
     costs = (4 * rng.random(targets.shape) * (rng.random(targets.shape) < 0.8)).astype(np.float32)
     solver = Solver(Rows(*bags_of(rows), 25), targets, costs, hinge)
     reached = converge(solver, tolerance=1e-10)
