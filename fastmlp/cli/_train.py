@@ -35,6 +35,10 @@ _SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--early-stopping": ("whether validation rows choose the epochs", _SWITCH),
     "--validation-fraction": ("the fraction of a text model's rows that validate", _NUMBER),
     "--class-weight": ("weigh rare classes up", {"choices": ["balanced"]}),
+    "--soft-labels": (
+        "the label columns hold probabilities or votes, of one class a text or of several labels",
+        {"choices": ["exclusive", "independent"]},
+    ),
     "--crf": ("whether a tagger learns transitions", _SWITCH),
     "--window": ("tokens that a tagger sees on each side", _COUNT),
 }
@@ -48,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="FILE", help="where to save the model")
     add("--task", choices=["classify", "regress", "tag"], help="default: inferred from the data")
     add_data_arguments(parser)
+    add("--weight", metavar="COLUMN", help="the column with each text's weight in training")
     add("--encoding", default="utf-8", help="of the data (default: utf-8)")
     held = parser.add_mutually_exclusive_group()
     held.add_argument(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastmlp._util.checks import check_real, warn
 from fastmlp.data._labels import label_vector, read_labels
@@ -57,9 +58,13 @@ def class_weights(
         positive: Array = encoded.T @ weights / weights.sum()
         varies = (positive > 0) & (positive < 1)
         return np.asarray(np.divide(1 - positive, positive, np.ones(len(varies)), where=varies))
-    totals = np.bincount(encoded, weights, len(classes)).astype(np.float64)
+    return _evening(np.bincount(encoded, weights, len(classes)).astype(np.float64))
+
+
+def _evening(totals: Array) -> Array:
+    """Return the weights that make the classes' totals equal."""
     mean = totals.sum() / np.count_nonzero(totals)
-    return np.asarray(np.divide(mean, totals, out=np.ones(len(classes)), where=totals > 0))
+    return np.asarray(np.divide(mean, totals, out=np.ones(len(totals)), where=totals > 0))
 
 
 def _with_classes(encoder: LabelEncoder, more: Array, name: str) -> LabelEncoder:
@@ -97,15 +102,19 @@ class ClassAnswers:
         weights: Array | None,
         class_weight: Any,
         known: LabelEncoder | None,
+        soft_labels: str = "auto",
     ) -> None:
-        self.labels, self.known = read_labels(y, name, known), known
+        self.labels, self.known = read_labels(y, name, known, soft_labels=soft_labels), known
         self.counts, self.weights, self.class_weight = counts, weights, class_weight
 
     def _check_learnable(self) -> None:
         labels, n_texts = self.labels, self.counts.sum()
         if not len(labels.classes):
             raise ValueError("no text has a label")
-        if labels.form != "single":
+        if labels.is_soft:
+            if not (labels.values.max(axis=0) - labels.values.min(axis=0)).count_nonzero():
+                raise ValueError("every text has the same labels, so there is nothing to learn")
+        elif labels.form != "single":
             if np.isin(np.bincount(labels.values.indices), (0, len(labels))).all():
                 raise ValueError("every text has the same labels, so there is nothing to learn")
         elif n_texts > 20 and 10 * len(labels.classes) > 9 * n_texts:
@@ -129,13 +138,35 @@ class ClassAnswers:
             raise ValueError(
                 f"there is only one class, {encoder.classes.tolist()}; a classifier needs two"
             )
-        if not np.diff(labels.values.indptr).all():
+        if not np.diff(labels.hardened().values.indptr).all():
             encoder = replace(encoder, never_empty=False)
         return encoder
+
+    def _distributions(self, encoded: Any, decoder: LabelEncoder) -> Targets:
+        """Return the targets for a sparse matrix that has a distribution in each row."""
+        weights = self.weights
+        if self.class_weight is not None:
+            row_weights = 1 if weights is None else weights
+            if is_balanced(self.class_weight):
+                by_class = _evening(encoded.T @ (self.counts * row_weights).astype(np.float64))
+            else:
+                by_class = _listed_weights(self.class_weight, decoder.classes)
+            # This gives a row the mean loss of hard labels that are drawn from its distribution.
+            means = encoded @ by_class
+            weights = read_weights(means * row_weights, len(means), "class_weight")
+            tilted = sparse.diags_array(1 / np.where(means > 0, means, 1)) @ encoded
+            tilted = tilted @ sparse.diags_array(by_class)
+            # A row that is left without weight keeps its distribution.
+            encoded = (tilted + sparse.diags_array(1.0 * (means == 0)) @ encoded).astype(np.float32)
+        values = encoded[:, [1]].toarray() if decoder.width == 1 else sparse.csr_array(encoded)
+        weights = None if weights is None else weights.astype(np.float32)
+        return Targets(decoder.head, decoder.width, values, weights)
 
     def targets(self, decoder: LabelEncoder) -> Targets:
         """Return what a network with this decoder is to learn."""
         encoded, weights, positive = self.labels.encoded(decoder), self.weights, None
+        if decoder.form == "single" and encoded.ndim == 2:
+            return self._distributions(encoded, decoder)
         # With several labels a text, "balanced" lowers the rare ones' thresholds instead.
         if self.class_weight is not None and not (
             encoded.ndim == 2 and is_balanced(self.class_weight)

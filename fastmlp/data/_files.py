@@ -1,19 +1,19 @@
 """Labelled files as a text model trains on them: texts on disk, and a table of their answers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastmlp._util.display import progress_bar
 from fastmlp.data._dataset import Dataset, TextRows
-from fastmlp.data._labels import is_label_matrix
+from fastmlp.data._labels import Labels, is_label_matrix, refuse_possible_votes, soft_labels_of
 from fastmlp.io._files.text import PathLike
+from fastmlp.io._labels.amounts import MARKS
 from fastmlp.io._labels.answers import Answers
 from fastmlp.io._labels.reading import LabeledReader
-
-_MARKS = dict.fromkeys(("1", "1.0", "true", "yes"), True)
-_MARKS |= dict.fromkeys(("0", "0.0", "false", "no"), False)
+from fastmlp.network._labels import Array, LabelEncoder
 
 
 def store(
@@ -46,24 +46,46 @@ def _refuse_mixed_kinds(column: list[Any], places: list[str]) -> None:
             )
 
 
-def class_labels(answers: Answers) -> list[Any]:
-    """Return the one label column, or read several as a yes or no for each of their names."""
+def by_code(y: Any, reader: LabeledReader) -> tuple[Any, Array | None]:
+    """Return the row of `y` and the weight for each code, given a row for each of the answers."""
+    if reader.weights is None:
+        return y, None
+    rows, weights = reader.weights.answers, np.asarray(reader.weights.weights)
+    return (y.take(np.asarray(rows)) if isinstance(y, Labels) else [y[n] for n in rows]), weights
+
+
+def class_labels(
+    answers: Answers, soft_labels: str, known: LabelEncoder | None = None
+) -> list[Any] | Labels:
+    """Return the one label column, or read several as a yes or no for each of their names.
+
+    Probabilities and votes give `Labels`. `known` is the encoder of a model that is to be scored.
+    """
+    if answers.are_soft(declared=soft_labels != "auto"):
+        answers.pack()
+        rows, header = answers.packed, answers.header.labels
+        names, name = header if len(header) > 1 else [], f"the data in {header!r:.60}"
+        soft = soft_labels_of(rows.take_matrix(), names, soft_labels, known, name, rows.place)
+        # A model that is trained on files answers with lists, as it does after columns of 0 and 1.
+        return soft if soft.form == "single" else replace(soft, form="lists")
     if len(answers.columns) == 1:
         (column,) = answers.classes()
         if isinstance(column[0], list):
             marked = [[{"0": 0, "1": 1}.get(item, item) for item in own] for own in column]
             if is_label_matrix(marked):
                 return [[n for n, mark in enumerate(own) if mark] for own in marked]
+            if answers.header.texts and not (known and known.form == "lists"):
+                refuse_possible_votes(column, answers.places[0])
             return column
         _refuse_mixed_kinds(column, answers.places)
         return column
     labels: list[list[str]] = [[] for _ in answers.places]
     for name, column in zip(answers.header.labels, answers.columns, strict=True):
         for own, place, value in zip(labels, answers.places, column, strict=True):
-            if (given := _MARKS.get(str(value).lower())) is None:
+            if (given := MARKS.get(str(value).lower())) is None:
                 raise ValueError(
                     f"{place}: {name!r} is {value!r:.40}, and several label columns must hold "
-                    "0 or 1; train a model for each column"
+                    "0 or 1, or probabilities; train a model for each column"
                 )
             if given:
                 own.append(name)

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from fastmlp.data._dataset import Dataset, TextRows
+from fastmlp.data._labels import Labels
 from fastmlp.data._splits import hold_out
+from fastmlp.network._labels import Array
 
 Block = tuple[list[Any], list[Any]]  # inputs, and their answers
 
@@ -17,10 +19,16 @@ _SAMPLE_BYTES = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class LabelledTexts:
-    """Texts, and the answer that each code stands for."""
+    """Texts, and the answer that each code stands for.
+
+    Scores count each text once, against those answers. Training uses any `weights`, and any `soft`
+    labels, of which the answers are the likeliest.
+    """
 
     data: Dataset
     answers: list[Any]
+    weights: Array | None = None
+    soft: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.data)
@@ -28,7 +36,7 @@ class LabelledTexts:
     @property
     def has_unique_answers(self) -> bool:
         """Whether no two texts have the same answer, as if the labels were ids."""
-        return len(self.answers) == len(self)
+        return len(set(map(str, self.answers))) == len(self)
 
     def _listed(self, rows: TextRows) -> Block:
         return rows.texts.strings(), [self.answers[code] for code in rows.codes.tolist()]
@@ -53,7 +61,7 @@ class LabelledTexts:
             list(map(str, self.answers if is_plain else [])), return_inverse=True
         )
         rest, held = self.data.split(share, most, lambda c: classes[c] if is_plain else None, rng)
-        return type(self)(rest, self.answers), type(self)(Dataset([held]), self.answers)
+        return replace(self, data=rest), replace(self, data=Dataset([held]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,22 +1,37 @@
 """What a text model's network is to learn."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
+from fastmlp.data._soft_labels import GIVEN, entries_from, row_maxima
 from fastmlp.network._labels import Array
 
 Codes = NDArray[np.int32]
+
+# A text counts among a class's texts if it has at least this probability, or none that is higher.
+_LEAST_MEMBERSHIP = 0.05
+
+
+def with_positive_weights(values: Array, positive_weights: Array | None) -> tuple[Array, Any]:
+    """Return the targets and weights whose plain sigmoid loss is that of weighted positives."""
+    if positive_weights is None:
+        return values, 1
+    yes = values * positive_weights
+    weights = yes + (1 - values)
+    return np.divide(yes, weights, out=values.astype(yes.dtype), where=weights > 0), weights
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
     """A table of answers, in which a text's code is its row.
 
-    `values` are as the head takes them, but several labels a text make a sparse matrix.
+    `values` are as the head takes them, but several labels a text make a sparse matrix. So do a
+    softmax's distributions.
     """
 
     head: str
@@ -24,6 +39,14 @@ class Targets:
     values: Any
     weights: NDArray[np.float32] | None = None
     positive_weights: NDArray[np.float32] | None = None
+
+    @cached_property
+    def is_soft(self) -> bool:
+        """Whether these are probabilities of classes, rather than labels or numbers."""
+        if self.head == "squared" or self.values.ndim == 1:
+            return False
+        values = self.values.data if sparse.issparse(self.values) else self.values
+        return self.head == "softmax" or bool(((values != 0) & (values != 1)).any())
 
     def of(self, codes: Codes) -> tuple[Array, Array | None]:
         """Return the targets and weights of some texts."""
@@ -35,8 +58,29 @@ class Targets:
         counts = self.values.indptr[codes + 1] - firsts
         places = np.repeat(firsts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
         values = np.zeros((len(codes), self.width), np.float32)
-        values[np.repeat(np.arange(len(codes)), counts), self.values.indices[places]] = 1
+        rows = np.repeat(np.arange(len(codes)), counts)
+        values[rows, self.values.indices[places]] = self.values.data[places]
         return values, weights
+
+    def drawn(self, codes: Codes, rng: np.random.Generator) -> tuple[Array, Array | None]:
+        """Return what `of` does, but with hard labels that are drawn from the soft ones."""
+        values, weights = self.of(codes)
+        if self.head == "sigmoid":
+            return (rng.random(values.shape, np.float32) < values).astype(np.float32), weights
+        ends = values.cumsum(axis=1)
+        points = rng.random((len(codes), 1)) * ends[:, -1:]
+        return (ends > points).argmax(axis=1).astype(np.int32), weights
+
+    def hard(self, codes: Codes) -> Any:
+        """Return some texts' rows of `values`, with soft labels replaced by the likeliest ones."""
+        values = self.values[codes]
+        if not self.is_soft:
+            return values
+        if self.head == "sigmoid":
+            return values >= GIVEN
+        values = sparse.csr_array(values)
+        best = entries_from(values, row_maxima(values))
+        return best.indices[best.indptr[:-1]]
 
     def weight_of_each(self, counts: Array) -> Array:
         """Return each answer's weight in all, given how many texts have it."""
@@ -45,7 +89,7 @@ class Targets:
 
     def means(self, weights: Array) -> Array:
         """Return each output's mean target. For classes, that is their shares."""
-        if self.head == "softmax":
+        if self.values.ndim == 1:
             return np.asarray(np.bincount(self.values, weights, self.width) / weights.sum())
         return np.asarray(self.values.T @ weights / weights.sum())
 
@@ -65,7 +109,7 @@ class Targets:
 
     def strata(self, codes: Codes) -> Array:
         """Return a class for each text, by which to split them evenly."""
-        values = self.values[codes]
+        values = self.hard(codes)
         if values.ndim == 1:
             return np.asarray(values)
         first = values[:, [0]]
@@ -76,7 +120,7 @@ class Targets:
 
         A number's class is its sign, and texts without a label make a class of their own.
         """
-        values = self.values[codes]
+        values = self.hard(codes)
         if values.ndim == 1:
             rows, classes = np.arange(len(codes)), values
         else:
@@ -85,3 +129,18 @@ class Targets:
             rows = np.append(rows, others)
             classes = np.append(classes, np.full(len(others), self.width))
         return sparse.csr_array((np.ones(len(rows), np.float32), (rows, classes)))
+
+    def memberships(self, codes: Codes) -> Any:
+        """Return what `classes` does, but a soft label marks each likely class by its probability.
+
+        The last column is always that of texts without a label.
+        """
+        if not self.is_soft:
+            marks = self.classes(codes)
+            marks.resize(len(codes), self.width + 1)
+            return marks
+        values = sparse.csr_array(self.values[codes])
+        largest = row_maxima(values)
+        rest = 1 - largest if self.head == "sigmoid" else 0 * largest
+        likely = entries_from(values, np.minimum(largest, _LEAST_MEMBERSHIP))
+        return sparse.csr_array(sparse.hstack([likely, sparse.csr_array(rest[:, None])], "csr"))

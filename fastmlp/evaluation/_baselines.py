@@ -96,7 +96,13 @@ def _marks(answers: list[list[Any]], classes: list[Any]) -> Any:
 
 def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, Guess]:
     data, counts = train.data, train.data.counts
-    sets = [sorted(set(map(str, a if several else [a]))) for a in train.answers[: len(counts)]]
+    # Weights and soft labels give one answer many codes.
+    numbers: dict[tuple[str, ...], int] = {}
+    each = (
+        tuple(sorted(set(map(str, a if several else [a])))) for a in train.answers[: len(counts)]
+    )
+    of_code = np.fromiter((numbers.setdefault(own, len(numbers)) for own in each), np.int32)
+    sets, counts = list(map(list, numbers)), np.bincount(of_code, counts)
     guesses = _blind_guesses(sets, counts)
     words = GramFeaturizer(None, (1, 1))
     keys = new_terms(words, data, _SAMPLE_BYTES, len(data), _MOST_WORDS, plan)[0]
@@ -111,7 +117,7 @@ def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, 
         return sparse.csr_array((values, ids, starts), (len(texts), len(keys)))
 
     def count(_: int, rows: TextRows) -> tuple[Any, int]:
-        return marks[rows.codes].T.tocsr() @ word_counts(rows.texts), len(rows)
+        return marks[of_code[rows.codes]].T.tocsr() @ word_counts(rows.texts), len(rows)
 
     def collect(result: tuple[Any, int]) -> None:
         nonlocal totals

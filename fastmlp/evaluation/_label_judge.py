@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmlp.data._labels import read_labels
+from fastmlp.data._soft_labels import Tied
 from fastmlp.evaluation._confidence import Abstention, Confidences, Goal
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
 from fastmlp.evaluation._meter import NO_LABEL, Meter, Scores
@@ -22,15 +23,33 @@ _N_CURVES = 6
 _LEAST_SUPPORT = 10
 
 
-def label_names(y: Any, decoder: LabelEncoder) -> list[list[str]]:
-    """Return each row's labels as text, spelled as the model spells those that it has."""
-    labels = read_labels(y, "y", decoder, scoring=True)
-    known, found = decoder.classes.tolist(), labels.classes.tolist()
-    names = [
-        str(label if n < 0 else known[n])
-        for label, n in zip(found, decoder.find(found), strict=True)
-    ]
-    return replace(labels, classes=np.array(names, object)).lists()
+def label_names(y: Any, decoder: LabelEncoder, soft_labels: str = "auto") -> list[list[str]]:
+    """Return each row's labels as text, spelled as the model spells those that it has.
+
+    Soft labels give the likeliest, which may be `Tied`.
+    """
+    known = decoder.classes.tolist()
+
+    def spelled(found: list[Any]) -> list[str]:
+        numbers = zip(found, decoder.find(found), strict=True)
+        return [str(label if n < 0 else known[n]) for label, n in numbers]
+
+    labels = read_labels(y, "y", decoder, True, soft_labels)
+    labels = replace(labels, classes=np.array(spelled(labels.classes.tolist()), object))
+    if labels.is_soft:
+        return [row if isinstance(row, list) else [row] for row in labels.likeliest()]
+    rows = labels.lists()
+    for row, answer in enumerate(y if isinstance(y, list) else ()):
+        if isinstance(answer, Tied):
+            rows[row] = [Tied.among(spelled(answer.labels))]
+    return rows
+
+
+def settled(true: list[str], given: list[str]) -> list[str]:
+    """Return a row's true labels. Of several that tie, that is one that was given, if any was."""
+    if true and isinstance(tied := true[0], Tied):
+        return [next((label for label in tied.labels if label in given), tied.labels[0])]
+    return true
 
 
 def _curve(counts: Array, n_true: int) -> dict[str, list[float]]:
@@ -42,8 +61,9 @@ def _curve(counts: Array, n_true: int) -> dict[str, list[float]]:
 class LabelJudge(Judge):
     """Counts a classifier's outcomes and confidences, and keeps its most confident mistakes."""
 
-    def __init__(self, model: Any, n_jobs: int | None) -> None:
+    def __init__(self, model: Any, n_jobs: int | None, soft_labels: str = "auto") -> None:
         super().__init__(model, n_jobs)
+        self.soft_labels = soft_labels
         self.names = list(map(str, model.decoder.classes.tolist()))
         self.numbers = {label: n for n, label in enumerate(self.names)}
         self.meter = Meter()
@@ -71,12 +91,13 @@ class LabelJudge(Judge):
 
     def add(self, inputs: list[str], truth: Any) -> None:
         """Predict, and note the outcomes."""
-        rows = zip(inputs, label_names(truth, self.model.decoder), strict=True)
+        rows = zip(inputs, label_names(truth, self.model.decoder, self.soft_labels), strict=True)
 
         def note(choices: list[list[int]], probabilities: Array) -> None:
             is_true, is_given = np.zeros((2, *probabilities.shape), bool)
-            for row, (text, true) in enumerate(islice(rows, len(choices))):
+            for row, (text, answer) in enumerate(islice(rows, len(choices))):
                 given = [self.names[n] for n in choices[row]]
+                true = settled(answer, given)
                 self.meter.add([true], [given])
                 for label in self.numbers.keys() & true:
                     is_true[row, self.numbers[label]] = True
@@ -150,7 +171,8 @@ class LabelJudge(Judge):
         """Score blocks of true labels and any others."""
         meter = Meter()
         for block in blocks:
-            meter.add(*(label_names(side, self.model.decoder) for side in block))
+            true, given = (label_names(side, self.model.decoder) for side in block)
+            meter.add(list(map(settled, true, given)), given)
         return self._scores(meter)
 
     def findings(self, abstention: Abstention, targets: list[str]) -> dict[str, Any]:

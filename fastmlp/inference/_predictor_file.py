@@ -56,7 +56,7 @@ _TEXT_SETTINGS = (
     *("lowercase", "linear", "validation_fraction", "refit"),
 )
 SETTINGS = {
-    "TextClassifier": (*_SHARED_SETTINGS, *_TEXT_SETTINGS, "class_weight"),
+    "TextClassifier": (*_SHARED_SETTINGS, *_TEXT_SETTINGS, "class_weight", "soft_labels"),
     "TextRegressor": (*_SHARED_SETTINGS, *_TEXT_SETTINGS),
     "WindowTagger": (*_SHARED_SETTINGS, "window", "crf"),
 }

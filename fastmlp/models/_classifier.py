@@ -7,13 +7,15 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from fastmlp._util.checks import check_choice
 from fastmlp._util.public import document
 from fastmlp.data._class_targets import ClassAnswers, is_balanced
 from fastmlp.data._files import class_labels
 from fastmlp.data._inputs import read_pairs
 from fastmlp.data._matrices import read_weights
+from fastmlp.data._soft_labels import GIVEN, KINDS
 from fastmlp.evaluation._confidence import Goal
-from fastmlp.evaluation._label_judge import LabelJudge, label_names
+from fastmlp.evaluation._label_judge import LabelJudge, label_names, settled
 from fastmlp.evaluation._meter import Meter
 from fastmlp.evaluation._thresholds import balanced_thresholds, best_threshold
 from fastmlp.inference._text_predictor import LabelPredictor
@@ -31,7 +33,8 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
     """Labels raw text.
 
     In `fit`, `y` has a label for each text, a list of labels for each, or a column of 0 and 1 for
-    each label. `predict` answers in the same form.
+    each label. `predict` answers in the same form. It may also have soft labels: a matrix or a
+    data frame with a column of probabilities or votes for each class.
 
     Parameters
     ----------
@@ -39,6 +42,12 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
     class_weight : dict or "balanced", optional
         Each class's weight. With several labels a text, a dict weighs each label's positives, and
         "balanced" lowers the thresholds of rare labels.
+    soft_labels : {"auto", "exclusive", "independent"}, default="auto"
+        What columns of numbers in `y` mean. With "exclusive", a text has one class, and each row is
+        divided by its sum. With "independent", each number is the probability of one of a text's
+        several labels. With either, a single column of fractions is the probability of the class
+        1, against 0. "auto" takes 0 and 1 for several labels a text, takes rows that sum to 1 as
+        exclusive, and refuses other numbers.
 
     Attributes
     ----------
@@ -59,6 +68,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
 
     _: KW_ONLY
     class_weight: Any = None
+    soft_labels: str = "auto"
 
     _saved_as = "TextClassifier"
     classes_ = decoder_attribute("classes", lambda _, classes: np.asarray(classes))
@@ -74,15 +84,18 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
     def _parse(
         self, y: Any, name: str, counts: Array, weights: Array | None = None, known: Any = None
     ) -> ClassAnswers:
-        return ClassAnswers(y, name, counts, weights, self.class_weight, known)
+        return ClassAnswers(y, name, counts, weights, self.class_weight, known, self.soft_labels)
 
-    def _from_file(self, answers: Answers) -> list[Any]:
-        return class_labels(answers)
+    def _soft_labels(self) -> str:
+        return check_choice("soft_labels", self.soft_labels, KINDS)
+
+    def _from_file(self, answers: Answers) -> Any:
+        return class_labels(answers, self.soft_labels)
 
     def _predictor_for(self, fit: TextFit, decoder: LabelEncoder) -> LabelPredictor:
         """With several labels a text, choose the thresholds on the validation rows."""
         if decoder.form != "single":
-            judged = (fit.judged[0], fit.judged[1].values > 0) if fit.judged else None
+            judged = (fit.judged[0], fit.judged[1].values >= GIVEN) if fit.judged else None
             if is_balanced(self.class_weight):
                 decoder = balanced_thresholds(decoder, fit.mean_targets, judged)
             elif judged and self.class_weight is None:
@@ -169,7 +182,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         """
         goal, model = Goal.among(precision, recall, coverage), self._fitted()
         texts, y = read_pairs(texts, y, "texts", "y", self._origin())
-        judge = LabelJudge(model, self.n_jobs)
+        judge = LabelJudge(model, self.n_jobs, self.soft_labels)
         judge.add(texts, y)
         judge.check_labels()
         return (
@@ -211,6 +224,9 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
     def score(self, texts: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy or, with several labels a text, the micro-averaged F1.
 
+        Soft labels count as their likeliest class, or as the labels with a probability of 0.5 or
+        more. Of classes that tie, any is right.
+
         Parameters
         ----------
         texts, y, sample_weight
@@ -222,8 +238,9 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         """
         model = self._fitted()
         texts, y = read_pairs(texts, y, "texts", "y", self._origin())
-        true = label_names(y, model.decoder)
+        true = label_names(y, model.decoder, self.soft_labels)
         found = label_names(model.predict(texts, self.n_jobs), model.decoder)
+        true = list(map(settled, true, found))
         meter = Meter().add(true, found, read_weights(sample_weight, len(texts)))
         # With one label a text, the micro-averaged F1 is the accuracy.
         return meter.overall(undefined=1.0).f1

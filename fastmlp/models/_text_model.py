@@ -63,7 +63,11 @@ class TextModel(TaskModel[Fitted], TextSettings):
         """Check `y`, whose row n answers `counts[n]` texts. `known` is a model's decoder."""
         raise NotImplementedError
 
-    def _from_file(self, answers: Answers) -> list[Any]:
+    def _soft_labels(self) -> str | None:
+        """Return a classifier's setting of that name."""
+        return None
+
+    def _from_file(self, answers: Answers) -> Any:
         """Return a file's answers as the rows of a `y`."""
         raise NotImplementedError
 
@@ -163,6 +167,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
         text: Choice = None,
         label: Choice = None,
         *,
+        weight: str | int | None = None,
         label_separator: str | None = None,
         encoding: str = "utf-8",
         errors: str = "strict",
@@ -182,6 +187,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
             Files, folders or globs, as `fastmlp.io.read_labeled` takes them.
         text, label, label_separator : optional
             As in `fastmlp.io.read_labeled`.
+        weight : str or int, optional
+            The column with each text's weight, as `sample_weight` in `fit`.
         encoding, errors, delimiter, header, quotechar, table : optional
             As in `fastmlp.io.read_labeled`.
         cache_dir : str or path-like, optional
@@ -194,12 +201,14 @@ class TextModel(TaskModel[Fitted], TextSettings):
         self
         """
         layout = Layout(encoding, errors, delimiter, header, quotechar, table)
-        reader = LabeledReader(labeled_inputs(path, layout), text, label, label_separator)
+        inputs = labeled_inputs(path, layout)
+        reader = LabeledReader(inputs, text, label, label_separator, weight, self._soft_labels())
         with exclusively(self, "fit_file"):
             held, rng = self._read_validation(X_val, y_val), self._rng()
             shown = None if check_flag("verbose", self.verbose) else False
             data = _files.store(reader, rng, cache_dir, shown)
-            answers = self._parse(self._from_file(reader.answers), "y", data.counts)
+            y, weights = _files.by_code(self._from_file(reader.answers), reader)
+            answers = self._parse(y, "y", data.counts, weights)
             self._fit(data, answers, held, rng, origin_=_files.origin_of(reader.answers))
         return self
 
@@ -212,7 +221,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
 
         :meta private:
         """
-        answers = self._parse(whole.answers, "y", whole.data.counts)
+        y = whole.answers if whole.soft is None else whole.soft
+        answers = self._parse(y, "y", whole.data.counts, whole.weights)
         decoder = answers.decoder()
         fit = self._train(whole.data, training.data, answers, decoder, None, self._rng())
         fit.warn_if_guessing()

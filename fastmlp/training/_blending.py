@@ -79,12 +79,10 @@ def _hits(truth: Truth, scores: Array) -> float:
     """
     factor = _MULTI_LABEL_FACTOR if truth.is_multi_label else truth.best_scaling(scores)[0]
     scores = 2 * factor * scores
-    if truth.head == "softmax":
-        right = special.softmax(scores, axis=1)[np.arange(len(scores)), truth.values]
-    elif truth.is_multi_label:
-        right = (special.softmax(scores, axis=1) * truth.values).sum(axis=1)
+    if truth.head == "softmax" or truth.is_multi_label:
+        right = truth.of_classes(special.softmax(scores, axis=1))
     else:
-        right = special.expit((2 * truth.values - 1) * scores)[:, 0]
+        right = truth.of_classes(special.expit(np.hstack([-scores, scores])))
     return float((right * truth.weights).sum())
 
 

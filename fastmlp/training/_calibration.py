@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import optimize, special
 
 from fastmlp._native.grams import Texts
 from fastmlp.data._dataset import TextRows
-from fastmlp.data._targets import Targets
+from fastmlp.data._targets import Targets, with_positive_weights
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.inference._text_predictor import text_scores
 from fastmlp.network._labels import Array
@@ -36,20 +35,37 @@ def _best_factor(cost: Callable[[np.float32], float]) -> float:
 
 
 class Truth:
-    """Some rows' right answers, as the head takes them, by which their scores are judged."""
+    """Some rows' right answers, as the head takes them, by which their scores are judged.
+
+    Losses leave out the `entropies` of soft labels, which no model can save. So a perfect model
+    has a loss of 0, as with hard labels.
+    """
 
     def __init__(self, targets: Targets, codes: Array) -> None:
-        self.head, self.positive_weights = targets.head, targets.positive_weights
+        self.head = targets.head
         self.values, weights = targets.of(codes)
         self.weights = np.ones(len(codes))
         if weights is not None:
             self.weights = weights / weights.mean(dtype=np.float64) * self.weights
         self.is_multi_label = self.head == "sigmoid" and targets.width > 1
+        self._wanted, self._output_weights = with_positive_weights(
+            self.values, targets.positive_weights
+        )
+        self.entropies = np.zeros(len(codes))
+        if targets.is_soft:
+            each = special.entr(self._wanted)
+            if self.head == "sigmoid":
+                each += special.entr((1 - self._wanted).clip(0))
+            self.entropies = (self._output_weights * each).sum(axis=1) * self.weights
 
-    def _output_weights(self) -> Any:
-        if self.positive_weights is None:
-            return 1
-        return np.where(self.values > 0, self.positive_weights, np.float32(1))
+    def of_classes(self, by_class: Array) -> Array:
+        """Return each row's number for its true class, or the mean under its distribution."""
+        if self.values.ndim == 1:
+            return np.asarray(by_class[np.arange(len(by_class)), self.values])
+        values = self.values
+        if self.head == "sigmoid" and not self.is_multi_label:
+            values = np.hstack([1 - values, values])
+        return np.asarray((by_class * values).sum(axis=1))
 
     def losses(self, scores: Array) -> Array:
         """Return each row's weighted loss."""
@@ -58,12 +74,11 @@ class Truth:
         elif self.head == "softmax":
             top = scores.max(axis=1)
             spread = np.log(np.exp(scores - top[:, None]).sum(axis=1))
-            losses = spread + top - scores[np.arange(len(scores)), self.values]
+            losses = spread + top - self.of_classes(scores)
         else:
-            wrong = np.where(self.values > 0, -scores, scores)
-            each = np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
-            losses = (self._output_weights() * each).sum(axis=1)
-        return np.asarray(losses * self.weights)
+            each = np.maximum(scores, 0) - self._wanted * scores + np.log1p(np.exp(-np.abs(scores)))
+            losses = (self._output_weights * each).sum(axis=1)
+        return np.asarray(losses * self.weights - self.entropies)
 
     def best_scaling(self, scores: Array) -> tuple[float, float]:
         """Return the factor and the shift that give a classifier's scores the least loss.
@@ -83,7 +98,7 @@ class Truth:
         if self.is_multi_label:
             return self.best_scaling(scores)
         by_class = scores if self.head == "softmax" else np.hstack([0 * scores, scores])
-        is_right = by_class.argmax(axis=1) == self.values.reshape(-1)
+        is_right = self.of_classes(by_class.argmax(axis=1)[:, None] == np.arange(by_class.shape[1]))
         accuracy = ((self.weights * is_right).sum() + 0.5) / (len(scores) + 1)
         variance = accuracy * (1 - accuracy) / len(scores)
         below_top = by_class - by_class.max(axis=1, keepdims=True)
@@ -100,7 +115,7 @@ class Truth:
         def cost(point: Array) -> tuple[float, Array]:
             log_factor, shift = point.astype(np.float32)
             scaled = np.exp(log_factor) * scores
-            errors = (special.expit(scaled + shift) - self.values) * self._output_weights()
+            errors = (special.expit(scaled + shift) - self._wanted) * self._output_weights
             slopes = np.array([(errors * scaled).sum(axis=1), errors.sum(axis=1)])
             loss = self.losses(scaled + shift).sum() + np.square(point).sum()
             return float(loss), (slopes * self.weights).sum(axis=1) + 2 * point
@@ -166,4 +181,4 @@ class Validation:
         """
         learned = network_scores(self.featurizer, network, self.rows.texts, workers) - self.prior
         scores = self.prior + self.truth.shrinkage(learned, self.prior) * learned
-        return float(self.truth.losses(scores).mean()), math.nan
+        return float((self.truth.losses(scores) + self.truth.entropies).mean()), math.nan

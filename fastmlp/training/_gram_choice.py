@@ -75,18 +75,14 @@ def has_long_runs(texts: list[str]) -> bool:
 
 def _trial(rows: TextRows, targets: Targets, size: int) -> tuple[TextRows, Targets]:
     """Return a small problem that is like the whole: some rows, and their answers in that order."""
-    values = targets.values[rows.codes]
-    usable = np.ones(len(rows), bool)
-    if values.ndim == 1:
-        counts = np.bincount(values, minlength=targets.width)
-    else:
-        counts = (values != 0).sum(axis=0)
+    values, hard = targets.values[rows.codes], targets.hard(rows.codes)
+    counts = np.bincount(hard, minlength=targets.width) if hard.ndim == 1 else (hard != 0).sum(0)
     outputs = np.argsort(-counts, kind="stable")[:_MOST_OUTPUTS]
+    usable = np.isin(hard, outputs) if hard.ndim == 1 else np.ones(len(rows), bool)
     if values.ndim == 1:
         numbers = np.full(targets.width, -1)
         numbers[outputs] = np.arange(len(outputs))
         values = numbers[values]
-        usable &= values >= 0
     else:
         values = values[:, outputs]
     # Hashes put the rows in a random order. Each text is taken once, so no fold has a copy of it.
@@ -94,6 +90,8 @@ def _trial(rows: TextRows, targets: Targets, size: int) -> tuple[TextRows, Targe
     lengths = np.diff(rows.texts.starts)[order].clip(max=_LONGEST)
     order = order[lengths.cumsum() <= size * _MOST_BYTES][: size * _MOST_ROWS]
     values = values[order].toarray() if sparse.issparse(values) else values[order]
+    if targets.head == "softmax" and targets.is_soft:
+        values = values / values.sum(axis=1, keepdims=True)
     some = rows.take(order)
     some = replace(some, texts=Texts.of([text[:_LONGEST] for text in some.texts.strings()]))
     return some, Targets(targets.head, len(outputs), values)

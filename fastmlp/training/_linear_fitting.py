@@ -15,7 +15,7 @@ from scipy import sparse
 from fastmlp._native.linear import LANES, Rows, Solver
 from fastmlp._util.ragged import Ragged
 from fastmlp._util.threads import run_slices
-from fastmlp.data._targets import Codes, Targets
+from fastmlp.data._targets import Codes, Targets, with_positive_weights
 from fastmlp.inference._linear_weights import Columns, Floats, LinearWeights, largest
 
 Numbers = NDArray[Any]
@@ -104,10 +104,11 @@ class LinearProblem:
         """Return the targets and costs of at most `LANES` outputs. Spare lanes have no cost."""
         targets, each = np.zeros((2, len(self.rows), LANES), np.float32)
         used, answers = slice(len(outputs)), self.answers[:, outputs].toarray()
+        positive = None if self.positive_weights is None else self.positive_weights[outputs]
+        answers, factors = with_positive_weights(answers, positive)
         targets[:, used] = 2 * answers - 1 if self.hinge else answers
         each[:, used] = self.weights[:, None] * np.float32(costs / self.variance)
-        if self.positive_weights is not None:
-            each[:, used] *= np.where(answers > 0, self.positive_weights[outputs], np.float32(1))
+        each[:, used] *= factors
         return targets, each
 
     def cross_scores(self, folds: Numbers) -> Floats:

@@ -13,6 +13,7 @@ from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.network._batches import Cutting, Part, Piece
+from fastmlp.network._labels import Array
 from fastmlp.pretrained._pool import Floats, Pool
 
 # An epoch is cut into this many pieces, if that keeps them within the limits below.
@@ -32,9 +33,11 @@ _NO_TERMS = 0.2
 _FEW_TEXTS = 2000
 
 
-def as_part(rows: TextRows, dense: Floats | None, entries: list[Ragged], targets: Targets) -> Part:
-    """Return the rows as the network takes them."""
-    examples = Examples(len(rows), dense, entries, *targets.of(rows.codes))
+def as_part(
+    rows: TextRows, dense: Floats | None, entries: list[Ragged], answers: tuple[Array, Array | None]
+) -> Part:
+    """Return the rows as the network takes them, given their targets and weights."""
+    examples = Examples(len(rows), dense, entries, *answers)
     return Part(examples, np.arange(len(rows), dtype=np.int64))
 
 
@@ -58,18 +61,26 @@ def _with_pool(
 
 
 class TextBatches:
-    """All rows of a data set, in a new order for each epoch."""
+    """All rows of a data set, in a new order for each epoch.
+
+    With `draws`, a text's soft label is replaced by a hard one, which is drawn anew in each epoch.
+    """
 
     def __init__(
-        self, data: Dataset, featurizer: GramFeaturizer, targets: Targets, dropout: TermDropout
+        self,
+        data: Dataset,
+        featurizer: GramFeaturizer,
+        targets: Targets,
+        dropout: TermDropout,
+        draws: bool = False,
     ) -> None:
         self.data, self.featurizer, self.targets, self.dropout = data, featurizer, targets, dropout
         self.n_rows, self.weight = len(data), float(targets.weight_of_each(data.counts).sum())
-        self.table = featurizer.table
+        self.table, self.draws = featurizer.table, draws
 
     def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterator[Piece]:
         """Give pieces of whole batches."""
-        targets_each = 1 if self.targets.head == "softmax" else self.targets.width
+        targets_each = 1 if self.targets.values.ndim == 1 else self.targets.width
         size = int(np.clip(self.data.text_bytes / _PIECES, *_PIECE_BYTES))
         for rows in self.data.blocks(rng):
             fitting = min(size * len(rows) // rows.nbytes, _PIECE_TARGETS // targets_each)
@@ -84,14 +95,20 @@ class TextBatches:
         dense = None
         if pool := self.featurizer.pool:
             dense, bags = _with_pool(pool, rows.texts.strings(), bags, self.n_rows, seed)
-        return as_part(rows, dense, [bags] * self.featurizer.tables_each, self.targets)
+        if self.draws:
+            answers = self.targets.drawn(rows.codes, np.random.default_rng([seed, 1]))
+        else:
+            answers = self.targets.of(rows.codes)
+        return as_part(rows, dense, [bags] * self.featurizer.tables_each, answers)
 
     @cached_property
     def _sample(self) -> Part:
         rows = self.data.sample(_PIECE_BYTES[1], _SAMPLE_ROWS)
         pool = self.featurizer.pool
         dense = pool.vectors(rows.texts.strings()) if pool else None
-        return as_part(rows, dense, self.featurizer.entries(rows.texts), self.targets)
+        return as_part(
+            rows, dense, self.featurizer.entries(rows.texts), self.targets.of(rows.codes)
+        )
 
     def sample(self) -> Part:
         """Return a few rows."""

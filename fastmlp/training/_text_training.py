@@ -57,14 +57,21 @@ class TextTrainer:
 
     def batches(self, data: Dataset) -> TextBatches:
         """Return the data as training takes them."""
-        return TextBatches(data, self.featurizer, self.targets, self.dropout)
+        # Every class with any probability would be among a batch's sampled outputs. A drawn label
+        # has the same mean gradient, and is what the sampling's corrections assume.
+        draws = self.targets.is_soft and self._samples_outputs()
+        return TextBatches(data, self.featurizer, self.targets, self.dropout, draws)
+
+    def _samples_outputs(self) -> bool:
+        design, targets = self.network.design, self.targets
+        is_dense = design.lookups[-1].layer < len(design.layers) - 1
+        return targets.width > _CANDIDATES and targets.head != "squared" and is_dense
 
     def train(self, batches: Batches, plan: Plan, hooks: Hooks | None = None) -> History:
         """Train the network further. With many classes, each batch scores a sample of them."""
         targets = self.targets
         network = self.network.with_design(positive_weights=targets.positive_weights)
-        is_dense = network.design.lookups[-1].layer < len(network.design.layers) - 1
-        if targets.width > _CANDIDATES and targets.head != "squared" and is_dense:
+        if self._samples_outputs():
             chance = _CANDIDATES / targets.width
             sampling = OutputSampling.for_labels(self.mean_targets, plan.batch_size, chance)
             network = network.with_design(sampling=sampling)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from fastmlp._util.cores import count_workers
@@ -18,6 +19,7 @@ from fastmlp.io._files.paths import InputFile, check_outputs, find_files
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._tables.columns import Choice
+from fastmlp.network._labels import LabelEncoder
 from fastmlp.workflows._predict import open_model
 from fastmlp.workflows._reading import DataOptions, DataReader
 
@@ -106,6 +108,9 @@ def evaluate(
     check_outputs([report], files, [path])
     layout = Layout(encoding, errors, delimiter, header, quotechar, table, predictor.label_prefix)
     options = DataOptions(layout, text, label, label_separator, column, offsets, cache_dir)
+    if isinstance(decoder := getattr(predictor, "decoder", None), LabelEncoder):
+        soft_labels = attributes.get("soft_labels", "auto")
+        options = replace(options, soft_labels=soft_labels, known=decoder)
     tokenizer = predictor.tokenizer() if predictor.offers("tokenizer") else None
     reader = DataReader(files, options, attributes.get("origin_", {}), progress)
     found = reader.read(predictor.task, tokenizer)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from fastmlp.data._files import class_labels, origin_of, store
+from fastmlp.data._files import by_code, class_labels, origin_of, store
 from fastmlp.data._labelled import Labelled, LabelledTexts, TaggedSentences
+from fastmlp.data._labels import Labels
+from fastmlp.data._soft_labels import rows_off_one
 from fastmlp.io._annotations.aligning import Aligner
 from fastmlp.io._annotations.conll import ColumnFile, looks_tagged
 from fastmlp.io._annotations.tagged_rows import TaggedRows, has_later_spans, open_annotated
@@ -21,9 +24,12 @@ from fastmlp.io._labels.reading import LabeledReader
 from fastmlp.io._tables.columns import Choice, Remembered, is_given
 from fastmlp.io._tables.numbers import is_number
 from fastmlp.io._tables.opening import format_of, open_table
+from fastmlp.network._labels import LabelEncoder
 
 # Whole numbers are classes if there are no more than this many.
 _FEW_CLASSES = 20
+# Sums that differ by less than this fraction are the same but for rounding.
+_SAME_SUM = 0.025
 # What people and spreadsheets write for a value that they lack.
 _MISSING = re.compile(r"(?i)#?n[/.]?a\.?|nan|null|none|tbd|unknown|missing|[-–—?.]+|#\S+[!?]")
 # An amount that is not read as a number, such as "12 kg", "USD 12", "1.2M" or "(500)".
@@ -42,6 +48,9 @@ class DataOptions:
     offsets: str | None
     cache_dir: PathLike | None
     seed: int = 0
+    weight: str | int | None = None
+    soft_labels: str = "auto"
+    known: LabelEncoder | None = None  # of the classifier that the files are to score
 
 
 class LabelledData(NamedTuple):
@@ -74,6 +83,20 @@ def _refuse_doubtful_classes(places: dict[Any, str]) -> None:
         )
 
 
+def _refuse_possible_soft_labels(answers: Answers) -> None:
+    """Refuse columns of amounts whose rows all have one sum, as probabilities and votes do."""
+    table = np.transpose(answers.numbers())
+    if table.shape[1] < 2 or len(table) < 2 or table.min() < 0:
+        return
+    sums = table.sum(axis=1)
+    if not len(rows_off_one(sparse.csr_array(table))) or np.ptp(sums) < _SAME_SUM * sums.max():
+        raise ValueError(
+            f"the labels in {answers.header.labels!r:.100} sum to {np.median(sums):.3g} in every "
+            "row, so they could be soft labels or amounts; give soft_labels='exclusive' or "
+            "task='regress' (--soft-labels exclusive or --task regress)"
+        )
+
+
 def _infer_task(answers: Answers, n_texts: int) -> str:
     """Return "classify" or "regress", or raise if the labels could be either."""
     values: dict[Any, str] = {}  # each with the place where it first occurs
@@ -100,6 +123,8 @@ def _infer_task(answers: Answers, n_texts: int) -> str:
             "(--task regress) or label_separator=',' (--label-separator ,)"
         )
     if len(answers.columns) > 1 or not whole:
+        if len(answers.columns) > 1 or isinstance(answers.columns[0][0], list):
+            _refuse_possible_soft_labels(answers)
         return "regress"
     if len(values) <= _FEW_CLASSES or isinstance(answers.columns[0][0], list):
         return "classify"
@@ -130,6 +155,8 @@ class DataReader:
     def read(self, task: str | None, tokenizer: Tokenizer | None = None) -> LabelledData:
         """Read for this task, or for the one that fits. `tokenizer` is a trained tagger's."""
         if task == "tag" or (task is None and self._looks_tagged()):
+            if self.options.weight is not None:
+                raise ValueError("weight= (--weight) does not apply to the task tag")
             return self._sentences(tokenizer)
         return self._texts(task)
 
@@ -215,9 +242,20 @@ class DataReader:
         separator = options.label_separator
         if separator is None:
             separator = self.origin.get("separator")
-        reader = LabeledReader(self.inputs, self.text, self.label, separator)
+        task = task or (None if options.soft_labels == "auto" else "classify")
+        soft = options.soft_labels if task == "classify" else None
+        reader = LabeledReader(self.inputs, self.text, self.label, separator, options.weight, soft)
         data = store(reader, np.random.default_rng(options.seed), options.cache_dir, self.progress)
         found = reader.answers
         task = task or _infer_task(found, len(data))
-        answers = found.labels(numeric=True) if task == "regress" else class_labels(found)
-        return LabelledData(task, LabelledTexts(data, answers), origin_of(found), reader.readings)
+        y: Any
+        if task == "regress":
+            y = found.labels(numeric=True)
+        else:
+            y = class_labels(found, options.soft_labels, options.known)
+        y, weights = by_code(y, reader)
+        if isinstance(y, Labels):
+            rows = LabelledTexts(data, y.likeliest(), weights, y)
+        else:
+            rows = LabelledTexts(data, y, weights)
+        return LabelledData(task, rows, origin_of(found), reader.readings)

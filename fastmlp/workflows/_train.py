@@ -12,6 +12,7 @@ from fastmlp._util.checks import check_choice, check_integer, check_real, warn
 from fastmlp._util.cores import count_workers
 from fastmlp._util.display import check_drawing, shows_progress
 from fastmlp.data._labelled import Labelled
+from fastmlp.data._soft_labels import KINDS
 from fastmlp.evaluation._baselines import baselines, verdicts
 from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._report import Report
@@ -130,6 +131,7 @@ def train(
     task: str | None = None,
     text: Choice = None,
     label: Choice = None,
+    weight: str | int | None = None,
     label_separator: str | None = None,
     column: int | str | None = None,
     offsets: str | None = None,
@@ -166,6 +168,8 @@ def train(
         By default, the one that fits the data.
     text, label, label_separator, encoding, errors, delimiter, header, quotechar, table : optional
         As in `fastmlp.io.read_labeled`.
+    weight : str or int, optional
+        The column with each text's weight in training. The scores count each text once.
     column, offsets : optional
         As in `fastmlp.io.read_conll` and `fastmlp.io.read_spans`.
     holdout : float, default=0.2
@@ -192,6 +196,7 @@ def train(
         Whether to show no progress, even on a terminal or in a notebook.
     **settings
         The model's settings. The flags' names `hidden`, `learning_rate` and `epochs` work too.
+        A classifier's `soft_labels` says that the label columns hold probabilities or votes.
 
     Returns
     -------
@@ -213,8 +218,10 @@ def train(
 
     layout = Layout(encoding, errors, delimiter, header, quotechar, table)
     options = DataOptions(layout, text, label, label_separator, column, offsets, cache_dir, seed)
+    soft_labels = check_choice("soft_labels", settings.get("soft_labels", "auto"), KINDS)
+    options = replace(options, soft_labels=soft_labels)
     progress = False if quiet else None
-    found = DataReader(files, options, {}, progress).read(task)
+    found = DataReader(files, replace(options, weight=weight), {}, progress).read(task)
     verbose = not quiet and shows_progress()
     model = _new_model(
         found.task, settings, max_mb, random_state=seed, n_jobs=workers, verbose=verbose

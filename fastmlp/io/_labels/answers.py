@@ -7,13 +7,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fastmlp.io._labels import cells as _label_cells
-from fastmlp.io._tables.numbers import read_numbers
+from fastmlp.io._labels.amounts import MARKS, PackedRows
+from fastmlp.io._tables.numbers import is_number, read_numbers
 
 CodedTexts = tuple[list[str], list[int]]  # texts, and the numbers of their answers
 
 _TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?totals?:?|sum:?|average:?")
 # A text that has more characters than this is not the heading of a row of totals.
 TOTAL_CHARACTERS = 16
+# Soft labels are packed into arrays when their answers have this many cells.
+_UNPACKED_CELLS = 50_000
+_WHOLE = re.compile(r"-?\d+(\.0*)?")
 
 
 class Header(NamedTuple):
@@ -61,14 +65,21 @@ class Totals:
 
 
 class Answers:
-    """Answer n has `columns[k][n]` in label column k, and was first met at `places[n]`."""
+    """Answer n has `columns[k][n]` in label column k, and was first met at `places[n]`.
+
+    Soft labels seldom repeat, so `pack` moves them from those lists to the `packed` rows.
+    """
 
     def __init__(self, header: Header, separator: str | None) -> None:
         self.header, self.separator = header, separator
         self.columns: list[list[Any]] = [[] for _ in header.labels]
         self.places: list[str] = []
         self.totals: list[Totals] = []
+        self.packed = PackedRows()
         self._codes: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return self.packed.n_rows + len(self.places)
 
     def find(self, values: Sequence[Any]) -> int | None:
         """Return the number of the answer that has these values, one for each column, if any."""
@@ -77,12 +88,56 @@ class Answers:
 
     def code(self, values: Sequence[Any], place: str) -> int:
         """Return the answer's number, adding it if it is new."""
-        code = self._codes.setdefault(repr(values), len(self.places))
-        if code == len(self.places):
+        code = self._codes.setdefault(repr(values), len(self))
+        if code == len(self):
             self.places.append(place)
             for column, value in zip(self.columns, values, strict=True):
                 column.append(_label_cells.read_cell(value, place, self.separator))
         return code
+
+    def are_soft(self, declared: bool) -> bool:
+        """Return whether a classifier's answers are probabilities or votes, and not labels.
+
+        One column may name classes by numbers, so it has soft labels only if that is `declared`.
+        """
+        if self.packed.n_rows:
+            return True
+        if len(self.columns) > 1:
+            cells = (cell for column in self.columns for cell in column)
+            return declared or any(str(c).lower() not in MARKS and is_number(c) for c in cells)
+        if not (declared and self.header.texts):
+            return False
+        if isinstance(first := self.columns[0][0], list):
+            return len(first) > 1 and all(map(is_number, first))
+        return any(is_number(cell) and not _WHOLE.fullmatch(str(cell)) for cell in self.columns[0])
+
+    def _by_position(self, width: int) -> list[list[Any]]:
+        """Return a column for each position in the lists of the only label column."""
+        for place, values in zip(self.places, self.columns[0], strict=True):
+            if (count := len(values) if isinstance(values, list) else 1) != width or not count:
+                raise ValueError(f"{place}: it has {count} targets, unlike the first row")
+        rows = (row if isinstance(row, list) else [row] for row in self.columns[0])
+        return [list(column) for column in zip(*rows, strict=True)]
+
+    def pack(self) -> None:
+        """Read the answers so far as soft labels."""
+        if not self.places:
+            return
+        columns, names = self.columns, self.header.labels
+        if len(columns) == 1:
+            first = columns[0][0]
+            width = self.packed.width or (len(first) if isinstance(first, list) else 1)
+            columns, names = self._by_position(width), names * width
+        self.packed.add(columns, names, self.places, self.header.semicolons)
+        self.columns, self.places, self._codes = [[] for _ in self.columns], [], {}
+        for totals in self.totals:
+            totals.counts.clear()  # only a regressor looks at them
+
+    def pack_if_many(self, declared: bool) -> None:
+        """Pack a classifier's answers, if they are soft and take much memory."""
+        n_cells = len(self.places) * max(len(self.columns), self.packed.width)
+        if n_cells > _UNPACKED_CELLS and self.are_soft(declared):
+            self.pack()
 
     def finish(self) -> None:
         """Give each column one form, now that all of it is known: labels, or lists of them."""
@@ -105,10 +160,7 @@ class Answers:
         """Return the columns, read as amounts. A column of lists gives one for each position."""
         columns = self.columns
         if len(columns) == 1 and isinstance(columns[0][0], list):
-            for place, values in zip(self.places, columns[0], strict=True):
-                if len(values) != len(columns[0][0]) or not values:
-                    raise ValueError(f"{place}: it has {len(values)} targets, unlike the first row")
-            columns = [list(column) for column in zip(*columns[0], strict=True)]
+            columns = self._by_position(len(columns[0][0]))
         columns = [
             read_numbers(column, self.places.__getitem__, self.header.semicolons)
             for column in columns

@@ -9,6 +9,7 @@ from typing import Any
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._labels import fasttext_lines as _fasttext
+from fastmlp.io._labels.amounts import RowWeights
 from fastmlp.io._labels.answers import TOTAL_CHARACTERS, Answers, CodedTexts, Header, Totals
 from fastmlp.io._labels.exports import annotated_rows, exported_labels
 from fastmlp.io._labels.inputs import ClassFolders, Shard, labeled_inputs
@@ -19,13 +20,14 @@ from fastmlp.io._tables.columns import (
     Choice,
     Remembered,
     choose_columns,
+    column_error,
     given_names,
     is_given,
     named_columns,
 )
 from fastmlp.io._tables.numbers import is_number
 from fastmlp.io._tables.opening import format_of
-from fastmlp.io._tables.table import Table
+from fastmlp.io._tables.table import Table, Wrapper
 from fastmlp.io._tables.texts import describe, required_text
 
 # A block of rows ends at this many texts.
@@ -50,16 +52,21 @@ def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[CodedTexts]:
 
 
 def _table_blocks(
-    table: Table, texts: list[int], labels: list[int], answers: Answers
-) -> Iterator[CodedTexts]:
+    table: Table, texts: list[int], labels: list[int], answers: Answers, weight: list[int]
+) -> Iterator[tuple[CodedTexts, list[tuple[int, Any]]]]:
+    """Yield blocks. If there is a `weight` column, also give each row's number and cell in it."""
+    cells: list[tuple[int, Any]] = []
+
     def rows() -> Iterator[tuple[str, int]]:
         width, number, code = len(texts), None, None
-        for number, values in annotated_rows(table, texts + labels):
+        for number, values in annotated_rows(table, texts + weight + labels):
             if width == 1 and isinstance(values[0], str):
                 text = values[0].strip()
             else:
                 text = required_text(table, number, texts, values)
-            answer = values[width:]
+            if weight:
+                cells.append((number, values[width]))
+            answer = values[width + len(weight) :]
             if (code := answers.find(answer)) is None:
                 code = answers.code(answer, table.place(number))
                 # A total differs from the values above it, so only a new answer can be one.
@@ -72,7 +79,15 @@ def _table_blocks(
     answers.totals.append(totals := Totals())
     for block in _in_blocks(rows()):
         totals.counts.update(block[1])
-        yield block
+        yield block, cells
+        cells.clear()
+
+
+def _without(table: Table, positions: list[int]) -> Table:
+    """Return a view in which these columns have no names, so that no other role takes them."""
+    view = Wrapper(table)
+    view.columns = ["" if n in positions else name for n, name in enumerate(table.columns)]
+    return view
 
 
 def _could_be_labels(table: Table, position: int) -> bool:
@@ -89,6 +104,8 @@ class LabeledReader:
     """Reads its inputs once, one after another.
 
     After `blocks`, it has their `answers`, and `readings` that say how each table was read.
+    With a `weight` column, a text's code is among the `weights`, and rows without any are left out.
+    `soft_labels` is a classifier's setting, if the answers are known to be for one.
     """
 
     answers: Answers
@@ -99,11 +116,50 @@ class LabeledReader:
         text: Choice,
         label: Choice,
         separator: str | None,
+        weight: str | int | None = None,
+        soft_labels: str | None = None,
     ) -> None:
+        if not isinstance(weight, str | int | None) or isinstance(weight, bool):
+            raise TypeError(f"weight must be a column's name or position, not {weight!r:.40}")
+        self.weights = None if weight is None else RowWeights(weight)
+        self.soft_labels = soft_labels
         self.inputs, self.text, self.label, self.separator = inputs, text, label, separator
         self.readings: list[str] = []
         self._has_begun = False
         self._no_rows = "it is empty"
+
+    @property
+    def _has_choice(self) -> bool:
+        return is_given(self.text) or is_given(self.label) or self.weights is not None
+
+    def _weight_column(self, table: Table) -> list[int]:
+        """Return the position of the weights, or none."""
+        if not self.weights:
+            return []
+        found = named_columns(table, self.weights.column, "weight")
+        if len(found) > 1:
+            raise column_error(table, "only one column can hold the weights", "weight")
+        for role, choice in (("text", self.text), ("label", self.label)):
+            if (
+                is_given(choice)
+                and choice != "folder"
+                and found[0] in named_columns(table, choice, role)
+            ):
+                raise column_error(table, f"one column is given as both {role} and weight", role)
+        return found
+
+    def _weighted(
+        self, table: Table, block: CodedTexts, cells: list[tuple[int, Any]]
+    ) -> CodedTexts:
+        """Return the block's rows that have any weight, with their codes among the weights."""
+        if not self.weights:
+            return block
+        numbers, values = map(list, zip(*cells, strict=True))
+        codes = self.weights.codes(
+            block[1], values, lambda row: table.place(numbers[row]), table.delimiter == ";"
+        )
+        texts = [text for text, code in zip(block[0], codes, strict=True) if code is not None]
+        return texts, [code for code in codes if code is not None]
 
     def _begin(self, name: str, header: Header) -> None:
         """Take the first file's columns as those of the later ones, where these have them."""
@@ -120,7 +176,7 @@ class LabeledReader:
         self.answers.header = first._replace(semicolons=first.semicolons or header.semicolons)
 
     def _folder_blocks(self, folders: ClassFolders) -> Iterator[CodedTexts]:
-        if is_given(self.text) or is_given(self.label):
+        if self._has_choice:
             raise ValueError(f"{folders.name} holds a file for each text, and no columns to choose")
         self._begin(folders.name, Header([], ["label"]))
         return _in_blocks(
@@ -138,8 +194,9 @@ class LabeledReader:
             return table, self.label
         if (exported := exported_labels(table)) or shard.folder is None:
             return table, exported or self.label
-        texts = choose_columns(table, self.text)[0]
-        for n, name in enumerate(table.columns):
+        others = _without(table, self._weight_column(table))
+        texts = choose_columns(others, self.text)[0]
+        for n, name in enumerate(others.columns):
             if n not in texts and _could_be_labels(table, n):
                 raise ValueError(
                     f"{table.name}: its label may be in the column {name!r}, or be its folder's "
@@ -151,7 +208,9 @@ class LabeledReader:
         source, folder = shard.source, shard.file.found_in
         if shard.is_blank:
             return iter(())
-        kind, has_choice = format_of(source), is_given(self.text) or is_given(self.label)
+        kind, has_choice = format_of(source), self._has_choice
+        if kind == "fastText" and self.weights and not is_given(self.label):
+            raise ValueError(f"{shard.name} has fastText's lines, and no column of weights")
         if kind == "fastText" and not has_choice:
             self._begin(shard.name, Header([], ["label"]))
             return _fasttext.labelled_blocks(source, self.answers)
@@ -165,12 +224,15 @@ class LabeledReader:
             self._no_rows = f"{table.how}; header= overrules"
             return iter(())
         table, label = self._with_labels(shard)
-        texts, labels = choose_columns(table, self.text, label, labelled=True)
+        weight = self._weight_column(table)
+        texts, labels = choose_columns(_without(table, weight), self.text, label, labelled=True)
         text_names = [table.columns[n] for n in texts]
         label_names = [table.columns[n] for n in labels]
         self._begin(shard.name, Header(text_names, label_names, table.delimiter == ";"))
-        self.readings.append(describe(table, text=texts, answers=labels))
-        return _table_blocks(table, texts, labels, self.answers)
+        roles = {"text": texts, "answers": labels} | ({"weights": weight} if weight else {})
+        self.readings.append(describe(table, **roles))
+        blocks = _table_blocks(table, texts, labels, self.answers, weight)
+        return (self._weighted(table, *block) for block in blocks)
 
     def blocks(self) -> Iterator[CodedTexts]:
         """Yield some texts at a time, with the number of each one's answer.
@@ -181,12 +243,18 @@ class LabeledReader:
         while self.inputs:
             if isinstance(current := self.inputs.popleft(), ClassFolders):
                 yield from self._folder_blocks(current)
-            else:
-                yield from self._shard_blocks(current)
+                continue
+            for block in self._shard_blocks(current):
+                if self.soft_labels:
+                    self.answers.pack_if_many(declared=self.soft_labels != "auto")
+                if block[0]:
+                    yield block
         if not self._has_begun:
             raise ValueError(f"{name} has no rows of data ({self._no_rows})")
-        if not self.answers.places:
+        if not len(self.answers):
             raise ValueError(f"{name} has no annotated rows")
+        if self.weights and not self.weights.answers:
+            raise ValueError(f"{name}: every weight in {self.weights.column!r} is zero")
         self.answers.finish()
 
 

@@ -108,6 +108,10 @@ class Continuation:
         if isinstance(decoder, LabelEncoder) and len(decoder.classes) > len(self.decoder.classes):
             self._add_classes(decoder)
         if balanced := balanced and decoder.form == "single":
+            if targets.is_soft:
+                raise ValueError(
+                    "partial_fit cannot balance soft labels; give class_weight a dict, or call fit"
+                )
             # The targets were balanced among the new rows alone.
             targets = _without_class_weights(targets, data.counts)
             self.summary = replace(self.summary, weights=self.summary.counts)

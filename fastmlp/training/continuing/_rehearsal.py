@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from fastmlp.data._dataset import TextRows
-from fastmlp.data._targets import Targets
+from fastmlp.data._targets import Targets, with_positive_weights
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.network._labels import Array
 from fastmlp.training.continuing._correction import Correction, expected
@@ -130,7 +130,7 @@ class Rehearsal:
             most = _LARGEST_ERROR * np.maximum(sizes[-1 - rank], 1)
             return np.vstack([self.scores[self.new] + errors.clip(-most, most), scores])
         kept = expected(self.head, np.where(self.before.counts[:-1] == 0, -np.inf, scores))
-        if self.head == "softmax":
+        if values.ndim == 1:
             values = values[:, None] == np.arange(self.targets.width)
         if self.is_one_label:
             # Rows of a few classes alone cannot show what tells those from the others, and they
@@ -175,11 +175,13 @@ class Rehearsal:
         errors = np.abs(expected(self.head, self.scores) - self.wanted).max(axis=0)
         outputs = np.flatnonzero(errors >= min(_LEAST_ERROR, errors.max()))
         costs = self._variance() * self._weights(balanced)[:, None]
+        wanted = self.wanted
         if (positive := self.targets.positive_weights) is not None:
-            costs = costs.repeat(len(outputs), axis=1)
-            costs[self.new] *= np.where(self.wanted[self.new, outputs], positive[outputs], 1)
+            costs, wanted = costs.repeat(len(outputs), axis=1), wanted.copy()
+            wanted[self.new], factors = with_positive_weights(wanted[self.new], positive)
+            costs[self.new] *= factors[:, outputs]
         scale = self.row_variance**-0.5
-        return Correction(self.head, self.bags, scale, self.scores, self.wanted, costs, outputs)
+        return Correction(self.head, self.bags, scale, self.scores, wanted, costs, outputs)
 
     def mean_answer(self) -> Array:
         """Return each output's mean target among the new rows."""

@@ -42,8 +42,7 @@ def groups_of(targets: Targets, codes: Codes) -> Any:
 
     Each output has a group: the texts of its class, or those above its mean. The last has the rest.
     """
-    marks = targets.classes(codes)
-    marks.resize(len(codes), targets.width + 1)
+    marks = targets.memberships(codes)
     return sparse.diags_array(1 / marks.sum(axis=1)) @ marks
 
 

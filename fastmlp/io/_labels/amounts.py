@@ -1,0 +1,94 @@
+"""Weights and soft labels. Every row may have its own, so they are kept in arrays."""
+
+import zlib
+from array import array
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastmlp.io._tables.numbers import read_numbers
+
+# The spellings of a yes and a no, in lower case.
+MARKS = dict.fromkeys(("1", "1.0", "true", "yes"), True)
+MARKS |= dict.fromkeys(("0", "0.0", "false", "no"), False)
+
+# Rows with the same answer and weight share a code, among the first so many such pairs.
+_SHARED_CODES = 1 << 16
+
+
+def _amounts(
+    cells: Sequence[Any], name: str, place: Callable[[int], str], semicolons: bool
+) -> NDArray[np.float64]:
+    """Return a column's cells as numbers, none of which is negative."""
+    values = None
+    # Most files have plain numbers, which NumPy reads many times sooner.
+    with suppress(TypeError, ValueError, OverflowError):
+        values = None if semicolons else np.array(cells, np.float64)
+    if values is None or values.ndim != 1 or not np.isfinite(values).all():
+        values = np.array(read_numbers(cells, lambda n: f"{place(n)}, {name!r}", semicolons))
+    if (is_wrong := (values < 0) | (values >= 1e30)).any():
+        row = int(is_wrong.argmax())
+        raise ValueError(f"{place(row)}, {name!r}: {cells[row]!r:.40} is not from 0 to 1e30")
+    return values
+
+
+class PackedRows:
+    """Rows of numbers, and their places in the files."""
+
+    def __init__(self) -> None:
+        self._parts: list[Any] = []
+        self._places: list[tuple[int, bytes]] = []  # each part's first row, and its rows' places
+        self.n_rows, self.width = 0, 0
+
+    def add(
+        self, columns: list[list[Any]], names: list[str], places: list[str], semicolons: bool
+    ) -> None:
+        """Add rows, given each column's cells."""
+        values = np.empty((len(places), len(columns)), np.float32)
+        for n, (name, cells) in enumerate(zip(names, columns, strict=True)):
+            marked = [
+                MARKS.get(cell.lower(), cell) if type(cell) is str else cell for cell in cells
+            ]
+            values[:, n] = _amounts(marked, name, places.__getitem__, semicolons)
+        self._parts.append(sparse.csr_array(values))
+        joined = "\0".join(places).encode(errors="surrogatepass")
+        self._places.append((self.n_rows, zlib.compress(joined, 1)))
+        self.n_rows, self.width = self.n_rows + len(places), len(columns)
+
+    def take_matrix(self) -> Any:
+        """Return all the rows as a CSR matrix, and keep only their places."""
+        parts, self._parts = self._parts, []
+        return sparse.csr_array(sparse.vstack(parts, "csr"))
+
+    def place(self, row: int) -> str:
+        """Return where a row is, for a message."""
+        first, packed = max(part for part in self._places if part[0] <= row)
+        return zlib.decompress(packed).decode(errors="surrogatepass").split("\0")[row - first]
+
+
+class RowWeights:
+    """The weights in a `column`. Code n stands for the answer `answers[n]`, with `weights[n]`."""
+
+    def __init__(self, column: str | int) -> None:
+        self.column, self.answers, self.weights = column, array("i"), array("d")
+        self._codes: dict[tuple[int, float], int] = {}
+
+    def codes(
+        self, answers: list[int], cells: list[Any], place: Callable[[int], str], semicolons: bool
+    ) -> list[int | None]:
+        """Return the codes of rows with these answers and cells. One without weight has None."""
+        codes: list[int | None] = []
+        weights = _amounts(cells, str(self.column), place, semicolons).tolist()
+        for pair in zip(answers, weights, strict=True):
+            if (code := self._codes.get(pair)) is None and pair[1] > 1e-30:
+                code = len(self.answers)
+                self.answers.append(pair[0])
+                self.weights.append(pair[1])
+                if code < _SHARED_CODES:
+                    self._codes[pair] = code
+            codes.append(code)
+        return codes
