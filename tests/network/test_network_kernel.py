@@ -282,7 +282,7 @@ def test_nothing_unchecked_reaches_a_kernel():
         ((starts + 1, ids, values), good.targets),
         ((starts, ids, values[1:]), good.targets),
         (good.entries[0], good.targets + 3),
-        (good.entries[0], np.zeros((4, 3), np.float32)),
+        (good.entries[0], np.zeros((4, 2), np.float32)),
     ]:
         with pytest.raises(ValueError, match=r"fit|expected"):
             Network(design, parameters).forward(Examples(4, None, [entries], targets))
