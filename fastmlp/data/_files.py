@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastmlp._util.display import progress_bar
 from fastmlp.data._dataset import Dataset, TextRows
@@ -65,7 +66,8 @@ def class_labels(
         answers.pack()
         rows, header = answers.packed, answers.header.labels
         names, name = header if len(header) > 1 else [], f"the data in {header!r:.60}"
-        soft = soft_labels_of(rows.take_matrix(), names, soft_labels, known, name, rows.place)
+        matrix = sparse.csr_array(rows.entries(), (rows.n_rows, rows.width))
+        soft = soft_labels_of(matrix, names, soft_labels, known, name, rows.place)
         # A model that is trained on files answers with lists, as it does after columns of 0 and 1.
         return soft if soft.form == "single" else replace(soft, form="lists")
     if len(answers.columns) == 1:

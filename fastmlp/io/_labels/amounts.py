@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastmlp.io._tables.numbers import read_numbers
 
@@ -40,7 +39,7 @@ class PackedRows:
     """Rows of numbers, and their places in the files."""
 
     def __init__(self) -> None:
-        self._parts: list[Any] = []
+        self._values, self._columns, self._starts = array("f"), array("i"), array("q", [0])
         self._places: list[tuple[int, bytes]] = []  # each part's first row, and its rows' places
         self.n_rows, self.width = 0, 0
 
@@ -54,15 +53,20 @@ class PackedRows:
                 MARKS.get(cell.lower(), cell) if type(cell) is str else cell for cell in cells
             ]
             values[:, n] = _amounts(marked, name, places.__getitem__, semicolons)
-        self._parts.append(sparse.csr_array(values))
+        is_used = values != 0
+        self._values.frombytes(values[is_used].tobytes())
+        self._columns.frombytes(is_used.nonzero()[1].astype(np.int32).tobytes())
+        self._starts.extend((self._starts[-1] + is_used.sum(axis=1).cumsum()).tolist())
         joined = "\0".join(places).encode(errors="surrogatepass")
         self._places.append((self.n_rows, zlib.compress(joined, 1)))
         self.n_rows, self.width = self.n_rows + len(places), len(columns)
 
-    def take_matrix(self) -> Any:
-        """Return all the rows as a CSR matrix, and keep only their places."""
-        parts, self._parts = self._parts, []
-        return sparse.csr_array(sparse.vstack(parts, "csr"))
+    def entries(self) -> tuple[NDArray[Any], ...]:
+        """Return the values, the columns and the rows' starts, as a CSR matrix has them."""
+        starts = np.asarray(self._starts)
+        # With wider starts, SciPy would widen the columns too.
+        starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+        return np.asarray(self._values), np.asarray(self._columns), starts
 
     def place(self, row: int) -> str:
         """Return where a row is, for a message."""
