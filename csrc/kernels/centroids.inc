@@ -11,7 +11,8 @@ FM_INLINE void search_points(uint8_t *codes, float *distances, const fm_centroid
             const float *column = search->columns + c * search->n_points + first;
             const vec centre = vec_set(search->centroids[k * search->stride + c]);
             FM_UNROLL for (int v = 0; v < n; v++) {
-                const vec points = lanes == VEC_WIDTH ? vec_load(column + v * VEC_WIDTH) : vec_load_first(column, lanes);
+                const vec points =
+                    lanes == VEC_WIDTH ? vec_load(column + v * VEC_WIDTH) : vec_load_first(column, lanes);
                 const vec gap = vec_sub(points, centre);
                 squares[v] = vec_fma(gap, gap, squares[v]);
             }
@@ -37,6 +38,8 @@ static void nearest_centroids(uint8_t *codes, float *distances, const fm_centroi
     /* Two is fastText's usual width, and as a constant it removes the innermost loop. */
     for (; width == 2 && i + 4 * VEC_WIDTH <= count; i += 4 * VEC_WIDTH)
         search_points(codes, distances, search, i, 2, 4, VEC_WIDTH);
-    for (; i + 4 * VEC_WIDTH <= count; i += 4 * VEC_WIDTH) search_points(codes, distances, search, i, width, 4, VEC_WIDTH);
-    for (; i < count; i += VEC_WIDTH) search_points(codes, distances, search, i, width, 1, FM_MIN(count - i, VEC_WIDTH));
+    for (; i + 4 * VEC_WIDTH <= count; i += 4 * VEC_WIDTH)
+        search_points(codes, distances, search, i, width, 4, VEC_WIDTH);
+    for (; i < count; i += VEC_WIDTH)
+        search_points(codes, distances, search, i, width, 1, FM_MIN(count - i, VEC_WIDTH));
 }
