@@ -122,6 +122,12 @@ def test_weights_are_sample_weights(tmp_path, kind):
     assert model.origin_["label"] == ["answer"]
 
 
+def test_a_row_of_totals_is_no_vote(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,a,b\nfine,3,1\npoor,0,4\nTotal,3,5\n")
+    with pytest.raises(ValueError, match="line 4: this row is a total"):
+        TextClassifier(soft_labels="exclusive").fit_file(path, label="a,b")
+
+
 def test_misplaced_weights(tmp_path):
     path = write(tmp_path / "a.csv", "text label w", [[n % 2, 0] for n in range(9)])
     (lines := tmp_path / "a.txt").write_text("__label__a one\n__label__b two\n")

@@ -46,6 +46,11 @@ class Totals:
         """Note the table's last row."""
         self._last = text, code, place
 
+    def refuse_last(self) -> None:
+        """Raise if the table's last row is headed as a total."""
+        if self._last is not None and _TOTAL.fullmatch(self._last[0]):
+            raise ValueError(f"{self._last[2]}: this row is a total, not data; remove it")
+
     def place_in(self, values: list[float]) -> str | None:
         """Return the place of a total, given each answer's value."""
         if self._last is not None:
@@ -121,6 +126,9 @@ class Answers:
 
     def pack(self) -> None:
         """Read the answers so far as soft labels."""
+        for totals in self.totals:
+            totals.refuse_last()
+            totals.counts.clear()  # only a regressor looks at them
         if not self.places:
             return
         columns, names = self.columns, self.header.labels
@@ -130,8 +138,6 @@ class Answers:
             columns, names = self._by_position(width), names * width
         self.packed.add(columns, names, self.places, self.header.semicolons)
         self.columns, self.places, self._codes = [[] for _ in self.columns], [], {}
-        for totals in self.totals:
-            totals.counts.clear()  # only a regressor looks at them
 
     def pack_if_many(self, declared: bool) -> None:
         """Pack a classifier's answers, if they are soft and take much memory."""
