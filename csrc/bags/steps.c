@@ -8,8 +8,18 @@
 
 /* A negative that equals the label is drawn again, at most this often. */
 #define MOST_DRAWS 64
-/* Hidden vectors start near zero and soon grow, so their squared length counts as at least this. */
-#define LEAST_SQUARED_LENGTH 0.1f
+/* Hidden vectors start near zero and soon grow, so their reach counts as at least this. */
+#define LEAST_REACH 0.1f
+/* To first order, a step on the table lowers an example's loss by at most this. It and the next three
+ * were tuned on cooking-tags and languages at rates of 0.1 to 5. */
+#define MOST_GAIN 4.0f
+/* A sum of sigmoids' losses starts far higher. A limit of 24 on its gain cost 4 to 18 points. */
+#define MOST_SUMMED_GAIN 400.0f
+/* A step on a sigmoid's output moves its score by at most this. */
+#define MOST_MOVE 4.0f
+/* While many sigmoids are wrong at once, as at the start, a group's steps add up to an overshoot. So
+ * examples go singly while the loss is above this times log(outputs) for each example and label. */
+#define MOST_GROUPED_LOSS 2.0
 /* Examples between asking for one's lists and reading them. */
 #define AHEAD (2 * FM_BAG_GROUP)
 
@@ -42,11 +52,31 @@ static void list_negatives(fm_bag_network *net, uint32_t label, uint64_t *random
     }
 }
 
-static float squared_length(const fm_kernels *kernels, const fm_bag_buffers *buffers, size_t i) {
-    const float *hidden = buffers->hidden + i * buffers->stride;
+static float squared_length(const fm_kernels *kernels, const float *vector, size_t stride) {
     float square;
-    kernels->rows.dots(&square, hidden, 1, hidden, buffers->stride);
-    return FM_MAX(square, LEAST_SQUARED_LENGTH);
+    kernels->rows.dots(&square, vector, 1, vector, stride);
+    return square;
+}
+
+static int damps_outputs(const fm_bag_network *net) { return net->head == FM_SIGMOID || net->head == FM_NEGATIVES; }
+
+/* Sets the damping and the reach of example i, from its hidden vector. */
+static void measure_hidden(const fm_kernels *kernels, fm_bag_network *net, size_t i, float rate) {
+    const fm_bag_buffers *b = &net->buffers;
+    b->damping[i] = 1;
+    if (!damps_outputs(net) && !net->copied.count) return;
+    const float square = squared_length(kernels, b->hidden + i * b->stride, b->stride);
+    if (damps_outputs(net) && rate * square > MOST_MOVE) b->damping[i] = MOST_MOVE / (rate * square);
+    net->reach[i] = FM_MAX(square * b->damping[i], LEAST_REACH);
+}
+
+static void shorten_change(const fm_kernels *kernels, const fm_bag_network *net, size_t i, size_t n_rows, float rate) {
+    const fm_bag_buffers *b = &net->buffers;
+    float *change = b->change + i * b->stride;
+    const float gain = damps_outputs(net) ? MOST_SUMMED_GAIN : MOST_GAIN;
+    const float square = squared_length(kernels, change, b->stride), most = gain * rate * (float)n_rows;
+    if (square > most)
+        for (size_t c = 0; c < b->dim; c++) change[c] *= most / square;
 }
 
 static double step_listed(const fm_kernels *kernels, fm_bag_network *net, fm_bag labels, float rate,
@@ -62,26 +92,27 @@ static double step_listed(const fm_kernels *kernels, fm_bag_network *net, fm_bag
     }
     const double loss = kernels->bags.step_listed(&net->buffers, net->listed_rows, net->n_listed, rate);
     if (!n_copied) return loss;
-    const float square = squared_length(kernels, &net->buffers, 0);
     for (size_t k = 0; k < net->n_listed; k++) {
         const size_t place = net->listed[k] - net->first_copied;
-        if (place >= n_copied || (net->drift[place] += square * fabsf(net->buffers.scores[k])) < net->most_drift)
-            continue;
+        if (place >= n_copied) continue;
+        net->drift[place] += net->reach[0] * fabsf(net->buffers.scores[k]);
+        if (net->drift[place] < net->most_drift) continue;
         kernels->merge_rows(&net->copied, &(uint32_t){(uint32_t)place}, 1);
         net->drift[place] = 0;
     }
     return loss;
 }
 
-static double step_all(const fm_kernels *kernels, fm_bag_network *net, const fm_bag *labels, float rate) {
+static double step_all(const fm_kernels *kernels, fm_bag_network *net, const fm_bag *labels, size_t group,
+                       float rate) {
     const size_t n = net->n_outputs;
     float *outputs = net->copied.count ? net->copied.own : net->outputs, *restrict drift = net->drift;
-    const double loss = kernels->bags.step_all(&net->buffers, outputs, n, net->head, labels, net->group, rate);
+    const double loss = kernels->bags.step_all(&net->buffers, outputs, n, net->head, labels, group, rate);
     if (!net->copied.count) return loss;
-    for (size_t i = 0; i < net->group; i++) {
-        const float square = squared_length(kernels, &net->buffers, i);
+    for (size_t i = 0; i < group; i++) {
+        const float reach = net->reach[i];
         const float *multiples = net->buffers.scores + i * net->buffers.score_stride;
-        for (size_t k = 0; k < n; k++) drift[k] += square * fabsf(multiples[k]);
+        for (size_t k = 0; k < n; k++) drift[k] += reach * fabsf(multiples[k]);
     }
     size_t n_due = 0;
     const float most = net->most_drift;
@@ -89,6 +120,14 @@ static double step_all(const fm_kernels *kernels, fm_bag_network *net, const fm_
         if (!FM_LIKELY(drift[k] < most)) net->due[n_due++] = (uint32_t)k, drift[k] = 0;
     kernels->merge_rows(&net->copied, net->due, n_due);
     return loss;
+}
+
+/* Returns how many examples the next step takes, after one with these labels and this loss. */
+static size_t next_group(const fm_bag_network *net, const fm_bag *labels, size_t group, double loss) {
+    if (net->head != FM_SIGMOID || net->group == 1) return net->group;
+    size_t count = group;
+    for (size_t i = 0; i < group; i++) count += labels[i].count;
+    return loss < MOST_GROUPED_LOSS * (double)count * log((double)net->n_outputs) ? net->group : 1;
 }
 
 static void take_copies(const fm_bag_network *net) {
@@ -100,20 +139,21 @@ static void take_copies(const fm_bag_network *net) {
     memset(net->drift, 0, count * sizeof *net->drift);
 }
 
-static void merge_copies(const fm_kernels *kernels, const fm_bag_network *net) {
-    for (uint32_t k = 0; k < net->copied.count; k++) net->due[k] = k;
-    if (net->copied.count) kernels->merge_rows(&net->copied, net->due, net->copied.count);
+/* Begins at a random row, or threads that finish together would overwrite what each other adds. */
+static void merge_copies(const fm_kernels *kernels, const fm_bag_network *net, uint64_t *random) {
+    const uint32_t count = (uint32_t)net->copied.count, first = fm_below(fm_random(random), count);
+    for (uint32_t k = 0; k < count; k++) net->due[k] = first + k < count ? first + k : first + k - count;
+    if (count) kernels->merge_rows(&net->copied, net->due, count);
 }
 
 double fm_train_bags(const fm_kernels *kernels, fm_bag_network *net, fm_bags inputs, fm_bags labels,
                      const int64_t *order, size_t n, fm_bag_rates rates, uint64_t seed) {
     const uint64_t mode = fm_flush_denormals();
     const fm_bag_buffers b = net->buffers;
-    const size_t group = net->group;
     uint64_t random = fm_random(&seed);
-    double loss = 0;
+    double total = 0;
     take_copies(net);
-    for (size_t at = 0; at < n; at += group) {
+    for (size_t at = 0, group = net->head == FM_SIGMOID ? 1 : net->group; at < n;) {
         const double steps = (double)at - (double)((at + rates.phase) % rates.interval);
         const float rate = (float)FM_MAX(rates.rate + rates.change * steps, 0);
         fm_bag bags[FM_BAG_GROUP], answers[FM_BAG_GROUP];
@@ -122,14 +162,20 @@ double fm_train_bags(const fm_kernels *kernels, fm_bag_network *net, fm_bags inp
             bags[i] = bag_at(inputs, order, at + i, n), answers[i] = bag_at(labels, order, at + i, n);
             if (!bags[i].count || !answers[i].count) bags[i].count = answers[i].count = 0;
             kernels->bags.mean(b.hidden + i * b.stride, net->table, b.dim, bags[i]);
+            measure_hidden(kernels, net, i, rate);
         }
-        if (net->head == FM_SOFTMAX || net->head == FM_SIGMOID) loss += step_all(kernels, net, answers, rate);
-        else if (answers->count) loss += step_listed(kernels, net, answers[0], rate, &random);
-        for (size_t i = 0; i < group; i++)
-            kernels->bags.spread(net->table, b.dim, bags[i], b.change + i * b.stride,
-                                 bag_at(inputs, order, at + group + i, n));
+        double loss = 0;
+        if (net->head == FM_SOFTMAX || net->head == FM_SIGMOID) loss = step_all(kernels, net, answers, group, rate);
+        else if (answers->count) loss = step_listed(kernels, net, answers[0], rate, &random);
+        at += group, total += loss;
+        for (size_t i = 0; i < group; i++) {
+            shorten_change(kernels, net, i, bags[i].count, rate);
+            const fm_bag upcoming = bag_at(inputs, order, at + i, n);
+            kernels->bags.spread(net->table, b.dim, bags[i], b.change + i * b.stride, upcoming);
+        }
+        group = next_group(net, answers, group, loss);
     }
-    merge_copies(kernels, net);
+    merge_copies(kernels, net, &random);
     fm_set_float_mode(mode);
-    return loss;
+    return total;
 }

@@ -16,6 +16,10 @@ typedef struct {
  * FM_TREE and FM_NEGATIVES draw one of an example's labels. The first scores the inner nodes above
  * that label, and the second scores it against some other labels.
  *
+ * Each layer's step grows with the other's weights, so at a high rate, short texts make plain SGD
+ * overshoot and then run away. So a step that would overshoot far is shortened, by the rule in
+ * fastmlp/reference/_bags.py.
+ *
  * Every step writes the outputs, or the most used ones, so with several threads each trains `copied`
  * rows, as in network/copies.h. A row is merged once the thread's change of it could move a score by
  * `most_drift`. A rare label's row then seldom travels between cores, and no row can overshoot far.
@@ -25,6 +29,7 @@ typedef struct {
     size_t n_outputs, group;
     int head;
     fm_bag_buffers buffers;
+    float reach[FM_BAG_GROUP]; /* how far a score moves for each unit of its step */
 
     const uint32_t *parents; /* FM_TREE: twice each node's parent, plus 1 if it is the right child */
     const fm_alias *noise;   /* FM_NEGATIVES: the distribution that the other labels come from */

@@ -23,8 +23,9 @@ typedef struct {
 typedef struct {
     size_t dim, stride, score_stride;
     float *hidden;
+    float *damping; /* a factor on each example's change of the outputs */
     float *change;  /* a step's result: what it would add to `hidden` */
-    float *scores;  /* a step leaves here the multiple of `hidden` that it added to each output */
+    float *scores;  /* a step leaves here -rate times the gradient of each score */
     float *targets; /* one row, which is all zeros between steps */
 } fm_bag_buffers;
 

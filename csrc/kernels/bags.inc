@@ -84,7 +84,7 @@ FM_INLINE void update_outputs(fm_bag_buffers b, float *outputs, size_t n, int gr
         for (size_t c = 0; c < b.dim; c += VEC_WIDTH) {
             vec inputs[FM_BAG_GROUP], changes[FM_BAG_GROUP];
             FM_UNROLL for (int i = 0; i < group; i++) {
-                inputs[i] = vec_load(b.hidden + i * b.stride + c);
+                inputs[i] = vec_mul(vec_load(b.hidden + i * b.stride + c), vec_set(b.damping[i]));
                 changes[i] = first ? vec_load(b.change + i * b.stride + c) : vec_set(0);
             }
             for (size_t k = first, end = FM_MIN(first + block, n); k < end; k++) {
@@ -148,7 +148,7 @@ static double bag_step_listed(const fm_bag_buffers *buffers, float *const *outpu
     }
     const double loss = sigmoid_loss(b.scores, b.scores, b.targets, n, NULL, -rate);
     for (size_t c = 0; c < b.dim; c += VEC_WIDTH) {
-        const vec input = vec_load(b.hidden + c);
+        const vec input = vec_mul(vec_load(b.hidden + c), vec_set(b.damping[0]));
         vec change = vec_set(0);
         /* In two passes, since an output may be listed twice. */
         for (size_t k = 0; k < n; k++) change = vec_fma(vec_set(b.scores[k]), vec_load(outputs[k] + c), change);

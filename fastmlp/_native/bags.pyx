@@ -21,6 +21,7 @@ cdef extern from "bags/steps.h" nogil:
     ctypedef struct fm_bag_buffers:
         size_t dim, stride, score_stride
         float *hidden
+        float *damping
         float *change
         float *scores
         float *targets
@@ -108,6 +109,7 @@ cdef class BagRunner:
         cdef fm_bag_buffers *buffers = &self.net.buffers
         buffers.dim, buffers.stride, buffers.score_stride = dim, stride, whole_lines(n_scores)
         buffers.hidden = <float *>self.zeros(group * stride, sizeof(float))
+        buffers.damping = <float *>self.zeros(group, sizeof(float))
         buffers.change = <float *>self.zeros(group * stride, sizeof(float))
         buffers.scores = <float *>self.zeros(group * buffers.score_stride, sizeof(float))
         buffers.targets = <float *>self.zeros(buffers.score_stride, sizeof(float))

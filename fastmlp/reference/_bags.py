@@ -6,8 +6,13 @@ import numpy as np
 
 from fastmlp.reference._fasttext import tree_paths
 from fastmlp.reference._gates import Sum
-from fastmlp.reference._graph import Node
+from fastmlp.reference._graph import Float64Array, Node
 from fastmlp.reference._losses import SigmoidCrossEntropy, SoftmaxCrossEntropy
+
+# csrc/bags/steps.c explains these.
+_MOST_GAIN = 4
+_MOST_SUMMED_GAIN = 400
+_MOST_MOVE = 4
 
 
 def bag_loss(
@@ -36,3 +41,16 @@ def bag_loss(
     else:
         scored, targets = (label, *negatives), (1, *[0] * len(negatives))
     return Sum()(SigmoidCrossEntropy([targets])(scores @ columns[:, list(scored)]))
+
+
+def step_factors(
+    head: str, rate: float, hidden: Float64Array, of_hidden: Float64Array, n_rows: int
+) -> tuple[float, float]:
+    """Return the factors on one example's steps on the table and on the outputs.
+
+    `of_hidden` is the loss's gradient at `hidden`, which is the mean of `n_rows`.
+    """
+    gain, move = rate * (of_hidden @ of_hidden) / n_rows, rate * (hidden @ hidden)
+    if head in ("softmax", "tree"):
+        return _MOST_GAIN / max(gain, _MOST_GAIN), 1
+    return _MOST_SUMMED_GAIN / max(gain, _MOST_SUMMED_GAIN), _MOST_MOVE / max(move, _MOST_MOVE)

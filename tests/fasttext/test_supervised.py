@@ -172,7 +172,13 @@ def test_a_line_may_be_longer_than_a_block(save):
 
 def test_thousands_of_labels(save):
     path = save([f"__label__{n % 2000} w{n % 2000}\n" for n in range(4000)])
-    assert train(path, loss="hs", dim=32, epoch=40, lr=0.3, thread=2).test(path)[1] > 0.9
+    assert train(path, loss="hs", dim=32, epoch=25, lr=1, thread=2).test(path)[1] > 0.9
+
+
+@pytest.mark.parametrize("loss", ["softmax", "ova", "hs", "ns"])
+def test_short_lines_at_a_high_rate_do_not_run_away(save, loss):
+    path = save([f"__label__{n % 150} w{n % 150}\n" for n in range(1500)])
+    assert train(path, loss=loss, dim=32, epoch=15, lr=1.5).test(path)[1] > 0.9
 
 
 def test_lines_without_labels_are_counted_in_a_warning(save, tickets):
@@ -236,7 +242,7 @@ def test_retraining_improves_a_pruned_model_and_leaves_the_first_alone(files, tm
         (b"PK\x03\x04", {}, "zip"),
         (None, {"minCountLabel": 999}, "0 of the 3 labels .* minCountLabel=999"),
         (None, {"minCount": 999}, "no word .* minCount=999"),
-        (None, {"lr": 500}, "diverged.* at lr=500"),
+        (None, {"lr": 50_000}, "diverged.* at lr=50000"),
         (None, {"lr": 1e30, "loss": "hs", "thread": 2}, r"diverged.* at lr=1e\+30"),
         (None, {"lr": 0}, "lr must be above 0"),
         (None, {"loss": "hinge"}, "loss must be one of"),

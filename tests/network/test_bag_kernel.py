@@ -10,7 +10,7 @@ from fastmlp._native.network import Examples
 from fastmlp.network._bags import bag_network, label_weights
 from fastmlp.network._design import LabelRows
 from fastmlp.reference import Node
-from fastmlp.reference._bags import bag_loss
+from fastmlp.reference._bags import bag_loss, step_factors
 from fastmlp.reference._checking import numerical_gradient
 from fastmlp.reference._fasttext import tree_paths
 
@@ -37,23 +37,24 @@ def rows(*numbers):
     return np.array(numbers, np.int64)
 
 
-def expected_step(net, cases):
-    """Return the summed loss of these examples, and the gradients."""
-    inputs, outputs = Node(net.parameters["inputs"]), Node(label_weights(net).T)
-    head, counts = net.design.head, net.design.label_rows.counts
-    losses = [bag_loss(inputs, outputs, head, counts, *case) for case in cases]
-    (loss := sum(losses[1:], losses[0])).backward()
-    return loss.value, inputs.gradient, outputs.gradient.T
+def step(net, cases, rate):
+    """Take the reference's step on these examples together. Return their summed loss."""
+    head, counts, total = net.design.head, net.design.label_rows.counts, 0
+    table, weights = net.parameters["inputs"].copy(), label_weights(net)
+    for bag, *answers in cases:
+        inputs, outputs = Node(table), Node(weights.T)
+        (loss := bag_loss(inputs, outputs, head, counts, bag, *answers)).backward()
+        hidden, of_hidden = table[bag].mean(axis=0), inputs.gradient.sum(axis=0)
+        factors = step_factors(head, rate, hidden, of_hidden, len(bag))
+        net.parameters["inputs"] -= rate * factors[0] * inputs.gradient
+        net.parameters["outputs"][:, : len(hidden)] -= rate * factors[1] * outputs.gradient.T
+        total += loss.value
+    return total
 
 
-def check_step(before, after, found_loss, cases, rate):
-    loss, of_inputs, of_outputs = expected_step(before, cases)
-    assert found_loss == pytest.approx(loss, rel=1e-4)
-    step = after.parameters["inputs"] - before.parameters["inputs"]
-    np.testing.assert_allclose(step, -rate * of_inputs, rtol=1e-4, atol=3e-6)
-    step = label_weights(after) - label_weights(before)
-    np.testing.assert_allclose(step, -rate * of_outputs, rtol=1e-4, atol=3e-6)
-    assert not after.parameters["outputs"][:, step.shape[1] :].any()
+def check_same(found, expected):
+    for name, array in found.parameters.items():
+        np.testing.assert_allclose(array, expected.parameters[name], rtol=1e-4, atol=2e-5)
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -69,35 +70,51 @@ def test_the_reference_has_the_gradient_of_its_loss(head):
         np.testing.assert_allclose(node.gradient, slopes, atol=1e-7)
 
 
-@pytest.mark.parametrize("copies", [False, True])
+@pytest.mark.parametrize(("copies", "rate"), [(False, 0.2), (True, 0.2), (True, 30)])
 @pytest.mark.parametrize("group", [1, GROUP])
 @pytest.mark.parametrize("head", HEADS[:2])
-def test_a_step_on_all_outputs(target, head, group, copies):
+def test_a_step_on_all_outputs(target, head, group, copies, rate):
     sizes = [(1, 2), (3, 5), (8, 16), (16, 73), (20, 7), (50, 131), (100, 45), (137, 3), (300, 33)]
     for seed, (dim, n_labels) in enumerate(sizes):
         rng = np.random.default_rng(seed)
         net, count = network(head, dim, n_labels, rng), max(1, group - seed % 3)
         bags = [rng.integers(N_ROWS, size=rng.integers(1, 45)) for _ in range(count)]
         labels = [rng.integers(n_labels, size=rng.integers(1, 4)) for _ in range(count)]
-        before, copied = net.copy(), range(n_labels * copies)
-        runner = BagRunner(net.design, net.parameters, group, copied, 0.1)
-        loss = runner.train(examples(bags, labels), rng.permutation(count), rate=0.3)
-        check_step(before, net, loss, list(zip(bags, labels, strict=True)), 0.3)
+        twin, cases = net.copy(), list(zip(bags, labels, strict=True))
+        if head == "sigmoid":
+            # It starts with single examples, until one has a low loss, as an empty one does.
+            bags, labels = [[], *bags], [[], *labels]
+        runner = BagRunner(net.design, net.parameters, group, range(n_labels * copies), 0.1)
+        loss = runner.train(examples(bags, labels), rows(*range(len(bags))), rate=rate)
+        assert loss == pytest.approx(step(twin, cases, rate), rel=1e-4)
+        check_same(net, twin)
 
 
-@pytest.mark.parametrize("copies", [False, True])
+def test_sigmoids_take_examples_singly_while_the_loss_is_high(target):
+    net = network("sigmoid", 5, 200, np.random.default_rng(3))
+    twin, cases = net.copy(), [([n, 0], [n]) for n in range(7)]
+    runner = BagRunner(net.design, net.parameters, GROUP)
+    runner.train(examples(*zip(*cases, strict=True)), rows(*range(7)), rate=0.02)
+    for case in cases:
+        step(twin, [case], 0.02)
+    check_same(net, twin)
+
+
+@pytest.mark.parametrize(("copies", "rate"), [(False, 0.2), (True, 0.2), (True, 30)])
 @pytest.mark.parametrize("head", HEADS[2:])
-def test_steps_on_listed_outputs(target, head, copies):
+def test_steps_on_listed_outputs(target, head, copies, rate):
     for seed, (dim, n_labels) in enumerate([(1, 2), (5, 3), (16, 40), (50, 9), (137, 300)]):
         rng = np.random.default_rng(seed)
         net = network(head, dim, n_labels, rng, n_negatives=1 + 5 * seed)
         copied = range(n_labels // 2, n_labels * copies)
         runner = BagRunner(net.design, net.parameters, 1, copied, 0.1)
-        for step in range(4):
+        for draw in range(4):
             bag, label = rng.integers(N_ROWS, size=7), int(rng.integers(n_labels))
-            before = net.copy()
-            loss = runner.train(examples([bag], [[label]]), rows(0), rate=0.3, seed=step)
-            check_step(before, net, loss, [(bag, [label], runner.listed()[1:])], 0.3)
+            twin = net.copy()
+            loss = runner.train(examples([bag], [[label]]), rows(0), rate=rate, seed=draw)
+            expected = step(twin, [(bag, [label], runner.listed()[1:])], rate)
+            assert loss == pytest.approx(expected, rel=1e-4, abs=1e-6)
+            check_same(net, twin)
 
 
 def draws(head, counts, labels, n_negatives=0):
