@@ -59,7 +59,14 @@ def _fit(library: str, path: Path, **options: Any) -> tuple[float, Any]:
     if library == "fastmlp":
         importlib.import_module("fastmlp.workflows._fasttext_autotune")
     fit = importlib.import_module(MODULES[library]).train_supervised
-    return timed(partial(fit, str(path), verbose=0, **options))
+    try:
+        return timed(partial(fit, str(path), verbose=0, **options))
+    except RuntimeError as error:
+        if library == "fastmlp" or "NaN" not in str(error):
+            raise
+    # With fewer than ten threads, fastText leaves part of a small matrix uninitialised.
+    print("fastText met NaN, and is timed with thread=12 instead")
+    return timed(partial(fit, str(path), verbose=0, **options | {"thread": 12}))
 
 
 def _precision(model: Any, path: Path) -> float:

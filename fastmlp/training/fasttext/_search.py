@@ -21,7 +21,8 @@ _OPENINGS: list[dict[str, Any]] = [
     {},
     {"lr": 0.5, "epoch": 15, "dim": 48},
     {"lr": 0.7, "epoch": 30, "dim": 48, "word_ngrams": 2},
-    {"lr": 1.0, "epoch": 40, "dim": 48, "minn": 2, "maxn": 5},
+    {"lr": 2.0, "epoch": 25, "dim": 48, "word_ngrams": 2, "minn": 3, "maxn": 5},
+    {"lr": 1.5},
 ]
 # A number is multiplied by 2 to a normal power with this spread.
 _SPREAD = 0.9
