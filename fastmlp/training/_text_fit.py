@@ -318,6 +318,8 @@ class TextFit(TextTrainer):
     def chosen(self) -> dict[str, Any]:
         """Return the settings that can be "auto", as they were used."""
         hidden = [layer for layer in self.network.design.layers[:-1] if layer.bias]
+        is_multi_label = self.targets.head == "sigmoid" and self.targets.width > 1
+        of_classifier = {"soft_labels": "independent" if is_multi_label else "exclusive"}
         return {
             "hidden_layer_sizes": tuple(layer.width for layer in hidden),
             "dropout": hidden[0].dropout if hidden else 0.0,
@@ -329,4 +331,5 @@ class TextFit(TextTrainer):
             "char_ngrams": self.featurizer.characters,
             "lowercase": not self.featurizer.verbatim,
             "max_features": self.most_terms,
+            **({} if self.targets.head == "squared" else of_classifier),
         }
