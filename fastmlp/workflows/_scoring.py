@@ -77,9 +77,8 @@ class Scoring:
         opened, answerer = self.open(source)
         table, additions = opened.table, self.additions(answerer, names)
         reader = table and table.unwrapped()
-        if opened.has_tokens or not (
-            table and isinstance(reader, JsonTable) and reader.has_object_lines
-        ):
+        has_texts = opened.positions and not opened.has_tokens
+        if not (table and has_texts and isinstance(reader, JsonTable) and reader.has_object_lines):
             return copy_of(opened, additions, compression)
         fields = list(map(table.keys_to, opened.positions))
         better = reader.better_fields([keys[0] for keys in fields])

@@ -1,6 +1,7 @@
 """Answers many files at once, into a folder that has an output for each."""
 
 import math
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -209,6 +210,8 @@ def write_folder(
     show_progress: bool | None,
 ) -> tuple[dict[str, Any], Counts, BadRows]:
     """Write one `part` of the files, but for those that are done. Return what is to be reported."""
+    if re.match(r"\w{2,}://", path):
+        raise ValueError(f"{path} is a URL; name a folder on a disk, or on a mounted file system")
     outputs = _outputs(Path(path), files, kind)
     columns = _columns(scoring, outputs)
     folder = OutputFolder(Path(path), _settings(scoring, columns, kind))

@@ -228,7 +228,7 @@ def test_arrow_files_keep_their_kind(write):
     ]
     assert [own["text"].to_pylist() for own in found] == [TEXTS[::2]] * 3
     assert found[0]["text"].type == pa.string_view()
-    assert compressed(b"", ".zst")[:4] in content("out/b.feather")
+    assert compressed(b"a", ".zst")[:4] in content("out/b.feather")
     assert compression_of("out/c.parquet.gz") == ".gz"
 
 
@@ -260,6 +260,7 @@ def test_arrow_files_keep_their_kind(write):
         ),
         ("a.jsonl", '{"text": "parcel"}\n', ""),
         ("a.jsonl", "", ""),
+        ("a.json", "[]\n", "[]\n"),
     ],
 )
 def test_other_formats_are_written_as_they_came(write, name, written, expected):
@@ -267,6 +268,28 @@ def test_other_formats_are_written_as_they_came(write, name, written, expected):
     predict_files("m", "in", "out/", keep=KEEP)
     assert re.sub(r"0\.[0-9]+", "P", content(f"out/{name}.gz").decode()) == expected
     assert compression_of(f"out/{name}.gz") == ".gz"
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".zst", ".bz2", ".xz"])
+def test_a_compressed_output_with_no_rows_is_valid(write, suffix):
+    write(compressed(lines_of(["parcel"]), suffix), "in/a.jsonl")
+    predict_files("m", "in", "out/", keep=KEEP)
+    predict_files("m", ["in", "in"], f"one.jsonl{suffix}", keep=KEEP)
+    for path in ("out/a.jsonl", f"one.jsonl{suffix}"):
+        assert (compression_of(path), content(path)) == (suffix, b"")
+
+
+def test_shards_with_no_kept_rows_can_be_read(write):
+    write(lines_of(), "in/a.jsonl")
+    frame = pd.DataFrame({"text": ["parcel"]})
+    write(frame.to_csv(index=False), "in/b.csv")
+    write(frame.to_json(orient="records"), "in/c.json")
+    write(frame.to_parquet(), "in/d.parquet")
+    write(gzip(lines_of(["parcel"])), "in/e.jsonl.gz")
+    write('{"text": "cut', "in/f.jsonl")
+    assert predict_files("m", "in", "out/", keep=KEEP, skip_bad_rows=True)["bad_rows"] == 1
+    assert read_labeled("out") == (TEXTS[::2], ["billing"] * 2)
+    assert predict_files("m", "out", "again/")["rows"] == 2
 
 
 def test_lines_get_their_answers_after_tabs(write):
@@ -488,6 +511,7 @@ def test_no_other_file_is_replaced(shards, write):
     before = files_in(".")
     for inputs, output, message in (
         ("in", "theirs/", "holds other files"),
+        ("in", "store://out/", "is a URL"),
         ("in", "in/", "is within the input"),
         ("in", "in/scored/", "is within the input"),
         ("in/a", "in/", "inputs are within the output"),

@@ -43,6 +43,8 @@ _SPLITS = {
     **dict.fromkeys(("validation", "valid", "val", "dev", "eval"), "validation"),
     **dict.fromkeys(("test", "testing", "testa", "testb", "holdout", "heldout"), "test"),
 }
+# pandas writes a table of no rows to JSON Lines as one line break.
+_NO_JSON_ROWS = re.compile(rb"(\[\s{0,9}\])?\s{0,9}")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -175,9 +177,8 @@ def _refuse_table_log(folder: Path) -> None:
 
 def is_empty(source: Source) -> bool:
     """Return whether a file holds nothing, not even a header."""
-    # pandas writes a table of no rows to JSON Lines as one line break.
     is_json = source.suffix.endswith(("json", "jsonl"))
-    return not source.head or (is_json and source.head in (b"\n", b"\r\n"))
+    return not source.head or (is_json and _NO_JSON_ROWS.fullmatch(source.head) is not None)
 
 
 def open_files(

@@ -22,6 +22,8 @@ from fastmlp.io._files.text import COMPRESSED_SUFFIXES, PathLike
 STDOUT = "/dev/stdout"
 # A temporary file's name has this many characters of its target's, so that it fits in 255 bytes.
 _LONGEST_NAME = 50
+# Given no data, Python's Zstandard file writes no bytes, which readers take for a damaged file.
+_EMPTY_FRAME = bytes.fromhex("28b52ffd 20 00 010000")
 
 
 def check_writable(path: PathLike) -> None:
@@ -117,6 +119,8 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
             return
         with xopen(file, "wb", 6, threads=0, format=suffix[1:]) as compressing:
             yield compressing
+        if not file.tell():
+            file.write(compressed(b"", suffix))
 
 
 def compressed(data: bytes | memoryview, suffix: str) -> bytes | memoryview:
@@ -126,6 +130,8 @@ def compressed(data: bytes | memoryview, suffix: str) -> bytes | memoryview:
     """
     if not suffix:
         return data
+    if suffix == ".zst" and not data:
+        return _EMPTY_FRAME
     with xopen(packed := io.BytesIO(), "wb", threads=0, format=suffix[1:]) as compressing:
         compressing.write(data)
     return packed.getvalue()

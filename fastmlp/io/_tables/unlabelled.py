@@ -74,6 +74,10 @@ class Unlabelled:
 
     def _open_table(self, source: Source, text: Choice, tagging: bool, packed: bool) -> None:
         table = self.table = open_table(source, text, every_row=True)
+        if source.bad_rows.count and not table.sample and not table.columns:
+            # Every row was bad, so there is no column to choose.
+            self.names, self.batches = [], iter(())
+            return
         tokens = token_column(table, text) if tagging else None
         positions = self.positions = choose_columns(table, text)[0] if tokens is None else [tokens]
         self.has_tokens, self.reading = tokens is not None, describe(table, text=positions)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any, NamedTuple
 
+from fastmlp.io._files.paths import is_empty
 from fastmlp.io._files.replace import compressed
 from fastmlp.io._files.source import BadRow, Source
 from fastmlp.io._tables.arrow.reading import ArrowTable
@@ -88,7 +89,9 @@ class Copy:
         """Yield the function that writes each part."""
         yield lambda part: file.write(part.data)
         if not file.tell():
-            file.write(compressed(b"", self._compression))  # No bytes at all would not be valid.
+            # A compressed file needs some bytes to be valid, and so does an empty JSON array.
+            nothing = self.source.head if is_empty(self.source) else b""
+            file.write(compressed(nothing, self._compression))
 
 
 def _json_values(values: Sequence[Any]) -> Iterable[str]:
