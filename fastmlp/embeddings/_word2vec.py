@@ -482,6 +482,10 @@ class Word2Vec(Mappable):
 
     # Training
 
+    def _reworded(self, message: str) -> str:
+        """Return a warning of training. A subclass whose settings have other names puts them in."""
+        return message
+
     def _training_state(self) -> ModelState:
         losses = self.loss_history, self.running_training_loss
         return ModelState(self.alpha, self.min_alpha, self.epochs, *losses)
@@ -565,7 +569,11 @@ class Word2Vec(Mappable):
             checkpoints, self._checkpoints = checkpoints or self._checkpoints, None
             bound, before = bind_callbacks(callbacks, self), self._training_state()
             hooks = TrainerHooks(
-                bound, self._set_training_state, self._training_state, self._to_plain
+                bound,
+                self._set_training_state,
+                self._training_state,
+                self._to_plain,
+                self._reworded,
             )
             trainer = Trainer(self._weights, settings, before.losses, ranks, hooks, checkpoints)
             try:

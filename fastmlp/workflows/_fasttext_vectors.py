@@ -1,5 +1,6 @@
 """Trains word vectors on a file, as fastText's settings describe, and gives fastText's model."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -18,6 +19,28 @@ from fastmlp.text._corpus import Corpus
 LIMITS = {"dim": MAX_VECTOR_SIZE, "neg": MAX_NEGATIVE, "bucket": MAX_BUCKETS, "maxn": MAX_SUBWORD}
 # fastText draws noise words in proportion to this power of their counts.
 _NOISE_EXPONENT = 0.5
+# What the trainer's messages say, and how the binding's user would say it.
+_WORDING = {
+    "alpha": "lr",
+    ", or lower max_final_vocab or vector_size": ", or lower dim",
+    ", or lower max_final_vocab": "",
+    "max_n": "maxn",
+    "min_count": "minCount",
+    "sample=0": "t=1",
+    "vector_size": "dim",
+    "workers": "thread",
+}
+
+
+def _reworded(message: str) -> str:
+    return re.sub(rf"\b({'|'.join(_WORDING)})\b", lambda found: _WORDING[found[0]], message)
+
+
+class _Vectors(FastText):
+    """Warns in the binding's words."""
+
+    def _reworded(self, message: str) -> str:
+        return _reworded(message)
 
 
 def train_vectors(
@@ -37,7 +60,7 @@ def train_vectors(
             f"the pretrained vectors have {start.vector_size} numbers each, and dim is {given.dim}"
         )
     words = list(map(str, start.index_to_key))
-    model = FastText(
+    model = _Vectors(
         sg=given.model == "skipgram",
         hs=given.loss == "hs",
         negative=given.neg if given.loss == "ns" else 0,
@@ -62,13 +85,14 @@ def train_vectors(
         if not counts.keys() - {END_OF_LINE}:
             raise ValueError(f"no word of {name_of(path)} occurs minCount={least} times or more")
         counts.update(words)
-        model.build_vocab_from_freq(counts)
-        model.wv.vectors_vocab[[model.wv.key_to_index[word] for word in words]] = start.vectors
-        model.wv.adjust_vectors()
         try:
+            model.build_vocab_from_freq(counts)
+            model.wv.vectors_vocab[[model.wv.key_to_index[word] for word in words]] = start.vectors
+            model.wv.adjust_vectors()
             model.train(text)
-        except FloatingPointError as error:
-            raise FloatingPointError(str(error).replace("alpha=", "lr=")) from None
+        except (FloatingPointError, MemoryError, ValueError) as error:
+            error.args = tuple(_reworded(x) if isinstance(x, str) else x for x in error.args)
+            raise
     file = as_fasttext_file(model, given.lr_update_rate, given.word_ngrams)
     # With no subwords there are no buckets, and fastText would divide by their number.
     arguments = given._replace(bucket=file.arguments.bucket, maxn=file.arguments.maxn)

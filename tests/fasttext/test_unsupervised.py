@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fastmlp import fasttext
+from fastmlp.embeddings.training.weights._word_choice import MAX_SOFTMAX_WORDS
 from tests.fasttext.cases import TEXTS, TRAINING
 
 SMALL = {"dim": 12, "bucket": 3000, "thread": 1, "t": 1}
@@ -93,3 +94,13 @@ def test_files_that_cannot_be_trained_on(write, tmp_path):
         fasttext.train_unsupervised(write("\n" * 9))
     with pytest.raises(FileNotFoundError):
         fasttext.train_unsupervised(tmp_path / "none")
+
+
+def test_the_trainers_advice_names_the_bindings_arguments(write):
+    options = {"dim": 2, "bucket": 10, "thread": 1, "minCount": 1}
+    with pytest.warns(UserWarning, match="learnt: minCount and .* try t=1 and minCount=1$"):
+        fasttext.train_unsupervised(write("a b c\n"), **options, t=1e-9)
+    fasttext.train_unsupervised(write("a b c\n"), **options, t=1)
+    many = write(" ".join(map(str, range(MAX_SOFTMAX_WORDS + 1))))
+    with pytest.raises(ValueError, match=r"use negative sampling, raise minCount$"):
+        fasttext.train_unsupervised(many, **options, loss="softmax")

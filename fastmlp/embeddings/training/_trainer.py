@@ -41,6 +41,7 @@ class TrainerHooks(NamedTuple):
     show: Callable[[ModelState], None]
     read: Callable[[], ModelState]  # as callbacks have left it
     to_saved: Callable[[], tuple[dict[str, Any], Tensors]]
+    reworded: Callable[[str], str]  # a warning, with the settings under the user's names for them
 
 
 class TokenCounts(tuple[int, int]):
@@ -209,10 +210,11 @@ class Trainer:
             is_update or held_out_loss(self.weights, every_token, text, self.ranks).examples
         ):
             raise ValueError("no sentence holds two words of the vocabulary; try min_count=1")
-        warn(
+        message = (
             f"nothing was learnt: min_count and subsampling left no two of the "
             f"{text.n_tokens:,} tokens in one sentence; try sample=0 and min_count=1"
         )
+        warn(self.hooks.reworded(message))
 
     def _epoch(self, advance: Callable[[int, str], None]) -> None:
         settings, position = self.settings, self.position
