@@ -424,6 +424,21 @@ def test_bad_rows_are_skipped_and_counted(run, write, output, before):
     assert f"Wrote {before + 7} rows" in said if output else len(said.split()) == before + 7
 
 
+@pytest.mark.parametrize("output", ["out/", "out.jsonl"])
+@pytest.mark.parametrize("first", [b"[INFO] started", b"[1, 2]", b'"id": 3, "text": "a"}', b"null"])
+def test_a_bad_first_row_is_skipped_like_any_other(write, output, first):
+    write(first + b"\n" + lines_of(), "in/a.jsonl")
+    result = predict_files("m", "in", output, skip_bad_rows=True)
+    assert (result["rows"], result["bad_rows"]) == (len(TEXTS), 1)
+
+
+@pytest.mark.parametrize("before", [b"", lines_of()])
+def test_the_reason_for_a_bad_row_is_a_whole_phrase(write, before):
+    write(before + b'{"text": "cut', "in/a.jsonl")
+    with pytest.raises(ValueError, match=r"not valid JSON \(Unterminated string\)$"):
+        predict_files("m", "in", "out/")
+
+
 def test_bad_rows_of_other_formats(write):
     write(b'id,text\n1,a\n2,b,c\n3,"open\n4,d\n5,"e\nf"\n6,\xff\n7,g\n', "in/a.csv")
     write(b"a\n\xff\nb\n", "in/b.txt")
@@ -522,6 +537,22 @@ def test_no_other_file_is_replaced(shards, write):
         with pytest.raises(ValueError, match=message):
             predict_files("m", inputs, output)
     assert files_in(".") == before
+
+
+@pytest.mark.parametrize(("first", "second"), [("in", "in/a"), ("in/a", "in")])
+def test_an_input_never_gets_a_second_output(shards, first, second):
+    predict_files("m", first, "out/")
+    before = files_in("out")
+    with pytest.raises(ValueError, match=r"0\.jsonl\.gz has the output .* would now get"):
+        predict_files("m", second, "out/")
+    assert files_in("out") == before
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
+def test_a_broken_link_is_named_as_one(shards):
+    Path("in/9.jsonl").symlink_to("gone")
+    with pytest.raises(ValueError, match=r"9\.jsonl is a link to gone, which does not exist"):
+        predict_files("m", "in", "out/")
 
 
 def test_a_glob_does_not_take_the_output_for_input(shards):

@@ -61,6 +61,9 @@ def places_under(folder: Path, files: Sequence[InputFile]) -> dict[Path, InputFi
     found, roots = dict[Path, InputFile](), set[Path]()
     for file in files:
         if not is_regular(file.file):
+            if os.path.islink(file.name) and not os.path.exists(file.name):
+                target = os.readlink(file.name)
+                raise ValueError(f"{file.name} is a link to {target}, which does not exist")
             raise ValueError(f"a folder is written only from regular files, not from {file.name}")
         if not Path(os.path.realpath(file.name)).is_relative_to(inside):
             found.setdefault(path := Path(os.path.abspath(file.name)), file)
@@ -165,7 +168,9 @@ class OutputFolder:
             source = _checksum(os.path.realpath(file.name))
             new = _Record(_checksum(name.as_posix()), source, *_state(file.name))
             output, earlier, done = self.path / name, records.get(new.name, []), None
-            if name in present:
+            if name not in present:
+                self._refuse_second_output(file, name, source, records)
+            else:
                 # The input may have been changed or moved, but after both it is another.
                 if not any(old.source == new.source or old.ends == new.ends for old in earlier):
                     raise ValueError(
@@ -178,6 +183,23 @@ class OutputFolder:
                         done = Counts(*map(int, old.counts.split("_")))
             shards.append(Shard(file, output, new, earlier, done))
         return shards
+
+    def _refuse_second_output(
+        self, file: InputFile, name: Path, source: str, records: Mapping[str, list[_Record]]
+    ) -> None:
+        """Refuse an input whose output is in a tree that started at another folder."""
+        folders = Path(os.path.abspath(file.name)).parts[1:-1]
+        for n in range(len(folders) + 1) if records else ():
+            other = Path(*folders[n:], name.name)
+            is_its = any(
+                old.source == source for old in records.get(_checksum(other.as_posix()), ())
+            )
+            if is_its and other != name and (self.path / other).exists():
+                raise ValueError(
+                    f"{file.name} has the output {self.path / other}, and would now get "
+                    f"{self.path / name} too; name the inputs' folder as that run did, or name "
+                    "another output"
+                )
 
     def claim(self, shard: Shard) -> None:
         """Record the settings and the shard, just before its output appears.

@@ -18,6 +18,7 @@ from fastmlp.io._files.text import MAX_RUN_BYTES
 from fastmlp.io._tables.absent_fields import AbsentFields
 from fastmlp.io._tables.columns import Choice, as_list, is_given
 from fastmlp.io._tables.json_rows import refuse_better_fields
+from fastmlp.io._tables.json_scanner import reason_of
 from fastmlp.io._tables.opening import format_of
 
 # A block has about this many bytes. Each is compressed by itself, and this is the span within which
@@ -68,7 +69,7 @@ def _fault_of(line: bytes) -> str:
             "--errors and --encoding, say how to read such bytes)"
         )
     except json.JSONDecodeError as error:
-        return f"not valid JSON ({error.msg})"
+        return f"not valid JSON ({reason_of(error)})"
     except RecursionError:
         value = {}
     if isinstance(value, dict):

@@ -14,6 +14,8 @@ from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Stored, Table
 Objects = Iterator[tuple[int, dict[str, Any]]]
 
 _DEEPEST_ROWS = 8
+# Within an array, an object can follow only a bracket, a comma or a colon.
+_LINE_THEN_OBJECT = re.compile(r".*[^\[,:\s][ \t\r]*\n\s*\{")
 
 
 def _walk(scanner: Scanner, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
@@ -103,7 +105,8 @@ class JsonTable(Table):
             if not (source.bad_rows.skip and ("\n{" in start or source.suffix != ".json")):
                 raise
             key = None
-        if key is not None or re.match(r'\[(?!\s*")', start):
+        self._has_objects = _LINE_THEN_OBJECT.match(start) is not None
+        if key is not None or (re.match(r'\[(?!\s*")', start) and not self._has_objects):
             self.how = "a JSON array" + ("" if key is None else f" under {key!r}")
             self.unit = "item"
         else:
@@ -127,18 +130,21 @@ class JsonTable(Table):
             items: Iterator[tuple[int, Any]] = enumerate(_joined(scanner, key), 1)
         else:
             items = self._values(scanner, bad_rows)
-        follows_object = False
+        among_objects = self._has_objects and self.unit == "line"
         for number, item in items:
             if type(item) is dict:
-                follows_object = True
+                among_objects = True
                 yield number, item
                 continue
             try:
-                if follows_object and bad_rows.skip:
+                if among_objects and bad_rows.skip:
                     raise self._not_an_object(number, item)
                 row, self.has_object_lines = self._named(number, item), False
             except BadRow as error:
                 bad_rows.add(error)
+                # A row that has lost its start may begin with a whole value, and is one bad row.
+                if self.unit == "line" and scanner.mark() and scanner.line() == number:
+                    scanner.skip_row()
             else:
                 yield number, row
 

@@ -19,6 +19,11 @@ _TO_NEXT_OBJECT = re.compile(r"\s*,\s*(?=\{)")
 _DECODE = json.JSONDecoder().raw_decode
 
 
+def reason_of(error: json.JSONDecodeError) -> str:
+    """Return what is wrong, without the words that lead up to a position."""
+    return error.msg.removesuffix(" at").removesuffix(" starting")
+
+
 class Scanner:
     """A position in the text that `to_utf8` gives."""
 
@@ -78,13 +83,13 @@ class Scanner:
                 # No token spans lines, so more text can only mend a fault on the last one.
                 lines_on = self._text.count("\n", self._at, min(error.pos, len(self._text) - 1))
                 if self._text.find("\n", error.pos) >= 0:
-                    raise self._error(error.msg, lines_on) from None
+                    raise self._error(reason_of(error), lines_on) from None
                 if len(self._text) - self._at > MAX_RUN_BYTES:
                     raise BadRow(
                         f"{self.name}, line {self.line()}: a row is over {MAX_RUN_BYTES >> 20} MiB"
                     ) from None
                 if not self._read_more():
-                    raise self._error(error.msg, lines_on) from None
+                    raise self._error(reason_of(error), lines_on) from None
             except (ValueError, RecursionError) as error:
                 raise self._error(error) from None
 
