@@ -19,6 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="FILE", help=about)
     about = "first learn IDF weights and a centre, from up to 100,000 texts"
     add("--fit", action="store_true", help=about)
+    about = "first learn this sentence encoder's vectors, from up to 100,000 texts"
+    add("--teacher", metavar="NAME", help=about)
     about = "also save the encoder, to give queries the same weights and centre"
     add("--save-encoder", metavar="FILE", help=about)
     about = "a text a line, or a table (default: by the file)"
@@ -34,4 +36,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"end {args.output} in .npy or .parquet")
     result = workflows.encode_files(**options_of(args))
     wrote = "Wrote {rows:,} vectors of size {vector_size} to {output}".format_map(result)
-    show(args.json, result, [*reading_lines(result["read"]), wrote])
+    lines = [*reading_lines(result["read"]), wrote]
+    if "agreement" in result:
+        lines.append(f"Agreement with the teacher on held-out texts: {result['agreement']:.3f}")
+    show(args.json, result, lines)

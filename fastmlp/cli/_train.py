@@ -23,6 +23,7 @@ _SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--max-features": ("the most terms in a text model", _COUNT),
     "--embeddings": ("word vectors, or a pretrained model's name or folder", {"metavar": "NAME"}),
     "--freeze-embeddings": ("do not tune them", {"action": "store_true"}),
+    "--teacher": ("a sentence encoder that helps with --unlabeled", {"metavar": "NAME"}),
     "--vector-size": ("of embeddings that are learned", _COUNT),
     "--pooling": ("how a text's embeddings are combined", {"choices": ["mean", "sum"]}),
     "--hidden": ("units in each hidden layer", _COUNT | {"nargs": "*"}),
@@ -54,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     add("--weight", metavar="COLUMN", help="the column with each text's weight in training")
     add("--encoding", default="utf-8", help="of the data (default: utf-8)")
+    about = "texts without labels to learn from too: lines, or tables with the same text columns"
+    add("--unlabeled", nargs="+", action="extend", metavar="FILE", help=about)
     held = parser.add_mutually_exclusive_group()
     held.add_argument(
         "--holdout",

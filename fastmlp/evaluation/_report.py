@@ -57,6 +57,10 @@ class Report:
         The scores of simple methods, by name.
     training_scores, compressed_scores : dict
         The scores on training rows, and after compression.
+    labels_alone_scores : dict
+        After training with unlabelled texts, the scores of the model without them.
+    unlabeled : dict
+        What became of those texts, as in the model's ``unlabeled_``.
     verdicts : list of str
         What is wrong with the model, if anything.
     class_weight : bool
@@ -87,6 +91,8 @@ class Report:
     baselines: dict[str, dict[str, float]] | None = None
     training_scores: dict[str, float] | None = None
     compressed_scores: dict[str, float] | None = None
+    labels_alone_scores: dict[str, float] | None = None
+    unlabeled: dict[str, Any] | None = None
     verdicts: list[str] | None = None
     class_weight: bool | None = None
     output: str | None = None

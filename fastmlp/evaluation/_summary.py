@@ -35,6 +35,8 @@ def tables(report: "Report", most_classes: int | None = None) -> Iterator[Listin
     methods = {"fastmlp": report.scores}
     if report.compressed_scores:
         methods["fastmlp, compressed"] = report.compressed_scores
+    if report.labels_alone_scores:
+        methods["fastmlp, labels alone"] = report.labels_alone_scores
     methods |= report.baselines or {}
     unit = f"held-out {unit}" if report.baselines else unit
     title = f"Scores on {report.rows:,} {unit}"
@@ -107,6 +109,8 @@ def remarks(report: "Report") -> list[str]:
         metric, after = next(iter(compressed.items()))
         before = report.scores[metric]
         found.append(f"Held-out {metric}: {before:.4f} before compression, and {after:.4f} after.")
+    if pool := report.unlabeled:
+        found.append("Learned from {learned:,} of {texts:,} unlabelled texts.".format_map(pool))
     if unknown := report.unknown_labels:
         more = " and more" if len(unknown) > 10 else ""
         found.append(f"The model was not trained on: {', '.join(unknown[:10])}{more}.")

@@ -53,7 +53,7 @@ _SHARED_SETTINGS = (
 )
 _TEXT_SETTINGS = (
     *("features", "word_ngrams", "char_ngrams", "max_features", "pooling"),
-    *("lowercase", "linear", "validation_fraction", "refit"),
+    *("lowercase", "linear", "validation_fraction", "refit", "teacher"),
 )
 SETTINGS = {
     "TextClassifier": (*_SHARED_SETTINGS, *_TEXT_SETTINGS, "class_weight", "soft_labels"),

@@ -14,8 +14,12 @@ from fastmlp.inference._predictor import NetworkPredictor
 from fastmlp.inference._serving import Predictor
 from fastmlp.network._monitor import History
 from fastmlp.pretrained._opening import saved_setting
+from fastmlp.pretrained._teacher import saved_teacher
 
 Fitted = TypeVar("Fitted", bound=NetworkPredictor[Any, Any])
+
+# The settings that only a fit needs, and what is saved in place of each.
+_SAVED_AS = {"embeddings": saved_setting, "teacher": saved_teacher}
 
 
 def decoder_attribute(field: str, convert: Any = None, absent: Any = ...) -> Any:
@@ -41,7 +45,8 @@ class TextEstimator(Estimator):
     """An estimator with the setting `embeddings`, from which a fit copies what it needs.
 
     Vectors that are given as an object list their words, which are often those of the training
-    texts. So a fitted estimator leaves them out of a pickle, as it does out of a file.
+    texts. So a fitted estimator leaves them out of a pickle, as it does out of a file. So too
+    a `teacher`, if the estimator has that setting.
     """
 
     embeddings: Any
@@ -51,12 +56,14 @@ class TextEstimator(Estimator):
         raise NotImplementedError
 
     def _attribute_to_plain(self, name: str) -> Any:
-        return saved_setting(self.embeddings) if name == "embeddings" else getattr(self, name)
+        value = getattr(self, name)
+        return _SAVED_AS[name](value) if name in _SAVED_AS else value
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        if self._has_learned() and not isinstance(self.embeddings, os.PathLike):
-            state["embeddings"] = saved_setting(self.embeddings)
+        for name in _SAVED_AS.keys() & state.keys() if self._has_learned() else ():
+            if not isinstance(state[name], os.PathLike):
+                state[name] = _SAVED_AS[name](state[name])
         return state
 
     # Copies would otherwise be made as pickles are, and lose the setting too.
@@ -66,7 +73,8 @@ class TextEstimator(Estimator):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         copied = memo[id(self)] = self._twin({})
-        copied.__setstate__(deepcopy(self.__getstate__() | {"embeddings": self.embeddings}, memo))
+        given = {name: value for name, value in vars(self).items() if name in _SAVED_AS}
+        copied.__setstate__(deepcopy(self.__getstate__() | given, memo))
         return copied
 
 

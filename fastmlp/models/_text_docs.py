@@ -26,6 +26,10 @@ embeddings : KeyedVectors or path, optional
     Pretrained vectors to start from.
 freeze_embeddings : bool, default=False
     Whether those stay as they are.
+teacher : str, path or callable, optional
+    What compares texts in a fit with `unlabeled` ones: a sentence encoder with ONNX weights, on the
+    Hugging Face Hub or in a folder, or a function from a list of texts to their vectors. The
+    fitted model does not need it.
 vector_size : int, default=100
     The size of embeddings that are learned from scratch.
 pooling : {"mean", "sum"}, default="mean"
@@ -51,6 +55,10 @@ n_iter_ : int
     The epochs that the final weights were trained for, before any refit.
 n_terms_ : int
     The words and n-grams that the model knows.
+unlabeled_ : dict
+    After a fit with `unlabeled` texts: how many "texts" there were, and how many were "learned". If
+    their guessed answers were tried, also the "metric" on so many held-out labelled "rows", both
+    "with_guesses" and for the "labels_alone".
 settings_ : dict
     The settings that can be "auto", with the values that they had in the fit.""",
 }

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from fastmlp._util.checks import check_flag, warn
@@ -14,8 +15,15 @@ from fastmlp._util.signals import exclusively
 from fastmlp.data._inputs import read_texts
 from fastmlp.io._formats.model_file import Tensors
 from fastmlp.models._model import TextEstimator
-from fastmlp.network._settings import is_auto
+from fastmlp.network._settings import draw_seed, is_auto
 from fastmlp.pretrained._mean_vectors import Encoding
+from fastmlp.pretrained._opening import open_embeddings
+from fastmlp.pretrained._teacher import open_teacher
+from fastmlp.training._text_settings import TextSettings
+from fastmlp.training.unlabelled._imitation import Imitation, imitate
+
+# The attributes that may hold what encodes, and their classes. An encoder has at most one.
+_ENCODINGS: dict[str, Any] = {"_encoding": Encoding, "_imitation": Imitation}
 
 
 @dataclass(repr=False, eq=False)
@@ -23,15 +31,22 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
     """Turns each text into one vector, for search and clustering.
 
     A text's vector is the mean of its tokens' vectors. It needs no `fit`, but that makes the
-    vectors tell your texts apart better.
+    vectors tell your texts apart better. With a `teacher`, `fit` instead trains a small network to
+    give the teacher's vectors, which holds only for texts like those that it was fitted on.
 
     Parameters
     ----------
     embeddings : str, path, KeyedVectors or Word2Vec
         The name of a model on the Hugging Face Hub, or its folder; or word vectors, or their file.
+        With a teacher it may be None, and the encoder then reads only n-grams.
+    teacher : str, path or callable, optional
+        A sentence encoder with ONNX weights, on the Hugging Face Hub or in a folder, or a function
+        from a list of texts to their vectors. Only `fit` uses it.
     normalize : bool or "auto", default="auto"
         Whether vectors have a length of 1. With "auto" they do, unless the encoder is not fitted
-        and a Model2Vec model's settings say otherwise.
+        and a Model2Vec model's settings say otherwise, or the teacher's vectors do not.
+    random_state : int or RandomState, optional
+        With one thread, a seed repeats a fit with a teacher exactly.
     n_jobs : int or None, default=-1
         Threads. None means one, and -1 every usable core.
 
@@ -39,6 +54,9 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
     ----------
     vector_size : int
         The length of a row.
+    agreement_ : float
+        After a fit with a teacher, the mean cosine of the two's vectors for held-out texts. The
+        mean vector is subtracted from both first, so an encoder that has learned nothing gets 0.
 
     Examples
     --------
@@ -51,26 +69,33 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
 
     embeddings: Any
     _: KW_ONLY
+    teacher: Any = None
     normalize: bool | str = "auto"
+    random_state: Any = None
     n_jobs: int | None = -1
 
-    _saved_as, _format_version, _also_saved = "TextEncoder", 2, ("_encoding",)
+    _saved_as, _format_version, _also_saved = "TextEncoder", 2, tuple(_ENCODINGS)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return True
+        return self.teacher is None or self._has_learned()
 
     def _has_learned(self) -> bool:
         found: Encoding | None = vars(self).get("_encoding")
-        return found is not None and found.centre is not None
+        return "_imitation" in vars(self) or (found is not None and found.centre is not None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        tags.requires_fit = False
+        tags.requires_fit = self.teacher is not None
         return tags
 
-    def _current(self) -> Encoding:
+    def _current(self) -> Encoding | Imitation:
         """Return the fitted encoding, or else that of the setting, which is read only once."""
+        imitation: Imitation | None = vars(self).get("_imitation")
+        if imitation:
+            return imitation
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This TextEncoder has not learned from its teacher yet; call fit")
         found: Encoding | None = vars(self).get("_encoding")
         if found is None or not (found.centre is not None or found.is_from(self.embeddings)):
             found = self._encoding = Encoding.open(self.embeddings)
@@ -79,10 +104,12 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
     @property
     def vector_size(self) -> int:
         """The length of a row."""
-        return self._current().pool.width
+        return self._current().width
 
     def fit(self, texts: Any, y: Any = None) -> Self:
         """Learn to weigh tokens by their rarity in these texts, and to subtract their mean vector.
+
+        With a teacher, learn its vectors for these texts instead.
 
         Parameters
         ----------
@@ -97,11 +124,28 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
         if len(texts := read_texts(texts)) < 2:
             raise ValueError("fit needs at least two texts, since it subtracts their mean")
         with exclusively(self, "fit"):
-            found: Encoding | None = vars(self).get("_encoding")
-            if found is None or not found.is_from(self.embeddings):
-                found = Encoding.open(self.embeddings)
-            self._encoding = found.fitted(texts, count_jobs(self.n_jobs))
+            learn = self._weighed if self.teacher is None else self._taught
+            draft = self._draft(resume=False)
+            draft.__dict__.update(learn(texts, count_jobs(self.n_jobs)))
+            self._publish(draft)
         return self
+
+    def _weighed(self, texts: list[str], workers: int) -> dict[str, Any]:
+        found: Encoding | None = vars(self).get("_encoding")
+        if found is None or not found.is_from(self.embeddings):
+            found = Encoding.open(self.embeddings)
+        return {"_encoding": found.fitted(texts, workers)}
+
+    def _taught(self, texts: list[str], workers: int) -> dict[str, Any]:
+        # The table is opened first, so that a mistake in its name shows before the teacher's work.
+        table = None if self.embeddings is None else open_embeddings(self.embeddings)
+        settings, teacher = (
+            TextSettings(embeddings=table, n_jobs=workers),
+            open_teacher(self.teacher, workers),
+        )
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        imitation, agreement = imitate(texts, teacher, settings, rng)
+        return {"_imitation": imitation, "agreement_": agreement}
 
     def encode(self, texts: Any) -> NDArray[np.float32]:
         """Give each text's vector. One with no known token gets zeros.
@@ -173,23 +217,21 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        if "_encoding" in state:
-            state["_encoding"] = state["_encoding"].to_plain()
-        return state
+        return state | {name: state[name].to_plain() for name in _ENCODINGS if name in state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(self._attributes_from_plain(state))
 
     def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
-        self._current()  # the file holds the table, so that it works offline
+        if self.__sklearn_is_fitted__():
+            self._current()  # the file holds the table, so that it works offline
         return super()._to_plain()
 
     def _attribute_to_plain(self, name: str) -> Any:
         value = super()._attribute_to_plain(name)
-        return value.to_plain() if name == "_encoding" else value
+        return value.to_plain() if name in _ENCODINGS else value
 
     @classmethod
     def _attributes_from_plain(cls, fitted: dict[str, Any]) -> dict[str, Any]:
-        if "_encoding" not in fitted:
-            return fitted
-        return fitted | {"_encoding": Encoding.from_plain(fitted["_encoding"])}
+        found = (name for name in _ENCODINGS if name in fitted)
+        return fitted | {name: _ENCODINGS[name].from_plain(fitted[name]) for name in found}

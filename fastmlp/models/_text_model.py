@@ -7,16 +7,19 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 
 from fastmlp._util.checks import check_flag, check_real
+from fastmlp._util.cores import count_jobs
 from fastmlp._util.frames import column_names
 from fastmlp._util.signals import exclusively
 from fastmlp.data import _files
 from fastmlp.data._dataset import Dataset, TextRows
-from fastmlp.data._inputs import Origin, read_pairs
+from fastmlp.data._inputs import Origin, read_pairs, read_texts
 from fastmlp.data._labelled import LabelledTexts
 from fastmlp.data._matrices import read_weights
 from fastmlp.data._targets import Targets
+from fastmlp.data._unlabelled import read_unlabelled, without_answers
 from fastmlp.inference._predictor_file import Progress
 from fastmlp.inference._text_predictor import TextPredictor
+from fastmlp.io._files.paths import find_files
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
@@ -27,10 +30,12 @@ from fastmlp.io._tables.columns import Choice
 from fastmlp.models._model import TaskModel
 from fastmlp.network._labels import Array
 from fastmlp.network._settings import draw_seed
+from fastmlp.pretrained._teacher import open_teacher
 from fastmlp.training._compression import compressed
 from fastmlp.training._text_fit import TextFit
 from fastmlp.training._text_settings import TextSettings
 from fastmlp.training.continuing._continuation import Continuation
+from fastmlp.training.unlabelled._fit import UnlabelledFit, UnlabelledTexts
 
 Fitted = TypeVar("Fitted", bound=TextPredictor[Any])
 # Validation texts, and their answers as the user gave them.
@@ -98,6 +103,17 @@ class TextModel(TaskModel[Fitted], TextSettings):
         texts, y = read_pairs(X_val, y_val, "X_val", "y_val", origin)
         return TextRows.of(texts, np.arange(len(texts))), y
 
+    def _with_teacher(self, unlabelled: TextRows | None) -> UnlabelledTexts | None:
+        """Open any teacher. That comes before training, so that a mistake in it shows early."""
+        if self.teacher is None:
+            return None if unlabelled is None else UnlabelledTexts(unlabelled, None)
+        if unlabelled is None:
+            raise ValueError(
+                "teacher= (--teacher) serves only to guess the answers of unlabelled texts; give "
+                "those in unlabeled= (--unlabeled)"
+            )
+        return UnlabelledTexts(unlabelled, open_teacher(self.teacher, count_jobs(self.n_jobs)))
+
     def _train(
         self,
         data: Dataset,
@@ -127,15 +143,27 @@ class TextModel(TaskModel[Fitted], TextSettings):
         data: Dataset,
         answers: ParsedAnswers,
         held: Validating,
+        unlabelled: TextRows | None,
         rng: np.random.Generator,
         **kept: Any,
     ) -> None:
-        fit = self._train(data, data, answers, decoder := answers.decoder(), held, rng)
+        decoder, pool = answers.decoder(), self._with_teacher(unlabelled)
+        fit = self._train(data, data, answers, decoder, held, rng)
+        if pool:
+            (more := UnlabelledFit(fit, data, data, pool, rng)).run()
+            fit, kept["unlabeled_"] = more.fit, more.facts
         fit.warn_if_guessing()
         self._keep_fit(fit, decoder, **kept)
 
     def fit(
-        self, texts: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+        self,
+        texts: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        unlabeled: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
         """Train. If this fails or is interrupted, an earlier model is kept.
 
@@ -147,6 +175,9 @@ class TextModel(TaskModel[Fitted], TextSettings):
             Their targets; see the class.
         sample_weight : array-like of shape (n_texts,), optional
             Each text's weight.
+        unlabeled : iterable of str, or data frame, optional
+            More texts of the same kind, without targets. The model guesses those, with the help of
+            any `teacher`, and learns the guesses if that improves it on held-out labelled texts.
         X_val, y_val : optional
             Texts and targets to validate on, in place of held-out ones. They are never learned.
 
@@ -158,7 +189,10 @@ class TextModel(TaskModel[Fitted], TextSettings):
             data, answers = self._read(texts, y, sample_weight, rng := self._rng())
             kept = _columns_of(texts)
             held = self._read_validation(X_val, y_val, kept.get("origin_", {}))
-            self._fit(data, answers, held, rng, **kept)
+            pool = None
+            if unlabeled is not None:
+                pool = without_answers(read_texts(unlabeled, "unlabeled", kept.get("origin_", {})))
+            self._fit(data, answers, held, pool, rng, **kept)
         return self
 
     def fit_file(
@@ -176,6 +210,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
         quotechar: str | None = None,
         table: str | None = None,
         cache_dir: PathLike | None = None,
+        unlabeled: Any = None,
         X_val: Any = None,
         y_val: Any = None,
     ) -> Self:
@@ -193,6 +228,9 @@ class TextModel(TaskModel[Fitted], TextSettings):
             As in `fastmlp.io.read_labeled`.
         cache_dir : str or path-like, optional
             Where the texts are kept during training. By default, the system's temporary folder.
+        unlabeled : str, path-like or a list of them, optional
+            Files of texts to use as `fit` does: a text on each line, or tables with the same text
+            columns. They are held in memory.
         X_val, y_val : optional
             As in `fit`.
 
@@ -203,34 +241,54 @@ class TextModel(TaskModel[Fitted], TextSettings):
         layout = Layout(encoding, errors, delimiter, header, quotechar, table)
         inputs = labeled_inputs(path, layout)
         reader = LabeledReader(inputs, text, label, label_separator, weight, self._soft_labels())
+        pool_files = None if unlabeled is None else find_files(unlabeled)
         with exclusively(self, "fit_file"):
             held, rng = self._read_validation(X_val, y_val), self._rng()
             shown = None if check_flag("verbose", self.verbose) else False
             data = _files.store(reader, rng, cache_dir, shown)
             y, weights = _files.by_code(self._from_file(reader.answers), reader)
             answers = self._parse(y, "y", data.counts, weights)
-            self._fit(data, answers, held, rng, origin_=_files.origin_of(reader.answers))
+            origin, pool = _files.origin_of(reader.answers), None
+            if pool_files is not None:
+                pool = read_unlabelled(pool_files, find_files(path), layout, origin, shown)[0]
+            self._fit(data, answers, held, pool, rng, origin_=origin)
         return self
 
     def fit_split(
-        self, whole: LabelledTexts, training: LabelledTexts, held: LabelledTexts | None, refit: bool
+        self,
+        whole: LabelledTexts,
+        training: LabelledTexts,
+        held: LabelledTexts | None,
+        refit: bool,
+        unlabelled: TextRows | None = None,
     ) -> Self:
         """Fit for `fastmlp.train`, and return a copy that has learned only the `training` rows.
 
-        With `refit`, this model then learns the `held` rows too.
+        With `refit`, this model then learns the `held` rows too. With `unlabelled` texts, the
+        copy's ``labels_alone_`` is the predictor that it would have without those.
 
         :meta private:
         """
         y = whole.answers if whole.soft is None else whole.soft
-        answers = self._parse(y, "y", whole.data.counts, whole.weights)
-        decoder = answers.decoder()
-        fit = self._train(whole.data, training.data, answers, decoder, None, self._rng())
-        fit.warn_if_guessing()
-        self._keep_fit(fit, decoder)
+        answers, rng = self._parse(y, "y", whole.data.counts, whole.weights), self._rng()
+        decoder, pool = answers.decoder(), self._with_teacher(unlabelled)
+        alone = self._train(whole.data, training.data, answers, decoder, None, rng)
+        more = pool and UnlabelledFit(alone, whole.data, training.data, pool, rng)
+
+        def keep() -> None:
+            facts = {"unlabeled_": more.facts} if more else {}
+            self._keep_fit(more.fit if more else alone, decoder, **facts)
+
+        if more:
+            more.run()
+        (more.fit if more else alone).warn_if_guessing()
+        keep()
         scored = copy(self)
+        if more:
+            scored.labels_alone_ = self._predictor_for(alone, decoder)
         if refit and held:
-            fit.take_in(held.rows())
-            self._keep_fit(fit, decoder)
+            (more or alone).take_in(held.rows())
+            keep()
         return scored
 
     def _partial_fit(
@@ -241,6 +299,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
             data, answers = self._read(texts, y, sample_weight, rng, earlier and earlier.decoder)
             decoder = answers.decoder(classes)
             if earlier is None:
+                self._with_teacher(None)  # A first fit would leave a teacher unused in silence.
                 fit = self._train(data, data, answers, decoder, None, rng)
                 self._keep_fit(fit, decoder, **_columns_of(texts))
                 return self

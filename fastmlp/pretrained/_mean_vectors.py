@@ -43,6 +43,11 @@ class Encoding:
         opened = open_embeddings(source)
         return cls(source, opened.pool(), opened.normalize, opened.max_tokens, opened.subwords)
 
+    @property
+    def width(self) -> int:
+        """The length of a vector."""
+        return self.pool.width
+
     def is_from(self, source: Any) -> bool:
         """Return whether this setting would give the same table."""
         is_path = isinstance(source, str) or hasattr(source, "__fspath__")

@@ -170,6 +170,8 @@ class Pretrained:
 
 def open_embeddings(given: Any) -> Pretrained:
     """Open a token table's name or folder, a file of word vectors, KeyedVectors or their model."""
+    if isinstance(given, Pretrained):
+        return given
     if isinstance(given, str) and given == NOT_SAVED:
         raise ValueError("the pretrained vectors were not saved; set embeddings= again to refit")
     if names_token_table(given):

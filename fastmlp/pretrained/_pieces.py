@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from fastmlp._native.pieces import WordPieces
 from fastmlp._util.ragged import Ragged
-from fastmlp.io._formats.token_table import TokenTable, pretrained_library
+from fastmlp.io._formats.model_folder import pretrained_library
+from fastmlp.io._formats.token_table import TokenTable
 from fastmlp.pretrained._words import Ids, WordCache
 
 # The library takes some hundred bytes for each character that it is given at once.
@@ -25,7 +26,7 @@ _PROBE = "The  cat's 12 hats,   (a b) e.g.\n \t x\ny naïve - 東京 !"
 
 
 @contextmanager
-def _refusing(name: str) -> Iterator[None]:
+def refusing(name: str) -> Iterator[None]:
     """Give one kind of error. The library raises a bare Exception, or a panic, which is not one."""
     try:
         yield
@@ -35,7 +36,7 @@ def _refusing(name: str) -> Iterator[None]:
         raise ValueError(f"the tokenizer of {name} is not supported: {error!s:.200}") from None
 
 
-def _encoder(definition: str, parts: dict[str, Any]) -> Any:
+def library_tokenizer(definition: str, parts: dict[str, Any]) -> Any:
     """Return the library's tokenizer for a definition, which has these `parts`."""
     kind = pretrained_library("tokenizers").Tokenizer
     # From version 1 on, a tokenizer must be compiled. transformers still needs the earlier ones.
@@ -74,9 +75,9 @@ class PieceTokenizer:
 
     def __init__(self, name: str, definition: NDArray[np.uint8], pieces: Ids) -> None:
         self.name, self.definition = name, definition
-        with _refusing(name):
+        with refusing(name):
             parts = json.loads(text := definition.tobytes().decode())
-            self._encoder = _encoder(text, parts)
+            self._encoder = library_tokenizer(text, parts)
             vocabulary = self._encoder.get_vocab()
             model, self._compiled = parts["model"], _compiled(parts)
             unknown = vocabulary.get(model.get("unk_token"), model.get("unk_id"))
@@ -125,7 +126,7 @@ class PieceTokenizer:
 
     def _cut(self, text: str) -> bytes:
         whole, pieces = text.encode(errors="replace").decode(), []  # it refuses lone surrogates
-        with _refusing(self.name):
+        with refusing(self.name):
             for at in range(0, len(whole), _CHARACTERS_AT_ONCE):
                 part = whole[at : at + _CHARACTERS_AT_ONCE]
                 pieces += self._encoder.encode(part, add_special_tokens=False).ids

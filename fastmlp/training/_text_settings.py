@@ -39,6 +39,7 @@ class TextSettings:
     max_features: int | str = "auto"
     embeddings: Any = None
     freeze_embeddings: bool = False
+    teacher: Any = None
     vector_size: int = 100
     pooling: str = "mean"
     early_stopping: bool = True

@@ -26,6 +26,7 @@ def encode_files(
     output: str,
     *,
     fit: bool = False,
+    teacher: Any = None,
     save_encoder: str | None = None,
     format: str | None = None,
     text: Sequence[str] | None = None,
@@ -34,7 +35,8 @@ def encode_files(
 ) -> dict[str, Any]:
     """Write a vector for each text, as ``fastmlp encode`` does. Return what was read and written.
 
-    `layout` says how the files are written: encoding, errors, delimiter, header, quotechar, table.
+    A `teacher` implies `fit`. `layout` says how the files are written: encoding, errors,
+    delimiter, header, quotechar, table.
     """
     is_matrix = output.lower().endswith(".npy")
     if not is_matrix:
@@ -44,7 +46,9 @@ def encode_files(
     found = find_files(files)
     check_outputs([output, save_encoder], found, [embeddings])
     encoder = _open_encoder(embeddings, count_workers(workers))
-    width, readings = encoder.vector_size, list[str]()
+    if teacher is not None:
+        encoder.teacher, fit = teacher, True
+    readings = list[str]()
 
     def opened() -> Iterator[Unlabelled]:
         for source in open_files(found, Layout(**layout), eager=True):
@@ -53,6 +57,7 @@ def encode_files(
             yield file
 
     inputs = _fit_on_first_texts(encoder, opened()) if fit else opened()
+    width = encoder.vector_size
     if is_matrix:
         blocks = (encoder.encode(texts) for file in inputs for texts, _ in file.batches)
         n_rows = _write_npy(output, blocks, width)
@@ -64,7 +69,8 @@ def encode_files(
     if save_encoder:
         encoder.n_jobs = -1
         encoder.save(save_encoder)
-    return {"output": output, "rows": n_rows, "vector_size": width, "read": readings}
+    result = {"output": output, "rows": n_rows, "vector_size": width, "read": readings}
+    return result if teacher is None else result | {"agreement": encoder.agreement_}
 
 
 def _open_encoder(path: str, workers: int) -> TextEncoder:

@@ -11,8 +11,10 @@ import numpy as np
 from fastmlp._util.checks import check_choice, check_integer, check_real, warn
 from fastmlp._util.cores import count_workers
 from fastmlp._util.display import check_drawing, shows_progress
-from fastmlp.data._labelled import Labelled
+from fastmlp.data._dataset import TextRows
+from fastmlp.data._labelled import Labelled, LabelledTexts
 from fastmlp.data._soft_labels import KINDS
+from fastmlp.data._unlabelled import are_copies, read_unlabelled
 from fastmlp.evaluation._baselines import baselines, verdicts
 from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._report import Report
@@ -84,6 +86,19 @@ def _hold_out(rows: Labelled, fraction: float, seed: int) -> tuple[Labelled, Lab
     return rows, None
 
 
+def _not_held(pool: TextRows, held: Labelled | None, is_split: bool) -> TextRows:
+    """Return the unlabelled rows without the texts that the model is to be scored on.
+
+    If those were split from the labelled rows, their near copies go too, as they do among those.
+    """
+    if not isinstance(held, LabelledTexts):
+        return pool
+    if is_split:
+        return pool.take(np.flatnonzero(~are_copies(pool, held.rows())))
+    hashes = np.concatenate([rows.hashes for rows in held.data.blocks()])
+    return pool.take(np.flatnonzero(~np.isin(pool.hashes, hashes)))
+
+
 def _compress(model: Any, max_mb: float, output: PathLike | None) -> None:
     """Compress the model. If that is impossible, the training is not lost."""
     try:
@@ -141,6 +156,7 @@ def train(
     header: bool | None = None,
     quotechar: str | None = None,
     table: str | None = None,
+    unlabeled: Any = None,
     holdout: float = 0.2,
     test: Any = None,
     no_refit: bool = False,
@@ -172,6 +188,9 @@ def train(
         The column with each text's weight in training. The scores count each text once.
     column, offsets : optional
         As in `fastmlp.io.read_conll` and `fastmlp.io.read_spans`.
+    unlabeled : str, path-like or a list of them, optional
+        Files of texts without labels, which a text model learns from too, with the help of any
+        `teacher` among the settings. The report also scores the model without them.
     holdout : float, default=0.2
         The fraction of the rows to score on, up to about 20,000. With 0, nothing is scored.
     test : str, path-like or a list of them, optional
@@ -215,6 +234,8 @@ def train(
         raise ValueError(f"{what} needs data to score on, and holdout= (--holdout) is 0")
     files, tests = find_files(data), [] if test is None else find_files(test)
     _check_files(files, tests, output, report, settings.get("embeddings"))
+    pool_files = [] if unlabeled is None else find_files(unlabeled)
+    check_outputs([output, report], pool_files, [])
 
     layout = Layout(encoding, errors, delimiter, header, quotechar, table)
     options = DataOptions(layout, text, label, label_separator, column, offsets, cache_dir, seed)
@@ -235,7 +256,13 @@ def train(
         training, held = _hold_out(found.rows, holdout, seed)
 
     refit = training is not found.rows and not no_refit
-    scored = model.fit_split(found.rows, training, held, refit)
+    more = {}
+    if unlabeled is not None:
+        if found.task == "tag":
+            raise ValueError("unlabeled= or --unlabeled does not apply to the task tag")
+        pool, how = read_unlabelled(pool_files, files, layout, found.origin, progress)
+        more["unlabelled"], readings = _not_held(pool, held, not tests), readings + how
+    scored = model.fit_split(found.rows, training, held, refit, **more)
     model.origin_ = found.origin
     model.set_params(verbose=False, n_jobs=None)
     if max_mb:
@@ -248,6 +275,7 @@ def train(
         output=None if output is None else os.fspath(output),
         bytes=None if output is None else os.path.getsize(output),
         trained_on=len(found.rows if refit else training),
+        unlabeled=getattr(model, "unlabeled_", None),
         read=readings,
         title=f"{output or type(model).__name__}, trained on {names_of(files)}",
         heading=_heading(found, model, task is None),
@@ -260,6 +288,9 @@ def train(
                 smaller = compressed_like(predictor, model.predictor_.model)
                 judge = judged(smaller, held, workers, progress)
                 figures["compressed_scores"] = judge.findings(Abstention(), [])["scores"]
+            if more:
+                judge = judged(scored.labels_alone_, held, workers, progress)
+                figures["labels_alone_scores"] = judge.findings(Abstention(), [])["scores"]
             result = replace(result, **figures, **model_facts(found.task, vars(scored)))
             if report is not None:
                 result.save_html(report)

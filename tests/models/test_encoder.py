@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import fastmlp
 from fastmlp import FastText, KeyedVectors, TextEncoder
 from fastmlp.pretrained import _mean_vectors as _encoding
+from tests.support.sentence_models import mean_vectors
 from tests.support.token_tables import library_pieces, make, table
 
 TEXTS = ["My parcel, my van!", "", "the café 東 refunding", "😀", "the " * 30 + "van"]
@@ -126,3 +128,41 @@ def test_the_command_writes_a_row_for_each_text(run, token_table):
         np.testing.assert_allclose(found, expected, atol=1e-6)
     status, _, error = run("encode", token_table, "t.txt", "-o", "v.csv")
     assert (status, ".npy or .parquet" in error) == (1, True)
+
+
+def cosines(first, second):
+    return (unit(first) * unit(second)).sum(axis=1)
+
+
+def test_a_teachers_vectors_are_learned_and_kept_without_it(tickets, token_table, tmp_path):
+    texts, new = tickets[0][:350], tickets[0][350:]
+    encoder = TextEncoder(token_table, teacher=lambda some: 3 + mean_vectors(some), random_state=0)
+    with pytest.raises(NotFittedError):
+        encoder.encode(new)
+    found, wanted = encoder.fit(texts).encode(new), 3 + mean_vectors(new)
+    centre = wanted.mean(axis=0)
+    assert encoder.agreement_ == pytest.approx(
+        cosines(found - centre, wanted - centre).mean(), 0.05
+    )
+    assert encoder.agreement_ > 0.9
+    assert np.linalg.norm(found - wanted) < 0.4 * np.linalg.norm(wanted - centre)
+    assert not encoder.encode(["", "van"])[0].any()
+    assert encoder.encode([]).shape == (0, encoder.vector_size) == (0, 13)
+    encoder.save(tmp_path / "e")
+    for other in (fastmlp.load(tmp_path / "e"), pickle.loads(pickle.dumps(encoder))):
+        assert np.array_equal(other.encode(new), found)
+        assert other.agreement_ == encoder.agreement_
+        with pytest.raises(ValueError, match="set teacher= again"):
+            other.set_params(embeddings=token_table).fit(texts)
+    assert clone(encoder).teacher is encoder.teacher
+    assert not hasattr(encoder.set_params(teacher=None).fit(texts), "agreement_")
+
+
+def test_a_teacher_that_cannot_be_learned_has_no_agreement(tickets):
+    rng = np.random.default_rng(0)
+    noise = TextEncoder(None, teacher=lambda texts: 9 + rng.normal(size=(len(texts), 200)))
+    assert abs(noise.set_params(random_state=0).fit(tickets[0]).agreement_) < 0.1
+    with pytest.raises(ValueError, match="at least 20 different texts"):
+        noise.fit(tickets[0][:10] * 5)
+    with pytest.raises(ValueError, match="the same vector"):
+        TextEncoder(None, teacher=lambda texts: np.ones((len(texts), 3))).fit(tickets[0])

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from fastmlp._util.memory import check_memory
+from fastmlp.io._formats.model_folder import fetch, json_in
 from fastmlp.io._formats.tensor_file import TensorFile
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -44,17 +44,6 @@ class TokenTable(NamedTuple):
     max_tokens: int | None = None
 
 
-def pretrained_library(module: str) -> Any:
-    """Import a module of the `pretrained` extra."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            "pretrained token tables need the pretrained extra, or "
-            "pip install tokenizers huggingface_hub"
-        ) from error
-
-
 def names_token_table(given: Any) -> bool:
     """Return whether this is a folder or a name on the Hub, rather than vectors or their file."""
     if not isinstance(given, str | os.PathLike):
@@ -67,25 +56,6 @@ def names_token_table(given: Any) -> bool:
     return bool(_HUB_NAME.fullmatch(given)) and not os.path.isdir(given.partition("/")[0])
 
 
-def _fetch(name: str, files: list[str]) -> Path:
-    """Return a folder that has those of the files that the model has."""
-    if os.path.isdir(name):
-        return Path(name)
-    hub, errors = map(pretrained_library, ("huggingface_hub", "huggingface_hub.errors"))
-    try:
-        return Path(hub.snapshot_download(name, allow_patterns=files))
-    except errors.RepositoryNotFoundError as error:
-        raise FileNotFoundError(
-            f"{name} is neither a folder nor a model on the Hugging Face Hub; if it is private or "
-            "gated, set HF_TOKEN"
-        ) from error
-    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
-        raise ConnectionError(
-            f"{name} is not a folder or in the cache, and the Hugging Face Hub refused it or could "
-            "not be reached; check the name and the network"
-        ) from error
-
-
 def _table_among(names: Any) -> str:
     found = [name for name in names if _TABLE.fullmatch(name)]
     if not found:
@@ -93,21 +63,14 @@ def _table_among(names: Any) -> str:
     return str(min(found, key=len))
 
 
-def _json_in(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError, RecursionError) as error:
-        raise ValueError(f"its {path.name} is not a JSON object ({error})") from None
-
-
 def _weights_in(folder: Path, name: str) -> Path:
     if (folder / _WEIGHTS).is_file():
         return folder / _WEIGHTS
     if not (folder / _SHARDS).is_file():
         raise ValueError(f"it has no {_WEIGHTS}; weights in other formats are not read")
-    shards = _json_in(folder / _SHARDS).get("weight_map", {})
+    shards = json_in(folder / _SHARDS).get("weight_map", {})
     shard = Path(str(shards[_table_among(shards)])).name
-    return _fetch(name, [shard]) / shard
+    return fetch(name, [shard]) / shard
 
 
 def _check_not_packed(header: dict[str, Any], key: str) -> None:
@@ -159,18 +122,18 @@ def read_token_table(given: str | os.PathLike[str]) -> TokenTable:
     """Read a folder, or a model on the Hub through its cache. Nothing in it is run as code."""
     name = os.fspath(given)
     wanted = [_TOKENIZER, _WEIGHTS, _SHARDS, "config.json"]
-    root = _fetch(name, [*wanted, f"{_NESTED}/{_TOKENIZER}", f"{_NESTED}/{_WEIGHTS}"])
+    root = fetch(name, [*wanted, f"{_NESTED}/{_TOKENIZER}", f"{_NESTED}/{_WEIGHTS}"])
     folder = root / _NESTED if (root / _NESTED).is_dir() else root
     try:
         if not (folder / _TOKENIZER).is_file():
             raise ValueError(f"it has no {_TOKENIZER}; other kinds of tokenizer are not read")
         # Padding and truncation suit a transformer's input, and would only lose tokens here.
-        tokenizer = _json_in(folder / _TOKENIZER) | {"padding": None, "truncation": None}
+        tokenizer = json_in(folder / _TOKENIZER) | {"padding": None, "truncation": None}
         vectors, is_model2vec = _read_vectors(_weights_in(folder, name))
         text = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
         if not is_model2vec:
             return TokenTable(name, text, vectors, normalize=True)
-        config = _json_in(root / "config.json") if (root / "config.json").is_file() else {}
+        config = json_in(root / "config.json") if (root / "config.json").is_file() else {}
         most = config.get("max_length", 512)
         if not (most is None or (isinstance(most, int) and most > 0)):
             raise ValueError(f"its max_length is {most!r:.40}")

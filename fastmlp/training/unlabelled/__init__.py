@@ -1,0 +1,1 @@
+"""Learns from unlabelled texts too: guesses their answers, and checks that those help."""

@@ -1,0 +1,96 @@
+"""The student: a text model that learns labelled texts and guessed answers together."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastmlp._native.grams import Texts
+from fastmlp.data._dataset import Dataset
+from fastmlp.data._targets import Targets
+from fastmlp.inference._text_predictor import text_scores
+from fastmlp.network._labels import Array
+from fastmlp.training._text_fit import TextFit
+from fastmlp.training._text_settings import TextSettings, uses_tfidf
+from fastmlp.training.unlabelled._guesser import Guesses, Scorer, stacked
+
+# A class that few unlabelled texts have is weighed up by at most this factor.
+_MOST_BALANCING = 4.0
+
+
+def scorer_of(fit: TextFit) -> Scorer:
+    """Return the function that gives a finished fit's scores for one or more texts."""
+    featurizer, (network, linear) = fit.featurizer, fit.finished()
+    workers, blank = fit.plan.workers, fit.blank_scores
+
+    def scores(texts: Texts) -> Array:
+        parts: list[Array] = []
+        text_scores(featurizer, network, texts, workers, parts.append, blank, linear)
+        return np.concatenate(parts)
+
+    return scores
+
+
+def _by_class(targets: Targets) -> Any:
+    """Return a column for each class, or None if a text does not have exactly one."""
+    values = targets.values
+    if targets.head == "softmax":
+        return values
+    if targets.head == "sigmoid" and targets.width == 1:
+        values = values.toarray() if sparse.issparse(values) else values
+        return np.hstack([1 - values, values])
+    return None
+
+
+def _with_guesses(targets: Targets, counts: Array, guessed: Any) -> Targets:
+    """Return the labelled texts' table of answers, with a row after it for each guess.
+
+    The classes get the proportions that they have among the labels, however skewed the pool is.
+    """
+    values, n_codes = targets.values, targets.values.shape[0]
+    if values.ndim == 1:
+        marks = np.ones(n_codes, np.float32), values, np.arange(n_codes + 1)
+        values = sparse.csr_array(marks, (n_codes, targets.width))
+    joined = replace(targets, values=stacked([values, guessed]))
+    own = np.ones(n_codes) if targets.weights is None else targets.weights
+    labelled = targets.weight_of_each(counts)
+    each_guess = np.full(guessed.shape[0], labelled.sum() / counts.sum())
+    weights, masses = np.append(own, each_guess), np.append(labelled, each_guess)
+    if (classes := _by_class(joined)) is not None:
+        wanted = classes[:n_codes].T @ labelled / labelled.sum()
+        found = classes.T @ masses / masses.sum()
+        weights = weights * (classes @ np.minimum(wanted / (found + 1e-12), _MOST_BALANCING))
+        masses = np.append(labelled / np.where(own > 0, own, 1), np.ones(len(each_guess))) * weights
+    weights *= (counts.sum() + len(each_guess)) / masses.sum()
+    return replace(joined, weights=weights.astype(np.float32))
+
+
+def fit_student(
+    settings: TextSettings,
+    alone: TextFit,
+    labelled: Dataset,
+    guesses: Guesses,
+    rng: np.random.Generator,
+) -> TextFit:
+    """Train on `labelled` texts and guesses. `alone` is a fit of the labels alone.
+
+    Guesses must decide nothing, so the student holds no rows out, and it is not yet calibrated.
+    Nor does it have a linear model, since nothing would say how far to trust that.
+    """
+    settings = replace(settings, early_stopping=False, linear=False)
+    if uses_tfidf(settings):
+        chosen = alone.chosen()
+        grams = {name: chosen[name] for name in ("word_ngrams", "char_ngrams", "lowercase")}
+        settings = replace(settings, **grams)
+    targets = _with_guesses(alone.targets, labelled.counts, guesses.values)
+    first_code = alone.targets.values.shape[0]
+    codes = np.arange(first_code, first_code + len(guesses.rows), dtype=np.int32)
+    data = replace(labelled, runs=[*labelled.runs, replace(guesses.rows, codes=codes)])
+    fit = TextFit(settings, data, data, targets, None, rng)
+    fit.run()
+    if _by_class(targets) is not None:
+        # What the weights left of the pool's skew is taken out of the scores.
+        fit.blend = fit.blend._replace(offset=alone.prior - fit.prior)
+    fit.blank_scores, fit.mean_targets = alone.blank_scores, alone.mean_targets
+    return fit

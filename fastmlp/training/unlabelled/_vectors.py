@@ -1,0 +1,123 @@
+"""The vectors by which texts are compared: a teacher's, or else our own."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from fastmlp._native.grams import Texts
+from fastmlp._util.display import progress_bar
+from fastmlp.data._dataset import Dataset, TextRows
+from fastmlp.features._grams import GramFeaturizer
+from fastmlp.network._training import Plan
+from fastmlp.pretrained._opening import Pretrained
+from fastmlp.pretrained._pool import Floats, unit_rows
+from fastmlp.pretrained._teacher import Teacher
+from fastmlp.text._tfidf.counting import idf
+from fastmlp.training._gram_choice import grams_of
+from fastmlp.training._term_choice import new_terms
+
+# Rows that are scaled to the range of a byte. A million then take 256 MB.
+Directions = NDArray[np.int8]
+View = Callable[[Texts], Floats]
+
+# Views are fitted, and centred, on at most this many texts.
+SAMPLE_TEXTS = 10_000
+# That sample has at most this many bytes.
+SAMPLE_BYTES = 2_000_000
+# Latent semantic analysis reads this many terms.
+_LATENT_TERMS = 30_000
+# It keeps this many dimensions.
+_LATENT_WIDTH = 256
+# The views together are reduced to this many dimensions, which the search for neighbours pays for.
+_WIDTH = 256
+# Each view's part in a cosine. Tuned on samples of banking77, CLINC150, polarity and TREC.
+_PARTS = {"teacher": 3.0, "table": 1.0, "n-grams": 0.5}
+
+
+def _main_axes(rows: Any, count: int, seed: int) -> Floats:
+    """Return a column for each direction in which the rows are largest, however wide they are."""
+    axes = randomized_svd(rows, min(count, *rows.shape), n_iter=1, random_state=seed)[2]
+    return np.ascontiguousarray(axes.T, np.float32)
+
+
+def _latent_view(sample: TextRows, grams: GramFeaturizer, plan: Plan, seed: int) -> View:
+    """Return the principal axes of TF-IDF, with the same kinds of n-gram as `grams` has."""
+    reader, data = grams_of(grams.characters, grams.word_lengths, grams.verbatim), Dataset([sample])
+    quiet = replace(plan, verbose=False)
+    keys, fractions = new_terms(reader, data, sample.nbytes, len(data), _LATENT_TERMS, quiet)
+    table = reader.with_terms(keys, idf(fractions, len(data))).table
+
+    def matrix(texts: Texts) -> sparse.csr_array:
+        starts, terms, values = table.bags(texts)
+        return sparse.csr_array((values, terms, starts), (len(texts), len(keys)))
+
+    if not len(keys):
+        return lambda texts: np.zeros((len(texts), 1), np.float32)
+    axes = _main_axes(matrix(sample.texts), _LATENT_WIDTH, seed)
+    return lambda texts: np.asarray(matrix(texts) @ axes)
+
+
+def _unit(vectors: Floats) -> Floats:
+    """Return rows of length 1, whatever their size was: a square of theirs may overflow."""
+    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    return unit_rows(np.asarray(vectors / np.where(largest > 0, largest, 1), np.float32))
+
+
+class Space:
+    """Several views of a text, each centred, side by side. They are fitted on a `sample`.
+
+    `grams` says which n-grams suit the texts. `shown` is whether to show a progress bar.
+    """
+
+    def __init__(
+        self,
+        sample: TextRows,
+        teacher: Teacher | None,
+        table: Pretrained | None,
+        grams: GramFeaturizer,
+        plan: Plan,
+        seed: int,
+    ) -> None:
+        self._teacher, self._shown, self._seed = teacher, plan.progress, seed
+        self._views: dict[str, View] = {}
+        self._centres: dict[str, Floats] = {}
+        if table:
+            pool = table.fitted_pool(sample.texts.strings())
+            self._views["table"] = lambda texts: pool.vectors(texts.strings())
+        if not teacher or not table:
+            self._views["n-grams"] = _latent_view(sample, grams, plan, seed)
+
+    def _part(self, name: str, vectors: Floats) -> Floats:
+        vectors = _unit(vectors)
+        # Texts of one kind have much in common, which would make every cosine large.
+        centre = self._centres.setdefault(name, vectors.mean(axis=0))
+        return unit_rows(vectors - centre) * np.float32(_PARTS[name] ** 0.5)
+
+    def directions(self, texts: Texts) -> Directions:
+        """Return a row for each text. The first texts that are given decide centres and axes."""
+        blocks, axes = [], None
+        title = "teacher" if self._teacher else "vectors"
+        with progress_bar(self._shown, title, len(texts), "texts") as advance:
+            for at in range(0, len(texts), SAMPLE_TEXTS):
+                some = texts.between(at, at + SAMPLE_TEXTS)
+                found = {name: view(some) for name, view in self._views.items()}
+                if self._teacher:
+                    found["teacher"] = self._teacher.vectors(some.strings(), advance)
+                else:
+                    advance(len(some), "")
+                rows = np.hstack([self._part(*pair) for pair in found.items()])
+                axes = _main_axes(rows, _WIDTH, self._seed) if axes is None else axes
+                rows = rows @ axes
+                rows *= 127 / (np.abs(rows).max(axis=1, keepdims=True) + np.float32(1e-30))
+                blocks.append(rows.round().astype(np.int8))
+        return np.concatenate(blocks)
+
+
+def units(directions: Directions) -> Floats:
+    """Return the rows at a length of 1."""
+    return unit_rows(directions.astype(np.float32))

@@ -1,0 +1,52 @@
+"""Says whether a student beats the labels alone, on labelled rows that neither has learned."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmlp.network._labels import Array
+from fastmlp.training._blending import network_alone
+from fastmlp.training._calibration import Truth
+from fastmlp.training.unlabelled._guessing import as_matrix
+
+
+class Verdict(NamedTuple):
+    """Both models' scores by a `metric`, on so many `rows`."""
+
+    helps: bool
+    metric: str
+    with_guesses: float
+    labels_alone: float
+    rows: int
+
+    def facts(self) -> dict[str, Any]:
+        """Return the figures, for the model to keep."""
+        return {name: value for name, value in self._asdict().items() if name != "helps"}
+
+    def reason(self) -> str:
+        """Say why the guesses are not used."""
+        return (
+            f"they did not help: on {self.rows:,} labelled texts, the {self.metric} was "
+            f"{self.with_guesses:.3f} with guesses and {self.labels_alone:.3f} without"
+        )
+
+
+def _score(truth: Truth, scores: Array) -> tuple[str, float]:
+    """Return the name and value of a score that needs no threshold."""
+    answers = as_matrix(truth.values, scores.shape[1])
+    if truth.head == "squared":
+        mean = np.average(answers, axis=0, weights=truth.weights)
+        return "R²", float(1 - truth.losses(scores).sum() / (truth.prior_loss(mean).sum() + 1e-30))
+    if scores.shape[1] == 1:
+        scores, answers = np.hstack([0 * scores, scores]), np.hstack([1 - answers, answers])
+    hits = answers[np.arange(len(scores)), scores.argmax(axis=1)]
+    name = "precision at 1" if truth.is_multi_label else "accuracy"
+    return name, float(np.average(hits, weights=truth.weights))
+
+
+def compare(truth: Truth, student: Array, alone: Array, prior: Array) -> Verdict:
+    """Judge two models' scores for the same rows. The student must lose less, and score no less."""
+    student, alone = (network_alone(truth, one, prior).scores(one, 0) for one in (student, alone))
+    (metric, ours), (_, theirs) = _score(truth, student), _score(truth, alone)
+    loses_less = truth.losses(student).sum() < truth.losses(alone).sum()
+    return Verdict(bool(loses_less and ours >= theirs), metric, ours, theirs, len(student))
