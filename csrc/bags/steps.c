@@ -70,18 +70,30 @@ static void measure_hidden(const fm_kernels *kernels, fm_bag_network *net, size_
     net->reach[i] = FM_MAX(square * b->damping[i], LEAST_REACH);
 }
 
-static void shorten_change(const fm_kernels *kernels, const fm_bag_network *net, size_t i, size_t n_rows, float rate) {
+/* Returns 0 if example i's step on the table is left out, and otherwise the factor that makes up for that. */
+static float thinning(const fm_kernels *kernels, const fm_bag_network *net, size_t i, float rate, uint64_t *random) {
+    const float *scores = net->buffers.scores + i * net->buffers.score_stride, least = rate * net->least_error;
+    float square = net->listed ? 0 : squared_length(kernels, scores, net->buffers.score_stride);
+    for (size_t k = 0; k < net->n_listed; k++) square += scores[k] * scores[k];
+    if (!(square < least * least)) return 1;
+    const float chance = sqrtf(square) / least;
+    return (float)((fm_random(random) >> 40) + 1) <= chance * (1 << 24) ? 1 / chance : 0;
+}
+
+/* Multiplies example i's change by a factor, or by less if that would overshoot. */
+static void scale_change(const fm_kernels *kernels, const fm_bag_network *net, size_t i, float factor, size_t n_rows,
+                         float rate) {
     const fm_bag_buffers *b = &net->buffers;
     float *change = b->change + i * b->stride;
     const float gain = damps_outputs(net) ? MOST_SUMMED_GAIN : MOST_GAIN;
     const float square = squared_length(kernels, change, b->stride), most = gain * rate * (float)n_rows;
-    if (square > most)
-        for (size_t c = 0; c < b->dim; c++) change[c] *= most / square;
+    if (square * factor > most) factor = most / square;
+    if (factor != 1)
+        for (size_t c = 0; c < b->dim; c++) change[c] *= factor;
 }
 
-static double step_listed(const fm_kernels *kernels, fm_bag_network *net, fm_bag labels, float rate,
+static double step_listed(const fm_kernels *kernels, fm_bag_network *net, uint32_t label, float rate,
                           uint64_t *random) {
-    const uint32_t label = (uint32_t)labels.ids[fm_below(fm_random(random), (uint32_t)labels.count)];
     if (net->head == FM_TREE) list_path(net, label);
     else list_negatives(net, label, random);
     const size_t stride = net->buffers.stride, n_copied = net->copied.count;
@@ -161,15 +173,20 @@ double fm_train_bags(const fm_kernels *kernels, fm_bag_network *net, fm_bags inp
             FM_PREFETCH(bag_at(inputs, order, at + i + AHEAD, n).ids);
             bags[i] = bag_at(inputs, order, at + i, n), answers[i] = bag_at(labels, order, at + i, n);
             if (!bags[i].count || !answers[i].count) bags[i].count = answers[i].count = 0;
+            /* The mean of the labels' losses is the same on average, but scored 0.02 lower on cooking-tags. */
+            if (net->head != FM_SIGMOID && answers[i].count > 1)
+                answers[i] = (fm_bag){answers[i].ids + fm_below(fm_random(&random), (uint32_t)answers[i].count), 1};
             kernels->bags.mean(b.hidden + i * b.stride, net->table, b.dim, bags[i]);
             measure_hidden(kernels, net, i, rate);
         }
         double loss = 0;
         if (net->head == FM_SOFTMAX || net->head == FM_SIGMOID) loss = step_all(kernels, net, answers, group, rate);
-        else if (answers->count) loss = step_listed(kernels, net, answers[0], rate, &random);
+        else if (answers->count) loss = step_listed(kernels, net, (uint32_t)answers->ids[0], rate, &random);
         at += group, total += loss;
         for (size_t i = 0; i < group; i++) {
-            shorten_change(kernels, net, i, bags[i].count, rate);
+            const float factor = thinning(kernels, net, i, rate, &random);
+            if (factor) scale_change(kernels, net, i, factor, bags[i].count, rate);
+            else bags[i].count = 0;
             const fm_bag upcoming = bag_at(inputs, order, at + i, n);
             kernels->bags.spread(net->table, b.dim, bags[i], b.change + i * b.stride, upcoming);
         }

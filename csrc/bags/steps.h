@@ -13,12 +13,16 @@ typedef struct {
 
 /* A network as one thread sees it.
  *
- * FM_TREE and FM_NEGATIVES draw one of an example's labels. The first scores the inner nodes above
- * that label, and the second scores it against some other labels.
+ * Every head but FM_SIGMOID draws one of an example's labels for a step. FM_TREE scores the inner nodes
+ * above that label, and FM_NEGATIVES scores it against some other labels.
  *
  * Each layer's step grows with the other's weights, so at a high rate, short texts make plain SGD
  * overshoot and then run away. So a step that would overshoot far is shortened, by the rule in
  * fastmlp/reference/_bags.py.
+ *
+ * Most examples are soon nearly right, and their tiny steps would cost as much to write as any. So if an
+ * example's error, the length of its scores' gradient, is a fraction f of `least_error`, its step on the
+ * table is taken with the chance f, and is 1 / f times as long. On average that is the same step.
  *
  * Every step writes the outputs, or the most used ones, so with several threads each trains `copied`
  * rows, as in network/copies.h. A row is merged once the thread's change of it could move a score by
@@ -28,6 +32,7 @@ typedef struct {
     float *table, *outputs;
     size_t n_outputs, group;
     int head;
+    float least_error;
     fm_bag_buffers buffers;
     float reach[FM_BAG_GROUP]; /* how far a score moves for each unit of its step */
 

@@ -37,7 +37,7 @@ typedef struct {
     /* Each takes a step on the outputs, sets `change`, and returns the loss before the step.
      *
      * This scores all outputs, for a `group` of 1 or FM_BAG_GROUP examples, under FM_SOFTMAX or
-     * FM_SIGMOID. A softmax takes the mean of its labels' losses. An example with none is left out. */
+     * FM_SIGMOID. A softmax takes an example's first label. An example with none is left out. */
     double (*step_all)(const fm_bag_buffers *buffers, float *outputs, size_t n_outputs, int head,
                        const fm_bag *labels, size_t group, float rate);
     /* This puts the listed outputs under sigmoids, for one example whose `targets` have been set. */

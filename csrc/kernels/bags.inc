@@ -5,11 +5,12 @@
 /* The backward pass takes this many floats of outputs at a time, which stay in the first-level cache. */
 #define BLOCK_FLOATS 4096
 
-/* A row that is not a whole number of lines may reach into one more. */
+/* Rows are fetched only to be read, since many steps do not write them, and cores can then share them.
+ * One that is not a whole number of lines may reach into one more. */
 FM_INLINE void fetch_columns(const float *row, int tile, size_t last) {
-    FM_UNROLL for (int k = 0; k < tile * VEC_WIDTH; k += FM_LINE_FLOATS) FM_PREFETCH_TO_WRITE(row + k);
+    FM_UNROLL for (int k = 0; k < tile * VEC_WIDTH; k += FM_LINE_FLOATS) FM_PREFETCH(row + k);
     if (last < VEC_WIDTH || tile * VEC_WIDTH % FM_LINE_FLOATS)
-        FM_PREFETCH_TO_WRITE(row + (tile - 1) * VEC_WIDTH + last - 1);
+        FM_PREFETCH(row + (tile - 1) * VEC_WIDTH + last - 1);
 }
 
 FM_INLINE void mean_columns(float *out, const float *table, size_t dim, fm_bag bag, int tile, size_t last) {
@@ -43,6 +44,8 @@ FM_INLINE void spread_columns(float *table, size_t dim, fm_bag bag, const float 
             store_some(row + k * VEC_WIDTH, vec_add(load_some(row + k * VEC_WIDTH, n), parts[k]), n);
         }
     }
+    for (size_t p = bag.count; p < FM_MIN(upcoming.count, LINES_AHEAD); p++)
+        fetch_columns(table + (size_t)upcoming.ids[p] * dim, tile, last);
 }
 
 static void bag_spread(float *table, size_t dim, fm_bag bag, const float *change, fm_bag upcoming) {
@@ -101,20 +104,7 @@ FM_INLINE void update_outputs(fm_bag_buffers b, float *outputs, size_t n, int gr
         }
 }
 
-/* These replace an example's scores by `factor` times the gradient of its loss, and return that loss. */
-static double mean_softmax_loss(float *scores, size_t n, fm_bag labels, float factor) {
-    const int32_t first = labels.ids[0];
-    const float fraction = 1 / (float)labels.count;
-    float gap = 0;
-    for (size_t p = 1; p < labels.count; p++) gap += fraction * (scores[first] - scores[labels.ids[p]]);
-    const double loss = softmax_loss(scores, scores, n, (size_t)first, factor);
-    for (size_t p = 1; p < labels.count; p++) {
-        scores[first] += factor * fraction;
-        scores[labels.ids[p]] -= factor * fraction;
-    }
-    return loss + gap;
-}
-
+/* Replaces an example's scores by `factor` times the gradient of its loss, and returns that loss. */
 static double each_sigmoid_loss(float *scores, size_t n, fm_bag labels, float *targets, float factor) {
     for (size_t p = 0; p < labels.count; p++) targets[labels.ids[p]] = 1;
     const double loss = sigmoid_loss(scores, scores, targets, n, NULL, factor);
@@ -131,7 +121,7 @@ static double bag_step_all(const fm_bag_buffers *buffers, float *outputs, size_t
     for (size_t i = 0; i < group; i++) {
         float *scores = b.scores + i * b.score_stride;
         if (!labels[i].count) memset(scores, 0, n * sizeof *scores);
-        else if (head == FM_SOFTMAX) loss += mean_softmax_loss(scores, n, labels[i], -rate);
+        else if (head == FM_SOFTMAX) loss += softmax_loss(scores, scores, n, (size_t)labels[i].ids[0], -rate);
         else loss += each_sigmoid_loss(scores, n, labels[i], b.targets, -rate);
     }
     if (group == 1) update_outputs(b, outputs, n, 1);

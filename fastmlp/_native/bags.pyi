@@ -16,6 +16,7 @@ class BagRunner:
         group: int = 1,
         copied: range = ...,
         most_drift: float = 0,
+        least_error: float = 0,
     ) -> None: ...
     def train(
         self,

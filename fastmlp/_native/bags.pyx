@@ -36,7 +36,7 @@ cdef extern from "bags/steps.h" nogil:
         uint32_t *listed
         float **listed_rows
         fm_copied_rows copied
-        float most_drift
+        float least_error, most_drift
         float *drift
         uint32_t *due
     ctypedef struct fm_bag_rates:
@@ -76,7 +76,7 @@ cdef class BagRunner:
     """One thread's view of a network with `label_rows`: shared parameters, and buffers of its own.
 
     It takes `group` examples at a time, which is 1 or, if the head scores all outputs, GROUP. It
-    trains copies of the outputs in the range `copied`, as csrc/bags/steps.h describes.
+    trains copies of the outputs in the range `copied`. csrc/bags/steps.h describes the rest.
     """
 
     cdef fm_bag_network net
@@ -85,7 +85,10 @@ cdef class BagRunner:
     cdef size_t n_rows
     cdef bint busy
 
-    def __cinit__(self, design, parameters, size_t group=1, copied=range(0), float most_drift=0):
+    def __cinit__(
+        self, design, parameters, size_t group=1, copied=range(0), float most_drift=0,
+        float least_error=0
+    ):
         (table,), counts = design.lookups, design.label_rows.counts
         cdef size_t n = len(counts), dim = table.width, stride = whole_lines(dim)
         self.kernels, self.n_rows = active_kernels(), table.n_rows
@@ -97,7 +100,7 @@ cdef class BagRunner:
         self.kept = [parameters[table.name], parameters["outputs"]]
         self.net.table = <float *>address(self.kept[0], np.float32, (table.n_rows, dim), True)
         self.net.outputs = <float *>address(self.kept[1], np.float32, (n, stride), True)
-        self.net.n_outputs, self.net.group = n, group
+        self.net.n_outputs, self.net.group, self.net.least_error = n, group, least_error
         cdef size_t n_scores = n
         if self.net.head == FM_TREE:
             self.build_tree(counts)

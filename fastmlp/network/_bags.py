@@ -11,6 +11,8 @@ from fastmlp.network._network import Floats, Network
 _LABELS_FOR_GROUPS = 16
 # The changes that all other threads have yet to merge may move a score by about this much.
 _UNMERGED_DRIFT = 1.0
+# Examples with less error than this only sometimes step on the table. Tuned on languages and imdb.
+_LEAST_ERROR = 0.2
 # A head that scores a few outputs copies this many floats of them: the top of the tree, or the
 # most frequent labels. Threads seldom meet on the others.
 _COPIED_FLOATS = 1 << 14
@@ -53,6 +55,5 @@ def bag_runner(network: Network, workers: int) -> BagRunner:
         copied = copied[-count:] if design.head == "tree" else copied[:count]
     elif n_labels >= _LABELS_FOR_GROUPS:
         group = GROUP
-    if workers == 1:
-        return BagRunner(design, network.parameters, group)
-    return BagRunner(design, network.parameters, group, copied, _UNMERGED_DRIFT / (workers - 1))
+    copied, drift = copied if workers > 1 else range(0), _UNMERGED_DRIFT / max(workers - 1, 1)
+    return BagRunner(design, network.parameters, group, copied, drift, _LEAST_ERROR)

@@ -26,16 +26,15 @@ def bag_loss(
 ) -> Node:
     """Return one example's loss. `outputs` has a column for each label.
 
-    The heads "tree" and "negatives" take the one label that was drawn for the step.
+    Every head but "sigmoid" takes the one label that was drawn for the step.
     """
     fractions = np.bincount(bag, minlength=len(inputs.value)) / len(bag)
     scores, columns = Node(fractions[None]) @ inputs @ outputs, np.eye(len(counts))
-    if head == "softmax":
-        repeated = np.ones((len(labels), 1)) @ scores
-        return Sum()(SoftmaxCrossEntropy(labels)(repeated)) * (1 / len(labels))
     if head == "sigmoid":
         return Sum()(SigmoidCrossEntropy([columns[labels].max(axis=0)])(scores))
     (label,) = labels
+    if head == "softmax":
+        return Sum()(SoftmaxCrossEntropy([label])(scores))
     if head == "tree":
         scored, targets = zip(*tree_paths(counts)[label].items(), strict=True)
     else:

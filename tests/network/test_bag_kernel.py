@@ -61,7 +61,7 @@ def check_same(found, expected):
 def test_the_reference_has_the_gradient_of_its_loss(head):
     rng = np.random.default_rng(0)
     values = [rng.normal(size=(N_ROWS, 3)), rng.normal(size=(3, 5))]
-    case = [5, 4, 4, 2, 1], [0, 3, 3, 7], [1, 4] if head in HEADS[:2] else [4], [0, 2, 2]
+    case = [5, 4, 4, 2, 1], [0, 3, 3, 7], [1, 4] if head == "sigmoid" else [4], [0, 2, 2]
     nodes = list(map(Node, values))
     bag_loss(*nodes, head, *case).backward()
     for node, array in zip(nodes, values, strict=True):
@@ -79,7 +79,8 @@ def test_a_step_on_all_outputs(target, head, group, copies, rate):
         rng = np.random.default_rng(seed)
         net, count = network(head, dim, n_labels, rng), max(1, group - seed % 3)
         bags = [rng.integers(N_ROWS, size=rng.integers(1, 45)) for _ in range(count)]
-        labels = [rng.integers(n_labels, size=rng.integers(1, 4)) for _ in range(count)]
+        sizes_of_labels = rng.integers(1, 4 if head == "sigmoid" else 2, count)
+        labels = [rng.integers(n_labels, size=size) for size in sizes_of_labels]
         twin, cases = net.copy(), list(zip(bags, labels, strict=True))
         if head == "sigmoid":
             # It starts with single examples, until one has a low loss, as an empty one does.
@@ -115,6 +116,22 @@ def test_steps_on_listed_outputs(target, head, copies, rate):
             expected = step(twin, [(bag, [label], runner.listed()[1:])], rate)
             assert loss == pytest.approx(expected, rel=1e-4, abs=1e-6)
             check_same(net, twin)
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_small_steps_are_seldom_taken_and_the_same_on_average(target, head):
+    net, case = network(head, 5, 2, np.random.default_rng(4)), examples([[1, 2]], [[0]])
+
+    def change(least_error, seed):
+        twin = net.copy()
+        runner = BagRunner(twin.design, twin.parameters, least_error=least_error)
+        runner.train(case, rows(0), rate=0.05, seed=seed)
+        return (twin.parameters["inputs"] - net.parameters["inputs"])[1]
+
+    changes = np.array([change(3, seed) for seed in range(1500)])
+    assert 0.05 < changes.any(axis=1).mean() < 0.6
+    np.testing.assert_allclose(changes.mean(axis=0), change(0, 0), rtol=0.2)
+    assert np.array_equal(change(0.01, 0), change(0, 0))
 
 
 def draws(head, counts, labels, n_negatives=0):
