@@ -242,7 +242,7 @@ def test_retraining_improves_a_pruned_model_and_leaves_the_first_alone(files, tm
         (b"PK\x03\x04", {}, "zip"),
         (None, {"minCountLabel": 999}, "0 of the 3 labels .* minCountLabel=999"),
         (None, {"minCount": 999}, "no word .* minCount=999"),
-        (None, {"lr": 50_000}, "diverged.* at lr=50000"),
+        (None, {"lr": 1e12}, r"diverged.* at lr=1e\+12"),
         (None, {"lr": 1e30, "loss": "hs", "thread": 2}, r"diverged.* at lr=1e\+30"),
         (None, {"lr": 0}, "lr must be above 0"),
         (None, {"loss": "hinge"}, "loss must be one of"),
