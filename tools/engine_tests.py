@@ -199,7 +199,7 @@ def test_a_recipe_keeps_each_row_once(data, launch, tmp_path, engine, model, kil
 
 @pytest.mark.parametrize("engine", READERS)
 def test_an_engine_reads_the_folders_that_predict_writes(data, launch, tmp_path, engine):
-    # Spark has no codec for Zstandard text without Hadoop's native library.
+    # Whether Spark reads text in Zstandard depends on its version and on Hadoop's native library.
     forms = ["parquet", "gz"] if engine == "spark" else ["parquet", "gz", "zst"]
     for form in forms:
         fastmlp.predict_files(data / "own", data / form, f"{tmp_path}/{form}/", keep={LABEL: LEAST})
