@@ -2,6 +2,7 @@
 
 import _thread
 import codecs
+import errno
 import gzip
 import inspect
 import io
@@ -219,6 +220,24 @@ def test_pretrained_vectors_reach_words_that_the_file_lacks(save):
     assert (model["great"].tolist(), len(model.labels)) == ([1, 0, 0], 2)
     with pytest.raises(ValueError, match="give dim=3"):
         train(path, pretrainedVectors=vectors)
+
+
+def test_pretrained_vectors_may_be_a_fasttext_model(save, tmp_path):
+    text = save(["good great fine\n"] * 20, "text.txt")
+    start = fasttext.train_unsupervised(text, dim=3, bucket=50, t=1, thread=1)
+    start.save_model(vectors := tmp_path / "vectors.bin")
+    model = train(save(["__label__a good\n", "__label__b bad\n"]), dim=3, pretrainedVectors=vectors)
+    np.testing.assert_allclose(model["great"], start["great"], atol=1e-6)
+
+
+def test_a_full_temporary_folder_is_named_with_what_moves_it(files, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: Full())
+    with pytest.raises(OSError, match=r"No space left .* another folder with TMPDIR\)"):
+        train(files[0])
 
 
 def test_retraining_improves_a_pruned_model_and_leaves_the_first_alone(files, tmp_path):

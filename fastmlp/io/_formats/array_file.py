@@ -126,5 +126,7 @@ def row_blocks(array: Any) -> Iterator[slice]:
 
 
 def _explain(error: OSError, folder: str) -> OSError:
-    advice = "for the encoded corpus (choose another folder with cache_dir= or --cache-dir)"
+    # Not every caller has cache_dir, but all use TMPDIR when no folder is given.
+    option = "TMPDIR" if folder == tempfile.gettempdir() else "cache_dir= or --cache-dir"
+    advice = f"for a temporary file (choose another folder with {option})"
     return OSError(error.errno, f"{error.strerror} {advice}", folder)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from fastmlp.io._files.text import PathLike, name_of
 from fastmlp.io._formats.fasttext_model import FastTextFile
 from fastmlp.io._formats.fasttext_text import as_utf8, tokens_of
-from fastmlp.io._formats.vector_files import read_vectors
 from fastmlp.training.fasttext._lines import Lines, Numbers
 
 
@@ -22,7 +21,11 @@ class PretrainedVectors(NamedTuple):
     @classmethod
     def read(cls, path: PathLike, prefix: bytes, dim: int) -> Self:
         """Read a file. Keys that have a space or a NUL, or are labels, could never be looked up."""
-        keys, vectors = read_vectors(path)
+        # Most trainings have no vectors, and need not wait for this import.
+        from fastmlp.embeddings.vectors._opening import open_vectors
+
+        table = open_vectors(path)
+        keys, vectors = map(str, table.index_to_key), table.vectors
         if (found := vectors.shape[1]) != dim:
             raise ValueError(
                 f"the pretrainedVectors in {name_of(path)} have {found} dimensions, and dim is "
