@@ -49,7 +49,7 @@ def step_factors(
 
     `of_hidden` is the loss's gradient at `hidden`, which is the mean of `n_rows`.
     """
-    gain, move = rate * (of_hidden @ of_hidden) / n_rows, rate * (hidden @ hidden)
+    gain, move = rate * float(of_hidden @ of_hidden) / n_rows, rate * float(hidden @ hidden)
     if head in ("softmax", "tree"):
         return _MOST_GAIN / max(gain, _MOST_GAIN), 1
     return _MOST_SUMMED_GAIN / max(gain, _MOST_SUMMED_GAIN), _MOST_MOVE / max(move, _MOST_MOVE)
