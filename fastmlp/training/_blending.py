@@ -2,7 +2,7 @@
 
 These are separate steps. The mixture decides which label wins. Its weights are bounded, so rows
 that cannot be predicted never silence what training taught. Calibration is then one positive factor
-for all the scores, which cannot change their order.
+for all the scores, which cannot change their order. Only soft labels may also shift each class.
 """
 
 from typing import Any, NamedTuple, Self
@@ -23,6 +23,9 @@ _PRIOR_REMOVED = 0.5
 # Calibrating many labels takes long, so mixtures are compared at this factor. With a small one, the
 # mixture with the largest scores would win. Checked on cooking tags and Reuters.
 _MULTI_LABEL_FACTOR = 4
+# Each class is shifted only if that leaves at most this fraction of the loss on soft labels. On a
+# teacher's probabilities for surnames, a smaller gain cost five points of macro-F1.
+_WORTH_SHIFTING = 0.67
 
 
 class Blend(NamedTuple):
@@ -45,6 +48,13 @@ class Blend(NamedTuple):
             shift = (1 - factor) * prior
         else:
             factor, shift = truth.calibration(scores)
+        if truth.is_soft:
+            # The linear model only ranks the classes. So it takes from a class such as "other" the
+            # probability that this has in every text, which a shift of its own gives back.
+            by_class = truth.scaling_by_class(scores)
+            loss = truth.losses(by_class[0] * scores + by_class[1]).sum()
+            if loss < _WORTH_SHIFTING * truth.losses(factor * scores + shift).sum():
+                factor, shift = by_class
         return type(self)(factor * self.network, factor * self.linear, factor * self.offset + shift)
 
 

@@ -22,6 +22,8 @@ _USUAL_FACTOR = 0.6
 _STOPPING_FACTORS = (0.02, 4)
 # What a factor far from 1 costs there, in rows' losses. It matters when there are few rows.
 _STOPPING_PENALTY = 2
+# What a class's shift of 1 costs, in rows' losses. It keeps a rare class's shift near 0.
+_SHIFT_PENALTY = 1
 
 
 def _best_factor(cost: Callable[[np.float32], float]) -> float:
@@ -42,7 +44,7 @@ class Truth:
     """
 
     def __init__(self, targets: Targets, codes: Array) -> None:
-        self.head = targets.head
+        self.head, self.is_soft = targets.head, targets.is_soft
         self.values, weights = targets.of(codes)
         self.weights = np.ones(len(codes))
         if weights is not None:
@@ -52,7 +54,7 @@ class Truth:
             self.values, targets.positive_weights
         )
         self.entropies = np.zeros(len(codes))
-        if targets.is_soft:
+        if self.is_soft:
             each = special.entr(self._wanted)
             if self.head == "sigmoid":
                 each += special.entr((1 - self._wanted).clip(0))
@@ -110,6 +112,26 @@ class Truth:
             )
 
         return _best_factor(cost), 0.0
+
+    def scaling_by_class(self, scores: Array) -> tuple[float, Array]:
+        """Return the factor, and a shift for each output, that give the least loss."""
+        size = 1 / np.sqrt(1 + self.weights @ self._wanted)  # this makes the curvature even
+
+        def cost(point: Array) -> tuple[float, Array]:
+            log_factor, shifts = point[0], (size * point[1:]).astype(np.float32)
+            scaled = np.float32(np.exp(log_factor)) * scores
+            if self.head == "softmax":
+                errors = special.softmax(scaled + shifts, axis=1) - self._wanted
+            else:
+                errors = (special.expit(scaled + shifts) - self._wanted) * self._output_weights
+            loss = self.losses(scaled + shifts).sum() + _SHIFT_PENALTY * np.square(shifts).sum()
+            slopes = size * (self.weights @ errors + 2 * _SHIFT_PENALTY * shifts)
+            return float(loss), np.append(self.weights @ (errors * scaled).sum(axis=1), slopes)
+
+        start = np.append(math.log(_USUAL_FACTOR), np.zeros(len(size)))
+        bounds = [np.log(_FACTORS)] + [(None, None)] * len(size)
+        best = optimize.minimize(cost, start, jac=True, bounds=bounds, tol=1e-4)
+        return float(np.exp(best.x[0])), (size * best.x[1:]).astype(np.float32)
 
     def _factor_and_shift(self, scores: Array) -> tuple[float, float]:
         def cost(point: Array) -> tuple[float, Array]:

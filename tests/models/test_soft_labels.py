@@ -169,3 +169,14 @@ def test_sampled_outputs_learn_distributions():
     plain = model(linear=False, hidden_layer_sizes=[16], dropout=0, input_dropout=0)
     fitted = plain.fit(texts, table[kinds])
     np.testing.assert_allclose(learned(fitted), table, atol=0.15)
+
+
+@pytest.mark.parametrize("n_classes", [5, 40])
+def test_a_common_class_keeps_its_probability_beside_rare_ones(n_classes):
+    rng, numbers = np.random.default_rng(0), np.arange(600) % n_classes
+    texts = [f"class{n} w{rng.integers(50)} v{rng.integers(50)}" for n in [*numbers, *numbers]]
+    table = 0.7 * np.eye(n_classes)[numbers]
+    table[:, 0] += 0.3
+    found = model().fit(texts[:600], table).predict_proba(texts[600:])
+    assert found[numbers > 0, 0].mean() == pytest.approx(0.3, abs=0.1)
+    assert np.mean(found.argmax(axis=1) == numbers) > 0.95
