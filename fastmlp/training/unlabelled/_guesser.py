@@ -31,7 +31,7 @@ Scorer = Callable[[Texts], Array]
 # Neighbours are sought within blocks of at most this many unlabelled texts.
 _BLOCK_TEXTS = 16_000
 # With many classes a block is smaller, so that it has about this many scores.
-_BLOCK_SCORES = 1 << 23
+_BLOCK_SCORES = 1 << 22
 # It is never smaller than this.
 _LEAST_BLOCK = 1000
 
