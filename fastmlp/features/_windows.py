@@ -22,6 +22,7 @@ from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plai
 from fastmlp.io._formats.model_file import check_known
 
 if TYPE_CHECKING:
+    from fastmlp.features._token_features import TokenFeatures
     from fastmlp.pretrained._pieces import PieceTokenizer
 
 Ids = NDArray[np.int32]
@@ -65,10 +66,13 @@ def _as_read(tokens: list[str], splits: Splits) -> list[str]:
 
 
 class Known(NamedTuple):
-    """What the tables have for some tokens: a row of `N_KEYS` for each, and a bag of `pieces`."""
+    """What the tables have for some tokens: a row of `N_KEYS` for each, and weighted `bags`.
+
+    The bags are those of any pretrained pieces, and then those of any features of the user's.
+    """
 
     rows: Ids
-    pieces: Ragged | None
+    bags: list[Ragged]
 
 
 @dataclass(eq=False)
@@ -85,16 +89,18 @@ class WindowFeaturizer:
     by_sentence: bool = True
     pieces: "PieceTokenizer | None" = None  # of a pretrained token table
     splits: Splits = _NO_SPLITS
+    features: "TokenFeatures | None" = None  # the user's own
 
     def __post_init__(self) -> None:
         check_known([self.cutting], (*_INNER_MARKS, STANDARD), "tokenizer")
 
     def with_words(self, tokens: Counter[str]) -> Self:
         """Return a copy with the commonest of these words, and the traits that occur twice."""
-        keys = keys_of(_as_read(list(tokens), self.splits))
+        keys = keys_of(_as_read(list(map(str, tokens)), self.splits))
         counts = np.array(list(tokens.values()))
         words, traits = _commonest(keys[:, :1], counts, 1), _commonest(keys[:, 2:], counts, 2)
-        return replace(self, learned=words, traits=traits)
+        features = self.features and self.features.with_terms_of(tokens)
+        return replace(self, learned=words, traits=traits, features=features)
 
     def tokenizer(self) -> Tokenizer:
         """Return what cuts raw text as the training data were cut."""
@@ -118,12 +124,32 @@ class WindowFeaturizer:
         # The compiled code takes no subclass of list.
         sentences = [own if type(own) is list else list(own) for own in sentences]
         tokens, kinds = number_tokens(sentences, first)
+        bags, tokens = self._feature_bags(tokens), list(map(str, tokens))
+        if self.pieces:
+            pieces = self.pieces.of_words([*tokens, ""])
+            # This weight gives a word's vector about the same length, however many pieces it has.
+            weights = np.repeat(pieces.lengths, pieces.lengths).astype(np.float32) ** -0.5
+            bags.insert(0, pieces._replace(values=weights))
         keys = keys_of(_as_read(tokens, self.splits), self.unicode)
         rows = np.full((len(tokens) + 1, N_KEYS), PADDING, np.int32)
         rows[:-1, 0] = _rows_in(self.learned, keys[:, 0])
         rows[:-1, 1] = _rows_in(self.pretrained, keys[:, 1])
         rows[:-1, 2:] = _rows_in(self.traits, keys[:, 2:])
-        return Known(rows, self.pieces.of_words([*tokens, ""]) if self.pieces else None), kinds
+        return Known(rows, bags), kinds
+
+    def _feature_bags(self, tokens: list[str]) -> list[Ragged]:
+        """Return the rows of the tokens' features and of the padding, if there is that table."""
+        if not self.features:
+            if any(getattr(token, "features", None) for token in tokens):
+                raise ValueError(
+                    "the tokens have features, and the tagger was trained without any; give each "
+                    "token as a string"
+                )
+            return []
+        self.features.check(tokens)
+        offsets, places, weights = self.features.bags(tokens)
+        rows = np.append(places + N_SPECIAL, np.int32(PADDING))
+        return [Ragged(np.append(offsets, len(rows)), rows, np.append(weights, np.float32(1)))]
 
     def entries_at(self, known: Known, chosen: NDArray[np.intp]) -> list[Ragged]:
         """Return each table's entries for the `chosen` among these tokens."""
@@ -134,12 +160,7 @@ class WindowFeaturizer:
         ]
         if len(self.pretrained):
             entries.append(Ragged(None, rows[:, 1].take(chosen)))
-        if known.pieces:
-            pieces = known.pieces.take(chosen)
-            # This weight gives a word's vector about the same length, however many pieces it has.
-            weights = np.repeat(pieces.lengths, pieces.lengths).astype(np.float32) ** -0.5
-            entries.append(pieces._replace(values=weights))
-        return entries
+        return entries + [bags.take(chosen) for bags in known.bags]
 
     def entries(self, inputs: list[list[str]]) -> list[Ragged]:
         """Return each table's entries for the window around each token of these sentences."""
@@ -153,7 +174,11 @@ class WindowFeaturizer:
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
         pieces = self.pieces and self.pieces.to_plain()
-        return fields_to_plain(self) | {"pieces": pieces, "splits": fields_to_plain(self.splits)}
+        plain = fields_to_plain(self) | {"pieces": pieces, "splits": fields_to_plain(self.splits)}
+        # A release that lacks a field refuses the file, so this one is written only if it is used.
+        if features := plain.pop("features"):
+            plain["features"] = fields_to_plain(features)
+        return plain
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Any:
@@ -163,6 +188,10 @@ class WindowFeaturizer:
             from fastmlp.pretrained._pool import splitter_from_plain
 
             plain = plain | {"pieces": splitter_from_plain(plain["pieces"])}
+        if "features" in plain:
+            from fastmlp.features._token_features import TokenFeatures
+
+            plain = plain | {"features": fields_from_plain(TokenFeatures, plain["features"])}
         splits = fields_from_plain(Splits, plain.get("splits", {}))
         return fields_from_plain(cls, plain | {"splits": splits})
 

@@ -36,7 +36,13 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
 
     def read(self, inputs: Any, origin: Origin) -> Sentences:
         """Check a user's sentences."""
-        return read_sentences(inputs, "sentences")
+        sentences = read_sentences(inputs, "sentences")
+        if isinstance(next(chain.from_iterable(sentences), ""), str):
+            return sentences
+        # A service that is only given strings does not load this.
+        from fastmlp.features._token_features import read_features
+
+        return read_features(sentences)
 
     def tokenizer(self) -> Tokenizer:
         """Return what cuts raw text as the training data were cut."""
@@ -108,6 +114,11 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
         self, texts: list[str], n_jobs: int | None = None, min_confidence: float | None = None
     ) -> list[list[Span]]:
         """Return each raw text's spans. If tags do not mark spans, each token is one."""
+        if features := self.featurizer.features:
+            raise ValueError(
+                "the tagger was trained with features of each token, which raw text lacks; to "
+                f"predict, {features.advice()}"
+            )
         least = None if min_confidence is None else check_confidence(min_confidence)
         labels = self.decoder.span_types or self.decoder.classes.tolist()
         tokenizer = self.featurizer.tokenizer()

@@ -14,6 +14,7 @@ from fastmlp.data._labelled import TaggedSentences
 from fastmlp.evaluation._confidence import Goal
 from fastmlp.evaluation._meter import tagging_scores
 from fastmlp.evaluation._tag_judge import TagJudge
+from fastmlp.features._token_features import read_features
 from fastmlp.inference._predictor import Span, Token, tokens_in
 from fastmlp.inference._tag_decoding import Sentences
 from fastmlp.inference._tag_predictor import TagPredictor
@@ -50,7 +51,8 @@ def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer | None = None) 
     if sentences and isinstance(sentences[0], str):
         sentences, tags = _aligned(sentences, tags, tokenizer)
     given = sentences
-    sentences, tags = read_sentences(given, "sentences"), read_sentences(tags, "tags")
+    sentences = read_features(read_sentences(given, "sentences"))
+    tags = read_sentences(tags, "tags")
     if len(sentences) != len(tags):
         raise ValueError(f"there are {len(sentences):,} sentences and {len(tags):,} lists of tags")
     for number, (tokens, own) in enumerate(zip(sentences, tags, strict=True)):
@@ -64,7 +66,7 @@ def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer | None = None) 
     )
     # Tokens that were cut from an annotated text must go on remembering it.
     pairs = zip(given, sentences, strict=True)
-    sentences = [row if isinstance(row, CutText) else plain for row, plain in pairs]
+    sentences = [row if isinstance(row, CutText) and row == own else own for row, own in pairs]
     return sentences, tags
 
 
@@ -156,8 +158,10 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
 
         Parameters
         ----------
-        sentences : iterable of list of str, or of str
+        sentences : iterable of list, or of str
             Each sentence's tokens, or raw texts. Without `tags`, pairs of these and their tags.
+            A token is a string, or a dict of features as CRFsuite takes them, with the token
+            itself under "word": ``{"word": "Ada", "pos": "NNP", "in_gazetteer": True}``.
         tags : iterable of list
             A tag for each token. For a raw text, its spans as ``(start, end, label)``, or in any
             form that `fastmlp.io.read_spans` takes; those that do not fit are reported as there.
@@ -208,8 +212,8 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
 
         Parameters
         ----------
-        sentences : iterable of list of str
-            Each sentence's tokens.
+        sentences : iterable of list
+            Each sentence's tokens, with features if `fit` was given any.
         min_confidence : float, optional
             Give all spans with at least this probability, in place of the likeliest sequence's.
             A low minimum finds more of them, and a high one fewer and surer ones.
@@ -227,8 +231,8 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
 
         Parameters
         ----------
-        sentences : iterable of list of str
-            Each sentence's tokens.
+        sentences : iterable of list
+            Each sentence's tokens, with features if `fit` was given any.
 
         Returns
         -------

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain, groupby, pairwise
 from typing import Any
 
@@ -66,6 +66,33 @@ def _marks_entities(column: list[str]) -> bool:
     # Chunks always outnumber entities, and stand beside them in many files.
     n_tags = sum(map(is_span_tag, column))
     return n_tags > 0.9 * len(column) and not {"B-NP", "I-NP"} & set(column)
+
+
+def feature_choices(given: Any, origin: Mapping[str, Any] | None = None) -> dict[str, str]:
+    """Return the column of each feature, by its name. One that is given no name has its column's.
+
+    If none are `given`, they are those that a model's `origin` remembers.
+    """
+    if given is None:
+        origin = origin or {}
+        pairs = list(
+            zip(origin.get("features", ()), origin.get("feature_columns", ()), strict=True)
+        )
+    elif isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        listed = [given] if isinstance(given, str | int) else given
+        parts = (part.partition("=") for item in listed for part in str(item).split(","))
+        pairs = [(name, column or name) for name, _, column in parts]
+    choices = {str(name).strip(): str(column).strip().lower() for name, column in pairs}
+    if "word" in choices:
+        raise ValueError("a feature cannot be called 'word', which is the token itself")
+    return choices
+
+
+def features_for_origin(choices: dict[str, str]) -> dict[str, list[str]]:
+    """Return the `feature_choices` for a model to remember."""
+    return {"features": [*choices], "feature_columns": [*choices.values()]} if choices else {}
 
 
 class ColumnFile:
@@ -155,6 +182,35 @@ class ColumnFile:
             f"{listed} (0 if the tag comes first), not {column!r}"
         )
 
+    def feature_columns(self, choices: dict[str, str], tag: int | None = None) -> dict[str, int]:
+        """Return the position of each of the `feature_choices`."""
+        places = {}
+        for name, column in choices.items():
+            if column in self.names:
+                places[name] = self.names.index(column)
+            elif column.isdecimal() and int(column) < self.width:
+                places[name] = int(column)
+            else:
+                named = f" ({', '.join(self.names)})" if self.names else ""
+                raise ValueError(
+                    f"{self.name} has no column {column!r} to take a feature from. Its columns are "
+                    f"0 to {self.width - 1}{named}; choose with feature_columns= or "
+                    "--feature-columns"
+                )
+            if places[name] in (self.token, tag):
+                what = "tokens" if places[name] == self.token else "tags that are to be found"
+                raise ValueError(
+                    f"{self.name}: column {column} holds the {what}, so it cannot be a feature"
+                )
+        return places
+
+    def tokens(self, columns: list[list[str]], features: dict[str, int]) -> list[Any]:
+        """Return a sentence's tokens. With `feature_columns`, each is a dict."""
+        if not features:
+            return columns[self.token]
+        names, chosen = ["word", *features], (columns[n] for n in (self.token, *features.values()))
+        return [dict(zip(names, cells, strict=True)) for cells in zip(*chosen, strict=True)]
+
     def is_comment(self, line: str, in_sentence: bool = False) -> bool:
         """Return whether a line is a comment. "#" is a token, unless the line cannot be one."""
         if not line.startswith("#"):
@@ -221,16 +277,20 @@ class ColumnFile:
                 f"({len(tokenless):,} in all)"
             )
 
-    def tagged(self, column: int | str) -> tuple[list[list[str]], list[list[str]]]:
-        """Return the sentences and their tags."""
+    def tagged(
+        self, column: int | str, choices: dict[str, str] | None = None
+    ) -> tuple[list[list[Any]], list[list[str]]]:
+        """Return the sentences and their tags. `choices` come from `feature_choices`."""
         at, sentences, tags = self.tag_column(column), [], []
         if at == self.token == 0:  # The tag comes first.
             self.token = 1
+        features = self.feature_columns(choices or {}, at)
         # The last column is only a default, and another may have been meant.
-        rivals = [n for n in self.span_columns if n != at] if column == -1 else []
+        taken = at, *features.values()
+        rivals = [n for n in self.span_columns if n not in taken] if column == -1 else []
         rival_tags = {n: Counter[str]() for n in rivals}
         for columns in self.sentences(at):
-            sentences.append(columns[self.token])
+            sentences.append(self.tokens(columns, features))
             tags.append(columns[at])
             for n, own in rival_tags.items():
                 own.update(columns[n])
@@ -274,8 +334,13 @@ def looks_tagged(source: Source) -> bool:
 
 
 def read_conll(
-    path: Any, column: int | str = -1, *, encoding: str = "utf-8", errors: str = "strict"
-) -> tuple[list[list[str]], list[list[str]]]:
+    path: Any,
+    column: int | str = -1,
+    *,
+    feature_columns: Any = None,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+) -> tuple[list[list[Any]], list[list[str]]]:
     """Read tagged sentences: a token on each line, and a blank line after each sentence.
 
     Parameters
@@ -286,6 +351,9 @@ def read_conll(
     column : int or str, default=-1
         The tags' column, counted from 0, or its name in a header. In CoNLL-U it may be a field's
         name, such as "xpos", and the default is "upos" unless CoNLL-U Plus adds a last column.
+    feature_columns : int, str, a list of them or dict, optional
+        Columns that a tagger is to see beside each token, by number or by name. A dict such as
+        ``{"pos": 1}``, or the string "pos=1", also gives the feature a name.
     encoding : str, default="utf-8"
         The file's encoding, unless it has a byte order mark.
     errors : {"strict", "replace", "ignore"}, default="strict"
@@ -293,7 +361,9 @@ def read_conll(
 
     Returns
     -------
-    sentences, tags : list of list of str
+    sentences : list of list
+        The tokens. With `feature_columns`, each is a dict of its "word" and its features.
+    tags : list of list of str
 
     Raises
     ------
@@ -308,8 +378,9 @@ def read_conll(
     """
     files, sentences, tags = find_files(path), [], []
     refuse_mixed_splits(files)
+    choices = feature_choices(feature_columns)
     for source in open_files(files, Layout(encoding, errors)):
-        own_sentences, own_tags = ColumnFile(source).tagged(column)
+        own_sentences, own_tags = ColumnFile(source).tagged(column, choices)
         sentences += own_sentences
         tags += own_tags
     return sentences, tags

@@ -16,6 +16,7 @@ from fastmlp._util.memory import aligned_copy
 from fastmlp._util.ragged import Ragged, lengths_of
 from fastmlp.data._labels import label_vector
 from fastmlp.features import _windows
+from fastmlp.features._token_features import FeaturedToken, TokenFeatures, has_features
 from fastmlp.features._windows import N_SPECIAL, PADDING, UNKNOWN, WindowFeaturizer
 from fastmlp.inference._spans import SpanScheme
 from fastmlp.inference._tag_decoding import Sentences, TagEncoder
@@ -51,6 +52,8 @@ Scorer = Callable[[TagPredictor, Sentences, Sentences, int], float]  # the last 
 
 # The width of the embeddings of shapes and affixes.
 _TRAIT_SIZE = 32
+# The width of the embeddings of the user's features.
+_FEATURE_SIZE = 32
 # The tokens that "auto" sees on each side, where they are words.
 _WORD_WINDOW = 2
 # The same where they are letters. Chosen over 2 on made-up Thai, where a word before a name tells
@@ -214,6 +217,10 @@ def _learn_featurizer(
     splits, nothing = splits_of(sentences, tokens), np.zeros(0, np.uint64)
     radius = _radius(settings, splits, tokens)
     featurizer = WindowFeaturizer(radius, nothing, pretrained, nothing, splits=splits)
+    if has_features(tokens):
+        # Such a tagger never reads raw text.
+        featurizer = replace(featurizer, features=TokenFeatures.required_of(tokens))
+        return replace(featurizer.with_words(tokens), cutting=_windows.STANDARD)
     featurizer, standard = featurizer.with_words(tokens), Tokenizer(splits=splits)
     given = set(chain.from_iterable(own for own in sentences if not isinstance(own, CutText)))
     if any(standard.pieces(token) != [token] for token in given):
@@ -239,7 +246,7 @@ def _open_pretrained(settings: TaggerSettings, tokens: Counter[str]) -> _Pretrai
     pretrained = open_embeddings(settings.embeddings)
     if pretrained.pieces:
         return _Pretrained(no_keys, _reduced(pretrained.vectors), pretrained.pieces)
-    needed = list(map(fold, tokens))
+    needed = [fold(str(token)) for token in tokens]
     words, vectors = pretrained.word_table(needed, needed, MAX_WEIGHTS, partial(map, fold))
     keys, order = np.unique(_windows.keys_of(words)[:, 1], return_index=True)
     return _Pretrained(keys, np.pad(3 * vectors[order], ((N_SPECIAL, 0), (0, 0))))
@@ -261,6 +268,8 @@ def _new_network(
     }
     if vectors is not None:
         sizes["vectors"] = len(vectors), vectors.shape[1]
+    if featurizer.features:
+        sizes["features"] = N_SPECIAL + len(featurizer.features.keys), _FEATURE_SIZE
     tables, offset, slots = [], 0, 2 * featurizer.radius + 1
     for name, (n_rows, width) in sizes.items():
         tables.append(Lookup(name, n_rows, width, 0, slots, offset))
@@ -270,13 +279,15 @@ def _new_network(
     hidden = (Layer(w, "relu", dropout=dropout) for w in hidden_widths(settings.hidden_layer_sizes))
     # An embedding is met far less often than a dense weight, so it takes larger steps.
     rates = {"words": 4, "traits": 2, "vectors": 0 if frozen else 1, "transitions": 4}
+    rates |= {"features": 2} if featurizer.features else {}
     head = "crf" if _uses_crf(settings, tags) else "softmax"
     design = Design((first, *hidden, Layer(tags.width)), head, rates=rates)
     parameters = initial_parameters(design, rng)
     if head == "crf":
         parameters["transitions"] = np.where(tags.allowed, 0, _FORBIDDEN).astype(np.float32)
-    for table in tables[:2]:
-        parameters[table.name] = uniform((table.n_rows, table.width), 0.05, rng)
+    for table in tables:
+        if table.name != "vectors":
+            parameters[table.name] = uniform((table.n_rows, table.width), 0.05, rng)
     if vectors is not None:
         parameters["vectors"] = aligned_copy(vectors)
     return Network(replace(design, lookups=tuple(tables)), parameters)
@@ -400,6 +411,8 @@ def fit_tagger(
     rng = np.random.default_rng(draw_seed(settings.random_state))
 
     tokens = Counter(chain(*sentences))
+    if type(next(iter(tokens))) is FeaturedToken and not has_features(tokens):
+        raise ValueError("the tokens are dicts or lists, but none has a feature; give strings")
     keys, vectors, pieces = _open_pretrained(settings, tokens)
     featurizer = replace(_learn_featurizer(settings, sentences, tokens, keys), pieces=pieces)
     network = _new_network(settings, featurizer, vectors, encoder, rng)
