@@ -6,6 +6,10 @@
 #include "compiler.h"
 #include "train/random.h"
 
+/* A cell is left out with at most this chance. That is enough to learn the answer to a row whose category
+ * is new, and a cell has no others to stand in for it, as an n-gram has. */
+#define MOST_CELL_DROPOUT 0.05f
+
 typedef struct {
     fm_bags *bags;
     const fm_terms *terms;
@@ -69,17 +73,66 @@ static int read_for(fm_gram_kind kind, fm_bags *bags, const fm_terms *terms, con
     return fm_read_text(&bags->reader, text, size, kind == FM_CHARACTERS && terms->verbatim);
 }
 
-int fm_add_bag(fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size) {
+typedef struct {
+    uint32_t cell;
+    fm_key_sink sink;
+    void *context;
+} crossing;
+
+static int cross_keys(void *context, const uint32_t *words, size_t count) {
+    const crossing *with = context;
+    uint32_t keys[FM_KEYS_AT_ONCE];
+    for (size_t i = 0; i < count; i++) keys[i] = fm_crossed_key(with->cell, words[i]);
+    return with->sink(with->context, keys, count);
+}
+
+/* Crosses a cell's term with each word of the text that was read. If words are no terms, as in Chinese,
+ * the shortest character n-grams stand for them. */
+static int cross(fm_bags *bags, const fm_terms *terms, fm_key_filter filter, crossing with) {
+    const fm_gram_kind kind = terms->lengths[FM_WORDS].longest ? FM_WORDS : FM_CHARACTERS;
+    const size_t length = terms->lengths[kind].shortest;
+    return fm_gram_keys(&bags->reader, kind, (fm_gram_lengths){length, length}, filter, cross_keys, &with);
+}
+
+static int add_cell_term(destination to, fm_cell_term term, fm_key_filter filter, double kept) {
+    fm_bags *bags = to.bags;
+    uint32_t *ids = room_for(bags, 1);
+    float *values = fm_reserve(&bags->values, (bags->n_entries + 1) * sizeof *values);
+    if (!ids || !values) return -1;
+    if (fm_index_find(ids, &to.terms->index, &term.key, 1)) values[bags->n_entries++] = term.value;
+    if (!(term.crossed > 0)) return 0;
+
+    const size_t begin = bags->n_entries;
+    if (cross(bags, to.terms, filter, (crossing){term.key, count_terms, &to})) return -1;
+    if (weigh(bags, to.terms, begin, kept)) return -1;
+    values = bags->values.data;
+    for (size_t p = begin; p < bags->n_entries; p++) values[p] *= term.crossed;
+    return 0;
+}
+
+static int add_cells(destination to, fm_row row, fm_key_filter filter, double kept) {
+    const uint32_t threshold = (uint32_t)(FM_MIN(to.bags->dropout, MOST_CELL_DROPOUT) * (double)UINT32_MAX);
+    for (size_t column = 0; column < to.terms->columns.count; column++) {
+        if ((uint32_t)fm_random(&to.bags->random) < threshold) continue;
+        fm_cell_term found[FM_MOST_CELL_TERMS];
+        const size_t count = fm_cell_terms(found, &to.terms->columns, row, column);
+        for (size_t i = 0; i < count; i++)
+            if (add_cell_term(to, found[i], filter, kept)) return -1;
+    }
+    return 0;
+}
+
+int fm_add_bag(fm_bags *bags, const fm_terms *terms, fm_row row) {
     destination to = {bags, terms};
-    const double kept = (1 - bags->dropout) * FM_MIN(1, bags->long_text / (double)(size + 1));
+    const double kept = (1 - bags->dropout) * FM_MIN(1, bags->long_text / (double)(row.size + 1));
     const fm_key_filter filter = {(uint32_t)fm_random(&bags->random), (uint32_t)((1 - kept) * UINT32_MAX)};
     for (fm_gram_kind kind = FM_CHARACTERS; kind <= FM_WORDS; kind++) {
         const size_t begin = bags->n_entries;
-        if (read_for(kind, bags, terms, text, size)) return -1;
+        if (read_for(kind, bags, terms, row.text, row.size)) return -1;
         if (fm_gram_keys(&bags->reader, kind, terms->lengths[kind], filter, count_terms, &to)) return -1;
         if (weigh(bags, terms, begin, kept)) return -1;
     }
-    return 0;
+    return add_cells(to, row, filter, kept);
 }
 
 static int keep_keys(void *context, const uint32_t *keys, size_t count) {
@@ -91,11 +144,19 @@ static int keep_keys(void *context, const uint32_t *keys, size_t count) {
     return 0;
 }
 
-int fm_add_keys(fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size) {
+int fm_add_keys(fm_bags *bags, const fm_terms *terms, fm_row row) {
     const fm_key_filter every = {0, 0};
     for (fm_gram_kind kind = FM_CHARACTERS; kind <= FM_WORDS; kind++) {
-        if (read_for(kind, bags, terms, text, size)) return -1;
+        if (read_for(kind, bags, terms, row.text, row.size)) return -1;
         if (fm_gram_keys(&bags->reader, kind, terms->lengths[kind], every, keep_keys, bags)) return -1;
+    }
+    for (size_t column = 0; column < terms->columns.count; column++) {
+        fm_cell_term found[FM_MOST_CELL_TERMS];
+        const size_t count = fm_cell_terms(found, &terms->columns, row, column);
+        for (size_t i = 0; i < count; i++) {
+            if (keep_keys(bags, &found[i].key, 1)) return -1;
+            if (found[i].crossed > 0 && cross(bags, terms, every, (crossing){found[i].key, keep_keys, bags})) return -1;
+        }
     }
     return 0;
 }

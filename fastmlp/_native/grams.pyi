@@ -1,9 +1,17 @@
 from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 LONGEST: int
+CELL_LEVELS: int
+CELL_KEY_MARK: int
+
+class Record(str):
+    cells: bytes
+    names: tuple[str, ...]
+    def __new__(cls, text: str, cells: bytes = b"", names: tuple[str, ...] = ()) -> Self: ...
 
 class Texts:
     @property
@@ -17,6 +25,10 @@ class Texts:
     def of(strings: Iterable[str]) -> Texts: ...
     def __len__(self) -> int: ...
     def strings(self) -> list[str]: ...
+    def rows(self) -> list[str]: ...
+    @property
+    def n_cells(self) -> int: ...
+    def cells(self) -> NDArray[np.uint64]: ...
     def between(self, start: int, stop: int) -> Texts: ...
     def take(self, rows: NDArray[np.int64]) -> Texts: ...
     def hashes(self) -> NDArray[np.uint64]: ...
@@ -32,6 +44,7 @@ class TermTable:
         sublinear: bool,
         norm: str | None,
         verbatim: bool = False,
+        columns: Any = None,
     ) -> None: ...
     def bags(
         self, texts: Texts, dropout: float = 0, long_text: float = ..., seed: int = 0

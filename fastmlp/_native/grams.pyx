@@ -1,4 +1,7 @@
-"""Texts laid end to end, the keys and counts of their n-grams, and their bags of known terms."""
+"""Texts laid end to end, the keys and counts of their n-grams, and their bags of known terms.
+
+A text may have cells beside it, as csrc/grams/cells.h describes.
+"""
 
 import os
 
@@ -18,6 +21,27 @@ from .words cimport copy_to_array, fm_buffer
 
 cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object text)
+
+
+cdef extern from "grams/cells.h" nogil:
+    enum:
+        FM_CELL_BYTES
+        FM_MOST_CELLS
+        FM_CELLS_END
+        FM_CELL_LEVELS
+        FM_CELL_KEY_MARK
+    ctypedef struct fm_row:
+        const uint8_t *text
+        const uint8_t *cells
+        size_t size, n_cells
+    fm_row fm_row_of(const uint8_t *data, size_t size)
+    uint64_t fm_cells_hash(fm_row row)
+    ctypedef struct fm_columns:
+        size_t count
+        const int64_t *starts
+        const double *knots
+        const float *scales
+        const float *crossed
 
 
 cdef extern from "grams/bags.h" nogil:
@@ -45,6 +69,7 @@ cdef extern from "grams/bags.h" nogil:
         fm_gram_lengths lengths[2]
         bint verbatim, sublinear
         int norm
+        fm_columns columns
     ctypedef struct fm_bags:
         fm_gram_reader reader
         uint32_t *counts
@@ -52,8 +77,8 @@ cdef extern from "grams/bags.h" nogil:
         uint64_t random
         fm_buffer ids, values
         size_t n_entries
-    int fm_add_bag(fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size)
-    int fm_add_keys(fm_bags *bags, const fm_terms *terms, const uint8_t *text, size_t size)
+    int fm_add_bag(fm_bags *bags, const fm_terms *terms, fm_row row)
+    int fm_add_keys(fm_bags *bags, const fm_terms *terms, fm_row row)
     void fm_bags_free(fm_bags *bags)
 
 
@@ -71,16 +96,49 @@ cdef extern from "grams/sketches.h" nogil:
     void fm_sketch(uint16_t *sketch, const uint8_t *text, size_t size)
 
 
-ctypedef int (*adder)(fm_bags *, const fm_terms *, const uint8_t *, size_t) noexcept nogil
+ctypedef int (*adder)(fm_bags *, const fm_terms *, fm_row) noexcept nogil
 
 LONGEST = FM_LONGEST_GRAM
+CELL_LEVELS = FM_CELL_LEVELS
+CELL_KEY_MARK = FM_CELL_KEY_MARK
 NORMS = {None: 0, "l1": 1, "l2": 2}
 # A result of more entries than this is not copied out of its scratch.
 cdef size_t MOST_COPIED = 1 << 21
 
 
+class Record(str):
+    """A text with the bytes of its row's `cells`, and their columns' `names` if those are known.
+
+    It goes wherever a string does. Any string that is made from it is only text.
+    """
+
+    __slots__ = ("cells", "names")
+
+    def __new__(cls, text, bytes cells not None=b"", tuple names not None=()):
+        self = str.__new__(cls, text)
+        self.cells, self.names = cells, names
+        return self
+
+
+cdef bytes encoded_row(text):
+    cdef bytes encoded = str.encode(text, "utf-8", "surrogatepass")
+    if type(text) is not Record:
+        return encoded
+    cdef size_t count = len(text.cells) // FM_CELL_BYTES
+    if count > FM_MOST_CELLS or len(text.cells) % FM_CELL_BYTES:
+        raise ValueError(f"a row can have at most {<int>FM_MOST_CELLS:,} whole cells")
+    return b"".join((encoded, text.cells, bytes((count & 255, count >> 8, FM_CELLS_END))))
+
+
+cdef str decoded(fm_row row):
+    return (<const char *>row.text)[:row.size].decode("utf-8", "surrogatepass")
+
+
 cdef class Texts:
-    """UTF-8 texts. Text i is ``data[starts[i]:starts[i + 1]]``, and neither array may change."""
+    """UTF-8 texts. Text i is ``data[starts[i]:starts[i + 1]]``, and neither array may change.
+
+    Those bytes end with the row's cells, if it has any.
+    """
 
     cdef readonly object data, starts
     cdef const uint8_t[::1] raw
@@ -99,11 +157,10 @@ cdef class Texts:
 
     @staticmethod
     def of(strings):
-        """Copy a list of strings."""
+        """Copy a list of strings, with the cells of any that is a `Record`."""
         # An ASCII string is its own UTF-8. Encoding any other by itself leaves no copy inside it.
         cdef list encoded = [
-            text if type(text) is str and PyUnicode_IS_ASCII(text)
-            else str.encode(text, "utf-8", "surrogatepass")
+            text if type(text) is str and PyUnicode_IS_ASCII(text) else encoded_row(text)
             for text in strings
         ]
         cdef Py_ssize_t i, n = len(encoded)
@@ -126,6 +183,9 @@ cdef class Texts:
     cdef inline size_t size_of(self, Py_ssize_t i) noexcept nogil:
         return self.edges[i + 1] - self.edges[i]
 
+    cdef inline fm_row row_of(self, Py_ssize_t i) noexcept nogil:
+        return fm_row_of(self.text_of(i), self.size_of(i))
+
     def __len__(self):
         return self.count
 
@@ -135,11 +195,43 @@ cdef class Texts:
         return self.edges[self.count] - self.edges[0]
 
     def strings(self):
-        """Return the texts as strings."""
-        return [
-            (<const char *>self.text_of(i))[:self.size_of(i)].decode("utf-8", "surrogatepass")
-            for i in range(self.count)
-        ]
+        """Return the texts alone, as strings."""
+        return [decoded(self.row_of(i)) for i in range(self.count)]
+
+    def rows(self):
+        """Undo `of`: return a string for each row, which is a `Record` if it has cells."""
+        cdef list rows = self.strings()
+        cdef fm_row row
+        for i in range(self.count):
+            row = self.row_of(i)
+            if row.n_cells:
+                cells = (<const char *>row.cells)[:row.n_cells * FM_CELL_BYTES]
+                rows[i] = Record(rows[i], cells)
+        return rows
+
+    @property
+    def n_cells(self):
+        """How many cells the first row has."""
+        return self.row_of(0).n_cells if self.count else 0
+
+    cdef check_cells(self, size_t wanted):
+        cdef Py_ssize_t i
+        for i in range(self.count):
+            if self.row_of(i).n_cells != wanted:
+                raise ValueError(
+                    f"the model has {wanted} columns beside its text, and a row has "
+                    f"{self.row_of(i).n_cells}; give every row the same columns"
+                )
+
+    def cells(self):
+        """Return a matrix of the cells' bits, with a row for each text."""
+        cdef size_t width = self.n_cells
+        self.check_cells(width)
+        cdef uint64_t[:, ::1] cells = np.empty((self.count, width), np.uint64)
+        cdef Py_ssize_t i
+        for i in range(self.count if width else 0):
+            memcpy(&cells[i, 0], self.row_of(i).cells, width * FM_CELL_BYTES)
+        return cells.base
 
     def between(self, Py_ssize_t start, Py_ssize_t stop):
         """Return a run of the texts, without copying it."""
@@ -160,29 +252,41 @@ cdef class Texts:
         return Texts(np.asarray(data)[:starts[n]], np.asarray(starts))
 
     def hashes(self):
-        """Return a hash of each text that ignores its spacing, and the case of A to Z."""
+        """Return a hash of each row that ignores its text's spacing, and the case of A to Z."""
         cdef uint64_t[::1] hashes = np.empty(self.count, np.uint64)
         cdef uint64_t mixed, kept
         cdef uint8_t byte
+        cdef fm_row row
         cdef Py_ssize_t i, at
         with nogil:
             for i in range(self.count):
-                mixed = 1
-                for at in range(self.edges[i], self.edges[i + 1]):
+                mixed, row = 1, self.row_of(i)
+                for at in range(self.edges[i], self.edges[i] + <Py_ssize_t>row.size):
                     byte = self.raw[at] + (32 if <uint8_t>(self.raw[at] - 65) < 26 else 0)
                     # A mask skips the spaces, since a branch on them cannot be predicted.
                     kept = -<uint64_t>(byte > 32)
                     mixed ^= kept & (mixed ^ (mixed ^ mixed >> 32 ^ byte) * 0x9E3779B97F4A7C15ULL)
-                hashes[i] = mixed
+                hashes[i] = mixed ^ fm_cells_hash(row)
         return np.asarray(hashes)
 
     def sketches(self):
-        """Return a MinHash sketch of each text, as csrc/grams/sketches.h describes."""
+        """Return a MinHash sketch of each text, as csrc/grams/sketches.h describes.
+
+        Rows with different cells have unlike sketches, however alike their texts are.
+        """
         cdef uint16_t[:, ::1] sketches = np.empty((self.count, FM_SKETCH_SIZE), np.uint16)
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, k
+        cdef fm_row row
+        cdef uint64_t salt
         with nogil:
             for i in range(self.count):
-                fm_sketch(&sketches[i, 0], self.text_of(i), self.size_of(i))
+                row = self.row_of(i)
+                fm_sketch(&sketches[i, 0], row.text, row.size)
+                salt = fm_cells_hash(row)
+                for k in range(FM_SKETCH_SIZE if row.n_cells else 0):
+                    # A used slot is odd, and stays so. Each band has every part of the salt.
+                    if sketches[i, k] or not row.size:
+                        sketches[i, k] = (sketches[i, k] ^ <uint16_t>(salt >> k % 4 * 16)) | 1
         return np.asarray(sketches)
 
 
@@ -228,16 +332,20 @@ cdef class TermTable:
     """Terms, as their keys and weights, and how texts are read. Threads may share it.
 
     `characters` and `words` are the shortest and longest n-grams of each kind, or None. If
-    `verbatim`, character n-grams keep case and line breaks.
+    `verbatim`, character n-grams keep case and line breaks. `columns` has the `starts`, `knots`,
+    `scales` and `crossed` of any columns beside the text.
     """
 
     cdef fm_terms terms
     cdef const float[::1] weights
+    cdef const int64_t[::1] knot_starts
+    cdef const double[::1] knots
+    cdef const float[:, ::1] scales, crossed
     cdef list idle  # scratch, since making it anew would cost more than one text does
 
     def __cinit__(
         self, const uint32_t[::1] keys not None, const float[::1] weights not None,
-        characters, words, bint sublinear, norm, bint verbatim=False,
+        characters, words, bint sublinear, norm, bint verbatim=False, columns=None,
     ):
         if not keys.shape[0] == weights.shape[0] < INT32_MAX:
             raise ValueError("the terms' keys and weights do not agree")
@@ -246,12 +354,29 @@ cdef class TermTable:
         self.terms.lengths[<int>FM_CHARACTERS] = checked(characters)
         self.terms.lengths[<int>FM_WORDS] = checked(words)
         self.terms.norm, self.terms.verbatim = NORMS[norm], verbatim
+        if columns is not None:
+            self.take_columns(columns)
         seed = int.from_bytes(os.urandom(4), "little")
         if fm_index_build(&self.terms.index, &keys[0], keys.shape[0], seed):
             raise MemoryError
 
     def __dealloc__(self):
         fm_index_free(&self.terms.index)
+
+    cdef take_columns(self, columns):
+        starts = np.array(columns.starts)
+        self.knot_starts, self.knots = starts, columns.knots
+        self.scales, self.crossed = columns.scales, columns.crossed
+        if (
+            not columns.scales.shape == columns.crossed.shape == (len(starts) - 1, FM_CELL_LEVELS)
+            or (starts[0], starts[len(starts) - 1]) != (0, len(columns.knots))
+            or (starts[1:] < starts[:len(starts) - 1]).any()
+        ):
+            raise ValueError("the columns' knots and scales do not agree")
+        self.terms.columns = fm_columns(
+            len(starts) - 1, &self.knot_starts[0], &self.knots[0], &self.scales[0, 0],
+            &self.crossed[0, 0],
+        )
 
     cdef _Scratch borrow(self):
         """Return scratch for the caller to put back, unless an error has left it unclean."""
@@ -261,10 +386,12 @@ cdef class TermTable:
         """Return where the entries start that `add` gives for each text."""
         cdef int64_t[::1] starts = np.zeros(texts.count + 1, np.int64)
         cdef Py_ssize_t i
+        if self.terms.columns.count:
+            texts.check_cells(self.terms.columns.count)
         scratch.bags.n_entries, scratch.bags.reader.kernels = 0, active_kernels()
         with nogil:
             for i in range(texts.count):
-                if add(&scratch.bags, &self.terms, texts.text_of(i), texts.size_of(i)):
+                if add(&scratch.bags, &self.terms, texts.row_of(i)):
                     raise MemoryError
                 starts[i + 1] = scratch.bags.n_entries
         return starts.base
@@ -285,7 +412,7 @@ cdef class TermTable:
         return starts, ids, values
 
     def keys_in(self, Texts texts not None):
-        """Return the key of each n-gram, known or not, as often as it occurs."""
+        """Return the key of each term, known or not, as often as it occurs."""
         cdef _Scratch scratch = self.borrow()
         self.add_each(scratch, texts, fm_add_keys)
         keys = taken(&scratch.bags.ids, scratch.bags.n_entries, np.uint32)

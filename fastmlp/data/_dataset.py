@@ -222,10 +222,20 @@ class Dataset:
         """The bytes in the longest text, even if that is left out."""
         return max(run.longest for run in self.runs)
 
+    @cached_property
+    def _first_row(self) -> Texts:
+        return next(run for run in (*self.runs, *self.added) if len(run)).between(0, 1).texts
+
+    @property
+    def n_cells(self) -> int:
+        """The numbers and categories that each row has beside its text."""
+        return self._first_row.n_cells
+
     @property
     def mean_bytes(self) -> float:
-        """About the mean size of a text."""
-        return self._stored[1] / self._stored[0] - _BYTES_BESIDE_A_TEXT
+        """About the mean size of a text, without its cells."""
+        cell_bytes = self._first_row.nbytes - Texts.of(self._first_row.strings()).nbytes
+        return self._stored[1] / self._stored[0] - _BYTES_BESIDE_A_TEXT - cell_bytes
 
     @property
     def text_bytes(self) -> float:

@@ -39,7 +39,7 @@ class LabelledTexts:
         return len(set(map(str, self.answers))) == len(self)
 
     def _listed(self, rows: TextRows) -> Block:
-        return rows.texts.strings(), [self.answers[code] for code in rows.codes.tolist()]
+        return rows.texts.rows(), [self.answers[code] for code in rows.codes.tolist()]
 
     def blocks(self) -> Iterator[Block]:
         """Yield all rows."""

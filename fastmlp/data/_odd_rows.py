@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastmlp._native.grams import Texts
+from fastmlp._util.cells import with_text
 from fastmlp.data._dataset import Dataset, Hashes, TextRows
 from fastmlp.network._labels import Array
 
@@ -59,7 +60,7 @@ def without_odd_rows(data: Dataset, rng: np.random.Generator) -> Dataset:
                 chances = np.where(heavy[places] == rows.hashes, kept_fractions[places], 1)
                 rows = rows.take(np.flatnonzero(rng.random(len(rows)) < chances))
             if rows.longest > longest:
-                texts = Texts.of([text[:longest] for text in rows.texts.strings()])
+                texts = Texts.of([with_text(row, row[:longest]) for row in rows.texts.rows()])
                 rows = replace(rows, texts=texts)
             yield rows
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp._native.grams import TermTable, Texts
+from fastmlp._native.grams import CELL_KEY_MARK, TermTable, Texts
 from fastmlp._native.tokens import FIXED
 from fastmlp._util.ragged import Ragged
 from fastmlp.features._featurizer import TermSet
@@ -22,11 +22,27 @@ Lengths = tuple[int, int] | None  # of the shortest and longest n-grams
 
 
 @dataclass(frozen=True, eq=False)
+class Columns:
+    """The columns beside a text. csrc/grams/cells.h says how their cells become terms.
+
+    Column i has the knots ``knots[starts[i]:starts[i + 1]]``, or none if it has no numbers. Its row
+    of `scales` has the value of its terms at each level, and its row of `crossed` has the norm of
+    their crosses with the words.
+    """
+
+    starts: NDArray[np.int64]
+    knots: NDArray[np.float64]
+    scales: NDArray[np.float32]
+    crossed: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
 class GramFeaturizer:
     """Terms, as the keys that csrc/grams/keys.h defines, and how they are weighted.
 
     A term's value is its count, or with `sublinear` one more than its logarithm, times its weight.
-    The character n-grams and the word n-grams are then each scaled to a `norm` of 1.
+    The character n-grams and the word n-grams are then each scaled to a `norm` of 1. The terms of
+    any `columns` are listed among those, but get their values from the columns alone.
     """
 
     characters: Lengths
@@ -42,12 +58,13 @@ class GramFeaturizer:
     unicode: str = "fixed"
     pool: "Pool | None" = None
     verbatim: bool = False  # whether character n-grams keep case and line breaks
+    columns: Columns | None = None
 
     @cached_property
     def table(self) -> TermTable:
         """The compiled form."""
-        lengths, weights = (self.characters, self.word_lengths), self.weights.astype(np.float32)
-        return TermTable(self.keys, weights, *lengths, self.sublinear, self.norm, self.verbatim)
+        reading = self.characters, self.word_lengths, self.sublinear, self.norm, self.verbatim
+        return TermTable(self.keys, self.weights.astype(np.float32), *reading, self.columns)
 
     @property
     def terms_in_a_text(self) -> float:
@@ -64,7 +81,11 @@ class GramFeaturizer:
         by_rank = 1 / np.arange(1, len(self.keys) + 1)
         fractions = by_rank if self.shares is None else self.shares
         nbytes = np.full(len(self.keys), self.keys.itemsize + self.weights.itemsize)
-        return [TermSet(self.weights, fractions, nbytes, self.norm, self.keys & 1)]
+        kinds = self.keys & 1
+        if self.columns:
+            # Cells have no part in the words' norm. The few phrases with such a key do no harm.
+            kinds[self.keys & CELL_KEY_MARK == CELL_KEY_MARK] = 2
+        return [TermSet(self.weights, fractions, nbytes, self.norm, kinds)]
 
     def keeping(self, kept: list[Array]) -> Self:
         """Return a featurizer of the listed terms, which only predicts."""
@@ -80,7 +101,11 @@ class GramFeaturizer:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        return fields_to_plain(self) | {"pool": self.pool and self.pool.to_plain()}
+        plain = fields_to_plain(self) | {"pool": self.pool and self.pool.to_plain()}
+        # A release that lacks a field refuses the file, so this one is written only if it is used.
+        if columns := plain.pop("columns"):
+            plain["columns"] = fields_to_plain(columns)
+        return plain
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Any:
@@ -90,6 +115,8 @@ class GramFeaturizer:
             from fastmlp.pretrained._pool import Pool
 
             plain = plain | {"pool": Pool.from_plain(plain["pool"])}
+        if "columns" in plain:
+            plain = plain | {"columns": fields_from_plain(Columns, plain["columns"])}
         featurizer = fields_from_plain(cls, plain)
         featurizer.table  # noqa: B018  (checks the parts, and is then shared by forked processes)
         return featurizer

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from fastmlp._native.grams import Texts
 from fastmlp._native.linear import LANES
+from fastmlp._util.cells import with_text
 from fastmlp._util.ragged import Ragged
 from fastmlp._util.threads import run_slices
 from fastmlp.data._dataset import Dataset, TextRows
@@ -93,7 +94,8 @@ def _trial(rows: TextRows, targets: Targets, size: int) -> tuple[TextRows, Targe
     if targets.head == "softmax" and targets.is_soft:
         values = values / values.sum(axis=1, keepdims=True)
     some = rows.take(order)
-    some = replace(some, texts=Texts.of([text[:_LONGEST] for text in some.texts.strings()]))
+    cut = [with_text(row, row[:_LONGEST]) for row in some.texts.rows()]
+    some = replace(some, texts=Texts.of(cut))
     return some, Targets(targets.head, len(outputs), values)
 
 
@@ -164,6 +166,22 @@ def _best_rival(
             if n_texts > _FAR_MORE * len(second[0]):
                 is_sure &= means > _LASTING_LEAD * earlier
     return rivals[int(np.argmax(np.where(is_sure, means, 0)))] if is_sure.any() else usual
+
+
+def likely_better(
+    data: Dataset,
+    targets: Targets,
+    usual: GramFeaturizer,
+    rivals: list[GramFeaturizer],
+    workers: int,
+) -> Array:
+    """Return which rivals lower the `usual` loss by more than a standard error."""
+    some, answers = _trial(data.sample(_SAMPLE_BYTES), targets, _SECOND_SIZE)
+    if len(some) < _LEAST_ROWS or answers.are_alike(np.arange(len(some), dtype=np.int32)):
+        return np.zeros(len(rivals), bool)
+    losses = _trial_losses(some, answers, [usual, *rivals], workers)
+    gains = losses[0] - losses[1:]
+    return np.asarray(gains.mean(axis=1) > gains.std(axis=1) / np.sqrt(len(some)))
 
 
 def _does_as_well(

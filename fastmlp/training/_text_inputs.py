@@ -24,6 +24,7 @@ from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddin
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._tfidf.counting import idf
 from fastmlp.training import _term_choice
+from fastmlp.training._column_choice import with_columns
 from fastmlp.training._gram_choice import choose_grams, grams_of, has_long_runs
 from fastmlp.training._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
 
@@ -120,6 +121,7 @@ def _is_unspaced(texts: Texts) -> bool:
 
 def _first_terms(reader: GramFeaturizer, most: int, problem: Problem) -> GramFeaturizer:
     data, size = problem.data, sample_bytes(problem.targets)
+    reader = with_columns(reader, problem.training, problem.targets, problem.plan.workers)
     keys, fractions = _term_choice.new_terms(reader, data, size, len(data), most, problem.plan)
     if not len(keys):
         raise ValueError(f"the {len(problem.data):,} texts hold no words to learn from")
@@ -214,7 +216,12 @@ def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
     reader = GramFeaturizer(characters, None if characters else words, norm="l1" if mean else None)
     dim = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
     most = count_or("max_features", settings.max_features, MAX_WEIGHTS // dim, 2)
-    keys, known = _first_terms(reader, most, problem).keys, np.zeros((0, dim), np.float32)
+    reader = _first_terms(reader, most, problem)
+    if reader.columns and settings.freeze_embeddings:
+        raise ValueError(
+            "columns beside the text need vectors of their own, which cannot be frozen"
+        )
+    keys, known = reader.keys, np.zeros((0, dim), np.float32)
     if settings.embeddings is not None:
         found, known = open_embeddings(settings.embeddings).word_table(
             keys.tolist(),
