@@ -19,6 +19,13 @@ def column_names(value: Any) -> list[Any]:
     return list(value.column_names if hasattr(type(value), "column_names") else value.columns)
 
 
+def find_columns(names: list[Any], wanted: list[str]) -> list[Any]:
+    """Return the name that matches each wanted one, in any case if need be, or else None."""
+    by_name = {str(name).strip().casefold(): name for name in names}
+    by_name |= {str(name): name for name in names}
+    return [by_name.get(name, by_name.get(name.casefold())) for name in wanted]
+
+
 def python_values(column: Any) -> Iterable[Any]:
     """Return something that iterates as Python's own strings, numbers and lists."""
     # pyarrow yields wrappers, and polars a Series for each list.

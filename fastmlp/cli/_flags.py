@@ -37,6 +37,12 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_feature_argument(parser: argparse.ArgumentParser) -> None:
+    """Add the argument that says which columns of a CoNLL file a tagger sees."""
+    about = "CoNLL columns that a tagger sees beside each token, such as 1, upos,feats or pos=1"
+    parser.add_argument("--feature-columns", action="append", metavar="N", help=about)
+
+
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that say how to read labelled data, and where to report."""
     add_table_arguments(parser)
@@ -47,6 +53,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--column", metavar="N", help="the tags' column in a CoNLL file, from 0, or a CoNLL-U field"
     )
+    add_feature_argument(parser)
     about = "what spans' offsets count: characters, utf-16 or utf-8; add -lf if CR LF counts as one"
     add("--offsets", metavar="UNIT", help=about)
     add("--report", metavar="FILE", help="also write the report as an HTML page")

@@ -8,7 +8,7 @@ from typing import Any
 
 from fastmlp import workflows
 from fastmlp._util.display import printable, reading_lines
-from fastmlp.cli._flags import add_table_arguments, options_of
+from fastmlp.cli._flags import add_feature_argument, add_table_arguments, options_of
 from fastmlp.cli._output import is_stdout, show
 
 
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "a text a line; a table; or a token a line (default: by the file)"
     add("--format", choices=["lines", "table", "conll"], help=about)
     add_table_arguments(parser)
+    add_feature_argument(parser)
     about = "give the K likeliest labels and their probabilities"
     add("-k", "--top-k", type=int, metavar="K", help=about)
     about = "leave out labels and spans that have a lower probability"

@@ -54,6 +54,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--task", choices=["classify", "regress", "tag"], help="default: inferred from the data")
     add_data_arguments(parser)
     add("--weight", metavar="COLUMN", help="the column with each text's weight in training")
+    for flag, what in (("--numeric", "numbers"), ("--categorical", "categories")):
+        about = f"a column of {what} to learn from beside the text; repeat it, or use commas"
+        add(flag, action="append", metavar="COLUMN", help=about)
     add("--encoding", default="utf-8", help="of the data (default: utf-8)")
     about = "texts without labels to learn from too: lines, or tables with the same text columns"
     add("--unlabeled", nargs="+", action="extend", metavar="FILE", help=about)

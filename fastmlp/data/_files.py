@@ -34,7 +34,8 @@ def store(
 def origin_of(answers: Answers) -> dict[str, Any]:
     """Return how the files were read, for a model to remember."""
     header = answers.header
-    return {"text": header.texts, "label": header.labels, "separator": answers.separator}
+    origin = {"text": header.texts, "label": header.labels, "separator": answers.separator}
+    return origin | header.beside.for_origin()
 
 
 def _refuse_mixed_kinds(column: list[Any], places: list[str]) -> None:

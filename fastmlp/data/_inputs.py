@@ -1,18 +1,14 @@
 """Checks the texts and sentences that a user gives."""
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from fastmlp._native.grams import Texts
-from fastmlp._util.frames import column_names, column_values, is_frame, python_values
+from fastmlp._util.frames import column_names, column_values, find_columns, is_frame, python_values
 
 Origin = Mapping[str, Any] | None  # how a model's training data were read; None in a new fit
-
-# A column is taken to be `y` itself if this many first rows are equal.
-_COMPARED_ROWS = 200
 
 
 def as_rows(items: Any, name: str, example: str) -> list[Any]:
@@ -22,15 +18,17 @@ def as_rows(items: Any, name: str, example: str) -> list[Any]:
     return list(python_values(items))
 
 
+def _has_cells(origin: Origin) -> bool:
+    """Return whether a model has numeric or categorical columns beside its text."""
+    return bool(origin and (origin.get("numeric") or origin.get("categorical")))
+
+
 def _text_columns(frame: Any, origin: Origin) -> list[Any]:
     """Return the frame's columns that the model was trained on, or in a new fit all of them."""
     columns = column_names(frame)
     if len(set(map(str, columns))) < len(columns):
         raise ValueError("the data frame has two columns of one name")
-    by_name = {str(name).strip().casefold(): name for name in columns}
-    by_name |= {str(name): name for name in columns}
-    wanted = (origin or {}).get("text", ())
-    found = [by_name.get(name, by_name.get(name.casefold())) for name in wanted]
+    found = find_columns(columns, wanted := (origin or {}).get("text", []))
     if any(name is not None for name in found):
         if None in found:
             raise ValueError(
@@ -59,7 +57,15 @@ def _joined_columns(frame: Any, origin: Origin) -> list[str]:
 
 
 def read_texts(texts: Any, name: str = "texts", origin: Origin = None) -> list[str]:
-    """Return a list of strings. A frame's columns are joined: those of `origin`, or else all."""
+    """Return a list of strings. A frame's columns are joined: those of `origin`, or else all.
+
+    If `origin` also has numeric or categorical columns, each string is a `Record` with its cells.
+    """
+    if origin and _has_cells(origin):
+        # The service of a model without such columns does not load this.
+        from fastmlp.data._frames import read_records
+
+        return read_records(texts, name, origin)
     if is_frame(texts):
         return _joined_columns(texts, origin)
     rows = as_rows(texts, name, '["one text", "another"] or a table\'s column')
@@ -72,7 +78,7 @@ def read_texts(texts: Any, name: str = "texts", origin: Origin = None) -> list[s
 
 def read_batch(texts: Any, origin: Origin) -> list[str] | Texts:
     """Do as `read_texts` does, but leave texts that Arrow holds as UTF-8, and make no strings."""
-    if not isinstance(texts, list | tuple):
+    if not (isinstance(texts, list | tuple) or _has_cells(origin)):
         # A service that is only given lists does not load this.
         from fastmlp._util.arrow_texts import arrow_strings, as_texts, joined_texts
 
@@ -82,6 +88,15 @@ def read_batch(texts: Any, origin: Origin) -> list[str] | Texts:
         if arrays and all(array is not None and not array.null_count for array in arrays):
             return as_texts(arrays[0]) if names is None else joined_texts(arrays)
     return read_texts(texts, origin=origin)
+
+
+def read_one(text: Any, origin: Origin) -> str:
+    """Return one text. A model with columns beside its text takes one row that has them."""
+    if not _has_cells(origin):
+        return read_texts([text])[0]
+    if len(rows := read_texts(text, "text", origin)) != 1:
+        raise ValueError(f"give one row, not {len(rows):,}")
+    return rows[0]
 
 
 def read_sentences(rows: Any, name: str) -> list[list[Any]]:
@@ -99,13 +114,11 @@ def read_pairs(
 ) -> tuple[list[str], Any]:
     """Return texts, and a list or array with an answer for each."""
     y = y if hasattr(y, "shape") else as_rows(y, y_name, '["good", "bad"]')
-    if is_frame(texts) and origin is None and len(getattr(y, "shape", [0])) == 1:
-        first = list(islice(y, _COMPARED_ROWS))
-        for column in (
-            _text_columns(texts, None) if all(isinstance(own, str) for own in first) else ()
-        ):
-            if first == list(column_values(texts[column][:_COMPARED_ROWS])):
-                raise ValueError(f"the column {column!r} of {name} is {y_name}; give only the text")
+    if is_frame(texts) and origin is None:
+        from fastmlp.data._frames import origin_of_frame, refuse_answers
+
+        origin = origin_of_frame(texts)
+        refuse_answers(texts, y, name, y_name)
     texts = read_texts(texts, name, origin)
     shape = y.shape if hasattr(y, "shape") else (len(y),)
     if not texts or shape[:1] != (len(texts),):

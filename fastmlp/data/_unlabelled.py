@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._util.cells import ColumnNames
 from fastmlp._util.display import progress_bar
 from fastmlp.data._dataset import TextRows
 from fastmlp.data._splits import CopyFinder
 from fastmlp.io._files.paths import InputFile, open_files
 from fastmlp.io._files.source import Layout, suffix_of
+from fastmlp.io._tables.beside import Beside
 from fastmlp.io._tables.columns import Remembered
 from fastmlp.io._tables.unlabelled import Unlabelled
 
@@ -42,6 +44,7 @@ def read_unlabelled(
     The `layout` describes the `labelled` files. Files of another kind only share their encoding.
     """
     suffixes = {suffix_of(file.name) for file in labelled}
+    beside = Beside.remembered(ColumnNames.of(origin))
     parts, readings = [without_answers([])], list[str]()
     with progress_bar(shown, "reading", unit="texts") as advance:
         for file in files:
@@ -51,7 +54,7 @@ def read_unlabelled(
                 else Layout(layout.encoding, layout.errors)
             )
             for source in open_files([file], own):
-                opened = Unlabelled(source, None, Remembered(origin.get("text", ())))
+                opened = Unlabelled(source, None, Remembered(origin.get("text", ())), beside=beside)
                 readings.extend(filter(None, [opened.reading]))
                 for texts, _ in opened.batches:
                     parts.append(without_answers(texts))

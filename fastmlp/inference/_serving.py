@@ -5,7 +5,7 @@ from typing import Any, Self
 from fastmlp._util.checks import check_choice, check_flag, check_integer
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.public import public
-from fastmlp.data._inputs import read_texts
+from fastmlp.data._inputs import read_one
 from fastmlp.inference._predictor import BasePredictor, NetworkPredictor, Span, Token, tokens_in
 from fastmlp.inference._predictor_file import load_predictor, restore, to_plain
 from fastmlp.io._files.text import PathLike
@@ -115,7 +115,8 @@ class Predictor:
         Parameters
         ----------
         inputs : iterable of str, or of list of str
-            Texts, or for a tagger each sentence's tokens.
+            Texts, or for a tagger each sentence's tokens. A model with columns beside its text
+            takes a data frame, a dict of columns, a list of dicts, or a dict for one row.
         min_confidence : float or dict, optional
             As a classifier's or tagger's ``predict`` takes it.
 
@@ -132,7 +133,7 @@ class Predictor:
         Parameters
         ----------
         texts : iterable of str, or of list of str
-            Texts, or for a tagger each sentence's tokens.
+            As `predict` takes them.
 
         Returns
         -------
@@ -147,7 +148,7 @@ class Predictor:
         Parameters
         ----------
         texts : iterable of str
-            The texts.
+            As `predict` takes them.
         k : int, default=3
             How many labels, at most.
 
@@ -159,24 +160,24 @@ class Predictor:
         return self.model.ranked(self._read(texts), check_integer("k", k, 1), self.n_jobs)
 
     def explain(
-        self, text: str, label: Any = None, top: int = 10, *, target: int | None = None
+        self, text: Any, label: Any = None, top: int = 10, *, target: int | None = None
     ) -> list[tuple[str, float]]:
         """Find the words that moved a classifier's or regressor's prediction most.
 
         Parameters
         ----------
-        text : str
-            One text.
+        text : str or dict
+            One text, or one row if the model has columns beside its text.
         label, top, target : optional
             As that model's ``explain`` takes them.
 
         Returns
         -------
         list of (str, float)
-            Each word and its effect. The largest comes first.
+            Each word, or column as "[name]", and its effect. The largest comes first.
         """
         which = label if target is None else target
-        return self.model.explain(read_texts([text])[0], which, top, self.n_jobs)
+        return self.model.explain(read_one(text, self.origin_), which, top, self.n_jobs)
 
     def tokenize(self, text: str) -> list[list[Token]]:
         """Cut a raw text as a tagger's `extract` does.

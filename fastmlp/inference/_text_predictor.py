@@ -124,8 +124,9 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
     def _effects(
         self, text: str, measure: Callable[[Array], Array], top: int, n_jobs: Any
     ) -> Ranking:
-        """Return the words whose removal changes `measure` of the scores most, and the changes."""
+        """Return the words and cells whose removal changes `measure` most, and the changes."""
         # A service that never explains does not load the vectorizers' code.
+        from fastmlp._util.cells import with_text, without_each_cell
         from fastmlp.text._tfidf.analysis import fold
 
         top, characters = check_integer("top", top, 1), CHARACTERS[self.featurizer.unicode]
@@ -134,11 +135,13 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
             found.setdefault(fold(text[start:end], characters), []).append((start, end))
         words, most = list(found), max(top, _EXPLAIN_CHARACTERS // (len(text) + 1))
         if len(words) > most:
-            alone = self.filled(measure, [*words, ""], n_jobs)
+            alone = self.filled(measure, [with_text(text, own) for own in (*words, "")], n_jobs)
             promise = np.abs(alone[:-1] - alone[-1]) * np.log([1 + len(found[w]) for w in words])
             words = [words[n] for n in np.argsort(-promise)[:most]]
-        values = self.filled(measure, [text, *(_without(text, found[w]) for w in words)], n_jobs)
-        changes = zip(words, (values[0] - values[1:]).tolist(), strict=True)
+        lacking = {word: with_text(text, _without(text, found[word])) for word in words}
+        lacking |= {f"[{name}]": row for name, row in without_each_cell(text).items()}
+        values = self.filled(measure, [text, *lacking.values()], n_jobs)
+        changes = zip(lacking, (values[0] - values[1:]).tolist(), strict=True)
         return sorted((pair for pair in changes if pair[1]), key=lambda pair: -abs(pair[1]))[:top]
 
 

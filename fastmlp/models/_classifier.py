@@ -245,13 +245,14 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         # With one label a text, the micro-averaged F1 is the accuracy.
         return meter.overall(undefined=1.0).f1
 
-    def explain(self, text: str, label: Any = None, top: int = 10) -> list[tuple[str, float]]:
+    def explain(self, text: Any, label: Any = None, top: int = 10) -> list[tuple[str, float]]:
         """Find the words that moved a prediction most.
 
         Parameters
         ----------
-        text : str
-            One text.
+        text : str or dict
+            One text, or one row if the model has columns beside its text. Those are listed among
+            the words, as "[name]".
         label : optional
             The label to explain. By default, the likeliest.
         top : int, default=10

@@ -109,13 +109,14 @@ class TextRegressor(RegressorMixin, TextModel[ValuePredictor]):  # type: ignore[
         y = in_fitted_order(y, self._fitted().decoder)
         return float(super().score(texts, as_numbers(y), sample_weight))
 
-    def explain(self, text: str, target: int = 0, top: int = 10) -> list[tuple[str, float]]:
+    def explain(self, text: Any, target: int = 0, top: int = 10) -> list[tuple[str, float]]:
         """Find the words that moved a prediction most.
 
         Parameters
         ----------
-        text : str
-            One text.
+        text : str or dict
+            One text, or one row if the model has columns beside its text. Those are listed among
+            the words, as "[name]".
         target : int, default=0
             Which target, if there are several.
         top : int, default=10

@@ -8,10 +8,10 @@ import numpy as np
 
 from fastmlp._util.checks import check_flag, check_real
 from fastmlp._util.cores import count_jobs
-from fastmlp._util.frames import column_names
 from fastmlp._util.signals import exclusively
 from fastmlp.data import _files
 from fastmlp.data._dataset import Dataset, TextRows
+from fastmlp.data._frames import origin_of_frame
 from fastmlp.data._inputs import Origin, read_pairs, read_texts
 from fastmlp.data._labelled import LabelledTexts
 from fastmlp.data._matrices import read_weights
@@ -26,6 +26,7 @@ from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plai
 from fastmlp.io._labels.answers import Answers
 from fastmlp.io._labels.inputs import labeled_inputs
 from fastmlp.io._labels.reading import LabeledReader
+from fastmlp.io._tables.beside import Beside
 from fastmlp.io._tables.columns import Choice
 from fastmlp.models._model import TaskModel
 from fastmlp.network._labels import Array
@@ -54,8 +55,7 @@ class ParsedAnswers(Protocol):
 
 def _columns_of(texts: Any) -> dict[str, Any]:
     """Return the attribute by which a model remembers a data frame's columns, if this is one."""
-    columns = list(map(str, column_names(texts)))
-    return {"origin_": {"text": columns}} if columns else {}
+    return {"origin_": origin} if (origin := origin_of_frame(texts)) else {}
 
 
 @dataclass(repr=False, eq=False)
@@ -170,7 +170,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
         Parameters
         ----------
         texts : iterable of str, or data frame
-            The texts. A frame's columns are joined, and later frames must have them too.
+            The texts. A frame's string columns are joined, and its numeric, boolean and
+            categorical ones are learned beside them. Later rows must have all of these too.
         y : array-like
             Their targets; see the class.
         sample_weight : array-like of shape (n_texts,), optional
@@ -202,6 +203,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
         label: Choice = None,
         *,
         weight: str | int | None = None,
+        numeric: Choice = None,
+        categorical: Choice = None,
         label_separator: str | None = None,
         encoding: str = "utf-8",
         errors: str = "strict",
@@ -224,6 +227,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
             As in `fastmlp.io.read_labeled`.
         weight : str or int, optional
             The column with each text's weight, as `sample_weight` in `fit`.
+        numeric, categorical : str, int or a list of them, optional
+            Columns of numbers and of categories to learn from beside the text. No others are read.
         encoding, errors, delimiter, header, quotechar, table : optional
             As in `fastmlp.io.read_labeled`.
         cache_dir : str or path-like, optional
@@ -239,16 +244,19 @@ class TextModel(TaskModel[Fitted], TextSettings):
         self
         """
         layout = Layout(encoding, errors, delimiter, header, quotechar, table)
-        inputs = labeled_inputs(path, layout)
-        reader = LabeledReader(inputs, text, label, label_separator, weight, self._soft_labels())
+        inputs, beside = labeled_inputs(path, layout), Beside(numeric, categorical)
+        soft_labels = self._soft_labels()
+        reader = LabeledReader(inputs, text, label, label_separator, weight, soft_labels, beside)
         pool_files = None if unlabeled is None else find_files(unlabeled)
         with exclusively(self, "fit_file"):
-            held, rng = self._read_validation(X_val, y_val), self._rng()
+            # A mistake in X_val shows early, unless the files must first name its columns.
+            held, rng = None if beside.every else self._read_validation(X_val, y_val), self._rng()
             shown = None if check_flag("verbose", self.verbose) else False
             data = _files.store(reader, rng, cache_dir, shown)
             y, weights = _files.by_code(self._from_file(reader.answers), reader)
             answers = self._parse(y, "y", data.counts, weights)
             origin, pool = _files.origin_of(reader.answers), None
+            held = held or self._read_validation(X_val, y_val, origin)
             if pool_files is not None:
                 pool = read_unlabelled(pool_files, find_files(path), layout, origin, shown)[0]
             self._fit(data, answers, held, pool, rng, origin_=origin)

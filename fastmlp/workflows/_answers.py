@@ -71,7 +71,7 @@ def kept_labels(model: Any, keep: Any) -> dict[int, float]:
 
 
 def _strings(inputs: Any) -> list[Any]:
-    return inputs.strings() if isinstance(inputs, Texts) else list(inputs)
+    return inputs.rows() if isinstance(inputs, Texts) else list(inputs)
 
 
 def _taken(inputs: Any, kept: list[int] | None) -> Any:
@@ -247,10 +247,12 @@ class TokenAnswerer(Answerer):
         return {"tags": self.model.classes[:1].tolist()}
 
     def _cells(self, inputs: Any) -> Answered:
-        return Answered(None, [list(self.model.predict(inputs, self.workers, self.min_confidence))])
+        sentences = self.model.read(inputs, None)
+        return Answered(None, [self.model.predict(sentences, self.workers, self.min_confidence)])
 
-    def _answer(self, given: list[str], cells: list[Any]) -> Answer:
-        pairs = zip(given, cells[0], strict=True)
+    def _answer(self, given: list[Any], cells: list[Any]) -> Answer:
+        words = (token["word"] if isinstance(token, dict) else token for token in given)
+        pairs = zip(words, cells[0], strict=True)
         lines = [[token, "" if tag is None else tag] for token, tag in pairs]
         return Answer({"tokens": given, "tags": cells[0]}, [*lines, []])
 

@@ -60,6 +60,7 @@ def evaluate(
     label: Choice = None,
     label_separator: str | None = None,
     column: int | str | None = None,
+    feature_columns: Any = None,
     offsets: str | None = None,
     encoding: str = "utf-8",
     errors: str = "strict",
@@ -84,7 +85,7 @@ def evaluate(
         A fitted text model or tagger, or a file with one or with a fastText classifier.
     data : str, path-like or a list of them
         Files, folders or globs, as `train` takes them.
-    text, label, label_separator, column : optional
+    text, label, label_separator, column, feature_columns : optional
         As in `train`. By default, as the model's training data had them.
     offsets, encoding, errors, delimiter, header, quotechar, table : optional
         As in `train`.
@@ -111,6 +112,7 @@ def evaluate(
     if isinstance(decoder := getattr(predictor, "decoder", None), LabelEncoder):
         soft_labels = attributes.get("soft_labels", "auto")
         options = replace(options, soft_labels=soft_labels, known=decoder)
+    options = replace(options, feature_columns=feature_columns)
     tokenizer = predictor.tokenizer() if predictor.offers("tokenizer") else None
     reader = DataReader(files, options, attributes.get("origin_", {}), progress)
     found = reader.read(predictor.task, tokenizer)

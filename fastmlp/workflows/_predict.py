@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
+from fastmlp._util.cells import ColumnNames
 from fastmlp._util.checks import check_choice, check_flag, check_integer
 from fastmlp._util.cores import count_workers
 from fastmlp._util.display import progress_bar
@@ -14,6 +15,7 @@ from fastmlp.evaluation._confidence import Abstention
 from fastmlp.inference._predictor import BasePredictor
 from fastmlp.inference._predictor_file import SETTINGS, load_predictor
 from fastmlp.inference._serving import Predictor
+from fastmlp.io._annotations.conll import feature_choices
 from fastmlp.io._files.output_folder import Counts
 from fastmlp.io._files.paths import InputFile, check_outputs, find_files, open_files, part_of
 from fastmlp.io._files.replace import STDOUT, replacing
@@ -21,6 +23,7 @@ from fastmlp.io._files.source import BadRow, BadRows, Layout
 from fastmlp.io._files.text import COMPRESSED_SUFFIXES, PathLike, is_regular
 from fastmlp.io._formats.fasttext_model import fasttext_kind
 from fastmlp.io._formats.model_file import is_model_file, saved_class_name
+from fastmlp.io._tables.beside import Beside
 from fastmlp.io._tables.columns import Choice, Remembered
 from fastmlp.io._tables.json_lines import NameTaken
 from fastmlp.io._tables.opening import format_of
@@ -51,6 +54,7 @@ def _scoring(
     *,
     format: str | None = None,
     text: Choice = None,
+    feature_columns: Any = None,
     top_k: int | None = None,
     min_confidence: float | None = None,
     explain: bool = False,
@@ -70,6 +74,7 @@ def _scoring(
         ("keep= (--keep)", "likeliest", keep is not None),
         ("explain= (--explain)", "explain", explain),
         ("format='conll' (--format conll)", "tokenizer", format == "conll"),
+        ("feature_columns= (--feature-columns)", "tokenizer", feature_columns is not None),
     ):
         if is_given and not predictor.offers(method):
             raise ValueError(f"{option} does not apply to a {predictor.kind}")
@@ -89,7 +94,8 @@ def _scoring(
     answerers = ANSWERERS[predictor.task](*options), TokenAnswerer(*options)
     columns = Remembered(origin.get("text", [])) if text is None else text
     skip = check_flag("skip_bad_rows", skip_bad_rows)
-    return Scoring(*answerers, Layout(**layout), format, columns, prefix, skip), path
+    others = Beside.remembered(ColumnNames.of(origin)), feature_choices(feature_columns, origin)
+    return Scoring(*answerers, Layout(**layout), format, columns, prefix, skip, *others), path
 
 
 def predictions(
@@ -187,6 +193,7 @@ def predict_files(
     output_format: str | None = None,
     format: str | None = None,
     text: Choice = None,
+    feature_columns: Any = None,
     encoding: str = "utf-8",
     errors: str = "strict",
     delimiter: str | None = None,
@@ -222,6 +229,8 @@ def predict_files(
         How to read the inputs. By default, each file shows that.
     text, encoding, errors, delimiter, header, quotechar, table : optional
         As in `fastmlp.io.read_labeled`. By default, the text is in the training data's columns.
+    feature_columns : optional
+        As in `fastmlp.io.read_conll`. By default, those that the tagger was trained on.
     top_k : int, optional
         Gives so many of the likeliest labels, with their probabilities.
     min_confidence : float, optional
@@ -265,6 +274,7 @@ def predict_files(
         model,
         format=format,
         text=text,
+        feature_columns=feature_columns,
         top_k=top_k,
         min_confidence=min_confidence,
         explain=explain,

@@ -7,12 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fastmlp._util.cells import ColumnNames
 from fastmlp.data._files import by_code, class_labels, origin_of, store
 from fastmlp.data._labelled import Labelled, LabelledTexts, TaggedSentences
 from fastmlp.data._labels import Labels
 from fastmlp.data._soft_labels import rows_off_one
+from fastmlp.features._token_features import read_features
 from fastmlp.io._annotations.aligning import Aligner
-from fastmlp.io._annotations.conll import ColumnFile, looks_tagged
+from fastmlp.io._annotations.conll import (
+    ColumnFile,
+    feature_choices,
+    features_for_origin,
+    looks_tagged,
+)
 from fastmlp.io._annotations.tagged_rows import TaggedRows, has_later_spans, open_annotated
 from fastmlp.io._annotations.tokenizer import Tokenizer
 from fastmlp.io._files.paths import InputFile
@@ -21,6 +28,7 @@ from fastmlp.io._files.text import PathLike, is_regular
 from fastmlp.io._labels.answers import Answers
 from fastmlp.io._labels.inputs import Shard, labeled_inputs
 from fastmlp.io._labels.reading import LabeledReader
+from fastmlp.io._tables.beside import NO_COLUMNS, Beside
 from fastmlp.io._tables.columns import Choice, Remembered, is_given
 from fastmlp.io._tables.numbers import is_number
 from fastmlp.io._tables.opening import format_of, open_table
@@ -51,6 +59,8 @@ class DataOptions:
     weight: str | int | None = None
     soft_labels: str = "auto"
     known: LabelEncoder | None = None  # of the classifier that the files are to score
+    feature_columns: Any = None
+    beside: Beside = NO_COLUMNS
 
 
 class LabelledData(NamedTuple):
@@ -151,10 +161,13 @@ class DataReader:
         self.column = None if options.column is None else str(options.column)
         self.text = Remembered(origin.get("text", ())) if options.text is None else options.text
         self.label = Remembered(origin.get("label", ())) if options.label is None else options.label
+        remembered = ColumnNames.of(origin)
+        self.beside = Beside.remembered(remembered) if remembered.every else options.beside
+        self.features = feature_choices(options.feature_columns, origin)
 
     def read(self, task: str | None, tokenizer: Tokenizer | None = None) -> LabelledData:
         """Read for this task, or for the one that fits. `tokenizer` is a trained tagger's."""
-        if task == "tag" or (task is None and self._looks_tagged()):
+        if task == "tag" or (task is None and (self.features or self._looks_tagged())):
             if self.options.weight is not None:
                 raise ValueError("weight= (--weight) does not apply to the task tag")
             return self._sentences(tokenizer)
@@ -173,7 +186,7 @@ class DataReader:
     def _looks_tagged(self) -> bool:
         """Judge by the first file that has any rows."""
         for shard in self.inputs:
-            if not isinstance(shard, Shard) or self.options.label_separator:
+            if not isinstance(shard, Shard) or self.options.label_separator or self.beside.every:
                 return False
             if shard.is_blank:
                 continue
@@ -196,6 +209,12 @@ class DataReader:
             Aligner(tokenizer, self.options.offsets),
         )
         origin, readings, name = {"column": column}, [], self.inputs[0].name
+        origin |= features_for_origin(self.features)
+        if self.beside.every:
+            raise ValueError(
+                "numeric= and categorical= (--numeric, --categorical) are for whole texts; a "
+                "tagger takes feature_columns= (--feature-columns)"
+            )
         while self.inputs:
             shard = self.inputs.popleft()
             if not isinstance(shard, Shard) or self.options.label_separator:
@@ -210,13 +229,19 @@ class DataReader:
                     ColumnFile(source),
                     int(column) if column.lstrip("-").isdecimal() else column,
                 )
-                sentences, tags = file.tagged(chosen)
-                aligner.sentences += sentences
+                sentences, tags = file.tagged(chosen, self.features)
+                aligner.sentences += read_features(sentences)
                 aligner.tags += tags
                 where = (
                     f"tokens from column {file.token}, tags from column {file.tag_column(chosen)}"
                 )
+                if places := file.feature_columns(self.features).values():
+                    where += f", features from {', '.join(map(str, places))}"
                 readings.append(f"{source.name}: {where} (counted from 0; --column sets it)")
+            elif self.features:
+                raise ValueError(
+                    f"{source.name} is not read as CoNLL, and so has no feature columns"
+                )
             elif (table := shard.table(self.text, self.label)).sample:
                 if table.delimiter and is_regular(shard.file.file):
                     table = open_annotated(shard.file.open(self.layout), self.text, self.label)
@@ -239,12 +264,19 @@ class DataReader:
             raise ValueError("column= (--column) is for tagged sentences; use label= (--label)")
         if options.offsets:
             raise ValueError("offsets= (--offsets) is for annotated spans")
+        if self.features:
+            raise ValueError(
+                "feature_columns= (--feature-columns) is for tagged sentences; use numeric= or "
+                "categorical= (--numeric, --categorical)"
+            )
         separator = options.label_separator
         if separator is None:
             separator = self.origin.get("separator")
         task = task or (None if options.soft_labels == "auto" else "classify")
         soft = options.soft_labels if task == "classify" else None
-        reader = LabeledReader(self.inputs, self.text, self.label, separator, options.weight, soft)
+        reader = LabeledReader(
+            self.inputs, self.text, self.label, separator, options.weight, soft, self.beside
+        )
         data = store(reader, np.random.default_rng(options.seed), options.cache_dir, self.progress)
         found = reader.answers
         task = task or _infer_task(found, len(data))

@@ -9,6 +9,7 @@ from fastmlp._util.threads import run_slices
 from fastmlp.io._files.output_folder import Counts
 from fastmlp.io._files.paths import InputFile, is_empty
 from fastmlp.io._files.source import Layout, Source
+from fastmlp.io._tables.beside import Beside
 from fastmlp.io._tables.columns import Choice
 from fastmlp.io._tables.json_lines import JsonLines, usual_fields
 from fastmlp.io._tables.json_rows import JsonTable
@@ -32,6 +33,8 @@ class Scoring:
     text: Choice
     prefix: str
     skip_bad_rows: bool
+    beside: Beside
+    features: dict[str, str]
 
     @property
     def _tags(self) -> bool:
@@ -43,7 +46,9 @@ class Scoring:
 
     def open(self, source: Source, packed: bool = True) -> tuple[Unlabelled, Answerer]:
         """Return a file's rows, and what answers them."""
-        file = Unlabelled(source, self.format, self.text, self._tags, packed)
+        file = Unlabelled(
+            source, self.format, self.text, self._tags, packed, self.beside, self.features
+        )
         return file, self.of_tokens if file.has_tokens else self.of_texts
 
     def columns(self, answerer: Answerer, taken: Any = ()) -> dict[str, Any]:
@@ -68,7 +73,7 @@ class Scoring:
         if is_empty(source):
             return Copy(source, Additions(self.of_texts.cells, names, False), compression)
         # A tagger may have to choose a column of tokens before the text.
-        may_be_usual = not self._tags and self.format != "lines"
+        may_be_usual = not (self._tags or self.beside.every) and self.format != "lines"
         if may_be_usual and (fields := usual_fields(source, self.text)):
             lines = JsonLines(source, fields, self.text, list(names), {})
             shown = ", ".join(repr(keys[0]) for keys in fields)
@@ -77,7 +82,8 @@ class Scoring:
         opened, answerer = self.open(source)
         table, additions = opened.table, self.additions(answerer, names)
         reader = table and table.unwrapped()
-        has_texts = opened.positions and not opened.has_tokens
+        # The quick reader of JSON Lines gives nothing but texts.
+        has_texts = opened.positions and not (opened.has_tokens or self.beside.every)
         if not (table and has_texts and isinstance(reader, JsonTable) and reader.has_object_lines):
             return copy_of(opened, additions, compression)
         fields = list(map(table.keys_to, opened.positions))

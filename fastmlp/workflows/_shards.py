@@ -79,6 +79,7 @@ def _settings(scoring: Scoring, columns: dict[str, Any], kind: str | None) -> di
         "min_confidence": answerer.min_confidence,
         "output_format": kind,
         "format": scoring.format,
+        "feature_columns": scoring.features or None,
         "text" if is_given(scoring.text) else "trained_on": as_list(scoring.text) or None,
     }
     layout = {name: own for name, own in vars(scoring.layout).items() if own != usual[name]}

@@ -22,6 +22,7 @@ from fastmlp.io._files.paths import InputFile, check_outputs, find_files, shared
 from fastmlp.io._files.replace import check_room
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
+from fastmlp.io._tables.beside import Beside
 from fastmlp.io._tables.columns import Choice
 from fastmlp.models._classifier import TextClassifier
 from fastmlp.models._regressor import TextRegressor
@@ -147,8 +148,11 @@ def train(
     text: Choice = None,
     label: Choice = None,
     weight: str | int | None = None,
+    numeric: Choice = None,
+    categorical: Choice = None,
     label_separator: str | None = None,
     column: int | str | None = None,
+    feature_columns: Any = None,
     offsets: str | None = None,
     encoding: str = "utf-8",
     errors: str = "strict",
@@ -186,7 +190,9 @@ def train(
         As in `fastmlp.io.read_labeled`.
     weight : str or int, optional
         The column with each text's weight in training. The scores count each text once.
-    column, offsets : optional
+    numeric, categorical : str, int or a list of them, optional
+        Columns of numbers and of categories for a text model to learn from beside the text.
+    column, feature_columns, offsets : optional
         As in `fastmlp.io.read_conll` and `fastmlp.io.read_spans`.
     unlabeled : str, path-like or a list of them, optional
         Files of texts without labels, which a text model learns from too, with the help of any
@@ -241,6 +247,7 @@ def train(
     options = DataOptions(layout, text, label, label_separator, column, offsets, cache_dir, seed)
     soft_labels = check_choice("soft_labels", settings.get("soft_labels", "auto"), KINDS)
     options = replace(options, soft_labels=soft_labels)
+    options = replace(options, feature_columns=feature_columns, beside=Beside(numeric, categorical))
     progress = False if quiet else None
     found = DataReader(files, replace(options, weight=weight), {}, progress).read(task)
     verbose = not quiet and shows_progress()

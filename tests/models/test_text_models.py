@@ -210,7 +210,7 @@ def test_it_is_a_scikit_learn_estimator_that_saves(model, tickets, tmp_path):
     ("model", "texts", "y", "message"),
     [
         (TextClassifier(), "one text", "a", "must be a list"),
-        (TextClassifier(), pd.DataFrame({"text": NEW, "n": 1}), TOPICS, "'n' is 1, not text"),
+        (TextClassifier(), pd.DataFrame({"text": NEW, "n": b"1"}), TOPICS, "which is not text"),
         (TextClassifier(), ["aa", None], [0, 1], "text in row 1 is None"),
         (TextClassifier(), ["aa", "bb"], [0], "2 texts and 1 targets"),
         (TextClassifier(), [], [], "0 texts"),

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from fastmlp._util.cells import ColumnNames
 from fastmlp.io._labels import cells as _label_cells
 from fastmlp.io._labels.amounts import MARKS, PackedRows
 from fastmlp.io._tables.numbers import is_number, read_numbers
@@ -27,6 +28,7 @@ class Header(NamedTuple):
     labels: list[str]
     # Semicolons separate cells in the countries where a point groups thousands.
     semicolons: bool = False
+    beside: ColumnNames = ColumnNames()
 
 
 class Totals:

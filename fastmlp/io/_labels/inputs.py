@@ -43,10 +43,10 @@ class Shard:
             return False
         return not any(map(str.strip, self.source.lines(look=True)))
 
-    def table(self, text: Choice, label: Choice) -> Table:
+    def table(self, *wanted: Choice) -> Table:
         """Return the file as a table. The wanted columns help to find its header."""
         if self._table is None:
-            self._table = open_table(self.source, text, label)
+            self._table = open_table(self.source, *wanted)
         return self._table
 
 

@@ -14,6 +14,7 @@ from fastmlp.io._labels.answers import TOTAL_CHARACTERS, Answers, CodedTexts, He
 from fastmlp.io._labels.exports import annotated_rows, exported_labels
 from fastmlp.io._labels.inputs import ClassFolders, Shard, labeled_inputs
 from fastmlp.io._tables.added_columns import with_partition
+from fastmlp.io._tables.beside import NO_COLUMNS, Beside, CellReader
 from fastmlp.io._tables.columns import (
     TEXT_NAMES,
     USUAL_NAMES,
@@ -27,8 +28,8 @@ from fastmlp.io._tables.columns import (
 )
 from fastmlp.io._tables.numbers import is_number
 from fastmlp.io._tables.opening import format_of
-from fastmlp.io._tables.table import Table, Wrapper
-from fastmlp.io._tables.texts import describe, required_text
+from fastmlp.io._tables.table import Row, Table
+from fastmlp.io._tables.texts import describe, joined_text, required_text
 
 # A block of rows ends at this many texts.
 _BLOCK_TEXTS = 10_000
@@ -52,21 +53,30 @@ def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[CodedTexts]:
 
 
 def _table_blocks(
-    table: Table, texts: list[int], labels: list[int], answers: Answers, weight: list[int]
+    table: Table,
+    texts: list[int],
+    labels: list[int],
+    answers: Answers,
+    weight: list[int],
+    beside: CellReader,
 ) -> Iterator[tuple[CodedTexts, list[tuple[int, Any]]]]:
     """Yield blocks. If there is a `weight` column, also give each row's number and cell in it."""
-    cells: list[tuple[int, Any]] = []
+    others: list[Row] = []  # the weight and the cells of each row in the block that is being read
 
     def rows() -> Iterator[tuple[str, int]]:
         width, number, code = len(texts), None, None
-        for number, values in annotated_rows(table, texts + weight + labels):
+        end = width + len(weight) + len(beside.positions)
+        # A row that has other columns says something even without a text.
+        text_of = joined_text if beside.positions else required_text
+        for number, values in annotated_rows(table, texts + weight + beside.positions + labels):
             if width == 1 and isinstance(values[0], str):
                 text = values[0].strip()
             else:
-                text = required_text(table, number, texts, values)
-            if weight:
-                cells.append((number, values[width]))
-            answer = values[width + len(weight) :]
+                text = text_of(table, number, texts, values)
+            if end > width:
+                others.append((number, values[width:end]))
+                beside.check(others[-1])
+            answer = values[end:]
             if (code := answers.find(answer)) is None:
                 code = answers.code(answer, table.place(number))
                 # A total differs from the values above it, so only a new answer can be one.
@@ -77,17 +87,11 @@ def _table_blocks(
             totals.add_last(text.strip(), code, table.place(number))
 
     answers.totals.append(totals := Totals())
-    for block in _in_blocks(rows()):
-        totals.counts.update(block[1])
-        yield block, cells
-        cells.clear()
-
-
-def _without(table: Table, positions: list[int]) -> Table:
-    """Return a view in which these columns have no names, so that no other role takes them."""
-    view = Wrapper(table)
-    view.columns = ["" if n in positions else name for n, name in enumerate(table.columns)]
-    return view
+    for strings, codes in _in_blocks(rows()):
+        totals.counts.update(codes)
+        weights = [(number, values[0]) for number, values in others] if weight else []
+        yield (beside.records(strings, others), codes), weights
+        others.clear()
 
 
 def _could_be_labels(table: Table, position: int) -> bool:
@@ -118,11 +122,12 @@ class LabeledReader:
         separator: str | None,
         weight: str | int | None = None,
         soft_labels: str | None = None,
+        beside: Beside = NO_COLUMNS,
     ) -> None:
         if not isinstance(weight, str | int | None) or isinstance(weight, bool):
             raise TypeError(f"weight must be a column's name or position, not {weight!r:.40}")
         self.weights = None if weight is None else RowWeights(weight)
-        self.soft_labels = soft_labels
+        self.soft_labels, self.beside = soft_labels, beside
         self.inputs, self.text, self.label, self.separator = inputs, text, label, separator
         self.readings: list[str] = []
         self._has_begun = False
@@ -130,7 +135,8 @@ class LabeledReader:
 
     @property
     def _has_choice(self) -> bool:
-        return is_given(self.text) or is_given(self.label) or self.weights is not None
+        has_others = self.weights is not None or bool(self.beside.every)
+        return is_given(self.text) or is_given(self.label) or has_others
 
     def _weight_column(self, table: Table) -> list[int]:
         """Return the position of the weights, or none."""
@@ -167,6 +173,7 @@ class LabeledReader:
             self.answers, self._has_begun = Answers(header, self.separator), True
             self.text = self.text if is_given(self.text) else Remembered(header.texts)
             self.label = self.label if is_given(self.label) else Remembered(header.labels)
+            self.beside = Beside.remembered(header.beside)
         first = self.answers.header
         if len(header.labels) != len(first.labels):
             raise ValueError(
@@ -194,10 +201,10 @@ class LabeledReader:
             return table, self.label
         if (exported := exported_labels(table)) or shard.folder is None:
             return table, exported or self.label
-        others = _without(table, self._weight_column(table))
-        texts = choose_columns(others, self.text)[0]
-        for n, name in enumerate(others.columns):
-            if n not in texts and _could_be_labels(table, n):
+        taken = self._weight_column(table) + CellReader(table, self.beside).positions
+        taken += choose_columns(table, self.text, taken=taken)[0]
+        for n, name in enumerate(table.columns):
+            if n not in taken and _could_be_labels(table, n):
                 raise ValueError(
                     f"{table.name}: its label may be in the column {name!r}, or be its folder's "
                     f"name; give label={name!r} or label='folder' (--label)"
@@ -220,18 +227,20 @@ class LabeledReader:
                 f"{folder} has no folders with a file for each text, and {shard.name} is not named "
                 "as a table; if it is one, give delimiter= or --delimiter"
             )
-        if not (table := shard.table(self.text, self.label)).sample:
+        if not (table := shard.table(self.text, self.label, *self.beside)).sample:
             self._no_rows = f"{table.how}; header= overrules"
             return iter(())
         table, label = self._with_labels(shard)
-        weight = self._weight_column(table)
-        texts, labels = choose_columns(_without(table, weight), self.text, label, labelled=True)
+        weight, cells = self._weight_column(table), CellReader(table, self.beside)
+        texts, labels = choose_columns(table, self.text, label, True, weight + cells.positions)
+        cells.check_apart(texts + labels)
         text_names = [table.columns[n] for n in texts]
         label_names = [table.columns[n] for n in labels]
-        self._begin(shard.name, Header(text_names, label_names, table.delimiter == ";"))
-        roles = {"text": texts, "answers": labels} | ({"weights": weight} if weight else {})
-        self.readings.append(describe(table, **roles))
-        blocks = _table_blocks(table, texts, labels, self.answers, weight)
+        header = Header(text_names, label_names, table.delimiter == ";", cells.names)
+        self._begin(shard.name, header)
+        roles = {"text": texts, **cells.roles, "answers": labels}
+        self.readings.append(describe(table, **roles | ({"weights": weight} if weight else {})))
+        blocks = _table_blocks(table, texts, labels, self.answers, weight, cells)
         return (self._weighted(table, *block) for block in blocks)
 
     def blocks(self) -> Iterator[CodedTexts]:

@@ -126,9 +126,13 @@ def _are_swapped(table: Table, texts: list[int], labels: list[int]) -> bool:
 
 
 def choose_columns(
-    table: Table, text: Choice, label: Choice = None, labelled: bool = False
+    table: Table,
+    text: Choice,
+    label: Choice = None,
+    labelled: bool = False,
+    taken: Sequence[int] = (),
 ) -> tuple[list[int], list[int]]:
-    """Return the positions of the text columns and of the label columns."""
+    """Return the positions of the text and the label columns. Neither is sought among `taken`."""
     texts, labels = named_columns(table, text, "text"), named_columns(table, label, "label")
     # Columns without a header are named by position, and another file may order them differently.
     if not is_given(text) and len(texts) == 1 and table.columns[texts[0]].isdigit():
@@ -138,8 +142,8 @@ def choose_columns(
             raise column_error(table, problem, "text")
     if set(texts) & set(labels):
         raise column_error(table, "one column is given as both text and label", "label")
-    names = enumerate(table.columns)
-    free = [n for n, name in names if n not in texts + labels and name.casefold() not in _ROW_NAMES]
+    names, used = enumerate(table.columns), [*texts, *labels, *taken]
+    free = [n for n, name in names if n not in used and name.casefold() not in _ROW_NAMES]
     if not texts:
         cells = {n: [row[n] for row in table.sample] for n in free}
         others = [n for n in free if not _by_name(table, "label", [n])]

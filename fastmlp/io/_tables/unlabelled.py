@@ -12,6 +12,7 @@ from fastmlp.io._files.text import BAD_BYTES
 from fastmlp.io._labels.fasttext_lines import without_labels
 from fastmlp.io._tables.absent_fields import AbsentFields
 from fastmlp.io._tables.arrow.reading import ArrowTable
+from fastmlp.io._tables.beside import NO_COLUMNS, Beside, CellReader
 from fastmlp.io._tables.columns import Choice, as_list, choose_columns, is_given
 from fastmlp.io._tables.opening import format_of, is_table, open_table
 from fastmlp.io._tables.output.spool import Added, Answered, AnsweredInput
@@ -29,6 +30,7 @@ class Unlabelled:
     `form` is "lines", "table", "conll", or None to tell by the file. `text` chooses a table's
     columns, whose `positions` are then known. `reading` says how a `table` was read, and `names`
     are the rows' known columns. With `packed`, Arrow's texts come as `Texts`, and not as strings.
+    A model may need columns `beside` the text, or the `features` of a CoNLL file's tokens.
     """
 
     batches: Iterator[Batch]
@@ -40,6 +42,8 @@ class Unlabelled:
         text: Choice,
         tagging: bool = False,
         packed: bool = False,
+        beside: Beside = NO_COLUMNS,
+        features: dict[str, str] | None = None,
     ) -> None:
         self.has_tokens, self.reading, self.names = False, "", ["text"]
         self.source, self.positions, self.n_rows = source, list[int](), 0
@@ -50,20 +54,22 @@ class Unlabelled:
                 f"text= (--text) and the like are for tables, and format= (--format) is {form}"
             )
         # Looking far ahead would hold up a pipe.
-        may_be_conll = tagging and not (form or has_options or source.eager)
+        may_be_conll = tagging and not (form or has_options or (source.eager and not features))
         if form == "conll" or (
             may_be_conll and format_of(source) == "delimited" and looks_tagged(source)
         ):
-            self._open_conll(ColumnFile(source), source)
+            self._open_conll(ColumnFile(source), source, features or {})
         elif form == "table" or has_options or (not form and is_table(source)):
-            self._open_table(source, text, tagging, packed)
+            self._open_table(source, text, tagging, packed and not beside.every, beside)
         else:
+            beside.refuse(source.name)
             if not form:
                 _refuse_header(source, text)
             self.batches = _line_batches(source)
 
-    def _open_conll(self, file: ColumnFile, source: Source) -> None:
-        sentences = (columns[file.token] for columns in file.sentences())
+    def _open_conll(self, file: ColumnFile, source: Source, features: dict[str, str]) -> None:
+        places = file.feature_columns(features)
+        sentences = (file.tokens(columns, places) for columns in file.sentences())
         good = (
             tokens
             for number, tokens in enumerate(sentences, 1)
@@ -72,15 +78,23 @@ class Unlabelled:
         self.batches = ((batch, _rows("tokens", batch, source)) for batch in in_batches(good))
         self.has_tokens, self.names = True, ["tokens"]
 
-    def _open_table(self, source: Source, text: Choice, tagging: bool, packed: bool) -> None:
-        table = self.table = open_table(source, text, every_row=True)
+    def _open_table(
+        self, source: Source, text: Choice, tagging: bool, packed: bool, beside: Beside
+    ) -> None:
+        table = self.table = open_table(source, text, *beside, every_row=True)
         if source.bad_rows.count and not table.sample and not table.columns:
             # Every row was bad, so there is no column to choose.
             self.names, self.batches = [], iter(())
             return
+        cells = CellReader(table, beside)
         tokens = token_column(table, text) if tagging else None
-        positions = self.positions = choose_columns(table, text)[0] if tokens is None else [tokens]
-        self.has_tokens, self.reading = tokens is not None, describe(table, text=positions)
+        if tokens is None:
+            self.positions = positions = choose_columns(table, text, taken=cells.positions)[0]
+        else:
+            self.positions = positions = [tokens]
+        cells.check_apart(positions)
+        self.has_tokens = tokens is not None
+        self.reading = describe(table, text=positions, **cells.roles)
         self.names = table.stored_names()
         reader = table.unwrapped()
         names = [table.columns[n] for n in positions]
@@ -90,7 +104,8 @@ class Unlabelled:
                 for _, stored in table.batches([])
             )
         else:
-            self.batches = _table_batches(source, table, positions, self.has_tokens, is_given(text))
+            options = self.has_tokens, is_given(text)
+            self.batches = _table_batches(source, table, positions, cells, *options)
 
     def look_ahead(self, count: int) -> list[Any]:
         """Return the first batches' texts, until there are `count`. They stay in `batches`."""
@@ -146,7 +161,12 @@ def _line_batches(source: Source) -> Iterator[Batch]:
 
 
 def _table_batches(
-    source: Source, table: Table, positions: list[int], has_tokens: bool, has_options: bool
+    source: Source,
+    table: Table,
+    positions: list[int],
+    cells: CellReader,
+    has_tokens: bool,
+    has_options: bool,
 ) -> Iterator[Batch]:
     names, stored_names = distinct(table.columns), table.stored_names()
     wanted = {names[n] for n in positions if names[n] in stored_names}
@@ -155,14 +175,16 @@ def _table_batches(
     def read(row: Row) -> Any:
         if has_tokens:
             return unpacked(row[1][0]) or []
+        if cells.positions:
+            cells.check(row)
         return joined_text(table, row[0], positions, row[1])
 
-    for rows, stored in table.batches(positions):
+    for rows, stored in table.batches(positions + cells.positions):
         is_arrow = not isinstance(stored, list)
         if not is_arrow:
             absent.note([number for number, _ in rows], stored)
         if not source.bad_rows.skip:
-            yield list(map(read, rows)), stored
+            yield cells.records(list(map(read, rows)), rows), stored
             continue
         good = {}
         for n, row in enumerate(rows):
@@ -173,7 +195,8 @@ def _table_batches(
                     good[n] = read(row)
             except BadRow as error:
                 source.bad_rows.add(error)
-        yield list(good.values()), Answered(list(good), []).rows_of(stored)
+        inputs = cells.records(list(good.values()), [rows[n] for n in good])
+        yield inputs, Answered(list(good), []).rows_of(stored)
     absent.report()
 
 

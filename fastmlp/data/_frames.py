@@ -1,0 +1,166 @@
+"""Tells a frame's texts from its numbers and categories, and reads rows that have all three."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastmlp._util.cells import ColumnNames, category_cells, is_amount, number_cells, records
+from fastmlp._util.frames import column_names, column_values, find_columns, is_frame
+
+# Such as "id", "ticket_id", "customerID", and the names that pandas gives to a saved index.
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?id|index|idx|unnamed: 0|__index_level_0__)|.*[a-z](Id|ID)")
+# With fewer rows than this, whole numbers may look like ids by chance.
+_LEAST_IDS = 30
+# Different whole numbers are taken for ids if they fill this fraction of their range.
+_DENSE_IDS = 0.5
+# The names of the categorical types of pandas, polars and pyarrow begin like this.
+_CATEGORICAL_TYPES = ("category", "Categorical", "Enum", "dictionary")
+
+
+def _is_categorical(column: Any) -> bool:
+    kind = column.dtype if hasattr(column, "dtype") else column.type
+    return str(kind).startswith(_CATEGORICAL_TYPES)
+
+
+def _refuse_ids(name: Any, values: list[Any]) -> None:
+    """Refuse whole numbers that only name or count the rows. In sorted data, they give y away."""
+    if not all(isinstance(value, int | np.integer) for value in values):
+        return
+    is_serial = _LEAST_IDS <= len(values) == len(set(values)) and (
+        values == sorted(values) or len(values) > _DENSE_IDS * (int(max(values)) - int(min(values)))
+    )
+    if is_serial or _ID_NAME.fullmatch(str(name)):
+        raise ValueError(
+            f"the column {name!r} looks like an id, and not like an amount. Leave it out, or "
+            "convert it to floats if it is an amount, or to a categorical type if it names groups"
+        )
+
+
+def _kind_of(name: Any, column: Any) -> str:
+    """Return "text", "numeric" or "categorical". Reading the rows refuses any that do not fit."""
+    first = next((value for value in column_values(column) if value is not None), None)
+    if _is_categorical(column) or isinstance(first, bool | np.bool_):
+        return "categorical"
+    if first is None or isinstance(first, str):
+        return "text"
+    if not is_amount(first):
+        raise ValueError(
+            f"the column {name!r} has {first!r:.40}, which is not text, a number or a boolean. "
+            "Leave it out, or make numbers or categories of it, such as an age in days"
+        )
+    _refuse_ids(name, [value for value in column_values(column) if value is not None])
+    return "numeric"
+
+
+def origin_of_frame(frame: Any) -> dict[str, Any]:
+    """Return a frame's columns of each kind, for a model to remember. Anything else has none."""
+    if not (names := column_names(frame)):
+        return {}
+    if len(set(map(str, names))) < len(names):
+        raise ValueError("the data frame has two columns of one name")
+    kinds = {name: _kind_of(name, frame[name]) for name in names}
+    if "text" not in kinds.values():
+        # Texts that recur are often stored as categories, to save memory.
+        for name in names:
+            if any(isinstance(value, str) for value in column_values(frame[name])):
+                kinds[name] = "text"
+    origin: dict[str, Any] = {}
+    for name, kind in kinds.items():
+        origin.setdefault(kind, []).append(str(name))
+    if "text" not in origin:
+        raise ValueError(
+            f"none of the columns {names!r:.200} holds text; MLPClassifier and MLPRegressor learn "
+            "from numbers alone"
+        )
+    return origin
+
+
+def refuse_answers(frame: Any, y: Any, name: str, y_name: str) -> None:
+    """Refuse a frame in which a column is `y`, or is one of its columns."""
+    if is_frame(y):
+        answers = [y[own] for own in column_names(y)]
+    elif isinstance(y, np.ndarray) and y.ndim == 2:
+        answers = list(y.T)
+    else:
+        answers = [y] if len(getattr(y, "shape", [0])) == 1 else []
+    listed = [list(column_values(own)) for own in answers]
+    listed = [own for own in listed if own and (isinstance(own[0], str) or is_amount(own[0]))]
+    for column in column_names(frame):
+        values = list(column_values(frame[column]))
+        if values in listed:
+            raise ValueError(f"the column {column!r} of {name} is {y_name}; leave it out")
+
+
+def _is_many(value: Any) -> bool:
+    return np.iterable(value) and not isinstance(value, str | bytes)
+
+
+def _required(names: list[Any], wanted: list[str], owner: str) -> list[Any]:
+    if None in (found := find_columns(names, wanted)):
+        raise ValueError(
+            f"{owner} has no column called {wanted[found.index(None)]!r}, as the training data "
+            f"have. Its columns are {names!r:.200}; give None for a value that is not known"
+        )
+    return found
+
+
+def _values(rows: Any, name: str, wanted: list[str]) -> list[list[Any]]:
+    """Return the wanted columns of a frame, of a dict of columns, of one row or of many."""
+    if is_frame(rows):
+        found = _required(column_names(rows), wanted, "the data frame")
+        return [list(column_values(rows[own])) for own in found]
+    if (
+        hasattr(rows, "isna")
+        and hasattr(rows, "keys")
+        and any(find_columns(list(rows.keys()), wanted))
+    ):
+        rows = dict(zip(rows.keys(), column_values(rows), strict=True))  # a row of pandas
+    if isinstance(rows, Mapping):
+        columns = [rows[own] for own in _required(list(rows), wanted, "the dict")]
+        if not all(map(_is_many, columns)):
+            return [[value] for value in columns]
+        columns = [list(column_values(column)) for column in columns]
+        if len(set(map(len, columns))) > 1:
+            raise ValueError(f"the columns of {name} have different lengths")
+        return columns
+    columns, forms = [[] for _ in wanted], dict[Any, list[Any]]()
+    for number, row in enumerate(rows if _is_many(rows) else [rows]):
+        if not isinstance(row, Mapping):
+            raise ValueError(
+                f"the model was trained on the columns {wanted!r:.200}, and row {number} of {name} "
+                f"is only {row!r:.40}; give a data frame, or a dict for each row"
+            )
+        if (form := tuple(row)) not in forms:
+            forms[form] = _required(list(form), wanted, f"row {number}")
+        for column, key in zip(columns, forms[form], strict=True):
+            column.append(row[key])
+    return columns
+
+
+def _stripped(value: Any, place: Callable[[int], str], row: int) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or (is_amount(value) and value != value):
+        return ""
+    raise ValueError(f"{place(row)} is {value!r:.40}, not text")
+
+
+def read_records(rows: Any, name: str, origin: Mapping[str, Any]) -> list[str]:
+    """Return each row's text with its cells, from the columns that `origin` lists."""
+    names, n_texts = ColumnNames.of(origin), len(origin["text"])
+    wanted = [*origin["text"], *names.every]
+    texts, cells = [], []
+    for n, (column, values) in enumerate(zip(wanted, _values(rows, name, wanted), strict=True)):
+
+        def place(row: int, column: str = column) -> str:
+            return f"{name}, row {row}: {column!r}"
+
+        if n < n_texts:
+            texts.append([_stripped(value, place, row) for row, value in enumerate(values)])
+        else:
+            cells.append(
+                (number_cells if column in names.numeric else category_cells)(values, place)
+            )
+    return records(map("\n".join, zip(*texts, strict=True)), names, cells)
