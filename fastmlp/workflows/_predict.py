@@ -160,7 +160,7 @@ def _write_table(
             if needed is not answerer:
                 raise ValueError("some files hold tokens and some raw text; give them separately")
             readings.extend(filter(None, [file.reading]))
-            yield AnsweredInput(file.names, batches(file))
+            yield AnsweredInput(file.names, batches(file), file.sample())
 
     examples = list(columns.values())
     written = writing.write_table(path, kind, parts(), list(columns), CLASH_PREFIX, examples)

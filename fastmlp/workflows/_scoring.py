@@ -35,10 +35,21 @@ class Scoring:
     skip_bad_rows: bool
     beside: Beside
     features: dict[str, str]
+    first_text: tuple[str, list[str]] | None = None  # a file, whose text columns all must have
 
     @property
     def _tags(self) -> bool:
         return bool(self.of_texts.model.offers("tokenizer"))
+
+    def _check_text(self, source: Source, columns: list[str]) -> None:
+        """Refuse a table whose text was found in another column than the first table's."""
+        first, wanted = self.first_text or ("", [])
+        if columns and wanted and [*map(str.casefold, columns)] != [*map(str.casefold, wanted)]:
+            found, usual = (", ".join(map(repr, names)) for names in (columns, wanted))
+            raise ValueError(
+                f"{source.name} would have its text read from {found}, and {first} from {usual}; "
+                "leave out a file that is no shard, or score each kind into a folder of its own"
+            )
 
     def source(self, file: InputFile) -> Source:
         """Open a regular file."""
@@ -49,6 +60,7 @@ class Scoring:
         file = Unlabelled(
             source, self.format, self.text, self._tags, packed, self.beside, self.features
         )
+        self._check_text(source, file.text_columns)
         return file, self.of_tokens if file.has_tokens else self.of_texts
 
     def columns(self, answerer: Answerer, taken: Any = ()) -> dict[str, Any]:
@@ -75,6 +87,7 @@ class Scoring:
         # A tagger may have to choose a column of tokens before the text.
         may_be_usual = not (self._tags or self.beside.every) and self.format != "lines"
         if may_be_usual and (fields := usual_fields(source, self.text)):
+            self._check_text(source, [keys[0] for keys in fields])
             lines = JsonLines(source, fields, self.text, list(names), {})
             shown = ", ".join(repr(keys[0]) for keys in fields)
             reading = f"{source.name}: JSON Lines; text from {shown}"

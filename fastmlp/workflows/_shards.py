@@ -67,6 +67,18 @@ def _columns(scoring: Scoring, outputs: dict[Path, InputFile]) -> dict[str, Any]
     return scoring.columns(scoring.of_texts, taken)
 
 
+def _with_one_text(scoring: Scoring, outputs: dict[Path, InputFile]) -> Scoring:
+    """Hold every table to the text column of the first, which is the same one in every job."""
+    tables = [file for file in outputs.values() if file.is_named_as_table]
+    for file in tables or outputs.values():
+        with suppress(ValueError):
+            if not is_empty(source := file.open(scoring.layout, skip_bad_rows=True)):
+                opened = scoring.open(source)[0]
+                if opened.names:  # Otherwise all of its rows are bad.
+                    return replace(scoring, first_text=(file.name, opened.text_columns))
+    return scoring
+
+
 def _settings(scoring: Scoring, columns: dict[str, Any], kind: str | None) -> dict[str, object]:
     """Return all that the outputs depend on, but for what has its default."""
     answerer, usual = scoring.of_texts, vars(Layout())
@@ -139,7 +151,8 @@ class _Run:
             self._folder.claim(shard)
 
         assert self._kind is not None
-        parts = [AnsweredInput(opened.names if opened else [], batches())]
+        own, sample = (opened.names, opened.sample()) if opened else ([], [])
+        parts = [AnsweredInput(own, batches(), sample)]
         written = write_table(
             str(shard.output), self._kind, parts, list(names), CLASH_PREFIX, list(names.values())
         )
@@ -224,7 +237,7 @@ def write_folder(
         if shard.done and (scoring.skip_bad_rows or not shard.done.bad_rows)
     }
     n_before, bad_rows = len(counts), BadRows(scoring.skip_bad_rows)
-    run = _Run(scoring, folder, columns, kind)
+    run = _Run(_with_one_text(scoring, outputs), folder, columns, kind)
     run.write([shard for shard in shards if shard.output not in counts], show_progress)
     readings = []
     for output in sorted(run.results):

@@ -166,6 +166,25 @@ def test_other_text_fields(write, model, text):
     assert [row["label"] for row in rows_in("out/a.jsonl")] == model.predict(TEXTS).tolist()
 
 
+@pytest.mark.parametrize("options", [{}, {"output_format": "csv"}, {"shard": "2/2"}])
+@pytest.mark.parametrize("odd", ["in/0.json", "in/b.jsonl"])
+def test_all_shards_have_their_text_in_one_column(write, odd, options):
+    write(lines_of(), "in/a.jsonl")
+    write('{"id": 1, "url": "http://example.org/refund"}\n', odd)
+    with pytest.raises(ValueError, match=r"text read from '(url|text)', and .* from '(text|url)'"):
+        predict_files("m", "in", "out/", **options)
+
+
+def test_parquet_has_its_types_though_no_row_is_kept(write):
+    write(lines_of(["parcel"], meta={"year": 2020}), "in/a.jsonl")
+    write(lines_of(meta={"year": 2021}), "in/b.jsonl")
+    predict_files("m", "in", "out/", keep=KEEP, output_format="parquet")
+    predict_files("m", "in/a.jsonl", "one.parquet", keep=KEEP)
+    assert pq.read_schema("one.parquet") == pq.read_schema("out/b.parquet")
+    found = pq.read_table("out", columns=["id", "meta"]).to_pydict()
+    assert found == {"id": [0, 2], "meta": [{"year": 2021}] * 2}
+
+
 def test_a_late_text_field_is_noticed(write):
     write('{"content": "refund"}\n' * 300 + '{"text": "parcel"}\n', "in/a.jsonl")
     with pytest.raises(ValueError, match="line 301: it has a field 'text'"):

@@ -14,6 +14,7 @@ from fastmlp.io._tables.absent_fields import AbsentFields
 from fastmlp.io._tables.arrow.reading import ArrowTable
 from fastmlp.io._tables.beside import NO_COLUMNS, Beside, CellReader
 from fastmlp.io._tables.columns import Choice, as_list, choose_columns, is_given
+from fastmlp.io._tables.json_rows import JsonTable
 from fastmlp.io._tables.opening import format_of, is_table, open_table
 from fastmlp.io._tables.output.spool import Added, Answered, AnsweredInput
 from fastmlp.io._tables.table import Row, Stored, Table, distinct, in_batches
@@ -107,6 +108,13 @@ class Unlabelled:
             options = self.has_tokens, is_given(text)
             self.batches = _table_batches(source, table, positions, cells, *options)
 
+    @property
+    def text_columns(self) -> list[str]:
+        """The names of a table's columns of text."""
+        if not self.table or self.has_tokens:
+            return []
+        return [self.table.columns[n] for n in self.positions]
+
     def look_ahead(self, count: int) -> list[Any]:
         """Return the first batches' texts, until there are `count`. They stay in `batches`."""
         kept, texts = [], list[Any]()
@@ -125,7 +133,14 @@ class Unlabelled:
 
     def answered(self, answer: Answering) -> AnsweredInput:
         """Return the rows for `write_table`, and count in `n_rows` those that are answered."""
-        return AnsweredInput(self.names, self._with_answers(answer))
+        return AnsweredInput(self.names, self._with_answers(answer), self.sample())
+
+    def sample(self) -> list[tuple[str, list[Any]]]:
+        """Return JSON's first values. Other tables hold only strings, or declare their types."""
+        reader = self.table and self.table.unwrapped()
+        if not isinstance(reader, JsonTable):
+            return []
+        return [(name, [row[n] for row in reader.sample]) for n, name in enumerate(reader.columns)]
 
     def _with_answers(self, answer: Answering) -> Iterator[tuple[Stored, Added]]:
         is_empty = True

@@ -73,6 +73,9 @@ def _survey(spool: Spool, examples: Sequence[Any]) -> tuple[dict[str, Any], list
         for name, values in _columns(stored, added).items():
             kind = type_of(values) if isinstance(values, list) else values.type
             types[name] = common_type(types[name], kind)
+    for name, values in spool.sample.items():
+        if pa.types.is_null(types[name]):
+            types[name] = type_of(values)
     return {name: _storable(kind) for name, kind in types.items()}, list(schemas.values())
 
 

@@ -38,10 +38,14 @@ def free_names(added: list[str], taken: Iterable[str], prefix: str) -> list[str]
 
 
 class AnsweredInput(NamedTuple):
-    """One input's rows with their answers. The rows may have further fields than `names`."""
+    """One input's rows with their answers. The rows may have further fields than `names`.
+
+    `sample` has values of some columns, which give a type to those that the rows leave empty.
+    """
 
     names: list[str]
     batches: Iterable[tuple[Stored, Added]]
+    sample: Sequence[tuple[str, Sequence[Any]]] = ()
 
 
 @dataclass
@@ -70,6 +74,7 @@ class Spool:
         self._pickles, self._arrow_file = files
         self._inputs: list[_Input] = []
         self.columns: list[str] = []
+        self.sample: dict[str, Sequence[Any]] = {}
         self.n_rows = 0
         for part in parts:
             self._keep(part)
@@ -96,6 +101,7 @@ class Spool:
                 kept.n_batches += 1
                 self.n_rows += len(stored)
         kept.names = self._matched(list(names))
+        self.sample |= {kept.names[name]: own for name, own in part.sample if name in kept.names}
         self._inputs.append(kept)
 
     def _new_stream(self, schema: Any) -> Any:
