@@ -25,6 +25,7 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
 QUANTIZE = {
     "cooking": {"cutoff": 50_000, "retrain": True},
     "languages": {"cutoff": 100_000, "retrain": True, "qnorm": True},
+    "imdb": {"cutoff": 100_000, "retrain": True, "qnorm": True},
 }
 JOBS = [*CASES, *(f"quantize-{name}" for name in QUANTIZE), "autotune-cooking", "autotune-imdb"]
 # Autotune validates on every so-manyth line of the training file, and trains on the others.
@@ -57,7 +58,7 @@ def write_set(name: str, folder: Path) -> None:
 def _fit(library: str, path: Path, **options: Any) -> tuple[float, Any]:
     """Time a training, but not the imports, which fastmlp leaves until it trains."""
     if library == "fastmlp":
-        importlib.import_module("fastmlp.workflows._fasttext_autotune")
+        importlib.import_module("fastmlp.workflows._fasttext.autotune")
     fit = importlib.import_module(MODULES[library]).train_supervised
     try:
         return timed(partial(fit, str(path), verbose=0, **options))

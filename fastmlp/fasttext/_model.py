@@ -443,7 +443,7 @@ class _FastText:
             Whether to store each row's length apart, in one more byte.
         """
         # Only a program that quantises pays for importing the trainer.
-        from fastmlp.workflows._fasttext_quantising import quantise_model
+        from fastmlp.workflows._fasttext.quantising import quantise_model
 
         model = self._fasttext
         if check_flag("retrain", retrain) and not input:

@@ -107,7 +107,7 @@ def train_supervised(
         If autotune finds no model within its time and size.
     """
     # Only a program that trains pays for importing the trainer.
-    from fastmlp.workflows._fasttext_training import Schedule, TrainingData, train_classifier
+    from fastmlp.workflows._fasttext.training import Schedule, TrainingData, train_classifier
 
     tunable = dict(zip(_TUNED_DEFAULTS, (lr, dim, epoch, minn, maxn, wordNgrams), strict=True))
     given = {name: value for name, value in tunable.items() if value is not None}
@@ -147,7 +147,7 @@ def train_supervised(
         check_path("input", input), label, min_counts, vectors, arguments.dim, schedule
     )
     if goal:
-        from fastmlp.workflows._fasttext_autotune import autotune
+        from fastmlp.workflows._fasttext.autotune import autotune
 
         file, lr = autotune(data, arguments, schedule, goal)
     else:
@@ -165,7 +165,7 @@ def _goal(path: Any, metric: Any, k: Any, seconds: Any, size: Any, fixed: set[st
             if value:
                 raise ValueError(f"autotune{name} has no effect without autotuneValidationFile")
         return None
-    from fastmlp.workflows._fasttext_autotune import Goal, Metric, parse_size
+    from fastmlp.workflows._fasttext.autotune import Goal, Metric, parse_size
 
     return Goal(
         check_path("autotuneValidationFile", path),

@@ -74,7 +74,7 @@ def train_unsupervised(
         The model.
     """
     # Only a program that trains pays for importing the trainer.
-    from fastmlp.workflows._fasttext_vectors import LIMITS, train_vectors
+    from fastmlp.workflows._fasttext.vectors import LIMITS, train_vectors
 
     refuse(
         minCountLabel=minCountLabel != 0,

@@ -25,7 +25,7 @@ from fastmlp.io._formats.fasttext_model import fasttext_kind
 from fastmlp.io._formats.model_file import is_model_file, saved_class_name
 from fastmlp.io._tables.beside import Beside
 from fastmlp.io._tables.columns import Choice, Remembered
-from fastmlp.io._tables.json_lines import NameTaken
+from fastmlp.io._tables.json.lines import NameTaken
 from fastmlp.io._tables.opening import format_of
 from fastmlp.io._tables.output import writing
 from fastmlp.io._tables.output.spool import AnsweredInput

@@ -11,8 +11,8 @@ from fastmlp.io._files.paths import InputFile, is_empty
 from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._tables.beside import Beside
 from fastmlp.io._tables.columns import Choice
-from fastmlp.io._tables.json_lines import JsonLines, usual_fields
-from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.json.lines import JsonLines, usual_fields
+from fastmlp.io._tables.json.rows import JsonTable
 from fastmlp.io._tables.output.copies import Additions, Copy, JsonLinesCopy, Part, copy_of
 from fastmlp.io._tables.output.spool import free_names
 from fastmlp.io._tables.unlabelled import Unlabelled

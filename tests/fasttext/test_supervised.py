@@ -19,7 +19,7 @@ from fastmlp.reference._fasttext import FeatureSettings
 from fastmlp.training.fasttext import _batches, _fitting, _lines
 from fastmlp.training.fasttext._dictionary import Dictionary
 from fastmlp.training.fasttext._search import Choice, Search
-from fastmlp.workflows import _fasttext_autotune
+from fastmlp.workflows._fasttext import autotune
 
 QUICK = {"dim": 8, "lr": 0.5, "epoch": 10, "thread": 1, "verbose": 0}
 ODD_LINES = [
@@ -289,9 +289,9 @@ def test_ctrl_c_ends_training(files, monkeypatch):
 @pytest.fixture
 def tune(files, monkeypatch):
     """Autotune by a clock on which each trial takes a second, and note the trials' results."""
-    trials, real = [], _fasttext_autotune._Tuner.trial
-    monkeypatch.setattr(_fasttext_autotune, "time", SimpleNamespace(monotonic=lambda: len(trials)))
-    monkeypatch.setattr(_fasttext_autotune._Tuner, "is_quick", lambda *_: True)
+    trials, real = [], autotune._Tuner.trial
+    monkeypatch.setattr(autotune, "time", SimpleNamespace(monotonic=lambda: len(trials)))
+    monkeypatch.setattr(autotune._Tuner, "is_quick", lambda *_: True)
 
     def trial(tuner, choice):
         if len(trials) == tune.interrupt_at:
@@ -304,7 +304,7 @@ def tune(files, monkeypatch):
         options = {"autotuneValidationFile": files[1], "autotuneDuration": 3} | options
         return fasttext.train_supervised(files[0], thread=1, verbose=0, **options)
 
-    monkeypatch.setattr(_fasttext_autotune._Tuner, "trial", trial)
+    monkeypatch.setattr(autotune._Tuner, "trial", trial)
     tune.trials, tune.interrupt_at = trials, None
     return tune
 

@@ -45,7 +45,7 @@ def model(tickets):
 def _in_small_pieces(run, model, monkeypatch):
     model.save("m")
     monkeypatch.setattr("fastmlp.io._files.text.CHUNK_BYTES", 100)
-    monkeypatch.setattr("fastmlp.io._tables.json_lines._BLOCK_BYTES", 100)
+    monkeypatch.setattr("fastmlp.io._tables.json.lines._BLOCK_BYTES", 100)
     for module in ("table", "arrow.reading"):
         monkeypatch.setattr(f"fastmlp.io._tables.{module}.BATCH_ROWS", 3)
 

@@ -9,7 +9,7 @@ from fastmlp.io._tables.added_columns import with_inner_fields, with_partition
 from fastmlp.io._tables.arrow.reading import ArrowTable
 from fastmlp.io._tables.columns import TEXT_NAMES, Choice, given_names
 from fastmlp.io._tables.delimited import DELIMITERS, open_delimited
-from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.json.rows import JsonTable
 from fastmlp.io._tables.table import Table
 from fastmlp.io._tables.workbook import open_workbook
 

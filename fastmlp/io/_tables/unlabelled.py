@@ -10,11 +10,11 @@ from fastmlp.io._annotations.tagged_rows import token_column, unpacked
 from fastmlp.io._files.source import BadRow, Source
 from fastmlp.io._files.text import BAD_BYTES
 from fastmlp.io._labels.fasttext_lines import without_labels
-from fastmlp.io._tables.absent_fields import AbsentFields
 from fastmlp.io._tables.arrow.reading import ArrowTable
 from fastmlp.io._tables.beside import NO_COLUMNS, Beside, CellReader
 from fastmlp.io._tables.columns import Choice, as_list, choose_columns, is_given
-from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.json.absent_fields import AbsentFields
+from fastmlp.io._tables.json.rows import JsonTable
 from fastmlp.io._tables.opening import format_of, is_table, open_table
 from fastmlp.io._tables.output.spool import Added, Answered, AnsweredInput
 from fastmlp.io._tables.table import Row, Stored, Table, distinct, in_batches

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fastmlp._native import json_lines as native
 from fastmlp.io._files.source import Layout, Source
-from fastmlp.io._tables.json_lines import JsonLines
+from fastmlp.io._tables.json.lines import JsonLines
 from tests.support.json_lines import check_block
 
 KEYS = st.sampled_from(["text", "a", "b", "Label", "é", "", "\U0001f600", "\ud800"])
@@ -103,8 +103,8 @@ def test_misuse_is_refused():
 
 @given(st.lists(st.integers(0, 130), max_size=8), st.booleans())
 def test_blocks_hold_every_line_that_is_not_too_long(write, tiny_chunks, monkeypatch, sizes, ends):
-    monkeypatch.setattr("fastmlp.io._tables.json_lines._BLOCK_BYTES", 150)
-    monkeypatch.setattr("fastmlp.io._tables.json_lines.MAX_RUN_BYTES", 100)
+    monkeypatch.setattr("fastmlp.io._tables.json.lines._BLOCK_BYTES", 150)
+    monkeypatch.setattr("fastmlp.io._tables.json.lines.MAX_RUN_BYTES", 100)
     lines = [b"%d" % n + b"x" * size for n, size in enumerate(sizes)]
     source = Source(write(b"\n".join(lines) + b"\n" * ends), Layout())
     found = {

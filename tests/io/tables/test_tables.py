@@ -23,7 +23,7 @@ from fastmlp import Corpus, Predictor, TextClassifier, TextRegressor, TfidfVecto
 from fastmlp.io import read_labeled
 from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._tables.columns import Remembered, choose_columns
-from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.json.rows import JsonTable
 from fastmlp.io._tables.opening import open_table
 
 TEXTS, LABELS = ["where is my parcel", 'the "new" card, again', "très bien"], ["a", "b", "a"]

@@ -17,8 +17,8 @@ from fastmlp.io._files.replace import compressed
 from fastmlp.io._files.source import BadRow, Source
 from fastmlp.io._tables.arrow.reading import ArrowTable
 from fastmlp.io._tables.cells import CellTable
-from fastmlp.io._tables.json_lines import Block, JsonLines, NameTaken, Scanned
-from fastmlp.io._tables.json_rows import JsonTable
+from fastmlp.io._tables.json.lines import Block, JsonLines, NameTaken, Scanned
+from fastmlp.io._tables.json.rows import JsonTable
 from fastmlp.io._tables.output.spool import Added
 from fastmlp.io._tables.output.writing import without_nan
 from fastmlp.io._tables.table import Stored

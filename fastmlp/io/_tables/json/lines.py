@@ -15,10 +15,10 @@ from fastmlp._native import json_lines as native
 from fastmlp._native.grams import Texts
 from fastmlp.io._files.source import BadRow, BadRows, Source
 from fastmlp.io._files.text import MAX_RUN_BYTES
-from fastmlp.io._tables.absent_fields import AbsentFields
 from fastmlp.io._tables.columns import Choice, as_list, is_given
-from fastmlp.io._tables.json_rows import refuse_better_fields
-from fastmlp.io._tables.json_scanner import reason_of
+from fastmlp.io._tables.json.absent_fields import AbsentFields
+from fastmlp.io._tables.json.rows import refuse_better_fields
+from fastmlp.io._tables.json.scanner import reason_of
 from fastmlp.io._tables.opening import format_of
 
 # A block has about this many bytes. Each is compressed by itself, and this is the span within which

@@ -21,7 +21,7 @@ from fastmlp.network._training import DivergenceError
 from fastmlp.training.fasttext._compression import cutoff_for_size, pruned, quantised
 from fastmlp.training.fasttext._fitting import Schedule, epoch_work, refit
 from fastmlp.training.fasttext._search import Choice, Search
-from fastmlp.workflows._fasttext_training import TrainingData, say
+from fastmlp.workflows._fasttext.training import TrainingData, say
 
 _METRIC = re.compile(
     r"(?s)(?:f1|(precisionAtRecall|recallAtPrecision):(\d+\.?\d*|\.\d+))(?::(.+))?"

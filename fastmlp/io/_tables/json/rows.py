@@ -8,7 +8,7 @@ from typing import Any
 
 from fastmlp.io._annotations.span_shapes import is_annotation
 from fastmlp.io._files.source import BadRow, BadRows, Source
-from fastmlp.io._tables.json_scanner import Scanner
+from fastmlp.io._tables.json.scanner import Scanner
 from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Stored, Table
 
 Objects = Iterator[tuple[int, dict[str, Any]]]
