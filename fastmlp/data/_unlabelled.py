@@ -1,5 +1,6 @@
 """The texts that a fit is given without answers."""
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -44,16 +45,12 @@ def read_unlabelled(
     The `layout` describes the `labelled` files. Files of another kind only share their encoding.
     """
     suffixes = {suffix_of(file.name) for file in labelled}
+    plain = Layout(layout.encoding, layout.errors)
     beside = Beside.remembered(ColumnNames.of(origin))
     parts, readings = [without_answers([])], list[str]()
     with progress_bar(shown, "reading", unit="texts") as advance:
-        for file in files:
-            own = (
-                layout
-                if suffix_of(file.name) in suffixes
-                else Layout(layout.encoding, layout.errors)
-            )
-            for source in open_files([file], own):
+        for is_alike, some in groupby(files, lambda file: suffix_of(file.name) in suffixes):
+            for source in open_files(list(some), layout if is_alike else plain):
                 opened = Unlabelled(source, None, Remembered(origin.get("text", ())), beside=beside)
                 readings.extend(filter(None, [opened.reading]))
                 for texts, _ in opened.batches:

@@ -244,7 +244,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
         self
         """
         layout = Layout(encoding, errors, delimiter, header, quotechar, table)
-        inputs, beside = labeled_inputs(path, layout), Beside(numeric, categorical)
+        files = find_files(path)
+        inputs, beside = labeled_inputs(files, layout), Beside(numeric, categorical)
         soft_labels = self._soft_labels()
         reader = LabeledReader(inputs, text, label, label_separator, weight, soft_labels, beside)
         pool_files = None if unlabeled is None else find_files(unlabeled)
@@ -258,7 +259,7 @@ class TextModel(TaskModel[Fitted], TextSettings):
             origin, pool = _files.origin_of(reader.answers), None
             held = held or self._read_validation(X_val, y_val, origin)
             if pool_files is not None:
-                pool = read_unlabelled(pool_files, find_files(path), layout, origin, shown)[0]
+                pool = read_unlabelled(pool_files, files, layout, origin, shown)[0]
             self._fit(data, answers, held, pool, rng, origin_=origin)
         return self
 

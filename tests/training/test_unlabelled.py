@@ -234,7 +234,8 @@ def files(tmp_path):
 
 def test_files_are_read_as_lines_and_as_tables(files):
     model = TextClassifier(teacher=teacher, **QUICK)
-    model.fit_file(files[0], delimiter=";", unlabeled=files[1])
+    (empty := files[0].with_name("empty.txt")).touch()
+    model.fit_file(iter([files[0]]), delimiter=";", unlabeled=[*files[1], empty])
     assert model.unlabeled_["texts"] == 1000
     assert model.unlabeled_["learned"] > 900
 
