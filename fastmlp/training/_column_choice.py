@@ -26,8 +26,9 @@ _QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 33))) / 2
 _GROUPS = 8
 # What chance alone would explain is measured on this many shuffles.
 _SHUFFLES = 20
-# A column explains only what is this many standard deviations beyond chance.
-_SURE = 3
+# A column explains only what is this many standard deviations beyond chance, whose tail is
+# long when there are few groups.
+_SURE = 4
 # The next five are judgements, checked on made-up tickets and on samples of polarity and banking77
 # with useful and useless columns added. A text's words have a norm of 1.
 # The size of a column that explains nothing by itself.

@@ -59,6 +59,8 @@ _LEAST_ROWS = 20
 _FOLDS = 3
 # A rival must lower the loss by so many standard errors, which chance all but never does.
 _SURE = 3
+# Where a wrong choice costs little, so many will do. With 1, random columns were often crossed.
+_LIKELY = 2
 # Words alone are several times faster. They are tried if the mean text has so many bytes or more.
 _LONG_TEXT = 500
 # There must be this many bytes in all, so that most words of a new text are known. Tuned on imdb.
@@ -175,13 +177,13 @@ def likely_better(
     rivals: list[GramFeaturizer],
     workers: int,
 ) -> Array:
-    """Return which rivals lower the `usual` loss by more than a standard error."""
+    """Return which rivals lower the `usual` loss by more than chance is likely to."""
     some, answers = _trial(data.sample(_SAMPLE_BYTES), targets, _SECOND_SIZE)
     if len(some) < _LEAST_ROWS or answers.are_alike(np.arange(len(some), dtype=np.int32)):
         return np.zeros(len(rivals), bool)
     losses = _trial_losses(some, answers, [usual, *rivals], workers)
     gains = losses[0] - losses[1:]
-    return np.asarray(gains.mean(axis=1) > gains.std(axis=1) / np.sqrt(len(some)))
+    return np.asarray(gains.mean(axis=1) > _LIKELY * gains.std(axis=1) / np.sqrt(len(some)))
 
 
 def _does_as_well(
