@@ -1,4 +1,5 @@
 /* centroids.h says what this computes. Each lane holds one point, since a point has few coordinates. */
+#include <math.h>
 
 /* Searches for `n` vectors of points from `first` on, each of which has `lanes` points. */
 FM_INLINE void search_points(uint8_t *codes, float *distances, const fm_centroid_search *search, size_t first,

@@ -408,7 +408,8 @@ def test_a_later_field_is_never_overwritten(write, late):
     frame = pd.DataFrame({"text": ["refund"], "label": "mine"})
     data = {"b.csv": frame.to_csv(), "b.parquet": frame.to_parquet()}
     write(data.get(late) or lines_of() + lines_of(label="mine"), f"in/{late}")
-    with pytest.raises(ValueError, match=rf"{late}(, line 5)?: it has a field 'label'.*--prefix"):
+    # Four rows have the field, and any thread may be the first to meet one.
+    with pytest.raises(ValueError, match=rf"{late}(, line [5-8])?: it has a field 'label'.*--pre"):
         predict_files("m", "in", "failed/", skip_bad_rows=True)
     assert predict_files("m", "in", "out/", prefix="my_")["columns"][0] == "my_label"
 

@@ -287,16 +287,23 @@ class _ArrowCopy(_BatchCopy):
                 buffer = io.BufferedWriter(_Compressing(file, self._compression), 1 << 21)
                 file = closing.enter_context(buffer)
             groups: list[RowGroups] = []
+            empty: Any = None  # the first batch, for as long as no row has been kept
 
             def write(part: Part) -> None:
+                nonlocal empty
                 # Even a file with no rows gives one part, which has the schema.
                 if not groups:
                     opened = self._table.writer(file, part.data.schema)
                     groups.append(RowGroups(closing.enter_context(opened)))
+                    empty = part.data
                 if part.n_kept:
                     groups[0].add(part.data)
+                    empty = None
 
             yield write
+            if empty is not None:
+                # pyarrow 18 cannot read every Parquet file that has no row group.
+                groups[0].add(empty)
             groups[0].flush()
 
 
