@@ -46,6 +46,16 @@ CHECKPOINTS = {
 }
 
 
+def with_columns(texts):
+    """Return rows that have a number and a category beside each text."""
+    return [{"text": own, "size": len(own), "short": len(own) < 18} for own in texts]
+
+
+def with_features(sentences):
+    """Return tokens that have features of the user's own."""
+    return [[{"word": word, "size": len(word) / 5} for word in own] for own in sentences]
+
+
 def write_inputs():
     """Write the files that some objects name, in the current folder."""
     Path("lines").mkdir()
@@ -114,13 +124,20 @@ def _model_answers(model):
         # A pickle may leave out vectors that were given as an object.
         found["settings"] = model.get_params(deep=False)
         found["settings"].pop("embeddings", None)
+        found["settings"].pop("teacher", None)
         try:
             check_is_fitted(model)
         except NotFittedError:
             return found
     if name == "WindowTagger" or task == "tag":
         inputs = [text.split() for text in QUESTIONS]
-        found["spans"] = [answers(span) for span in model.extract(QUESTIONS[1])]
+        try:
+            found["spans"] = [answers(span) for span in model.extract(QUESTIONS[1])]
+        except ValueError:
+            # A tagger that learned features refuses raw text.
+            inputs = with_features(inputs)
+    elif getattr(model, "origin_", {}).get("numeric"):
+        inputs = with_columns(QUESTIONS)
     elif task or name.startswith("Text") or name.endswith("Vectorizer"):
         inputs = QUESTIONS
     else:
@@ -309,6 +326,19 @@ def _text_models():
     yield "textregressor-targets", fastmlp.TextRegressor(**text).fit(TEXTS, X[: len(TEXTS)])
     Path("t.csv").write_text("body,team\n" + "".join(map("{},{}\n".format, TEXTS, LABELS)))
     yield "textclassifier-file", fastmlp.TextClassifier(**text).fit_file("t.csv", "body", "team")
+    frame = import_module("pandas").DataFrame(with_columns(TEXTS))
+    yield "textclassifier-columns", fastmlp.TextClassifier(**text).fit(frame, LABELS)
+    yield (
+        "windowtagger-features",
+        fastmlp.WindowTagger(**tagger).fit(with_features(SENTENCES), TAGS),
+    )
+    soft = [[0.8, 0.2] if label == "card" else [0.3, 0.7] for label in LABELS]
+    yield "textclassifier-soft", fastmlp.TextClassifier(**text).fit(TEXTS, soft)
+    taught = fastmlp.TextEncoder(words, teacher=fastmlp.TextEncoder(subwords).encode)
+    yield (
+        "textencoder-taught",
+        taught.fit([f"{a} {b} {n}" for a in TEXTS[:4] for n, b in enumerate(TEXTS)]),
+    )
     continued = fit(fastmlp.TextClassifier(**text)).partial_fit(["reset password"], ["login"])
     yield "textclassifier-continued", continued
     for name, given in (("", None), ("-words", words)):
@@ -335,6 +365,11 @@ def _fasttext_models():
         answers(model)  # A model that has been used has more attributes.
         yield f"binding-{kind}", model
     yield "binding-unused", fastmlp.fasttext.load_model("softmax.bin")
+    Path("t.txt").write_text("".join(map("__label__{} {}\n".format, LABELS, TEXTS)))
+    options = {"dim": 2, "wordNgrams": 2, "bucket": 300, "thread": 1, "verbose": 0}
+    yield "binding-trained", (trained := fastmlp.fasttext.train_supervised("t.txt", **options))
+    trained.quantize()
+    yield "binding-trained-quantised", trained
 
 
 def _others():
