@@ -2,9 +2,11 @@
 
 import json
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from functools import cached_property
 from statistics import median
 from struct import pack
 from typing import Any, Self
@@ -22,6 +24,8 @@ from fastmlp.pretrained._words import Ids, WordCache
 _CHARACTERS_AT_ONCE = 100_000
 # Before version 1 the library needs a limit on a word's length, and is very slow with a high one.
 _LONGEST_WORD = 1000
+# A saved definition may unpack to this many bytes. Gemma's, among the largest, has 33 million.
+_MOST_DEFINITION_BYTES = 1 << 28
 _PROBE = "The  cat's 12 hats,   (a b) e.g.\n \t x\ny naïve - 東京 !"
 
 
@@ -108,6 +112,21 @@ class PieceTokenizer:
             )
         return found
 
+    @classmethod
+    def unpacked(cls, name: str, definition: NDArray[np.uint8], pieces: Ids) -> Self:
+        """Undo `to_plain`."""
+        with refusing(name):
+            text = zlib.decompressobj().decompress(definition.tobytes(), _MOST_DEFINITION_BYTES)
+        found = cls(name, np.frombuffer(text, np.uint8), pieces)
+        # Another zlib may pack it differently, and the model would then have another fingerprint.
+        found.packed = definition
+        return found
+
+    @cached_property
+    def packed(self) -> NDArray[np.uint8]:
+        """The definition as it is saved. Unpacked, BERT's would take a quarter of a 2 MB model."""
+        return np.frombuffer(zlib.compress(self.definition.tobytes()), np.uint8)
+
     @property
     def pieces(self) -> Ids:
         """The piece that each row stands for."""
@@ -191,5 +210,5 @@ class PieceTokenizer:
 
     def to_plain(self) -> dict[str, Any]:
         """Return what a model file holds."""
-        names = ("name", "definition", "pieces")
-        return {"kind": "pieces"} | {name: getattr(self, name) for name in names}
+        parts = {"name": self.name, "definition": self.packed, "pieces": self.pieces}
+        return {"kind": "packed_pieces"} | parts

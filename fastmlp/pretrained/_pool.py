@@ -22,7 +22,8 @@ Floats = NDArray[np.float32]
 Splitter = PieceTokenizer | WordSplitter
 
 _SPLITTERS: dict[str, Any] = {
-    "pieces": PieceTokenizer,
+    "packed_pieces": PieceTokenizer.unpacked,
+    "pieces": PieceTokenizer,  # Earlier releases saved the definition as it is.
     "hashed_words": WordSplitter,
     "words": WordSplitter.of,  # Earlier releases saved the words themselves.
 }

@@ -107,6 +107,17 @@ def test_a_tokenizer_may_set_no_limit_on_a_words_length(tmp_path):
     assert np.diff(starts).tolist() == [1, 300, 300]
 
 
+def test_a_tokenizer_is_saved_packed(tmp_path):
+    tokenizer = PieceTokenizer.of(read_token_table(make(tmp_path)))
+    packed = tokenizer.to_plain()["definition"]
+    assert len(packed) < len(tokenizer.definition) / 2
+    again = PieceTokenizer.unpacked("mine", packed, tokenizer.pieces)
+    assert np.array_equal(again.definition, tokenizer.definition)
+    for damaged in (packed[:-40], packed[::-1], packed[:0]):
+        with pytest.raises(ValueError, match="tokenizer of mine"):
+            PieceTokenizer.unpacked("mine", damaged, tokenizer.pieces)
+
+
 def weights(**tensors):
     return lambda folder: save_file(tensors, folder / "model.safetensors")
 
