@@ -72,7 +72,8 @@ def read_texts(texts: Any, name: str = "texts", origin: Origin = None) -> list[s
     if set(map(type, rows)) - {str}:
         for row, text in enumerate(rows):
             if not isinstance(text, str):
-                raise ValueError(f"the text in row {row} is {text!r:.60}, not a string")
+                place = f"row {row}" if name == "texts" else f"row {row} of {name}"
+                raise ValueError(f"the text in {place} is {text!r:.60}, not a string")
     return rows
 
 
@@ -103,8 +104,9 @@ def read_sentences(rows: Any, name: str) -> list[list[Any]]:
     """Return a list for each sentence."""
     rows = as_rows(rows, name, '[["One", "sentence"], ["Another"]]')
     for number, row in enumerate(rows):
-        if isinstance(row, str | bytes) or not np.iterable(row):
-            advice = "; extract takes raw text" if name == "sentences" else ""
+        if isinstance(row, str | bytes | Mapping) or not np.iterable(row):
+            is_text = name == "sentences" and not isinstance(row, Mapping)
+            advice = "; extract takes raw text" if is_text else ""
             raise ValueError(f"row {number} of {name} is {row!r:.40}, not a list{advice}")
     return [row if type(row) is list else list(row) for row in rows]
 

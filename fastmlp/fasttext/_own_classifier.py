@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._util.cells import ColumnNames
 from fastmlp.inference._fasttext_predictor import Floats, Name
 from fastmlp.inference._serving import Predictor
 from fastmlp.io._files.source import LABEL_PREFIX
@@ -23,6 +24,11 @@ class OwnClassifier:
             raise ValueError(
                 f"{name} holds a {predictor.model.kind}, which gives a text no labels; open it "
                 "with fastmlp.load"
+            )
+        if columns := ColumnNames.of(predictor.origin_).every:
+            raise ValueError(
+                f"{name} needs the columns {list(columns)!r:.200} beside the text, and fastText's "
+                "interface takes only text; open it with fastmlp.Predictor.load"
             )
         self.predictor, names = predictor, list(map(str, predictor.classes_.tolist()))
         prefix = "" if all(name.startswith(LABEL_PREFIX) for name in names) else LABEL_PREFIX

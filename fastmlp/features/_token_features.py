@@ -122,6 +122,18 @@ def read_features(sentences: list[list[Any]]) -> list[list[Any]]:
     return read
 
 
+def refuse_tags(sentences: list[list[Any]], tags: list[list[Any]]) -> None:
+    """Refuse a feature that is every token's own tag, since it would give the answers away."""
+    names: set[str] | None = None
+    for token, tag in zip(chain.from_iterable(sentences), chain.from_iterable(tags), strict=True):
+        features = token.features if type(token) is FeaturedToken else ()
+        own = {name for name, value in features if isinstance(value, str) and value == tag}
+        if not (names := own if names is None else names & own):
+            return
+    if names:
+        raise ValueError(f"the feature {min(names)!r} is each token's tag; leave it out")
+
+
 def has_features(tokens: Iterable[Any]) -> bool:
     """Return whether any of these tokens has a feature."""
     return any(type(token) is FeaturedToken and token.features for token in tokens)

@@ -14,7 +14,7 @@ from fastmlp.data._labelled import TaggedSentences
 from fastmlp.evaluation._confidence import Goal
 from fastmlp.evaluation._meter import tagging_scores
 from fastmlp.evaluation._tag_judge import TagJudge
-from fastmlp.features._token_features import read_features
+from fastmlp.features._token_features import read_features, refuse_tags
 from fastmlp.inference._predictor import Span, Token, tokens_in
 from fastmlp.inference._tag_decoding import Sentences
 from fastmlp.inference._tag_predictor import TagPredictor
@@ -178,6 +178,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
 
     def _fit(self, sentences: Any, tags: Any, X_val: Any, y_val: Any, curve_only: bool) -> Self:
         data = cut_alike(*_read_tagged(sentences, tags))
+        refuse_tags(*data)
         held = None if X_val is None and y_val is None else _read_tagged(X_val, y_val)
         with exclusively(self, "fit"):
             predictor, history, scores = fit_tagger(

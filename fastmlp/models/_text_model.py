@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmlp._util.checks import check_flag, check_real
 from fastmlp._util.cores import count_jobs
+from fastmlp._util.frames import is_frame
 from fastmlp._util.signals import exclusively
 from fastmlp.data import _files
 from fastmlp.data._dataset import Dataset, TextRows
@@ -251,7 +252,8 @@ class TextModel(TaskModel[Fitted], TextSettings):
         pool_files = None if unlabeled is None else find_files(unlabeled)
         with exclusively(self, "fit_file"):
             # A mistake in X_val shows early, unless the files must first name its columns.
-            held, rng = None if beside.every else self._read_validation(X_val, y_val), self._rng()
+            is_by_name, rng = beside.every or is_frame(X_val), self._rng()
+            held = None if is_by_name else self._read_validation(X_val, y_val)
             shown = None if check_flag("verbose", self.verbose) else False
             data = _files.store(reader, rng, cache_dir, shown)
             y, weights = _files.by_code(self._from_file(reader.answers), reader)

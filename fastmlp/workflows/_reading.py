@@ -186,15 +186,17 @@ class DataReader:
     def _looks_tagged(self) -> bool:
         """Judge by the first file that has any rows."""
         for shard in self.inputs:
-            if not isinstance(shard, Shard) or self.options.label_separator or self.beside.every:
+            if not isinstance(shard, Shard) or self.options.label_separator:
                 return False
+            if self.beside.every:
+                return suffix_of(shard.name) in (".conll", ".conllu")
             if shard.is_blank:
                 continue
             if self._is_conll(shard.source, tagging=False):
                 return True
             if format_of(shard.source) == "fastText":
                 return False
-            if (table := shard.table(self.text, self.label)).sample:
+            if (table := shard.table(self.text, self.label, self.options.weight)).sample:
                 rows = TaggedRows(table, self.text, self.label or self.column)
                 if not rows.is_undecided or not is_regular(shard.file.file):
                     return rows.looks_tagged

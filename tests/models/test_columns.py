@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import fastmlp
-from fastmlp import Predictor, TextClassifier, TextRegressor
+from fastmlp import Predictor, TextClassifier, TextRegressor, fasttext
 from tests.support.made_up_tickets import made_up_tickets
 
 FRAME, PRIORITY, HOURS = made_up_tickets(1500)
@@ -279,3 +279,25 @@ def test_files_that_lack_the_columns_or_spoil_them_are_refused(model, write, tmp
             quick().fit_file(table, **options)
     with pytest.raises(ValueError, match="no columns to choose"):
         quick().fit_file(write("__label__a b\n", "lines.txt"), numeric="n")
+
+
+def test_fit_file_finds_the_text_of_a_validation_frame_by_name(tmp_path):
+    labels, y_val = (frame["text"].str.contains("invoice").map(str) for frame in (FRAME, NEW))
+    FRAME.assign(label=labels).to_csv(path := tmp_path / "a.csv", index=False)
+    wider = NEW.assign(note=NEW["text"].to_numpy()[::-1], id=range(len(NEW)))
+    curves = [
+        quick().fit_file(path, X_val=X_val, y_val=y_val).validation_loss_curve_
+        for X_val in (NEW["text"], wider[["note", "text"]], wider)
+    ]
+    np.testing.assert_allclose(curves[1:], [curves[0]] * 2)
+
+
+def test_a_frame_is_not_taken_for_a_list_of_files():
+    with pytest.raises(TypeError, match="not a data frame"):
+        fastmlp.train(FRAME)
+
+
+def test_fasttexts_interface_refuses_a_model_with_columns(model, tmp_path):
+    model.save(path := tmp_path / "a.model")
+    with pytest.raises(ValueError, match=r"needs the columns .*'amount'.*Predictor\.load"):
+        fasttext.load_model(path)

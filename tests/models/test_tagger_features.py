@@ -184,3 +184,23 @@ def test_the_commands_remember_the_feature_columns(run, write):
     write(conll(1, "{word} {tag}\n"), "bare.conll"), write("wa wb\n", "raw.txt")
     assert "holds the tags" in run("evaluate", "m", "bare.conll")[2]
     assert "raw text lacks" in run("predict", "m", "raw.txt")[2]
+
+
+def test_a_feature_that_is_the_tag_is_refused():
+    sentence = [{"word": "Ada", "ner": "B-PER"}, {"word": "wrote", "ner": "O"}]
+    with pytest.raises(ValueError, match="the feature 'ner' is each token's tag"):
+        small().fit([sentence] * 2, [["B-PER", "O"]] * 2)
+    # Another tagger's answers are right only mostly, and make a good feature.
+    small().fit([sentence] * 2, [["B-PER", "O"], ["O", "O"]])
+
+
+def test_one_sentence_of_dicts_is_not_tagged_by_its_keys():
+    tagger = small().fit([["Ada", "wrote"]], [["B-PER", "O"]])
+    with pytest.raises(ValueError, match=r"row 0 of sentences is .* not a list"):
+        tagger.predict([{"word": "Ada", "pos": "NNP"}])
+
+
+def test_a_tables_options_on_a_conll_file_point_to_feature_columns(tmp_path):
+    (path := tmp_path / "a.conll").write_text("Ada NNP B-PER\nwrote VBD O\n\n")
+    with pytest.raises(ValueError, match="a tagger takes feature_columns="):
+        fastmlp.train(path, categorical=1)

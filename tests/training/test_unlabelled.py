@@ -12,6 +12,7 @@ import fastmlp
 from fastmlp import Predictor, TextClassifier, TextRegressor
 from fastmlp.cli import main
 from fastmlp.training.unlabelled import _fit, _guesser
+from fastmlp.training.unlabelled._verdict import Verdict
 from tests.support import sentence_models
 
 N_TOPICS, WORDS_EACH = 4, 150
@@ -218,7 +219,7 @@ def test_mistakes_are_named():
             getattr(TextClassifier(teacher=teacher), call)(*LABELLED)
     with pytest.raises(TypeError, match="unlabeled must be a list"):
         fitted("pool.txt")
-    with pytest.raises(ValueError, match="row 1 is None"):
+    with pytest.raises(ValueError, match="row 1 of unlabeled is None"):
         fitted(["a", None])
 
 
@@ -273,3 +274,15 @@ def test_the_commands_take_a_teacher(tickets, token_table, tmp_path, capsys):
     main(["encode", token_table, str(pool), *flags, str(tmp_path / "v.npy")])
     assert json.loads(capsys.readouterr().out)["agreement"] > 0.9
     assert np.load(tmp_path / "v.npy").shape == (340, 13)
+
+
+def test_the_check_on_soft_labels_is_not_called_accuracy():
+    soft = 0.1 + 0.6 * np.eye(N_TOPICS)[LABELLED[1]]
+    facts = fitted(POOL[:300], (LABELLED[0], soft), teacher=teacher).unlabeled_
+    assert facts["metric"] == "expected accuracy"
+    assert facts["with_guesses"] < 0.71
+
+
+def test_guesses_that_score_no_less_are_dropped_with_the_true_reason():
+    assert Verdict(False, "accuracy", 0.9, 0.8, 80).reason().endswith("the loss was no lower")
+    assert Verdict(False, "accuracy", 0.8, 0.9, 80).reason().endswith("0.900 without")

@@ -157,3 +157,14 @@ def test_rows_of_their_own_are_kept_in_arrays(tmp_path):
     assert held < 120 * len(table)
     np.testing.assert_allclose(labels.values[codes].toarray(), table, atol=1e-6)
     assert reader.answers.packed.place(29_000).endswith("a.csv, line 29002")
+
+
+def test_weights_may_be_in_a_nested_field(tmp_path):
+    rows = [
+        {"text": text, "label": WORDS[k], "meta": {"trust": int(k > 0)}}
+        for text, k in zip(TEXTS, KINDS, strict=True)
+    ]
+    (path := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    model = TextClassifier(**QUICK).fit_file(path, weight="meta.trust")
+    trained, _ = fastmlp.train(path, weight="meta.trust", **OPTIONS)
+    assert model.classes_.tolist() == trained.classes_.tolist() == sorted(WORDS[1:])

@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
 
+from fastmlp._util.frames import is_frame
 from fastmlp.io._files.replace import check_writable
 from fastmlp.io._files.source import Layout, Source, suffix_of
 from fastmlp.io._files.text import File, PathLike, is_regular, name_of
@@ -103,6 +104,8 @@ def find_files(paths: Any) -> list[InputFile]:
     A path is a file, a folder, a glob, "-" for standard input, or an open file. All are checked
     before any is read.
     """
+    if is_frame(paths):
+        raise TypeError("expected a path or an open file, not a data frame; save it to a file")
     if is_file_like(paths) or isinstance(paths, bytes) or not isinstance(paths, Iterable):
         paths = [paths]
     files: list[InputFile] = []

@@ -227,7 +227,8 @@ class LabeledReader:
                 f"{folder} has no folders with a file for each text, and {shard.name} is not named "
                 "as a table; if it is one, give delimiter= or --delimiter"
             )
-        if not (table := shard.table(self.text, self.label, *self.beside)).sample:
+        weight_name = self.weights.column if self.weights else None
+        if not (table := shard.table(self.text, self.label, weight_name, *self.beside)).sample:
             self._no_rows = f"{table.how}; header= overrules"
             return iter(())
         table, label = self._with_labels(shard)

@@ -25,9 +25,10 @@ class Verdict(NamedTuple):
 
     def reason(self) -> str:
         """Say why the guesses are not used."""
+        loss = ", but the loss was no lower" if self.with_guesses >= self.labels_alone else ""
         return (
             f"they did not help: on {self.rows:,} labelled texts, the {self.metric} was "
-            f"{self.with_guesses:.3f} with guesses and {self.labels_alone:.3f} without"
+            f"{self.with_guesses:.3f} with guesses and {self.labels_alone:.3f} without{loss}"
         )
 
 
@@ -41,6 +42,9 @@ def _score(truth: Truth, scores: Array) -> tuple[str, float]:
         scores, answers = np.hstack([0 * scores, scores]), np.hstack([1 - answers, answers])
     hits = answers[np.arange(len(scores)), scores.argmax(axis=1)]
     name = "precision at 1" if truth.is_multi_label else "accuracy"
+    # Against soft labels even the best answer earns only its probability, unlike in `score`.
+    if ((answers > 0) & (answers < 1)).any():
+        name = f"expected {name}"
     return name, float(np.average(hits, weights=truth.weights))
 
 
