@@ -15,6 +15,10 @@ _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|index|idx|unnamed: 0|__index_level_0__)
 _LEAST_IDS = 30
 # Different whole numbers are taken for ids if they fill this fraction of their range.
 _DENSE_IDS = 0.5
+# With fewer rows than this, a column may match the answers one to one by chance.
+_LEAST_CODES = 50
+# A column with one of these words in its name may hold the answers.
+_ANSWER_WORDS = ("label", "labels", "target", "class", "y")
 # The names of the categorical types of pandas, polars and pyarrow begin like this.
 _CATEGORICAL_TYPES = ("category", "Categorical", "Enum", "dictionary")
 
@@ -77,8 +81,26 @@ def origin_of_frame(frame: Any) -> dict[str, Any]:
     return origin
 
 
-def refuse_answers(frame: Any, y: Any, name: str, y_name: str) -> None:
-    """Refuse a frame in which a column is `y`, or is one of its columns."""
+def _is_named_like(column: Any, y: Any) -> bool:
+    """Return whether a column is named as answers are, or shares a word with the name of `y`."""
+    words = set(re.findall(r"[^\W_]+", str(column).casefold()))
+    name = getattr(y, "name", None)
+    own = re.findall(r"[^\W_]+", name.casefold()) if isinstance(name, str) else []
+    return bool(words & {*_ANSWER_WORDS, *own})
+
+
+def _renames(values: list[Any], answers: list[Any]) -> bool:
+    """Return whether each value stands for one answer and each answer has one, as codes do."""
+    if len(values) != len(answers) or len(values) < _LEAST_CODES:
+        return False
+    names = list(map(str, values)), list(map(str, answers))
+    n_pairs = len(set(zip(*names, strict=True)))
+    # Any two columns whose values all differ would pair off too.
+    return 1 < n_pairs == len(set(names[0])) == len(set(names[1])) <= len(values) / 4
+
+
+def refuse_answers(frame: Any, origin: Mapping[str, Any], y: Any, name: str, y_name: str) -> None:
+    """Refuse a frame in which a column is `y`, one of its columns, or a code for one."""
     if is_frame(y):
         answers = [y[own] for own in column_names(y)]
     elif isinstance(y, np.ndarray) and y.ndim == 2:
@@ -91,6 +113,13 @@ def refuse_answers(frame: Any, y: Any, name: str, y_name: str) -> None:
         values = list(column_values(frame[column]))
         if values in listed:
             raise ValueError(f"the column {column!r} of {name} is {y_name}; leave it out")
+        # A flag that alone decides the answer pairs off with it too, so the name must agree.
+        is_suspect = str(column) not in origin["text"] and _is_named_like(column, y)
+        if is_suspect and any(_renames(values, own) for own in listed):
+            raise ValueError(
+                f"the column {column!r} of {name} is {y_name} under other names, so the model "
+                "would learn nothing from the text; leave it out"
+            )
 
 
 def _is_many(value: Any) -> bool:

@@ -120,7 +120,7 @@ def read_pairs(
         from fastmlp.data._frames import origin_of_frame, refuse_answers
 
         origin = origin_of_frame(texts)
-        refuse_answers(texts, y, name, y_name)
+        refuse_answers(texts, origin, y, name, y_name)
     texts = read_texts(texts, name, origin)
     shape = y.shape if hasattr(y, "shape") else (len(y),)
     if not texts or shape[:1] != (len(texts),):

@@ -178,6 +178,12 @@ def test_texts_that_are_stored_as_categories_stay_texts(tickets):
         (FRAME.assign(row=range(0, 15_000, 10)), PRIORITY, "'row' looks like an id"),
         (FRAME.assign(customerID=7), PRIORITY, "'customerID' looks like an id"),
         (FRAME.assign(p=pd.Categorical(PRIORITY)), PRIORITY, "the column 'p' of texts is y"),
+        (FRAME.assign(label=pd.Categorical(PRIORITY).codes), PRIORITY, "'label' .* other names"),
+        (
+            FRAME.assign(rank=pd.Categorical(PRIORITY)),
+            pd.Series(pd.Categorical(PRIORITY).codes, name="Rank code"),
+            "'rank' of texts is y under other names",
+        ),
         (FRAME.assign(h=HOURS), HOURS, "the column 'h' of texts is y"),
         (FRAME.assign(h=HOURS), np.column_stack([-HOURS, HOURS]), "the column 'h' of texts is y"),
         (FRAME.assign(day=pd.Timestamp(0)), PRIORITY, "'day' has Timestamp.*an age in days"),
