@@ -22,7 +22,7 @@ with open(sys.argv[1], "rb") as file:
 requirements = project["dependencies"]
 for extra, packages in project["optional-dependencies"].items():
     if extra not in ("test", "bench"):
-        requirements += packages
+        requirements += [name for name in packages if not name.startswith("fastmlp[")]
 print("\n".join(requirements).replace(">=", "=="))
 END
 }
