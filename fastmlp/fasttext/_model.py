@@ -71,7 +71,7 @@ def _open(path: PathLike, mmap: bool) -> LineClassifier:
 
 
 def _lines(text: Any) -> list[str]:
-    texts = read_texts(text, "text, unless it is a str,")
+    texts = read_texts(text)
     for row, line in enumerate(texts):
         if "\n" in line:
             refuse_line_break(f"the text in row {row}")
