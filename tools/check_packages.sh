@@ -48,8 +48,8 @@ for route in "$@"; do
     if [ "$route" = oldest ]; then
         cp -r "$root"/{tests,docs,examples,README.md,pyproject.toml} .
         # These take half of the time, and test our own kernels and scores rather than a library.
-        slow=(embeddings/training network training/test_unlike_data.py
-            models/test_tagger_calibration.py test_{examples,limits,fuzzing}.py)
+        slow=(embeddings/training network training/test_{unlike_data,continuing}.py
+            models/test_tagger_{calibration,offsets}.py test_{examples,limits,fuzzing,safety}.py)
         oldest/bin/python -m pytest -q tests "${slow[@]/#/--ignore=tests/}"
     fi
     echo "$route: works on $("$route/bin/python" -V)"
