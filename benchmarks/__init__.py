@@ -1,1 +1,1 @@
-"""Benchmarks. Run them from the repository root; docs/benchmarks.md says how."""
+"""Benchmarks. Run them from the repository root; docs/reference/benchmarks.md says how."""

@@ -2,7 +2,7 @@
 
 project = "fastmlp"
 root_doc = "docs/index"
-include_patterns = ["README.md", "CHANGELOG.md", "docs/*"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 myst_heading_anchors = 3

@@ -12,8 +12,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
-    page.name: code
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    page.relative_to(ROOT).as_posix(): code
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if (code := "".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)))
 }
 

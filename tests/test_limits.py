@@ -1,4 +1,4 @@
-"""Each row of docs/limits.md, just past its limit, in a process with little memory to spare."""
+"""Each row of the manual's limits page, just past its limit, with little memory to spare."""
 
 import re
 import subprocess
@@ -107,7 +107,7 @@ CASES = {
 
 
 def test_every_row_is_tried():
-    page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")
+    page = (Path(__file__).parents[1] / "docs" / "reference" / "limits.md").read_text("utf-8")
     rows = re.findall(r"^\| (.*?) \|", page, re.MULTILINE)[1:]
     assert [row for row in rows if not row.startswith(tuple(CASES))] == []
 

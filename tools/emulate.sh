@@ -35,7 +35,7 @@ old/bin/python -m pip install -q ./*.whl
 old=(qemu-x86_64 -cpu Nehalem old/bin/python -m fastmlp)
 "${old[@]}" info | grep "set.*portable"
 # The demo would take many minutes here.
-"${old[@]}" embed tree/docs/*.md --tokenize --sg -o vectors.bin
+"${old[@]}" embed tree/docs/*/*.md --tokenize --sg -o vectors.bin
 "${old[@]}" similar vectors.bin model
-grep -E '^.{40}' tree/docs/{tagging,sparse}.md | sed 's/^/__label__/; s/:/ /' > pages.txt
+grep -E '^.{40}' tree/docs/guides/text/{tagging,shards}.md | sed 's/^/__label__/; s/:/ /' > pages.txt
 "${old[@]}" train pages.txt -o pages.model

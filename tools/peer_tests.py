@@ -2,7 +2,7 @@
 
 Usage: python tools/peer_tests.py [pytest's arguments]
 
-Many fail, on private attributes, the wording of messages, and the differences in docs/moving.md.
+Many fail, on private attributes, the wording of messages, and the differences in docs/start/.
 """
 
 import ast

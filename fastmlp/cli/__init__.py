@@ -97,7 +97,7 @@ def _describe(error: Exception) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line, and return an exit status that docs/command-line.md lists."""
+    """Run the command line, and return an exit status that docs/reference/command-line.md lists."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A terminal knows its encoding. For a file or a pipe, Python guesses the locale's.

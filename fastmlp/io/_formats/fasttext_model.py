@@ -1,4 +1,4 @@
-"""The contents and the reader of fastText's files. docs/file-formats.md gives the layout."""
+"""The contents and the reader of fastText's files. See docs/reference/file-formats.md."""
 
 import math
 import os

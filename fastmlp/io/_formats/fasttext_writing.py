@@ -1,4 +1,4 @@
-"""Writes fastText's .bin and .ftz files. docs/file-formats.md gives the layout."""
+"""Writes fastText's .bin and .ftz files. docs/reference/file-formats.md gives the layout."""
 
 import math
 import os

@@ -31,7 +31,7 @@ def _heading(name: str, array: AnyArray) -> bytes:
 
 
 def checksum(description: str, tensors: Mapping[str, AnyArray]) -> str:
-    """Return the checksum that docs/file-formats.md defines."""
+    """Return the checksum that docs/reference/file-formats.md defines."""
     crc = zlib.crc32(description.encode())
     for name, array in sorted(tensors.items()):
         crc = zlib.crc32(_heading(name, array), crc)
