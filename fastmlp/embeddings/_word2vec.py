@@ -66,7 +66,7 @@ class Word2Vec(Mappable):
         The length of each vector.
     alpha, min_alpha : float, default=0.025 and 0.0001
         The learning rate falls linearly from one to the other. A short training takes larger
-        steps than the rate; docs/guides/vectors/training.md gives the rule.
+        steps than the rate; docs/reference/word2vec-algorithm.md gives the rule.
     window : int or None, default=5
         The furthest that a context word may be from the centre word. With None, the context is
         the whole sequence, as suits baskets.
