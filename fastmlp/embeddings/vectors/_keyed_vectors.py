@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +11,12 @@ from fastmlp._old_names import vectors_state
 from fastmlp._util.checks import check_integer, check_real, refuse, warn
 from fastmlp._util.errors import NoKeysError
 from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
-from fastmlp.embeddings.vectors import _keyed_table, _search
+from fastmlp.embeddings.vectors import _batch_search, _keyed_table, _queries, _search
+from fastmlp.embeddings.vectors._batch_search import Nearest
 from fastmlp.embeddings.vectors._evaluation import VectorScorer
 from fastmlp.embeddings.vectors._key_order import Move
-from fastmlp.embeddings.vectors._keyed_table import KEY_ADVICE, UNTRAINED, Key
+from fastmlp.embeddings.vectors._keyed_table import UNTRAINED, Key
+from fastmlp.embeddings.vectors._queries import checked_vector, listed, searched_slice
 from fastmlp.embeddings.vectors._search import Vector, unit_rows
 from fastmlp.embeddings.vectors._spelling import UnknownKeyError
 from fastmlp.io._files.text import PathLike
@@ -23,8 +24,6 @@ from fastmlp.io._formats.evaluation_files import EvaluationList
 from fastmlp.io._formats.model_file import Mappable, Tensors, check_known
 from fastmlp.io._formats.vector_files import read_counts, read_vectors
 from fastmlp.io._formats.vector_writing import write_vectors
-
-Nearest = list[tuple[Key, float]]
 
 
 @explain_missing(VECTORS)
@@ -206,7 +205,7 @@ class KeyedVectors(Mappable):
         -------
         ndarray of shape (vector_size,)
         """
-        items = _listed("keys", keys)
+        items = listed("keys", keys)
         factors = np.ones(len(items)) if weights is None else np.array(weights, float)
         if not items or factors.shape != (len(items),):
             raise NoKeysError(
@@ -215,7 +214,7 @@ class KeyedVectors(Mappable):
         terms, places = np.zeros((len(items), self.vector_size), np.float32), []
         for at, item in enumerate(items):
             if isinstance(item, np.ndarray):
-                terms[at] = self._checked(item)
+                terms[at] = checked_vector(item, self.vector_size)
             elif item in self or not ignore_missing:
                 places.append(at)
             else:
@@ -385,13 +384,6 @@ class KeyedVectors(Mappable):
 
     # Comparing given keys
 
-    def _checked(self, vector: ArrayLike) -> Vector:
-        array = np.asarray(vector)
-        is_numeric = array.dtype.kind in "biuf"
-        if array.shape != (self.vector_size,) or not (is_numeric and np.isfinite(array).all()):
-            raise ValueError(f"a query vector must be {self.vector_size} finite numbers")
-        return array
-
     def similarity(self, w1: Key, w2: Key) -> np.float64:
         """Return the cosine of two keys' vectors.
 
@@ -427,8 +419,9 @@ class KeyedVectors(Mappable):
         """
         query: Any = word_or_vector
         is_key = _keyed_table.is_one_key(query)
-        unit = unit_rows(self.get_vector(query) if is_key else self._checked(query))
-        keys = [] if other_words is None else _listed("other_words", other_words)
+        vector = self.get_vector(query) if is_key else checked_vector(query, self.vector_size)
+        unit = unit_rows(vector)
+        keys = [] if other_words is None else listed("other_words", other_words)
         return 1 - (unit_rows(self._vectors_of(keys)) @ unit if keys else self._cosines(unit))
 
     @staticmethod
@@ -471,7 +464,7 @@ class KeyedVectors(Mappable):
         list of (float, key)
             Most central first.
         """
-        given = _listed("words", words)
+        given = listed("words", words)
         known = [word for word in given if word in self]
         if not known:
             raise ValueError(f"none of {given!r:.80} is in the vocabulary")
@@ -506,48 +499,8 @@ class KeyedVectors(Mappable):
         n_keys, (vectors, norms) = len(self), self._with_norms()
         return _search.cosines(units, vectors[:n_keys][rows], norms[:n_keys][rows])
 
-    def _terms(self, positive: Any, negative: Any) -> tuple[list[tuple[Vector, float]], set[int]]:
-        """Return a query's vectors with their weights, and the rows of the keys among them."""
-        terms, given = [], set()
-        for items, sign in ((positive, 1.0), (negative, -1.0)):
-            if items is None:
-                continue
-            if _keyed_table.is_one_key(items) or _is_vector(items, self.vector_size):
-                items = [items]
-            for entry in items:
-                item, weight = _weighted(entry, sign)
-                if isinstance(item, np.ndarray):
-                    terms.append((self._checked(item), weight))
-                else:
-                    given.add(self.get_index(item, -1))
-                    terms.append((self.get_vector(item, norm=True), weight))
-        if not terms:
-            raise ValueError("a search needs at least one key or vector")
-        return terms, given
-
-    def _query(self, positive: Any, negative: Any) -> tuple[Vector, set[int]]:
-        """Return the unit vector to search for, and the rows of the keys in it."""
-        terms, given = self._terms(positive, negative)
-        return unit_rows(np.sum([weight * vector for vector, weight in terms], axis=0)), given
-
-    def _no_answers(self, given: Iterable[int]) -> NDArray[np.bool_] | None:
-        """Return which rows are untrained or only reserved. Raise if a query uses one."""
-        skipped, n_filled = _keyed_table.untrained_rows(self), _keyed_table.count_filled(self)
-        if skipped is not None:
-            for row in given:
-                if row >= 0 and skipped[row]:
-                    raise ValueError(
-                        f"{self.index_to_key[row]!r:.60} has no neighbours, since its vector was "
-                        "never trained: Doc2Vec trains only the tags of documents with a known "
-                        "word, and with dm=0 trains words only if dbow_words=1"
-                    )
-        if n_filled < len(self):
-            reserved = np.arange(len(self)) >= n_filled
-            return reserved if skipped is None else skipped | reserved
-        return skipped
-
     def _best(self, scores: Vector, topn: int | None, given: set[int], start: int = 0) -> Any:
-        skipped = self._no_answers(given)
+        skipped = _queries.no_answers(self, given)
         if topn is None:
             return scores
         count = check_integer("topn", topn, 0) + len(given)
@@ -556,11 +509,8 @@ class KeyedVectors(Mappable):
         else:
             kept = np.flatnonzero(~skipped[start : start + len(scores)])
             nearest = [(start + kept[at], s) for at, s in _search.best_rows(scores[kept], count)]
-        return self._named(pair for pair in nearest if pair[0] not in given)[:topn]
-
-    def _named(self, nearest: Iterable[tuple[int, float]]) -> Nearest:
         keys = self.index_to_key
-        return [(keys[row], score) for row, score in nearest]
+        return [(keys[row], score) for row, score in nearest if row not in given][:topn]
 
     def most_similar(
         self,
@@ -594,8 +544,8 @@ class KeyedVectors(Mappable):
             Nearest first.
         """
         refuse(indexer=indexer is not None)
-        query, given = self._query(positive, negative)
-        rows = _searched(restrict_vocab, clip_start, clip_end)
+        query, given = _queries.direction(self, positive, negative)
+        rows = searched_slice(restrict_vocab, clip_start, clip_end)
         return self._best(self._cosines(query, rows), topn, given, rows.start)
 
     def most_similar_cosmul(
@@ -619,11 +569,11 @@ class KeyedVectors(Mappable):
         list of (key, float)
             Best first.
         """
-        terms, given = self._terms(positive, negative)
+        terms, given = _queries.terms(self, positive, negative)
         vectors, weights = map(np.array, zip(*terms, strict=True))
         if not np.any(weights > 0) or np.any(np.abs(weights) != 1):
             raise ValueError("most_similar_cosmul needs a positive key, and takes no weights")
-        cosines = self._cosines(unit_rows(vectors), _searched(restrict_vocab))
+        cosines = self._cosines(unit_rows(vectors), searched_slice(restrict_vocab))
         return self._best(_search.cosmul(cosines, weights > 0), topn, given)
 
     def similar_by_key(
@@ -665,25 +615,40 @@ class KeyedVectors(Mappable):
         -------
         list of list of (key, float)
         """
-        if _keyed_table.is_one_key(queries) or _is_vector(queries, None):
-            raise TypeError("queries must be a list of queries; most_similar takes a single one")
-        n_keys = len(self)
-        vectors = self.vectors[:n_keys][_searched(restrict_vocab)]
-        topn, results = min(check_integer("topn", topn, 0), len(vectors)), list[Nearest]()
-        waiting, at_once = iter(queries), max(1, _search.TILE_QUERIES * 64 // max(topn, 64))
-        while tile := [self._query(query, None) for query in islice(waiting, at_once)]:
-            units, given = zip(*tile, strict=True)
-            skipped = self._no_answers(set().union(*given))
-            found = _search.nearest_rows(np.array(units), vectors, topn, given, skipped)
-            results += map(self._named, found)
-        return results
+        return _batch_search.most_similar_batch(self, queries, topn, restrict_vocab)
+
+    def top_k(
+        self, queries: Iterable[Any], k: int, candidates: Iterable[Key] | None = None
+    ) -> tuple[NDArray[np.object_], Vector]:
+        """Find the `k` nearest keys for each of many queries, in bounded memory.
+
+        Parameters
+        ----------
+        queries : iterable, or array with a query in each row
+            Each is a key, a history (a list of keys), or a vector (a NumPy array of floats). A
+            history is the mean of its known keys' unit vectors. A query's keys are never among
+            its answers. Integers are keys here, and never positions.
+        k : int
+            How many to return for each.
+        candidates : iterable of keys, optional
+            Answer only with these. Unknown ones are ignored.
+
+        Returns
+        -------
+        keys : ndarray of shape (n_queries, k) and dtype object
+            Nearest first. None fills the row of a query that is unknown or whose vector is zero,
+            and the end of a row that has fewer than `k` answers.
+        cosines : ndarray of shape (n_queries, k)
+            NaN where the key is None.
+        """
+        return _batch_search.top_k(self, queries, k, candidates)
 
     def closer_than(self, key1: Key, key2: Key) -> list[Key]:
         """Return the keys that are nearer to `key1` than `key2` is, in their stored order."""
         cosines = self._cosines(self.get_vector(key1, norm=True))
         first, second = self.get_index(key1, -1), self.get_index(key2, -1)
         nearer = cosines > (self.similarity(key1, key2) if second < 0 else cosines[second])
-        if (skipped := self._no_answers([first, second])) is not None:
+        if (skipped := _queries.no_answers(self, [first, second])) is not None:
             nearer &= ~skipped[: len(nearer)]
         return [self.index_to_key[row] for row in np.flatnonzero(nearer).tolist() if row != first]
 
@@ -916,34 +881,3 @@ class KeyedVectors(Mappable):
 
     def __repr__(self) -> str:
         return f"<KeyedVectors: {len(self):,} keys, vector_size={self.vector_size}>"
-
-
-def _listed(name: str, keys: Iterable[Any]) -> list[Any]:
-    if isinstance(keys, str):
-        raise TypeError(f"{name} must be a list of keys, not the one str {keys!r:.40}; split it")
-    if _keyed_table.is_one_key(keys):
-        raise TypeError(f"{name} must be a list of strings or integers, not {keys!r:.40}")
-    return list(keys)
-
-
-def _weighted(entry: Any, sign: float) -> tuple[Any, float]:
-    """Return a query's key or vector, and its weight."""
-    if not isinstance(entry, tuple | list):
-        return entry, sign
-    if len(entry) != 2 or np.ndim(entry[1]) or isinstance(entry[1], str | bytes):
-        raise TypeError(f"{entry!r:.60} is neither a key nor (key, weight); {KEY_ADVICE}")
-    return entry[0], entry[1]
-
-
-def _is_vector(item: object, size: int | None) -> bool:
-    """Tell a vector from an array of keys. Integers are a vector if there are `size` of them."""
-    if not isinstance(item, np.ndarray) or item.ndim != 1:
-        return False
-    return item.dtype.kind == "f" or (item.dtype.kind in "biu" and len(item) == size)
-
-
-def _searched(restrict_vocab: int | None, start: int = 0, stop: int | None = None) -> slice:
-    if restrict_vocab is not None:
-        return slice(0, check_integer("restrict_vocab", restrict_vocab, 1))
-    stop = None if stop is None else check_integer("clip_end", stop, 0)
-    return slice(check_integer("clip_start", start, 0), stop)

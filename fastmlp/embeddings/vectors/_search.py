@@ -1,14 +1,14 @@
 """Finds the rows of a matrix that are nearest by cosine. It knows nothing of keys."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float32]
+Rows = NDArray[np.intp]
 BestRows = list[tuple[int, float]]  # rows and their scores, best first
 
 # To bound its memory, a search scores this many queries at a time.
@@ -67,42 +67,35 @@ def best_rows(scores: Vector, count: int, start: int = 0) -> BestRows:
 
 
 def nearest_rows(
-    units: Vector,
-    vectors: NDArray[Any],
-    count: int,
-    excluded: Sequence[Collection[int]],
-    skipped: NDArray[np.bool_] | None,
-) -> Iterator[BestRows]:
-    """Yield the nearest rows to each of some vectors of length one.
+    units: Vector, vectors: NDArray[Any], searched: Rows, count: int, excluded: tuple[Rows, Rows]
+) -> tuple[Rows, Vector]:
+    """Return the `count` nearest rows to each of some vectors of length one, and their cosines.
 
-    `excluded` lists, for each query, the rows to leave out. `skipped` rows are left out for all.
+    Only the rows in `searched`, which is ascending, are answers. `excluded` pairs queries with rows
+    to leave out for them. Where a query has too few answers, the remaining rows are -1.
     """
-    queries = np.repeat(np.arange(len(units)), [len(rows) for rows in excluded])
-    excluded_rows = np.fromiter(chain.from_iterable(excluded), np.intp, len(queries))
+    if not count:
+        return np.zeros((len(units), 0), np.intp), np.zeros((len(units), 0), np.float32)
+    queries, rows = excluded
+    columns = np.searchsorted(searched, rows).clip(max=len(searched) - 1)
+    is_searched = searched[columns] == rows
+    queries, columns = queries[is_searched], columns[is_searched]
 
     def tiles() -> Iterator[Vector]:
-        for start in range(0, len(vectors), _TILE_ROWS):
-            stop = min(start + _TILE_ROWS, len(vectors))
-            tile = units @ unit_rows(vectors[start:stop]).T
-            inside = (start <= excluded_rows) & (excluded_rows < stop)
-            tile[queries[inside], excluded_rows[inside] - start] = -np.inf
-            if skipped is not None:
-                np.copyto(tile, -np.inf, where=skipped[start:stop])
+        for start in range(0, len(searched), _TILE_ROWS):
+            tile = units @ unit_rows(vectors[searched[start : start + _TILE_ROWS]]).T
+            inside = (start <= columns) & (columns < start + _TILE_ROWS)
+            tile[queries[inside], columns[inside] - start] = -np.inf
             yield tile
 
-    rows, scores = _top_of_each(tiles(), len(units), min(count, len(vectors)))
-    for found_rows, found_scores in zip(rows.tolist(), scores.tolist(), strict=True):
-        yield [pair for pair in zip(found_rows, found_scores, strict=True) if pair[0] >= 0]
+    best, scores = _top_of_each(tiles(), len(units), count)
+    return np.where(best < 0, -1, searched[best]), scores
 
 
-def _top_of_each(
-    tiles: Iterable[Vector], n_queries: int, count: int
-) -> tuple[NDArray[np.intp], Vector]:
+def _top_of_each(tiles: Iterable[Vector], n_queries: int, count: int) -> tuple[Rows, Vector]:
     """Return each query's best columns and their scores, from tiles that lie side by side."""
     columns = np.full((n_queries, count), -1)
     scores = np.full((n_queries, count), -np.inf, np.float32)
-    if not count:
-        return columns, scores
     start, queries = 0, np.repeat(np.arange(n_queries), count)
     for tile in tiles:
         # Few scores beat a query's worst so far, and only those are sorted.
