@@ -65,15 +65,20 @@ max_fun : int, default=15000
     The most evaluations of the loss by L-BFGS.
 negative_slope : float, default=0.01
     The slope of "leaky_relu" below zero.
-dropout, input_dropout : float, default=0
-    The chance that a hidden unit, or a feature, is left out of a training row.
+dropout : float or sequence of float, default=0
+    The chance that a hidden unit is left out of a training row: one rate, or one for each layer.
+input_dropout : float, default=0
+    The chance that a feature is left out of a training row.
 normalization : {"batch", "layer"}, optional
     Normalises each hidden layer's sums, before a learned gain and the bias.
 residual : bool, default=False
     Whether a hidden layer as wide as the one before it adds that one's output to its own.
-initialization : {"auto", "glorot", "he"}, default="auto"
-    The size of the first weights. "auto" is Glorot's, scaled for the activation, but He's for a
-    plain stack of more than ten ReLU layers.
+initialization : {"auto", "glorot", "he", "normal"}, default="auto"
+    How the first weights are drawn. "glorot" and "he" are uniform. "auto" is Glorot's, scaled for
+    the activation, but He's for a plain stack of more than ten ReLU layers. "normal" draws
+    Gaussian weights with a mean of zero, and starts the biases at zero.
+initialization_std : float or "auto", default="auto"
+    The standard deviation for "normal". "auto" gives each layer that of the default weights.
 scoring : str or callable, optional
     A scikit-learn scorer for early stopping to follow, rather than the validation loss.
 n_jobs : int, optional

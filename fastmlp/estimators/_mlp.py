@@ -18,7 +18,7 @@ from fastmlp.estimators._estimator import Callbacks, NetworkEstimator
 from fastmlp.estimators._outputs import RealOutputs
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.network import _settings
-from fastmlp.network._design import Arrays, Design, Layer, initial_parameters
+from fastmlp.network._design import Arrays, Design, Initializer, Layer, initial_parameters
 from fastmlp.network._labels import Array
 from fastmlp.network._network import Network
 from fastmlp.network._training import Plan
@@ -68,11 +68,12 @@ class _MLP(NetworkEstimator):
     n_iter_no_change: float = 10
     max_fun: int = 15000
     negative_slope: float = 0.01
-    dropout: float = 0.0
+    dropout: Any = 0.0
     input_dropout: float = 0.0
     normalization: str | None = None
     residual: bool = False
     initialization: str = "auto"
+    initialization_std: float | str = "auto"
     scoring: Any = None
     n_jobs: int | None = None
 
@@ -83,10 +84,10 @@ class _MLP(NetworkEstimator):
         rule, momentum = _settings.solver_rule(self.solver, self.momentum, self.nesterovs_momentum)
         beta1, beta2 = (_settings.check_share(b, getattr(self, b)) for b in ("beta_1", "beta_2"))
         batch = _settings.count_or("batch_size", self.batch_size, 200)
-        self._hidden_layers()
-        check_choice("initialization", self.initialization, ("auto", "glorot", "he"))
-        dropout = _settings.check_share("input_dropout", self.input_dropout) or self.dropout
-        if rule == "lbfgs" and (dropout or self.normalization == "batch"):
+        rates = [layer.dropout for layer in self._hidden_layers()]
+        rates.append(_settings.check_share("input_dropout", self.input_dropout))
+        self._initializer()
+        if rule == "lbfgs" and (any(rates) or self.normalization == "batch"):
             raise ValueError(
                 "solver='lbfgs' needs a loss that is the same each time, so it takes neither "
                 "dropout nor normalization='batch'"
@@ -108,25 +109,29 @@ class _MLP(NetworkEstimator):
             max_fun=check_integer("max_fun", self.max_fun, 1),
         )
 
+    def _initializer(self) -> Initializer:
+        others = ("glorot", "he")
+        return _settings.initializer_for(self.initialization, self.initialization_std, others)
+
     def _hidden_layers(self) -> list[Layer]:
         widths = _settings.hidden_widths(self.hidden_layer_sizes)
         names = ("relu", "leaky_relu", "tanh", "logistic", "identity")
         activation = check_choice("activation", self.activation, names)
         slope = check_real("negative_slope", self.negative_slope, 0, 1)
         normalization = check_choice("normalization", self.normalization, (None, "batch", "layer"))
-        dropout = _settings.check_share("dropout", self.dropout)
+        rates = _settings.dropout_rates(self.dropout, len(widths))
         residual = check_flag("residual", self.residual)
         skips = [residual and widths[n - 1 : n] == [width] for n, width in enumerate(widths)]
         if residual and not any(skips):
             raise ValueError(
                 f"residual=True needs two hidden layers of equal width in a row, not {widths}"
             )
-        if not widths and (dropout or normalization):
+        if not widths and (np.any(self.dropout) or normalization):
             raise ValueError("dropout and normalization need a hidden layer; see input_dropout")
         activation, slope = ("relu", slope) if activation == "leaky_relu" else (activation, 0)
         return [
-            Layer(width, activation, slope, normalization, dropout, skip)
-            for width, skip in zip(widths, skips, strict=True)
+            Layer(width, activation, slope, normalization, rate, skip)
+            for width, rate, skip in zip(widths, rates, skips, strict=True)
         ]
 
     def _design(self, X: Any, training: bool) -> Design:
@@ -142,8 +147,8 @@ class _MLP(NetworkEstimator):
         # Glorot's weights halve a ReLU's signal in each layer, which harms only a deep stack.
         deep = len(design.layers) > _DEEP + 1 and not (self.residual or self.normalization)
         suits = deep and design.layers[0].activation == "relu"
-        he = suits if self.initialization == "auto" else self.initialization == "he"
-        return initial_parameters(design, rng, {"weights0": n_columns}, he)
+        he = suits if self.initialization in ("auto", "normal") else self.initialization == "he"
+        return initial_parameters(design, rng, self._initializer(), {"weights0": n_columns}, he)
 
     def _named_arrays(self) -> dict[str, tuple[str, Any]]:
         return {

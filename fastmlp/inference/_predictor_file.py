@@ -50,6 +50,7 @@ _SHARED_SETTINGS = (
     *("hidden_layer_sizes", "dropout", "input_dropout", "learning_rate_init", "batch_size"),
     *("max_iter", "alpha", "embeddings", "freeze_embeddings", "vector_size", "early_stopping"),
     *("n_iter_no_change", "random_state", "verbose", "n_jobs"),
+    *("initialization", "initialization_std"),
 )
 _TEXT_SETTINGS = (
     *("features", "word_ngrams", "char_ngrams", "max_features", "pooling"),

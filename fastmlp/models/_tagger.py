@@ -102,8 +102,14 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         Word vectors, or the name or folder of a pretrained model, used beside the learned ones.
     freeze_embeddings : bool, default=False
         Whether those stay as they are.
-    dropout, input_dropout : float, default=0.2 and 0.3
-        The chance that a hidden unit, or an element of an embedding, is left out in training.
+    dropout : float or sequence of float, default=0.2
+        The chance that a hidden unit is left out in training: one rate, or one for each layer.
+    input_dropout : float, default=0.3
+        The chance that an element of an embedding is left out in training.
+    initialization : {"auto", "normal"}, default="auto"
+        Whether the first weights and embeddings are uniform or Gaussian, as in `MLPClassifier`.
+    initialization_std : float or "auto", default="auto"
+        The standard deviation for "normal". "auto" gives each layer that of the default weights.
     learning_rate_init : float, default=0.003
         Adam's first rate, which falls to zero.
     batch_size, max_iter : int or "auto", default="auto"

@@ -6,8 +6,14 @@ features : {"tfidf", "embeddings"}, default="tfidf"
     Word and character n-grams, or pooled word embeddings.
 hidden_layer_sizes : sequence of int or "auto", default="auto"
     ReLU units in each hidden layer. With none, the network is linear.
-dropout, input_dropout : float or "auto", default="auto"
-    The chance that a hidden unit, or a term, is left out of a training text.
+dropout : float, sequence of float or "auto", default="auto"
+    The chance that a hidden unit is left out of a training text: one rate, or one for each layer.
+input_dropout : float or "auto", default="auto"
+    The chance that a term is left out of a training text.
+initialization : {"auto", "normal"}, default="auto"
+    Whether the first weights and embeddings are uniform or Gaussian, as in `MLPClassifier`.
+initialization_std : float or "auto", default="auto"
+    The standard deviation for "normal". "auto" gives each layer that of the default weights.
 learning_rate_init : float or "auto", default="auto"
     The rate: Adagrad's for "tfidf", and Adam's for "embeddings".
 batch_size, max_iter : int or "auto", default="auto"

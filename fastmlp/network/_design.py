@@ -142,14 +142,33 @@ class Design:
         return [name for name in self.shapes() if self.rate(name)]
 
 
-def uniform(shape: tuple[int, ...], bound: float, rng: np.random.Generator) -> NDArray[np.float32]:
-    """Return weights drawn evenly from -bound to bound."""
-    check_memory(8 * math.prod(shape), f"training {shape} weights", "use narrower layers")
-    values = aligned_zeros(shape)
-    rng.random(dtype=np.float32, out=values)
-    values -= 0.5
-    values *= 2 * bound
-    return values
+@dataclass(frozen=True)
+class Initializer:
+    """The distribution of starting weights: uniform, or `normal` with a mean of zero.
+
+    Without a `std`, the normal distribution has the variance of the uniform one that it replaces.
+    """
+
+    normal: bool = False
+    std: float | None = None
+
+    def draw(
+        self, shape: tuple[int, ...], bound: float, rng: np.random.Generator
+    ) -> NDArray[np.float32]:
+        """Return weights. Uniform ones lie between -bound and bound."""
+        check_memory(8 * math.prod(shape), f"training {shape} weights", "use narrower layers")
+        values = aligned_zeros(shape)
+        if self.normal:
+            rng.standard_normal(dtype=np.float32, out=values)
+            values *= bound / math.sqrt(3) if self.std is None else self.std
+        else:
+            rng.random(dtype=np.float32, out=values)
+            values -= 0.5
+            values *= 2 * bound
+        return values
+
+
+_UNIFORM = Initializer()
 
 
 def _bound(layer: Layer, inputs: int, he: bool) -> float:
@@ -161,6 +180,7 @@ def _bound(layer: Layer, inputs: int, he: bool) -> float:
 def initial_parameters(
     design: Design,
     rng: np.random.Generator,
+    initializer: Initializer = _UNIFORM,
     rows: Mapping[str, int] | None = None,
     he: bool = False,
 ) -> Arrays:
@@ -172,11 +192,14 @@ def initial_parameters(
             if name in shapes and name not in parameters:
                 inputs, width = shapes[name]
                 bound = _bound(layer, inputs, he and layer is not design.layers[-1])
-                parameters[name] = uniform(((rows or {}).get(name, inputs), width), bound, rng)
-        if layer.bias:
+                shape = (rows or {}).get(name, inputs), width
+                parameters[name] = initializer.draw(shape, bound, rng)
+        if layer.bias and initializer.normal:
+            parameters[f"bias{n}"] = aligned_zeros((layer.width,))
+        elif layer.bias:
             # Unequal biases spread the units' bends over a low-dimensional input.
             spread = 0 if layer.normalization else bound
-            parameters[f"bias{n}"] = uniform((layer.width,), spread, rng)
+            parameters[f"bias{n}"] = initializer.draw((layer.width,), spread, rng)
         for name, value in (("gain", 1), ("mean", 0), ("variance", 1)):
             if f"{name}{n}" in shapes:
                 parameters[f"{name}{n}"] = np.full(layer.width, value, np.float32)

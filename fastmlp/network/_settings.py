@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real
+from fastmlp.network._design import Initializer
 
 SCHEDULES = ("constant", "invscaling", "adaptive", "linear")
 MAX_WIDTH = 1 << 20
@@ -37,6 +38,28 @@ def hidden_widths(sizes: Any) -> list[int]:
     sizes = list(sizes) if np.iterable(sizes) else [sizes]
     check_integer("the number of hidden_layer_sizes", len(sizes), 0, MAX_LAYERS)
     return [check_integer("each of hidden_layer_sizes", size, 1, MAX_WIDTH) for size in sizes]
+
+
+def dropout_rates(dropout: Any, n_layers: int) -> list[float]:
+    """Return the rate of each hidden layer, given one rate for all of them or a sequence."""
+    if isinstance(dropout, str) or np.ndim(dropout) == 0:
+        return [check_share("dropout", dropout)] * n_layers
+    if len(dropout) != n_layers:
+        raise ValueError(
+            f"dropout must be a number, or have one rate for each hidden layer ({n_layers}), not "
+            f"{dropout!r}; the rate for the input is input_dropout"
+        )
+    return [check_share("each rate in dropout", rate) for rate in dropout]
+
+
+def initializer_for(initialization: Any, std: Any, others: tuple[str, ...] = ()) -> Initializer:
+    """Check `initialization` and `initialization_std`. A model may have `others` as choices."""
+    normal = check_choice("initialization", initialization, ("auto", *others, "normal")) == "normal"
+    if is_auto(std):
+        return Initializer(normal)
+    if not normal:
+        raise ValueError("initialization_std needs initialization='normal'")
+    return Initializer(normal, check_real("initialization_std", std, 0, 1e30))
 
 
 def count_or(name: str, value: Any, auto: float, least: int = 1) -> int:

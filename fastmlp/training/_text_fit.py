@@ -318,11 +318,12 @@ class TextFit(TextTrainer):
     def chosen(self) -> dict[str, Any]:
         """Return the settings that can be "auto", as they were used."""
         hidden = [layer for layer in self.network.design.layers[:-1] if layer.bias]
+        rates = tuple(layer.dropout for layer in hidden)
         is_multi_label = self.targets.head == "sigmoid" and self.targets.width > 1
         of_classifier = {"soft_labels": "independent" if is_multi_label else "exclusive"}
         return {
             "hidden_layer_sizes": tuple(layer.width for layer in hidden),
-            "dropout": hidden[0].dropout if hidden else 0.0,
+            "dropout": rates if len(set(rates)) > 1 else max(rates, default=0.0),
             "input_dropout": self.dropout.fraction,
             "learning_rate_init": self.plan.rate,
             "batch_size": self.plan.batch_size,

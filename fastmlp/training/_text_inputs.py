@@ -15,10 +15,10 @@ from fastmlp._util.ragged import Ragged
 from fastmlp.data._dataset import Dataset
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer
-from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
+from fastmlp.network._design import Design, Initializer, Layer, Lookup, initial_parameters
 from fastmlp.network._labels import Array
 from fastmlp.network._network import Network
-from fastmlp.network._settings import count_or, is_auto
+from fastmlp.network._settings import count_or, initializer_for, is_auto
 from fastmlp.network._training import Plan
 from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddings
 from fastmlp.text._corpus import Corpus
@@ -88,26 +88,32 @@ def suitable_dropout(settings: TextSettings, featurizer: GramFeaturizer, n_texts
     return float(fraction * min(1, 20_000 / n_texts) ** 0.3)
 
 
-def fresh_rows(design: Design, table: Lookup, count: int, rng: np.random.Generator) -> Array:
-    """Return a table's starting values for so many terms."""
+def _fresh_rows(
+    design: Design, table: Lookup, initializer: Initializer, rng: np.random.Generator
+) -> Array:
+    """Return a table's starting values."""
     if table.name == "direct":
-        return aligned_zeros((count, table.width))
+        return aligned_zeros(table.shape)
     bound = _FIRST_WEIGHTS if table.name == "hidden" else 0.1 * design.rate(table.name)
-    return uniform((count, table.width), bound, rng)
+    return initializer.draw(table.shape, bound, rng)
 
 
-def fresh_outputs(n_inputs: int, n_outputs: int, rng: np.random.Generator) -> Array:
+def _fresh_outputs(
+    n_inputs: int, n_outputs: int, initializer: Initializer, rng: np.random.Generator
+) -> Array:
     """Return the last layer's starting weights.
 
     Glorot's would shrink as classes are added, and with thousands the terms would barely learn.
     """
-    return uniform((n_inputs, n_outputs), (4.5 / n_inputs) ** 0.5, rng)
+    return initializer.draw((n_inputs, n_outputs), (4.5 / n_inputs) ** 0.5, rng)
 
 
 def start(problem: Problem, rng: np.random.Generator) -> Start:
     """Choose terms, and draw a network."""
-    check_frozen(problem.settings.freeze_embeddings, problem.settings.embeddings)
-    return (_ngrams if uses_tfidf(problem.settings) else _pooled_words)(problem, rng)
+    settings = problem.settings
+    check_frozen(settings.freeze_embeddings, settings.embeddings)
+    initializer = initializer_for(settings.initialization, settings.initialization_std)
+    return (_ngrams if uses_tfidf(settings) else _pooled_words)(problem, initializer, rng)
 
 
 def _is_unspaced(texts: Texts) -> bool:
@@ -161,7 +167,7 @@ def _chosen_grams(problem: Problem, sample: Texts) -> GramFeaturizer:
     return choose_grams(problem.training, targets, usual, tries_lengths, tries_case, workers)
 
 
-def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
+def _ngrams(problem: Problem, initializer: Initializer, rng: np.random.Generator) -> Start:
     """Feed word and character n-grams into the first hidden layer and straight to the outputs."""
     settings, targets, n_texts = problem.settings, problem.targets, len(problem.data)
     if settings.pooling != "mean" or settings.vector_size != 100:
@@ -184,16 +190,17 @@ def _ngrams(problem: Problem, rng: np.random.Generator) -> Start:
     tables = tuple(Lookup(name, n_terms, layers[n].width, n) for name, n in paths.items())
     design = Design(layers, targets.head, lookups=tables)
     design = replace(design, rates={"direct": 1.5, design.output_weights: 0.3})
-    network = Network(design, initial_parameters(replace(design, lookups=()), rng))
+    network = Network(design, initial_parameters(replace(design, lookups=()), rng, initializer))
     if settings.embeddings is not None:
         sample = texts.between(0, _TEXTS_FOR_POOL).strings()
         pool = open_embeddings(settings.embeddings).fitted_pool(sample)
         featurizer = replace(featurizer, pool=pool)
-        weights = uniform((pool.width, layers[0].width), _POOLED_WEIGHTS, rng)
+        weights = initializer.draw((pool.width, layers[0].width), _POOLED_WEIGHTS, rng)
         network = network.with_weights(0, weights).with_design(input_dropout=POOLED_DROPOUT)
     if last:
-        network = network.with_weights(last, fresh_outputs(layers[-2].width, targets.width, rng))
-    rows = {table.name: fresh_rows(design, table, n_terms, rng) for table in tables}
+        weights = _fresh_outputs(layers[-2].width, targets.width, initializer, rng)
+        network = network.with_weights(last, weights)
+    rows = {table.name: _fresh_rows(design, table, initializer, rng) for table in tables}
     return Start(featurizer, network.with_tables(rows), most)
 
 
@@ -203,7 +210,7 @@ def _words_in(texts: Texts) -> Iterator[str]:
         yield from (str(word) for word, _ in corpus.most_common())
 
 
-def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
+def _pooled_words(problem: Problem, initializer: Initializer, rng: np.random.Generator) -> Start:
     """Make the sum or mean of the words' embeddings a first layer of its own."""
     settings, targets = problem.settings, problem.targets
     if ngrams_or(settings, "char_ngrams", None):
@@ -243,8 +250,8 @@ def _pooled_words(problem: Problem, rng: np.random.Generator) -> Start:
     layers = (Layer(table.width, bias=False), *dense)
     rates = {table.name: 0 if settings.freeze_embeddings else float(size)}
     design = Design(layers, targets.head, lookups=(table,), rates=rates)
-    parameters = initial_parameters(replace(design, lookups=()), rng)
-    parameters[table.name] = vectors = fresh_rows(design, table, len(keys), rng)
+    parameters = initial_parameters(replace(design, lookups=()), rng, initializer)
+    parameters[table.name] = vectors = _fresh_rows(design, table, initializer, rng)
     if len(known):
         scale = 0.5 if settings.freeze_embeddings else 0.15
         vectors[: len(known)] = _whitened(known, bags, len(keys)) * scale

@@ -15,7 +15,14 @@ from fastmlp._util.cores import count_jobs
 from fastmlp.features._grams import Lengths
 from fastmlp.network._design import Layer
 from fastmlp.network._labels import Array
-from fastmlp.network._settings import check_positive, check_share, count_or, hidden_widths, is_auto
+from fastmlp.network._settings import (
+    check_positive,
+    check_share,
+    count_or,
+    dropout_rates,
+    hidden_widths,
+    is_auto,
+)
 from fastmlp.network._training import Plan
 
 
@@ -26,8 +33,10 @@ class TextSettings:
     features: str = "tfidf"
     _: KW_ONLY
     hidden_layer_sizes: Any = "auto"
-    dropout: float | str = "auto"
+    dropout: Any = "auto"
     input_dropout: float | str = "auto"
+    initialization: str = "auto"
+    initialization_std: float | str = "auto"
     learning_rate_init: float | str = "auto"
     batch_size: int | str = "auto"
     max_iter: int | str = "auto"
@@ -90,8 +99,9 @@ def layers_for(
         widths = [16 * int(np.clip(round(lines), 1, most))]  # a cache line holds sixteen floats
     else:
         widths = [128]
-    dropout = fraction_or(settings, "dropout", 0.15 * min(1, 20_000 / n_texts))
-    return (*(Layer(width, "relu", dropout=dropout) for width in widths), Layer(outputs))
+    dropout = 0.15 * min(1, 20_000 / n_texts) if is_auto(settings.dropout) else settings.dropout
+    hidden = zip(widths, dropout_rates(dropout, len(widths)), strict=True)
+    return (*(Layer(width, "relu", dropout=rate) for width, rate in hidden), Layer(outputs))
 
 
 def plan_for(settings: TextSettings, head: str, prior: Array, n_texts: int, size: float) -> Plan:

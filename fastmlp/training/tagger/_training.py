@@ -27,7 +27,7 @@ from fastmlp.io._annotations.tokenizer import UNSPACED_LETTER, Splits, Tokenizer
 from fastmlp.io._formats.token_table import names_token_table
 from fastmlp.network import _settings
 from fastmlp.network._batches import Cutting, InMemory, Part, Piece, pieces_of
-from fastmlp.network._design import Design, Layer, Lookup, initial_parameters, uniform
+from fastmlp.network._design import Design, Layer, Lookup, initial_parameters
 from fastmlp.network._labels import Array
 from fastmlp.network._monitor import EarlyStopping, History, Hooks
 from fastmlp.network._network import Network
@@ -98,8 +98,10 @@ class TaggerSettings:
     vector_size: int = 48
     embeddings: Any = None
     freeze_embeddings: bool = False
-    dropout: float = 0.2
+    dropout: Any = 0.2
     input_dropout: float = 0.3
+    initialization: str = "auto"
+    initialization_std: float | str = "auto"
     learning_rate_init: float = 0.003
     batch_size: int | str = "auto"
     max_iter: int | str = "auto"
@@ -274,20 +276,22 @@ def _new_network(
     for name, (n_rows, width) in sizes.items():
         tables.append(Lookup(name, n_rows, width, 0, slots, offset))
         offset += slots * width
-    dropout = check_share("dropout", settings.dropout)
     first = Layer(offset, dropout=check_share("input_dropout", settings.input_dropout), bias=False)
-    hidden = (Layer(w, "relu", dropout=dropout) for w in hidden_widths(settings.hidden_layer_sizes))
+    widths = hidden_widths(settings.hidden_layer_sizes)
+    dropouts = _settings.dropout_rates(settings.dropout, len(widths))
+    hidden = (Layer(w, "relu", dropout=rate) for w, rate in zip(widths, dropouts, strict=True))
     # An embedding is met far less often than a dense weight, so it takes larger steps.
     rates = {"words": 4, "traits": 2, "vectors": 0 if frozen else 1, "transitions": 4}
     rates |= {"features": 2} if featurizer.features else {}
     head = "crf" if _uses_crf(settings, tags) else "softmax"
     design = Design((first, *hidden, Layer(tags.width)), head, rates=rates)
-    parameters = initial_parameters(design, rng)
+    initializer = _settings.initializer_for(settings.initialization, settings.initialization_std)
+    parameters = initial_parameters(design, rng, initializer)
     if head == "crf":
         parameters["transitions"] = np.where(tags.allowed, 0, _FORBIDDEN).astype(np.float32)
     for table in tables:
         if table.name != "vectors":
-            parameters[table.name] = uniform((table.n_rows, table.width), 0.05, rng)
+            parameters[table.name] = initializer.draw(table.shape, 0.05, rng)
     if vectors is not None:
         parameters["vectors"] = aligned_copy(vectors)
     return Network(replace(design, lookups=tuple(tables)), parameters)
