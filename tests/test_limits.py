@@ -61,8 +61,9 @@ CASES = {
     "`workers`": {"Word2Vec(workers=1025)": "1,024"},
     "A sequence": {"Word2Vec([['a', 'b'] * 50_000 + ['a']], window=None)": "100,000"},
     "Words, with": {"Word2Vec([range(100_001)], min_count=1, loss='softmax')": "100,000"},
-    "`bucket`": {"FastText(bucket=10**8 + 1)": "100,000,000", "FastText(max_n=101)": "100"},
-    "The numbers": {"Doc2Vec(dm_concat=1, vector_size=1, window=131_072)": "262,144"},
+    "`bucket`": {"FastText(bucket=10**8 + 1)": "100,000,000"},
+    "`min_n`": {"FastText(max_n=101)": "100"},
+    "The length": {"Doc2Vec(dm_concat=1, vector_size=1, window=131_072)": "262,144"},
     "An integer tag": {"Doc2Vec([TaggedDocument(['a'] * 5, [10**8])])": "sparse ones as str"},
     "Words drawn": {
         "exits('similar', file('v', 'a 1 2\\n'), 'a', '--topn', '501', '--plot', 'p.png')": "500"
@@ -84,10 +85,8 @@ CASES = {
     "A workbook": {"read_labeled(sheet('A1', 'CV1000001'))": "100000000"},
     "One sentence": {"Corpus([repeated('x' * MIB, 1025)])": "1 GiB"},
     "One TF-IDF": {"TfidfVectorizer().fit(['x' * (1024 * MIB + 1)])": "1 GiB"},
-    "Units": {
-        "MLPClassifier([MIB + 1]).fit(columns(2), y)": "1,048,576",
-        "MLPClassifier([1] * 1001).fit(columns(2), y)": "1,000",
-    },
+    "Units": {"MLPClassifier([MIB + 1]).fit(columns(2), y)": "1,048,576"},
+    "Hidden layers": {"MLPClassifier([1] * 1001).fit(columns(2), y)": "1,000"},
     "Columns": {"MLPClassifier().fit(columns(2**31), y)": "2,147,483,647"},
     "A batch's": {
         "MLPClassifier([MIB], batch_size=2048).fit(np.ones((2048, 1)), y * 1024)": "batch"
@@ -100,15 +99,15 @@ CASES = {
     "A fastText model's": {
         "fasttext_model(maxn=256)": "255",
         "fasttext_model(word_ngrams=256)": "255",
-        "fasttext_model(dim=16_385)": "16,384",
     },
-    "One text of a fastText": {"fasttext_model().predict('x' * (1024 * MIB + 1))": "1 GiB"},
+    "The `dim`": {"fasttext_model(dim=16_385)": "16,384"},
+    "One text given to a fastText": {"fasttext_model().predict('x' * (1024 * MIB + 1))": "1 GiB"},
 }
 
 
 def test_every_row_is_tried():
     page = (Path(__file__).parents[1] / "docs" / "reference" / "limits.md").read_text("utf-8")
-    rows = re.findall(r"^\| (.*?) \|", page, re.MULTILINE)[1:]
+    rows = re.findall(r"^\| (?!What \|)(.*?) \|", page, re.MULTILINE)
     assert [row for row in rows if not row.startswith(tuple(CASES))] == []
 
 
