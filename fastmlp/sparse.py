@@ -149,7 +149,7 @@ def _add_by_owner(
     def add_block(rows: slice) -> None:
         block, part = matrix.take(rows, out.dtype), dense[rows]
         owners = pairwise(sorted(cut for cut in cuts if 0 <= cut <= len(out)))
-        run_slices(lambda _, own: block.add_transposed(out, part, *own), owners, workers)
+        run_slices(lambda _, bounds: block.add_transposed(out, part, *bounds), owners, workers)
 
     for rows in matrix.split(16 * workers * slice_size):
         add_block(rows)

@@ -124,4 +124,6 @@ def without_each_cell(row: str) -> dict[str, str]:
         return {}
     starts = range(0, len(row.cells), _CELL_BYTES)
     others = (row.cells[:at] + _LEFT_OUT + row.cells[at + _CELL_BYTES :] for at in starts)
-    return {name: Record(row, own, row.names) for name, own in zip(row.names, others, strict=True)}
+    return {
+        name: Record(row, cells, row.names) for name, cells in zip(row.names, others, strict=True)
+    }

@@ -74,9 +74,9 @@ def class_labels(
     if len(answers.columns) == 1:
         (column,) = answers.classes()
         if isinstance(column[0], list):
-            marked = [[{"0": 0, "1": 1}.get(item, item) for item in own] for own in column]
+            marked = [[{"0": 0, "1": 1}.get(item, item) for item in row] for row in column]
             if is_label_matrix(marked):
-                return [[n for n, mark in enumerate(own) if mark] for own in marked]
+                return [[n for n, mark in enumerate(row) if mark] for row in marked]
             if answers.header.texts and not (known and known.form == "lists"):
                 refuse_possible_votes(column, answers.places[0])
             return column
@@ -84,12 +84,12 @@ def class_labels(
         return column
     labels: list[list[str]] = [[] for _ in answers.places]
     for name, column in zip(answers.header.labels, answers.columns, strict=True):
-        for own, place, value in zip(labels, answers.places, column, strict=True):
+        for row, place, value in zip(labels, answers.places, column, strict=True):
             if (given := MARKS.get(str(value).lower())) is None:
                 raise ValueError(
                     f"{place}: {name!r} is {value!r:.40}, and several label columns must hold "
                     "0 or 1, or probabilities; train a model for each column"
                 )
             if given:
-                own.append(name)
+                row.append(name)
     return labels

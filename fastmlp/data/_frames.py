@@ -85,8 +85,8 @@ def _is_named_like(column: Any, y: Any) -> bool:
     """Return whether a column is named as answers are, or shares a word with the name of `y`."""
     words = set(re.findall(r"[^\W_]+", str(column).casefold()))
     name = getattr(y, "name", None)
-    own = re.findall(r"[^\W_]+", name.casefold()) if isinstance(name, str) else []
-    return bool(words & {*_ANSWER_WORDS, *own})
+    y_words = re.findall(r"[^\W_]+", name.casefold()) if isinstance(name, str) else []
+    return bool(words & {*_ANSWER_WORDS, *y_words})
 
 
 def _renames(values: list[Any], answers: list[Any]) -> bool:
@@ -102,20 +102,24 @@ def _renames(values: list[Any], answers: list[Any]) -> bool:
 def refuse_answers(frame: Any, origin: Mapping[str, Any], y: Any, name: str, y_name: str) -> None:
     """Refuse a frame in which a column is `y`, one of its columns, or a code for one."""
     if is_frame(y):
-        answers = [y[own] for own in column_names(y)]
+        answers = [y[answer] for answer in column_names(y)]
     elif isinstance(y, np.ndarray) and y.ndim == 2:
         answers = list(y.T)
     else:
         answers = [y] if len(getattr(y, "shape", [0])) == 1 else []
-    listed = [list(column_values(own)) for own in answers]
-    listed = [own for own in listed if own and (isinstance(own[0], str) or is_amount(own[0]))]
+    listed = [list(column_values(answer)) for answer in answers]
+    listed = [
+        answer
+        for answer in listed
+        if answer and (isinstance(answer[0], str) or is_amount(answer[0]))
+    ]
     for column in column_names(frame):
         values = list(column_values(frame[column]))
         if values in listed:
             raise ValueError(f"the column {column!r} of {name} is {y_name}; leave it out")
         # A flag that alone decides the answer pairs off with it too, so the name must agree.
         is_suspect = str(column) not in origin["text"] and _is_named_like(column, y)
-        if is_suspect and any(_renames(values, own) for own in listed):
+        if is_suspect and any(_renames(values, answer) for answer in listed):
             raise ValueError(
                 f"the column {column!r} of {name} is {y_name} under other names, so the model "
                 "would learn nothing from the text; leave it out"
@@ -139,7 +143,7 @@ def _values(rows: Any, name: str, wanted: list[str]) -> list[list[Any]]:
     """Return the wanted columns of a frame, of a dict of columns, of one row or of many."""
     if is_frame(rows):
         found = _required(column_names(rows), wanted, "the data frame")
-        return [list(column_values(rows[own])) for own in found]
+        return [list(column_values(rows[header])) for header in found]
     if (
         hasattr(rows, "isna")
         and hasattr(rows, "keys")
@@ -147,7 +151,7 @@ def _values(rows: Any, name: str, wanted: list[str]) -> list[list[Any]]:
     ):
         rows = dict(zip(rows.keys(), column_values(rows), strict=True))  # a row of pandas
     if isinstance(rows, Mapping):
-        columns = [rows[own] for own in _required(list(rows), wanted, "the dict")]
+        columns = [rows[header] for header in _required(list(rows), wanted, "the dict")]
         if not all(map(_is_many, columns)):
             return [[value] for value in columns]
         columns = [list(column_values(column)) for column in columns]

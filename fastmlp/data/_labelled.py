@@ -53,14 +53,16 @@ class LabelledTexts:
         """Return all rows at once."""
         return self.data.sample(math.inf)
 
-    def split(self, share: float, most: int, rng: np.random.Generator) -> tuple[Self, Self]:
-        """Hold out a share of the rows, or about `most`. Equal texts stay on one side."""
+    def split(self, fraction: float, most: int, rng: np.random.Generator) -> tuple[Self, Self]:
+        """Hold out a fraction of the rows, or about `most`. Equal texts stay on one side."""
         # Numbers and lists of labels seldom repeat, so they make no classes to split by.
         is_plain = not isinstance(self.answers[0], list | float)
         _, classes = np.unique(
             list(map(str, self.answers if is_plain else [])), return_inverse=True
         )
-        rest, held = self.data.split(share, most, lambda c: classes[c] if is_plain else None, rng)
+        rest, held = self.data.split(
+            fraction, most, lambda c: classes[c] if is_plain else None, rng
+        )
         return replace(self, data=rest), replace(self, data=Dataset([held]))
 
 
@@ -84,15 +86,15 @@ class TaggedSentences:
         step = len(self) // most + 1
         return self.sentences[::step], self.tags[::step]
 
-    def split(self, share: float, most: int, rng: np.random.Generator) -> tuple[Self, Self]:
-        """Hold out a share of the rows, or about `most`. Equal sentences stay on one side."""
+    def split(self, fraction: float, most: int, rng: np.random.Generator) -> tuple[Self, Self]:
+        """Hold out a fraction of the rows, or about `most`. Equal sentences stay on one side."""
         numbers: dict[tuple[str, ...], int] = {}
         distinct = np.array(
-            [numbers.setdefault(tuple(own), len(numbers)) for own in self.sentences]
+            [numbers.setdefault(tuple(tokens), len(numbers)) for tokens in self.sentences]
         )
         # Neighbouring sentences name the same things, so they stay together too.
         groups = distinct // min(len(numbers) // 50 + 1, 50)
-        parts = hold_out(np.unique(groups), min(share, most / len(self)), None, rng)
+        parts = hold_out(np.unique(groups), min(fraction, most / len(self)), None, rng)
         rest, held = (np.flatnonzero(np.isin(groups, part)).tolist() for part in parts)
         return self._take(rest), self._take(held)
 

@@ -75,8 +75,8 @@ class Labels:
         answers: list[Any] = names[columns[starts[:-1]]].tolist()
         ties: dict[bytes, Tied] = {}
         for row in np.flatnonzero(np.diff(starts) > 1).tolist():
-            own = columns[starts[row] : starts[row + 1]]
-            answers[row] = ties.setdefault(own.tobytes(), Tied.among(names[own].tolist()))
+            tied = columns[starts[row] : starts[row + 1]]
+            answers[row] = ties.setdefault(tied.tobytes(), Tied.among(names[tied].tolist()))
         return answers
 
     def check_form(self, encoder: LabelEncoder) -> None:

@@ -26,7 +26,7 @@ def as_numbers(y: Any, name: str = "y") -> NDArray[np.float64]:
     table = given.reshape(len(given), -1)
     if table.dtype.kind not in "biuf":
         place = f"{name}, row {{}}".format
-        table = np.transpose([read_numbers(own, place) for own in table.T.tolist()])
+        table = np.transpose([read_numbers(column, place) for column in table.T.tolist()])
     return finite(table, name, np.float64).reshape(given.shape)
 
 

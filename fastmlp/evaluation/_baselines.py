@@ -101,7 +101,7 @@ def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, 
     each = (
         tuple(sorted(set(map(str, a if several else [a])))) for a in train.answers[: len(counts)]
     )
-    of_code = np.fromiter((numbers.setdefault(own, len(numbers)) for own in each), np.int32)
+    of_code = np.fromiter((numbers.setdefault(answer, len(numbers)) for answer in each), np.int32)
     sets, counts = list(map(list, numbers)), np.bincount(of_code, counts)
     guesses = _blind_guesses(sets, counts)
     words = GramFeaturizer(None, (1, 1))

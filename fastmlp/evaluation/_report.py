@@ -116,7 +116,7 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes that apply, as the commands print them with ``--json``."""
         left_out = {"title", "heading", "losses", *(() if self.scores else ("rows", "scores"))}
-        values = {own.name: getattr(self, own.name) for own in fields(self)}
+        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         return {k: value for k, value in values.items() if value is not None and k not in left_out}
 
     def to_html(self) -> str:

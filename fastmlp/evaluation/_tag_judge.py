@@ -19,7 +19,7 @@ _CONTEXT = 5
 
 
 def _as_text(tags: Iterable[Iterable[Any]]) -> list[list[str]]:
-    return [own if isinstance(own, SpanTags) else list(map(str, own)) for own in tags]
+    return [row if isinstance(row, SpanTags) else list(map(str, row)) for row in tags]
 
 
 def _covering(start: float, end: float) -> tuple[int, int]:
@@ -62,13 +62,13 @@ class TagJudge(Judge):
 
     def _spans(self, sentences: list[list[str]], least: float | None) -> list[dict[Found, float]]:
         rows = self.model.spans(sentences, self.n_jobs, least)
-        return [{(str(label), start, end): p for label, start, end, p in own} for own in rows]
+        return [{(str(label), start, end): p for label, start, end, p in row} for row in rows]
 
     def confidences(self) -> Confidences:
         """Return the spans that any minimum confidence would give."""
         rows = list(zip(self.possible, self.true, strict=True))
-        confidence = np.array([p for own, _ in rows for p in own.values()], float)
-        is_right = np.array([span in true for own, true in rows for span in own], bool)
+        confidence = np.array([p for predicted, _ in rows for p in predicted.values()], float)
+        is_right = np.array([span in true for predicted, true in rows for span in predicted], bool)
         n_given, n_true = sum(map(len, self.given)), sum(map(len, self.true))
         return Confidences(confidence, is_right, n_given, n_true, confidence[:0])
 

@@ -127,8 +127,8 @@ def refuse_tags(sentences: list[list[Any]], tags: list[list[Any]]) -> None:
     names: set[str] | None = None
     for token, tag in zip(chain.from_iterable(sentences), chain.from_iterable(tags), strict=True):
         features = token.features if type(token) is FeaturedToken else ()
-        own = {name for name, value in features if isinstance(value, str) and value == tag}
-        if not (names := own if names is None else names & own):
+        matching = {name for name, value in features if isinstance(value, str) and value == tag}
+        if not (names := matching if names is None else names & matching):
             return
     if names:
         raise ValueError(f"the feature {min(names)!r} is each token's tag; leave it out")
@@ -146,7 +146,7 @@ def _keys_of(terms: Iterable[Term]) -> NDArray[np.uint64]:
         for name, value in terms
     )
     encoded = (text.encode(errors="surrogatepass") for text in spelled)
-    return np.frombuffer(b"".join(blake2b(own, digest_size=8).digest() for own in encoded), "<u8")
+    return np.frombuffer(b"".join(blake2b(item, digest_size=8).digest() for item in encoded), "<u8")
 
 
 def _term_of(feature: Feature) -> Term:
@@ -222,7 +222,9 @@ class TokenFeatures:
         """Return the places and weights of each token's known features."""
         lists = [token.features for token in tokens]
         numbers: dict[Feature, int] = {}
-        which = [numbers.setdefault(own, len(numbers)) for own in chain.from_iterable(lists)]
+        which = [
+            numbers.setdefault(feature, len(numbers)) for feature in chain.from_iterable(lists)
+        ]
         terms = list(map(_term_of, numbers))
         places = self._places(terms)
         unseen = [n for n in np.flatnonzero(places < 0).tolist() if terms[n][1] != _AMOUNT]

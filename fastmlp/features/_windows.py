@@ -122,7 +122,9 @@ class WindowFeaturizer:
         Both end with the padding. `first` is the first sentence's number, for messages.
         """
         # The compiled code takes no subclass of list.
-        sentences = [own if type(own) is list else list(own) for own in sentences]
+        sentences = [
+            sentence if type(sentence) is list else list(sentence) for sentence in sentences
+        ]
         tokens, kinds = number_tokens(sentences, first)
         bags, tokens = self._feature_bags(tokens), list(map(str, tokens))
         if self.pieces:

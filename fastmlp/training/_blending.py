@@ -79,7 +79,7 @@ def best_linear(truth: Truth, scores: Array) -> int:
     """Return the number of the linear model with the least loss: `scores` has a row for each."""
     if len(scores) == 1:
         return 0
-    return int(np.argmin([linear_losses(truth, own).sum() for own in scores]))
+    return int(np.argmin([linear_losses(truth, candidate).sum() for candidate in scores]))
 
 
 def _hits(truth: Truth, scores: Array) -> float:

@@ -128,7 +128,7 @@ def with_columns(
     explained = np.array([_explained(_groups(cells[once]), classes) for cells in by_column])
     least = _LEAST_SCALE * min(1, _FEW_COLUMNS / len(knots)) ** 0.5
     sizes = least + (_MOST_SCALE - least) * explained**_POWER
-    scales = _bounded(sizes[:, None] * [_levels(len(own)) for own in knots])
+    scales = _bounded(sizes[:, None] * [_levels(len(column_knots)) for column_knots in knots])
     starts = np.cumsum([0, *map(len, knots)], dtype=np.int64)
     columns = Columns(starts, np.concatenate(knots), scales, np.zeros_like(scales))
     # Pooled embeddings have no linear model to try crosses with.

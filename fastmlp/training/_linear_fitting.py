@@ -151,9 +151,9 @@ class LinearProblem:
                 converge(solver, reached)
             found = []
             for number in np.unique(cost).tolist():
-                own = slice(*cost.searchsorted([number, number + 1]))
-                most = most_weights * len(cost[own]) // self.width
-                kept = largest(solver.weights[:, own], solver.bias[own], self.spread, most)
+                of_cost = slice(*cost.searchsorted([number, number + 1]))
+                most = most_weights * len(cost[of_cost]) // self.width
+                kept = largest(solver.weights[:, of_cost], solver.bias[of_cost], self.spread, most)
                 found.append((number, kept))
             return found
 
@@ -162,7 +162,7 @@ class LinearProblem:
                 parts[number].append(columns)
 
         run_slices(work, range(0, lanes.shape[1], LANES), workers, collect)
-        return [LinearWeights.of(own, self.rows.n_terms) for own in parts], scores
+        return [LinearWeights.of(part, self.rows.n_terms) for part in parts], scores
 
 
 def _narrow(starts: Numbers) -> Numbers:

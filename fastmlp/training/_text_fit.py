@@ -216,12 +216,12 @@ class TextFit(TextTrainer):
             problem = LinearProblem(bags, len(featurizer.keys), self.targets, rows.codes)
             unseen, most = Ragged(*featurizer.table.bags(judged.texts)), self._most_linear_weights()
             linear, scores = problem.fit(self.costs, len(learned), unseen, most, workers)
-        own = network_scores(featurizer, network, judged.texts, workers)
+        from_network = network_scores(featurizer, network, judged.texts, workers)
         growth = 1.0
         if self.targets.head != "squared":
             n_in_the_end = self.n_texts if self.refit else len(self.training)
             growth = (n_in_the_end / len(learned)) ** _GROWTH_EXPONENT
-        return Trial(judged.codes, growth * own, growth * scores), linear
+        return Trial(judged.codes, growth * from_network, growth * scores), linear
 
     def _most_linear_weights(self) -> int:
         tables = {table.name: table.width for table in self.network.design.lookups}

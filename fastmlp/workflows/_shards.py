@@ -94,7 +94,9 @@ def _settings(scoring: Scoring, columns: dict[str, Any], kind: str | None) -> di
         "feature_columns": scoring.features or None,
         "text" if is_given(scoring.text) else "trained_on": as_list(scoring.text) or None,
     }
-    layout = {name: own for name, own in vars(scoring.layout).items() if own != usual[name]}
+    layout = {
+        name: option for name, option in vars(scoring.layout).items() if option != usual[name]
+    }
     return {name: value for name, value in settings.items() if value is not None} | layout
 
 
@@ -151,8 +153,8 @@ class _Run:
             self._folder.claim(shard)
 
         assert self._kind is not None
-        own, sample = (opened.names, opened.sample()) if opened else ([], [])
-        parts = [AnsweredInput(own, batches(), sample)]
+        columns, sample = (opened.names, opened.sample()) if opened else ([], [])
+        parts = [AnsweredInput(columns, batches(), sample)]
         written = write_table(
             str(shard.output), self._kind, parts, list(names), CLASH_PREFIX, list(names.values())
         )

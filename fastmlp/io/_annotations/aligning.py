@@ -168,7 +168,9 @@ class _AnnotatedText:
             tokens = [self.tokens_under(*offsets) if offsets else range(0) for offsets in pair]
             # A span that quotes its text is placed by that in any case.
             if span.quoted is None and tokens[0] != tokens[1]:
-                one, other = (f"{self.text[slice(*own)]!r:.40}" if own else "none" for own in pair)
+                one, other = (
+                    f"{self.text[slice(*place)]!r:.40}" if place else "none" for place in pair
+                )
                 return (
                     f"{self.place}: the text from {span.start} to {span.end} is {one} if offsets "
                     f"count {first!r}, and {other} if they count {second!r}"
@@ -234,8 +236,8 @@ class Aligner:
         unit = self.offsets or _choose_unit(texts, default, from_browser)
         places = [self._places(text, unit) for text in texts]
         _refuse_foreign_offsets(texts, places)
-        for text, own in zip(texts, places, strict=True):
-            self._add(text, own)
+        for text, text_places in zip(texts, places, strict=True):
+            self._add(text, text_places)
         return unit
 
     def _spans_in(self, text: str, annotation: Any, place: str) -> list[Marked] | None:
@@ -329,8 +331,8 @@ def _refuse_foreign_offsets(texts: list[_AnnotatedText], places: list[set[Place]
     """Refuse offsets that mostly begin inside words, as those of tokens or of another text do."""
     inside = [
         (text, start, end)
-        for text, own in zip(texts, places, strict=True)
-        for start, end, _ in own
+        for text, spans in zip(texts, places, strict=True)
+        for start, end, _ in spans
         if _looks_misplaced(text, start, end)
     ]
     n_spans = sum(map(len, places))

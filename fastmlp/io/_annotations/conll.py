@@ -137,8 +137,8 @@ class ColumnFile:
         ids = [[fields[n] for fields in rows] for n in range(self.token)]
         self.sentence_ids = [
             n
-            for n, own in enumerate(ids)
-            if 2 * len(list(groupby(own))) < len(own) and all(own) and not self.is_universal
+            for n, cells in enumerate(ids)
+            if 2 * len(list(groupby(cells))) < len(cells) and all(cells) and not self.is_universal
         ]
         self.span_columns = [
             n for n in range(self.width) if _marks_entities([row[n] for row in rows])
@@ -292,14 +292,14 @@ class ColumnFile:
         for columns in self.sentences(at):
             sentences.append(self.tokens(columns, features))
             tags.append(columns[at])
-            for n, own in rival_tags.items():
-                own.update(columns[n])
+            for n, tag_counts in rival_tags.items():
+                tag_counts.update(columns[n])
         if not sentences:
             raise ValueError(f"{self.name} has no sentences")
         counts = Counter(chain.from_iterable(tags))
         check_tags(counts, lambda tag: f"{self.name}, line {self._first_lines[tag]}")
-        for n, own in rival_tags.items():
-            found, more = _count_spans(counts), _count_spans(own)
+        for n, tag_counts in rival_tags.items():
+            found, more = _count_spans(counts), _count_spans(tag_counts)
             if more > _FAR_MORE_SPANS * found:
                 raise ValueError(
                     f"{self.name}: it is not clear which column holds the tags: column {at} has "

@@ -113,8 +113,8 @@ class Alignment:
         starts = [start for _, start, _ in spans]
         for first, last in pairwise([0, *self.sentence_ends]):
             tags = SpanTags(self.tags[first:last])
-            own = spans[bisect_left(starts, first) : bisect_left(starts, last)]
-            tags.spans = [(label, start - first, end - first) for label, start, end in own]
+            inside = spans[bisect_left(starts, first) : bisect_left(starts, last)]
+            tags.spans = [(label, start - first, end - first) for label, start, end in inside]
             yield self.tokens[first:last], tags
 
     def whole(self) -> tuple[CutText, SpanTags]:
@@ -190,7 +190,7 @@ def _recurring(affixes: Iterable[str]) -> tuple[str, ...]:
 def _unreached(edges: list[InnerEdge], splits: Splits) -> list[InnerEdge]:
     """Return the edges that are still inside a piece of their word, with that piece as the word."""
     pieces = {word: splits.pieces(word) for word in {edge.word for edge in edges}}
-    ends = {word: list(accumulate(map(len, own))) for word, own in pieces.items()}
+    ends = {word: list(accumulate(map(len, parts))) for word, parts in pieces.items()}
     unreached = []
     for edge in edges:
         number = bisect_left(ends[edge.word], edge.at)
@@ -216,17 +216,17 @@ def cut_for_scoring(
 ) -> tuple[list[Any], list[Any]]:
     """Return the data with each annotated text cut as a tagger with this tokenizer extracts it."""
     pairs: list[tuple[Any, Any]] = []
-    for tokens, own in zip(sentences, tags, strict=True):
-        if source := source_of(tokens, own):
+    for tokens, sentence_tags in zip(sentences, tags, strict=True):
+        if source := source_of(tokens, sentence_tags):
             pairs += Alignment(source, tokenizer).sentences()
         else:
-            pairs.append((tokens, own))
-    return [tokens for tokens, _ in pairs], [own for _, own in pairs]
+            pairs.append((tokens, sentence_tags))
+    return [tokens for tokens, _ in pairs], [sentence_tags for _, sentence_tags in pairs]
 
 
 def splits_of(sentences: list[list[str]], tokens: Counter[str]) -> Splits:
     """Return the splits that made these tokens. Plain lists show them only by their tokens."""
-    splits = next((own.splits for own in sentences if isinstance(own, CutText)), None)
+    splits = next((item.splits for item in sentences if isinstance(item, CutText)), None)
     if splits is None:
         korean = list(filter(KOREAN_SYLLABLE.search, tokens))
         unspaced = filter(UNSPACED_LETTER.search, tokens)
@@ -238,4 +238,4 @@ def splits_of(sentences: list[list[str]], tokens: Counter[str]) -> Splits:
         )
     # Whitespace that the tagger never saw in training would only confuse it.
     seen = {"\n" if token in LINE_BREAKS else token for token in tokens}
-    return replace(splits, whitespace="".join(own for own in splits.whitespace if own in seen))
+    return replace(splits, whitespace="".join(kind for kind in splits.whitespace if kind in seen))

@@ -73,7 +73,7 @@ class Notation:
         letters = {name.letter.upper() for name in self.names.values()}
         if typed_roles:
             return "B" in typed_roles or "I" in letters
-        return not self.others and any(letters >= set(own) for own in ("BI", "BES", "BME"))
+        return not self.others and any(letters >= set(scheme) for scheme in ("BI", "BES", "BME"))
 
     @property
     def marks_spans(self) -> bool:

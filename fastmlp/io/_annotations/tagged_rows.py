@@ -106,7 +106,9 @@ class TaggedRows:
             for n, name in enumerate(table.columns)
         }
         texts, labels = self._named(text, "text"), self._named(label, "label")
-        lists = [name for name, own in cells.items() if own and all(map(_is_plain_list, own))]
+        lists = [
+            name for name, column in cells.items() if column and all(map(_is_plain_list, column))
+        ]
         tokens = [name for name in texts or _TOKEN_NAMES if name in lists][:1]
         tags = [
             name
@@ -124,9 +126,9 @@ class TaggedRows:
         self.labels = (usual or tags) if self.has_tokens else (spans or labels)
         # Rows that also have a plain label, as tweets with their entities do, are to classify.
         has_class = not labels and any(
-            name.casefold() in USUAL_NAMES - TEXT_NAMES and name not in (*tags, *spans) and own
-            for name, own in cells.items()
-            if name != "score" and not all(value == [] for value in own)
+            name.casefold() in USUAL_NAMES - TEXT_NAMES and name not in (*tags, *spans) and column
+            for name, column in cells.items()
+            if name != "score" and not all(value == [] for value in column)
         )
         self.looks_tagged = bool(tags or spans) and not has_class
 

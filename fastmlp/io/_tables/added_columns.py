@@ -10,7 +10,9 @@ _USUAL_FIELDS = {"data.text"}
 
 
 def _as_spelled(key: str, fields: dict[str, Any]) -> str:
-    return key if key in fields else next((own for own in fields if own.casefold() == key), key)
+    if key in fields:
+        return key
+    return next((field for field in fields if field.casefold() == key), key)
 
 
 def _inside(value: Any, keys: list[str], absent: Any = None) -> Any:

@@ -75,9 +75,11 @@ class CellReader:
         self._numeric = _positions(table, beside.numeric, "numeric")
         categorical = _positions(table, beside.categorical, "categorical")
         roles = {"numbers": self._numeric, "categories": categorical}
-        self.roles = {role: own for role, own in roles.items() if own}  # for `describe`
+        self.roles = {role: numbers for role, numbers in roles.items() if numbers}  # for `describe`
         self.positions = self._numeric + categorical
-        self.names = ColumnNames(*([table.columns[n] for n in own] for own in roles.values()))
+        self.names = ColumnNames(
+            *([table.columns[n] for n in numbers] for numbers in roles.values())
+        )
         self.check_apart([])
 
     def check_apart(self, others: list[int]) -> None:
@@ -129,7 +131,7 @@ class CellReader:
             return texts
         numbers, columns = [number for number, _ in rows], list[Cells]()
         for at, position in enumerate(self.positions, -len(self.positions)):
-            values = [own[at] for _, own in rows]
+            values = [row_cells[at] for _, row_cells in rows]
 
             def place(row: int, position: int = position) -> str:
                 return self._place(numbers[row], position)

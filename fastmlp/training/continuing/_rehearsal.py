@@ -215,9 +215,9 @@ class Rehearsal:
             # A few texts can be told from all others by rare terms, so their class would be given
             # to little else. Its bias makes up for its rarity.
             counts = self.after.counts
-            rarity = _NEWCOMER * counts[counts > 0].mean() / counts[:-1][self.is_new]
+            scarcity = _NEWCOMER * counts[counts > 0].mean() / counts[:-1][self.is_new]
             room = _MOST_TAKEN / self.is_new.sum() / (weights @ found[:, self.is_new] + 1e-30)
-            shifts[self.is_new] += np.log(np.minimum(rarity, room).clip(1))
+            shifts[self.is_new] += np.log(np.minimum(scarcity, room).clip(1))
         return shifts
 
     def _skew(self) -> Array:

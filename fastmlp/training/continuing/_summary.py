@@ -89,24 +89,24 @@ class Summary:
 
         The model knows how common each term was, and `scores` for the groups show which it favours.
         """
-        shares, weights = np.asarray(featurizer.shares), featurizer.weights.astype(np.float64)
+        frequencies, weights = np.asarray(featurizer.shares), featurizer.weights.astype(np.float64)
         # Occurrences are taken to fall on texts at random.
-        repeats = -np.log1p(-shares.clip(1e-9, 0.999)) / shares.clip(1e-9, 0.999)
+        repeats = -np.log1p(-frequencies.clip(1e-9, 0.999)) / frequencies.clip(1e-9, 0.999)
         values = weights * (1 + np.log(repeats) if featurizer.sublinear else repeats)
-        means, kinds = shares * values, featurizer.keys & 1
+        means, kinds = frequencies * values, featurizer.keys & 1
         if featurizer.norm:
             power = 2 if featurizer.norm == "l2" else 1
-            means /= np.bincount(kinds, shares * values**power)[kinds] ** (1 / power) + 1e-30
+            means /= np.bincount(kinds, frequencies * values**power)[kinds] ** (1 / power) + 1e-30
         terms = np.arange(len(means), dtype=np.int32)
         blank = scores(Ragged(np.zeros(2, np.int64), terms[:0], np.zeros(0, np.float32)))
         parts = np.array_split(terms[:, None], math.ceil(len(terms) * blank.size / SCORES_AT_ONCE))
         alone = (Ragged.from_matrix(part, np.ones(part.shape, np.float32)) for part in parts)
         effects = (scores(bags) - blank for bags in alone)
         favoured, leads = np.hstack([(e.argmax(1), e.max(1) - e.mean(1)) for e in effects])
-        favoured, own = favoured.astype(int), means * leads * weights
+        favoured, excess = favoured.astype(int), means * leads * weights
         fraction = _FAVOURED_FRACTION * (1 - 1 / len(counts)) ** 3
-        own *= fraction * means.sum() / (np.bincount(favoured, own)[favoured] + 1e-30)
-        kept = sparse.csr_array((own, (favoured, terms)), (len(counts), len(terms)))
+        excess *= fraction * means.sum() / (np.bincount(favoured, excess)[favoured] + 1e-30)
+        kept = sparse.csr_array((excess, (favoured, terms)), (len(counts), len(terms)))
         rests = means.sum() - kept.sum(axis=1)
         return cls(counts, counts, kept.indptr, kept.indices, kept.data, rests, means)
 
@@ -175,8 +175,9 @@ class Summary:
         kept = self._matrix(n_terms)
         masses = kept.data / scales[kept.indices]
         background = self.background / scales[: len(self.background)]
-        own = kept @ (1 / scales)
-        whole = own + self.rests * background.sum() / (self.background.sum(dtype=float) + 1e-30)
+        kept_mass = kept @ (1 / scales)
+        background_total = self.background.sum(dtype=float) + 1e-30
+        whole = kept_mass + self.rests * background.sum() / background_total
 
         groups = np.repeat(np.arange(n_groups), np.where(whole > 0, sizes, 0))
         length = draws_in_a_text(featurizer)
@@ -189,7 +190,8 @@ class Summary:
         sources = np.where(rng.random(len(rows)) < mixed[rows], partners[rows], groups[rows])
         values = whole[sources] / length
         # Each draw is from its group's kept means, or from the background, which is the last list.
-        lists = np.where(rng.random(len(rows)) * whole[sources] < own[sources], sources, n_groups)
+        is_of_group = rng.random(len(rows)) * whole[sources] < kept_mass[sources]
+        lists = np.where(is_of_group, sources, n_groups)
         edges = np.append(kept.indptr, kept.nnz + len(background))
         places = _draw(np.append(masses, background), edges, lists, rng)
         terms = np.append(kept.indices, np.arange(len(background)))[places]

@@ -106,8 +106,8 @@ def pilot_splits(
             folds.append(fold)
         folds.append(rest)
     for held in folds[:n_tried]:
-        sentences = [own for fold in folds if fold is not held for own in fold.sentences]
-        tags = [own for fold in folds if fold is not held for own in fold.tags]
+        sentences = [sentence for fold in folds if fold is not held for sentence in fold.sentences]
+        tags = [row for fold in folds if fold is not held for row in fold.tags]
         if sentences and held.sentences:
             yield (sentences, tags), (held.sentences, held.tags)
 
@@ -123,9 +123,9 @@ def outcomes_of(model: TagPredictor, data: Tagged, workers: int) -> Outcomes:
     spans, is_found = [], []
     if model.decoder.scheme:
         given = model.spans(sentences, workers, None)
-        for own, true in zip(given, map(set, spans_of(tags)), strict=True):
-            spans += [(span[3], span[:3] in true) for span in own]
-            found = {span[:3] for span in own}
+        for predicted, true in zip(given, map(set, spans_of(tags)), strict=True):
+            spans += [(span[3], span[:3] in true) for span in predicted]
+            found = {span[:3] for span in predicted}
             is_found += [span in found for span in true]
     probabilities, is_right = np.reshape(spans, (-1, 2)).T
 

@@ -91,10 +91,10 @@ class Guesser:
     def source(self, known: Array, scorer: Scorer) -> Source:
         """Learn the answers of these labelled texts. `scorer` is a model of the labels alone."""
         values, weights = self._targets.of(self.labelled.codes[known])
-        own, answers = self._first_graph[1][known], as_matrix(values, self._targets.width)
-        self._penalty = self._penalty or best_penalty(own, answers)
+        labelled, answers = self._first_graph[1][known], as_matrix(values, self._targets.width)
+        self._penalty = self._penalty or best_penalty(labelled, answers)
         weights = np.ones(len(known)) if weights is None else weights
-        return Source(known, answers, Probe(own, answers, weights, self._penalty), scorer)
+        return Source(known, answers, Probe(labelled, answers, weights, self._penalty), scorer)
 
     def evidence(self, source: Source, number: int = 0) -> Evidence:
         """Return what is known of the labelled texts and a block's."""

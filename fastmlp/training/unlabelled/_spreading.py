@@ -47,11 +47,11 @@ def spread(graph: Any, first: Array, known: Array, answers: Array, strength: flo
 
     The `known` rows keep their `answers`.
     """
-    values, own = first.copy(), np.float32(1 - strength) * first
+    values, anchor = first.copy(), np.float32(1 - strength) * first
     values[known] = answers
     for _ in range(_STEPS if strength else 0):
         values = graph @ values
         values *= np.float32(strength)
-        values += own
+        values += anchor
         values[known] = answers
     return values

@@ -53,15 +53,16 @@ def _with_guesses(targets: Targets, counts: Array, guessed: Any) -> Targets:
         marks = np.ones(n_codes, np.float32), values, np.arange(n_codes + 1)
         values = sparse.csr_array(marks, (n_codes, targets.width))
     joined = replace(targets, values=stacked([values, guessed]))
-    own = np.ones(n_codes) if targets.weights is None else targets.weights
+    code_weights = np.ones(n_codes) if targets.weights is None else targets.weights
     labelled = targets.weight_of_each(counts)
     each_guess = np.full(guessed.shape[0], labelled.sum() / counts.sum())
-    weights, masses = np.append(own, each_guess), np.append(labelled, each_guess)
+    weights, masses = np.append(code_weights, each_guess), np.append(labelled, each_guess)
     if (classes := _by_class(joined)) is not None:
         wanted = classes[:n_codes].T @ labelled / labelled.sum()
         found = classes.T @ masses / masses.sum()
         weights = weights * (classes @ np.minimum(wanted / (found + 1e-12), _MOST_BALANCING))
-        masses = np.append(labelled / np.where(own > 0, own, 1), np.ones(len(each_guess))) * weights
+        unweighted = labelled / np.where(code_weights > 0, code_weights, 1)
+        masses = np.append(unweighted, np.ones(len(each_guess))) * weights
     weights *= (counts.sum() + len(each_guess)) / masses.sum()
     return replace(joined, weights=weights.astype(np.float32))
 

@@ -178,7 +178,7 @@ class _LinesCopy(_BatchCopy):
     """Puts the answers after each line, with tabs, unless it only filters."""
 
     def _data(self, stored: Stored, added: Added) -> Any:
-        columns = () if self._additions.only_filters else (map(_cell, own) for own in added)
+        columns = () if self._additions.only_filters else (map(_cell, column) for column in added)
         rows = zip((row["text"] for row in stored), *columns, strict=True)
         end = _line_end(self.source)
         return self._packed("".join(["\t".join(row) + end for row in rows]))
@@ -212,7 +212,7 @@ class _DelimitedCopy(_BatchCopy):
         return self._delimiter.join(map(self._quoted, cells)) + self._end
 
     def _data(self, stored: Stored, added: Added) -> Any:
-        rows = zip(stored, *(map(_cell, own) for own in added), strict=True)
+        rows = zip(stored, *(map(_cell, column) for column in added), strict=True)
         return self._packed("".join([self._line([*row.values(), *cells]) for row, *cells in rows]))
 
     @contextmanager

@@ -101,7 +101,9 @@ class Spool:
                 kept.n_batches += 1
                 self.n_rows += len(stored)
         kept.names = self._matched(list(names))
-        self.sample |= {kept.names[name]: own for name, own in part.sample if name in kept.names}
+        self.sample |= {
+            kept.names[name]: value for name, value in part.sample if name in kept.names
+        }
         self._inputs.append(kept)
 
     def _new_stream(self, schema: Any) -> Any:
