@@ -42,12 +42,16 @@ def _refuse_ids(name: Any, values: list[Any]) -> None:
         )
 
 
+def _first_value(column: Any) -> Any:
+    return next((value for value in column_values(column) if value is not None), None)
+
+
 def _kind_of(name: Any, column: Any) -> str:
     """Return "text", "numeric" or "categorical". Reading the rows refuses any that do not fit."""
-    first = next((value for value in column_values(column) if value is not None), None)
+    first = _first_value(column)
     if _is_categorical(column) or isinstance(first, bool | np.bool_):
         return "categorical"
-    if first is None or isinstance(first, str):
+    if isinstance(first, str):
         return "text"
     if not is_amount(first):
         raise ValueError(
@@ -64,10 +68,14 @@ def origin_of_frame(frame: Any) -> dict[str, Any]:
         return {}
     if len(set(map(str, names))) < len(names):
         raise ValueError("the data frame has two columns of one name")
-    kinds = {name: _kind_of(name, frame[name]) for name in names}
+    # An empty column teaches nothing, and its type does not show what later rows will hold.
+    filled = [name for name in names if _first_value(frame[name]) is not None]
+    if not filled:
+        raise ValueError("the data frame has no values")
+    kinds = {name: _kind_of(name, frame[name]) for name in filled}
     if "text" not in kinds.values():
         # Texts that recur are often stored as categories, to save memory.
-        for name in names:
+        for name in filled:
             if any(isinstance(value, str) for value in column_values(frame[name])):
                 kinds[name] = "text"
     origin: dict[str, Any] = {}

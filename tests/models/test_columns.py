@@ -109,6 +109,14 @@ def test_new_categories_and_gaps_leave_the_rest_to_decide(model):
     assert model.score(odd, NEW_PRIORITY[is_refund]) > 0.75
 
 
+@pytest.mark.parametrize("missing", [np.nan, None, pd.NA])
+def test_a_column_that_is_empty_in_training_is_left_out(missing):
+    model = quick().fit(FRAME[:300].assign(later=missing), PRIORITY[:300])
+    assert model.origin_ == {"text": ["text"]} | NAMED
+    for value in (3.5, "words"):
+        assert (model.predict_proba(NEW.assign(later=value)) == model.predict_proba(NEW)).all()
+
+
 def test_explain_lists_the_columns_among_the_words(model):
     row = NEW.iloc[0].to_dict() | {"text": "refund invoice", "amount": 900, "plan": "team"}
     effects = dict(model.explain(row, "urgent"))
