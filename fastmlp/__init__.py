@@ -8,6 +8,7 @@ from fastmlp._util import public as _public
 if TYPE_CHECKING:
     import os
 
+    from fastmlp._patching import patch as patch
     from fastmlp.embeddings._doc2vec import Doc2Vec as Doc2Vec
     from fastmlp.embeddings._facebook import load_facebook_model as load_facebook_model
     from fastmlp.embeddings._facebook import load_facebook_vectors as load_facebook_vectors
@@ -99,12 +100,13 @@ _HOMES = {
     "evaluate": "workflows._evaluate",
     "load_facebook_model": "embeddings._facebook",
     "load_facebook_vectors": "embeddings._facebook",
+    "patch": "_patching",
     "predict_files": "workflows._predict",
     "save_facebook_model": "embeddings._facebook",
     "simple_preprocess": "text._preprocess",
     "train": "workflows._train",
 }
-_SUBMODULES = ("fasttext", "io", "reference", "sparse", "workflows")
+_SUBMODULES = ("fasttext", "gensim", "io", "reference", "sparse", "workflows")
 
 __all__ = sorted([*_HOMES, "load"])
 __getattr__ = _public.lazy_names(__name__, _HOMES | {name: name for name in _SUBMODULES})

@@ -51,6 +51,18 @@ def refuse_arguments(function: str, given: Mapping[str, object], **renamed: str)
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{hint}")
 
 
+def refuse_gensims_pickle(state: Mapping[str, object], mark: str) -> None:
+    """Raise if a pickled state has the attribute `mark`, which only gensim's class gives it.
+
+    After `fastmlp.patch`, pickle finds our classes under gensim's names.
+    """
+    if mark in state:
+        raise ValueError(
+            "this pickle holds a model of gensim's own class, which fastmlp.patch has replaced; "
+            "open the file with fastmlp.load(path), or unpickle it before the patch"
+        )
+
+
 def explain_missing(advice: Mapping[str, str]) -> Callable[[Class], Class]:
     """Return a decorator that makes a class's missing attributes name their replacements."""
 

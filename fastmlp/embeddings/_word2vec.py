@@ -15,7 +15,12 @@ from fastmlp._old_names import word2vec_state
 from fastmlp._util.checks import check_choice, check_flag, check_integer, refuse, warn
 from fastmlp._util.errors import NoWordsError
 from fastmlp._util.signals import HeldSignals, exclusively
-from fastmlp.embeddings._gensim3 import MODEL, explain_missing, refuse_arguments
+from fastmlp.embeddings._gensim3 import (
+    MODEL,
+    explain_missing,
+    refuse_arguments,
+    refuse_gensims_pickle,
+)
 from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbacks
 from fastmlp.embeddings.training._checkpoint import Checkpoints, ModelState
 from fastmlp.embeddings.training._corpus_reader import CorpusReader, Readings
@@ -751,6 +756,7 @@ class Word2Vec(Mappable):
             return state | weights
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        refuse_gensims_pickle(state, "hashfxn")
         state = word2vec_state(state)
         self._weights, self._readings = self._weights_class(state["wv"]), Readings()
         self._weights.arrays_from_plain(state.pop("_matrices"), state.pop("_summed", False))

@@ -1,7 +1,6 @@
 """Trains and uses fastText's models, through the interface of its Python binding."""
 
-from typing import NoReturn
-
+from fastmlp._util.missing_names import explain_missing_names
 from fastmlp.fasttext import FastText as FastText
 from fastmlp.fasttext import util as util
 from fastmlp.fasttext.FastText import BOW as BOW
@@ -12,13 +11,9 @@ from fastmlp.fasttext.FastText import load_model, tokenize, train_supervised, tr
 __all__ = ["load_model", "tokenize", "train_supervised", "train_unsupervised"]
 
 # The binding has these names only to refuse them.
-_INSTEAD = {
-    "cbow": "train_unsupervised(model='cbow')",
-    "skipgram": "train_unsupervised",
-    "supervised": "train_supervised",
+_ADVICE = {
+    "cbow": "use train_unsupervised(model='cbow')",
+    "skipgram": "use train_unsupervised",
+    "supervised": "use train_supervised",
 }
-
-
-def __getattr__(name: str) -> NoReturn:
-    instead = f"; use {_INSTEAD[name]}" if name in _INSTEAD else ""
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}{instead}")
+explain_missing_names(__name__, _ADVICE)

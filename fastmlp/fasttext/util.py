@@ -1,18 +1,17 @@
 """The binding's utilities."""
 
-from typing import NoReturn
-
 import numpy as np
 
 from fastmlp._util.checks import check_integer
+from fastmlp._util.missing_names import explain_missing_names
 from fastmlp.fasttext._model import _FastText
 
 __all__ = ["reduce_model"]
 
 # The principal components are those of this many input rows, as in the binding.
 _SAMPLE_ROWS = 100_000
-_INSTEAD = {
-    "download_model": "it downloads nothing; give load_model the path of a .bin or .bin.gz file",
+_ADVICE = {
+    "download_model": "nothing is downloaded; give load_model the path of a .bin or .bin.gz file",
     "find_nearest_neighbor": "use a model's get_nearest_neighbors",
     "test": "use a model's test",
 }
@@ -41,6 +40,4 @@ def reduce_model(ft_model: _FastText, target_dim: int) -> _FastText:
     return ft_model
 
 
-def __getattr__(name: str) -> NoReturn:
-    why = f": {_INSTEAD[name]}" if name in _INSTEAD else ""
-    raise AttributeError(f"fastmlp.fasttext.util has no {name}{why}")
+explain_missing_names(__name__, _ADVICE)

@@ -10,6 +10,26 @@ from importlib.util import find_spec
 
 import pytest
 
+# At the top of a script, this hides the installed peers from imports and from importlib.metadata.
+WITHOUT_PEERS = """
+import sys
+from importlib.machinery import PathFinder
+
+class Hiding(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        spec = super().find_spec(name, path, target)
+        is_peer = name in ("gensim", "fasttext") and spec is not None and spec.origin
+        return None if is_peer else spec
+
+    @staticmethod
+    def find_distributions(*arguments):
+        found = PathFinder.find_distributions(*arguments)
+        return (each for each in found if not each.name.startswith(("gensim", "fasttext")))
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Hiding
+"""
+
 
 class _Member(type):
     """Stands for any module, class or function of a peer. It is a class so as to be a base too."""

@@ -10,6 +10,7 @@ from typing import Any, Self
 from fastmlp._native.phrases import MAX_PHRASE_BYTES, join_phrases
 from fastmlp._util.checks import check_real
 from fastmlp._util.frames import python_values
+from fastmlp.embeddings._gensim3 import refuse_gensims_pickle
 from fastmlp.io._formats.model_file import Saveable, Tensors, check_known, pack_json, unpack_json
 
 PhraseScores = dict[str, float]
@@ -181,6 +182,10 @@ class FrozenPhrases(Joining):
         frozen.threshold, frozen.min_count = state["threshold"], state["min_count"]
         frozen.delimiter = state["delimiter"]
         return frozen
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        refuse_gensims_pickle(state, "scoring")
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         return f"<FrozenPhrases: {len(self.phrasegrams):,} phrases, threshold={self.threshold}>"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.phrases import split_pairs
 from fastmlp._util.checks import check_choice, check_integer, check_real
-from fastmlp.embeddings._gensim3 import refuse_arguments
+from fastmlp.embeddings._gensim3 import refuse_arguments, refuse_gensims_pickle
 from fastmlp.embeddings.phrases._joining import (
     FrozenPhrases,
     Joining,
@@ -224,6 +224,7 @@ class Phrases(Joining):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        refuse_gensims_pickle(state, "min_reduce")
         vars(self).update(state)
         if "_vocab_arrays" in state:
             self.vocab = PairCounts.from_plain(vars(self).pop("_vocab_arrays"))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastmlp._util.checks import refuse, warn
 from fastmlp._util.memory import extended
+from fastmlp.embeddings._gensim3 import refuse_gensims_pickle
 from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._key_order import KeyOrder
 from fastmlp.embeddings.vectors._keyed_table import Key
@@ -201,6 +202,7 @@ class FastTextKeyedVectors(KeyedVectors):
         return state | {"subwords": self.subwords.to_plain()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        refuse_gensims_pickle(state, "compatible_hash")
         super().__setstate__(state)
         if isinstance(state["subwords"], dict):  # Earlier releases pickled the object itself.
             self.subwords = Subwords.from_plain(state["subwords"])

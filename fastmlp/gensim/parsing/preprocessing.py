@@ -1,0 +1,28 @@
+"""The filters of ``gensim.parsing.preprocessing`` that need no word list or stemmer."""
+
+from fastmlp._util.missing_names import explain_missing_names
+from fastmlp.gensim import _advice
+from fastmlp.text._filters import (
+    preprocess_string,
+    split_alphanum,
+    strip_multiple_whitespaces,
+    strip_non_alphanum,
+    strip_numeric,
+    strip_punctuation,
+    strip_short,
+    strip_tags,
+)
+
+__all__ = [
+    "preprocess_string",
+    "split_alphanum",
+    "strip_multiple_whitespaces",
+    "strip_non_alphanum",
+    "strip_numeric",
+    "strip_punctuation",
+    "strip_short",
+    "strip_tags",
+]
+
+
+explain_missing_names(__name__, _advice.PARSING, _advice.USE_GENSIM)

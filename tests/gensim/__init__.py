@@ -1,0 +1,1 @@
+"""The module paths of gensim, and the small functions that its scripts use."""
