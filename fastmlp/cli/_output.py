@@ -39,3 +39,13 @@ def report_stream(output: str) -> TextIO:
 def wrote_vectors(result: dict[str, Any]) -> str:
     """Return the line that says which vectors were written."""
     return "Wrote {words:,} vectors of size {vector_size} to {output}".format_map(result)
+
+
+def guarded_lines(result: dict[str, Any]) -> list[str]:
+    """Return the line that says how many cells of a table got a quote, if any did."""
+    if not (n_guarded := result.get("guarded_cells")):
+        return []
+    return [
+        f"Put ' before {n_guarded:,} cells that a spreadsheet would run as formulas; "
+        ".jsonl and .parquet keep such values as they are"
+    ]

@@ -9,7 +9,7 @@ from typing import Any
 from fastmlp import workflows
 from fastmlp._util.display import printable, reading_lines
 from fastmlp.cli._flags import add_feature_argument, add_table_arguments, options_of
-from fastmlp.cli._output import is_stdout, show
+from fastmlp.cli._output import guarded_lines, is_stdout, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,11 +81,7 @@ def _write_table(args: argparse.Namespace, options: dict[str, Any]) -> None:
         lines.append(f"An earlier run had finished {n_before:,} of the files")
     if "bad_rows" in result:
         lines += _skipped_lines(result["bad_rows"], result["first_bad_rows"])
-    if n_guarded := result.get("guarded_cells"):
-        lines.append(
-            f"Put ' before {n_guarded:,} cells that a spreadsheet would run as formulas; "
-            ".jsonl and .parquet keep such values as they are"
-        )
+    lines += guarded_lines(result)
     with redirect_stdout(sys.stderr if is_stdout(path) else sys.stdout):
         show(args.json, result, lines)
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fastmlp.workflows._embed import embed as embed
     from fastmlp.workflows._encode import encode_files as encode_files
     from fastmlp.workflows._evaluate import evaluate as evaluate
+    from fastmlp.workflows._neighbours import write_neighbours as write_neighbours
     from fastmlp.workflows._predict import holds_predictor as holds_predictor
     from fastmlp.workflows._predict import predict_files as predict_files
     from fastmlp.workflows._predict import predictions as predictions
@@ -34,6 +35,7 @@ _MODULE_OF = {
     "score_vectors": "_score_vectors",
     "similar": "_similar",
     "train": "_train",
+    "write_neighbours": "_neighbours",
 }
 __all__ = list(_MODULE_OF)
 __getattr__ = lazy_names(__name__, _MODULE_OF)
