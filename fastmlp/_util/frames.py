@@ -2,9 +2,23 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 _ROWS_AT_ONCE = 10_000
+
+
+class Times(NamedTuple):
+    """NumPy's dates or durations, with NaT where one is missing. With a zone, they are in UTC."""
+
+    values: NDArray[Any]
+    has_zone: bool
+
+
+# Some of a column's cells: Python's values, an array of integers or floats, or times.
+Column = list[Any] | NDArray[Any] | Times
 
 
 def is_frame(value: object) -> bool:
@@ -45,3 +59,19 @@ def column_values(column: Any) -> Iterable[Any]:
         pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
         return (None if is_missing else value for value, is_missing in pairs)
     return python_values(column)
+
+
+def typed_values(column: Any) -> NDArray[Any] | Times | None:
+    """Return a column as NumPy holds it, if it has numbers or times and that loses nothing."""
+    kind = column.type if hasattr(type(column), "to_pylist") else column.dtype
+    name = str(kind).lower()
+    if name.startswith(("timestamp", "date", "duration", "timedelta")):
+        has_zone = bool(getattr(kind, "tz", None) or getattr(kind, "time_zone", None))
+        # pandas would give objects for times with a zone, but its `values` are an array.
+        values = np.asarray(column.values if hasattr(column, "isna") else column)
+        return Times(values, has_zone) if values.dtype.kind in "mM" else None
+    if name.startswith(("int", "uint", "float", "double")):
+        values = np.asarray(column)
+        # Integers with a gap come as floats, which may have lost digits.
+        return values if values.dtype.kind in ("iu" if "int" in name else "f") else None
+    return None

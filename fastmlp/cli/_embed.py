@@ -1,4 +1,4 @@
-"""Train word vectors on text."""
+"""Train word vectors on text, or item vectors on an event log."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from fastmlp._util.display import reading_lines
 from fastmlp.cli._flags import (
     OUTPUT_HELP,
     add_format_argument,
+    add_log_arguments,
     add_table_arguments,
     options_of,
 )
@@ -63,6 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-q", "--quiet", action="store_true", help="show no progress bars")
     add("--lines", action="store_true", help="learn whole lines, even of what looks like a table")
     add_table_arguments(parser)
+    add_log_arguments(parser)
     add = parser.add_argument_group("phrases").add_argument
     add("--phrases", action="store_true", help="first join pairs such as new_york")
     add("--phrase-threshold", type=float, metavar="N", help="default: 10, or 0.5 for npmi")

@@ -37,6 +37,16 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_log_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments that make a table an event log."""
+    about = "Each row is an event, and --text names its item. Repeat a flag for several columns."
+    add = parser.add_argument_group("event logs", about).add_argument
+    about = "rows with the same value here, such as a user's, form a sequence"
+    add("--group", action="append", metavar="COLUMN", help=about)
+    about = "numbers or times that sort each group (default: the order of the rows)"
+    add("--order", action="append", metavar="COLUMN", help=about)
+
+
 def add_feature_argument(parser: argparse.ArgumentParser) -> None:
     """Add the argument that says which columns of a CoNLL file a tagger sees."""
     about = "CoNLL columns that a tagger sees beside each token, such as 1, upos,feats or pos=1"

@@ -33,6 +33,12 @@ class Corpus(Saveable):
     text : str, int, a list of them, or False, optional
         The text column of a table or data frame. It is found when obvious. False reads whole
         lines, even of a file that looks like a table.
+    group : str, int or a list of them, optional
+        Makes the table an event log, with one item in each row of its `text` column. The rows that
+        agree in these columns form a sequence. Items are taken as given, and are integers if every
+        one is an integer. A row that lacks a value is left out, with a warning.
+    order : str, int or a list of them, optional
+        Columns of numbers or times that sort each group. Ties keep the order of the rows.
     delimiter, header, quotechar, table : optional
         As in `fastmlp.io.read_labeled`.
     offsets : array-like of int, optional
@@ -71,7 +77,7 @@ class Corpus(Saveable):
     n_words : int
         Distinct tokens kept.
     n_sentences : int
-        Non-blank lines of the files, or items of the iterable.
+        Non-blank lines of the files, items of the iterable, or groups of the log.
     tokenize, keep_joiners : bool
         As given.
 
@@ -91,6 +97,8 @@ class Corpus(Saveable):
         source: CorpusSource,
         *,
         text: Choice | Literal[False] = None,
+        group: Choice = None,
+        order: Choice = None,
         delimiter: str | None = None,
         header: bool | None = None,
         quotechar: str | None = None,
@@ -118,6 +126,8 @@ class Corpus(Saveable):
             max_vocab_size=max_vocab_size,
             keep=keep,
             text=text,
+            group=group,
+            order=order,
             layout={"encoding": encoding, "errors": errors, "table": table, **cells},
             workers=workers,
             cache_dir=cache_dir,

@@ -80,9 +80,8 @@ class SpilledTables:
     def vocabulary(self, wanted: Wanted, gather: Gather) -> Vocabulary:
         """Return the wanted words of all the tables, the same for every shard."""
         sizes = gather(self.table_bytes)
-        parts = min(_BUCKETS, 3 * sum(sizes) // TABLE_BYTES + 1)
         kept, tokens, distinct, top = _Kept(wanted), 0, 0, 0
-        for low, high in pairwise(part * _BUCKETS // parts for part in range(parts + 1)):
+        for low, high in _bucket_ranges(sum(sizes)):
             table, firsts = _add_up(self._read(each, low, high)[0] for each in self.tables)
             if len(sizes) > 1:
                 table, firsts = _add_up(
@@ -102,6 +101,29 @@ class SpilledTables:
         found = np.empty(len(ids), np.uint32)
         found[ids] = words.find_arrays(counted.text, counted.offsets)
         return found
+
+    def merge_firsts(self) -> None:
+        """Give each word of each table the position where it first appeared in any of them."""
+        for low, high in _bucket_ranges(self.table_bytes) if len(self.tables) > 1 else ():
+            words, firsts = _add_up(self._read(each, low, high)[0] for each in self.tables)
+            for table in self.tables:
+                counted = self._read(table, low, high)[0]
+                records = self.records[table.in_records[low] : table.in_records[high]]
+                records[:, 2] = firsts[words.find_arrays(counted.text, counted.offsets)]
+                self.records.write(table.in_records[low], records)
+
+    def firsts_of(self, number: int) -> Numbers:
+        """Return where each word of a table that is on disk first appeared."""
+        counted, ids = self._read(self.tables[number], 0, _BUCKETS)
+        firsts = np.empty_like(ids)
+        firsts[ids] = counted.firsts
+        return firsts
+
+
+def _bucket_ranges(table_bytes: int) -> Iterable[tuple[int, int]]:
+    """Divide the buckets into ranges whose words fit in memory."""
+    parts = min(_BUCKETS, 3 * table_bytes // TABLE_BYTES + 1)
+    return pairwise(part * _BUCKETS // parts for part in range(parts + 1))
 
 
 def _add_up(pieces: Iterable[CountedWords]) -> tuple[WordTable, Numbers]:

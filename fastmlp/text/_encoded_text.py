@@ -1,7 +1,7 @@
 """Reads a corpus, or this process's shard of one, into word ids on disk."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any
@@ -20,6 +20,7 @@ from fastmlp.io._tables.columns import given_names
 from fastmlp.io._tables.table import FrameTable
 from fastmlp.text._corpus_encoder import CorpusEncoder
 from fastmlp.text._counting import Wanted
+from fastmlp.text._events.log import EventLog, LogColumns
 from fastmlp.text._sentences import blocks_of, reads_plain_text
 from fastmlp.text._shards import ShardReader
 from fastmlp.text._sources import IntegerSequences, Prose, as_files, holds_walks, in_full_blocks
@@ -70,6 +71,8 @@ def read_corpus(
     max_vocab_size: int | None,
     keep: Iterable[str | int],
     text: Any,
+    group: Any,
+    order: Any,
     layout: dict[str, Any],
     workers: int | None,
     cache_dir: PathLike | None,
@@ -81,6 +84,7 @@ def read_corpus(
     with team.together(), ExitStack() as on_failure:
         tokenize = check_flag("tokenize", tokenize)
         keep_joiners = check_flag("keep_joiners", keep_joiners)
+        _check_log_options(text, group, order, tokenize, offsets)
         prose = Prose(Layout(**layout), text, tokenize)
         if max_vocab_size is not None:
             max_vocab_size = check_integer("max_vocab_size", max_vocab_size, 1)
@@ -92,16 +96,26 @@ def read_corpus(
         ids = ArrayFile.temporary(cache_dir, "uint32")
         on_failure.callback(ids.close)
         with progress_bar(progress if team.rank == 0 else False, "reading") as advance:
-            encoder = CorpusEncoder(ids, tokenize, keep_joiners, readers, cache_dir, advance)
-            _encode(encoder, source, offsets, prose, shards.blocks)
-            vocabulary = encoder.finish(wanted, team.gather)
-        counts, longest = zip(
-            *team.gather((encoder.n_sentences, encoder.longest_sentence)), strict=True
-        )
+            if group is None:
+                encoder = CorpusEncoder(ids, tokenize, keep_joiners, readers, cache_dir, advance)
+                _encode(encoder, source, offsets, prose, shards.blocks)
+                vocabulary = encoder.finish(wanted, team.gather)
+                sentences = encoder.n_sentences, encoder.longest_sentence
+                readings, is_divided = prose.readings, shards.is_divided
+            else:
+                log = EventLog(LogColumns(text, group, order), team, cache_dir)
+                with closing(log), closing(ArrayFile.temporary(cache_dir, "uint32")) as unsorted:
+                    log.read(source, prose.layout, advance)
+                    encoder = CorpusEncoder(unsorted, False, False, 1, cache_dir, lambda *_: None)
+                    log.encode_items(encoder)
+                    vocabulary = encoder.finish(wanted, team.gather)
+                    sentences = log.write_sequences(unsorted, ids)
+                readings, is_divided = log.readings, True
+        counts, longest = zip(*team.gather(sentences), strict=True)
         sizes = sum(counts), max(longest), encoder.n_tokens, team.size
-        encoded = EncodedText(ids, vocabulary, *sizes, tuple(prose.readings))
+        encoded = EncodedText(ids, vocabulary, *sizes, tuple(readings))
         # The shards of a divided file are alike only if the file repeats itself.
-        may_repeat = team.size > 1 and encoded.n_tokens and not shards.is_divided
+        may_repeat = team.size > 1 and encoded.n_tokens and not is_divided
         if may_repeat and len(set(team.gather(encoded.checksum()))) == 1:
             raise ValueError(
                 "every MPI rank read the same text, which would count once for each; give each "
@@ -109,6 +123,16 @@ def read_corpus(
             )
         on_failure.pop_all()
     return encoded
+
+
+def _check_log_options(text: Any, group: Any, order: Any, tokenize: Any, offsets: Any) -> None:
+    if group is None:
+        if order is not None:
+            raise ValueError("order= (--order) sorts the rows of each group, so it needs group=")
+    elif tokenize:
+        raise ValueError("with group= (--group), items are taken as given; leave out tokenize")
+    elif text is False or offsets is not None:
+        raise ValueError("group= (--group) reads a table, so leave out text=False and offsets=")
 
 
 def _kept_words(keep: Iterable[str | int]) -> Collection[str | int]:

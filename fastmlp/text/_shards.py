@@ -23,7 +23,7 @@ class ShardReader:
         self, prose: Prose, files: FileList, limit: int | None = None
     ) -> Iterator[TextBlock]:
         """Yield this rank's part of `prose.blocks`. Ranks with different files read their own."""
-        self.is_divided = self.team.size > 1 and _all_have(self.team, files)
+        self.is_divided = self.team.size > 1 and all_have(self.team, files)
         if self.is_divided:
             return _read_shard(self.team, prose, files, limit)
         return prose.blocks(files, limit)
@@ -51,7 +51,7 @@ def _read_shard(
     return itertools.chain(prose.blocks(assigned, limit), mine)
 
 
-def _all_have(team: Team, files: FileList) -> bool:
+def all_have(team: Team, files: FileList) -> bool:
     """Return whether every rank was given the same files, or copies of them."""
 
     def agree(value: object) -> bool:

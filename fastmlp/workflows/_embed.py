@@ -15,11 +15,12 @@ from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.io._files.paths import check_outputs, find_files
 from fastmlp.io._files.replace import check_room
+from fastmlp.io._formats.vector_writing import check_keys
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._sources import expand, is_saved
 from fastmlp.workflows._convert import VectorOutput
 
-_TABLE_OPTIONS = ("text", "delimiter", "header", "quotechar", "table")
+_TABLE_OPTIONS = ("text", "group", "order", "delimiter", "header", "quotechar", "table")
 _PHRASE_OPTIONS = ("phrase_threshold", "phrase_scoring", "connector_words", "save_phrases")
 
 
@@ -68,6 +69,8 @@ def embed(
             raise ValueError(f"--{next(iter(phrasing)).replace('_', '-')} needs --phrases")
         if lines and table:
             raise ValueError("--lines takes no flags about tables")
+        if phrases and "group" in table:
+            raise ValueError("with --group, items are taken as given; leave out --phrases")
         model = (FastText if subwords else Word2Vec)(comm=comm, **settings)
         finder = _phrase_finder(phrasing, model.min_count) if phrases else None
 
@@ -75,7 +78,7 @@ def embed(
         read = partial(Corpus, workers=workers, cache_dir=cache_dir, progress=progress)
         most_words = min(filter(None, (model.max_vocab_size, model.max_final_vocab)), default=None)
         pruning: dict[str, Any] = {"min_count": model.min_count, "max_vocab_size": most_words}
-        if len(files) == 1 and is_saved(files[0]):
+        if len(files) == 1 and is_saved(files[0]) and not table.keys() & {"group", "order"}:
             corpus = Corpus.load(str(files[0]))
             if tokenize and not corpus.tokenize:
                 raise ValueError(f"{files[0]} was read without --tokenize")
@@ -83,8 +86,10 @@ def embed(
             reading = {"encoding": settings.get("encoding", "utf-8"), "errors": errors}
             reading |= {"tokenize": tokenize, "keep_joiners": model.keep_joiners}
             reading |= {"text": False} if lines else table
+            # The names of a log's folders may hold columns, as in day=2024-01-31.
+            source = inputs if "group" in table else files
             # Phrases are found among all the words, so rare ones are dropped only afterwards.
-            corpus = read(files, comm=comm, **reading, **({} if phrases else pruning))
+            corpus = read(source, comm=comm, **reading, **({} if phrases else pruning))
         facts: dict[str, Any] = {"tokens": corpus.n_tokens, "sentences": corpus.n_sentences}
         facts |= {"read": corpus.encoded.readings, "corpus_seconds": time.perf_counter() - started}
         if finder is not None:
@@ -99,6 +104,7 @@ def embed(
 
         model.build_vocab(corpus)
         if target is not None:
+            _check_format(target, model.wv.index_to_key)
             n_matrices = 1 + bool(model.negative or model.loss) + model.hs
             shape = len(model.wv), model.vector_size, n_matrices
             check_room([(target.path, target.least_bytes(*shape)), (checkpoint, 4 * prod(shape))])
@@ -121,6 +127,14 @@ def embed(
         if save_phrases:
             found.save(save_phrases)
         return target.facts(model.wv) | facts
+
+
+def _check_format(target: VectorOutput, keys: Sequence[str | int]) -> None:
+    if target.format in ("binary", "text", "glove"):
+        try:
+            check_keys(list(map(str, keys)), target.format == "binary")
+        except ValueError as error:
+            raise ValueError(f"{error}, and so does an output that ends in .model") from None
 
 
 def _check_checkpoint(checkpoint: str | None, inputs: Sequence[str]) -> None:

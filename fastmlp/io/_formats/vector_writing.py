@@ -36,7 +36,7 @@ def write_vectors(
 ) -> None:
     """Write a word2vec file, and any `counts` to a second file. A failure replaces neither."""
     check_outputs([path, counts[0] if counts else None])
-    _check_keys(keys, binary)
+    check_keys(keys, binary)
     first_line = b"%d %d\n" % vectors.shape if header else b""
     _check_start(first_line, keys, vectors, binary)
     with ExitStack() as files:
@@ -47,7 +47,8 @@ def write_vectors(
         file.writelines(_rows(keys, vectors, binary))
 
 
-def _check_keys(keys: Sequence[str], binary: bool) -> None:
+def check_keys(keys: Sequence[str], binary: bool) -> None:
+    """Raise if a word2vec file could not hold these keys."""
     for key in filter((_UNSAFE_IN_BINARY if binary else _UNSAFE_IN_TEXT).search, keys):
         raise ValueError(
             f"the key {key!r:.60} would not survive the word2vec {'binary' if binary else 'text'} "

@@ -5,9 +5,10 @@ from importlib import import_module
 from itertools import islice
 from typing import Any
 
-from fastmlp._util.frames import column_names, column_values
+from fastmlp._util.frames import Column, column_names, column_values, typed_values
 
 Row = tuple[int, Sequence[Any]]  # its number, and its values
+Columns = tuple[Sequence[int], list[Column]]  # some rows' numbers, and their values by column
 # Whole rows as a file has them: a list of dictionaries, or a record batch for Arrow data.
 Stored = Any
 
@@ -31,6 +32,18 @@ class Table:
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these columns."""
         raise NotImplementedError
+
+    def read_columns(self, positions: Sequence[int], size: int) -> Iterator[Columns]:
+        """Yield what `read` does, by column, for up to `size` rows at a time."""
+        rows, width = self.read(positions), len(positions)
+        while True:
+            numbers, cells = [], list[Any]()
+            for number, values in islice(rows, size):
+                numbers.append(number)
+                cells += values
+            if not numbers:
+                return
+            yield numbers, [cells[n::width] for n in range(width)]
 
     def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Yield each row's number, and all that it holds under `distinct` names."""
@@ -119,3 +132,15 @@ class FrameTable(Table):
     def read(self, positions: Sequence[int]) -> Iterator[Row]:
         """Yield each row's values in these columns."""
         return enumerate(self._rows(self._frame, positions))
+
+    def read_columns(self, positions: Sequence[int], size: int) -> Iterator[Columns]:
+        """Yield up to `size` rows at a time, with numbers and times as arrays."""
+        names = column_names(self._frame)
+        whole = [self._frame[names[n]] for n in positions]
+        for start in range(0, len(self._frame), size):
+            columns: list[Column] = []
+            for column in whole:
+                part = getattr(column, "iloc", column)[start : start + size]
+                typed = typed_values(part)
+                columns.append(list(column_values(part)) if typed is None else typed)
+            yield range(start, start + len(part)), columns

@@ -48,6 +48,18 @@ def shares():
     with pytest.raises(ValueError, match="same text"):
         Corpus(LINES, comm=comm)
 
+    if comm.rank == 0:
+        rows = "".join(f"{n % 50},item {n % 7},{-n}\n" for n in range(400))
+        Path("log.csv").write_text(f"user,item,time\n{rows}")
+    comm.Barrier()
+    log = {"source": ["log.csv", "log.csv"], "group": "user", "order": "time"}
+    divided, whole = Corpus(**log, comm=comm), Corpus(**log)
+    assert repr(divided) == repr(whole)
+    assert 0 < divided.encoded.shard_tokens < divided.n_tokens
+    assert sorted(comm.allreduce(list(divided))) == sorted(whole)
+    with pytest.raises(ValueError, match="every MPI rank the same files"):
+        Corpus(["log.csv"] * (comm.rank + 1), group="user", order="time", comm=comm)
+
     # Each rank has a folder of its own, as if on another machine.
     Path(f"node{comm.rank}").mkdir()
     os.chdir(f"node{comm.rank}")

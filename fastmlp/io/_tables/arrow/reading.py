@@ -8,9 +8,10 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from fastmlp._util.arrow_texts import is_string
+from fastmlp._util.frames import Column, typed_values
 from fastmlp.io._files.source import Source
 from fastmlp.io._tables.arrow.metadata import RangeIndex, features_in, named_range, with_names
-from fastmlp.io._tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Stored, Table, library
+from fastmlp.io._tables.table import BATCH_ROWS, SAMPLE_ROWS, Columns, Row, Stored, Table, library
 
 # Arrow's readers do not tell how a file was compressed, but each buffer begins with its mark.
 _BUFFER_MARKS = {b"\x04\x22\x4d\x18": "lz4", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -169,6 +170,19 @@ class ArrowTable(Table):
         """Yield each row's values in these columns."""
         names = [self.columns[n] for n in positions]
         return chain.from_iterable(rows for rows, _ in self._numbered(names, names))
+
+    def read_columns(self, positions: Sequence[int], size: int) -> Iterator[Columns]:
+        """Yield up to `size` rows at a time, with numbers and times as arrays."""
+        names, number = [self.columns[n] for n in positions], 1
+        for batch in self._record_batches(list(dict.fromkeys(names)), size):
+            columns = [self._column(batch, name, number) for name in names]
+            yield range(number, number + len(batch)), columns
+            number += len(batch)
+
+    def _column(self, batch: Any, name: str, first_row: int) -> Column:
+        # The metadata may have names for a column's integers.
+        typed = None if name in self._features else typed_values(batch.column(name))
+        return self._values(batch, name, first_row) if typed is None else typed
 
     @cached_property
     def _index(self) -> RangeIndex | None:

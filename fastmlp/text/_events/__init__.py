@@ -1,0 +1,1 @@
+"""Turns a log with one event in each row into a sequence of items for each group."""
