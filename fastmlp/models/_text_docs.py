@@ -28,10 +28,12 @@ linear : bool, default=True
     Whether to fit a linear SVM, or ridge regression, beside the network and blend the two.
 max_features : int or "auto", default="auto"
     The most terms. "auto" keeps those that the texts support, up to a file of 8 to 25 MB.
-embeddings : KeyedVectors or path, optional
-    Pretrained vectors to start from.
+embeddings : str, path, KeyedVectors or Word2Vec, optional
+    The name of a model on the Hugging Face Hub, or its folder; or word vectors, or their file.
+    With "tfidf", their pooled vector is an input beside the n-grams. With "embeddings", training
+    starts from them.
 freeze_embeddings : bool, default=False
-    Whether those stay as they are.
+    Whether pretrained vectors stay fixed in training. With "tfidf", they always do.
 teacher : str, path or callable, optional
     What compares texts in a fit with `unlabeled` ones: a sentence encoder with ONNX weights, on the
     Hugging Face Hub or in a folder, or a function from a list of texts to their vectors. The
