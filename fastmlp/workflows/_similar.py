@@ -7,9 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fastmlp._util.display import check_drawing, printable
+from fastmlp._util.display import check_drawing
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.io._files.paths import check_outputs
 from fastmlp.io._files.replace import replacing
@@ -19,8 +18,6 @@ from fastmlp.text._corpus import Corpus
 SignedKeys = list[tuple[str | int, int]]
 
 _SIGNS = {"+": 1, "-": -1, "\u2212": -1}
-_MOST_PLOTTED = 500
-_LONGEST_LABEL = 60
 
 
 def similar(
@@ -36,8 +33,6 @@ def similar(
     if plot:
         if Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"end {plot} in .png, .svg or .pdf")
-        if topn > _MOST_PLOTTED:
-            raise ValueError(f"--plot draws at most {_MOST_PLOTTED} words; lower --topn")
         check_drawing("--plot")
         check_outputs([plot], models=[vectors])
     query = [words] if isinstance(words, str) else list(words)
@@ -45,7 +40,7 @@ def similar(
     terms = _tokenized(_terms(query, wv.key_to_index), wv.key_to_index, vectors)
     nearest = wv.most_similar(terms, topn=topn, restrict_vocab=restrict_vocab)
     if plot:
-        _plot_neighbourhood(plot, " ".join(query), wv, [key for key, _ in terms], nearest)
+        _plot(plot, wv, terms, topn, restrict_vocab)
     return [{"word": key, "similarity": cosine} for key, cosine in nearest]
 
 
@@ -82,38 +77,23 @@ def _tokenized(terms: SignedKeys, keys: Container[str | int], path: str) -> Sign
     return found
 
 
-def _label(text: object) -> str:
-    return printable(str(text))[:_LONGEST_LABEL]
-
-
-def _plot_neighbourhood(
-    path: str, title: str, vectors: Any, given: list[Any], nearest: list[tuple[Any, float]]
+def _plot(
+    path: str, wv: KeyedVectors, terms: SignedKeys, topn: int, restrict_vocab: int | None
 ) -> None:
-    """Draw the words on the two principal axes of their unit vectors."""
+    """Save what `plot_neighbours` draws, without pyplot, which may need a display."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    keys = given + [key for key, _ in nearest]
-    units = np.array([vectors.get_vector(key, norm=True) for key in keys])
-    left, spread, _ = np.linalg.svd(units - units.mean(axis=0), full_matrices=False)
-    points = np.pad(left * spread, [(0, 0), (0, 1)])[:, :2]
+    from fastmlp.embeddings.vectors._plot import draw_neighbours
 
+    figure: Any = draw_neighbours(wv, terms, None, topn, restrict_vocab, new_figure=Figure).figure
     kind = Path(path).suffix.lower()[1:]
-    # Do not read dollar signs as a formula, and keep words as text in an SVG.
-    with rc_context({"text.parse_math": False, "svg.fonttype": "none"}):
-        figure = Figure(figsize=(8, 6), layout="constrained")
-        axes = figure.subplots()
-        axes.scatter(*points[: len(given)].T, color="#d1495b", marker="D")
-        x, y = points[len(given) :].T
-        dots = axes.scatter(x, y, c=[cosine for _, cosine in nearest], cmap="viridis_r")
-        figure.colorbar(dots, label="cosine", shrink=0.6)
-        for at, (key, point) in enumerate(zip(keys, points, strict=True)):
-            weight = "bold" if at < len(given) else "normal"
-            axes.annotate(_label(key), point, (5, 4), textcoords="offset points", weight=weight)
-        axes.margins(0.15)
-        axes.set(title=_label(title), xticks=[], yticks=[])
-        with replacing(path) as temporary, warnings.catch_warnings(record=True) as complaints:
-            warnings.simplefilter("always")
-            figure.savefig(temporary, format=kind, dpi=150)
+    with (
+        rc_context({"svg.fonttype": "none"}),  # This keeps words as text in an SVG.
+        replacing(path) as temporary,
+        warnings.catch_warnings(record=True) as complaints,
+    ):
+        warnings.simplefilter("always")
+        figure.savefig(temporary, format=kind, dpi=150)
     if kind != "svg" and any("Glyph" in str(complaint.message) for complaint in complaints):
         warnings.warn("the font lacks some of these letters; an .svg shows them", stacklevel=1)

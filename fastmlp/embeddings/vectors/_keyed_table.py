@@ -6,6 +6,7 @@ import operator
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import Any, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -278,6 +279,17 @@ def whole_counts(table: KeyedTable) -> NDArray[np.int64]:
     if whole is None or np.any((whole < 0) | (whole != counts)):
         raise ValueError("this format holds only counts that are whole numbers, and not negative")
     return whole
+
+
+def to_frame(table: KeyedTable) -> Any:
+    """Return a copy of the vectors as a pandas DataFrame, with the keys as its index."""
+    try:
+        pandas = import_module("pandas")
+    except ImportError as error:
+        raise ModuleNotFoundError("to_frame needs pandas: pip install pandas") from error
+    keys = checked_keys(table)
+    vectors = np.array(table.vectors[: len(keys)])
+    return pandas.DataFrame(vectors, pandas.Index(keys, name="key"), copy=False)
 
 
 def to_plain(table: KeyedTable) -> Tensors:

@@ -2,16 +2,16 @@
 
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastmlp._old_names import vectors_state
 from fastmlp._util.checks import check_integer, check_real, refuse, warn
-from fastmlp._util.errors import NoKeysError
+from fastmlp._util.display import check_drawing
 from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
-from fastmlp.embeddings.vectors import _batch_search, _keyed_table, _queries, _search
+from fastmlp.embeddings.vectors import _alignment, _batch_search, _keyed_table, _queries, _search
 from fastmlp.embeddings.vectors._batch_search import Nearest
 from fastmlp.embeddings.vectors._evaluation import VectorScorer
 from fastmlp.embeddings.vectors._key_order import Move
@@ -24,6 +24,9 @@ from fastmlp.io._formats.evaluation_files import EvaluationList
 from fastmlp.io._formats.model_file import Mappable, Tensors, check_known
 from fastmlp.io._formats.vector_files import read_counts, read_vectors
 from fastmlp.io._formats.vector_writing import write_vectors
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @explain_missing(VECTORS)
@@ -205,23 +208,7 @@ class KeyedVectors(Mappable):
         -------
         ndarray of shape (vector_size,)
         """
-        items = listed("keys", keys)
-        factors = np.ones(len(items)) if weights is None else np.array(weights, float)
-        if not items or factors.shape != (len(items),):
-            raise NoKeysError(
-                f"needs at least one key and a weight for each, not {len(items)} and {factors.size}"
-            )
-        terms, places = np.zeros((len(items), self.vector_size), np.float32), []
-        for at, item in enumerate(items):
-            if isinstance(item, np.ndarray):
-                terms[at] = checked_vector(item, self.vector_size)
-            elif item in self or not ignore_missing:
-                places.append(at)
-            else:
-                factors[at] = 0
-        found = self._vectors_of([items[at] for at in places])
-        terms[places] = unit_rows(found) if pre_normalize else found
-        mean: Vector = (factors / (np.abs(factors).sum() or 1)).astype(np.float32) @ terms
+        mean = _queries.mean_vector(self, keys, weights, pre_normalize, ignore_missing)
         return unit_rows(mean) if post_normalize else mean
 
     def get_normed_vectors(self) -> NDArray[np.float32]:
@@ -284,6 +271,37 @@ class KeyedVectors(Mappable):
 
     def _empty_part(self) -> "KeyedVectors":
         return type(self)(self.vector_size)
+
+    def to_frame(self) -> Any:
+        """Return a copy as a pandas DataFrame: a row for each key, and a column for each dimension.
+
+        The keys are its index, which is named "key".
+        """
+        return _keyed_table.to_frame(self)
+
+    def align_to(self, other: "KeyedVectors", anchors: Iterable[Key] | None = None) -> Self:
+        """Return a copy that is rotated so that its vectors can be compared with another set's.
+
+        The rotation is the orthogonal Procrustes solution for the shared keys' unit vectors. It
+        is applied to every key and subword, and changes no cosine or length within the set.
+
+        Parameters
+        ----------
+        other : KeyedVectors
+            Vectors of the same size, which share at least `vector_size` keys with these.
+        anchors : iterable of keys, optional
+            Fit the rotation only on these keys. Any that either set lacks are ignored.
+
+        Returns
+        -------
+        KeyedVectors
+        """
+        rotation = _alignment.find_rotation(self, other, anchors)
+        return _alignment.rotated_copy(self, self._matrices(), rotation)
+
+    def _matrices(self) -> list[NDArray[Any]]:
+        """Return every matrix whose rows are in the space of the vectors."""
+        return [self.vectors]
 
     # Changing
 
@@ -499,19 +517,6 @@ class KeyedVectors(Mappable):
         n_keys, (vectors, norms) = len(self), self._with_norms()
         return _search.cosines(units, vectors[:n_keys][rows], norms[:n_keys][rows])
 
-    def _best(self, scores: Vector, topn: int | None, given: set[int], start: int = 0) -> Any:
-        skipped = _queries.no_answers(self, given)
-        if topn is None:
-            return scores
-        count = check_integer("topn", topn, 0) + len(given)
-        if skipped is None:
-            nearest = _search.best_rows(scores, count, start)
-        else:
-            kept = np.flatnonzero(~skipped[start : start + len(scores)])
-            nearest = [(start + kept[at], s) for at, s in _search.best_rows(scores[kept], count)]
-        keys = self.index_to_key
-        return [(keys[row], score) for row, score in nearest if row not in given][:topn]
-
     def most_similar(
         self,
         positive: Any = None,
@@ -546,7 +551,7 @@ class KeyedVectors(Mappable):
         refuse(indexer=indexer is not None)
         query, given = _queries.direction(self, positive, negative)
         rows = searched_slice(restrict_vocab, clip_start, clip_end)
-        return self._best(self._cosines(query, rows), topn, given, rows.start)
+        return _queries.best_keys(self, self._cosines(query, rows), topn, given, rows.start)
 
     def most_similar_cosmul(
         self,
@@ -574,7 +579,7 @@ class KeyedVectors(Mappable):
         if not np.any(weights > 0) or np.any(np.abs(weights) != 1):
             raise ValueError("most_similar_cosmul needs a positive key, and takes no weights")
         cosines = self._cosines(unit_rows(vectors), searched_slice(restrict_vocab))
-        return self._best(_search.cosmul(cosines, weights > 0), topn, given)
+        return _queries.best_keys(self, _search.cosmul(cosines, weights > 0), topn, given)
 
     def similar_by_key(
         self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None
@@ -655,6 +660,33 @@ class KeyedVectors(Mappable):
     def rank(self, key1: Key, key2: Key) -> int:
         """Return the place of `key2` among the neighbours of `key1`, from 1."""
         return len(self.closer_than(key1, key2)) + 1
+
+    def plot_neighbours(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int = 10,
+        restrict_vocab: int | None = None,
+        *,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw a query and its `most_similar` keys on their first two principal components.
+
+        Parameters
+        ----------
+        positive, negative, topn, restrict_vocab
+            As in `most_similar`. `topn` is at most 500.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new pyplot figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        check_drawing("plot_neighbours")
+        from fastmlp.embeddings.vectors._plot import draw_neighbours
+
+        return draw_neighbours(self, positive, negative, topn, restrict_vocab, ax)
 
     # Scoring
 

@@ -1,4 +1,4 @@
-"""Reads what `most_similar` and its relatives are asked: keys, vectors and weights."""
+"""Turns a query of keys, vectors and weights into a direction, and scores into its answers."""
 
 from collections.abc import Iterable
 from typing import Any, Protocol
@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastmlp._util.checks import check_integer
+from fastmlp._util.errors import NoKeysError
 from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._keyed_table import KEY_ADVICE, Key, KeyedTable
-from fastmlp.embeddings.vectors._search import Vector, unit_rows
+from fastmlp.embeddings.vectors._search import Vector, best_rows, unit_rows
 
 
 class Searchable(KeyedTable, Protocol):
@@ -92,6 +93,30 @@ def direction(wv: Searchable, positive: Any, negative: Any) -> tuple[Vector, set
     return unit_rows(np.sum([weight * vector for vector, weight in found], axis=0)), given
 
 
+def mean_vector(
+    wv: Searchable, keys: Iterable[Any], weights: ArrayLike | None, unit: bool, skip_unknown: bool
+) -> Vector:
+    """Return the weighted mean of keys and vectors. With `unit`, keys count at length one."""
+    items = listed("keys", keys)
+    factors = np.ones(len(items)) if weights is None else np.array(weights, float)
+    if not items or factors.shape != (len(items),):
+        raise NoKeysError(
+            f"needs at least one key and a weight for each, not {len(items)} and {factors.size}"
+        )
+    vectors, places = np.zeros((len(items), wv.vector_size), np.float32), []
+    for at, item in enumerate(items):
+        if isinstance(item, np.ndarray):
+            vectors[at] = checked_vector(item, wv.vector_size)
+        elif item in wv or not skip_unknown:
+            places.append(at)
+        else:
+            factors[at] = 0
+    found = wv[[items[at] for at in places]]
+    vectors[places] = unit_rows(found) if unit else found
+    mean: Vector = (factors / (np.abs(factors).sum() or 1)).astype(np.float32) @ vectors
+    return mean
+
+
 def searched_slice(restrict_vocab: int | None, start: int = 0, stop: int | None = None) -> slice:
     """Return the rows that gensim's arguments say to search."""
     if restrict_vocab is not None:
@@ -115,3 +140,23 @@ def no_answers(table: KeyedTable, given: Iterable[int] = ()) -> NDArray[np.bool_
         reserved = np.arange(len(table.index_to_key)) >= n_filled
         return reserved if skipped is None else skipped | reserved
     return skipped
+
+
+def best_keys(
+    table: KeyedTable, scores: Vector, topn: int | None, given: set[int], start: int = 0
+) -> Any:
+    """Return the best keys that are not `given`, with their scores, or every score for no `topn`.
+
+    The `scores` are those of the rows from `start` on.
+    """
+    skipped = no_answers(table, given)
+    if topn is None:
+        return scores
+    count = check_integer("topn", topn, 0) + len(given)
+    if skipped is None:
+        nearest = best_rows(scores, count, start)
+    else:
+        kept = np.flatnonzero(~skipped[start : start + len(scores)])
+        nearest = [(start + kept[at], score) for at, score in best_rows(scores[kept], count)]
+    keys = table.index_to_key
+    return [(keys[row], score) for row, score in nearest if row not in given][:topn]

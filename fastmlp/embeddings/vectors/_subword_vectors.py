@@ -185,6 +185,10 @@ class FastTextKeyedVectors(KeyedVectors):
     def _empty_part(self) -> KeyedVectors:
         return KeyedVectors(self.vector_size)
 
+    def _matrices(self) -> list[NDArray[Any]]:
+        self.follow_keys()
+        return [self.vectors, self.vectors_vocab, self.subwords.rows]
+
     def _to_plain(self) -> tuple[dict[str, Any], Tensors]:
         return self.subwords.rule._asdict(), to_plain(self)
 
