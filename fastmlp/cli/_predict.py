@@ -76,7 +76,7 @@ def _write_table(args: argparse.Namespace, options: dict[str, Any]) -> None:
     n_files = result.get("shards")
     files = "" if n_files is None else f"{n_files:,} file{'s' * (n_files != 1)} in "
     rows += " row" if result["rows"] + result.get("dropped_rows", 0) == 1 else " rows"
-    lines.append(f"Wrote {rows} to {files}{path}, with {columns}")
+    lines.append(f"Wrote {rows} to {files}{path}" + f", with {columns}" * bool(columns))
     if n_before := result.get("finished_before"):
         lines.append(f"An earlier run had finished {n_before:,} of the files")
     if "bad_rows" in result:

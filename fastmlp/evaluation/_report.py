@@ -147,6 +147,7 @@ class Report:
         lines += _summary.lines(self) if self.scores else ()
         if self.trained_on is not None:
             saved = f"Saved {self.output} ({(self.bytes or 0) / 1e6:.3g} MB), trained"
-            what = f"on {self.trained_on:,} of them ({self.seconds:.1f} s in all)"
+            unit = "sentences" if self.task == "tag" else "texts"
+            what = f"on {self.trained_on:,} {unit} ({self.seconds:.1f} s in all)"
             lines.append(f"{saved if self.output else 'Trained'} {what}")
         return "\n".join(map(printable, lines))

@@ -41,6 +41,13 @@ class Scoring:
     def _tags(self) -> bool:
         return bool(self.of_texts.model.offers("tokenizer"))
 
+    @property
+    def only_filters(self) -> bool:
+        """Whether the user asks for nothing but the kept rows."""
+        answerer = self.of_texts
+        asks_for_more = answerer.shown or answerer.explain or answerer.top_k is not None
+        return bool(answerer.keep) and not asks_for_more
+
     def _check_text(self, source: Source, columns: list[str]) -> None:
         """Refuse a table whose text was found in another column than the first table's."""
         first, wanted = self.first_text or ("", [])
@@ -75,9 +82,7 @@ class Scoring:
             map(str.endswith, names, answerer.columns())
         ):
             raise ValueError("some files hold tokens and some raw text; give them separately")
-        asks_for_more = answerer.shown or answerer.explain or answerer.top_k is not None
-        only_filters = bool(answerer.keep) and not asks_for_more
-        return Additions(replace(answerer, workers=workers).cells, names, only_filters)
+        return Additions(replace(answerer, workers=workers).cells, names, self.only_filters)
 
     def copy(self, file: InputFile, names: dict[str, Any], compression: str) -> Copy:
         """Open a regular file to be written again in its own format, with these `columns`."""

@@ -79,6 +79,11 @@ def _with_one_text(scoring: Scoring, outputs: dict[Path, InputFile]) -> Scoring:
     return scoring
 
 
+def _is_table(scoring: Scoring, file: InputFile) -> bool:
+    source = scoring.source(file)
+    return not is_empty(source) and scoring.open(source)[0].table is not None
+
+
 def _settings(scoring: Scoring, columns: dict[str, Any], kind: str | None) -> dict[str, object]:
     """Return all that the outputs depend on, but for what has its default."""
     answerer, usual = scoring.of_texts, vars(Layout())
@@ -246,6 +251,11 @@ def write_folder(
         counts[output], reading, found = run.results[output]
         readings += [reading] if reading else []
         bad_rows.include(found)
+    # Plain lines that are only filtered get no columns. Each table of this run gave a reading.
+    if kind is None and scoring.only_filters and not readings:
+        earlier = (shard.file for shard in shards if shard.output not in run.results)
+        if not any(_is_table(scoring, file) for file in earlier):
+            columns = {}
     result: dict[str, Any] = {"output": path, "format": kind}
     result |= {"shards": len(shards), "finished_before": n_before}
     result |= {"columns": list(columns), "read": readings, "guarded_cells": sum(run.guarded)}

@@ -41,7 +41,7 @@ def test_train_predict_evaluate(run, tickets):
         "majority",
         "random",
         "Naive Bayes",
-        "trained on 400",
+        "trained on 400 texts",
     ):
         assert part in out
     assert run("predict", "m", "new.txt")[1].splitlines()[::2] == ["billing", "shipping"]

@@ -317,6 +317,20 @@ def test_lines_get_their_answers_after_tabs(write):
     assert content("out/a.txt").split(b"\t")[:2] == [b"refund it", b"billing"]
 
 
+def test_the_summary_names_only_columns_that_were_written(run, write):
+    write("refund it\nparcel is delayed\n", "in/a.txt")
+    command = "predict", "m", "in", "-o", "out/", "--keep", KEEP
+    for _ in ("written", "resumed"):
+        assert run(*command)[1].splitlines()[0] == "Wrote 1 of 2 rows to 1 file in out/"
+    assert content("out/a.txt") == b"refund it\n"
+    for options in ({"output_format": "csv"}, {"top_k": 1}):
+        result = predict_files("m", "in", f"{min(options)}/", keep=KEEP, **options)
+        assert result["columns"] == ["label", "confidence"]
+    write(lines_of(), "in/b.jsonl")
+    for _ in ("written", "resumed"):
+        assert "in out/, with label, confidence\n" in run(*command)[1]
+
+
 def test_a_folder_can_have_another_format(write):
     write(gzip(lines_of()), "in/a.jsonl.gz")
     write("", "in/empty.csv")
