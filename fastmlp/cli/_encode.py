@@ -1,4 +1,4 @@
-"""Turn texts into vectors for search and clustering: a row for each text."""
+"""Turn each text into a vector, for search and clustering."""
 
 import argparse
 
@@ -11,23 +11,23 @@ from fastmlp.cli._output import is_stdout, show
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
-    about = "a pretrained model's name or folder, word vectors, or a saved TextEncoder"
+    about = "a pretrained model's name or folder, a file of word vectors, or a saved TextEncoder"
     add("embeddings", metavar="EMBEDDINGS", help=about)
-    about = "files, folders or globs (default: standard input)"
+    about = "the texts to encode: files, folders or globs (default: standard input)"
     add("files", nargs="*", default=["-"], metavar="FILE", help=about)
-    about = ".npy for a matrix, or .parquet for the input's columns and the vectors"
+    about = "a .npy file for a matrix, or a .parquet file for the input's columns and the vectors"
     add("-o", "--output", required=True, metavar="FILE", help=about)
-    about = "first learn IDF weights and a centre, from up to 100,000 texts"
+    about = "learn IDF weights and a mean vector to subtract, from the first 100,000 texts"
     add("--fit", action="store_true", help=about)
-    about = "first learn this sentence encoder's vectors, from up to 100,000 texts"
+    about = "learn to imitate this sentence encoder, on the first 100,000 texts"
     add("--teacher", metavar="NAME", help=about)
-    about = "also save the encoder, to give queries the same weights and centre"
+    about = "also save the encoder, so that later queries can be encoded in the same way"
     add("--save-encoder", metavar="FILE", help=about)
-    about = "a text a line, or a table (default: by the file)"
+    about = "read the input as a text on each line, or as a table (default: detected)"
     add("--format", choices=["lines", "table"], help=about)
     add_table_arguments(parser)
-    add("--encoding", default="utf-8", help="of the files (default: utf-8)")
-    add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
+    add("--encoding", default="utf-8", help="the text encoding of the files (default: utf-8)")
+    add("--workers", type=int, metavar="N", help="number of threads (default: every usable core)")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Describe a saved model, or else show the version, instruction set and usable cores."""
+"""Describe a saved model, or without one, show the version, instruction set and usable cores."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""Label new text with a trained model: a line of output, or a row of a table, for each text."""
+"""Label new text with a trained model, and print the predictions or write them to a table."""
 
 import argparse
 import json
@@ -16,35 +16,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add this command's arguments."""
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model from fastmlp train, or a fastText classifier")
-    about = "files, folders or globs (default: standard input)"
+    about = "the texts to label: files, folders or globs (default: standard input)"
     add("files", nargs="*", default=["-"], metavar="FILE", help=about)
     about = (
-        "write the input's columns and the answers to a .csv, .tsv, .jsonl or .parquet file; or, "
-        "if it ends in /, to a folder with a file for each input, going on where a run stopped"
+        "write the input's columns and the predictions to a .csv, .tsv, .jsonl or .parquet file. "
+        "A path that ends in / is a folder, which gets a file for each input; run the same "
+        "command again to resume it"
     )
     add("-o", "--output", metavar="PATH", help=about)
-    about = "for an output with another name, or -, or for all of a folder's files"
+    about = "the format to write, if the output's name does not show it or the output is a folder"
     add("--output-format", choices=["csv", "tsv", "jsonl", "parquet"], help=about)
-    about = "a text a line; a table; or a token a line (default: by the file)"
+    about = "read the input as a text on each line, a table, or CoNLL (default: detected)"
     add("--format", choices=["lines", "table", "conll"], help=about)
     add_table_arguments(parser)
     add_feature_argument(parser)
-    about = "give the K likeliest labels and their probabilities"
+    about = "give the K most likely labels and their probabilities"
     add("-k", "--top-k", type=int, metavar="K", help=about)
-    about = "leave out labels and spans that have a lower probability"
+    about = "leave out labels and spans whose probability is below P"
     add("--min-confidence", type=float, metavar="P", help=about)
-    add("--explain", action="store_true", help="also give the words that mattered most")
+    add("--explain", action="store_true", help="also give the words that affected the result most")
     about = "also give this label's probability; may be repeated"
     add("--probability", action="append", metavar="LABEL", help=about)
-    about = "keep only the rows in which this label has this probability or more; repeat for any"
+    about = (
+        "keep only the rows where LABEL has a probability of at least LEAST, as in en:0.9; if "
+        "repeated, a row needs to meet only one"
+    )
     add("--keep", action="append", metavar="LABEL:LEAST", help=about)
-    add("--prefix", metavar="TEXT", help="goes before the name of each added column")
-    about = "take the Ith of N parts of the files, from 1, as one of a job array"
+    add("--prefix", metavar="TEXT", help="put this before the name of each added column")
+    about = "split the files among N jobs, and run job I, counted from 1"
     add("--shard", metavar="I/N", help=about)
-    about = "leave out and count the rows that cannot be read, rather than stop"
+    about = "skip and count the rows that cannot be read, instead of stopping"
     add("--skip-bad-rows", action="store_true", help=about)
-    add("--encoding", default="utf-8", help="of the files (default: utf-8)")
-    add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
+    add("--encoding", default="utf-8", help="the text encoding of the files (default: utf-8)")
+    add("--workers", type=int, metavar="N", help="number of threads (default: every usable core)")
 
 
 def _skipped_lines(count: int, first: list[str]) -> list[str]:
