@@ -5,10 +5,10 @@ from typing import Any
 
 OUTPUT_HELP = ".bin for word2vec binary, .txt or .vec for word2vec text, .model for a model file"
 _CONFIDENCE_FLAGS = {
-    "min_confidence": "the least probability of an answer that is given",
-    "precision": "the fraction of given answers that are to be right",
-    "recall": "the fraction of true answers to give; with one label a text, the accuracy in scope",
-    "coverage": "the fraction of answers that are still to be given",
+    "min_confidence": "also report the scores with this minimum",
+    "precision": "find the minimum at which this fraction of the kept predictions are right",
+    "recall": "find the minimum at which this fraction of the true labels are still predicted",
+    "coverage": "find the minimum that keeps this fraction of the predictions",
 }
 
 
@@ -21,12 +21,13 @@ def options_of(args: argparse.Namespace, *left_out: str) -> dict[str, Any]:
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that say how to read a table."""
     add = parser.add_argument_group(
-        "tables", "Each is found from the file if not given."
+        "tables", "These are detected from the file unless you give them."
     ).add_argument
     add("--text", action="append", metavar="COLUMN", help="the text column; repeat to join several")
-    about = "the character between cells, or 'tab'; ' ' for lines of a label, a space and text"
+    about = "the character between cells, or 'tab'; ' ' reads each line as a label and a text"
     add("--delimiter", metavar="C", help=about)
-    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    about = "whether the first row holds the column names"
+    add("--header", action=argparse.BooleanOptionalAction, help=about)
     add("--quotechar", metavar="C", help="the character that quotes a cell, or '' for none")
     add("--table", metavar="NAME", help="a workbook's sheet, or the JSON key that holds the rows")
     parser.add_argument(
@@ -49,7 +50,7 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_feature_argument(parser: argparse.ArgumentParser) -> None:
     """Add the argument that says which columns of a CoNLL file a tagger sees."""
-    about = "CoNLL columns that a tagger sees beside each token, such as 1, upos,feats or pos=1"
+    about = "CoNLL columns that a tagger uses as features, such as 1, upos,feats or pos=1"
     parser.add_argument("--feature-columns", action="append", metavar="N", help=about)
 
 
@@ -57,21 +58,26 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that say how to read labelled data, and where to report."""
     add_table_arguments(parser)
     add = parser.add_argument
-    about = "the label column; repeat it, or use commas, for several"
+    about = "the label column; for several, repeat it or use commas"
     add("--label", action="append", metavar="COLUMN", help=about)
-    add("--label-separator", metavar="S", help="what separates several labels in one cell")
-    add(
-        "--column", metavar="N", help="the tags' column in a CoNLL file, from 0, or a CoNLL-U field"
-    )
+    add("--label-separator", metavar="S", help="the separator between labels in one cell")
+    about = "the tag column of a CoNLL file: its position from 0, or its name"
+    add("--column", metavar="N", help=about)
     add_feature_argument(parser)
-    about = "what spans' offsets count: characters, utf-16 or utf-8; add -lf if CR LF counts as one"
+    about = (
+        "the unit of the spans' offsets: characters, utf-16 or utf-8. Append -lf, as in utf-16-lf, "
+        "if a CR LF line ending counts as one unit"
+    )
     add("--offsets", metavar="UNIT", help=about)
     add("--report", metavar="FILE", help="also write the report as an HTML page")
-    about = "Score a minimum confidence, or choose the one that meets a goal."
+    about = (
+        "A model can leave out the predictions whose probability is below a minimum. Give one of "
+        "these flags to try a minimum, or to find the one that meets a goal."
+    )
     choose = parser.add_argument_group("confidence", about).add_mutually_exclusive_group()
     for name, about in _CONFIDENCE_FLAGS.items():
         choose.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="P", help=about)
-    about = "where large data are kept while in use (default: the temporary folder)"
+    about = "the folder for large temporary files (default: the system's temporary folder)"
     add("--cache-dir", metavar="DIR", help=about)
 
 
@@ -82,7 +88,8 @@ def add_vectors_argument(
 ) -> None:
     """Add the file to read, and its --encoding."""
     parser.add_argument("vectors", metavar=name, help=what)
-    parser.add_argument("--encoding", default="utf-8", help="of the files read (default: utf-8)")
+    about = "the text encoding of the files that are read (default: utf-8)"
+    parser.add_argument("--encoding", default="utf-8", help=about)
 
 
 def add_format_argument(parser: argparse.ArgumentParser) -> None:
