@@ -40,6 +40,7 @@ from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
 from fastmlp.text._corpus import Corpus, CorpusSource
 from fastmlp.text._encoded_text import EncodedText
+from fastmlp.text._segmenter import Tokenize, plain_tokenize
 from fastmlp.text._vocabulary import Vocabulary
 
 _SAVED_ATTRIBUTES = {
@@ -125,7 +126,8 @@ class Word2Vec(Mappable):
         Whether one draw of noise words serves a whole window in skip-gram, and four windows
         in CBOW. If False, each pair or window has its own, as in gensim.
     tokenize, encoding, cache_dir
-        How a corpus is read. See `Corpus`.
+        How a corpus is read. See `Corpus`. A `tokenize` function is neither saved nor pickled:
+        set the attribute again before a loaded model reads raw text.
     progress : bool, optional
         Whether to show progress bars. By default, only on a terminal or in a notebook.
     deterministic : bool, default=False
@@ -217,7 +219,7 @@ class Word2Vec(Mappable):
         add_outputs: bool = False,
         loss: str | None = None,
         shared_negatives: bool = True,
-        tokenize: bool = False,
+        tokenize: Tokenize = False,
         encoding: str = "utf-8",
         cache_dir: PathLike | None = None,
         progress: bool | None = None,
@@ -313,6 +315,7 @@ class Word2Vec(Mappable):
             self.comm,
             self.cache_dir,
             self.progress,
+            self.tokenize,
             self.keep_joiners,
             self._corpus_class,
         )
@@ -379,7 +382,8 @@ class Word2Vec(Mappable):
             self._weights.check_text(text, settings)
             self._build(text.vocabulary, settings, ranks, update, keep_raw_vocab, trim_rule, text)
             self.corpus_count, self.corpus_total_words = corpus.n_sentences, corpus.n_tokens
-            self.tokenize = corpus.tokenize
+            if not callable(self.tokenize):
+                self.tokenize = corpus.tokenize
             if corpus.tokenize and not update:
                 self.keep_joiners = corpus.keep_joiners
 
@@ -748,6 +752,7 @@ class Word2Vec(Mappable):
         with self._weights.lock:
             self._weights.follow_keys()
             state = {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
+            state["tokenize"] = plain_tokenize(self.tokenize)
             weights = {**self._weights.tables(), "_matrices": self._weights.arrays()}
             if self.add_outputs or self._weights.sums is not None:
                 # Pickle reads the arrays after the lock is released. By then a training may have

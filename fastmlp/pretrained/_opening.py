@@ -19,6 +19,7 @@ from fastmlp.network._quantising import quantise
 from fastmlp.pretrained._pieces import PieceTokenizer
 from fastmlp.pretrained._pool import Floats, Pool, Splitter
 from fastmlp.pretrained._words import WordSplitter, rough_order
+from fastmlp.text._segmenter import UNSAVED_FUNCTION, plain_tokenize, tokenize_of
 from fastmlp.text._tfidf.counting import idf
 
 # The most weights in a model's tables, unless the user asks for more.
@@ -185,6 +186,11 @@ def open_embeddings(given: Any) -> Pretrained:
     if not hasattr(words, "index_to_key"):
         raise TypeError(
             f"embeddings must be KeyedVectors, a path or a model's name, not {type(given).__name__}"
+        )
+    if plain_tokenize(tokenize_of(given)) == UNSAVED_FUNCTION:
+        raise ValueError(
+            "these vectors' text was split by a tokenize function, which a text model cannot call; "
+            "split the texts with it, join their tokens with spaces, and give embeddings=model.wv"
         )
     if not len(words):
         raise ValueError("the word vectors are empty; train their model first")

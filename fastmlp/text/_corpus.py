@@ -13,6 +13,7 @@ from fastmlp.io._formats.model_file import Saveable, check_known
 from fastmlp.io._tables.columns import Choice
 from fastmlp.text._corpus_encoder import DROPPED
 from fastmlp.text._encoded_text import WORD_ARRAYS, EncodedText, read_corpus
+from fastmlp.text._segmenter import Tokenize, plain_tokenize
 from fastmlp.text._vocabulary import Seen, Vocabulary
 
 CorpusSource = PathLike | IO[Any] | Iterable[Any]
@@ -44,9 +45,10 @@ class Corpus(Saveable):
     offsets : array-like of int, optional
         Makes `source` a flat array of integers, in which sequence i is
         ``source[offsets[i]:offsets[i + 1]]``.
-    tokenize : bool, default=False
+    tokenize : bool or callable, default=False
         If False, text is split as ``str.split()`` does. If True, it is lower-cased and cut into
-        runs of letters, numbers, underscores and combining marks.
+        runs of letters, numbers, underscores and combining marks. A function is given each line,
+        cell or str, on the calling thread, and returns its tokens. Blank tokens are dropped.
     keep_joiners : bool, default=True
         Whether `tokenize` leaves a word whole that has a zero-width joiner or non-joiner inside.
     min_count : int, default=1
@@ -78,8 +80,8 @@ class Corpus(Saveable):
         Distinct tokens kept.
     n_sentences : int
         Non-blank lines of the files, items of the iterable, or groups of the log.
-    tokenize, keep_joiners : bool
-        As given.
+    tokenize, keep_joiners
+        As given. A file holds no code, so after `load` a function is the str ``"function"``.
 
     Examples
     --------
@@ -104,7 +106,7 @@ class Corpus(Saveable):
         quotechar: str | None = None,
         table: str | None = None,
         offsets: ArrayLike | None = None,
-        tokenize: bool = False,
+        tokenize: Tokenize = False,
         keep_joiners: bool = True,
         min_count: int = 1,
         max_vocab_size: int | None = None,
@@ -136,10 +138,11 @@ class Corpus(Saveable):
         )
         self._hold(encoded, tokenize, keep_joiners)
 
-    def _hold(self, text: EncodedText, tokenize: bool, keep_joiners: bool) -> None:
+    def _hold(self, text: EncodedText, tokenize: Tokenize, keep_joiners: bool) -> None:
         self.encoded = text  # What the package's trainers take. It is not for users.
         self.n_tokens, self.n_sentences = text.n_tokens, text.n_sentences
-        self.n_words, self.tokenize = len(text.vocabulary), bool(tokenize)
+        self.n_words = len(text.vocabulary)
+        self.tokenize: Tokenize = tokenize if callable(tokenize) else plain_tokenize(tokenize)
         self.keep_joiners = bool(keep_joiners)
 
     def most_common(self, n: int | None = None) -> list[tuple[str | int, int]]:
@@ -186,7 +189,7 @@ class Corpus(Saveable):
             raise ValueError("a Corpus that is divided among MPI ranks cannot be saved")
         sentences = {"n_sentences": text.n_sentences, "longest_sentence": text.longest_sentence}
         seen = text.vocabulary.seen._asdict()
-        rule = {"tokenize": self.tokenize, "keep_joiners": self.keep_joiners}
+        rule = {"tokenize": plain_tokenize(self.tokenize), "keep_joiners": self.keep_joiners}
         return {**rule, **sentences, "seen": seen}, text.tensors()
 
     @classmethod

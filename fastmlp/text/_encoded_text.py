@@ -12,7 +12,7 @@ from fastmlp._util.display import progress_bar
 from fastmlp._util.frames import is_frame, python_values
 from fastmlp._util.team import Team
 from fastmlp.io._files.source import Layout
-from fastmlp.io._files.text import PathLike
+from fastmlp.io._files.text import PathLike, name_of
 from fastmlp.io._formats.array_file import AnyArray, ArrayFile
 from fastmlp.io._formats.tensor_file import checksum
 from fastmlp.io._tables.added_columns import with_inner_fields
@@ -21,6 +21,7 @@ from fastmlp.io._tables.table import FrameTable
 from fastmlp.text._corpus_encoder import CorpusEncoder
 from fastmlp.text._counting import Wanted
 from fastmlp.text._events.log import EventLog, LogColumns
+from fastmlp.text._segmenter import UNSAVED_FUNCTION, Segmenter, Tokenize, plain_tokenize
 from fastmlp.text._sentences import blocks_of, reads_plain_text
 from fastmlp.text._shards import ShardReader
 from fastmlp.text._sources import IntegerSequences, Prose, as_files, holds_walks, in_full_blocks
@@ -65,7 +66,7 @@ def read_corpus(
     source: Any,
     *,
     offsets: Any,
-    tokenize: bool,
+    tokenize: Tokenize,
     keep_joiners: bool,
     min_count: int,
     max_vocab_size: int | None,
@@ -82,14 +83,15 @@ def read_corpus(
     """Do what `Corpus` describes. The arguments are checked here, so that ranks fail together."""
     team = Team(comm)
     with team.together(), ExitStack() as on_failure:
-        tokenize = check_flag("tokenize", tokenize)
+        rule = plain_tokenize(tokenize)
+        segmenter = Segmenter(tokenize) if rule == UNSAVED_FUNCTION else None
         keep_joiners = check_flag("keep_joiners", keep_joiners)
-        _check_log_options(text, group, order, tokenize, offsets)
-        prose = Prose(Layout(**layout), text, tokenize)
+        _check_log_options(text, group, order, rule, offsets)
+        prose = Prose(Layout(**layout), text, rule is True or callable(tokenize), segmenter)
         if max_vocab_size is not None:
             max_vocab_size = check_integer("max_vocab_size", max_vocab_size, 1)
         least = max(1, check_integer("min_count", min_count, 0))
-        team.agree({"tokenize": tokenize, "min_count": least, "max_vocab_size": max_vocab_size})
+        team.agree({"tokenize": rule, "min_count": least, "max_vocab_size": max_vocab_size})
         wanted = Wanted(least, max_vocab_size, _kept_words(keep))
         readers = min(team.count_workers(workers), _MAX_READERS)
         shards = ShardReader(team)
@@ -97,7 +99,9 @@ def read_corpus(
         on_failure.callback(ids.close)
         with progress_bar(progress if team.rank == 0 else False, "reading") as advance:
             if group is None:
-                encoder = CorpusEncoder(ids, tokenize, keep_joiners, readers, cache_dir, advance)
+                encoder = CorpusEncoder(
+                    ids, rule is True, keep_joiners, readers, cache_dir, advance
+                )
                 _encode(encoder, source, offsets, prose, shards.blocks)
                 vocabulary = encoder.finish(wanted, team.gather)
                 sentences = encoder.n_sentences, encoder.longest_sentence
@@ -151,19 +155,26 @@ def _encode(
     prose: Prose,
     read: Callable[..., Any],
 ) -> None:
-    layout = prose.layout
+    layout, segmenter = prose.layout, prose.segmenter
     if is_frame(source):
         table = with_inner_fields(FrameTable(source), given_names(prose.text or None))
-        encoder.add_sentences(prose.rows(table))
+        rows = prose.rows(table)
+        encoder.add_sentences(segmenter.texts(f"{table.name}, row", rows, 0) if segmenter else rows)
     elif prose.names_column and (reads_plain_text(source) or not as_files(source)):
         raise TypeError("text= names a column, so the source must be files or a data frame")
     elif offsets is not None or holds_walks(source):
-        if encoder.tokenize:
-            raise TypeError("tokenize=True takes raw text, not integers")
+        if prose.is_raw:
+            raise TypeError("tokenize= takes raw text, not integers")
         encoder.add_integers(IntegerSequences(source, offsets))
     elif reads_plain_text(source):
         blocks = blocks_of(source, layout.encoding, layout.errors, read)
-        encoder.add_text(blocks, source.max_sentence_length)
+        most = source.max_sentence_length
+        if segmenter:
+            lines = chain.from_iterable(segmenter.lines(name_of(source.source), blocks))
+            cut = (line[at : at + most] for line in lines for at in range(0, len(line), most))
+            encoder.add_sentences(cut)
+        else:
+            encoder.add_text(blocks, most)
     elif files := as_files(source):
         parts: Iterable[Any] = in_full_blocks(read(prose, files))
         for is_text, run in groupby(parts, lambda part: isinstance(part, bytes)):
@@ -171,5 +182,7 @@ def _encode(
                 encoder.add_text(run)
             else:
                 encoder.add_sentences(chain.from_iterable(run))
+    elif segmenter:
+        encoder.add_sentences(segmenter.texts("the sentence at index", python_values(source), 0))
     else:
         encoder.add_sentences(python_values(source))

@@ -20,8 +20,9 @@ from fastmlp.io._tables.columns import Choice
 from fastmlp.io._tables.opening import is_table, open_table
 from fastmlp.io._tables.table import Table, in_batches
 from fastmlp.io._tables.texts import Sentence, sentences_in
+from fastmlp.text._segmenter import Segmenter
 
-# UTF-8 that ends between tokens, or some of a table's rows if it has lists of tokens.
+# UTF-8 that ends between tokens, or some sentences that are lists of tokens.
 TextBlock = bytes | list[Sentence]
 # Some integers, and the positions among them before which a sequence ends.
 IntegerBlock = tuple[NDArray[np.int64], NDArray[np.int64]]
@@ -98,13 +99,14 @@ def is_saved(source: object) -> bool:
 class Prose:
     """Reads files as text to learn words from. `text` is a table's column, or False for lines.
 
-    With `is_raw`, the text is to be tokenized, and so is a list of tokens in a cell. `readings`
-    say how each table was read.
+    With `is_raw`, the text is to be tokenized, and so is a list of tokens in a cell. A
+    `segmenter` splits the text here. `readings` say how each table was read.
     """
 
     layout: Layout
     text: Choice | Literal[False] = False
     is_raw: bool = False
+    segmenter: Segmenter | None = None
     readings: list[str] = field(default_factory=list)
 
     @property
@@ -144,17 +146,22 @@ class Prose:
         self.readings.append(f"{source.name}: fastText lines, without their labels")
         return map(_fasttext.without_labels, source.lines())
 
-    def _column(self, source: Source) -> Iterator[TextBlock]:
+    def _texts_or_advice(self, source: Source) -> Iterator[Sentence]:
         try:
-            rows: Iterator[Any] = filter(None, self._texts(source))
-            for is_text, run in groupby(rows, lambda row: isinstance(row, str)):
-                if is_text:
-                    yield from in_full_blocks(row.encode(errors="replace") + b"\n" for row in run)
-                else:
-                    yield from in_batches(run)
+            yield from self._texts(source)
         except ValueError as error:
             advice = "To learn whole lines, use Corpus(path, text=False) or --lines"
             raise ValueError(f"{error}. {advice}") from None
+
+    def _column(self, source: Source) -> Iterator[TextBlock]:
+        rows: Iterator[Any] = self._texts_or_advice(source)
+        if self.segmenter:
+            rows = self.segmenter.texts(f"{source.name}, text", rows, 1)
+        for is_text, run in groupby(filter(None, rows), lambda row: isinstance(row, str)):
+            if is_text:
+                yield from in_full_blocks(row.encode(errors="replace") + b"\n" for row in run)
+            else:
+                yield from in_batches(run)
 
     def blocks(self, files: FileList, limit: int | None = None) -> Iterator[TextBlock]:
         """Yield the files' text, with a line feed after each sentence.
@@ -172,7 +179,8 @@ class Prose:
                 yield from self._column(source) if source.head else ()
             else:
                 blocks = cut_after(b" \n\t", source.text(), source.name, "a space or a line break")
-                yield from blocks if limit is None else _first_lines(blocks, limit)
+                blocks = blocks if limit is None else _first_lines(blocks, limit)
+                yield from self.segmenter.lines(source.name, blocks) if self.segmenter else blocks
 
 
 def in_full_blocks(parts: Iterable[TextBlock]) -> Iterator[TextBlock]:

@@ -17,6 +17,7 @@ from fastmlp.io._files.paths import check_outputs, find_files
 from fastmlp.io._files.replace import check_room
 from fastmlp.io._formats.vector_writing import check_keys
 from fastmlp.text._corpus import Corpus
+from fastmlp.text._segmenter import Tokenize, plain_tokenize
 from fastmlp.text._sources import expand, is_saved
 from fastmlp.workflows._convert import VectorOutput
 
@@ -30,7 +31,7 @@ def embed(
     *,
     format: str | None = None,
     subwords: bool = False,
-    tokenize: bool = False,
+    tokenize: Tokenize = False,
     lines: bool = False,
     errors: str = "strict",
     phrases: bool = False,
@@ -80,7 +81,7 @@ def embed(
         pruning: dict[str, Any] = {"min_count": model.min_count, "max_vocab_size": most_words}
         if len(files) == 1 and is_saved(files[0]) and not table.keys() & {"group", "order"}:
             corpus = Corpus.load(str(files[0]))
-            if tokenize and not corpus.tokenize:
+            if plain_tokenize(tokenize) not in (False, corpus.tokenize):
                 raise ValueError(f"{files[0]} was read without --tokenize")
         else:
             reading = {"encoding": settings.get("encoding", "utf-8"), "errors": errors}

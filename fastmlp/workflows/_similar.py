@@ -66,7 +66,7 @@ def _tokenized(terms: SignedKeys, keys: Container[str | int], path: str) -> Sign
     """Tokenize the unknown words, if the file is a model that was trained on tokenized text."""
     if all(word in keys for word, _ in terms) or not is_model_file(path):
         return terms
-    if not (state := saved_state(path)).get("settings", {}).get("tokenize"):
+    if (state := saved_state(path)).get("settings", {}).get("tokenize") is not True:
         return terms
     found, joiners = SignedKeys(), state.get("keep_joiners", False)
     for word, sign in terms:

@@ -13,6 +13,7 @@ from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
 from fastmlp.io._files.text import PathLike
 from fastmlp.text._corpus import Corpus, CorpusSource
+from fastmlp.text._segmenter import Tokenize, plain_tokenize
 from fastmlp.text._sources import expand, is_saved, is_single_use
 
 # This many corpora are remembered for each kind of call. Each keeps its ids on disk.
@@ -101,6 +102,7 @@ class CorpusReader:
     comm: Any
     cache_dir: PathLike | None
     progress: bool | None
+    tokenize: Tokenize
     keep_joiners: bool
     corpus_class: type[Corpus]
 
@@ -137,13 +139,14 @@ class CorpusReader:
                 )
             if source.encoded.n_shards not in (1, Ranks(self.comm).size):
                 raise ValueError("this Corpus is divided among MPI ranks; give the model its comm=")
-            if self.settings.tokenize and not source.tokenize:
-                raise ValueError("the model has tokenize=True, but this Corpus was read without it")
+            if self.settings.tokenize not in (False, plain_tokenize(source.tokenize)):
+                rule = "tokenize=True" if self.settings.tokenize is True else "a tokenize function"
+                raise ValueError(f"the model has {rule}, but this Corpus was read without it")
             corpus = source
         else:
             encode = partial(
                 self.corpus_class,
-                tokenize=self.settings.tokenize,
+                tokenize=self.tokenize,
                 keep_joiners=self.keep_joiners,
                 min_count=min_count,
                 max_vocab_size=most,

@@ -13,12 +13,13 @@ from fastmlp._util.checks import check_choice, check_flag, check_integer, check_
 from fastmlp._util.cores import count_workers
 from fastmlp.embeddings.vectors._subwords import Rule
 from fastmlp.io._files.text import check_encoding
+from fastmlp.text._segmenter import PlainTokenize, plain_tokenize
 
 MAX_VECTOR_SIZE = 16384
 MAX_CONCATENATION = 1 << 18
 MAX_NEGATIVE = 1000
 MAX_WINDOW = 2**31 - 1
-_FLAGS = ("shrink_windows", "shared_negatives", "tokenize", "deterministic", "add_outputs")
+_FLAGS = ("shrink_windows", "shared_negatives", "deterministic", "add_outputs")
 
 
 def whole_to_int(value: Any) -> Any:
@@ -55,7 +56,7 @@ class Settings:
     sorted_vocab: int
     shrink_windows: bool
     shared_negatives: bool
-    tokenize: bool
+    tokenize: PlainTokenize
     encoding: str
     comment: str | None
     max_vocab_size: int | None
@@ -94,6 +95,7 @@ class Settings:
         given["ns_exponent"] = check_real("ns_exponent", given["ns_exponent"], -10, 10)
         for name in _FLAGS:
             given[name] = check_flag(name, given[name])
+        given["tokenize"] = plain_tokenize(given["tokenize"])
         for name in ("sg", "hs", "cbow_mean", "sorted_vocab"):
             given[name] = int(check_flag(name, given[name]))
         for name, low, high in (
