@@ -123,13 +123,15 @@ class NetworkEstimator(Estimator):
         columns = getattr(self, "n_features_in_", len(self._named_arrays()["weights0"][1]))
         self._network(self._design(np.empty((0, columns)), False))
 
-    def _scored(self, X: Any, most: float) -> Iterator[tuple[Any, Array]]:
-        """Yield `_outputs` and the scores, about `most` at a time, all from the same fit."""
-        model: Self = self._fitted_snapshot()
-        X = _inputs.read(model, X, reset=False)
-        network, workers = model._network(model._design(X, False)), count_jobs(self.n_jobs)
-        examples, outputs = _inputs.to_examples(X), model._outputs()
-        step = int(min(most / outputs.width + 1, examples.n_rows))
+    def _read_to_predict(self, X: Any) -> tuple[Any, Network]:
+        """Return the checked matrix, and the fitted network that reads it. Call a snapshot's."""
+        X = _inputs.read(self, X, reset=False)
+        return X, self._network(self._design(X, False))
+
+    def _forward(self, network: Network, X: Any, most: float) -> Iterator[Array]:
+        """Yield a network's scores for the rows of a checked matrix, about `most` at a time."""
+        examples, workers = _inputs.to_examples(X), count_jobs(self.n_jobs)
+        step = int(min(most / network.design.layers[-1].width + 1, examples.n_rows))
         for start in range(0, examples.n_rows, step):
             rows = np.arange(start, min(start + step, examples.n_rows), dtype=np.int64)
             scores, _ = network.forward(examples, rows, workers)
@@ -138,7 +140,15 @@ class NetworkEstimator(Estimator):
                     f"the scores of row {rows[np.argmin(np.isfinite(scores).all(axis=1))]} are not "
                     "finite: its features are too large for float32, or the weights are not finite"
                 )
-            yield outputs, scores.astype(_inputs.result_type(X), copy=False)
+            yield scores.astype(_inputs.result_type(X), copy=False)
+
+    def _scored(self, X: Any, most: float) -> Iterator[tuple[Any, Array]]:
+        """Yield `_outputs` and the scores, about `most` at a time, all from the same fit."""
+        model: Self = self._fitted_snapshot()
+        X, network = model._read_to_predict(X)
+        outputs = model._outputs()
+        for scores in model._forward(network, X, most):
+            yield outputs, scores
 
     def _scores(self, X: Any) -> tuple[Any, Array]:
         return next(self._scored(X, np.inf))

@@ -12,14 +12,14 @@ from sklearn.utils.metaestimators import available_if
 from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real
 from fastmlp._util.public import document
 from fastmlp.data._class_targets import check_partial
-from fastmlp.data._matrices import design_for, finite
+from fastmlp.data._matrices import design_for, finite, result_type
 from fastmlp.estimators._docs import METHOD_DOCS, MLP_DOCS
 from fastmlp.estimators._estimator import Callbacks, NetworkEstimator
 from fastmlp.estimators._outputs import RealOutputs
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.network import _settings
 from fastmlp.network._design import Arrays, Design, Initializer, Layer, initial_parameters
-from fastmlp.network._labels import Array
+from fastmlp.network._labels import SCORES_AT_ONCE, Array
 from fastmlp.network._network import Network
 from fastmlp.network._training import Plan
 
@@ -203,6 +203,35 @@ class _MLP(NetworkEstimator):
         """
         return self._fit((X, y, sample_weight), (X_val, y_val, sample_weight_val), callbacks)
 
+    def hidden_activations(self, X: Any, layer: int = -1) -> Array:
+        """Return what a hidden layer passes to the next one in prediction, so without dropout.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        layer : int, default=-1
+            An index into `hidden_layer_sizes`: 0 is the first hidden layer, and -1 the last.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_units)
+            The values after any normalisation, the activation function and any residual sum.
+
+        Raises
+        ------
+        ValueError
+            If the model has no such layer.
+        """
+        model: Self = self._fitted_snapshot()
+        X, network = model._read_to_predict(X)
+        network, done = network.up_to_hidden(layer), 0
+        activations = np.empty((X.shape[0], network.design.layers[-1].width), result_type(X))
+        for rows in model._forward(network, X, SCORES_AT_ONCE):
+            activations[done : done + len(rows)] = rows
+            done += len(rows)
+        return activations
+
 
 @document(MLP_DOCS)
 @dataclass(repr=False, eq=False)
@@ -238,6 +267,23 @@ class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the scores from which `predict` and `predict_proba` follow.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) for two classes, and otherwise (n_samples, n_classes)
+            The log-odds of the second of two classes, or of each label in a label matrix. With more
+            classes, the logits, shifted in each row so that they are log-probabilities.
+        """
+        outputs, scores = self._scores(X)
+        return np.asarray(outputs.labels.decisions(scores))
 
     @available_if(_takes_steps)  # type: ignore[untyped-decorator]
     @document(METHOD_DOCS)

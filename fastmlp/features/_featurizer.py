@@ -50,5 +50,8 @@ class TextFeaturizer(Featurizer, Protocol):
     def term_sets(self) -> list[TermSet]:
         """Describe the terms. Each set feeds an equal number of the tables, in order."""
 
+    def without_columns(self) -> Self:
+        """Return a featurizer that reads a text with no numbers or categories beside it."""
+
     def keeping(self, kept: list[NDArray[Any]]) -> Self:
         """Return a featurizer with only the listed terms of each set."""

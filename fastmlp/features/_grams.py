@@ -87,6 +87,10 @@ class GramFeaturizer:
             kinds[self.keys & CELL_KEY_MARK == CELL_KEY_MARK] = 2
         return [TermSet(self.weights, fractions, nbytes, self.norm, kinds)]
 
+    def without_columns(self) -> Self:
+        """Return a featurizer of the text alone."""
+        return replace(self, columns=None) if self.columns else self
+
     def keeping(self, kept: list[Array]) -> Self:
         """Return a featurizer of the listed terms, which only predicts."""
         return self.with_terms(self.keys[kept[0]], self.weights[kept[0]])

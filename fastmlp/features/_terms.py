@@ -80,6 +80,10 @@ class TermFeaturizer:
         """Describe each block's terms."""
         return [block.term_set() for block in self.blocks]
 
+    def without_columns(self) -> Self:
+        """Return this featurizer, since format 1 has no columns beside the text."""
+        return self
+
     def keeping(self, kept: list[NDArray[Any]]) -> Self:
         """Return a featurizer with only the listed terms of each block."""
         return replace(self, blocks=list(map(Block.keeping, self.blocks, kept)))

@@ -120,6 +120,18 @@ class BasePredictor:
         """Return the probability of each class, for each text or token."""
         raise self._lacks("predict_proba")
 
+    def decisions(self, texts: AnyTexts, n_jobs: int | None) -> Array:
+        """Return a classifier's scores, with the meaning of scikit-learn's decision function."""
+        raise self._lacks("decision_function")
+
+    def hidden_activations(self, inputs: Any, layer: int, n_jobs: int | None) -> Any:
+        """Return a hidden layer's outputs, for each text or token."""
+        raise self._lacks("hidden_activations")
+
+    def word_vectors(self, words: list[str], n_jobs: int | None) -> Array:
+        """Return the learned vector of each word, or zeros for one that the model does not know."""
+        raise self._lacks("word_vectors")
+
     def likeliest(
         self, texts: AnyTexts, k: int | None, wanted: Sequence[int], n_jobs: int | None
     ) -> Likeliest:

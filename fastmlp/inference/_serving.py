@@ -142,6 +142,37 @@ class Predictor:
         """
         return self.model.probabilities(self._read(texts), self.n_jobs)
 
+    def decision_function(self, texts: Any) -> Any:
+        """Return the scores from which a `TextClassifier`'s labels and probabilities follow.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            As `predict` takes them.
+
+        Returns
+        -------
+        ndarray of shape (n_texts,) for two classes, and otherwise (n_texts, n_classes)
+            As that model's ``decision_function`` gives them.
+        """
+        return self.model.decisions(self._read(texts), self.n_jobs)
+
+    def hidden_activations(self, inputs: Any, layer: int = -1) -> Any:
+        """Return a hidden layer's outputs, with a text model or a tagger.
+
+        Parameters
+        ----------
+        inputs : iterable of str, or of list of str
+            As `predict` takes them.
+        layer : int, default=-1
+            An index into `hidden_layer_sizes`: 0 is the first hidden layer, and -1 the last.
+
+        Returns
+        -------
+        ndarray of shape (n_texts, n_units), or list of ndarray of shape (n_tokens, n_units)
+        """
+        return self.model.hidden_activations(self._read(inputs), layer, self.n_jobs)
+
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels, with a classifier.
 

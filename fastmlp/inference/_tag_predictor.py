@@ -1,6 +1,7 @@
 """The tagger's prediction. It needs neither scikit-learn nor SciPy."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
 
@@ -11,11 +12,11 @@ from fastmlp._util.checks import check_confidence
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.ragged import lengths_of
 from fastmlp.data._inputs import Origin, read_sentences
-from fastmlp.features._windows import WindowFeaturizer, windows
+from fastmlp.features._windows import UNKNOWN, WindowFeaturizer, windows
 from fastmlp.inference._predictor import NetworkPredictor, Span
 from fastmlp.inference._tag_decoding import Decoding, Sentences, TagEncoder
 from fastmlp.io._annotations.tokenizer import Offsets, Tokenizer
-from fastmlp.network._labels import Array
+from fastmlp.network._labels import SCORES_AT_ONCE, Array
 
 _TOKENS_AT_ONCE = 100_000
 # A longer sentence is decoded in parts, so that memory does not grow with its length.
@@ -91,6 +92,40 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
         """Return a matrix for each sentence, of its tokens by the tags."""
         parts = [part.probabilities() for part in self.decodings(inputs, n_jobs)]
         return _by_sentence(np.vstack([np.zeros((0, len(self.classes))), *parts]), inputs)
+
+    def hidden_activations(self, inputs: Sentences, layer: int, n_jobs: int | None) -> list[Array]:
+        """Return a matrix for each sentence, of its tokens by the layer's units."""
+        network, workers = self.network.up_to_hidden(layer), count_jobs(n_jobs)
+        width, first, done = network.design.layers[-1].width, 0, 0
+        activations = np.empty((lengths_of(inputs).sum(), width), np.float32)
+        step = min(SCORES_AT_ONCE // width + 1, _TOKENS_AT_ONCE)
+        for batch, _ in _batches((sentence, False) for sentence in inputs):
+            known, kinds = self.featurizer.look_up(batch, first)
+            first += len(batch)
+            if not (lengths := lengths_of(batch)).any():
+                continue
+            around = windows(lengths, self.featurizer.radius)
+            for start in range(0, len(around), step):
+                chosen = kinds.take(around[start : start + step])
+                examples = Examples(len(chosen), None, self.featurizer.entries_at(known, chosen))
+                activations[done : done + len(chosen)] = network.forward(examples, None, workers)[0]
+                done += len(chosen)
+        return _by_sentence(activations, inputs)
+
+    def word_vectors(self, words: list[str], n_jobs: int | None) -> Array:
+        """Return the embeddings of each token's word, traits and any pretrained row, in a row."""
+        # The user's features describe a token in its sentence, and not the word.
+        featurizer = replace(self.featurizer, features=None)
+        known, kinds = featurizer.look_up([words])
+        entries = featurizer.entries_at(known, kinds)
+        network, examples = (
+            self.network.embedding(len(entries)),
+            Examples(len(kinds), None, entries),
+        )
+        vectors = network.forward(examples, None, count_jobs(n_jobs))[0]
+        if not featurizer.pieces:
+            vectors[(known.rows[kinds, :2] == UNKNOWN).all(axis=1)] = 0
+        return vectors[:-1]  # The last is the padding.
 
     def spans(
         self, sentences: Sentences, n_jobs: int | None, min_confidence: float | None

@@ -65,6 +65,17 @@ def text_scores(
             scores[is_blank if dense is None else is_blank & ~dense.any(axis=1)] = prior
         return scores
 
+    _by_slices(score, network, texts, workers, collect)
+
+
+def _by_slices(
+    score: Callable[[Texts], Array],
+    network: Network,
+    texts: Texts,
+    workers: int,
+    collect: Callable[[Array], object],
+) -> None:
+    """Hand `collect` what `score` makes of each slice of the texts, with this network, in order."""
     each = 1 + network.design.layers[-1].width // _OUTPUTS_A_BYTE
     if texts.nbytes + each * len(texts) <= _SLICE_BYTES:
         collect(score(texts))  # cutting one text would take longer than scoring it
@@ -120,6 +131,44 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
     def scores(self, texts: AnyTexts, n_jobs: int | None = None) -> Array:
         """Return the network's outputs."""
         return self.filled(np.asarray, texts, n_jobs)
+
+    def hidden_activations(self, inputs: AnyTexts, layer: int, n_jobs: int | None) -> Array:
+        """Return a row for each text."""
+        return self._outputs_of(self.featurizer, self.network.up_to_hidden(layer), inputs, n_jobs)
+
+    def word_vectors(self, words: list[str], n_jobs: int | None) -> Array:
+        """Return what each word, read as a text, adds to the first layer."""
+        if len(self.network.design.layers) == 1:
+            raise ValueError(
+                "this model has no hidden layer, so it learned a weight for each term and no "
+                "vectors; explain shows the effect of each word"
+            )
+        featurizer = self.featurizer.without_columns()
+        return self._outputs_of(featurizer, self.network.embedding(), words, n_jobs)
+
+    def _outputs_of(
+        self, featurizer: TextFeaturizer, start: Network, texts: AnyTexts, n_jobs: int | None
+    ) -> Array:
+        """Return the outputs of the `start` of the network, which may lack some of its tables."""
+        names = [table.name for table in self.network.design.lookups]
+        used = [names.index(table.name) for table in start.design.lookups]
+        outputs = np.empty((len(texts), start.design.layers[-1].width), np.float32)
+        done = 0
+
+        def score(some: Texts) -> Array:
+            entries = featurizer.entries(some)
+            dense = featurizer.pool.vectors(some.strings()) if featurizer.pool else None
+            return start.forward(Examples(len(some), dense, [entries[n] for n in used]))[0]
+
+        def fill(rows: Array) -> None:
+            nonlocal done
+            outputs[done : done + len(rows)] = rows
+            done += len(rows)
+
+        for at in range(0, len(texts), _TEXTS_AT_ONCE):
+            some = run_of(texts, slice(at, at + _TEXTS_AT_ONCE))
+            _by_slices(score, start, some, count_jobs(n_jobs), fill)
+        return outputs
 
     def _effects(
         self, text: str, measure: Callable[[Array], Array], top: int, n_jobs: Any
@@ -198,6 +247,10 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
     def probabilities(self, inputs: AnyTexts, n_jobs: int | None) -> Array:
         """Return a column for each class or label."""
         return self.filled(self.decoder.probabilities, inputs, n_jobs)
+
+    def decisions(self, texts: AnyTexts, n_jobs: int | None) -> Array:
+        """Return log-odds, or with more than two exclusive classes their log-probabilities."""
+        return self.filled(self.decoder.decisions, texts, n_jobs)
 
     def likeliest(
         self, texts: AnyTexts, k: int | None, wanted: Sequence[int], n_jobs: int | None

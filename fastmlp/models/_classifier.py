@@ -204,6 +204,23 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         """
         return np.asarray(self.predictor_.predict_proba(texts))
 
+    def decision_function(self, texts: Any) -> Array:
+        """Return the blended and calibrated scores from which labels and probabilities follow.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts.
+
+        Returns
+        -------
+        ndarray of shape (n_texts,) for two classes, and otherwise (n_texts, n_classes)
+            The log-odds of the second of two classes, or the log-probabilities of more. With
+            several labels a text, each label's log-odds, which `predict` compares with those of
+            ``threshold_``.
+        """
+        return np.asarray(self.predictor_.decision_function(texts))
+
     def predict_top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """Find each text's likeliest labels.
 

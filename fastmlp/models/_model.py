@@ -1,13 +1,17 @@
 """What the text models and the tagger share."""
 
 import os
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from fastmlp.data._inputs import as_rows, read_texts
+from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.estimators._publishing import Estimator
 from fastmlp.inference import _predictor_file
 from fastmlp.inference._predictor import NetworkPredictor
@@ -105,6 +109,40 @@ class TaskModel(TextEstimator, Generic[Fitted]):
     def predictor_(self) -> Predictor:
         """The fitted model as a `Predictor`, which needs no scikit-learn and never changes."""
         return Predictor(self._fitted(), getattr(self, "origin_", {}), self.n_jobs)
+
+    def word_vectors(self, words: Any) -> KeyedVectors:
+        """Look up the embeddings that the model learned for some words.
+
+        The model stores words only as hashes, so it cannot list them. In a text model, a word's
+        vector is what the word adds to the first layer when it is the whole text. With the default
+        features, that combines its character n-grams, so an unseen spelling has a vector too. In a
+        tagger, it is the word's embedding, then that of its shape and affixes, then any pretrained.
+
+        Parameters
+        ----------
+        words : iterable of str
+            The words, or a dict that has them as keys. A text model also takes phrases and whole
+            texts, and gives each of those one vector.
+
+        Returns
+        -------
+        KeyedVectors
+            A copy of the vectors, with the words as keys, in the order given. Words that the model
+            knows nothing about are left out.
+
+        Raises
+        ------
+        ValueError
+            If a text model has neither a hidden layer nor ``features="embeddings"``.
+        """
+        model, words = self._fitted(), list(words) if isinstance(words, Mapping) else words
+        given = as_rows(words, "words", '["card", "transfer"]')
+        distinct = list(dict.fromkeys(map(str, read_texts(given, "words"))))
+        vectors = model.word_vectors(distinct, self.n_jobs)
+        known = np.flatnonzero(vectors.any(axis=1))
+        found = KeyedVectors(vectors.shape[1])
+        found.add_vectors([distinct[n] for n in known], vectors[known])
+        return found
 
     def _settings(self, kind: Any) -> Any:
         """Return a copy of the settings that this dataclass lists."""

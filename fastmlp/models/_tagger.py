@@ -248,6 +248,27 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         """
         return list(self.predictor_.predict_proba(sentences))
 
+    def hidden_activations(self, sentences: Any, layer: int = -1) -> list[Array]:
+        """Return a hidden layer's outputs in prediction, as a vector for each token in its window.
+
+        Parameters
+        ----------
+        sentences : iterable of list
+            Each sentence's tokens, with features if `fit` was given any.
+        layer : int, default=-1
+            An index into `hidden_layer_sizes`: 0 is the first hidden layer, and -1 the last.
+
+        Returns
+        -------
+        list of float32 ndarray of shape (n_tokens, n_units)
+
+        Raises
+        ------
+        ValueError
+            If the model has no such layer.
+        """
+        return list(self.predictor_.hidden_activations(sentences, layer))
+
     def choose_min_confidence(
         self,
         sentences: Any,

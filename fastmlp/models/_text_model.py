@@ -329,6 +329,27 @@ class TextModel(TaskModel[Fitted], TextSettings):
             self._publish(draft)
         return self
 
+    def hidden_activations(self, texts: Any, layer: int = -1) -> Array:
+        """Return a hidden layer's outputs in prediction, as a vector for each text.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            The texts.
+        layer : int, default=-1
+            An index into `hidden_layer_sizes`: 0 is the first hidden layer, and -1 the last.
+
+        Returns
+        -------
+        float32 ndarray of shape (n_texts, n_units)
+
+        Raises
+        ------
+        ValueError
+            If the model has no such layer.
+        """
+        return np.asarray(self.predictor_.hidden_activations(texts, layer))
+
     def compress(self, max_mb: float) -> Self:
         """Shrink the model in place, so that its saved file takes at most `max_mb` megabytes.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +48,10 @@ class Lookup:
     def shape(self) -> tuple[int, int]:
         """The shape of the table's array."""
         return self.n_rows, self.width if self.bits == 32 else row_bytes(self.width, self.bits)
+
+    def for_one_slot(self) -> Self:
+        """Return the table as it lies in a window of one token."""
+        return replace(self, slots=1, offset=self.offset // self.slots)
 
 
 @dataclass(frozen=True, eq=False)

@@ -149,6 +149,16 @@ class LabelEncoder:
             logs += np.log(probabilities.max(axis=1, keepdims=True))
         return np.asarray(np.log(probabilities, out=logs, where=probabilities > 1e-30))
 
+    def decisions(self, scores: Array) -> Array:
+        """Return what ``decision_function`` gives: log-odds, or a softmax's log-probabilities.
+
+        A softmax ignores a constant added to a row, so its raw scores cannot be compared between
+        rows. scikit-learn's average precision and calibration do compare them, and would suffer.
+        """
+        if self.head == "softmax":
+            return self.log_probabilities(scores)
+        return scores[:, 0] if self.form == "single" else scores
+
     def log_odds(self, scores: Array, number: int) -> Array:
         """Return the log-odds of one class or label."""
         scores = self.by_class(scores)

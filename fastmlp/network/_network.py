@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._native.network import Examples, Runner
+from fastmlp._util.checks import check_integer
 from fastmlp._util.memory import aligned_copy
 from fastmlp._util.ragged import Ragged
 from fastmlp._util.threads import run_slices
@@ -110,7 +111,7 @@ class Network:
         slots, units, matrix = windows.shape[1], layers[0].width, self.parameters["weights1"]
 
         # The first network maps one token to its terms for all the slots.
-        one_slot = tuple(replace(t, slots=1, offset=t.offset // slots) for t in tables)
+        one_slot = tuple(table.for_one_slot() for table in tables)
         by_slot = [matrix[t.offset :][: slots * t.width].reshape(slots, -1, units) for t in tables]
         weights = np.concatenate(by_slot, axis=1).transpose(1, 0, 2).reshape(-1, slots * units)
         linear = (Layer(len(weights), bias=False), Layer(slots * units, bias=False))
@@ -127,6 +128,31 @@ class Network:
         bags = Ragged.from_matrix((windows * slots + np.arange(slots)).astype(np.int32))
         examples = Examples(len(windows), None, [bags])
         return Network(design, parameters).forward(examples, None, workers)[0]
+
+    def up_to_hidden(self, layer: Any) -> Self:
+        """Return the network whose scores are the outputs of one hidden layer, given its index.
+
+        A first layer without a bias only holds embeddings, and users do not count it as hidden.
+        """
+        design = self.design
+        hidden = [n for n, own in enumerate(design.layers[:-1]) if own.bias]
+        if not hidden:
+            raise ValueError("this model has no hidden layer; fit it with hidden_layer_sizes")
+        name = f"layer, an index into the model's {len(hidden)} hidden layer(s),"
+        last = hidden[check_integer(name, layer, -len(hidden), len(hidden) - 1)]
+        lookups = tuple(table for table in design.lookups if table.layer <= last)
+        design = Design(design.layers[: last + 1], "squared", design.n_inputs, lookups=lookups)
+        return replace(self, design=design)
+
+    def embedding(self, n_tables: int | None = None) -> Self:
+        """Return the network whose scores are what one text or token adds to the first layer.
+
+        It reads the first `n_tables` tables, or all of that layer's.
+        """
+        design = self.design
+        lookups = tuple(t.for_one_slot() for t in design.lookups[:n_tables] if t.layer == 0)
+        layer = Layer(max(table.offset + table.width for table in lookups), bias=False)
+        return replace(self, design=Design((layer,), "squared", design.n_inputs, lookups=lookups))
 
     def copy(self) -> Self:
         """Return a network that can be trained without changing this one."""

@@ -35,6 +35,12 @@ TAGS = [[{"New": "B-LOC", "York": "I-LOC"}.get(word, "O") for word in own] for o
 DOCUMENTS = [fastmlp.TaggedDocument(own, [n % 4]) for n, own in enumerate(SENTENCES)]
 X, Y = np.arange(60).reshape(20, 3) % 7 / 7, np.arange(20) % 3
 QUESTIONS = ["Lost my café cards, the van", "send 50 € to New York", "猫" * 9 + " van my card"]
+# A Predictor has these methods, and refuses them for these tasks.
+NOT_SERVED = {
+    ("regress", "predict_proba"),
+    ("regress", "decision_function"),
+    ("tag", "decision_function"),
+}
 VECTOR_OPTIONS = {"vector_size": 4, "min_count": 1, "sample": 0, "epochs": 3, "workers": 1}
 CHECKPOINTS = {
     "checkpoint-word2vec": ("Word2Vec", SENTENCES, {"sg": 1}),
@@ -143,7 +149,7 @@ def _model_answers(model):
     else:
         inputs = X[:3]
     for method in ("predict", "predict_proba", "decision_function", "transform"):
-        if hasattr(model, method) and (task, method) != ("regress", "predict_proba"):
+        if hasattr(model, method) and (task, method) not in NOT_SERVED:
             found[method] = getattr(model, method)(inputs)
     names = ["classes_", "threshold_", "span_types_", "origin_", "settings_", "loss_curve_"]
     return found | _attributes(model, [*names, "n_iter_", "vocabulary_", "idf_"])
