@@ -137,6 +137,7 @@ class _Run:
         with replacing(shard.output) as temporary, open(temporary, "wb") as written:
             counts = write_copy(copy, written, threads, advance, self._turn)
             self._folder.claim(shard)
+        self.guarded.append(sum(copy.guarded))
         return counts, copy.reading, copy.source.bad_rows
 
     def _convert(

@@ -257,7 +257,7 @@ def test_arrow_files_keep_their_kind(write):
         (
             "a.csv",
             '\ufeffid;text\r\n=1;"refund;\n""now"""\r\n2;parcel\r\n',
-            '\ufeffid;text;label;confidence\r\n=1;"refund;\n""now""";billing;P\r\n',
+            '\ufeffid;text;label;confidence\r\n\'=1;"refund;\n""now""";billing;P\r\n',
         ),
         ("a.csv", "id,text\n1,parcel\n", "id,text,label,confidence\n"),
         (
@@ -287,6 +287,15 @@ def test_other_formats_are_written_as_they_came(write, name, written, expected):
     predict_files("m", "in", "out/", keep=KEEP)
     assert re.sub(r"0\.[0-9]+", "P", content(f"out/{name}.gz").decode()) == expected
     assert compression_of(f"out/{name}.gz") == ".gz"
+
+
+@pytest.mark.parametrize("options", [{}, {"output_format": "csv"}])
+def test_formulas_stay_text_in_a_folder(write, options):
+    write("=id,text\n-1,@ann refund\n2,=1+1\n", "in/a.csv")
+    assert predict_files("m", "in", "out/", **options)["guarded_cells"] == 3
+    with open("out/a.csv", newline="") as file:
+        found = [row[:2] for row in csv.reader(file)]
+    assert found == [["'=id", "text"], ["-1", "'@ann refund"], ["2", "'=1+1"]]
 
 
 @pytest.mark.parametrize("suffix", [".gz", ".zst", ".bz2", ".xz"])

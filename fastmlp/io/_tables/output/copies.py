@@ -20,7 +20,7 @@ from fastmlp.io._tables.cells import CellTable
 from fastmlp.io._tables.json.lines import Block, JsonLines, NameTaken, Scanned
 from fastmlp.io._tables.json.rows import JsonTable
 from fastmlp.io._tables.output.spool import Added
-from fastmlp.io._tables.output.writing import without_nan
+from fastmlp.io._tables.output.writing import is_formula, without_nan
 from fastmlp.io._tables.table import Stored
 from fastmlp.io._tables.texts import as_json, as_text
 from fastmlp.io._tables.unlabelled import Answering, Batch, Unlabelled
@@ -67,6 +67,8 @@ class Copy:
 
     def __init__(self, source: Source, additions: Additions, compression: str) -> None:
         self.source, self._additions, self._compression = source, additions, compression
+        # How many cells of each line were kept from running as formulas. Any thread may append.
+        self.guarded: list[int] = []
 
     def pieces(self) -> Iterator[Any]:
         """Read the input."""
@@ -208,7 +210,10 @@ class _DelimitedCopy(_BatchCopy):
             )
         return self._quote + cell.replace(self._quote, 2 * self._quote) + self._quote
 
-    def _line(self, cells: Iterable[str]) -> str:
+    def _line(self, cells: list[str]) -> str:
+        if n_formulas := sum(map(is_formula, cells)):
+            self.guarded.append(n_formulas)
+            cells = ["'" + cell if is_formula(cell) else cell for cell in cells]
         return self._delimiter.join(map(self._quoted, cells)) + self._end
 
     def _data(self, stored: Stored, added: Added) -> Any:

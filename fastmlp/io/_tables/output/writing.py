@@ -40,6 +40,11 @@ def output_format(path: str, chosen: str | None) -> str:
     return kind
 
 
+def is_formula(text: str) -> bool:
+    """Return whether a spreadsheet would run a cell. An apostrophe before it keeps it text."""
+    return bool(_FORMULA.match(text)) and not is_number(text)
+
+
 def without_nan(value: Any, quoted: bool = False) -> Any:
     """Replace each number that JSON lacks with None, or if `quoted` with a word like "NaN"."""
     if isinstance(value, float) and not math.isfinite(value):
@@ -84,7 +89,7 @@ def _write_delimited(file: IO[bytes], spool: Spool, dialect: str) -> int:
             return value
         else:
             text = as_text(value)
-        if _FORMULA.match(text) and not is_number(text):
+        if is_formula(text):
             n_guarded += 1
             return "'" + text
         return text
