@@ -80,20 +80,19 @@ def retail(_: Path) -> Task:
     """Score by how often a held-out purchase is among the 10 items nearest to the one before."""
     import lzma
 
-    sentences, pairs = [], []
+    from fastmlp import KeyedVectors, evaluate
+
+    sentences, held_out = [], []
     with lzma.open(DATA / "retail" / "sessions.txt.xz", "rt") as file:
         for items in map(str.split, file):
             cut = len(items) - min(5, len(items) // 2)
             sentences.append(items[:cut])
-            pairs += [pair for pair in itertools.pairwise(items[cut - 1 :]) if pair[0] != pair[1]]
+            held_out.append(items[cut - 1 :])
 
     def score(wv: Any) -> float:
-        units, rows = wv.get_normed_vectors(), wv.key_to_index
-        cosines = units @ units.T
-        np.fill_diagonal(cosines, -2)
-        nearest = np.argpartition(-cosines, 10, axis=1)[:, :10]
-        known = np.array([(rows[a], rows[b]) for a, b in pairs if a in rows and b in rows])
-        return float((nearest[known[:, 0]] == known[:, 1:]).any(axis=1).mean())
+        vectors = KeyedVectors(wv.vector_size)  # Those given may be gensim's.
+        vectors.add_vectors(wv.index_to_key, wv.vectors)
+        return float(evaluate(vectors, held_out, quiet=True).hit_rate)
 
     return Task(sentences, score)
 

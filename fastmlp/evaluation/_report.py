@@ -32,10 +32,10 @@ class Report:
 
     Attributes
     ----------
-    task : {"classify", "regress", "tag"}
-        The model's task.
+    task : {"classify", "regress", "tag", "recommend"}
+        The model's task. Vectors that are scored on sequences recommend.
     rows : int
-        The texts or sentences that were scored.
+        The texts, sentences or pairs of consecutive items that were scored.
     scores : dict
         Each score by name, the main one first. It is empty if no rows were held out.
     classes, targets : list of dict
@@ -53,6 +53,9 @@ class Report:
         The labels in the data that the model lacks.
     out_of_scope_rows, in_scope_recall : int and float
         The texts that have only such labels, and the recall on the others.
+    sequences : dict
+        For a hit rate: its "k", and the numbers of "sequences", of "pairs" of different items with
+        or without vectors, of "repeats" of an item, and of distinct "unknown_items".
     baselines : dict
         The scores of simple methods, by name.
     training_scores, compressed_scores : dict
@@ -88,6 +91,7 @@ class Report:
     unknown_labels: list[str] | None = None
     out_of_scope_rows: int | None = None
     in_scope_recall: float | None = None
+    sequences: dict[str, int] | None = None
     baselines: dict[str, dict[str, float]] | None = None
     training_scores: dict[str, float] | None = None
     compressed_scores: dict[str, float] | None = None
@@ -106,11 +110,11 @@ class Report:
     losses: dict[str, list[float]] = field(default_factory=dict)
 
     accuracy, micro_f1, macro_f1 = _score("accuracy"), _score("micro-F1"), _score("macro-F1")
-    span_f1, r2 = _score("span F1"), _score("R²")
+    span_f1, r2, hit_rate = _score("span F1"), _score("R²"), _score("hit rate")
 
     @property
     def score(self) -> float | None:
-        """The main score: accuracy, micro-F1, span F1 or R². None if no rows were held out."""
+        """The main score: accuracy, micro-F1, span F1, R² or hit rate. None without rows."""
         return next(iter(self.scores.values()), None)
 
     def to_dict(self) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def cell(value: Any, column: str = "") -> str:
 
 def tables(report: "Report", most_classes: int | None = None) -> Iterator[Listing]:
     """Yield the tables that have any rows. The scores come first."""
-    unit = "sentences" if report.task == "tag" else "texts"
+    unit = {"tag": "sentences", "recommend": "pairs"}.get(report.task, "texts")
     methods = {"fastmlp": report.scores}
     if report.compressed_scores:
         methods["fastmlp, compressed"] = report.compressed_scores
@@ -97,6 +97,19 @@ def _on_confidence(report: "Report") -> Iterator[str]:
         )
 
 
+def _on_sequences(report: "Report") -> Iterator[str]:
+    if not (counts := report.sequences):
+        return
+    yield f"A hit is a next item that is among the {counts['k']:,} nearest to the one before."
+    if unknown := counts["pairs"] - report.rows:
+        yield (
+            f"{counts['unknown_items']:,} items have no vector. The hit rate leaves out their "
+            f"{unknown:,} pairs, and the hit rate of all pairs counts those as misses."
+        )
+    if counts["repeats"]:
+        yield f"Both rates leave out {counts['repeats']:,} pairs in which an item follows itself."
+
+
 def _recall(report: "Report") -> str:
     """Return what people call it. With one answer for each text or token, it is the accuracy."""
     return "accuracy" if next(iter(report.scores)) == "accuracy" else "recall"
@@ -114,7 +127,7 @@ def remarks(report: "Report") -> list[str]:
     if unknown := report.unknown_labels:
         more = " and more" if len(unknown) > 10 else ""
         found.append(f"The model was not trained on: {', '.join(unknown[:10])}{more}.")
-    return [*found, *_on_rare_classes(report), *_on_confidence(report)]
+    return [*found, *_on_rare_classes(report), *_on_confidence(report), *_on_sequences(report)]
 
 
 def lines(report: "Report") -> Iterator[str]:

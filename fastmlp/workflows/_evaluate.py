@@ -1,12 +1,14 @@
-"""Scores a model on labelled files."""
+"""Scores a model on labelled files, or item vectors on held-out sequences."""
 
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from fastmlp._util.checks import check_flag
 from fastmlp._util.cores import count_workers
 from fastmlp._util.display import check_drawing, progress_bar
+from fastmlp._util.frames import is_frame
 from fastmlp.data._labelled import Labelled
 from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._judge import Judge
@@ -20,10 +22,13 @@ from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._tables.columns import Choice
 from fastmlp.network._labels import LabelEncoder
-from fastmlp.workflows._predict import open_model
+from fastmlp.text._sources import as_files
+from fastmlp.workflows._predict import holds_predictor, open_model
 from fastmlp.workflows._reading import DataOptions, DataReader
+from fastmlp.workflows._score_vectors import HOW_TO_SCORE_SEQUENCES, score_sequences
 
 _JUDGES: dict[str, type[Judge]] = {"classify": LabelJudge, "regress": ValueJudge, "tag": TagJudge}
+_DEFAULT_K = 10
 
 
 def judged(model: BasePredictor, rows: Labelled, workers: int, progress: bool | None) -> Judge:
@@ -52,11 +57,32 @@ def names_of(files: Iterable[InputFile]) -> str:
     return ", ".join(dict.fromkeys(file.found_in or file.name for file in files))
 
 
+def _scores_sequences(model: Any, data: Any, has_sequences: bool, k: int | None) -> bool:
+    """Return whether the model is vectors, and raise if the options do not suit it."""
+    if isinstance(model, str | os.PathLike):
+        is_vectors = (has_sequences or os.path.exists(model)) and not holds_predictor(model)
+    else:
+        is_vectors = hasattr(getattr(model, "wv", model), "index_to_key")
+    if not is_vectors and (has_sequences or k is not None):
+        raise ValueError("group=, order=, sequences= and k=, and their flags, are for vectors")
+    # A file or a frame may hold other things than sequences, such as analogies or events.
+    if is_vectors and not has_sequences and (is_frame(data) or as_files(data)):
+        raise ValueError(
+            f"the model is not one that predicts labels. {HOW_TO_SCORE_SEQUENCES}. For analogies "
+            "and word pairs, KeyedVectors has evaluate_word_analogies and evaluate_word_pairs"
+        )
+    return is_vectors
+
+
 def evaluate(
     model: Any,
     data: Any,
     *,
     text: Choice = None,
+    group: Choice = None,
+    order: Choice = None,
+    sequences: bool = False,
+    k: int | None = None,
     label: Choice = None,
     label_separator: str | None = None,
     column: int | str | None = None,
@@ -77,16 +103,26 @@ def evaluate(
     workers: int | None = None,
     quiet: bool = False,
 ) -> Report:
-    """Score a model on labelled files, as the command ``fastmlp evaluate`` does.
+    """Score a model on labelled files, or vectors on sequences, as ``fastmlp evaluate`` does.
+
+    The score of vectors is their hit rate: how often the next item of a sequence is among the `k`
+    nearest to the one before, where the two differ and both have vectors.
 
     Parameters
     ----------
-    model : estimator, Predictor, str or path-like
-        A fitted text model or tagger, or a file with one or with a fastText classifier.
+    model : estimator, Predictor, Word2Vec, KeyedVectors, str or path-like
+        A fitted text model or tagger, or a file with one or with a fastText classifier. Or
+        vectors, their model, or a file with either.
     data : str, path-like or a list of them
-        Files, folders or globs, as `train` takes them.
+        Files, folders or globs, as `train` takes them. For vectors, a `Corpus` or its source.
     text, label, label_separator, column, feature_columns : optional
         As in `train`. By default, as the model's training data had them.
+    group, order : optional
+        As in `Corpus`, to score vectors on an event log whose items are in the column `text`.
+    sequences : bool, default=False
+        Says that each line or row of the files is a sequence to score vectors on.
+    k : int, optional
+        How many nearest items count for a hit. By default, 10.
     offsets, encoding, errors, delimiter, header, quotechar, table : optional
         As in `train`.
     min_confidence, precision, recall, coverage, report, cache_dir, workers, quiet : optional
@@ -101,11 +137,44 @@ def evaluate(
     ValueError
         If the data have none of the model's labels, or no minimum confidence meets the goal.
     """
-    predictor, attributes, path = open_model(model)
-    abstention = Abstention.among(predictor.task, min_confidence, precision, recall, coverage)
-    files, progress = find_files(data), False if quiet else None
+    progress = False if quiet else None
     if report is not None:
         check_drawing("report= (--report)")
+    has_sequences = check_flag("sequences", sequences) or (group, order) != (None, None)
+    if _scores_sequences(model, data, has_sequences, k):
+        labelled = {"label": label, "label_separator": label_separator, "column": column}
+        labelled |= {"feature_columns": feature_columns, "offsets": offsets}
+        goals = {"min_confidence": min_confidence, "precision": precision}
+        for name, value in (labelled | goals | {"recall": recall, "coverage": coverage}).items():
+            if value is not None:
+                raise ValueError(f"{name}= (--{name.replace('_', '-')}) does not apply to vectors")
+        if report is not None:
+            inputs = find_files(paths) if not is_frame(data) and (paths := as_files(data)) else []
+            check_outputs([report], inputs, [model] if isinstance(model, str | os.PathLike) else [])
+        result = score_sequences(
+            model,
+            data,
+            _DEFAULT_K if k is None else k,
+            text=text,
+            group=group,
+            order=order,
+            encoding=encoding,
+            errors=errors,
+            delimiter=delimiter,
+            header=header,
+            quotechar=quotechar,
+            table=table,
+            cache_dir=cache_dir,
+            workers=workers,
+            progress=progress,
+        )
+        if report is not None:
+            result.save_html(report)
+        return result
+
+    predictor, attributes, path = open_model(model)
+    abstention = Abstention.among(predictor.task, min_confidence, precision, recall, coverage)
+    files = find_files(data)
     check_outputs([report], files, [path])
     layout = Layout(encoding, errors, delimiter, header, quotechar, table, predictor.label_prefix)
     options = DataOptions(layout, text, label, label_separator, column, offsets, cache_dir)
