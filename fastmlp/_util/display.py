@@ -2,13 +2,17 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
+from typing import Any
 
 # The control characters, the separators of lines, and what reorders the text after it.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_READINGS = 5
+
+_drawn_bars: list[Any] = []
 
 
 def printable(text: str) -> str:
@@ -47,11 +51,60 @@ def shows_progress() -> bool:
     return sys.stderr.isatty()
 
 
+def _enabled_logger() -> Any:
+    """Return the package's logger if it is set to INFO or lower, and otherwise None."""
+    # A program that has not imported logging has not turned it on, and is spared the import.
+    if "logging" not in sys.modules:
+        return None
+    import logging
+
+    logger = logging.getLogger("fastmlp")
+    return logger if logger.isEnabledFor(logging.INFO) else None
+
+
+def log(template: str, *values: object) -> None:
+    """Log ``template.format(*values)`` at the INFO level, on a line apart from any progress bar."""
+    if logger := _enabled_logger():
+        bar = next(iter(_drawn_bars[:]), None)
+        with nullcontext() if bar is None else bar.external_write_mode(sys.stderr):
+            logger.info("%s", printable(template.format(*values)), stacklevel=2)
+
+
 @contextmanager
 def progress_bar(
-    show: bool | None, title: str, total: int | None = None, unit: str = "tokens"
+    show: bool | None,
+    title: str,
+    total: int | None = None,
+    unit: str = "tokens",
+    log_seconds: float | None = None,
 ) -> Iterator[Callable[[int, str], None]]:
-    """Yield ``advance(count, note)``. If `show` is None, only terminals and notebooks get a bar."""
+    """Yield ``advance(count, note)``. If `show` is None, only terminals and notebooks get a bar.
+
+    With `log_seconds`, the progress is also logged at that interval, if logging is on.
+    """
+    with _bar(show, title, total, unit) as draw:
+        if log_seconds is None or not _enabled_logger():
+            yield draw
+            return
+        done, started = 0, time.perf_counter()
+        logged = started
+
+        def advance(count: int, note: str) -> None:
+            nonlocal done, logged
+            draw(count, note)
+            done += count
+            if (now := time.perf_counter()) - logged > log_seconds:
+                logged, rate = now, done / (now - started)
+                amount = f"{done / total:.1%}" if total else f"{done:,} {unit}"
+                log("{}: {}, {:,.0f} {}/s{}", title, amount, rate, unit, note and f", {note}")
+
+        yield advance
+
+
+@contextmanager
+def _bar(
+    show: bool | None, title: str, total: int | None, unit: str
+) -> Iterator[Callable[[int, str], None]]:
     if show is None:
         show = shows_progress()
     if not show:
@@ -72,4 +125,9 @@ def progress_bar(
             bar.set_postfix_str(note, refresh=False)
             bar.update(count)
 
-        yield advance
+        _drawn_bars.append(bar)
+        try:
+            yield advance
+        finally:
+            # tqdm compares bars by their position on the screen, so remove() might take another.
+            _drawn_bars[:] = [other for other in _drawn_bars if other is not bar]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastmlp._util.cores import count_workers
+from fastmlp._util.display import log
 
 Message = TypeVar("Message")
 
@@ -42,6 +43,11 @@ class Team:
         self._cores_busy: Callable[[], bool] = lambda: False
         self.rank: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
+
+    def log(self, template: str, *values: object) -> None:
+        """Log what all ranks have done, on the first rank alone."""
+        if self.rank == 0:
+            log(template, *values)
 
     def swap(self, messages: Sequence[Message]) -> list[Message]:
         """Send a message to each rank, and return the one from each."""

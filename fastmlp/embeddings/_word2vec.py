@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from fastmlp._old_names import word2vec_state
-from fastmlp._util.checks import check_choice, check_flag, check_integer, refuse, warn
+from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real, refuse, warn
 from fastmlp._util.errors import NoWordsError
 from fastmlp._util.signals import HeldSignals, exclusively
 from fastmlp.embeddings._gensim3 import (
@@ -454,6 +454,12 @@ class Word2Vec(Mappable):
             if keep_raw_vocab:
                 raw.update((word, raw.get(word, 0) + n) for word, n in words.most_common())
             self.effective_min_count, self.raw_vocab = choice.least, raw
+        ranks.log(
+            "vocabulary: {:,} words, {:,} of them new, with min_count={}",
+            len(self.wv),
+            len(choice.keys),
+            choice.least,
+        )
         self._weights.sampling(settings)  # Cached now, to spare the first call to train.
 
     def use_pretrained(self, vectors: Any, freeze: bool | Iterable[Key] = False) -> int:
@@ -536,7 +542,9 @@ class Word2Vec(Mappable):
             Never needed, since the corpus is counted. A count that differs gets a warning.
         epochs, start_alpha, end_alpha : optional
             Replace the model's `epochs`, `alpha` and `min_alpha`, for later calls too.
-        queue_factor, report_delay, compute_loss
+        report_delay : float, default=1.0
+            Seconds between messages of progress within an epoch, if logging is set to INFO.
+        queue_factor, compute_loss
             Accepted, and without effect.
         word_count : 0
             Any other value is refused.
@@ -563,6 +571,7 @@ class Word2Vec(Mappable):
         with self._changing("train") as ranks:
             refuse_arguments("train", unknown, sentences="corpus_iterable")
             refuse(word_count=word_count)
+            report_delay = check_real("report_delay", report_delay, 0)
             settings = self._settings(epochs=epochs, alpha=start_alpha, min_alpha=end_alpha)
             callbacks = check_callbacks(callbacks) or self._callbacks
             checkpoints = self._checkpoints_at(checkpoint, checkpoint_seconds, resume, ranks)
@@ -586,7 +595,7 @@ class Word2Vec(Mappable):
             )
             trainer = Trainer(self._weights, settings, before.losses, ranks, hooks, checkpoints)
             try:
-                result = trainer.run(corpus.encoded, self.cache_dir, self.progress)
+                result = trainer.run(corpus.encoded, self.cache_dir, self.progress, report_delay)
             except Exception:
                 self._set_training_state(before)
                 raise

@@ -30,6 +30,8 @@ from fastmlp.text._vocabulary import Vocabulary
 WORD_ARRAYS = ("bytes", "offsets", "counts")
 # Each reading thread holds a word table, and one thread reads the file for all of them.
 _MAX_READERS = 8
+# While a corpus is read, its progress is logged at this interval.
+_LOG_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,9 @@ def read_corpus(
         shards = ShardReader(team)
         ids = ArrayFile.temporary(cache_dir, "uint32")
         on_failure.callback(ids.close)
-        with progress_bar(progress if team.rank == 0 else False, "reading") as advance:
+        shown, log_seconds = (progress, _LOG_SECONDS) if team.rank == 0 else (False, None)
+        team.log("reading the corpus")
+        with progress_bar(shown, "reading", None, "words", log_seconds) as advance:
             if group is None:
                 encoder = CorpusEncoder(
                     ids, rule is True, keep_joiners, readers, cache_dir, advance
@@ -126,6 +130,10 @@ def read_corpus(
                 "rank its own share, or give every rank the same files"
             )
         on_failure.pop_all()
+    seen = vocabulary.seen
+    team.log(
+        "read {:,} words, {:,} distinct, in {:,} sentences", seen.tokens, seen.distinct, sum(counts)
+    )
     return encoded
 
 

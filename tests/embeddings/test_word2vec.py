@@ -274,11 +274,11 @@ def test_progress_advances_to_the_end_and_shows_only_when_wanted(sentences, caps
     monkeypatch.setattr(tqdm, "update", lambda bar, n: (update(bar, n), bar.refresh()))
     Word2Vec(sentences, progress=True, **SMALL)
     shown = capsys.readouterr().err
-    assert re.search(r"reading: [1-9][\d.]*k tokens", shown)
+    assert re.search(r"reading: [1-9][\d.]*k words", shown)
     shares = [int(share) for share in re.findall(r"training: +(\d+)%", shown)]
     assert shares == sorted(shares)
     assert {share // 10 for share in shares} == set(range(11))
-    assert re.search(r"<00:\d\d, [\d.]+[kM] tokens/s, epoch 5/5, loss \d", shown)
+    assert re.search(r"<00:\d\d, [\d.]+[kM] words/s, epoch 5/5, loss \d", shown)
 
 
 def test_the_callers_denormals_survive(sentences):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.phrases import split_pairs
 from fastmlp._util.checks import check_choice, check_integer, check_real
+from fastmlp._util.display import log
 from fastmlp.embeddings._gensim3 import refuse_arguments, refuse_gensims_pickle
 from fastmlp.embeddings.phrases._joining import (
     FrozenPhrases,
@@ -132,6 +133,7 @@ class Phrases(Joining):
             self.max_vocab_size,
         )
         self.corpus_word_count += corpus.n_tokens
+        log("phrases: counted {:,} distinct words and pairs", len(self.vocab))
 
     def export_phrases(self) -> PhraseScores:
         """Return every phrase with its score."""
@@ -163,6 +165,7 @@ class Phrases(Joining):
                 scores[phrase] = max(score, scores.get(phrase, score))
                 if phrase.find(mark) != phrase.rfind(mark):
                     splits.setdefault(phrase, {})[first, last] = score
+        log("phrases: {:,} score above threshold={}", len(scores), self.threshold)
         return scores, splits
 
     def _connects(self, middle: str) -> bool:

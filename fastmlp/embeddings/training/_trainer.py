@@ -92,7 +92,11 @@ class Trainer:
         self.in_callback, self.tokens_resumed = False, 0
 
     def run(
-        self, text: EncodedText, cache_dir: PathLike | None, progress: bool | None
+        self,
+        text: EncodedText,
+        cache_dir: PathLike | None,
+        progress: bool | None,
+        log_seconds: float,
     ) -> TrainerResult:
         """Train every epoch."""
         started = time.perf_counter()
@@ -103,11 +107,22 @@ class Trainer:
             self.transaction = Transaction(
                 self.weights, self.settings, plan.n_rows, plan.slices.workers, n_tokens, cache_dir
             )
-            interruption = self._train(progress if self.ranks.rank == 0 else False)
+            shown = (progress, log_seconds) if self.ranks.rank == 0 else (False, None)
+            interruption = self._train(*shown)
         self.weights.note_trained(text, self.settings)
         counts = TokenCounts((self.position.total.words, self.position.total.tokens))
         counts.tokens_resumed, counts.bytes_sent = self.tokens_resumed, self.ranks.bytes_sent
-        return TrainerResult(counts, time.perf_counter() - started, interruption)
+        seconds = time.perf_counter() - started
+        self._log_speed(
+            "stopped" if interruption else "trained", counts[1] - self.tokens_resumed, seconds
+        )
+        return TrainerResult(counts, seconds, interruption)
+
+    def _log_speed(self, stage: str, n_tokens: int, seconds: float, more: str = "") -> None:
+        rate = n_tokens / seconds if seconds else 0
+        self.ranks.log(
+            "{}: {:,} words in {:.2f} s, {:,.0f} words/s{}", stage, n_tokens, seconds, rate, more
+        )
 
     def _open(self) -> Selection | None:
         """Open the transaction. Return the rows that the call writes, if it had to find them.
@@ -131,14 +146,14 @@ class Trainer:
         self.transaction.open(selection)
         return selection
 
-    def _train(self, progress: bool | None) -> BaseException | None:
+    def _train(self, progress: bool | None, log_seconds: float | None) -> BaseException | None:
         """Return what interrupted the epochs, if anything did."""
         begun, interruption = False, None
         try:
             self._begin()
             begun = True
             with self.signals:
-                self._epochs(progress)
+                self._epochs(progress, log_seconds)
         except BaseException as error:
             if not begun or (isinstance(error, Exception) and not self.in_callback):
                 self._close(keep=False)
@@ -186,10 +201,16 @@ class Trainer:
         self.sweeper.prepare(self.weights.update_scales())
         self.guard = Guard(self.settings, self.plan.untrained_loss, self.transaction)
 
-    def _epochs(self, progress: bool | None) -> None:
+    def _epochs(self, progress: bool | None, log_seconds: float | None) -> None:
         settings, n_tokens = self.settings, self.plan.slices.text.n_tokens
         left = n_tokens * settings.epochs - self.position.total.tokens
-        with progress_bar(progress, "training", left) as advance:
+        self.ranks.log(
+            "training with workers={0}, vector_size={1.vector_size}, epochs={1.epochs}, "
+            "sg={1.sg:d}, hs={1.hs:d}, negative={1.negative}, window={1.window}, sample={1.sample}",
+            self.plan.slices.workers,
+            settings,
+        )
+        with progress_bar(progress, "training", left, "words", log_seconds) as advance:
             self._call_back("on_train_begin")
             while self.position.epoch < settings.epochs:
                 if not self.position.rounds:
@@ -218,6 +239,8 @@ class Trainer:
 
     def _epoch(self, advance: Callable[[int, str], None]) -> None:
         settings, position = self.settings, self.position
+        started, resumed = time.perf_counter(), position.in_epoch.tokens
+        epoch = f"epoch {position.epoch + 1}/{settings.epochs}"
 
         def report(totals: SliceTotals) -> None:
             self.guard.check_slice(totals)
@@ -225,7 +248,6 @@ class Trainer:
             self._note(running_loss=self.history.running_loss + totals.loss)
             for table in self.weights.tables().values():
                 table.norms = None  # Another thread may be searching the vectors.
-            epoch = f"epoch {position.epoch + 1}/{settings.epochs}"
             advance(totals.tokens, f"{epoch}, loss {position.in_epoch.mean_loss:.3f}")
 
         def rate(fraction: float) -> float:
@@ -242,6 +264,10 @@ class Trainer:
         self.guard.check_epoch(position.in_epoch)
         self._note(losses=[*self.history.losses, position.in_epoch.mean_loss])
         self.position = Position(position.epoch + 1, total=position.total)
+        loss = f", loss {position.in_epoch.mean_loss:.4f}"
+        self._log_speed(
+            epoch, position.in_epoch.tokens - resumed, time.perf_counter() - started, loss
+        )
 
     def _note(self, **changes: Any) -> None:
         self.history = self.history._replace(**changes)

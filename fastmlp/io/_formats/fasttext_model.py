@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fastmlp._util.display import log
 from fastmlp._util.memory import aligned_zeros, check_memory
 from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._files.text import File, PathLike, is_regular, read_chunks
@@ -190,7 +191,9 @@ def read_fasttext_model(
     if not begins_as_fasttext_model(source.head):
         raise ValueError(f"{source.name} is not a fastText model (.bin or .ftz)")
     with source.open() as file:
-        return _Parser(file, source.name, mmap).model(left_in_file)
+        model = _Parser(file, source.name, mmap).model(left_in_file)
+    log("loaded a fastText model from {}", source.name)
+    return model
 
 
 class _Parser:

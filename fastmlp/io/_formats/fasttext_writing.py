@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._util.display import log
 from fastmlp.io._files.replace import check_room, check_writable, writing
-from fastmlp.io._files.text import File
+from fastmlp.io._files.text import File, name_of
 from fastmlp.io._formats.array_file import as_bytes, row_blocks
 from fastmlp.io._formats.fasttext_model import (
     ARGUMENTS,
@@ -89,6 +90,7 @@ def write_fasttext_model(
     with writing(file) if isinstance(file, str | os.PathLike) else nullcontext(file) as out:
         for piece in pieces:
             out.write(piece)
+    log("saved a fastText model to {}", name_of(file))
 
 
 def _shapes(model: FastTextFile) -> tuple[tuple[int, int], tuple[int, int]]:

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from fastmlp._util.checks import check_choice
+from fastmlp._util.display import log
 from fastmlp._util.public import public
 from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._files.text import COMPRESSED_SUFFIXES, PathLike, read_chunks
@@ -133,7 +134,9 @@ class Saveable:
             if file.class_name in cls._also_opens:
                 cls = getattr(import_module("fastmlp"), file.class_name)
             _check_class(file, cls._saved_as)
-            return cls._from_plain(file.state(), file.tensors(mmap, cls._left_in_file))
+            loaded = cls._from_plain(file.state(), file.tensors(mmap, cls._left_in_file))
+        log("loaded {} from {}", cls._saved_as, path)
+        return loaded
 
 
 class Mappable(Saveable):
@@ -185,12 +188,14 @@ def write_model(
     arrays, description = _contents(class_name, state, tensors, version)
     with writing(path) as file:
         if Path(path).suffix not in COMPRESSED_SUFFIXES:
-            return write_tensors(file, arrays, description)
-        # The header is written last, and a compressed stream cannot go back to it.
-        with tempfile.TemporaryFile(dir=Path(path).resolve().parent) as plain:
-            write_tensors(plain, arrays, description)
-            plain.seek(0)
-            shutil.copyfileobj(plain, file)
+            write_tensors(file, arrays, description)
+        else:
+            # The header is written last, and a compressed stream cannot go back to it.
+            with tempfile.TemporaryFile(dir=Path(path).resolve().parent) as plain:
+                write_tensors(plain, arrays, description)
+                plain.seek(0)
+                shutil.copyfileobj(plain, file)
+    log("saved {} to {}", class_name, path)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastmlp._native.vector_rows import Rows
 from fastmlp._util.checks import warn
 from fastmlp._util.cores import count_workers
+from fastmlp._util.display import log
 from fastmlp._util.errors import CutShortError
 from fastmlp._util.threads import run_slices
 from fastmlp.io._files.text import (
@@ -118,7 +119,9 @@ def read_vectors(
         raise ValueError(f"{name} is {foreign}")
     else:
         _read_text(reader, to_utf8(itertools.chain([head], chunks), name, encoding, errors))
-    return reader.finish()
+    keys, vectors = reader.finish()
+    log("loaded {:,} vectors of size {} from {}", *vectors.shape, name)
+    return keys, vectors
 
 
 def _is_binary(body: bytes, dim: int) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp._util.display import log
 from fastmlp.io._files.paths import check_outputs
 from fastmlp.io._files.replace import writing
 from fastmlp.io._files.text import PathLike
@@ -45,6 +46,7 @@ def write_vectors(
         file = files.enter_context(writing(path))
         file.write(first_line)
         file.writelines(_rows(keys, vectors, binary))
+    log("saved {:,} vectors of size {} to {}", *vectors.shape, path)
 
 
 def check_keys(keys: Sequence[str], binary: bool) -> None:

@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import logging.handlers
 import os
 import signal
 import sys
@@ -69,6 +70,18 @@ def shares():
     assert Corpus("shard.txt", comm=comm).n_tokens == 6 * comm.size
     assert Corpus("copy.txt", comm=comm).n_tokens == 6
     assert Corpus("t.csv", comm=comm).most_common() == [("a", 50), ("b", 50)]
+
+
+def logging_once():
+    logger, handler = logging.getLogger("fastmlp"), logging.handlers.BufferingHandler(100)
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    Word2Vec("text.txt", comm=comm, **SMALL)
+    messages = "\n".join(record.getMessage() for record in handler.buffer)
+    assert bool(messages) == (comm.rank == 0)
+    if comm.rank == 0:
+        assert f"read {sum(map(len, LINES)):,} words, 100 distinct" in messages
+        assert f"epoch 3/3: {sum(map(len, LINES)):,} words" in messages
 
 
 def training():

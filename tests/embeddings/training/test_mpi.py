@@ -45,6 +45,7 @@ def mpiexec(text_file):
         ("shares", 2),
         ("shares", 3),
         ("training", 3),
+        ("logging_once", 2),
         ("rates", 2),
         ("merging", 3),
         ("interruptions", 2),
