@@ -3,7 +3,10 @@
 import argparse
 from typing import Any
 
-OUTPUT_HELP = ".bin for word2vec binary, .txt or .vec for word2vec text, .model for a model file"
+OUTPUT_HELP = (
+    ".bin for word2vec binary, .txt or .vec for word2vec text, .model for a model file, .parquet "
+    "for a table, .npy for NumPy, or .tsv for TensorBoard's projector"
+)
 _CONFIDENCE_FLAGS = {
     "min_confidence": "also report the scores with this minimum",
     "precision": "find the minimum at which this fraction of the kept predictions are right",
@@ -96,7 +99,7 @@ def add_format_argument(parser: argparse.ArgumentParser) -> None:
     """Add --format, for a file of vectors to write."""
     parser.add_argument(
         "--format",
-        choices=["binary", "text", "glove", "model", "fasttext"],
+        choices=["binary", "text", "glove", "model", "fasttext", "parquet", "npy", "projector"],
         help="for an output with another name; glove is text without the first line, and "
         "fasttext is fastText's .bin, for a model with subwords",
     )

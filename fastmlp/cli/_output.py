@@ -38,7 +38,8 @@ def report_stream(output: str) -> TextIO:
 
 def wrote_vectors(result: dict[str, Any]) -> str:
     """Return the line that says which vectors were written."""
-    return "Wrote {words:,} vectors of size {vector_size} to {output}".format_map(result)
+    line = "Wrote {words:,} vectors of size {vector_size} to {output}".format_map(result)
+    return f"{line}, and their keys to {result['keys_output']}" if "keys_output" in result else line
 
 
 def guarded_lines(result: dict[str, Any]) -> list[str]:

@@ -15,7 +15,7 @@ from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.io._files.paths import check_outputs, find_files
 from fastmlp.io._files.replace import check_room
-from fastmlp.io._formats.vector_writing import check_keys
+from fastmlp.io._formats.vectors.writing import check_keys
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._segmenter import Tokenize, plain_tokenize
 from fastmlp.text._sources import expand, is_saved
@@ -57,7 +57,8 @@ def embed(
         if ranks.rank == 0:
             target = VectorOutput(output, format)
             _check_checkpoint(checkpoint, inputs)
-            check_outputs([target.path, save_phrases, save_corpus, checkpoint], find_files(files))
+            outputs = [target.path, target.keys_path, save_phrases, save_corpus, checkpoint]
+            check_outputs(outputs, find_files(files))
         if ranks.size > 1 and (phrases or save_corpus):
             raise ValueError(
                 "run --phrases or --save-corpus without --mpi, and give that corpus here"

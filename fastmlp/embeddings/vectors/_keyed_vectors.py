@@ -22,8 +22,8 @@ from fastmlp.embeddings.vectors._spelling import UnknownKeyError
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.evaluation_files import EvaluationList
 from fastmlp.io._formats.model_file import Mappable, Tensors, check_known
-from fastmlp.io._formats.vector_files import read_counts, read_vectors
-from fastmlp.io._formats.vector_writing import write_vectors
+from fastmlp.io._formats.vectors.reading import read_counts, read_vectors
+from fastmlp.io._formats.vectors.writing import write_vectors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

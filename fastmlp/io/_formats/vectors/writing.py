@@ -15,7 +15,7 @@ from fastmlp.io._files.paths import check_outputs
 from fastmlp.io._files.replace import writing
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import row_blocks
-from fastmlp.io._formats.vector_files import (
+from fastmlp.io._formats.vectors.reading import (
     ENDS_IN_COORDINATE,
     ENDS_IN_NUMBER,
     FORMAT_BYTES,
@@ -63,17 +63,25 @@ def check_keys(keys: Sequence[str], binary: bool) -> None:
         )
 
 
-def _rows(keys: Sequence[str], vectors: NDArray[Any], binary: bool) -> Iterator[bytes]:
-    # Nine digits round-trip a float32.
-    short = b" ".join([b"%.9g"] * vectors.shape[1]) + b"\n"
-    # Trailing zeros tell the coordinates from a number that ends the key, as in "route 66".
-    padded = b" ".join([b"%.8e"] * vectors.shape[1]) + b"\n"
+def float32_blocks(
+    keys: Sequence[str | int], vectors: NDArray[Any]
+) -> Iterator[tuple[slice, NDArray[np.float32]]]:
+    """Yield blocks of the rows and their numbers in float32, which must be finite."""
     for block in row_blocks(vectors):
         with np.errstate(over="ignore"):
             rows = vectors[block].astype("<f4", copy=False)
         if not (finite := np.isfinite(rows).all(axis=1)).all():
             key = keys[block.start + int(finite.argmin())]
             raise ValueError(f"the vector for {key!r:.60} holds nan or infinity as float32")
+        yield block, rows
+
+
+def _rows(keys: Sequence[str], vectors: NDArray[Any], binary: bool) -> Iterator[bytes]:
+    # Nine digits round-trip a float32.
+    short = b" ".join([b"%.9g"] * vectors.shape[1]) + b"\n"
+    # Trailing zeros tell the coordinates from a number that ends the key, as in "route 66".
+    padded = b" ".join([b"%.8e"] * vectors.shape[1]) + b"\n"
+    for block, rows in float32_blocks(keys, vectors):
         for key, row in zip(keys[block], rows, strict=True):
             if binary:
                 yield key.encode() + b" " + row.tobytes()

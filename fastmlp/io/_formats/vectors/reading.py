@@ -45,6 +45,8 @@ FORMAT_BYTES = 4096
 _TAIL_BYTES = 1 << 16
 # Numbers with this many decimals or more were written by a program, and not typed.
 _LONG_DECIMALS = 4
+# A first column of numbers this many times larger than the others holds keys, such as masses.
+_MOST_SIZE_RATIO = 10
 # More threads than this would wait for the one that reads the file.
 _MAX_PARSERS = 4
 
@@ -115,6 +117,11 @@ def read_vectors(
         _read_binary(reader, itertools.chain([body], chunks), encoding, errors)
     elif begins_as_model(head):
         raise ValueError(f"{name} is a model file, which fastmlp.load opens by its path")
+    elif head.startswith(np.lib.format.MAGIC_PREFIX):
+        raise ValueError(
+            f"{name} is a NumPy array, which has no keys; open it with numpy.load, and pass it to "
+            "KeyedVectors.add_vectors"
+        )
     elif foreign := foreign_model(head):
         raise ValueError(f"{name} is {foreign}")
     else:
@@ -257,6 +264,25 @@ def _read_text(reader: _Reader, chunks: Iterator[bytes]) -> None:
         raise ValueError(
             f"{name}, {doubtful[0]}, as all do: rows have more than {reader.dim} numbers"
         )
+    if reader.promised is None and _are_coordinates(reader.keys, reader.vectors):
+        raise ValueError(
+            f"{name} is a matrix with no keys, like the file that TensorBoard's projector reads. "
+            "If its first column does hold keys, add a first line with the number of rows and "
+            "the vector size"
+        )
+
+
+def _are_coordinates(keys: list[str], vectors: NDArray[np.float32]) -> bool:
+    """Return whether the keys are fractions of about the same size as the numbers after them."""
+    if len(keys) < 2 or not all(_NUMBER.fullmatch(key.encode()) for key in keys):
+        return False
+    if not any(len(key.partition(".")[2]) >= _LONG_DECIMALS for key in keys):
+        return False
+    try:
+        largest = max(abs(float(key)) for key in keys)
+    except ValueError:
+        return False
+    return bool(largest <= _MOST_SIZE_RATIO * np.abs(vectors[: len(keys)]).max())
 
 
 def _fault(line: bytes, dim: int) -> str:

@@ -1,0 +1,1 @@
+"""The files that hold only keys and their vectors."""
