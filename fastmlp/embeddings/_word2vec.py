@@ -14,6 +14,7 @@ import numpy as np
 from fastmlp._old_names import word2vec_state
 from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real, refuse, warn
 from fastmlp._util.errors import NoWordsError
+from fastmlp._util.gradient_case import GradientCase
 from fastmlp._util.signals import HeldSignals, exclusively
 from fastmlp.embeddings._gensim3 import (
     MODEL,
@@ -21,6 +22,7 @@ from fastmlp.embeddings._gensim3 import (
     refuse_arguments,
     refuse_gensims_pickle,
 )
+from fastmlp.embeddings.training import _gradient_case
 from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbacks
 from fastmlp.embeddings.training._checkpoint import Checkpoints, ModelState
 from fastmlp.embeddings.training._corpus_reader import CorpusReader, Readings
@@ -714,6 +716,23 @@ class Word2Vec(Mappable):
         if not total.examples:
             raise ValueError("after subsampling, no sentence holds two words of the vocabulary")
         return total.mean_loss
+
+    def __fastmlp_gradient_case__(self, seed: int, sentences: CorpusSource) -> GradientCase:
+        """Return a batch and the compiled step on it, for `check_gradients`."""
+        draft: Word2Vec = object.__new__(type(self))
+        vars(draft).update(vars(self), comm=None, progress=False, _readings=Readings())
+        return draft._case_on(_gradient_case.first_sentences(sentences), seed)
+
+    def _case_on(self, source: CorpusSource, seed: int) -> GradientCase:
+        """Do that in a copy of a model, which builds a vocabulary for itself if it has none."""
+        if len(self.wv):
+            corpus = self._reader(self._settings()).known_words(source, None, "evaluate")
+        else:
+            # Only the start of the corpus is read, where few words might reach min_count.
+            self.min_count, self.max_final_vocab = 1, _gradient_case.MOST_WORDS
+            self._weights = self._weights_class.empty(settings := self._settings())
+            self.build_vocab(corpus := self._reader(settings).to_build(source, None, True))
+        return _gradient_case.gradient_case(self._weights, self._settings(), corpus.encoded, seed)
 
     # Files and pickles
 

@@ -18,6 +18,7 @@ from fastmlp._native.network import Examples
 from fastmlp._util.checks import check_flag, check_integer, check_real, warn
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.csr import as_buffer
+from fastmlp._util.gradient_case import GradientCase
 from fastmlp._util.signals import exclusively
 from fastmlp.data import _matrices as _inputs
 from fastmlp.data._labels import encode_labels
@@ -29,7 +30,7 @@ from fastmlp.estimators._fit_data import (
     read_weighted_rows,
 )
 from fastmlp.estimators._fitting import Fit, FitSettings
-from fastmlp.estimators._gradient_case import Case, gradient_case
+from fastmlp.estimators._gradient_case import estimator_case
 from fastmlp.estimators._outputs import ClassOutputs
 from fastmlp.estimators._publishing import Estimator
 from fastmlp.io._formats.estimator_file import fields_from_plain
@@ -337,8 +338,10 @@ class NetworkEstimator(Estimator):
             )
         return self
 
-    def __fastmlp_gradient_case__(self, X: Any, y: Any, sample_weight: Any, seed: int) -> Case:
-        """Return one training step as plain data, for `check_gradients` to compare with."""
+    def __fastmlp_gradient_case__(
+        self, seed: int, X: Any, y: Any, sample_weight: Any = None
+    ) -> GradientCase:
+        """Return a batch and the compiled step on it, for `check_gradients`."""
         self._plan()
         draft: Self = self._draft(resume=self.__sklearn_is_fitted__())
         design, (data,) = draft._read((X, y, sample_weight), NO_DATA, None)
@@ -346,4 +349,4 @@ class NetworkEstimator(Estimator):
             columns, rng = design.shapes()["weights0"][0], np.random.default_rng(seed)
             draft._set_network(Network(design, self._initial(design, columns, rng)))
         names = {name: public for name, (public, _) in draft._named_arrays().items()}
-        return gradient_case(draft._network(design), data.examples, names, seed)
+        return estimator_case(draft._network(design), data.examples, names, seed)

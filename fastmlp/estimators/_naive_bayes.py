@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -162,6 +162,9 @@ class _NaiveBayes(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> tuple[LabelEncoder, Float64s]:
         return next(self._scored(X, np.inf))
+
+    def __fastmlp_gradient_case__(self, seed: int, *data: Any, **options: Any) -> NoReturn:
+        raise ValueError("Naive Bayes is fitted by counting, so it has no gradient to check")
 
     def _check_loaded(self) -> None:
         shape = (len(self.classes_), self.n_features_in_)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastmlp._old_names import binding_state
 from fastmlp._util.checks import check_flag, check_integer, check_real, refuse
 from fastmlp._util.cores import count_jobs, count_workers
+from fastmlp._util.gradient_case import GradientCase
 from fastmlp.data._inputs import read_texts
 from fastmlp.evaluation._fasttext_scores import curves, measure
 from fastmlp.evaluation._meter import Meter, Scores
@@ -467,6 +468,13 @@ class _FastText:
             workers=count_workers(thread or getattr(self, "thread", None), "thread"),
         )
         self._model = model.with_file(file)
+
+    def __fastmlp_gradient_case__(self, seed: int, input: Any) -> GradientCase:
+        """Return a batch and the compiled step on it, for `check_gradients`."""
+        # Only a program that checks gradients pays for importing the trainer.
+        from fastmlp.workflows._fasttext.gradient_case import gradient_case
+
+        return gradient_case(self._model, input, getattr(self, "lr", _LR_OF_A_LOADED_MODEL), seed)
 
     def save_model(self, path: PathLike) -> None:
         """Write a .bin or .ftz file that fastText opens. If the call fails, an old file stays.

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmlp._native.tokens import number_tokens
+from fastmlp._util.gradient_case import GradientCase
 from fastmlp._util.signals import exclusively
 from fastmlp.data._inputs import as_rows, read_sentences, read_texts
 from fastmlp.data._labelled import TaggedSentences
@@ -26,6 +27,7 @@ from fastmlp.io._annotations.tokenizer import Tokenizer
 from fastmlp.models._model import TaskModel, decoder_attribute
 from fastmlp.network._labels import Array
 from fastmlp.training.tagger._calibration import Tagged
+from fastmlp.training.tagger._gradient_case import tagger_case
 from fastmlp.training.tagger._training import TaggerSettings, epochs_kept, fit_tagger
 
 
@@ -192,6 +194,14 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             )
             self._keep(predictor, history, n_iter_=epochs_kept(history), validation_scores_=scores)
         return self
+
+    def __fastmlp_gradient_case__(
+        self, seed: int, sentences: Any, tags: Any = None
+    ) -> GradientCase:
+        """Return a batch and the compiled step on it, for `check_gradients`."""
+        fitted = self._predictor
+        data = _read_tagged(sentences, tags, fitted.tokenizer() if fitted else None)
+        return tagger_case(self._settings(TaggerSettings), fitted, data, seed)
 
     def fit_split(
         self,

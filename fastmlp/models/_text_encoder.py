@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from fastmlp._util.checks import check_flag, warn
 from fastmlp._util.cores import count_jobs
+from fastmlp._util.gradient_case import GradientCase
 from fastmlp._util.signals import exclusively
 from fastmlp.data._inputs import read_texts
 from fastmlp.io._formats.model_file import Tensors
@@ -20,7 +21,7 @@ from fastmlp.pretrained._mean_vectors import Encoding
 from fastmlp.pretrained._opening import open_embeddings
 from fastmlp.pretrained._teacher import open_teacher
 from fastmlp.training._text_settings import TextSettings
-from fastmlp.training.unlabelled._imitation import Imitation, imitate
+from fastmlp.training.unlabelled._imitation import Imitation, imitate, imitation_case
 
 # The attributes that may hold what encodes, and their classes. An encoder has at most one.
 _ENCODINGS: dict[str, Any] = {"_encoding": Encoding, "_imitation": Imitation}
@@ -214,6 +215,16 @@ class TextEncoder(TransformerMixin, TextEstimator):  # type: ignore[misc]
         ndarray of str
         """
         return np.array([f"textencoder{n}" for n in range(self.vector_size)], object)
+
+    def __fastmlp_gradient_case__(self, seed: int, texts: Any) -> GradientCase:
+        """Return a batch and the compiled step on it, for `check_gradients`."""
+        fitted: Imitation | None = vars(self).get("_imitation")
+        if fitted is None and self.teacher is None:
+            raise ValueError(
+                "a TextEncoder without a teacher only averages vectors, so it has no gradient to "
+                "check"
+            )
+        return imitation_case(fitted, read_texts(texts), self.embeddings, seed)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -9,6 +9,7 @@ import numpy as np
 from fastmlp._util.checks import check_flag, check_real
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.frames import is_frame
+from fastmlp._util.gradient_case import GradientCase
 from fastmlp._util.signals import exclusively
 from fastmlp.data import _files
 from fastmlp.data._dataset import Dataset, TextRows
@@ -34,6 +35,7 @@ from fastmlp.network._labels import Array
 from fastmlp.network._settings import draw_seed
 from fastmlp.pretrained._teacher import open_teacher
 from fastmlp.training._compression import compressed
+from fastmlp.training._gradient_case import refuse_compressed, text_case
 from fastmlp.training._text_fit import TextFit
 from fastmlp.training._text_settings import TextSettings
 from fastmlp.training.continuing._continuation import Continuation
@@ -349,6 +351,17 @@ class TextModel(TaskModel[Fitted], TextSettings):
             If the model has no such layer.
         """
         return np.asarray(self.predictor_.hidden_activations(texts, layer))
+
+    def __fastmlp_gradient_case__(
+        self, seed: int, texts: Any, y: Any, sample_weight: Any = None
+    ) -> GradientCase:
+        """Return a batch and the compiled step on it, for `check_gradients`."""
+        model: Self = self._snapshot()
+        fitted, rng = model._predictor, np.random.default_rng(seed)
+        refuse_compressed(fitted, can_continue="_progress" in vars(model))
+        data, answers = model._read(texts, y, sample_weight, rng, fitted and fitted.decoder)
+        targets = answers.targets(fitted.decoder if fitted else answers.decoder())
+        return text_case(model._settings(TextSettings), fitted, data, targets, seed)
 
     def compress(self, max_mb: float) -> Self:
         """Shrink the model in place, so that its saved file takes at most `max_mb` megabytes.

@@ -46,14 +46,17 @@ def loss_bound(head: str, labels: LabelRows) -> float:
     return outputs_scored("tree" if head == "softmax" else head, labels)
 
 
+def group_size(head: str, n_labels: int) -> int:
+    """Return how many examples share a step."""
+    return GROUP if head in ("softmax", "sigmoid") and n_labels >= _LABELS_FOR_GROUPS else 1
+
+
 def bag_runner(network: Network, workers: int) -> BagRunner:
     """Return the runner for one of so many threads."""
     design, (n_labels, stride) = network.design, network.parameters["outputs"].shape
-    copied, group = range(n_labels), 1
+    copied, group = range(n_labels), group_size(design.head, n_labels)
     if design.head in ("tree", "negatives"):
         count = _COPIED_FLOATS // stride + 1
         copied = copied[-count:] if design.head == "tree" else copied[:count]
-    elif n_labels >= _LABELS_FOR_GROUPS:
-        group = GROUP
     copied, drift = copied if workers > 1 else range(0), _UNMERGED_DRIFT / max(workers - 1, 1)
     return BagRunner(design, network.parameters, group, copied, drift, _LEAST_ERROR)

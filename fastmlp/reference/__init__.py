@@ -14,8 +14,31 @@ Examples
 """
 
 from fastmlp.reference._checking import check_gradients
-from fastmlp.reference._gates import Dropout, Logistic, Normalize, ReLU, Reshape, Sum, Tanh
-from fastmlp.reference._graph import Add, Gate, MatMul, Multiply, Node
+from fastmlp.reference._gates import (
+    Concatenate,
+    Dropout,
+    Exp,
+    Log,
+    Logistic,
+    LogSoftmax,
+    Normalize,
+    ReLU,
+    Softmax,
+    Tanh,
+)
+from fastmlp.reference._graph import (
+    Add,
+    Divide,
+    Gate,
+    Lookup,
+    MatMul,
+    Multiply,
+    Node,
+    Power,
+    Reshape,
+    Sum,
+    Transpose,
+)
 from fastmlp.reference._losses import (
     PoissonDeviance,
     SigmoidCrossEntropy,
@@ -25,21 +48,30 @@ from fastmlp.reference._losses import (
 
 __all__ = [
     "Add",
+    "Concatenate",
+    "Divide",
     "Dropout",
+    "Exp",
     "Gate",
+    "Log",
+    "LogSoftmax",
     "Logistic",
+    "Lookup",
     "MatMul",
     "Multiply",
     "Node",
     "Normalize",
     "PoissonDeviance",
+    "Power",
     "ReLU",
     "Reshape",
     "SigmoidCrossEntropy",
+    "Softmax",
     "SoftmaxCrossEntropy",
     "SquaredError",
     "Sum",
     "Tanh",
+    "Transpose",
     "check_gradients",
 ]
 

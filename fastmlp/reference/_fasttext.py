@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmlp.reference._gates import Softmax
+
 END = b"</s>"
 # fastText adds this to each probability before it takes the logarithm, and never takes it off.
 SMOOTHING = 1e-5
@@ -100,7 +102,6 @@ def probabilities(
     if loss == "hs":
         return _tree_probabilities(scores, counts)
     if loss == "softmax":
-        powers = np.exp(scores - scores.max())
-        return np.asarray(powers / powers.sum() + SMOOTHING)
+        return Softmax().forward(scores) + SMOOTHING
     stepped = 1 / (1 + np.exp(-np.floor(32 * scores) / 32))
     return np.asarray(np.where(np.abs(scores) > 8, scores > 0, stepped) + SMOOTHING)

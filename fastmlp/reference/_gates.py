@@ -5,36 +5,92 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmlp.reference._graph import Float64Array, Gate
+from fastmlp.reference._graph import Float64Array, Gate, Node
 
-
-class Sum(Gate):
-    """The sum of all elements."""
-
-    def forward(self, x: Float64Array) -> Float64Array:
-        return np.asarray(x.sum())
-
-    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
-        return np.full_like(x, gradient)
+# Pickles of earlier releases look for these two here.
+from fastmlp.reference._graph import Reshape as Reshape
+from fastmlp.reference._graph import Sum as Sum
 
 
 @dataclass
-class Reshape(Gate):
-    """The same elements in another shape.
+class Concatenate(Gate):
+    """Any number of inputs, joined along one axis.
 
     Parameters
     ----------
-    shape : tuple of int
-        As NumPy takes it.
+    axis : int, default=0
+        As in `numpy.concatenate`. 1 puts matrices side by side.
     """
 
-    shape: tuple[int, ...]
+    axis: int = 0
+
+    def forward(self, *parts: Float64Array) -> Float64Array:
+        return np.concatenate(parts, self.axis)
+
+    def backward(self, gradient: Float64Array, *parts: Float64Array) -> list[Float64Array]:
+        ends = np.cumsum([part.shape[self.axis] for part in parts])
+        return np.split(gradient, ends[:-1], self.axis)
+
+
+class Exp(Gate):
+    """The exponential function."""
 
     def forward(self, x: Float64Array) -> Float64Array:
-        return x.reshape(self.shape)
+        return np.exp(x)
 
     def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
-        return gradient.reshape(x.shape)
+        return np.asarray(gradient * np.exp(x))
+
+
+class Log(Gate):
+    """The natural logarithm. For that of a softmax, use `LogSoftmax`, which cannot underflow."""
+
+    def forward(self, x: Float64Array) -> Float64Array:
+        return np.log(x)
+
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
+        return gradient / x
+
+
+@dataclass
+class LogSoftmax(Gate):
+    """The logarithm of `Softmax`, which stays finite however small a probability is.
+
+    Parameters
+    ----------
+    axis : int, default=-1
+        The axis of the classes.
+    """
+
+    axis: int = -1
+
+    def forward(self, scores: Float64Array) -> Float64Array:
+        # Subtracting the largest score changes no probability, and exp then cannot overflow.
+        shifted = scores - scores.max(self.axis, keepdims=True)
+        return np.asarray(shifted - np.log(np.exp(shifted).sum(self.axis, keepdims=True)))
+
+    def backward(self, gradient: Float64Array, scores: Float64Array) -> Float64Array:
+        probabilities = np.exp(self.forward(scores))
+        return np.asarray(gradient - probabilities * gradient.sum(self.axis, keepdims=True))
+
+
+@dataclass
+class Softmax(Gate):
+    """Turns scores of any size into probabilities: ``exp(scores) / sum(exp(scores))``.
+
+    Parameters
+    ----------
+    axis : int, default=-1
+        The axis of the classes.
+    """
+
+    axis: int = -1
+
+    def forward(self, scores: Float64Array) -> Float64Array:
+        return np.exp(LogSoftmax(self.axis).forward(scores))
+
+    def backward(self, gradient: Float64Array, scores: Float64Array) -> Float64Array:
+        return LogSoftmax(self.axis).backward(gradient * self.forward(scores), scores)
 
 
 class Logistic(Gate):
@@ -126,3 +182,12 @@ class Normalize(Gate):
         # Moving all of x together, or stretching it, changes nothing: those parts are taken out.
         y = self.forward(x)
         return (gradient - self._mean(gradient) - y * self._mean(gradient * y)) / self._deviation(x)
+
+
+def scaled_gradient(node: Node, start: Float64Array, factor: ArrayLike) -> Node:
+    """Return a node that equals `node` while that has the value `start`, but has a scaled gradient.
+
+    Some kernels step by a multiple of the gradient. Written in this way, such a step is the true
+    gradient of a function, which finite differences can check.
+    """
+    return (node + -start) * factor + start

@@ -1,12 +1,14 @@
-"""The graph: values, the gates that make them, and the chain rule."""
+"""The graph: values, the chain rule, and the gates that the operators on nodes apply."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Float64Array = NDArray[np.float64]
+Axes = int | tuple[int, ...] | None
 
 
 class Gate:
@@ -44,7 +46,10 @@ class Gate:
 
 
 class Node:
-    """A value in a graph. ``+``, ``-``, ``*`` and ``@`` apply the matching gates.
+    """A value in a graph.
+
+    ``+``, ``-``, ``*``, ``/``, ``**``, ``@`` and indexing work as on a NumPy array, and apply the
+    matching gates. The other operand may be a node, an array or a number, on either side.
 
     Parameters
     ----------
@@ -63,7 +68,7 @@ class Node:
 
     def __init__(self, value: ArrayLike) -> None:
         self.value: Float64Array = np.array(value, np.float64)
-        self.gradient: Float64Array = np.zeros_like(self.value)
+        self.gradient: Float64Array = np.zeros(self.value.shape)
         self._gate: Gate | None = None
         self._inputs: Sequence[Node] = ()
 
@@ -113,20 +118,62 @@ class Node:
     def __repr__(self) -> str:
         return f"Node({self.value})"
 
-    def __add__(self, other: "Node | ArrayLike") -> "Node":
-        return Add()(self, other)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the value."""
+        return self.value.shape
 
-    def __mul__(self, other: "Node | ArrayLike") -> "Node":
-        return Multiply()(self, other)
+    @property
+    def T(self) -> "Node":
+        """The node with its axes reversed."""
+        return Transpose()(self)
+
+    def transpose(self, *axes: Any) -> "Node":
+        """Apply `Transpose`. The axes are given one by one, or as a tuple."""
+        return Transpose(tuple(np.ravel(axes).tolist()) or None)(self)
+
+    def reshape(self, *shape: Any) -> "Node":
+        """Apply `Reshape`. The lengths are given one by one, or as a tuple."""
+        return Reshape(tuple(np.ravel(shape).tolist()))(self)
+
+    def sum(self, axis: Axes = None, keepdims: bool = False) -> "Node":
+        """Apply `Sum`."""
+        return Sum(axis, keepdims)(self)
+
+    def mean(self, axis: Axes = None, keepdims: bool = False) -> "Node":
+        """Apply `Sum`, and divide by the number of elements in each sum."""
+        lengths = self.shape if axis is None else np.take(self.shape, axis)
+        return self.sum(axis, keepdims) / np.prod(lengths)
+
+    def __getitem__(self, index: Any) -> "Node":
+        return Lookup(index)(self)
 
     def __neg__(self) -> "Node":
         return self * -1
+
+    def __add__(self, other: "Node | ArrayLike") -> "Node":
+        return Add()(self, other)
 
     def __sub__(self, other: "Node | ArrayLike") -> "Node":
         return self + Multiply()(other, -1)
 
     def __rsub__(self, other: ArrayLike) -> "Node":
         return -self + other
+
+    def __mul__(self, other: "Node | ArrayLike") -> "Node":
+        return Multiply()(self, other)
+
+    def __truediv__(self, other: "Node | ArrayLike") -> "Node":
+        return Divide()(self, other)
+
+    def __rtruediv__(self, other: ArrayLike) -> "Node":
+        return Divide()(other, self)
+
+    def __pow__(self, other: "Node | ArrayLike") -> "Node":
+        return Power()(self, other)
+
+    def __rpow__(self, other: ArrayLike) -> "Node":
+        return Power()(other, self)
 
     def __matmul__(self, other: "Node | ArrayLike") -> "Node":
         return MatMul()(self, other)
@@ -135,6 +182,9 @@ class Node:
         return MatMul()(other, self)
 
     __radd__, __rmul__ = __add__, __mul__
+
+
+Nodes = Mapping[str, Node]
 
 
 class _Output(Node):
@@ -176,8 +226,40 @@ class Multiply(Gate):
         return _unbroadcast(gradient * b, a), _unbroadcast(gradient * a, b)
 
 
+class Divide(Gate):
+    """``a / b``, with broadcasting."""
+
+    def forward(self, a: Float64Array, b: Float64Array) -> Float64Array:
+        return a / b
+
+    def backward(
+        self, gradient: Float64Array, a: Float64Array, b: Float64Array
+    ) -> tuple[Float64Array, Float64Array]:
+        # Dividing twice avoids the square of b, which could overflow or underflow.
+        return _unbroadcast(gradient / b, a), _unbroadcast(-gradient * (a / b) / b, b)
+
+
+class Power(Gate):
+    """``base ** exponent``, with broadcasting.
+
+    Where the base is negative, the exponent has no gradient, and gets NaN.
+    """
+
+    def forward(self, base: Float64Array, exponent: Float64Array) -> Float64Array:
+        return base**exponent
+
+    def backward(
+        self, gradient: Float64Array, base: Float64Array, exponent: Float64Array
+    ) -> tuple[Float64Array, Float64Array]:
+        # One of the two is usually a constant, whose gradient must not cause a warning.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            of_base = gradient * np.where(exponent == 0, 0, exponent * base ** (exponent - 1))
+            of_exponent = gradient * np.where(base == 0, 0, base**exponent * np.log(base))
+            return _unbroadcast(of_base, base), _unbroadcast(of_exponent, exponent)
+
+
 class MatMul(Gate):
-    """``a @ b``, for matrices and vectors."""
+    """``a @ b``, for vectors, matrices and stacks of matrices."""
 
     def forward(self, a: Float64Array, b: Float64Array) -> Float64Array:
         return a @ b
@@ -185,6 +267,106 @@ class MatMul(Gate):
     def backward(
         self, gradient: Float64Array, a: Float64Array, b: Float64Array
     ) -> tuple[Float64Array, Float64Array]:
-        left, right = a.reshape(-1, len(b)), b.reshape(len(b), -1)
-        gradient = gradient.reshape(len(left), -1)
-        return (gradient @ right.T).reshape(a.shape), (left.T @ gradient).reshape(b.shape)
+        # A vector counts as a column on the right, and as a row on the left.
+        left, right = a, b
+        if b.ndim == 1:
+            right, gradient = b[:, None], gradient[..., None]
+        if a.ndim == 1:
+            left, gradient = a[None], gradient[..., None, :]
+        of_left = _unbroadcast(gradient @ right.swapaxes(-1, -2), left)
+        of_right = _unbroadcast(left.swapaxes(-1, -2) @ gradient, right)
+        return of_left.reshape(a.shape), of_right.reshape(b.shape)
+
+
+@dataclass(eq=False)
+class Sum(Gate):
+    """The sum of all elements, or along some axes.
+
+    Parameters
+    ----------
+    axis : int or tuple of int, optional
+        The axes to sum over. By default, all of them.
+    keepdims : bool, default=False
+        Whether those axes remain, with a length of 1.
+    """
+
+    axis: Axes = None
+    keepdims: bool = False
+
+    def forward(self, x: Float64Array) -> Float64Array:
+        return np.asarray(np.sum(x, self.axis, keepdims=self.keepdims))
+
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
+        if self.axis is not None and not self.keepdims:
+            gradient = np.expand_dims(gradient, self.axis)
+        return np.full_like(x, gradient)
+
+
+@dataclass
+class Reshape(Gate):
+    """The same elements in another shape.
+
+    Parameters
+    ----------
+    shape : tuple of int
+        As NumPy takes it.
+    """
+
+    shape: tuple[int, ...]
+
+    def forward(self, x: Float64Array) -> Float64Array:
+        return x.reshape(self.shape)
+
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
+        return gradient.reshape(x.shape)
+
+
+@dataclass
+class Transpose(Gate):
+    """The same elements, with the axes in another order.
+
+    Parameters
+    ----------
+    axes : tuple of int, optional
+        The new order. By default, the axes are reversed.
+    """
+
+    axes: tuple[int, ...] | None = None
+
+    def forward(self, x: Float64Array) -> Float64Array:
+        return x.transpose(self.axes)
+
+    def backward(self, gradient: Float64Array, x: Float64Array) -> Float64Array:
+        if self.axes is None:
+            return gradient.T
+        return gradient.transpose(np.argsort(np.mod(self.axes, x.ndim)))
+
+
+@dataclass
+class Lookup(Gate):
+    """``table[index]``, such as the embeddings of some words.
+
+    A row that is looked up several times gets the sum of their gradients.
+
+    Parameters
+    ----------
+    index : array-like of int, or any other NumPy index
+        The rows to take.
+
+    Examples
+    --------
+    >>> table = Node([[1, 2], [3, 4], [5, 6]])
+    >>> Lookup([2, 0, 2])(table).backward()
+    >>> table.gradient.tolist()
+    [[1.0, 1.0], [0.0, 0.0], [2.0, 2.0]]
+    """
+
+    index: Any
+
+    def forward(self, table: Float64Array) -> Float64Array:
+        return np.asarray(table[self.index])
+
+    def backward(self, gradient: Float64Array, table: Float64Array) -> Float64Array:
+        of_table = np.zeros(table.shape)
+        np.add.at(of_table, self.index, gradient)
+        return of_table

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmlp.reference._gates import Logistic
+from fastmlp.reference._gates import Logistic, LogSoftmax, Softmax
 from fastmlp.reference._graph import Float64Array, Gate
 
 
@@ -23,19 +23,16 @@ class SoftmaxCrossEntropy(Gate):
 
     labels: ArrayLike
 
-    def _log_probabilities(self, scores: Float64Array) -> Float64Array:
-        return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
-
     def _chosen(self, scores: Float64Array) -> Float64Array:
         if np.shape(self.labels) == scores.shape and np.asarray(self.labels).dtype.kind == "f":
             return np.asarray(self.labels, float)
         return np.asarray(np.arange(scores.shape[1]) == np.reshape(self.labels, (-1, 1)), float)
 
     def forward(self, scores: Float64Array) -> Float64Array:
-        return np.asarray(-(self._chosen(scores) * self._log_probabilities(scores)).sum(axis=1))
+        return np.asarray(-(self._chosen(scores) * LogSoftmax().forward(scores)).sum(axis=1))
 
     def backward(self, gradient: Float64Array, scores: Float64Array) -> Float64Array:
-        return gradient[:, None] * (np.exp(self._log_probabilities(scores)) - self._chosen(scores))
+        return gradient[:, None] * (Softmax().forward(scores) - self._chosen(scores))
 
 
 @dataclass

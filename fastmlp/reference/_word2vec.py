@@ -1,112 +1,86 @@
-"""Skip-gram and CBOW, and their three losses.
+"""Skip-gram and CBOW with their three losses, built from gates. FastText and Doc2Vec use them too.
 
-A loss scores a hidden vector against output vectors, and returns its value and its gradients by
-the hidden vector and by the whole output matrix. Skip-gram and CBOW make the hidden vectors, and
-return the value and the gradients by the whole input and output matrices.
-
-Doc2Vec needs little more: a tag is one more input row in the context.
+A `step` is plain data, which fastmlp/embeddings/training/_gradient_case.py describes. Its
+`parameters` are "inputs", any of "outputs" and "nodes", and any of "subwords" and "documents".
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from fastmlp.reference._graph import Float64Array
+from fastmlp.reference._gates import Concatenate, scaled_gradient
+from fastmlp.reference._graph import Float64Array, Node, Nodes
+from fastmlp.reference._losses import SigmoidCrossEntropy, SoftmaxCrossEntropy
 
-Gradients = tuple[
-    float, Float64Array, Float64Array
-]  # the loss, then its gradients for inputs and outputs
-Loss = Callable[[Float64Array, Float64Array], Gradients]
-
-
-def yes_or_no(
-    hidden: Float64Array, outputs: Float64Array, answers: Iterable[tuple[int, int]]
-) -> Gradients:
-    """Sum the logistic loss over (row, answer), where sigmoid(score) is the chance of a 1.
-
-    This is hierarchical softmax, given the nodes above the centre word and their turns.
-    """
-    loss, d_hidden, d_outputs = 0.0, np.zeros_like(hidden), np.zeros_like(outputs)
-    for row, answer in answers:
-        score = hidden @ outputs[row]
-        loss += np.logaddexp(0, -score if answer else score)
-        d_score = np.exp(-np.logaddexp(0, -score)) - answer
-        d_hidden += d_score * outputs[row]
-        d_outputs[row] += d_score * hidden
-    return float(loss), d_hidden, d_outputs
+# The sign of the exponents in CBOW's step sizes. csrc/kernels/word2vec.h has the table.
+_SIGNS = {"skip_gram": 0, "cbow_mean": 1, "cbow_sum": -1, "concatenated": 0}
 
 
-def negative_sampling(
-    hidden: Float64Array, outputs: Float64Array, centre: int, negatives: Sequence[int]
-) -> Gradients:
-    """Ask for a high score from the centre word, and a low one from each noise word."""
-    answers = [(centre, 1)] + [(word, 0) for word in negatives if word != centre]
-    return yes_or_no(hidden, outputs, answers)
+def _rows(nodes: Nodes, step: Any, name: str, rows: Any, factor: Any) -> Node:
+    """Look rows up. They step by `factor` times their gradient, or by less if they are frozen."""
+    if name in step.update_scales:
+        factor = factor * step.update_scales[name][rows, None]
+    return scaled_gradient(nodes[name][rows], step.parameters[name][rows], factor)
 
 
-def full_softmax(hidden: Float64Array, outputs: Float64Array, centre: int) -> Gradients:
-    """Return -log of the centre word's probability among all words."""
-    scores = outputs @ hidden
-    log_chances = scores - np.logaddexp.reduce(scores)
-    d_scores = np.exp(log_chances)
-    d_scores[centre] -= 1
-    return float(-log_chances[centre]), d_scores @ outputs, np.outer(d_scores, hidden)
+def _word_vectors(nodes: Nodes, step: Any, words: list[int], factor: float) -> Node:
+    if "subwords" not in nodes:
+        return _rows(nodes, step, "inputs", words, factor)
+    # A word's vector is the mean of its own row and its subwords' rows. As in fastText, each of
+    # those takes the vector's whole step, which is its gradient times their number.
+    uses = np.zeros((len(words), nodes["subwords"].shape[0]))
+    for row, word in zip(uses, words, strict=True):
+        np.add.at(row, step.subwords[word], 1)
+    n_parts = 1 + uses.sum(axis=1, keepdims=True)
+    now, start = (
+        (matrices["inputs"][words] + uses @ matrices["subwords"]) / n_parts
+        for matrices in (nodes, step.parameters)
+    )
+    return scaled_gradient(now, start, factor * n_parts)
 
 
-def skip_gram(
-    inputs: Float64Array, outputs: Float64Array, context: Sequence[int], loss: Loss
-) -> Gradients:
-    """Let each context word's input vector predict the centre word."""
-    total, d_inputs, d_outputs = 0.0, np.zeros_like(inputs), np.zeros_like(outputs)
-    for word in context:
-        pair_loss, d_hidden, d_pair = loss(inputs[word], outputs)
-        total += pair_loss
-        d_inputs[word] += d_hidden
-        d_outputs += d_pair
-    return total, d_inputs, d_outputs
+def _hidden(nodes: Nodes, step: Any, window: Any, factor: float) -> Node:
+    """Return a row for each prediction of the centre word. Tags are more rows in the context."""
+    before, after = list(window.before), list(window.after)
+    if step.objective == "concatenated":
+        before = [step.padding] * (step.radius - len(before)) + before
+        after = after + [step.padding] * (step.radius - len(after))
+    context = _word_vectors(nodes, step, before + after, factor)
+    if window.tags:
+        context = Concatenate()(_rows(nodes, step, "documents", window.tags, factor), context)
+    if step.objective == "skip_gram":
+        return context
+    if step.objective == "concatenated":
+        return context.reshape(1, -1)
+    pooled = context.mean if step.objective == "cbow_mean" else context.sum
+    return pooled(axis=0, keepdims=True)
 
 
-def cbow(
-    inputs: Float64Array,
-    outputs: Float64Array,
-    context: Sequence[int],
-    loss: Loss,
-    mean: bool = True,
-) -> Gradients:
-    """Let the mean, or the sum, of the context's input vectors predict the centre word."""
-    scale = 1 / len(context) if mean else 1.0
-    total, d_hidden, d_outputs = loss(scale * inputs[list(context)].sum(axis=0), outputs)
-    d_inputs = np.zeros_like(inputs)
-    for word in context:
-        d_inputs[word] += scale * d_hidden
-    return total, d_inputs, d_outputs
+def _window_loss(nodes: Nodes, step: Any, window: Any) -> Node:
+    n_inputs = len(window.tags) + len(window.before) + len(window.after)
+    size = float(n_inputs) ** _SIGNS[step.objective]
+    hidden, loss = _hidden(nodes, step, window, size ** (1 - step.power)), Node(0)
+
+    def scores(name: str, rows: Any) -> Node:
+        return hidden @ _rows(nodes, step, name, rows, size**step.power).T
+
+    if step.softmax:
+        loss += SoftmaxCrossEntropy([window.centre])(scores("outputs", slice(None))).sum()
+    if len(window.negatives):
+        # The centre word should score high, and each noise word low.
+        rows = [window.centre, *(word for word in window.negatives if word != window.centre)]
+        loss += SigmoidCrossEntropy(np.equal(rows, window.centre))(scores("outputs", rows)).sum()
+    if window.path:
+        # Hierarchical softmax predicts the turn at each node above the centre word.
+        rows, turns = map(list, zip(*window.path, strict=True))
+        loss += SigmoidCrossEntropy(turns)(scores("nodes", rows)).sum()
+    return loss
 
 
-def concatenated(
-    inputs: Float64Array, outputs: Float64Array, context: Sequence[int], loss: Loss
-) -> Gradients:
-    """Let the context's input vectors, laid end to end, predict the centre word."""
-    total, d_hidden, d_outputs = loss(inputs[list(context)].ravel(), outputs)
-    d_inputs = np.zeros_like(inputs)
-    for word, d_piece in zip(context, d_hidden.reshape(len(context), -1), strict=True):
-        d_inputs[word] += d_piece
-    return total, d_inputs, d_outputs
-
-
-def composed(parts: Float64Array, lists: Sequence[Sequence[int]]) -> Float64Array:
-    """Return FastText's input vectors. Each word's is the mean of the parts in its list."""
-    return np.array([parts[list(members)].mean(axis=0) for members in lists])
-
-
-def spread(
-    d_inputs: Float64Array, parts: Float64Array, lists: Sequence[Sequence[int]], divided: bool
-) -> Float64Array:
-    """Return the gradient by the parts if it is `divided` among them, and else FastText's step."""
-    d_parts = np.zeros_like(parts)
-    for d_word, members in zip(d_inputs, lists, strict=True):
-        for part in members:
-            d_parts[part] += d_word / len(members) if divided else d_word
-    return d_parts
+def objective(step: Any) -> Callable[[Nodes], Node]:
+    """Return the windows' summed loss, as a function whose gradient the kernel steps along."""
+    return lambda nodes: sum((_window_loss(nodes, step, one) for one in step.windows), Node(0))
 
 
 def subword_buckets(word: str, min_n: int, max_n: int, n_buckets: int) -> list[int]:

@@ -8,7 +8,8 @@ from fastmlp.features._grams import GramFeaturizer
 from fastmlp.inference._predictor_file import Progress
 from fastmlp.io._formats.estimator_file import fields_to_plain
 from fastmlp.network._batches import Batches
-from fastmlp.network._design import OutputSampling
+from fastmlp.network._design import Design, OutputSampling
+from fastmlp.network._labels import Array
 from fastmlp.network._monitor import History, Hooks
 from fastmlp.network._network import Network
 from fastmlp.network._settings import is_auto
@@ -24,6 +25,20 @@ _CANDIDATES = 512
 _LONG_TEXT = 0.3
 # A summary of the texts keeps one mean for this many of the tables' weights, which bounds the file.
 _WEIGHTS_FOR_EACH_MEAN = 40
+
+
+def _samples_outputs(design: Design, targets: Targets) -> bool:
+    is_dense = design.lookups[-1].layer < len(design.layers) - 1
+    return targets.width > _CANDIDATES and targets.head != "squared" and is_dense
+
+
+def output_sampling(
+    design: Design, targets: Targets, mean_targets: Array, batch_size: int
+) -> OutputSampling | None:
+    """Return how a batch samples the outputs, if there are so many that it does."""
+    if not _samples_outputs(design, targets):
+        return None
+    return OutputSampling.for_labels(mean_targets, batch_size, _CANDIDATES / targets.width)
 
 
 class TextTrainer:
@@ -59,21 +74,14 @@ class TextTrainer:
         """Return the data as training takes them."""
         # Every class with any probability would be among a batch's sampled outputs. A drawn label
         # has the same mean gradient, and is what the sampling's corrections assume.
-        draws = self.targets.is_soft and self._samples_outputs()
+        draws = self.targets.is_soft and _samples_outputs(self.network.design, self.targets)
         return TextBatches(data, self.featurizer, self.targets, self.dropout, draws)
-
-    def _samples_outputs(self) -> bool:
-        design, targets = self.network.design, self.targets
-        is_dense = design.lookups[-1].layer < len(design.layers) - 1
-        return targets.width > _CANDIDATES and targets.head != "squared" and is_dense
 
     def train(self, batches: Batches, plan: Plan, hooks: Hooks | None = None) -> History:
         """Train the network further. With many classes, each batch scores a sample of them."""
         targets = self.targets
         network = self.network.with_design(positive_weights=targets.positive_weights)
-        if self._samples_outputs():
-            chance = _CANDIDATES / targets.width
-            sampling = OutputSampling.for_labels(self.mean_targets, plan.batch_size, chance)
+        if sampling := output_sampling(network.design, targets, self.mean_targets, plan.batch_size):
             network = network.with_design(sampling=sampling)
         check_size(network.design, plan, "lower max_features or hidden_layer_sizes")
         result = train(network, batches, plan, self.rng, hooks, self.optimiser)

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from fastmlp._native.bags import GROUP, BagRunner
-from fastmlp._native.network import Examples
 from fastmlp.network._bags import bag_network, label_weights
 from fastmlp.network._design import LabelRows
 from fastmlp.reference import Node
-from fastmlp.reference._bags import bag_loss, step_factors
-from fastmlp.reference._checking import numerical_gradient
+from fastmlp.reference._bags import objective
 from fastmlp.reference._fasttext import tree_paths
+from fastmlp.training.fasttext._gradient_case import BagSteps, Line, examples_of
 
 HEADS = ["softmax", "sigmoid", "tree", "negatives"]
 N_ROWS = 12
@@ -26,11 +25,7 @@ def network(head, dim, n_labels, rng, counts=None, n_negatives=4):
 
 
 def examples(bags, labels):
-    entries = [
-        (np.cumsum([0, *map(len, lists)], dtype=np.int64), np.concatenate(lists).astype("i4"), None)
-        for lists in (bags, labels)
-    ]
-    return Examples(len(bags), None, entries)
+    return examples_of(list(map(Line, bags, labels)))
 
 
 def rows(*numbers):
@@ -39,35 +34,18 @@ def rows(*numbers):
 
 def step(net, cases, rate):
     """Take the reference's step on these examples together. Return their summed loss."""
-    head, counts, total = net.design.head, net.design.label_rows.counts, 0
-    table, weights = net.parameters["inputs"].copy(), label_weights(net)
-    for bag, *answers in cases:
-        inputs, outputs = Node(table), Node(weights.T)
-        (loss := bag_loss(inputs, outputs, head, counts, bag, *answers)).backward()
-        hidden, of_hidden = table[bag].mean(axis=0), inputs.gradient.sum(axis=0)
-        factors = step_factors(head, rate, hidden, of_hidden, len(bag))
-        net.parameters["inputs"] -= rate * factors[0] * inputs.gradient
-        net.parameters["outputs"][:, : len(hidden)] -= rate * factors[1] * outputs.gradient.T
-        total += loss.value
-    return total
+    start = {"inputs": net.parameters["inputs"].copy(), "outputs": label_weights(net)}
+    steps = BagSteps(net.design.head, net.design.label_rows.counts, cases, start, rate)
+    nodes = {name: Node(matrix) for name, matrix in start.items()}
+    (loss := objective(steps)(nodes)).backward()
+    for name, node in nodes.items():
+        net.parameters[name][:, : node.shape[1]] -= rate * node.gradient
+    return loss.value
 
 
 def check_same(found, expected):
     for name, array in found.parameters.items():
         np.testing.assert_allclose(array, expected.parameters[name], rtol=1e-4, atol=2e-5)
-
-
-@pytest.mark.parametrize("head", HEADS)
-def test_the_reference_has_the_gradient_of_its_loss(head):
-    rng = np.random.default_rng(0)
-    values = [rng.normal(size=(N_ROWS, 3)), rng.normal(size=(3, 5))]
-    case = [5, 4, 4, 2, 1], [0, 3, 3, 7], [1, 4] if head == "sigmoid" else [4], [0, 2, 2]
-    nodes = list(map(Node, values))
-    bag_loss(*nodes, head, *case).backward()
-    for node, array in zip(nodes, values, strict=True):
-        slopes = numerical_gradient(lambda: bag_loss(*map(Node, values), head, *case).value, array)
-        assert np.abs(slopes).max() > 0.01
-        np.testing.assert_allclose(node.gradient, slopes, atol=1e-7)
 
 
 @pytest.mark.parametrize(("copies", "rate"), [(False, 0.2), (True, 0.2), (True, 30)])

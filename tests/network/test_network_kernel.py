@@ -214,33 +214,22 @@ def test_a_sampled_step_is_a_whole_step_of_the_candidates(target, head, width, s
     corrections = rng.uniform(0, 2, width).astype(np.float32)
     design = replace(whole, sampling=OutputSampling(0.2, corrections))
     parameters, drawn = random_parameters(design, rng), random_examples(design, 5, rng)
-    labels, state = rng.integers(width, size=5, dtype=np.int32), add_state({}, design, "gradient")
+    labels = rng.integers(width, size=5, dtype=np.int32)
     marks = np.eye(width, dtype=np.float32)[labels]
     marks = 0.75 * marks + 0.25 * marks[::-1] if soft else marks
     takes_labels = head == "softmax" and not soft
     examples = Examples(5, None, drawn.entries, labels if takes_labels else marks)
-    runner = Runner(design, parameters, examples, 5, "gradient", state)
-    loss, _ = runner.train(np.arange(5))
-    chosen = np.array(runner.candidates())
-    assert set(labels) <= set(chosen)
-    assert len(chosen) <= 5 + 0.4 * width
+    case = open_step(design, parameters, examples, 0)
+    assert set(labels) <= set(case.candidates)
+    assert len(case.candidates) <= 5 + 0.4 * width
 
-    narrow = {"weights1": parameters["weights1"][:, chosen].copy()}
-    narrow["bias1"] = (parameters["bias1"] + corrections)[chosen]
-    targets = chosen.searchsorted(labels).astype(np.int32)
-    targets = targets if takes_labels else marks[:, chosen].copy()
-    twin = network([Layer(19, "tanh")], (head, len(chosen)), True)
-    case = open_step(twin, parameters | narrow, Examples(5, None, drawn.entries, targets), 0)
-    nodes = {name: Node(array) for name, array in case.parameters.items()}
-    expected = _network.mean_loss(nodes, case)
-    expected.backward()
-    close(loss / 5, expected.value, "loss")
+    nodes = {name: Node(array) for name, array in parameters.items()}
+    (expected := _network.mean_loss(nodes, case)).backward()
+    close(case.loss, expected.value, "loss")
     for name, node in nodes.items():
-        found = state[f"{name}.first"]
-        if name in narrow:
-            assert not np.delete(found, chosen, -1).any()
-            found = found[..., chosen]
-        close(found, node.gradient, name)
+        close(case.gradients[name], node.gradient, name)
+    for name in ("weights1", "bias1"):
+        assert not np.delete(case.gradients[name], case.candidates, -1).any()
 
 
 @pytest.mark.parametrize("bits", [8, 4])

@@ -8,7 +8,7 @@ from fastmlp.estimators import _gradient_case
 from fastmlp.reference._optimisers import UpdateRule
 
 rng = np.random.default_rng(0)
-A, B = rng.normal(size=(2, 4, 3))
+A, B = STACK = rng.normal(size=(2, 4, 3))
 
 
 def test_the_known_answer():
@@ -37,7 +37,25 @@ def test_a_node_used_twice_adds_its_gradients_and_deep_graphs_work():
         (r.MatMul(), (A, B.T)),
         (r.MatMul(), (A, B[0])),
         (r.MatMul(), (A[0], B.T)),
+        (r.MatMul(), (A[0], B[0])),
+        (r.MatMul(), (STACK, B.T)),
+        (r.MatMul(), (A[None], STACK.swapaxes(1, 2))),
+        (r.MatMul(), (A[:, 0], STACK)),
+        (r.MatMul(), (STACK, A[0])),
+        (r.Divide(), (A[:, :1], 1 + B[0] ** 2)),
+        (r.Power(), (1 + A[:, :1] ** 2, B[0])),
         (r.Sum(), (A,)),
+        (r.Sum((0, -1)), (STACK,)),
+        (r.Transpose((-1, 0, 1)), (STACK,)),
+        (r.Lookup([[3, 0], [3, -1]]), (A,)),
+        (r.Concatenate(), (A,)),
+        (r.Concatenate(-1), (A, B[:, :1], A)),
+        (r.Exp(), (A,)),
+        (r.Log(), (1 + A**2,)),
+        (r.Softmax(), (A,)),
+        (r.Softmax(0), (STACK,)),
+        (r.LogSoftmax(), (A * 5,)),
+        (r.LogSoftmax(1), (STACK,)),
         (r.Reshape((-1, 6)), (A,)),
         (r.Logistic(), (A,)),
         (r.Tanh(), (A,)),
@@ -58,6 +76,44 @@ def test_every_gate_matches_finite_differences(gate, inputs):
     errors = r.check_gradients(gate, *inputs)
     assert len(errors) == len(inputs)
     assert max(errors.values()) < 1e-6
+
+
+EXPRESSIONS = [
+    *("-x", "x - x[0]", "2 - x", "B[0] - x", "np.float32(2) * x", "[1, 2, 3] + x"),
+    *("x / 3", "x / x[:, :1]", "1 / x", "STACK / x", "np.float64(3) / x"),
+    *("x ** 2", "(x - 2) ** 3", "x ** -0.5", "x ** x[0]", "2 ** x", "(B**2) ** x"),
+    *("B.T @ x", "x @ x.T", "x.transpose()", "x[None].transpose(2, 0, 1)", "x.transpose((1, 0))"),
+    *("x[1]", "x[1, 2]", "x[::-2, 1:]", "x[[0, 0, 3], [1, 1, 2]]", "x[B > 0]", "x[..., [2, 2]]"),
+    *("x.sum()", "x.sum(0)", "x.sum(-1, keepdims=True)", "x.reshape(2, 6)", "x.reshape((-1,))"),
+    *("x.mean()", "x.mean(1)", "x.mean((0, 1), keepdims=True)", "x - x.mean(0)"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("expression", EXPRESSIONS)
+def test_operators_give_numpys_values_and_their_gradients(expression):
+    def function(x):
+        return eval(expression, globals(), {"x": x})
+
+    values = 0.5 + A**2
+    np.testing.assert_allclose(function(x := r.Node(values)).value, function(values))
+    assert function(x).shape == np.shape(function(values))
+    assert max(r.check_gradients(function, x).values()) < 1e-6
+
+
+def test_extreme_values_stay_finite():
+    scores = r.Node([[1e300, 0, -1e300], [-1000, -1000, -np.inf]])
+    (probabilities := r.Softmax()(scores)).backward([[1, 2, 3], [1, 3, 5]])
+    np.testing.assert_allclose(probabilities.value, [[1, 0, 0], [0.5, 0.5, 0]])
+    np.testing.assert_allclose(scores.gradient, [[0, 0, 0], [-0.5, 0.5, 0]])
+    (loss := -r.LogSoftmax()(scores)[0, 1]).backward()
+    assert (loss.value, scores.gradient[0].tolist()) == (1e300, [1, -1, 0])
+
+    x = r.Node([0.0, -2.0])
+    (x**2 + x**0).backward()
+    assert x.gradient.tolist() == [0, -4]
+    tiny = r.Node(1e-200)
+    (1e-200 / tiny).backward()
+    assert tiny.gradient == pytest.approx(-1e200)
 
 
 @pytest.mark.parametrize("factor", [1.001, 0, np.nan])
@@ -109,8 +165,8 @@ def test_the_wrong_parameter_of_an_estimator_is_named(monkeypatch):
     model = MLPClassifier((5,), "tanh", learning_rate="linear", max_iter=3).fit(X, Y)
     real, column = _gradient_case.open_step, np.unique(X.indices)[-1]
 
-    def spoiled(*arguments):
-        case = real(*arguments)
+    def spoiled(*arguments, **options):
+        case = real(*arguments, **options)
         case.gradients["weights0"][-1, 2] += 1
         return case
 
@@ -124,6 +180,8 @@ def test_the_wrong_parameter_of_an_estimator_is_named(monkeypatch):
 def test_what_cannot_be_checked_is_refused():
     with pytest.raises(ValueError, match="no gradient"):
         r.check_gradients(Perceptron(), X, Y)
+    with pytest.raises(TypeError, match="must return a Node"):
+        r.check_gradients(lambda x: x.value, A)
     with pytest.raises(TypeError, match="takes a Gate"):
         r.check_gradients(np.tanh, A)
 

@@ -297,7 +297,7 @@ def _new_network(
     return Network(replace(design, lookups=tuple(tables)), parameters)
 
 
-def _examples(model: TagPredictor, sentences: Sentences, outputs: Array) -> Examples:
+def examples_of(model: TagPredictor, sentences: Sentences, outputs: Array) -> Examples:
     is_crf = model.network.design.head == "crf"
     follows = _windows.follows_of(lengths_of(sentences)) if is_crf else None
     entries = model.featurizer.entries(sentences)
@@ -314,7 +314,7 @@ class _Validation:
         self.rows = np.flatnonzero(outputs >= 0).astype(np.int64)
         if not len(self.rows):
             raise ValueError("y_val has none of the training data's tags")
-        self.examples = _examples(model, held[0], np.maximum(outputs, 0))
+        self.examples = examples_of(model, held[0], np.maximum(outputs, 0))
         self.scores: list[float] = []
 
     def measure(self, network: Network) -> tuple[float, float]:
@@ -341,7 +341,7 @@ def _batches(model: TagPredictor, sentences: Sentences, outputs: Array) -> WordD
     if not model.featurizer.by_sentence:
         # Such a model will be given whole texts, so it must see one sentence follow another.
         sentences = [list(chain(*sentences[n : n + 2])) for n in range(0, len(sentences), 2)]
-    examples = _examples(model, sentences, outputs)
+    examples = examples_of(model, sentences, outputs)
     return WordDropout(examples, lengths_of(sentences), model.featurizer.radius)
 
 
@@ -393,6 +393,20 @@ def _unlearned(held: Tagged, sentences: Sentences) -> Tagged:
     return [held[0][n] for n in rows], [held[1][n] for n in rows]
 
 
+def untrained_tagger(
+    settings: TaggerSettings, data: Tagged, rng: np.random.Generator
+) -> tuple[TagPredictor, Array | None]:
+    """Return a tagger for these data at its starting weights, and any pretrained vectors."""
+    sentences, encoder = data[0], _learn_tags(data[1], lengths_of(data[0]))
+    tokens = Counter(chain(*sentences))
+    if type(next(iter(tokens))) is FeaturedToken and not has_features(tokens):
+        raise ValueError("the tokens are dicts or lists, but none has a feature; give strings")
+    keys, vectors, pieces = _open_pretrained(settings, tokens)
+    featurizer = replace(_learn_featurizer(settings, sentences, tokens, keys), pieces=pieces)
+    network = _new_network(settings, featurizer, vectors, encoder, rng)
+    return TagPredictor(featurizer, network, encoder), vectors
+
+
 def fit_tagger(
     settings: TaggerSettings,
     data: Tagged,
@@ -405,8 +419,7 @@ def fit_tagger(
     The `held` ones are scored after each epoch. They also choose the epoch and serve to calibrate,
     unless they are for the `curve_only`.
     """
-    (sentences, tags), lengths = data, lengths_of(data[0])
-    plan, encoder = _plan(settings, int(lengths.sum())), _learn_tags(tags, lengths)
+    (sentences, tags), plan = data, _plan(settings, int(lengths_of(data[0]).sum()))
     # Scores waver until the rate has fallen, so a longer run needs more patience.
     auto = np.clip(plan.epochs // 4, 3, 10)
     patience = _settings.count_or("n_iter_no_change", settings.n_iter_no_change, auto)
@@ -414,19 +427,14 @@ def fit_tagger(
         plan = replace(plan, stopping=EarlyStopping("validation score", 1e-6, patience))
     rng = np.random.default_rng(draw_seed(settings.random_state))
 
-    tokens = Counter(chain(*sentences))
-    if type(next(iter(tokens))) is FeaturedToken and not has_features(tokens):
-        raise ValueError("the tokens are dicts or lists, but none has a feature; give strings")
-    keys, vectors, pieces = _open_pretrained(settings, tokens)
-    featurizer = replace(_learn_featurizer(settings, sentences, tokens, keys), pieces=pieces)
-    network = _new_network(settings, featurizer, vectors, encoder, rng)
+    model, vectors = untrained_tagger(settings, data, rng)
+    featurizer, network, encoder = model.featurizer, model.network, model.decoder
     check_size(network.design, plan, "use narrower layers")
-    model = TagPredictor(featurizer, network, encoder)
     validation = _Validation(model, held, score, plan.workers) if held else None
     outputs = encoder.encode(tags)
     hooks = Hooks(validation.measure) if validation else None
     result = train(network, _batches(model, sentences, outputs), plan, rng, hooks)
-    network = result.network.with_bits(8, only="vectors") if pieces else result.network
+    network = result.network.with_bits(8, only="vectors") if featurizer.pieces else result.network
     model = replace(model, network=network)
 
     trials, epochs = [], epochs_kept(result.history)

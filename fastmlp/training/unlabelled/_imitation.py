@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmlp._util.display import progress_bar
+from fastmlp._util.gradient_case import GradientCase
 from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.data._targets import Targets
 from fastmlp.inference import _predictor_file
@@ -15,6 +16,7 @@ from fastmlp.network._labels import Array, TargetScaler
 from fastmlp.pretrained._opening import principal_axes
 from fastmlp.pretrained._pool import Floats, unit_rows
 from fastmlp.pretrained._teacher import Teacher
+from fastmlp.training._gradient_case import text_case
 from fastmlp.training._text_fit import TextFit
 from fastmlp.training._text_settings import TextSettings
 from fastmlp.training.unlabelled._student import scorer_of
@@ -73,6 +75,27 @@ class Imitation:
         return imitation
 
 
+def _student_settings(settings: TextSettings) -> TextSettings:
+    settings = replace(settings, early_stopping=False, linear=False)
+    return replace(settings, hidden_layer_sizes=(_HIDDEN_UNITS,), dropout=0)
+
+
+def imitation_case(
+    fitted: Imitation | None, texts: list[str], embeddings: Any, seed: int
+) -> GradientCase:
+    """Return a batch for `check_gradients`.
+
+    Its targets are random. Any serve as well as the teacher's, and a loaded encoder may have none.
+    """
+    if not texts:
+        raise ValueError("there are no texts")
+    rng, width = np.random.default_rng(seed), len(fitted.axes) if fitted else _COMPONENTS
+    targets = Targets("squared", width, rng.standard_normal((_LEAST_TEXTS, width), np.float32))
+    data = Dataset.in_memory(TextRows.of(texts, np.arange(len(texts)) % _LEAST_TEXTS), rng)
+    settings = _student_settings(TextSettings(embeddings=embeddings))
+    return text_case(settings, fitted.predictor if fitted else None, data, targets, seed)
+
+
 def imitate(
     texts: list[str], teacher: Teacher, settings: TextSettings, rng: np.random.Generator
 ) -> tuple[Imitation, float]:
@@ -106,9 +129,7 @@ def imitate(
 
     data = Dataset([TextRows.of(texts, np.arange(len(texts)))])
     training, held = data.split(_HELD_FRACTION, _MOST_HELD, lambda _: None, rng)
-    settings = replace(settings, early_stopping=False, linear=False)
-    settings = replace(settings, hidden_layer_sizes=(_HIDDEN_UNITS,), dropout=0)
-    fit = TextFit(settings, data, training, targets, None, rng)
+    fit = TextFit(_student_settings(settings), data, training, targets, None, rng)
     fit.run()
     agreement = np.nan  # if all the texts are near copies of each other
     if len(held):

@@ -43,24 +43,9 @@ class _Vectors(FastText):
         return _reworded(message)
 
 
-def train_vectors(
-    path: PathLike,
-    given: Arguments,
-    *,
-    lr: float,
-    workers: int,
-    label_prefix: str,
-    progress: bool | None,
-    pretrained: PathLike | None,
-) -> FastTextFile:
-    """Return the trained model. The words of a `pretrained` file start from its vectors."""
-    start = KeyedVectors(given.dim) if pretrained is None else open_vectors(pretrained)
-    if start.vector_size != given.dim:
-        raise ValueError(
-            f"the pretrained vectors have {start.vector_size} numbers each, and dim is {given.dim}"
-        )
-    words = list(map(str, start.index_to_key))
-    model = _Vectors(
+def untrained_vectors(given: Arguments, lr: float, workers: int, progress: bool | None) -> FastText:
+    """Return a model with fastText's settings, and no vocabulary yet."""
+    return _Vectors(
         sg=given.model == "skipgram",
         hs=given.loss == "hs",
         negative=given.neg if given.loss == "ns" else 0,
@@ -79,6 +64,26 @@ def train_vectors(
         workers=workers,
         progress=progress,
     )
+
+
+def train_vectors(
+    path: PathLike,
+    given: Arguments,
+    *,
+    lr: float,
+    workers: int,
+    label_prefix: str,
+    progress: bool | None,
+    pretrained: PathLike | None,
+) -> FastTextFile:
+    """Return the trained model. The words of a `pretrained` file start from its vectors."""
+    start = KeyedVectors(given.dim) if pretrained is None else open_vectors(pretrained)
+    if start.vector_size != given.dim:
+        raise ValueError(
+            f"the pretrained vectors have {start.vector_size} numbers each, and dim is {given.dim}"
+        )
+    words = list(map(str, start.index_to_key))
+    model = untrained_vectors(given, lr, workers, progress)
     sentences, least = unlabelled_sentences(path, label_prefix), given.min_count
     with Corpus(sentences, min_count=least, keep=words, workers=workers, progress=progress) as text:
         counts = Counter(dict(text.most_common()))

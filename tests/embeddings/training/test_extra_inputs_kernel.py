@@ -1,6 +1,4 @@
-"""Subwords and tags: the references against finite differences, and the kernels against those."""
-
-from functools import partial
+"""Subwords and tags: the kernels against the reference, on every target."""
 
 import numpy as np
 import pytest
@@ -10,42 +8,12 @@ from hypothesis import strategies as st
 from fastmlp._native.subwords import find_buckets, sum_rows
 from fastmlp._native.word2vec import LINE_FLOATS, Model
 from fastmlp.reference import _word2vec as reference
-from fastmlp.reference._checking import numerical_gradient
+from tests.support.window_steps import stepped, windows_of
 
-REFERENCES = {
-    "skip_gram": reference.skip_gram,
-    "cbow_mean": reference.cbow,
-    "cbow_sum": partial(reference.cbow, mean=False),
-    "concatenated": reference.concatenated,
-}
-STEP_SIGNS = {"skip_gram": 0, "cbow_mean": 1, "cbow_sum": -1, "concatenated": 0}
+OBJECTIVES = ["skip_gram", "cbow_mean", "cbow_sum", "concatenated"]
 RATE, POWER, N_WORDS, N_OTHERS = 0.02, 0.2, 9, 5
-LOSS = partial(reference.negative_sampling, centre=2, negatives=[3, 3, 2, 0])
 each_loss = pytest.mark.parametrize(("n_negatives", "depth"), [(5, 0), (0, 8), (13, 3), (1, 0)])
 each_dim = pytest.mark.parametrize("dim", [1, 16, 19, 150])
-
-
-def test_concatenation_matches_finite_differences():
-    rng = np.random.default_rng(0)
-    inputs, outputs = rng.normal(size=(4, 3)), rng.normal(size=(4, 12)) / 2
-    run = partial(reference.concatenated, inputs, outputs, [3, 1, 1, 0], LOSS)
-    for matrix, gradient in zip((inputs, outputs), run()[1:], strict=True):
-        assert np.abs(gradient).max() > 0.1
-        numerical = numerical_gradient(lambda: run()[0], matrix)
-        np.testing.assert_allclose(gradient, numerical, atol=1e-7)
-
-
-@pytest.mark.parametrize("objective", list(REFERENCES)[:3])
-def test_composition_matches_finite_differences(objective):
-    parts, outputs = np.random.default_rng(0).normal(size=(2, 7, 5))
-    lists = [[0, 4, 4, 5], [1], [2, 5, 6], [3, 6]]
-
-    def run():
-        return REFERENCES[objective](reference.composed(parts, lists), outputs, [0, 1, 0, 2], LOSS)
-
-    gradient = reference.spread(run()[1], parts, lists, divided=True)
-    assert np.abs(gradient).max() > 0.1
-    np.testing.assert_allclose(gradient, numerical_gradient(lambda: run()[0], parts), atol=1e-7)
 
 
 class Case:
@@ -68,31 +36,18 @@ class Case:
             for k in range(5)
         ]
 
-    def context(self, at, padding=1):
-        places = [k for k in range(at - self.radius, at + self.radius + 1) if k != at]
-        rows = [self.words[k] if 0 <= k < len(self.words) else None for k in places]
-        if self.objective == "concatenated":
-            rows = [padding if row is None else row for row in rows]
-        return [N_WORDS + tag for tag in self.tags] + [row for row in rows if row is not None]
-
     def expected(self, inputs, input_scales=1.0, output_scale=1.0):
         """Return the loss, and the inputs and outputs after every step."""
-        inputs, outputs, total = inputs.astype(float), self.outputs.astype(float), 0.0
-        for (at, _, _), noise, path in zip(self.steps, self.negatives, self.paths, strict=True):
-            context, centre = self.context(at), self.words[at]
-            losses = {1: partial(reference.yes_or_no, answers=path)}
-            if len(noise):
-                losses[0] = partial(reference.negative_sampling, centre=centre, negatives=noise)
-            d_inputs, d_outputs = np.zeros_like(inputs), np.zeros_like(outputs)
-            for k, loss in losses.items():
-                value, own, d_outputs[k] = REFERENCES[self.objective](
-                    inputs, outputs[k], context, loss
-                )
-                total, d_inputs = total + value, d_inputs + own
-            m = float(len(context)) ** STEP_SIGNS[self.objective]
-            inputs -= RATE * m ** (1 - POWER) * d_inputs * input_scales
-            outputs -= RATE * m**POWER * d_outputs * output_scale
-        return total, inputs, outputs
+        matrices = {"inputs": inputs[:N_WORDS], "documents": inputs[N_WORDS:]}
+        matrices |= {"outputs": self.outputs[0], "nodes": self.outputs[1]}
+        of_inputs = np.resize(input_scales, len(inputs))
+        scales = {"inputs": of_inputs[:N_WORDS], "documents": of_inputs[N_WORDS:]}
+        scales |= dict.fromkeys(["outputs", "nodes"], np.full(N_WORDS, output_scale))
+        windows = windows_of(self.words, self.steps, self.negatives, self.paths, self.tags)
+        options = {"update_scales": scales, "radius": self.radius, "padding": 1}
+        loss, after = stepped(self.objective, windows, matrices, RATE, POWER, **options)
+        inputs = np.vstack([after["inputs"], after["documents"]])
+        return loss, inputs, (after["outputs"], after["nodes"])
 
     def check(self, expected, name, lists=(), frozen=False, **more):
         inputs, others, outputs, nodes = map(
@@ -130,13 +85,15 @@ def check_subwords(objective, dim, n_negatives, depth, seed=0):
     members = case.rng.integers(N_OTHERS, size=offsets[-1], dtype=np.uint32)
     own = np.split(N_WORDS + members, offsets[1:-1])
     lists, parts = [[word, *rows] for word, rows in enumerate(own)], case.inputs.astype(float)
-    before = reference.composed(parts, lists)
+    # A batch composes each word's vector once, and in the end adds its change to each of its parts.
+    before = np.array([parts[rows].mean(axis=0) for rows in lists])
     loss, after, outputs = case.expected(before)
-    parts += reference.spread(after - before, parts, lists, divided=False)
+    for rows, change in zip(lists, after - before, strict=True):
+        np.add.at(parts, rows, change)
     case.check((loss, parts, outputs), "subwords", (offsets, members))
 
 
-@pytest.mark.parametrize("objective", list(REFERENCES)[:3])
+@pytest.mark.parametrize("objective", OBJECTIVES[:3])
 @each_dim
 @each_loss
 def test_subword_steps_match_reference(target, objective, dim, n_negatives, depth):
@@ -148,7 +105,7 @@ def test_subword_steps_match_reference_at_any_size(target, dim, seed):
     check_subwords("skip_gram", dim, 3, 0, seed)
 
 
-@pytest.mark.parametrize("objective", REFERENCES)
+@pytest.mark.parametrize("objective", OBJECTIVES)
 @each_dim
 @each_loss
 @pytest.mark.parametrize(("radius", "tags"), [(0, [3]), (2, [0]), (3, [4, 1, 4])])
@@ -157,7 +114,7 @@ def test_document_steps_match_reference(target, objective, dim, n_negatives, dep
     case.check(case.expected(case.inputs), "documents")
 
 
-@pytest.mark.parametrize("objective", REFERENCES)
+@pytest.mark.parametrize("objective", OBJECTIVES)
 def test_words_and_tags_take_their_share_of_the_step(target, objective):
     case = Case(objective, 19, 5, 3, radius=2, tags=[0, 1, 2])
     scales = np.resize(np.float32([0, 0.5, 1]), N_WORDS + N_OTHERS)
@@ -165,7 +122,7 @@ def test_words_and_tags_take_their_share_of_the_step(target, objective):
     case.check(case.expected(case.inputs, scales[:, None]), "documents", **more)
 
 
-@pytest.mark.parametrize("objective", REFERENCES)
+@pytest.mark.parametrize("objective", OBJECTIVES)
 @each_dim
 @each_loss
 def test_inference_moves_only_the_document(target, objective, dim, n_negatives, depth):

@@ -1,8 +1,7 @@
-"""The references against finite differences, and the compiled step against the references."""
+"""The compiled step against the reference, on every target."""
 
 import heapq
 import itertools
-from functools import partial
 
 import numpy as np
 import pytest
@@ -10,45 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmlp._native.word2vec import LINE_FLOATS, Model, Noise, build_tree, tree_depth
-from fastmlp.reference import _word2vec as reference
-from fastmlp.reference._checking import numerical_gradient
+from tests.support.window_steps import Window, stepped, windows_of
 
-REFERENCES = {
-    "skip_gram": reference.skip_gram,
-    "cbow_mean": reference.cbow,
-    "cbow_sum": partial(reference.cbow, mean=False),
-}
-STEP_SIGNS = {"skip_gram": 0, "cbow_mean": 1, "cbow_sum": -1}
 RATE = 0.02
-each_objective = pytest.mark.parametrize("objective", REFERENCES)
-
-
-LOSSES = {
-    # A repeated negative, and a negative that is the centre word.
-    "sampled": partial(reference.negative_sampling, centre=2, negatives=[3, 3, 2, 0]),
-    "tree": partial(reference.yes_or_no, answers=[(4, 0), (1, 1), (0, 1)]),
-    "softmax": partial(reference.full_softmax, centre=2),
-}
-
-
-@each_objective
-@pytest.mark.parametrize("loss", LOSSES)
-def test_reference_gradients_match_finite_differences(objective, loss):
-    inputs, outputs = np.random.default_rng(0).normal(size=(2, 6, 5))
-    run = partial(REFERENCES[objective], inputs, outputs, [0, 1, 1, 2], LOSSES[loss])
-    _, d_inputs, d_outputs = run()
-    for matrix, gradient in ((inputs, d_inputs), (outputs, d_outputs)):
-        assert np.abs(gradient).max() > 0.1
-        np.testing.assert_allclose(
-            gradient, numerical_gradient(lambda: run()[0], matrix), atol=1e-7
-        )
+each_objective = pytest.mark.parametrize("objective", ["skip_gram", "cbow_mean", "cbow_sum"])
 
 
 def test_reference_losses_have_known_answers():
-    hidden, outputs = np.array([1.0, 2.0]), np.array([[0.5, 0.25], [-1.0, 1.5]])
-    sampled = reference.negative_sampling(hidden, outputs, 0, [1])[0]
+    matrices = {"inputs": np.array([[0, 0], [1, 2]]), "outputs": np.array([[0.5, 0.25], [-1, 1.5]])}
+    window = Window(0, [1], [], [], [1], [])
+    sampled = stepped("skip_gram", [window], matrices, 0, 0)[0]
     assert sampled == pytest.approx(np.log(1 + np.exp(-1)) + np.log(1 + np.exp(2)))
-    assert reference.full_softmax(hidden, outputs, 0)[0] == pytest.approx(np.log(1 + np.e))
+    exact = stepped("skip_gram", [window._replace(negatives=[])], matrices, 0, 0, softmax=True)[0]
+    assert exact == pytest.approx(np.log(1 + np.e))
 
 
 def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, seed=0, **more):
@@ -65,23 +38,15 @@ def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, s
     paths = [[(node, rng.integers(2)) for node in rng.permutation(n_rows)[:n]] for n in depths]
     update_scales = rng.choice(np.float32([0, 0.5, 1]), n_rows) if more.get("frozen") else None
 
-    expected, expected_loss = weights[..., :dim].astype(float), 0.0
-    for (at, begin, end), noise, path in zip(steps, negatives, paths, strict=True):
-        context, centre = [words[k] for k in range(begin, end) if k != at], words[at]
-        losses = [(2, partial(reference.yes_or_no, answers=path))]
-        if n_negatives:
-            losses += [(1, partial(reference.negative_sampling, centre=centre, negatives=noise))]
-        if more.get("softmax"):
-            losses += [(1, partial(reference.full_softmax, centre=centre))]
-        gradients = np.zeros_like(expected)
-        for matrix, loss in losses:
-            value, d_inputs, gradients[matrix] = REFERENCES[objective](
-                expected[0], expected[matrix], context, loss
-            )
-            gradients[0] += d_inputs if update_scales is None else d_inputs * update_scales[:, None]
-            expected_loss += value
-        powers = STEP_SIGNS[objective] * np.array([1 - power, power, power], float)
-        expected -= RATE * (len(context) ** powers)[:, None, None] * gradients
+    expected_loss, expected = stepped(
+        objective,
+        windows_of(words, steps, negatives, paths),
+        dict(zip(["inputs", "outputs", "nodes"], weights[..., :dim], strict=True)),
+        RATE,
+        power,
+        softmax=more.get("softmax"),
+        update_scales={} if update_scales is None else {"inputs": update_scales},
+    )
 
     model = Model(
         *weights[:2],
@@ -95,7 +60,9 @@ def compare(objective, dim, n_negatives, radius, n_rows, n_steps=4, scale=1.0, s
     )
     loss = model.take_steps(words, np.array(steps, np.uint32), negatives, RATE, paths)
     assert loss == pytest.approx(expected_loss, rel=2e-5, abs=1e-5)
-    np.testing.assert_allclose(weights[..., :dim], expected, rtol=2e-5, atol=1e-5 * scale)
+    np.testing.assert_allclose(
+        weights[..., :dim], [*expected.values()], rtol=2e-5, atol=1e-5 * scale
+    )
     assert np.isnan(weights[..., dim:]).all()
 
 

@@ -35,6 +35,14 @@ class Tree:
         links[hung] = 2 * np.searchsorted(nodes, links[hung] // 2) + links[hung] % 2
         return Tree(links), nodes
 
+    def path(self, word: int) -> list[tuple[int, int]]:
+        """Return each node above a word, with the turn that leads from there to the word."""
+        path, link = [], int(self.links[word])
+        while link != _NO_PARENT:
+            path.append(divmod(link, 2))
+            link = int(self.links[self.n_words + link // 2])
+        return path
+
     def log_probabilities(self, scores: NDArray[np.float32]) -> NDArray[np.float32]:
         """Return the log probability of each word, from each node's score for turn 1."""
         by_link = -np.logaddexp(0, np.column_stack([scores, -scores]).ravel())
