@@ -81,7 +81,9 @@ def test_workers_repeat_a_patch_at_the_top_of_the_script(run):
 def test_an_installed_gensim_keeps_everything_else(run):
     gensim.utils.to_unicode("This skips the test without gensim.")
     script = """
-        import pickle
+        import os, pickle
+        from pathlib import Path
+        from unittest.mock import patch
         import fastmlp, gensim, pytest, walks
         from gensim.models import Doc2Vec, FastText, Phrases, Word2Vec
         from gensim.models.doc2vec import TaggedDocument
@@ -107,10 +109,23 @@ def test_an_installed_gensim_keeps_everything_else(run):
             with pytest.raises(ValueError, match="fastmlp.load"):
                 pickle.loads(each)
 
+        # The downloader runs a small module that comes with each data set, as this one does.
+        # With its list of files replaced and the folder in place, it has nothing to fetch.
+        os.makedirs("data/tiny")
+        model.wv.save_word2vec_format("data/tiny/tiny.gz")
+        Path("data/tiny/__init__.py").write_text(
+            "from gensim.models import KeyedVectors\\n"
+            "def load_data(): return KeyedVectors.load_word2vec_format('data/tiny/tiny.gz')"
+        )
+        from gensim import downloader
+        with patch.multiple(downloader, BASE_DIR="data", _get_filename=lambda name: "tiny.gz"):
+            assert type(downloader.load("tiny")) is fastmlp.KeyedVectors
+
         words = gensim.corpora.Dictionary(texts)
         topics = gensim.models.LdaModel(list(map(words.doc2bow, texts)), 2, words)
         options = dict(texts=texts, coherence="c_w2v", keyed_vectors=model.wv, topn=3)
         assert -1 <= gensim.models.CoherenceModel(topics, **options).get_coherence() <= 1
+        assert gensim.similarities.WmdSimilarity(texts, model.wv)[texts[0]][0] == 1
         from gensim.models.poincare import PoincareModel
         PoincareModel([("a", "b"), ("c", "d")], negative=1).save("tree")
         assert len(PoincareModel.load("tree").kv) == 4

@@ -1,6 +1,7 @@
 """Word vectors, usable without the model that trained them."""
 
 import numbers
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -465,6 +466,29 @@ class KeyedVectors(Mappable):
         )
         return np.float64(first @ second)
 
+    def wmdistance(
+        self, document1: Iterable[Key], document2: Iterable[Key], norm: bool = True
+    ) -> float:
+        """Return the Word Mover's Distance between two documents.
+
+        Parameters
+        ----------
+        document1, document2 : list of keys
+            Unknown keys are skipped. If a document has no known key, the distance is infinite.
+        norm : bool, default=True
+            Whether each key counts as its vector at length one.
+
+        Returns
+        -------
+        float
+        """
+        from fastmlp.embeddings.vectors._word_movers import word_movers_distance  # It needs SciPy.
+
+        if isinstance(document1, str) or isinstance(document2, str):
+            raise TypeError("a document must be a list of keys, not one str; split it")
+        first, second = (Counter(filter(self.__contains__, d)) for d in (document1, document2))
+        return word_movers_distance(first, second, lambda key: self.get_vector(key, norm))
+
     def rank_by_centrality(
         self, words: Iterable[Key], use_norm: bool = True
     ) -> list[tuple[np.float64, Key]]:
@@ -525,7 +549,7 @@ class KeyedVectors(Mappable):
         clip_start: int = 0,
         clip_end: int | None = None,
         restrict_vocab: int | None = None,
-        indexer: None = None,
+        indexer: Any = None,
     ) -> Any:
         """Find the keys nearest by cosine to a sum of vectors, leaving out the keys given.
 
@@ -540,16 +564,20 @@ class KeyedVectors(Mappable):
             Search only these rows.
         restrict_vocab : int, optional
             Search only this many of the most frequent keys.
-        indexer : None
-            Not supported: the search is exact.
+        indexer : object, optional
+            An approximate index, such as gensim's ``AnnoyIndexer``. As in gensim, the result is
+            then ``indexer.most_similar(vector, topn)``, which may include the keys given.
 
         Returns
         -------
         list of (key, float)
             Nearest first.
         """
-        refuse(indexer=indexer is not None)
         query, given = _queries.direction(self, positive, negative)
+        if indexer is not None and topn is not None:
+            if restrict_vocab or clip_start or clip_end:
+                raise ValueError("an indexer takes no restrict_vocab, clip_start or clip_end")
+            return indexer.most_similar(query, check_integer("topn", topn, 0))
         rows = searched_slice(restrict_vocab, clip_start, clip_end)
         return _queries.best_keys(self, self._cosines(query, rows), topn, given, rows.start)
 

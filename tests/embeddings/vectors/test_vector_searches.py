@@ -149,3 +149,15 @@ def test_a_model_saved_without_output_vectors_does_not_predict(sentences, tmp_pa
             predict(["a1"])
     model.train(documents)
     assert model.infer_vector(["a1"]).any()
+
+
+def test_an_indexer_answers_for_the_direction_of_the_query():
+    class Indexer:
+        def most_similar(self, vector, num_neighbors):
+            return vector.tolist(), num_neighbors
+
+    vectors = KeyedVectors(2)
+    vectors.add_vectors(["a", "b"], [[0, 3], [1, 0]])
+    assert vectors.most_similar("a", topn=7, indexer=Indexer()) == ([0, 1], 7)
+    with pytest.raises(ValueError, match="restrict_vocab"):
+        vectors.most_similar("a", restrict_vocab=1, indexer=Indexer())
