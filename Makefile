@@ -39,7 +39,7 @@ peers: build
 	$(BIN)/python tools/peer_tests.py $(ARGS)
 
 engines: $(ENGINES)/.engines
-	$(ENGINES)/bin/python -m pytest -q tools/engine_tests.py $(ARGS)
+	$(ENGINES)/bin/python -m pytest -q tools/engine_tests.py tools/library_tests.py $(ARGS)
 
 bench-shards: $(ENGINES)/.engines
 	$(ENGINES)/bin/python -m benchmarks.shards $(ARGS)
@@ -98,6 +98,7 @@ $(VENV)/.peers: $(VENV)/.created
 $(ENGINES)/.engines: pyproject.toml setup.py $(NATIVE)
 	$(MAKE) VENV=$(ENGINES) $(ENGINES)/.compiled
 	$(ENGINES)/bin/python -m pip install -q --disable-pip-version-check --group engines
+	$(ENGINES)/bin/python -m pip install -q --disable-pip-version-check --no-deps node2vec karateclub
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.created pyproject.toml

@@ -24,12 +24,10 @@ SKLEARN = {
     "tests/test_naive_bayes.py": {"BernoulliNB", "MultinomialNB"},
 }
 GENSIM = ["word2vec", "keyedvectors", "phrases", "fasttext", "doc2vec"]
-# gensim's tests reach its classes through their modules, so those are changed.
-INTO_GENSIM = f"""
-import importlib, fastmlp
-for _name in {GENSIM!r}:
-    _module = vars(importlib.import_module("gensim.models." + _name))
-    _module.update({{n: getattr(fastmlp, n) for n in fastmlp.__all__ if n in _module}})
+CONFTEST = """
+from sklearn.conftest import *
+import fastmlp
+fastmlp.patch("gensim")
 """
 
 
@@ -55,7 +53,7 @@ def with_our_classes(source: str, names: set[str]) -> str:
 def main() -> int:
     """Run them, and return pytest's status."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "conftest.py").write_text("from sklearn.conftest import *" + INTO_GENSIM)
+        Path(folder, "conftest.py").write_text(CONFTEST)
         for file, names in SKLEARN.items():
             text = with_our_classes(source_of("sklearn", file), names)
             Path(folder, Path(file).name).write_text(text, "utf-8")
