@@ -1,6 +1,7 @@
 """Labelled texts for the examples: generated reviews in made-up words, or a file of your own."""
 
 import argparse
+from collections.abc import Callable
 
 import numpy as np
 
@@ -21,13 +22,15 @@ def generate(count: int, seed: int = 0) -> tuple[list[str], list[str]]:
     return texts, np.array(["bad", "good"])[labels].tolist()
 
 
-def load(description: str | None) -> tuple[list[str], np.ndarray]:
-    """Return shuffled texts and labels, as the command line asks."""
+def load(
+    description: str | None, generate: Callable[[int], tuple[list[str], list[str]]] = generate
+) -> tuple[list[str], np.ndarray]:
+    """Return shuffled texts and labels: those of a file on the command line, or generated ones."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("file", nargs="?", help="labelled texts (default: generated reviews)")
+    parser.add_argument("file", nargs="?", help="labelled texts (default: generated ones)")
     parser.add_argument("--rows", type=int, default=8000, help="the most rows to use")
     args = parser.parse_args()
     texts, labels = read_labeled(args.file) if args.file else generate(args.rows)
     order = np.random.default_rng(0).permutation(len(texts))[: args.rows]
-    print(f"{len(order):,} texts from {args.file or 'a generator of made-up reviews'}\n")
+    print(f"{len(order):,} texts from {args.file or 'a generator of made-up texts'}\n")
     return [texts[row] for row in order], np.array(labels)[order]
