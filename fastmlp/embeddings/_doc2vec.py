@@ -12,6 +12,7 @@ from fastmlp.embeddings.training._document_inference import DocumentInference
 from fastmlp.embeddings.training._settings import DocumentSettings
 from fastmlp.embeddings.training._tagged import TaggedCorpus
 from fastmlp.embeddings.training.weights._document_weights import DocumentWeights
+from fastmlp.embeddings.training.weights._outputs import prepare_to_predict
 from fastmlp.embeddings.training.weights._word_choice import TrimRule
 from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._keyed_table import Key
@@ -184,7 +185,7 @@ class Doc2Vec(Word2Vec):
         ndarray of shape (n_documents, vector_size)
         """
         settings = self._settings(alpha=alpha, min_alpha=min_alpha, epochs=epochs, workers=workers)
-        self._ready_to_predict(settings)
+        prepare_to_predict(self._weights, settings, self.loss_history)
         inference = DocumentInference(self._weights, cast(DocumentSettings, settings))
         return inference.run(documents, count_workers(settings.workers))
 

@@ -1,7 +1,6 @@
 """The Word2Vec model: gensim's names, over weights, a vocabulary and a trainer."""
 
 import copy
-import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,8 +11,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from fastmlp._old_names import word2vec_state
-from fastmlp._util.checks import check_choice, check_flag, check_integer, check_real, refuse, warn
-from fastmlp._util.errors import NoWordsError
+from fastmlp._util.checks import check_flag, check_integer, check_real, refuse, warn
 from fastmlp._util.gradient_case import GradientCase
 from fastmlp._util.signals import HeldSignals, exclusively
 from fastmlp.embeddings._gensim3 import (
@@ -29,14 +27,12 @@ from fastmlp.embeddings.training._corpus_reader import CorpusReader, Readings
 from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings, whole_to_int, with_presets
 from fastmlp.embeddings.training._trainer import TokenCounts, Trainer, TrainerHooks, held_out_loss
-from fastmlp.embeddings.training.weights import _word_choice
+from fastmlp.embeddings.training.weights import _outputs, _pretrained, _word_choice
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._word_choice import TrimRule
 from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
-from fastmlp.embeddings.vectors._opening import open_vectors
-from fastmlp.embeddings.vectors._search import best_rows
 from fastmlp.embeddings.vectors._subwords import VectorMatrix
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.model_file import Mappable, Tensors, check_known, pack_json, unpack_keys
@@ -438,21 +434,12 @@ class Word2Vec(Mappable):
         known = self.wv.key_to_index if update else {}
         raw = self.raw_vocab if update and keep_raw_vocab and self.raw_vocab else {}
         choice = _word_choice.choose_words(words, known, raw, settings, trim_rule)
-        if not known and not choice.keys:
-            why = _word_choice.why_empty(words, choice.least, settings)
-            if text and text.longest_sentence < 2:
-                why += ". Each sentence is one token: is the text split, and are the paths right?"
-            raise NoWordsError(why)
+        if not known:
+            _word_choice.refuse_empty(choice, words, settings, text)
         n_replicas = ranks.count_threads(settings)[1]
         _word_choice.check_size(len(known) + len(choice.keys), settings, n_replicas)
         with self._weights.lock, HeldSignals(True):
-            if known:
-                _word_choice.add_words(self._weights, choice, settings)
-            else:
-                _word_choice.first_words(self._weights, choice, settings)
-            self._weights.add_missing(settings)
-            if text:
-                self._weights.add_text(text, settings)
+            _word_choice.put_words(self._weights, choice, settings, text, update=bool(known))
             if keep_raw_vocab:
                 raw.update((word, raw.get(word, 0) + n) for word, n in words.most_common())
             self.effective_min_count, self.raw_vocab = choice.least, raw
@@ -482,20 +469,7 @@ class Word2Vec(Mappable):
         int
             How many words had a vector.
         """
-        if isinstance(freeze, str):
-            raise TypeError(f"freeze must be True, False or a list of keys, not {freeze!r:.60}")
-        frozen = []
-        if isinstance(freeze, Iterable):
-            frozen = [self.wv.get_index(key) for key in _keyed_table.plain_keys(freeze)]
-        other = open_vectors(vectors) if isinstance(vectors, str | os.PathLike) else vectors
-        if not hasattr(other := getattr(other, "wv", other), "key_to_index"):
-            raise TypeError(f"vectors must be KeyedVectors or a path, not {type(other).__name__}")
-        rows = _keyed_table.put(self.wv, *_keyed_table.pretrained_for(self.wv, other), replace=True)
-        self._weights.take_as_inputs(rows)
-        if not isinstance(freeze, Iterable) and freeze:
-            frozen = rows
-        _keyed_table.set_update_scale(self.wv, frozen, 0)
-        return len(rows)
+        return _pretrained.start_from(self._weights, vectors, freeze)
 
     # Training
 
@@ -636,25 +610,7 @@ class Word2Vec(Mappable):
         -------
         KeyedVectors
         """
-        check_choice("which", which, ("input", "output", "sum"))
-        weights, wv = self._weights.make_ready(self._settings()), self.wv
-        refuse(dm_concat=self.layer1_size != self.vector_size)
-        if which != "input" and not len(weights.outputs):
-            raise ValueError("with hs=1 and negative=0, words have no output vectors")
-        with weights.lock:
-            vectors, counts = weights.all_vectors(which), wv.expandos["count"].copy()
-            return _keyed_table.fill(
-                KeyedVectors(self.vector_size), wv.index_to_key, vectors, counts
-            )
-
-    def _ready_to_predict(self, settings: Settings) -> Weights:
-        """Return the weights, or raise if they came from a file that had no output vectors."""
-        weights = self._weights.make_ready(settings)
-        # Look at the first row before the whole matrix, since training nearly always changes it.
-        learnt = (weights[name][:n] for n in (1, None) for name in settings.word_matrices[1:])
-        if np.isnan(self.loss_history[-1:]).any() and not any(rows.any() for rows in learnt):
-            raise RuntimeError("this model was saved without its output vectors; call train first")
-        return weights
+        return _outputs.copy_vectors(self._weights, self._settings(), which)
 
     def predict_output_word(
         self, context_words_list: Iterable[Key], topn: int = 10
@@ -676,20 +632,8 @@ class Word2Vec(Mappable):
         list of (key, float), or None
             Likeliest first. None, with a warning, if no context word is known.
         """
-        settings, wv = self._settings(), self.wv
-        weights = self._ready_to_predict(settings)
-        refuse(dm_concat=settings.output_size != settings.vector_size)
-        if isinstance(context_words_list, str):
-            raise TypeError("context_words_list must be a list of keys, not one str; split it")
-        known = np.fromiter(
-            map(wv.get_index, filter(wv.has_index_for, context_words_list)), np.intp
-        )
-        if not len(known):
-            warn("no context word is in the vocabulary, so nothing is predicted")
-            return None
-        probabilities = weights.centre_probabilities(known, settings)
-        best = best_rows(probabilities, check_integer("topn", topn, 0))
-        return [(wv.index_to_key[row], np.float64(chance)) for row, chance in best]
+        _outputs.prepare_to_predict(self._weights, settings := self._settings(), self.loss_history)
+        return _outputs.likeliest_centres(self._weights, settings, context_words_list, topn)
 
     def evaluate_loss(
         self, corpus_iterable: CorpusSource | None = None, corpus_file: CorpusSource | None = None

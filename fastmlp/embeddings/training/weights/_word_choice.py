@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmlp._native.word2vec import draw_rows
 from fastmlp._native.words import WordTable
 from fastmlp._util.checks import check_integer
+from fastmlp._util.errors import NoWordsError
 from fastmlp._util.memory import aligned_zeros, check_memory
 from fastmlp.embeddings.training._settings import Settings, whole_to_int
 from fastmlp.embeddings.training.weights._weights import Weights
@@ -16,6 +17,7 @@ from fastmlp.embeddings.training.weights._working_copy import padded
 from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._subwords import VectorMatrix
+from fastmlp.text._encoded_text import EncodedText
 from fastmlp.text._vocabulary import Seen, Vocabulary
 
 RULE_DEFAULT, RULE_DISCARD, RULE_KEEP = range(3)
@@ -99,8 +101,18 @@ def _verdict(trim_rule: TrimRule, word: Key, count: int, least: int) -> int | No
     return verdict
 
 
-def why_empty(words: Vocabulary, least: int, settings: Settings) -> str:
-    """Return why no word was chosen."""
+def refuse_empty(
+    choice: ChosenWords, words: Vocabulary, settings: Settings, text: EncodedText | None
+) -> None:
+    """If no word was chosen, raise an error that says why."""
+    if not choice.keys:
+        why = _why_empty(words, choice.least, settings)
+        if text and text.longest_sentence < 2:
+            why += ". Each sentence is one token: is the text split, and are the paths right?"
+        raise NoWordsError(why)
+
+
+def _why_empty(words: Vocabulary, least: int, settings: Settings) -> str:
     if words.seen.top_count >= least:
         return f"trim_rule discarded every word that occurs {least} times"
     cause = "min_count" if least == settings.min_count else "max_final_vocab"
@@ -129,13 +141,25 @@ def check_size(n_words: int, settings: Settings, replicas: int) -> None:
     check_memory(n_words * (4 * floats + BYTES_PER_KEY), what, remedy)
 
 
-def first_words(weights: Weights, choice: ChosenWords, settings: Settings) -> None:
-    """Begin with the chosen words, which replace any that are there."""
-    vectors = random_vectors(len(choice.keys), settings, 0)
-    weights.start(choice.keys, vectors, choice.counts, settings)
+def put_words(
+    weights: Weights,
+    choice: ChosenWords,
+    settings: Settings,
+    text: EncodedText | None,
+    update: bool,
+) -> None:
+    """Give the weights rows for the chosen words. Without `update`, they replace any others."""
+    if update:
+        _add_words(weights, choice, settings)
+    else:
+        vectors = random_vectors(len(choice.keys), settings, 0)
+        weights.start(choice.keys, vectors, choice.counts, settings)
+    weights.add_missing(settings)
+    if text:
+        weights.add_text(text, settings)
 
 
-def add_words(weights: Weights, choice: ChosenWords, settings: Settings) -> None:
+def _add_words(weights: Weights, choice: ChosenWords, settings: Settings) -> None:
     """Add the chosen words after the keys that are there, and the text's counts to those."""
     wv, n_keys = weights.wv, len(weights.wv)
     counts = np.concatenate([wv.expandos.get("count", np.zeros(n_keys, np.int64)), choice.counts])
