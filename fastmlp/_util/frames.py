@@ -70,7 +70,7 @@ def typed_values(column: Any) -> NDArray[Any] | Times | None:
         # pandas would give objects for times with a zone, but its `values` are an array.
         values = np.asarray(column.values if hasattr(column, "isna") else column)
         return Times(values, has_zone) if values.dtype.kind in "mM" else None
-    if name.startswith(("int", "uint", "float", "double")):
+    if name.startswith(("int", "uint", "float", "double")) and "128" not in name:
         values = np.asarray(column)
         # Integers with a gap come as floats, which may have lost digits.
         return values if values.dtype.kind in ("iu" if "int" in name else "f") else None

@@ -108,6 +108,8 @@ def test_the_whole_column_decides_whether_digits_are_integers(items, keys, tmp_p
 def test_typed_strings_stay_strings():
     assert list(Corpus(frame("pandas", [(1, "5", 1), (1, "6", 2)]), **COLUMNS)) == [["5", "6"]]
     assert list(Corpus(frame("pandas", [(1, 5, 1), (1, "6B", 2)]), **COLUMNS)) == [["5", "6B"]]
+    as_bytes = frame("pyarrow", [(1, b"tea", 1), (1, b"\xff\x01", 2)])
+    assert list(Corpus(as_bytes, **COLUMNS)) == [["tea", "ff01"]]
 
 
 def test_markers_of_missing_values_make_no_group(tmp_path):
@@ -191,6 +193,8 @@ def in_order(values, tmp_path=None, library="pandas"):
         ["2020-01-01T12:00+05:30", "2020-01-01T07:00Z", "2020-01-01 03:00:00-0500"],
         ["2020-01-01 08:00:00 UTC", "2020-01-01 08:00:01+00", "20200101T080002Z"],
         ["12/1/2010 8:26", "12/1/2010 10:03", "12/13/2010 0:00", "1/4/2011 9:00"],
+        ["0001-01-01", "1999-01-01", "9999-12-31"],
+        ["1/1/0001", "1/13/1999"],
         ["2/1/2010", "13/1/2010", "1/2/2010"],
         ["31.12.99", "13.01.00", "01.02.00"],
         ["1/13/21 12:05 AM", "1/13/21 9:00 AM", "1/13/21 12:00 PM", "1/13/21 1:00\u202fpm"],
@@ -280,6 +284,15 @@ def test_a_log_is_saved_and_pruned_as_any_corpus(tmp_path):
     assert len(Word2Vec(tmp_path / "corpus", min_count=1, sample=0, workers=1).wv) == 5
     rare = Corpus(write(path, [*ROWS, ("cy", "7", 1)]), **COLUMNS, min_count=2)
     assert (list(rare), rare.n_tokens) == ([["7"], ["7"]], 6)
+
+
+def test_a_run_on_a_log_resumes(tmp_path):
+    path = write(tmp_path / "log.csv", ROWS * 20)
+    options = {"sample": 0, "workers": 1, "checkpoint": tmp_path / "run"}
+    first = Word2Vec(Corpus(path, **COLUMNS), **options)
+    with pytest.warns(UserWarning, match="had finished"):
+        again = Word2Vec(Corpus(path, **COLUMNS), resume=True, **options)
+    assert np.array_equal(first.wv.vectors, again.wv.vectors)
 
 
 def test_embed_keeps_keys_with_spaces_or_stops_before_training(tmp_path, monkeypatch):

@@ -142,7 +142,8 @@ def _check_sentences(text: EncodedText, settings: Settings) -> None:
     if text.longest_sentence < 2:
         raise ValueError(
             f"each of the {text.n_sentences:,} sentences is a single token, so no word has "
-            "a context; a sentence is a list of tokens, or a line with spaces between them"
+            "a context; a sentence is a list of tokens, or a line with spaces between them. A "
+            "table with one event in each row needs Corpus(table, group=) or --group"
         )
     if settings.window is None and text.longest_sentence > MAX_WHOLE_SEQUENCE:
         raise ValueError(

@@ -42,6 +42,11 @@ def _text_of(value: Any, exact_below: float) -> str:
                 "integers or as text"
             )
         return "" if math.isnan(value) else str(int(value) if value == int(value) else value)
+    if isinstance(value, bytes):
+        try:
+            return value.decode()  # Some programs write Parquet's strings as bytes.
+        except UnicodeDecodeError:
+            return value.hex()
     if isinstance(value, list | tuple | dict | np.ndarray):
         raise ValueError("not one value; with group=, each row is one event")
     return f"{value:f}" if isinstance(value, Decimal) else str(value)

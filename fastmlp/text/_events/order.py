@@ -112,7 +112,9 @@ class _Shaped:
         days: Any = self.number("days")
         if "year" in self.fields:
             month = self.number("month", _month_called(self.fields.get("name", "")))
-            days = _days(self.number("year"), month, self.number("day", 1))
+            year = self.number("year")
+            year = _with_century(year) if len(self.fields["year"]) == 2 else year
+            days = _days(year, month, self.number("day", 1))
         return np.where(is_valid, _DAY_SECONDS * days + 3600 * hour + 60 * minute + second, np.nan)
 
     def nanoseconds(self) -> Integers:
@@ -126,9 +128,12 @@ def _month_called(name: str) -> int:
     return next((number for number, month in months if month.startswith(name.lower())), 0)
 
 
+def _with_century(year: Integers) -> Integers:
+    return year + np.where(year < _FIRST_OLD_YEAR, 2000, 1900)
+
+
 def _days(year: Integers, month: Integers, day: Integers) -> Keys:
     """Return the days since 1970, or NaN where there is no such date."""
-    year = np.where(year < 100, year + np.where(year < _FIRST_OLD_YEAR, 2000, 1900), year)
     months = 12 * (year - 1970) + month - 1
     start, stop = (
         (months + later).astype("M8[M]").astype("M8[D]").astype(np.int64) for later in (0, 1)
@@ -138,11 +143,16 @@ def _days(year: Integers, month: Integers, day: Integers) -> Keys:
 
 
 def _readings(dates: Integers) -> dict[str, Keys]:
-    """Return the days that dates, each packed into one number, stand for in every convention."""
-    first, middle, last = dates // 10**6, dates // 10**4 % 100, dates % 10**4
-    readings = {"month/day/year": (last, first, middle), "day/month/year": (last, middle, first)}
-    if (last < 100).all():
-        readings["year/month/day"] = first, middle, last
+    """Return the days that dates stand for in every convention.
+
+    Each date's digits are packed into one number, which is negative if its year has only two.
+    """
+    digits = np.abs(dates)
+    first, middle, last = digits // 10**6, digits // 10**4 % 100, digits % 10**4
+    year = np.where(dates < 0, _with_century(last), last)
+    readings = {"month/day/year": (year, first, middle), "day/month/year": (year, middle, first)}
+    if (dates < 0).all():
+        readings["year/month/day"] = _with_century(first), middle, last
     return {name: _days(*fields) for name, fields in readings.items()}
 
 
@@ -260,6 +270,7 @@ class OrderColumn:
         first, middle, last = map(shaped.number, ("first", "middle", "last"))
         dates = first * 10**6 + middle * 10**4 + last
         if "first" in shaped.fields:
+            dates = -dates if len(shaped.fields["last"]) == 2 else dates
             for date, at in zip(*np.unique(dates, return_index=True), strict=True):
                 if date not in self._dates:
                     self._dates[int(date)] = quote(rows[at])
