@@ -1,8 +1,16 @@
-"""Makes other libraries use our classes where they import those of gensim or fastText."""
+"""Makes other libraries use our classes where they import those of gensim or fastText.
 
+Besides changing this process's modules, a patch puts a temporary folder on sys.path. Worker
+processes inherit sys.path, and find there a stub of the peer that repeats the patch.
+"""
+
+import atexit
 import logging
+import os
+import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -54,20 +62,25 @@ _PEERS = {
         {"FastText": ["_FastText", "load_model", "train_supervised", "train_unsupervised"]},
     ),
 }
+_FOLDER_PREFIX = "fastmlp-patch-"
+# An import statement returns whatever is in sys.modules once the module has run.
+_STUB = "import sys, fastmlp\ndel sys.modules[__name__]\nfastmlp.patch(__name__)\n"
+_METADATA = "Metadata-Version: 2.1\nName: {}\nVersion: {}\nSummary: A stand-in from fastmlp.patch\n"
+
 _patched: set[str] = set()
 
 
 @public
 def patch(*names: str) -> None:
-    """Make libraries that import gensim or fastText use fastmlp's classes, in this process.
+    """Make libraries that import gensim or fastText use fastmlp's classes.
 
     If the package is installed, only its word-vector models, phrases, sentence readers and fastText
     models are replaced, also in modules that have imported them already. If it is not installed,
     `fastmlp.gensim` or `fastmlp.fasttext` is imported under its name, and `importlib.metadata`
     lists it. Calling this again has no effect.
 
-    Call it at the top of the main script, outside ``if __name__ == "__main__"``, so that the
-    workers of `multiprocessing` call it too.
+    Worker processes that start later are patched too if they inherit ``sys.path``, as those of
+    `multiprocessing` and joblib do.
 
     Parameters
     ----------
@@ -82,19 +95,26 @@ def patch(*names: str) -> None:
         If gensim 3 or earlier is installed, since libraries would then use its interface.
     """
     for name in [check_choice("each name", name, tuple(_PEERS)) for name in names or _PEERS]:
-        if name in _patched:
-            continue
-        peer = _PEERS[name]
-        if _import_peer(name):
-            _replace_names(name, peer)
-        else:
-            _alias_modules(name)
-        sys.meta_path.append(_DistributionFinder(name, peer))
-        if peer.logger:
-            ours = logging.getLogger("fastmlp")
-            ours.parent = logging.getLogger(peer.logger)
-            ours.setLevel(ours.level)  # This clears the cache of enabled levels.
-        _patched.add(name)
+        if name not in _patched or name not in sys.modules:
+            _patch(name, _PEERS[name])
+            _patched.add(name)
+
+
+def _patch(name: str, peer: _Peer) -> None:
+    # A worker has inherited the folder, whose stub would hide the peer itself.
+    inherited = [entry for entry in sys.path if f"{_FOLDER_PREFIX}{name}-" in str(entry)]
+    for entry in inherited:
+        sys.path.remove(entry)
+    if _import_peer(name):
+        _replace_names(name, peer)
+    else:
+        _alias_modules(name)
+    # Scripts take the first entry for their own folder.
+    sys.path.insert(1, inherited[0] if inherited else _new_folder(name, peer))
+    if peer.logger:
+        ours = logging.getLogger("fastmlp")
+        ours.parent = logging.getLogger(peer.logger)
+        ours.setLevel(ours.level)  # This clears the cache of enabled levels.
 
 
 def _modules_of(package: str) -> list[str]:
@@ -175,36 +195,21 @@ def _replace_names(name: str, peer: _Peer) -> None:
                     held[key] = replacement
 
 
-class _StandIn(metadata.Distribution):
-    """The metadata of a distribution that is not installed."""
+def _new_folder(name: str, peer: _Peer) -> str:
+    """Make a folder for sys.path, with a stub of the peer and any metadata that is missing."""
+    folder = tempfile.mkdtemp(prefix=f"{_FOLDER_PREFIX}{name}-")
+    atexit.register(_remove_folder, folder, os.getpid())
+    Path(folder, f"{name}.py").write_text(_STUB)
+    for distribution in peer.distributions:
+        if not any(metadata.distributions(name=distribution)):
+            info = Path(folder, f"{distribution.replace('-', '_')}-{peer.version}.dist-info")
+            info.mkdir()
+            (info / "METADATA").write_text(_METADATA.format(distribution, peer.version))
+            (info / "top_level.txt").write_text(name)
+    return folder
 
-    def __init__(self, name: str, version: str, package: str) -> None:
-        fields = f"Name: {name}\nVersion: {version}\nSummary: A stand-in from fastmlp.patch\n"
-        self._texts = {"METADATA": f"Metadata-Version: 2.1\n{fields}", "top_level.txt": package}
 
-    def read_text(self, filename: str) -> str | None:
-        return self._texts.get(filename)
-
-    def locate_file(self, path: Any) -> Any:
-        return Path(__file__).parent / path
-
-
-class _DistributionFinder:
-    """Lists each of a peer's distributions that is not installed, for libraries that check."""
-
-    def __init__(self, package: str, peer: _Peer) -> None:
-        self._stand_ins = {
-            name: _StandIn(name, peer.version, package)
-            for name in peer.distributions
-            if not any(metadata.distributions(name=name))
-        }
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        """Find no module."""
-
-    def find_distributions(self, context: Any = None) -> Iterator[metadata.Distribution]:
-        context = context or metadata.DistributionFinder.Context()
-        if context.path == sys.path:
-            for name, stand_in in self._stand_ins.items():
-                if not context.name or context.name.lower().replace("_", "-") == name:
-                    yield stand_in
+def _remove_folder(folder: str, owner: int) -> None:
+    # A forked process inherits this call, and must leave the folder to its parent.
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -53,7 +53,6 @@ def test_absent_peers_pass_the_checks_that_libraries_make(run, tmp_path):
         assert metadata.version("Gensim") == walks.gensim.__version__
         names = [each.name for each in metadata.distributions()]
         assert names.count("gensim") == names.count("fasttext-numpy2-wheel") == 1
-        assert not list(metadata.distributions(path=["."]))
         for statement in ("import gensim.downloader as api", "from gensim import downloader"):
             with pytest.raises(ImportError, match="downloads nothing"):
                 exec(statement)
@@ -65,17 +64,24 @@ def test_absent_peers_pass_the_checks_that_libraries_make(run, tmp_path):
     run(WITHOUT_PEERS, script)
 
 
-def test_workers_repeat_a_patch_at_the_top_of_the_script(run):
+def test_workers_are_patched_without_a_call_of_their_own(run, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
     script = """
-        import multiprocessing, fastmlp
-        fastmlp.patch("gensim")
-        import walks
+        import sys
 
         if __name__ == "__main__":
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                assert type(pool.apply(walks.embed)[0]) is fastmlp.Word2Vec
+            import fastmlp, joblib
+            first = sys.path[0]
+            fastmlp.patch("gensim")
+            assert sys.path[0] == first
+            import walks
+
+            [models] = joblib.Parallel(2)([joblib.delayed(walks.embed)()])
+            assert type(models[0]) is fastmlp.Word2Vec
     """
     run(WITHOUT_PEERS, script)
+    assert not list(scratch.glob("fastmlp*"))
 
 
 def test_an_installed_gensim_keeps_everything_else(run):

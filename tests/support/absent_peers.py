@@ -20,12 +20,14 @@ class Hiding(PathFinder):
     def find_spec(cls, name, path=None, target=None):
         spec = super().find_spec(name, path, target)
         is_peer = name in ("gensim", "fasttext") and spec is not None and spec.origin
-        return None if is_peer else spec
+        return None if is_peer and "fastmlp-patch-" not in spec.origin else spec
 
     @staticmethod
     def find_distributions(*arguments):
-        found = PathFinder.find_distributions(*arguments)
-        return (each for each in found if not each.name.startswith(("gensim", "fasttext")))
+        for each in PathFinder.find_distributions(*arguments):
+            is_peer = each.name.startswith(("gensim", "fasttext"))
+            if not is_peer or "fastmlp-patch-" in str(each.locate_file("")):
+                yield each
 
 sys.meta_path[sys.meta_path.index(PathFinder)] = Hiding
 """
