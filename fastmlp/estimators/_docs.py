@@ -77,8 +77,8 @@ initialization : {"auto", "glorot", "he", "normal"}, default="auto"
     How the first weights are drawn. "glorot" and "he" are uniform. "auto" is Glorot's, scaled for
     the activation, but He's for a plain stack of more than ten ReLU layers. "normal" draws
     Gaussian weights with a mean of zero, and starts the biases at zero.
-initialization_std : float or "auto", default="auto"
-    The standard deviation for "normal". "auto" gives each layer that of the default weights.
+initialization_std : float, optional
+    The standard deviation for "normal". By default, each layer has that of its uniform weights.
 scoring : str or callable, optional
     A scikit-learn scorer for early stopping to follow, rather than the validation loss.
 n_jobs : int, optional

@@ -73,7 +73,7 @@ class _MLP(NetworkEstimator):
     normalization: str | None = None
     residual: bool = False
     initialization: str = "auto"
-    initialization_std: float | str = "auto"
+    initialization_std: float | None = None
     scoring: Any = None
     n_jobs: int | None = None
 
@@ -110,8 +110,8 @@ class _MLP(NetworkEstimator):
         )
 
     def _initializer(self) -> Initializer:
-        others = ("glorot", "he")
-        return _settings.initializer_for(self.initialization, self.initialization_std, others)
+        uniform = ("auto", "glorot", "he")
+        return _settings.initializer_for(self.initialization, self.initialization_std, uniform)
 
     def _hidden_layers(self) -> list[Layer]:
         widths = _settings.hidden_widths(self.hidden_layer_sizes)

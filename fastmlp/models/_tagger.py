@@ -108,10 +108,10 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
         The chance that a hidden unit is left out in training: one rate, or one for each layer.
     input_dropout : float, default=0.3
         The chance that an element of an embedding is left out in training.
-    initialization : {"auto", "normal"}, default="auto"
+    initialization : {"uniform", "normal"}, default="uniform"
         Whether the first weights and embeddings are uniform or Gaussian, as in `MLPClassifier`.
-    initialization_std : float or "auto", default="auto"
-        The standard deviation for "normal". "auto" gives each layer that of the default weights.
+    initialization_std : float, optional
+        The standard deviation for "normal". By default, it matches each layer's uniform weights.
     learning_rate_init : float, default=0.003
         Adam's first rate, which falls to zero.
     batch_size, max_iter : int or "auto", default="auto"

@@ -10,10 +10,10 @@ dropout : float, sequence of float or "auto", default="auto"
     The chance that a hidden unit is left out of a training text: one rate, or one for each layer.
 input_dropout : float or "auto", default="auto"
     The chance that a term is left out of a training text.
-initialization : {"auto", "normal"}, default="auto"
+initialization : {"uniform", "normal"}, default="uniform"
     Whether the first weights and embeddings are uniform or Gaussian, as in `MLPClassifier`.
-initialization_std : float or "auto", default="auto"
-    The standard deviation for "normal". "auto" gives each layer that of the default weights.
+initialization_std : float, optional
+    The standard deviation for "normal". By default, each layer has that of its uniform weights.
 learning_rate_init : float or "auto", default="auto"
     The rate: Adagrad's for "tfidf", and Adam's for "embeddings".
 batch_size, max_iter : int or "auto", default="auto"

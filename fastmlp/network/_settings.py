@@ -52,10 +52,12 @@ def dropout_rates(dropout: Any, n_layers: int) -> list[float]:
     return [check_share("each rate in dropout", rate) for rate in dropout]
 
 
-def initializer_for(initialization: Any, std: Any, others: tuple[str, ...] = ()) -> Initializer:
-    """Check `initialization` and `initialization_std`. A model may have `others` as choices."""
-    normal = check_choice("initialization", initialization, ("auto", *others, "normal")) == "normal"
-    if is_auto(std):
+def initializer_for(
+    initialization: Any, std: Any, uniform: tuple[str, ...] = ("uniform",)
+) -> Initializer:
+    """Check `initialization` and `initialization_std`. `uniform` names the other choices."""
+    normal = check_choice("initialization", initialization, (*uniform, "normal")) == "normal"
+    if std is None:
         return Initializer(normal)
     if not normal:
         raise ValueError("initialization_std needs initialization='normal'")

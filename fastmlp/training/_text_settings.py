@@ -35,8 +35,8 @@ class TextSettings:
     hidden_layer_sizes: Any = "auto"
     dropout: Any = "auto"
     input_dropout: float | str = "auto"
-    initialization: str = "auto"
-    initialization_std: float | str = "auto"
+    initialization: str = "uniform"
+    initialization_std: float | None = None
     learning_rate_init: float | str = "auto"
     batch_size: int | str = "auto"
     max_iter: int | str = "auto"

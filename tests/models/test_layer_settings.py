@@ -89,7 +89,8 @@ def test_gaussian_weights_have_the_deviation_that_is_asked_for(case):
 @every_model
 def test_gaussian_weights_are_otherwise_as_large_as_the_default_ones(case):
     models = (
-        fitted(case, initialization=kind, learning_rate_init=1e-9) for kind in ("auto", "normal")
+        fitted(case, **given, learning_rate_init=1e-9)
+        for given in ({}, {"initialization": "normal"})
     )
     for uniform, normal in zip(*map(matrices, models), strict=True):
         assert normal.std() == pytest.approx(uniform.std(), rel=3 / normal.size**0.5 + 0.01)

@@ -100,8 +100,8 @@ class TaggerSettings:
     freeze_embeddings: bool = False
     dropout: Any = 0.2
     input_dropout: float = 0.3
-    initialization: str = "auto"
-    initialization_std: float | str = "auto"
+    initialization: str = "uniform"
+    initialization_std: float | None = None
     learning_rate_init: float = 0.003
     batch_size: int | str = "auto"
     max_iter: int | str = "auto"
