@@ -195,10 +195,12 @@ def verdicts(
     metric, found = next(iter(held_out)), []
     score = held_out[metric]
     rivals = {name: scores[metric] for name, scores in simple.items()}
-    if unbeaten := [f"{name} ({rival:.3f})" for name, rival in rivals.items() if rival >= score]:
+    unbeaten = [f"{name} ({rival:.3f})" for name, rival in rivals.items() if rival >= score]
+    blind = max(rival for name, rival in rivals.items() if name != "Naive Bayes")
+    # Nothing is wrong with a perfect model that only Naive Bayes equals.
+    if unbeaten and (score < 1 or blind >= score):
         found.append(f"The model's {metric} of {score:.3f} does not beat: {', '.join(unbeaten)}.")
     # Two standard errors of a proportion, at their largest.
-    blind = max(rival for name, rival in rivals.items() if name != "Naive Bayes")
     if 0 < score - blind < rows**-0.5:
         found.append(
             f"The model does not clearly beat a guess: a lead of {score - blind:.3f} may be luck."

@@ -80,6 +80,9 @@ def test_a_useless_model_is_called_one(run):
         "The model's accuracy of 0.800 does not beat: Naive Bayes (0.900)."
     ]
     assert verdicts(scores[3], scores[3], {"majority": scores[2]}, 500) == []
+    perfect = {"accuracy": 1.0}
+    assert verdicts(perfect, perfect, simple | {"Naive Bayes": perfect}, 500) == []
+    assert "does not beat" in verdicts(perfect, perfect, {"majority": perfect}, 500)[0]
 
 
 def test_regression_and_several_labels(run, tickets):
