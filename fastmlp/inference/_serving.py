@@ -26,7 +26,7 @@ class Predictor:
     classes_ : ndarray
         A classifier's labels, or a tagger's tags.
     origin_ : dict
-        The columns that the model was trained on, if it was trained on a file.
+        The columns that the model was trained on, if it was trained on a table or a frame.
     n_jobs : int or None
         Threads for each call. None means one, and -1 every usable core.
     """
