@@ -6,6 +6,7 @@ fastmlp/_util/gradient_case.py describes. That holds copies of the weights, whic
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -29,14 +30,16 @@ _STEP = 1e-6
 _FILL_SIZES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
 # Below this loss, float32's rounding of a probability near 1 is a visible part of the gradient.
 _LEAST_LOSS = 0.05
-# The same holds for a saturated tanh, if no gradient is larger than this.
+# The same holds behind a saturated tanh, if a parameter has no gradient larger than this.
 _LEAST_GRADIENT = 0.003
-# The weights are multiplied by this until both are that high,
-_SHRINKING = 0.8
+# The weights are multiplied by this until the loss and the most gradients are that high,
+_SHRINKING = 0.7
 # at most this many times.
-_MOST_SHRINKINGS = 80
-# Before a failed check is repeated, each weight is moved by about this fraction.
-_NUDGE = 0.01
+_MOST_SHRINKINGS = 40
+# A failed check is repeated this many times,
+_REPEATS = 2
+# with each weight moved by about this fraction.
+_NUDGE = 0.1
 
 
 def check_gradients(
@@ -223,14 +226,14 @@ def _case_of(model: Any, inputs: tuple[Any, ...], weighted: Arrays, seed: int) -
 def _check_model(
     case: Any, tolerance: float, count: int, rng: np.random.Generator
 ) -> dict[str, float]:
-    weights = _informative_weights(case, rng)
-    try:
-        return _claims_of_step(case, weights).check(tolerance, count, rng)
-    except AssertionError:
-        # A ReLU's input may be so near 0 that float32 and float64 disagree on its sign. That does
-        # not happen again at nearby weights, whereas a mistake in the code does.
-        nudged = {name: x * rng.normal(1, _NUDGE, x.shape) for name, x in weights.items()}
-    return _claims_of_step(case, nudged).check(tolerance, count, rng)
+    # Float32 is now and then too coarse: a ReLU's input is so near 0 that its sign is wrong, or a
+    # saturated tanh has a slope of a few bits. A mistake in the code also shows at nearby weights.
+    tried = weights = _informative_weights(case, rng)
+    for _ in range(_REPEATS):
+        with suppress(AssertionError):
+            return _claims_of_step(case, tried).check(tolerance, count, rng)
+        tried = {name: x * rng.normal(1, _NUDGE, x.shape) for name, x in weights.items()}
+    return _claims_of_step(case, tried).check(tolerance, count, rng)
 
 
 def _informative_weights(case: Any, rng: np.random.Generator) -> Arrays:
@@ -250,11 +253,16 @@ def _informative_weights(case: Any, rng: np.random.Generator) -> Arrays:
         is_steep = _largest(step.gradients) >= _largest(at_zero.gradients) / 10
         if is_steep and step.loss <= 1.5 * at_zero.loss:
             break
+    best, most = weights, 0
     for count in range(_MOST_SHRINKINGS):
         step = case.step(smaller := {name: _SHRINKING**count * x for name, x in weights.items()})
-        if not (step.loss < _LEAST_LOSS or _largest(step.gradients) < _LEAST_GRADIENT):
-            return smaller
-    return weights
+        sizes = np.array([np.abs(gradient).max(initial=0) for gradient in step.gradients.values()])
+        n_large = 0 if step.loss < _LEAST_LOSS else int((~(sizes < _LEAST_GRADIENT)).sum())
+        if n_large > most:
+            best, most = smaller, n_large
+        if most == len(sizes):
+            break
+    return best
 
 
 def _claims_of_step(case: Any, weights: Arrays) -> _Claims:
