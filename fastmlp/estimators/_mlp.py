@@ -13,6 +13,7 @@ from fastmlp._util.checks import check_choice, check_flag, check_integer, check_
 from fastmlp._util.public import document
 from fastmlp.data._class_targets import check_partial
 from fastmlp.data._matrices import design_for, finite, result_type
+from fastmlp.estimators._decisions import DecidingClassifier
 from fastmlp.estimators._docs import METHOD_DOCS, MLP_DOCS
 from fastmlp.estimators._estimator import Callbacks, NetworkEstimator
 from fastmlp.estimators._outputs import RealOutputs
@@ -235,7 +236,7 @@ class _MLP(NetworkEstimator):
 
 @document(MLP_DOCS)
 @dataclass(repr=False, eq=False)
-class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
+class MLPClassifier(ClassifierMixin, DecidingClassifier, _MLP):  # type: ignore[misc]
     """A multi-layer perceptron for two classes, many classes, or several labels a row.
 
     Parameters
@@ -268,6 +269,7 @@ class MLPClassifier(ClassifierMixin, _MLP):  # type: ignore[misc]
         tags.classifier_tags.multi_label = True
         return tags
 
+    @available_if(lambda self: self._offers_decisions())  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
         """Return the scores from which `predict` and `predict_proba` follow.
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from fastmlp._util.checks import check_choice
 from fastmlp._util.public import document
@@ -14,6 +15,7 @@ from fastmlp.data._files import class_labels
 from fastmlp.data._inputs import read_pairs
 from fastmlp.data._matrices import read_weights
 from fastmlp.data._soft_labels import GIVEN, KINDS
+from fastmlp.estimators._decisions import DecidingClassifier
 from fastmlp.evaluation._confidence import Goal
 from fastmlp.evaluation._label_judge import LabelJudge, label_names, settled
 from fastmlp.evaluation._meter import Meter
@@ -29,7 +31,7 @@ from fastmlp.training._text_fit import TextFit
 
 @document(SHARED_DOCS)
 @dataclass(repr=False, eq=False)
-class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignore[misc]
+class TextClassifier(ClassifierMixin, DecidingClassifier, TextModel[LabelPredictor]):  # type: ignore[misc]
     """Labels raw text.
 
     In `fit`, `y` has a label for each text, a list of labels for each, or a column of 0 and 1 for
@@ -204,6 +206,7 @@ class TextClassifier(ClassifierMixin, TextModel[LabelPredictor]):  # type: ignor
         """
         return np.asarray(self.predictor_.predict_proba(texts))
 
+    @available_if(lambda self: self._offers_decisions())  # type: ignore[untyped-decorator]
     def decision_function(self, texts: Any) -> Array:
         """Return the blended and calibrated scores from which labels and probabilities follow.
 

@@ -11,6 +11,7 @@ from operator import attrgetter
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import fastmlp
 from tests.support import released_files as released
@@ -88,6 +89,19 @@ def test_a_released_file_is_served(path):
     served = answers(fastmlp.Predictor.load(path, mmap="r"))["answers"]
     shared = expected.keys() & {"predict", "predict_proba", "spans", "classes_"}
     assert_agrees(served, {name: expected[name] for name in shared}, path.name)
+
+
+@files("mlpclassifier.pickle", "textclassifier.pickle")
+def test_a_calibrator_around_a_released_pickle_is_still_given_probabilities(path):
+    model = opened(path)
+    inputs = released.X if "mlp" in path.name else released.TEXTS
+    assert not hasattr(model, "decision_function")
+    assert not hasattr(pickle.loads(pickle.dumps(model)), "decision_function")
+    assert hasattr(clone(model), "decision_function")
+    assert hasattr(opened(path.with_stem(f"{path.stem}-unfitted")), "decision_function")
+    model.save("again.model")
+    again = pickle.loads(pickle.dumps(fastmlp.load("again.model")))
+    assert len(again.decision_function(inputs)) == len(inputs)
 
 
 @files("word2vec*", "fasttext.*", "fasttext-*", "doc2vec*")
