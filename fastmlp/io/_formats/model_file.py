@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from fastmlp._util.checks import check_choice
-from fastmlp._util.display import log
 from fastmlp._util.public import public
 from fastmlp.io._files.source import Layout, Source
 from fastmlp.io._files.text import COMPRESSED_SUFFIXES, PathLike, read_chunks
@@ -135,7 +134,7 @@ class Saveable:
                 cls = getattr(import_module("fastmlp"), file.class_name)
             _check_class(file, cls._saved_as)
             loaded = cls._from_plain(file.state(), file.tensors(mmap, cls._left_in_file))
-        log("loaded {} from {}", cls._saved_as, path)
+        _log("loaded {} from {}", cls._saved_as, path)
         return loaded
 
 
@@ -195,7 +194,14 @@ def write_model(
                 write_tensors(plain, arrays, description)
                 plain.seek(0)
                 shutil.copyfileobj(plain, file)
-    log("saved {} to {}", class_name, path)
+    _log("saved {} to {}", class_name, path)
+
+
+def _log(template: str, *values: object) -> None:
+    # A Predictor reads its file without logging, so its service does not load this.
+    from fastmlp._util.display import log
+
+    log(template, *values)
 
 
 @contextmanager
