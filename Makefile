@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 ENGINES := $(VENV)/engines
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install -q --disable-pip-version-check
 WITH_BIN := PATH="$(abspath $(BIN)):$$PATH"
-NATIVE := $(wildcard csrc/*.h csrc/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
+NATIVE := $(wildcard csrc/*.h csrc/*/*.* csrc/*/*/* fastmlp/_native/*.pyx fastmlp/_native/*.pxd)
 COMPILING := @echo "Compiling fastmlp on every core, and installing what it needs. This takes a minute or two."
 
 .PHONY: demo test lint docs packages wheel windows peers engines bench-shards sanitize fuzz emulate bench bench-all build clean

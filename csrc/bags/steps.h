@@ -1,4 +1,5 @@
-/* Feeds the kernels of kernels/bags.h: takes examples in turn, and chooses the outputs that each is scored on. */
+/* Feeds the kernels of kernels/fasttext/bags.h: takes examples in turn, and chooses the outputs that
+ * each is scored on. */
 #ifndef FM_BAGS_STEPS_H
 #define FM_BAGS_STEPS_H
 

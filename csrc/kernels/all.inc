@@ -1,19 +1,19 @@
 /* Every kernel, compiled against the vector vocabulary that a target_*.c file included. */
-#include "kernels/centroids.inc"
-#include "kernels/csr.inc"
+#include "kernels/fasttext/centroids.inc"
+#include "kernels/sparse/csr.inc"
 #include "kernels/grams.inc"
-#include "kernels/linear.inc"
+#include "kernels/sparse/linear.inc"
 #include "kernels/logistic.inc"
-#include "kernels/long_vectors.inc"
-#include "kernels/network.inc"
-#include "kernels/replicas.inc"
+#include "kernels/network/long_vectors.inc"
+#include "kernels/network/network.inc"
+#include "kernels/word2vec/replicas.inc"
 #include "kernels/row_parts.inc"
-#include "kernels/row_sums.inc"
-#include "kernels/subwords.inc"
-#include "kernels/word2vec.inc"
+#include "kernels/fasttext/row_sums.inc"
+#include "kernels/word2vec/subwords.inc"
+#include "kernels/word2vec/word2vec.inc"
 
 /* This uses the heads and the parts of rows above. */
-#include "kernels/bags.inc"
+#include "kernels/fasttext/bags.inc"
 
 /* The sparse kernels are written for `real`, and compiled for each type. */
 #define real float
@@ -21,8 +21,8 @@
 #define RVEC_WIDTH VEC_WIDTH
 #define RVEC(operation) vec_##operation
 #define TYPED(name) name##32
-#include "kernels/sparse.inc"
-#include "kernels/top_k.inc"
+#include "kernels/sparse/sparse.inc"
+#include "kernels/sparse/top_k.inc"
 #undef real
 #undef rvec
 #undef RVEC_WIDTH
@@ -34,8 +34,8 @@
 #define RVEC_WIDTH DVEC_WIDTH
 #define RVEC(operation) dvec_##operation
 #define TYPED(name) name##64
-#include "kernels/sparse.inc"
-#include "kernels/top_k.inc"
+#include "kernels/sparse/sparse.inc"
+#include "kernels/sparse/top_k.inc"
 
 #define SPARSE_KERNELS(bits) \
     {multiply##bits, add_transposed##bits, multiply_vector##bits, add_transposed_vector##bits, top_k##bits}

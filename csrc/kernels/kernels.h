@@ -2,19 +2,19 @@
 #ifndef FM_KERNELS_H
 #define FM_KERNELS_H
 
-#include "kernels/centroids.h"
-#include "kernels/bags.h"
+#include "kernels/fasttext/centroids.h"
+#include "kernels/fasttext/bags.h"
 #include "kernels/compact.h"
-#include "kernels/copies.h"
+#include "kernels/network/copies.h"
 #include "kernels/grams.h"
-#include "kernels/linear.h"
-#include "kernels/long_vectors.h"
-#include "kernels/network.h"
-#include "kernels/replicas.h"
-#include "kernels/row_sums.h"
-#include "kernels/sparse.h"
-#include "kernels/subwords.h"
-#include "kernels/word2vec.h"
+#include "kernels/sparse/linear.h"
+#include "kernels/network/long_vectors.h"
+#include "kernels/network/network.h"
+#include "kernels/word2vec/replicas.h"
+#include "kernels/fasttext/row_sums.h"
+#include "kernels/sparse/sparse.h"
+#include "kernels/word2vec/subwords.h"
+#include "kernels/word2vec/word2vec.h"
 
 typedef struct {
     const char *name;

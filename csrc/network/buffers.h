@@ -2,7 +2,7 @@
 #ifndef FM_NETWORK_BUFFERS_H
 #define FM_NETWORK_BUFFERS_H
 
-#include "kernels/network.h"
+#include "kernels/network/network.h"
 
 /* Sets the strides, and returns the bytes needed for net->max_rows examples. If `block` is given,
  * that many zero bytes, also points every buffer into it. */

@@ -7,7 +7,7 @@
 #ifndef FM_NETWORK_CANDIDATES_H
 #define FM_NETWORK_CANDIDATES_H
 
-#include "kernels/network.h"
+#include "kernels/network/network.h"
 
 /* Chooses candidates for the batch that has been gathered, and narrows the last layer, the labels
  * and the targets to them. */

@@ -109,7 +109,7 @@ cdef class Rows:
 
 @cython.final
 cdef class Solver:
-    """LANES linear models on their way to the optimum. csrc/kernels/linear.h has the objective.
+    """LANES linear models on their way to the optimum that csrc/kernels/sparse/linear.h defines.
 
     `targets` and `costs` have a row for each of the `rows`, and a column for each lane. Costs may
     be changed in place between sweeps, but a row that begins without any is never visited.
@@ -167,7 +167,7 @@ cdef class Solver:
 
 @cython.final
 cdef class SparseTable:
-    """Weights in the form that csrc/kernels/linear.h describes. Threads may share them."""
+    """Weights in the form that csrc/kernels/sparse/linear.h describes. Threads may share them."""
 
     cdef fm_sparse_weights weights
     cdef size_t n_terms

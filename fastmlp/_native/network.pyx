@@ -486,7 +486,7 @@ def decode_spans(float[:, ::1] scores not None, const int64_t[::1] lengths not N
 
 
 def best_path(scores, transitions, follows):
-    """Return the states of the best sequence, as csrc/kernels/chain.h says. Overwrites `scores`."""
+    """Return the best states, as csrc/kernels/network/chain.h says. Overwrites `scores`."""
     cdef size_t n, width
     n, width = scores.shape
     cdef float *totals = <float *>address(scores, FLOAT, (n, width), True)
@@ -501,7 +501,7 @@ def best_path(scores, transitions, follows):
 
 
 def posterior(scores, transitions, follows):
-    """Return the factors, emissions, forward and backward rows of csrc/kernels/chain.h."""
+    """Return the factors, emissions, forward and backward rows of csrc/kernels/network/chain.h."""
     cdef size_t n, width
     n, width = scores.shape
     if not (n and width):

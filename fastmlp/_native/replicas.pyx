@@ -1,7 +1,7 @@
 """Drives the kernels that merge replicas. Each operand is a matrix and the numbers of its rows.
 
-Changes travel between ranks as records, which csrc/kernels/replicas.h lays out. They are held in a
-bytearray, which is quicker to pickle than an array.
+Changes travel between ranks as records, which csrc/kernels/word2vec/replicas.h lays out. They are
+held in a bytearray, which is quicker to pickle than an array.
 """
 
 import numpy as np

@@ -174,7 +174,9 @@ cdef fm_journal *journal_for(Journal journal, const fm_w2v_rows *rows, size_t wo
 
 
 cdef class Model:
-    """Rows, and the objective and losses that train them in place (see csrc/kernels/word2vec.h).
+    """Rows, and the objective and losses that train them in place.
+
+    csrc/kernels/word2vec/word2vec.h defines the steps.
 
     `subwords` is a matrix, with the offsets and members of each word's list of its rows. The
     objective "concatenated" joins so many `pieces`: tags, and then a whole window.

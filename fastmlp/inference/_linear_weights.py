@@ -56,7 +56,7 @@ def largest(
 
 @dataclass(frozen=True, eq=False)
 class LinearWeights:
-    """Each term's weights, in the form that csrc/kernels/linear.h describes."""
+    """Each term's weights, in the form that csrc/kernels/sparse/linear.h describes."""
 
     starts: NDArray[np.uint32]
     entries: NDArray[np.uint32]

@@ -19,7 +19,7 @@ class Likely(NamedTuple):
 class Posterior:
     """Of tokens with these `scores`. `follows` says which continue a sentence.
 
-    csrc/kernels/chain.h explains the arrays. Without `transitions`, tokens are independent.
+    csrc/kernels/network/chain.h explains the arrays. Without `transitions`, tokens are independent.
     """
 
     def __init__(self, scores: Array, transitions: Array | None, follows: Array) -> None:

@@ -1,4 +1,4 @@
-"""What a network is made of, and its starting weights. csrc/kernels/network.h has the formula."""
+"""What a network is made of, and its starting weights. See csrc/kernels/network/network.h."""
 
 import math
 from collections.abc import Mapping
@@ -75,9 +75,11 @@ class OutputSampling:
 class LabelRows:
     """A linear head with a row for each label, above the mean of one table's rows.
 
-    Such a network trains by plain SGD, on the fast path of csrc/kernels/bags.h, and its examples
-    have two entries: the bags and the lists of labels. The heads "softmax" and "sigmoid" score
-    every label. "tree" scores a path in the Huffman tree of the labels' `counts`, and "negatives"
+    Such a network trains by plain SGD, on the fast path of csrc/kernels/fasttext/bags.h. Its
+    examples have two entries: the bags and the lists of labels.
+
+    The heads "softmax" and "sigmoid" score every label.
+    "tree" scores a path in the Huffman tree of the labels' `counts`, and "negatives"
     scores a label against `n_negatives` others.
     """
 

@@ -1,4 +1,4 @@
-"""Tables of 8 or 4 bits a weight, in the layout that csrc/kernels/network.h gives."""
+"""Tables of 8 or 4 bits a weight, in the layout that csrc/kernels/network/network.h gives."""
 
 from typing import Any
 

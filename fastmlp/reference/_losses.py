@@ -121,7 +121,7 @@ def forward_backward(
 class ChainLoss(Gate):
     """Minus the log-probability of the `labels`, summed over the chains that `follows` marks.
 
-    This is the loss of the CRF head. csrc/kernels/chain.h defines the scores.
+    This is the loss of the CRF head. csrc/kernels/network/chain.h defines the scores.
     """
 
     labels: Any

@@ -13,7 +13,7 @@ from fastmlp.reference._gates import Concatenate, scaled_gradient
 from fastmlp.reference._graph import Float64Array, Node, Nodes
 from fastmlp.reference._losses import SigmoidCrossEntropy, SoftmaxCrossEntropy
 
-# The sign of the exponents in CBOW's step sizes. csrc/kernels/word2vec.h has the table.
+# The sign of the exponents in CBOW's step sizes. csrc/kernels/word2vec/word2vec.h has the table.
 _SIGNS = {"skip_gram": 0, "cbow_mean": 1, "cbow_sum": -1, "concatenated": 0}
 
 

@@ -58,7 +58,7 @@ class Window(NamedTuple):
 class WindowSteps:
     """A step on each of the `windows`, all from the same `parameters`, and the sum of the results.
 
-    csrc/kernels/word2vec.h defines the objectives, and CBOW's `power`.
+    csrc/kernels/word2vec/word2vec.h defines the objectives, and CBOW's `power`.
     """
 
     objective: str

@@ -10,7 +10,7 @@ from fastmlp._native.replicas import join
 from fastmlp._util.team import Message, Team
 from fastmlp.embeddings.training._settings import Settings
 
-Records = bytearray  # as csrc/kernels/replicas.h lays them out
+Records = bytearray  # as csrc/kernels/word2vec/replicas.h lays them out
 
 
 class Changes(NamedTuple):

@@ -69,7 +69,7 @@ _COMPOSED_STEPS = 128
 
 
 class Pace(NamedTuple):
-    """The step size: a factor on `alpha`, and CBOW's exponent (see csrc/kernels/word2vec.h)."""
+    """A factor on `alpha`, and CBOW's exponent. See csrc/kernels/word2vec/word2vec.h."""
 
     rate_per_alpha: float
     power: float

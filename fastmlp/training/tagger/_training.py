@@ -69,7 +69,7 @@ _TABLE_LENGTH = 8
 _MOST_CRF_OUTPUTS = 400
 # With more outputs than this, a CRF is refused.
 _CRF_LIMIT = 4096
-# The score of a transition that no valid sequence has. See csrc/kernels/chain.h.
+# The score of a transition that no valid sequence has. See csrc/kernels/network/chain.h.
 _FORBIDDEN = -30
 # Longer texts are shuffled in runs of so many tokens, so that a batch holds several.
 _LONGEST_RUN = 64

@@ -1,14 +1,14 @@
 /* The passes through a network; network.h gives a layer's formula. */
-#include "kernels/optimiser.inc"
+#include "kernels/network/optimiser.inc"
 
-#include "kernels/copies.inc"
-#include "kernels/dense.inc"
-#include "kernels/lookup.inc"
-#include "kernels/normalise.inc"
-#include "kernels/quantised.inc"
+#include "kernels/network/copies.inc"
+#include "kernels/network/dense.inc"
+#include "kernels/network/lookup.inc"
+#include "kernels/network/normalise.inc"
+#include "kernels/network/quantised.inc"
 
-#include "kernels/chain.inc"
-#include "kernels/heads.inc"
+#include "kernels/network/chain.inc"
+#include "kernels/network/heads.inc"
 
 /* Every activation passes a NaN on, so that the loss shows it. */
 FM_INLINE vec activate(vec x, int activation, float slope) {

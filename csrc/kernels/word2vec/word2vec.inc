@@ -1,11 +1,11 @@
 /* Word2Vec's steps. Skip-gram's hidden rows are its input rows, and the other objectives' one
  * hidden row is their mean, their sum or their concatenation. */
-#include "kernels/word2vec_blocks.inc"
+#include "kernels/word2vec/blocks.inc"
 
-#include "kernels/word2vec_inputs.inc"
-#include "kernels/word2vec_losses.inc"
+#include "kernels/word2vec/inputs.inc"
+#include "kernels/word2vec/losses.inc"
 
-#include "kernels/word2vec_inference.inc"
+#include "kernels/word2vec/inference.inc"
 
 /* Adds `scale * move` to an input row, times the row's update scale. */
 static void move_partly(w2v_input input, const float *move, float scale, size_t n) {

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "kernels/chain.h"
+#include "kernels/network/chain.h"
 
 /* The threshold units have a derivative of 1, which makes squared error the perceptron's rule. */
 enum { FM_IDENTITY, FM_LOGISTIC, FM_TANH, FM_RELU, FM_STEP, FM_SIGN };
