@@ -76,7 +76,7 @@ def shared_writes(plan: Any) -> Figures:
 
 def train(text: Path, vectors: Path, settings: dict[str, Any]) -> Figures:
     from fastmlp import Word2Vec
-    from fastmlp.embeddings.training._sweeps import Sweeper
+    from fastmlp.embeddings.training.parallel._sweeps import Sweeper
 
     figures = {}
 
@@ -95,7 +95,8 @@ def gil_share(text: Path, settings: dict[str, Any]) -> Figures:
     """Return the share of an epoch that the GIL would be held, if each worker had a core."""
     from fastmlp import Word2Vec
     from fastmlp._native.word2vec import Trainer
-    from fastmlp.embeddings.training import _plan, _sweeps
+    from fastmlp.embeddings.training import _plan
+    from fastmlp.embeddings.training.parallel import _sweeps
 
     seconds = {"released": 0.0, "all": 0.0}
 

@@ -18,8 +18,8 @@ from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import mark_untrained_words
-from fastmlp.embeddings.vectors._search import Vector, unit_rows
 from fastmlp.embeddings.vectors._subwords import VectorMatrix
+from fastmlp.embeddings.vectors.search._nearest import Vector, unit_rows
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.model_file import Tensors
 from fastmlp.text._corpus import CorpusSource

@@ -24,9 +24,9 @@ from fastmlp.embeddings.training import _gradient_case
 from fastmlp.embeddings.training._callbacks import bind_callbacks, check_callbacks
 from fastmlp.embeddings.training._checkpoint import Checkpoints, ModelState
 from fastmlp.embeddings.training._corpus_reader import CorpusReader, Readings
-from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings, whole_to_int, with_presets
 from fastmlp.embeddings.training._trainer import TokenCounts, Trainer, TrainerHooks, held_out_loss
+from fastmlp.embeddings.training.parallel._ranks import Ranks
 from fastmlp.embeddings.training.weights import _outputs, _pretrained, _word_choice
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._word_choice import TrimRule

@@ -83,10 +83,10 @@ class _MLP(NetworkEstimator):
 
     def _plan(self) -> Plan:
         rule, momentum = _settings.solver_rule(self.solver, self.momentum, self.nesterovs_momentum)
-        beta1, beta2 = (_settings.check_share(b, getattr(self, b)) for b in ("beta_1", "beta_2"))
+        beta1, beta2 = (_settings.check_fraction(b, getattr(self, b)) for b in ("beta_1", "beta_2"))
         batch = _settings.count_or("batch_size", self.batch_size, 200)
         rates = [layer.dropout for layer in self._hidden_layers()]
-        rates.append(_settings.check_share("input_dropout", self.input_dropout))
+        rates.append(_settings.check_fraction("input_dropout", self.input_dropout))
         self._initializer()
         if rule == "lbfgs" and (any(rates) or self.normalization == "batch"):
             raise ValueError(

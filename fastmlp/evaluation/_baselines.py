@@ -18,7 +18,7 @@ from fastmlp.features._grams import GramFeaturizer
 from fastmlp.features._windows import N_SPECIAL, WindowFeaturizer
 from fastmlp.network._labels import SCORES_AT_ONCE, Array
 from fastmlp.network._training import Plan
-from fastmlp.training._term_choice import new_terms
+from fastmlp.training.inputs._term_choice import new_terms
 
 Figures = dict[str, float]
 Guess = Callable[[list[Any]], list[Any]]  # gives an answer for each input

@@ -143,8 +143,10 @@ class _FastText:
     @classmethod
     def from_trained(cls, file: FastTextFile, options: Mapping[str, Any]) -> Self:
         """Return the model that training made, given the settings under the binding's names."""
-        model, own = cls.__new__(cls), vars(cls)
-        state = {name: options[name] for name in options if isinstance(own.get(name), _Absent)}
+        model, attributes = cls.__new__(cls), vars(cls)
+        state = {
+            name: options[name] for name in options if isinstance(attributes.get(name), _Absent)
+        }
         state["_model"] = FastTextPredictor(file, "this model", options.get("label"))
         model.__setstate__(state | {"n_jobs": None})
         return model

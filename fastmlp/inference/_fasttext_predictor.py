@@ -14,7 +14,7 @@ from fastmlp._util.checks import check_confidence, check_integer
 from fastmlp._util.cores import count_jobs
 from fastmlp._util.ragged import cut_slices, lengths_of
 from fastmlp._util.threads import run_slices
-from fastmlp.embeddings.vectors._search import best_rows, cosines, row_norms, unit_rows
+from fastmlp.embeddings.vectors.search._nearest import best_rows, cosines, row_norms, unit_rows
 from fastmlp.inference._fasttext_dictionary import Dictionary
 from fastmlp.inference._predictor import AnyTexts, BasePredictor, Likeliest, Ranking, run_of
 from fastmlp.io._files.source import LABEL_PREFIX
@@ -60,7 +60,9 @@ def _label_prefix(labels: Sequence[str]) -> str:
 
 def label_names(file: FastTextFile) -> list[str]:
     """Return the labels without their prefix, as labelled files are read."""
-    return [own.decode(errors="backslashreplace").removeprefix(LABEL_PREFIX) for own in file.labels]
+    return [
+        label.decode(errors="backslashreplace").removeprefix(LABEL_PREFIX) for label in file.labels
+    ]
 
 
 class LineClassifier(Protocol):
@@ -98,7 +100,7 @@ class FastTextPredictor(BasePredictor):
         self.skipped_prefix = as_utf8(label_prefix or LABEL_PREFIX)  # marks an unknown label
         self.labels, self.dictionary = file.labels, Dictionary(file)
         self.is_supervised = file.arguments.model == "supervised"
-        names = [own.decode(errors="replace") for own in file.labels]
+        names = [label.decode(errors="replace") for label in file.labels]
         self.label_prefix = label_prefix or _label_prefix(names)
         is_small = 4 * prod(file.inputs.shape) <= _DECODED_BYTES
         try:

@@ -80,7 +80,7 @@ def tokens_in(text: Any, tokenizer: Tokenizer) -> list[list[Token]]:
     """Return each sentence's tokens."""
     if not isinstance(text, str):
         raise TypeError(f"tokenize takes one string, not a {type(text).__name__}")
-    return [[Token(text[a:b], a, b) for a, b in own] for own in tokenizer.sentences(text)]
+    return [[Token(text[a:b], a, b) for a, b in places] for places in tokenizer.sentences(text)]
 
 
 class BasePredictor:

@@ -26,12 +26,12 @@ def _marked_spans(tags: Sequence[Sequence[Any]]) -> Iterator[list[Found]]:
     notation = Notation(chain.from_iterable(tags))
     for sentence in tags:
         spans, kind, start = [], None, 0
-        for at, (role, own, _, _) in enumerate(map(notation.name, sentence)):
-            if kind is not None and (role in "OBS" or own != kind):
+        for at, (role, tag_kind, _, _) in enumerate(map(notation.name, sentence)):
+            if kind is not None and (role in "OBS" or tag_kind != kind):
                 spans.append((kind, start, at))
                 kind = None
             if kind is None and role != "O":
-                kind, start = own, at
+                kind, start = tag_kind, at
             if kind is not None and role in "ES":
                 spans.append((kind, start, at + 1))
                 kind = None
@@ -91,7 +91,7 @@ class SpanScheme:
     @classmethod
     def learn(cls, tags: list[list[str]]) -> "SpanScheme":
         """Find the types, and which letter the data use where."""
-        flat = [tag for own in tags for tag in own]
+        flat = [tag for sentence in tags for tag in sentence]
         notation = Notation(flat)
         types = sorted({name.type for name in notation.names.values()})
         scheme = cls(types, [notation.outside] * 4 * (1 + 4 * len(types)))
@@ -119,13 +119,13 @@ class SpanScheme:
         """Return each token's state. Spans of an unknown type count as outside."""
         states, offset = np.zeros(sum(map(len, tags)), np.int32), 0
         firsts = {kind: 1 + 4 * number for number, kind in enumerate(self.types)}
-        for own, spans in zip(tags, _marked_spans(tags), strict=True):
+        for sentence, spans in zip(tags, _marked_spans(tags), strict=True):
             for kind, start, end in spans:
                 if first := firsts.get(kind):
                     states[offset + start : offset + end] = first + INSIDE
                     states[offset + end - 1] = first + END
                     states[offset + start] = first + (BEGIN if end - start > 1 else SINGLE)
-            offset += len(own)
+            offset += len(sentence)
         return states
 
     def allowed(self) -> NDArray[np.bool_]:

@@ -140,8 +140,10 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
             rows = edges.searchsorted(starts + before, "right") - 1
             shift = before - edges[rows]
             places = np.column_stack([rows, kinds, starts + shift, ends + shift]).tolist()
-            for (row, kind, start, end), share in zip(places, probabilities.tolist(), strict=True):
-                found[row].append((labels[kind], start, end, share))
+            for (row, kind, start, end), probability in zip(
+                places, probabilities.tolist(), strict=True
+            ):
+                found[row].append((labels[kind], start, end, probability))
             before += len(part.scores)
         return found
 

@@ -184,7 +184,7 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
             found.setdefault(fold(text[start:end], characters), []).append((start, end))
         words, most = list(found), max(top, _EXPLAIN_CHARACTERS // (len(text) + 1))
         if len(words) > most:
-            alone = self.filled(measure, [with_text(text, own) for own in (*words, "")], n_jobs)
+            alone = self.filled(measure, [with_text(text, part) for part in (*words, "")], n_jobs)
             promise = np.abs(alone[:-1] - alone[-1]) * np.log([1 + len(found[w]) for w in words])
             words = [words[n] for n in np.argsort(-promise)[:most]]
         lacking = {word: with_text(text, _without(text, found[word])) for word in words}
@@ -278,7 +278,9 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
 
         def rank(scores: Array) -> list[Ranking]:
             rows = zip(labels.ranked(scores), labels.probabilities(scores), strict=True)
-            pairs = [(labels.classes[own].tolist(), row[own].tolist()) for own, row in rows]
+            pairs = [
+                (labels.classes[numbers].tolist(), row[numbers].tolist()) for numbers, row in rows
+            ]
             return [list(zip(*pair, strict=True)) for pair in pairs]
 
         return list(chain.from_iterable(self.decoded(rank, texts, n_jobs)))
@@ -288,7 +290,10 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
         labels = self.decoder
 
         def answer(scores: Array) -> None:
-            collect([own.tolist() for own in labels.ranked(scores)], labels.probabilities(scores))
+            collect(
+                [numbers.tolist() for numbers in labels.ranked(scores)],
+                labels.probabilities(scores),
+            )
 
         self.decoded(answer, texts, n_jobs)
 

@@ -57,18 +57,20 @@ def _read_tagged(sentences: Any, tags: Any, tokenizer: Tokenizer | None = None) 
     tags = read_sentences(tags, "tags")
     if len(sentences) != len(tags):
         raise ValueError(f"there are {len(sentences):,} sentences and {len(tags):,} lists of tags")
-    for number, (tokens, own) in enumerate(zip(sentences, tags, strict=True)):
-        if len(tokens) != len(own):
-            raise ValueError(f"sentence {number} has {len(tokens)} tokens and {len(own)} tags")
+    for number, (tokens, sentence) in enumerate(zip(sentences, tags, strict=True)):
+        if len(tokens) != len(sentence):
+            raise ValueError(f"sentence {number} has {len(tokens)} tokens and {len(sentence)} tags")
     if not number_tokens(sentences, 0)[0]:
         raise ValueError("there are no tokens")
     check_tags(
-        Counter(tag for own in tags for tag in own if isinstance(tag, str)),
-        lambda tag: f"sentence {next(n for n, own in enumerate(tags) if tag in own)}",
+        Counter(tag for sentence in tags for tag in sentence if isinstance(tag, str)),
+        lambda tag: f"sentence {next(n for n, sentence in enumerate(tags) if tag in sentence)}",
     )
     # Tokens that were cut from an annotated text must go on remembering it.
     pairs = zip(given, sentences, strict=True)
-    sentences = [row if isinstance(row, CutText) and row == own else own for row, own in pairs]
+    sentences = [
+        row if isinstance(row, CutText) and row == sentence else sentence for row, sentence in pairs
+    ]
     return sentences, tags
 
 

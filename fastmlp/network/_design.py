@@ -78,9 +78,8 @@ class LabelRows:
     Such a network trains by plain SGD, on the fast path of csrc/kernels/fasttext/bags.h. Its
     examples have two entries: the bags and the lists of labels.
 
-    The heads "softmax" and "sigmoid" score every label.
-    "tree" scores a path in the Huffman tree of the labels' `counts`, and "negatives"
-    scores a label against `n_negatives` others.
+    The heads "softmax" and "sigmoid" score every label. "tree" scores a path in the Huffman tree of
+    the labels' `counts`, and "negatives" scores a label against `n_negatives` others.
     """
 
     counts: NDArray[np.int64]

@@ -118,12 +118,14 @@ class LabelEncoder:
         if self.form == "single":
             return list(self.choose(scores)[:, None])
         rows = zip(scores, self.choose(scores), strict=True)
-        return [own.nonzero()[0][np.argsort(-row[own], kind="stable")] for row, own in rows]
+        return [
+            chosen.nonzero()[0][np.argsort(-row[chosen], kind="stable")] for row, chosen in rows
+        ]
 
     def decode(self, scores: Array) -> Any:
         """Return the labels that scores stand for, in the form that was fitted."""
         if self.form == "lists":
-            return [self.classes[own].tolist() for own in self.ranked(scores)]
+            return [self.classes[numbers].tolist() for numbers in self.ranked(scores)]
         chosen = self.choose(scores)
         return self.classes[chosen] if self.form == "single" else chosen.astype(int)
 

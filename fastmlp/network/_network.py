@@ -135,7 +135,7 @@ class Network:
         A first layer without a bias only holds embeddings, and users do not count it as hidden.
         """
         design = self.design
-        hidden = [n for n, own in enumerate(design.layers[:-1]) if own.bias]
+        hidden = [n for n, each in enumerate(design.layers[:-1]) if each.bias]
         if not hidden:
             raise ValueError("this model has no hidden layer; fit it with hidden_layer_sizes")
         name = f"layer, an index into the model's {len(hidden)} hidden layer(s),"

@@ -28,7 +28,7 @@ def check_positive(name: str, value: Any) -> float:
     return check_real(name, value, 1e-30, 1e30)
 
 
-def check_share(name: str, value: Any) -> float:
+def check_fraction(name: str, value: Any) -> float:
     """Return a number from 0 to just under 1."""
     return check_real(name, value, 0, 0.9999999)
 
@@ -43,13 +43,13 @@ def hidden_widths(sizes: Any) -> list[int]:
 def dropout_rates(dropout: Any, n_layers: int) -> list[float]:
     """Return the rate of each hidden layer, given one rate for all of them or a sequence."""
     if isinstance(dropout, str) or np.ndim(dropout) == 0:
-        return [check_share("dropout", dropout)] * n_layers
+        return [check_fraction("dropout", dropout)] * n_layers
     if len(dropout) != n_layers:
         raise ValueError(
             f"dropout must be a number, or have one rate for each hidden layer ({n_layers}), not "
             f"{dropout!r}; the rate for the input is input_dropout"
         )
-    return [check_share("each rate in dropout", rate) for rate in dropout]
+    return [check_fraction("each rate in dropout", rate) for rate in dropout]
 
 
 def initializer_for(

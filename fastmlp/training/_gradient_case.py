@@ -13,9 +13,9 @@ from fastmlp.estimators._gradient_case import network_case
 from fastmlp.features._featurizer import TextFeaturizer
 from fastmlp.inference._text_predictor import TextPredictor
 from fastmlp.network._network import Network
-from fastmlp.training import _text_inputs
 from fastmlp.training._text_settings import TextSettings, plan_for
 from fastmlp.training._text_training import output_sampling
+from fastmlp.training.inputs import _text_inputs
 
 # A model that is not fitted chooses its terms on at most this many texts,
 _MOST_TEXTS = 2000

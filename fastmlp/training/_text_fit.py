@@ -17,13 +17,14 @@ from fastmlp.network._labels import Array
 from fastmlp.network._monitor import EarlyStopping, History, Hooks
 from fastmlp.network._network import Network
 from fastmlp.network._settings import is_auto
-from fastmlp.training import _blending, _text_inputs
+from fastmlp.training import _blending
 from fastmlp.training._blending import Blend
 from fastmlp.training._calibration import Truth, Validation, network_scores
 from fastmlp.training._cross_validation import Trial, folds_to_try
 from fastmlp.training._linear_fitting import LinearProblem, costs_for, is_affordable
 from fastmlp.training._text_settings import TextSettings, plan_for, uses_tfidf
 from fastmlp.training._text_training import TextTrainer
+from fastmlp.training.inputs import _text_inputs
 
 # Fewer validation rows than this say nothing.
 _LEAST_HELD = 50

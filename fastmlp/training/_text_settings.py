@@ -16,8 +16,8 @@ from fastmlp.features._grams import Lengths
 from fastmlp.network._design import Layer
 from fastmlp.network._labels import Array
 from fastmlp.network._settings import (
+    check_fraction,
     check_positive,
-    check_share,
     count_or,
     dropout_rates,
     hidden_widths,
@@ -68,7 +68,7 @@ def uses_tfidf(settings: TextSettings) -> bool:
 def fraction_or(settings: TextSettings, name: str, auto: float) -> float:
     """Return a fraction, given what "auto" means."""
     value = getattr(settings, name)
-    return auto if is_auto(value) else check_share(name, value)
+    return auto if is_auto(value) else check_fraction(name, value)
 
 
 def ngrams_or(settings: TextSettings, name: str, auto: Lengths) -> Lengths:

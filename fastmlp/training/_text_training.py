@@ -14,10 +14,10 @@ from fastmlp.network._monitor import History, Hooks
 from fastmlp.network._network import Network
 from fastmlp.network._settings import is_auto
 from fastmlp.network._training import OptimiserState, Plan, check_size, train
-from fastmlp.training import _text_inputs
-from fastmlp.training._text_batches import TermDropout, TextBatches
 from fastmlp.training._text_settings import TextSettings, fraction_or, uses_tfidf
 from fastmlp.training.continuing._summary import Summary
+from fastmlp.training.inputs import _text_inputs
+from fastmlp.training.inputs._text_batches import TermDropout, TextBatches
 
 # A batch is scored on the labels that it has, and about this many others.
 _CANDIDATES = 512

@@ -47,7 +47,9 @@ def _listed(given: Any) -> list[Any]:
 def shown_labels(model: Any, probability: Any) -> list[int]:
     """Return the numbers of the labels whose probabilities the user asks for."""
     option = "probability= (--probability)"
-    return list(dict.fromkeys(_label_number(model, own, option) for own in _listed(probability)))
+    return list(
+        dict.fromkeys(_label_number(model, label, option) for label in _listed(probability))
+    )
 
 
 def kept_labels(model: Any, keep: Any) -> dict[int, float]:
@@ -121,7 +123,7 @@ class Answerer:
             return Answered(None, [[] for _ in self.columns()])
         kept, added = self._cells(inputs)
         if self.explain:
-            added = [*added, [self._explained(own)[1] for own in _strings(_taken(inputs, kept))]]
+            added = [*added, [self._explained(text)[1] for text in _strings(_taken(inputs, kept))]]
         return Answered(kept, added)
 
     def answers(self, inputs: list[Any]) -> Iterator[Answer]:

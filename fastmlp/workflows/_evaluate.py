@@ -25,7 +25,7 @@ from fastmlp.network._labels import LabelEncoder
 from fastmlp.text._sources import as_files
 from fastmlp.workflows._predict import holds_predictor, open_model
 from fastmlp.workflows._reading import DataOptions, DataReader
-from fastmlp.workflows._score_vectors import HOW_TO_SCORE_SEQUENCES, score_sequences
+from fastmlp.workflows._vectors.scoring import HOW_TO_SCORE_SEQUENCES, score_sequences
 
 _JUDGES: dict[str, type[Judge]] = {"classify": LabelJudge, "regress": ValueJudge, "tag": TagJudge}
 _DEFAULT_K = 10

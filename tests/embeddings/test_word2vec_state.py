@@ -13,7 +13,8 @@ from sklearn.model_selection import GridSearchCV
 
 import fastmlp
 from fastmlp import CallbackAny2Vec, KeyedVectors, Word2Vec
-from fastmlp.embeddings.training import _plan, _sweeps
+from fastmlp.embeddings.training import _plan
+from fastmlp.embeddings.training.parallel import _sweeps
 from fastmlp.embeddings.training.weights import _sampling, _transaction
 from fastmlp.io._formats import tensor_file as _tensor_file
 

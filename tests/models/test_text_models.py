@@ -14,7 +14,7 @@ import fastmlp
 from fastmlp import TextClassifier, TextRegressor, Word2Vec
 from fastmlp.inference import _text_predictor
 from fastmlp.network import _training
-from fastmlp.training import _text_inputs
+from fastmlp.training.inputs import _text_inputs
 
 NEW = ["refund my invoice", "my password is locked", "the parcel is delayed"]
 TOPICS = ["billing", "login", "shipping"]

@@ -6,10 +6,10 @@ from scipy import special
 
 from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.data._targets import Targets
-from fastmlp.training import _gram_choice
 from fastmlp.training._blending import best_blend, growth
 from fastmlp.training._calibration import Truth
-from fastmlp.training._gram_choice import choose_grams, grams_of
+from fastmlp.training.inputs import _gram_choice
+from fastmlp.training.inputs._gram_choice import choose_grams, grams_of
 from tests.support.made_up_texts import topical
 
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import fastmlp
 from fastmlp import TextClassifier, TextRegressor
-from fastmlp.training import _text_inputs
+from fastmlp.training.inputs import _text_inputs
 from tests.support.made_up_texts import made_up_words, topical
 
 may_guess = pytest.mark.filterwarnings("ignore:the model .* no better than guessing")

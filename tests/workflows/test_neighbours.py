@@ -12,7 +12,7 @@ import pytest
 
 from fastmlp import KeyedVectors, workflows
 from fastmlp.cli import main
-from fastmlp.workflows import _neighbours
+from fastmlp.workflows._vectors import neighbours
 
 READERS = {
     "n.csv": pd.read_csv,
@@ -32,7 +32,7 @@ def saved(keys):
 @pytest.mark.parametrize("output", READERS)
 @pytest.mark.parametrize("keys", [["a,b", 'c"d', "e\tf", "g\nh", "é", "i j"], [9, 7, 5, 3, 1, -1]])
 def test_every_key_gets_its_neighbours(run, monkeypatch, output, keys):
-    monkeypatch.setattr(_neighbours, "_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(neighbours, "_ROWS_AT_ONCE", 7)
     wv = saved(keys)
     printed = run("similar", "v.model", "--all", "-n", 2, "-o", output)
     assert printed == (0, f"Wrote 12 neighbours of 6 keys to {output}\n", "")

@@ -11,7 +11,7 @@ import numpy as np
 from fastmlp._util.checks import check_flag, check_integer, check_real, warn
 from fastmlp.embeddings.training._divergence import SliceTotals
 from fastmlp.embeddings.training._plan import TextPlan
-from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training.parallel._ranks import Ranks
 from fastmlp.embeddings.training.weights._huffman import Tree
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._working_copy import Copies

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from fastmlp._util.errors import NoWordsError
-from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training.parallel._ranks import Ranks
 from fastmlp.io._files.text import PathLike
 from fastmlp.text._corpus import Corpus, CorpusSource
 from fastmlp.text._segmenter import Tokenize, plain_tokenize

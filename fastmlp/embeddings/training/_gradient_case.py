@@ -139,9 +139,11 @@ def _sentences(
     found = []
     for n, piece in enumerate(pieces):
         words = piece[(piece >= 0) & (piece < weights.n_words)].tolist()
-        own = [] if tags is None else tags.members[tags.offsets[n] : tags.offsets[n + 1]].tolist()
-        if words and (own or (len(words) > 1 and settings.radius != 0)):
-            found.append((words, own))
+        tag_rows = (
+            [] if tags is None else tags.members[tags.offsets[n] : tags.offsets[n + 1]].tolist()
+        )
+        if words and (tag_rows or (len(words) > 1 and settings.radius != 0)):
+            found.append((words, tag_rows))
     if not found:
         raise ValueError(
             "the start of the corpus has no sentence with two words of the model's vocabulary, "

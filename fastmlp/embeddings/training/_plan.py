@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from fastmlp._native import word2vec as kernels
 from fastmlp._util.memory import aligned_zeros, check_memory
-from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._replicas import Usage
 from fastmlp.embeddings.training._schedule import (
     INPUT_USES,
     composed_steps,
@@ -19,7 +17,9 @@ from fastmlp.embeddings.training._schedule import (
     update_cost,
 )
 from fastmlp.embeddings.training._settings import Settings
-from fastmlp.embeddings.training._slices import Slices
+from fastmlp.embeddings.training.parallel._ranks import Ranks
+from fastmlp.embeddings.training.parallel._replicas import Usage
+from fastmlp.embeddings.training.parallel._slices import Slices
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._working_copy import Selection
 from fastmlp.embeddings.vectors._subwords import VectorMatrix

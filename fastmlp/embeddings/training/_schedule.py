@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import MAX_BATCH, MAX_CONTEXT
 from fastmlp.embeddings.training._settings import DocumentSettings, Settings
-from fastmlp.embeddings.training._slices import Slices
+from fastmlp.embeddings.training.parallel._slices import Slices
 from fastmlp.embeddings.training.weights._sampling import Sampling
 from fastmlp.embeddings.training.weights._working_copy import padded
 

@@ -17,9 +17,9 @@ from fastmlp.embeddings.training._checkpoint import (
 )
 from fastmlp.embeddings.training._divergence import Guard, SliceTotals
 from fastmlp.embeddings.training._plan import TextPlan
-from fastmlp.embeddings.training._ranks import Ranks
 from fastmlp.embeddings.training._settings import Settings
-from fastmlp.embeddings.training._sweeps import Sweeper
+from fastmlp.embeddings.training.parallel._ranks import Ranks
+from fastmlp.embeddings.training.parallel._sweeps import Sweeper
 from fastmlp.embeddings.training.weights._transaction import Transaction
 from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.training.weights._working_copy import Selection, copy_weights
@@ -180,7 +180,7 @@ class Trainer:
         if checkpoints or ranks.size > 1:
             self.facts = training_facts(weights, self.plan, ranks)
         if ranks.size > 1:
-            state = checksum("", {name: own.shared for name, own in matrices.items()})
+            state = checksum("", {name: matrix.shared for name, matrix in matrices.items()})
             ranks.agree(self.facts | {"the weights": state, "checkpoint": bool(checkpoints)})
         if checkpoints and ranks.first(checkpoints.resume):
             self.position, self.history = checkpoints.restore(

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmlp.embeddings.vectors._batch_search import listed_keys, rows_of
 from fastmlp.embeddings.vectors._keyed_table import (
     AnyTable,
     Key,
@@ -15,7 +14,8 @@ from fastmlp.embeddings.vectors._keyed_table import (
     checked_keys,
     untrained_rows,
 )
-from fastmlp.embeddings.vectors._search import Rows, unit_rows
+from fastmlp.embeddings.vectors.search._batches import listed_keys, rows_of
+from fastmlp.embeddings.vectors.search._nearest import Rows, unit_rows
 from fastmlp.io._formats.array_file import row_blocks
 
 # To bound memory, this many pairs of vectors are multiplied at a time.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._util.checks import check_integer
-from fastmlp.embeddings.vectors._search import unit_rows
+from fastmlp.embeddings.vectors.search._nearest import unit_rows
 from fastmlp.io._formats.evaluation_files import Analogies, Pairs
 
 _SCORES_AT_ONCE = 1 << 23

@@ -12,14 +12,15 @@ from fastmlp._old_names import vectors_state
 from fastmlp._util.checks import check_integer, check_real, refuse, warn
 from fastmlp._util.display import check_drawing
 from fastmlp.embeddings._gensim3 import VECTORS, explain_missing
-from fastmlp.embeddings.vectors import _alignment, _batch_search, _keyed_table, _queries, _search
-from fastmlp.embeddings.vectors._batch_search import Nearest
+from fastmlp.embeddings.vectors import _alignment, _keyed_table
 from fastmlp.embeddings.vectors._evaluation import VectorScorer
 from fastmlp.embeddings.vectors._key_order import Move
 from fastmlp.embeddings.vectors._keyed_table import UNTRAINED, Key
-from fastmlp.embeddings.vectors._queries import checked_vector, listed, searched_slice
-from fastmlp.embeddings.vectors._search import Vector, unit_rows
 from fastmlp.embeddings.vectors._spelling import UnknownKeyError
+from fastmlp.embeddings.vectors.search import _batches, _nearest, _queries
+from fastmlp.embeddings.vectors.search._batches import Nearest
+from fastmlp.embeddings.vectors.search._nearest import Vector, unit_rows
+from fastmlp.embeddings.vectors.search._queries import checked_vector, listed, searched_slice
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.evaluation_files import EvaluationList
 from fastmlp.io._formats.model_file import Mappable, Tensors, check_known
@@ -93,7 +94,7 @@ class KeyedVectors(Mappable):
 
     @vectors.setter
     def vectors(self, vectors: NDArray[np.float32]) -> None:
-        self._measured = _search.Measured(vectors)
+        self._measured = _nearest.Measured(vectors)
 
     @property
     def norms(self) -> Vector | None:
@@ -102,7 +103,7 @@ class KeyedVectors(Mappable):
 
     @norms.setter
     def norms(self, norms: Vector | None) -> None:
-        self._measured = _search.Measured(self.vectors, norms)
+        self._measured = _nearest.Measured(self.vectors, norms)
 
     # Looking keys up
 
@@ -482,7 +483,9 @@ class KeyedVectors(Mappable):
         -------
         float
         """
-        from fastmlp.embeddings.vectors._word_movers import word_movers_distance  # It needs SciPy.
+        from fastmlp.embeddings.vectors.search._word_movers import (
+            word_movers_distance,  # It needs SciPy.
+        )
 
         if isinstance(document1, str) or isinstance(document2, str):
             raise TypeError("a document must be a list of keys, not one str; split it")
@@ -534,12 +537,12 @@ class KeyedVectors(Mappable):
             # Another thread that adds keys stores their rows before the keys themselves.
             if shape[1:] != (self.vector_size,) or shape[0] < len(self):
                 _keyed_table.check_shape(self)
-            measured.norms = _search.row_norms(measured.vectors)
+            measured.norms = _nearest.row_norms(measured.vectors)
         return measured.vectors, measured.norms
 
     def _cosines(self, units: Vector, rows: slice = slice(None)) -> Vector:
         n_keys, (vectors, norms) = len(self), self._with_norms()
-        return _search.cosines(units, vectors[:n_keys][rows], norms[:n_keys][rows])
+        return _nearest.cosines(units, vectors[:n_keys][rows], norms[:n_keys][rows])
 
     def most_similar(
         self,
@@ -607,7 +610,7 @@ class KeyedVectors(Mappable):
         if not np.any(weights > 0) or np.any(np.abs(weights) != 1):
             raise ValueError("most_similar_cosmul needs a positive key, and takes no weights")
         cosines = self._cosines(unit_rows(vectors), searched_slice(restrict_vocab))
-        return _queries.best_keys(self, _search.cosmul(cosines, weights > 0), topn, given)
+        return _queries.best_keys(self, _nearest.cosmul(cosines, weights > 0), topn, given)
 
     def similar_by_key(
         self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None
@@ -648,7 +651,7 @@ class KeyedVectors(Mappable):
         -------
         list of list of (key, float)
         """
-        return _batch_search.most_similar_batch(self, queries, topn, restrict_vocab)
+        return _batches.most_similar_batch(self, queries, topn, restrict_vocab)
 
     def top_k(
         self, queries: Iterable[Any], k: int, candidates: Iterable[Key] | None = None
@@ -674,7 +677,7 @@ class KeyedVectors(Mappable):
         cosines : ndarray of shape (n_queries, k)
             NaN where the key is None.
         """
-        return _batch_search.top_k(self, queries, k, candidates)
+        return _batches.top_k(self, queries, k, candidates)
 
     def closer_than(self, key1: Key, key2: Key) -> list[Key]:
         """Return the keys that are nearer to `key1` than `key2` is, in their stored order."""

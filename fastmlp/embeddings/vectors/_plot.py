@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from fastmlp._util.checks import check_integer
 from fastmlp._util.display import printable
-from fastmlp.embeddings.vectors._queries import weighted_items
-from fastmlp.embeddings.vectors._search import unit_rows
+from fastmlp.embeddings.vectors.search._nearest import unit_rows
+from fastmlp.embeddings.vectors.search._queries import weighted_items
 
 Points = NDArray[np.float64]
 

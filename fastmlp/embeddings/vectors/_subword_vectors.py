@@ -13,8 +13,8 @@ from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._key_order import KeyOrder
 from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
-from fastmlp.embeddings.vectors._search import Vector
 from fastmlp.embeddings.vectors._subwords import Rule, Subwords, VectorMatrix
+from fastmlp.embeddings.vectors.search._nearest import Vector
 from fastmlp.io._formats.model_file import Tensors, check_known
 
 # gensim's ways to freeze rows. They are kept so that training can refuse them.

@@ -25,11 +25,11 @@ from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plai
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._settings import count_or
 from fastmlp.text._tfidf.counting import idf
-from fastmlp.training import _term_choice, _text_inputs
 from fastmlp.training._text_settings import TextSettings, plan_for, uses_tfidf
 from fastmlp.training.continuing._correction import Correction, expected
 from fastmlp.training.continuing._rehearsal import MOST_SCORES, Rehearsal
 from fastmlp.training.continuing._summary import Summary, as_matrix, groups_of
+from fastmlp.training.inputs import _term_choice, _text_inputs
 
 # One correction takes at most this many bytes of new text. More are learned a part at a time.
 _MOST_BYTES = 1 << 22

@@ -94,9 +94,9 @@ def _drawn_lines(
         raise ValueError("no line has both a label and a word that the model knows")
     drawn = []
     for n in rng.permutation(len(starts) - 1)[:_LINES]:
-        own = labels[label_starts[n] : label_starts[n + 1]]
-        own = own if file.arguments.loss == "ova" else rng.choice(own, 1)
-        drawn.append(Line(rows[ids[starts[n] : starts[n + 1]]], own))
+        answers = labels[label_starts[n] : label_starts[n + 1]]
+        answers = answers if file.arguments.loss == "ova" else rng.choice(answers, 1)
+        drawn.append(Line(rows[ids[starts[n] : starts[n + 1]]], answers))
     return drawn
 
 

@@ -20,9 +20,9 @@ def tagger_case(
     chosen, outputs = [], []
     for n in rng.permutation(len(sentences)):
         # A sentence with a tag that the model lacks has no loss.
-        if len(sentences[n]) and (own := model.decoder.encode([tags[n]])).min() >= 0:
+        if len(sentences[n]) and (states := model.decoder.encode([tags[n]])).min() >= 0:
             chosen.append(sentences[n])
-            outputs.append(own)
+            outputs.append(states)
             if sum(map(len, outputs)) >= BATCH_ROWS:
                 break
     if not chosen:

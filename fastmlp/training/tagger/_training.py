@@ -31,7 +31,7 @@ from fastmlp.network._design import Design, Layer, Lookup, initial_parameters
 from fastmlp.network._labels import Array
 from fastmlp.network._monitor import EarlyStopping, History, Hooks
 from fastmlp.network._network import Network
-from fastmlp.network._settings import check_share, draw_seed, hidden_widths, is_auto
+from fastmlp.network._settings import check_fraction, draw_seed, hidden_widths, is_auto
 from fastmlp.network._training import DivergenceError, Plan, check_size, train
 from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddings, principal_axes
 from fastmlp.text._tfidf.analysis import fold
@@ -224,11 +224,11 @@ def _learn_featurizer(
         featurizer = replace(featurizer, features=TokenFeatures.required_of(tokens))
         return replace(featurizer.with_words(tokens), cutting=_windows.STANDARD)
     featurizer, standard = featurizer.with_words(tokens), Tokenizer(splits=splits)
-    given = set(chain.from_iterable(own for own in sentences if not isinstance(own, CutText)))
+    given = set(chain.from_iterable(row for row in sentences if not isinstance(row, CutText)))
     if any(standard.pieces(token) != [token] for token in given):
         return replace(featurizer, cutting="words and slashes")
     # A model that has seen whole texts knows better than a rule where their sentences end.
-    n_whole = sum(_holds_sentences(own, standard) for own in sentences)
+    n_whole = sum(_holds_sentences(row, standard) for row in sentences)
     by_sentence = n_whole < _WHOLE_TEXTS_FRACTION * len(sentences)
     return replace(featurizer, cutting=_windows.STANDARD, by_sentence=by_sentence)
 
@@ -276,7 +276,9 @@ def _new_network(
     for name, (n_rows, width) in sizes.items():
         tables.append(Lookup(name, n_rows, width, 0, slots, offset))
         offset += slots * width
-    first = Layer(offset, dropout=check_share("input_dropout", settings.input_dropout), bias=False)
+    first = Layer(
+        offset, dropout=check_fraction("input_dropout", settings.input_dropout), bias=False
+    )
     widths = hidden_widths(settings.hidden_layer_sizes)
     dropouts = _settings.dropout_rates(settings.dropout, len(widths))
     hidden = (Layer(w, "relu", dropout=rate) for w, rate in zip(widths, dropouts, strict=True))

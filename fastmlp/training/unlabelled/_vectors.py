@@ -18,8 +18,8 @@ from fastmlp.pretrained._opening import Pretrained
 from fastmlp.pretrained._pool import Floats, unit_rows
 from fastmlp.pretrained._teacher import Teacher
 from fastmlp.text._tfidf.counting import idf
-from fastmlp.training._gram_choice import grams_of
-from fastmlp.training._term_choice import new_terms
+from fastmlp.training.inputs._gram_choice import grams_of
+from fastmlp.training.inputs._term_choice import new_terms
 
 # Rows that are scaled to the range of a byte. A million then take 256 MB.
 Directions = NDArray[np.int8]

@@ -14,8 +14,8 @@ import pytest
 from mpi4py import MPI
 
 from fastmlp import CallbackAny2Vec, Corpus, Doc2Vec, FastText, LineSentence, Word2Vec
-from fastmlp.embeddings.training import _replicas, _sweeps
-from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training.parallel import _replicas, _sweeps
+from fastmlp.embeddings.training.parallel._ranks import Ranks
 from fastmlp.embeddings.training.weights._working_copy import padded_like
 from fastmlp.text import _counting
 

@@ -10,7 +10,8 @@ import pytest
 import fastmlp
 from fastmlp import CallbackAny2Vec, Doc2Vec, FastText, TaggedDocument, Word2Vec
 from fastmlp._native.word2vec import build_tree
-from fastmlp.embeddings.training import _plan, _slices, _sweeps
+from fastmlp.embeddings.training import _plan
+from fastmlp.embeddings.training.parallel import _slices, _sweeps
 from fastmlp.embeddings.training.weights._huffman import Tree
 from fastmlp.embeddings.training.weights._weights import Weights
 

@@ -9,7 +9,7 @@ import pytest
 
 from fastmlp import Word2Vec
 from fastmlp._native.replicas import assign, combine, join, pack, unpack
-from fastmlp.embeddings.training import _replicas, _sweeps
+from fastmlp.embeddings.training.parallel import _replicas, _sweeps
 from fastmlp.reference._word2vec import adasum, in_eight_bits
 
 SMALL = {"vector_size": 13, "sample": 0, "epochs": 3, "deterministic": True}

@@ -6,7 +6,8 @@ from gensim.models import Word2Vec as Gensim
 
 from fastmlp import FastText, Word2Vec
 from fastmlp._native import word2vec as kernels
-from fastmlp.embeddings.training import _schedule, _slices, _sweeps
+from fastmlp.embeddings.training import _schedule
+from fastmlp.embeddings.training.parallel import _slices, _sweeps
 
 
 def walks(nodes=200, groups=4):

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from fastmlp import KeyedVectors
-from fastmlp.embeddings.vectors import _search, _spelling
+from fastmlp.embeddings.vectors import _spelling
 from fastmlp.embeddings.vectors._keyed_table import fill
+from fastmlp.embeddings.vectors.search import _nearest
 
 ROWS = {
     "man": [1, 0, 0],
@@ -119,8 +120,8 @@ def test_a_broken_pair_is_placed(wv, tmp_path, tiny_chunks):
 @pytest.mark.parametrize("topn", [0, 1, 7, 500])
 @pytest.mark.parametrize("restrict_vocab", [None, 40])
 def test_a_batch_equals_a_loop(monkeypatch, topn, restrict_vocab):
-    monkeypatch.setattr(_search, "_TILE_ROWS", 16)
-    monkeypatch.setattr(_search, "TILE_QUERIES", 3)
+    monkeypatch.setattr(_nearest, "_TILE_ROWS", 16)
+    monkeypatch.setattr(_nearest, "TILE_QUERIES", 3)
     wv = KeyedVectors(9)
     wv.add_vectors([f"w{n}" for n in range(101)], np.random.default_rng(0).normal(size=(101, 9)))
     queries = [*wv.index_to_key[::9], wv["w3"], ["w1", ("w2", -1)]]

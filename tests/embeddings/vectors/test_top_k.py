@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from fastmlp import Doc2Vec, FastText, KeyedVectors, TaggedDocument
-from fastmlp.embeddings.vectors import _batch_search, _search
+from fastmlp.embeddings.vectors.search import _batches, _nearest
 
 
 def vectors_of(keys, size=6, dtype=np.float32, count=0):
@@ -38,9 +38,9 @@ def plain_search(wv, history, k, candidates):
 @pytest.mark.parametrize("k", [0, 1, 7, 80])
 @pytest.mark.parametrize("n_candidates", [None, 0, 1, 40])
 def test_it_equals_a_plain_search(monkeypatch, dtype, k, n_candidates):
-    monkeypatch.setattr(_search, "_TILE_ROWS", 16)
-    monkeypatch.setattr(_search, "TILE_QUERIES", 5)
-    monkeypatch.setattr(_batch_search, "_ITEMS_AT_ONCE", 7)
+    monkeypatch.setattr(_nearest, "_TILE_ROWS", 16)
+    monkeypatch.setattr(_nearest, "TILE_QUERIES", 5)
+    monkeypatch.setattr(_batches, "_ITEMS_AT_ONCE", 7)
     wv, rng = vectors_of(range(100, 160), dtype=dtype, count=63), np.random.default_rng(1)
     # These repeat keys, and have some that are unknown.
     histories = [rng.integers(90, 170, size).tolist() for size in (0, 1, 1, 1, 2, 6, 6, 30, 200)]

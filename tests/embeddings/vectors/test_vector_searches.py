@@ -8,7 +8,7 @@ import pytest
 
 import fastmlp
 from fastmlp import Doc2Vec, KeyedVectors, TaggedDocument
-from fastmlp.embeddings.vectors import _search
+from fastmlp.embeddings.vectors.search import _nearest
 
 SMALL = {"vector_size": 4, "sample": 0, "epochs": 2, "workers": 1}
 
@@ -25,9 +25,9 @@ def keys_of(nearest):
 
 
 def test_one_long_query_does_not_make_a_batch_keep_more_rows(wv, monkeypatch):
-    kept, real = [], _search._top_of_each
-    monkeypatch.setattr(_search, "_TILE_ROWS", 16)
-    monkeypatch.setattr(_search, "_top_of_each", lambda *a: kept.append(a[2]) or real(*a))
+    kept, real = [], _nearest._top_of_each
+    monkeypatch.setattr(_nearest, "_TILE_ROWS", 16)
+    monkeypatch.setattr(_nearest, "_top_of_each", lambda *a: kept.append(a[2]) or real(*a))
     queries = [["w1", "w170"], wv.index_to_key[:150], wv.index_to_key[2:], "w199"]
     found = wv.most_similar_batch(queries, topn=5)
     assert list(map(keys_of, found)) == [keys_of(wv.most_similar(q, topn=5)) for q in queries]

@@ -10,7 +10,7 @@ from fastmlp.embeddings.training.weights._weights import Weights
 from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._keyed_table import Key
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
-from fastmlp.embeddings.vectors._search import best_rows
+from fastmlp.embeddings.vectors.search._nearest import best_rows
 
 
 def copy_vectors(weights: Weights, settings: Settings, which: str) -> KeyedVectors:

@@ -116,15 +116,15 @@ class Transaction:
 
     def show(self) -> None:
         """Put the matrices in the model, which drops its norms. New keys may have moved its own."""
-        for name, own in self.matrices.items():
-            self.weights[name] = own.rows
+        for name, matrix in self.matrices.items():
+            self.weights[name] = matrix.rows
 
     def take_changes(self) -> None:
         """Take in any matrix that a callback has put in the place of the one shown."""
-        for name, own in self.matrices.items():
-            if self.weights[name] is not own.rows:
+        for name, matrix in self.matrices.items():
+            if self.weights[name] is not matrix.rows:
                 self._note_every_row([name])
-                own.rows[:] = self.weights[name][: len(own.rows)]
+                matrix.rows[:] = self.weights[name][: len(matrix.rows)]
         self.show()
 
     def largest_before(self) -> float:

@@ -23,10 +23,10 @@ from fastmlp.network._training import Plan
 from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddings
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._tfidf.counting import idf
-from fastmlp.training import _term_choice
-from fastmlp.training._column_choice import with_columns
-from fastmlp.training._gram_choice import choose_grams, grams_of, has_long_runs
 from fastmlp.training._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
+from fastmlp.training.inputs import _term_choice
+from fastmlp.training.inputs._column_choice import with_columns
+from fastmlp.training.inputs._gram_choice import choose_grams, grams_of, has_long_runs
 
 # Terms are chosen on a sample of this many bytes of text.
 _SAMPLE_BYTES = 24_000_000

@@ -10,8 +10,8 @@ from fastmlp._native.word2vec import Journal
 from fastmlp._util.threads import meanwhile, run_slices
 from fastmlp.embeddings.training._divergence import SliceTotals
 from fastmlp.embeddings.training._plan import TextPlan
-from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._replicas import Replicas
+from fastmlp.embeddings.training.parallel._ranks import Ranks
+from fastmlp.embeddings.training.parallel._replicas import Replicas
 from fastmlp.embeddings.training.weights._working_copy import (
     Copies,
     Selection,
@@ -41,7 +41,10 @@ class Sweeper:
         self.trained, self.replicas, self.journals = [matrices], None, journals
         if plan.slices.n_replicas:
             self.trained = [
-                {name: padded_like(own.shared, not selection) for name, own in matrices.items()}
+                {
+                    name: padded_like(matrix.shared, not selection)
+                    for name, matrix in matrices.items()
+                }
                 for _ in range(plan.slices.n_replicas)
             ]
             usage = {name: plan.usage(name, selection) for name in matrices}
@@ -56,7 +59,7 @@ class Sweeper:
                 for name, copy in replica.items():
                     rows = self.selection[name] if self.selection else None
                     copy_rows(copy.shared, self.matrices[name].shared, rows)
-            matrices = {name: own.rows for name, own in replica.items()}
+            matrices = {name: matrix.rows for name, matrix in replica.items()}
             self.trainers.append(self.plan.kernel_trainer(matrices, update_scales, self.journals))
 
     def settle(self) -> None:

@@ -12,14 +12,14 @@ from fastmlp._native.dispatch import active_target
 from fastmlp.embeddings._fasttext import FastText
 from fastmlp.embeddings._word2vec import Word2Vec
 from fastmlp.embeddings.phrases._phrases import ENGLISH_CONNECTOR_WORDS, Phrases
-from fastmlp.embeddings.training._ranks import Ranks
+from fastmlp.embeddings.training.parallel._ranks import Ranks
 from fastmlp.io._files.paths import check_outputs, find_files
 from fastmlp.io._files.replace import check_room
 from fastmlp.io._formats.vectors.writing import check_keys
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._segmenter import Tokenize, plain_tokenize
 from fastmlp.text._sources import expand, is_saved
-from fastmlp.workflows._convert import VectorOutput
+from fastmlp.workflows._vectors.convert import VectorOutput
 
 _TABLE_OPTIONS = ("text", "group", "order", "delimiter", "header", "quotechar", "table")
 _PHRASE_OPTIONS = ("phrase_threshold", "phrase_scoring", "connector_words", "save_phrases")

@@ -11,7 +11,7 @@ from fastmlp._util.display import progress_bar
 from fastmlp.embeddings.vectors._keyed_table import Key, checked_keys
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
-from fastmlp.embeddings.vectors._queries import searched_slice
+from fastmlp.embeddings.vectors.search._queries import searched_slice
 from fastmlp.io._files.paths import check_outputs
 from fastmlp.io._files.replace import STDOUT
 from fastmlp.io._files.text import PathLike

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from fastmlp._util.checks import check_integer
 from fastmlp._util.frames import is_frame, python_values
-from fastmlp.embeddings.vectors import _keyed_table, _queries, _search
+from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._keyed_table import KEY_ADVICE, Key, KeyedTable
-from fastmlp.embeddings.vectors._queries import Searchable
-from fastmlp.embeddings.vectors._search import Rows, Vector, unit_rows
+from fastmlp.embeddings.vectors.search import _nearest, _queries
+from fastmlp.embeddings.vectors.search._nearest import Rows, Vector, unit_rows
+from fastmlp.embeddings.vectors.search._queries import Searchable
 
 Nearest = list[tuple[Key, float]]
 
@@ -38,7 +39,7 @@ def most_similar_batch(
         given_rows = np.fromiter(chain.from_iterable(given), np.intp)
         _queries.no_answers(wv, given_rows)
         excluded = _owners(given), given_rows
-        rows, cosines = _search.nearest_rows(np.array(units), wv.vectors, searched, topn, excluded)
+        rows, cosines = _nearest.nearest_rows(np.array(units), wv.vectors, searched, topn, excluded)
         for pairs in map(zip, rows.tolist(), cosines.tolist()):
             results.append([(keys[row], cosine) for row, cosine in pairs if row >= 0])
     return results
@@ -61,7 +62,7 @@ def top_k(
     count, start = min(k, len(searched)), 0
     for tile in _tiles(listed, count):
         units, excluded = _directions(wv, tile, skipped)
-        rows, scores = _search.nearest_rows(units, wv.vectors, searched, count, excluded)
+        rows, scores = _nearest.nearest_rows(units, wv.vectors, searched, count, excluded)
         # A query with no known item has the zero vector, which is near to nothing.
         found = (rows >= 0) & units.any(axis=1, keepdims=True)
         place = slice(start, start + len(tile)), slice(count)
@@ -73,7 +74,7 @@ def top_k(
 
 def _tiles(queries: Iterable[Any], count: int) -> Iterator[list[Any]]:
     """Yield as many queries as are searched together, which are fewer if each has many answers."""
-    waiting, at_once = iter(queries), max(1, _search.TILE_QUERIES * 64 // max(count, 64))
+    waiting, at_once = iter(queries), max(1, _nearest.TILE_QUERIES * 64 // max(count, 64))
     while tile := list(islice(waiting, at_once)):
         yield tile
 

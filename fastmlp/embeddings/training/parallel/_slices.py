@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from fastmlp._native.word2vec import LINE_FLOATS
 from fastmlp._util.ragged import Ragged
-from fastmlp.embeddings.training._ranks import Ranks
-from fastmlp.embeddings.training._replicas import ROUND_IDS
 from fastmlp.embeddings.training._settings import Settings
+from fastmlp.embeddings.training.parallel._ranks import Ranks
+from fastmlp.embeddings.training.parallel._replicas import ROUND_IDS
 from fastmlp.embeddings.training.weights._weights import ExtraInputs
 from fastmlp.text._encoded_text import EncodedText
 

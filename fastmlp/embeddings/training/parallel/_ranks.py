@@ -51,8 +51,8 @@ class Ranks(Team):
         sent = [[changes.records for changes in block] for block in blocks]
         received, notes = zip(*self.swap([(records, note) for records in sent]), strict=True)
         joined = [
-            join(own.dim, own.damping.take(own.rows), lists)
-            for own, lists in zip(blocks[self.rank], zip(*received, strict=True), strict=True)
+            join(change.dim, change.damping.take(change.rows), lists)
+            for change, lists in zip(blocks[self.rank], zip(*received, strict=True), strict=True)
         ]
         for rank, records in enumerate(sent):
             if rank != self.rank:

@@ -10,7 +10,7 @@ from fastmlp._util.checks import check_integer
 from fastmlp._util.errors import NoKeysError
 from fastmlp.embeddings.vectors import _keyed_table
 from fastmlp.embeddings.vectors._keyed_table import KEY_ADVICE, Key, KeyedTable
-from fastmlp.embeddings.vectors._search import Vector, best_rows, unit_rows
+from fastmlp.embeddings.vectors.search._nearest import Vector, best_rows, unit_rows
 
 
 class Searchable(KeyedTable, Protocol):

@@ -14,7 +14,7 @@ from fastmlp.data._dataset import Dataset
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import Columns, GramFeaturizer
 from fastmlp.network._labels import Array
-from fastmlp.training._gram_choice import grams_of, likely_better
+from fastmlp.training.inputs._gram_choice import grams_of, likely_better
 
 # Columns are measured on at most this many rows.
 _SAMPLE_ROWS = 20_000

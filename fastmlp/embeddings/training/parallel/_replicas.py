@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from fastmlp._native.replicas import assign, combine, pack, unpack
 from fastmlp._util.team import Message
 from fastmlp._util.threads import run_slices
-from fastmlp.embeddings.training._ranks import Changes, Ranks, Records
+from fastmlp.embeddings.training.parallel._ranks import Changes, Ranks, Records
 from fastmlp.embeddings.training.weights._working_copy import Copies
 
 # Some rows of each matrix.
@@ -193,8 +193,8 @@ class Replicas:
     def _take_arrived(self) -> None:
         first, *others = self.replicas
         for block, joined_block in zip(*self.arrived, strict=True):
-            for (name, rows, dim, _, own), joined in zip(block, joined_block, strict=True):
-                unpack(dim, (first[name].rows, rows), joined, own, (self.base[name].rows, rows))
+            for (name, rows, dim, _, sent), joined in zip(block, joined_block, strict=True):
+                unpack(dim, (first[name].rows, rows), joined, sent, (self.base[name].rows, rows))
                 for other in others:
-                    unpack(dim, (other[name].rows, rows), joined, own)
+                    unpack(dim, (other[name].rows, rows), joined, sent)
         self.arrived = [], []

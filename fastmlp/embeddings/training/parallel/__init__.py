@@ -1,0 +1,1 @@
+"""Dividing an epoch among threads and MPI ranks, and merging their results."""

@@ -1,0 +1,1 @@
+"""The jobs that train, search, score and convert word vectors."""
