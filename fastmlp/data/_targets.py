@@ -17,6 +17,12 @@ Codes = NDArray[np.int32]
 _LEAST_MEMBERSHIP = 0.05
 
 
+def one_hot(classes: Array, width: int) -> Any:
+    """Return a sparse matrix with a row for each of these class numbers, and a 1 in its column."""
+    ones, starts = np.ones(len(classes), np.float32), np.arange(len(classes) + 1)
+    return sparse.csr_array((ones, classes, starts), (len(classes), width))
+
+
 def with_positive_weights(values: Array, positive_weights: Array | None) -> tuple[Array, Any]:
     """Return the targets and weights whose plain sigmoid loss is that of weighted positives."""
     if positive_weights is None:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from fastmlp._native.grams import Texts
 from fastmlp._util.display import progress_bar
+from fastmlp._util.ragged import Ragged
 from fastmlp._util.threads import run_slices
 from fastmlp.data._dataset import TextRows
 from fastmlp.data._labelled import Labelled, LabelledTexts, TaggedSentences
@@ -18,6 +19,7 @@ from fastmlp.features._grams import GramFeaturizer
 from fastmlp.features._windows import N_SPECIAL, WindowFeaturizer
 from fastmlp.network._labels import SCORES_AT_ONCE, Array
 from fastmlp.network._training import Plan
+from fastmlp.training._linear_fitting import bag_matrix
 from fastmlp.training.inputs._term_choice import new_terms
 
 Figures = dict[str, float]
@@ -113,8 +115,7 @@ def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, 
     totals = sparse.csr_array((marks.shape[1], len(keys)))
 
     def word_counts(texts: Texts) -> Any:
-        starts, ids, values = table.bags(texts)
-        return sparse.csr_array((values, ids, starts), (len(texts), len(keys)))
+        return bag_matrix(Ragged(*table.bags(texts)), len(keys))
 
     def count(_: int, rows: TextRows) -> tuple[Any, int]:
         return marks[of_code[rows.codes]].T.tocsr() @ word_counts(rows.texts), len(rows)
@@ -168,7 +169,7 @@ def _tag_guesses(train: TaggedSentences, featurizer: WindowFeaturizer) -> dict[s
 
 
 def baselines(
-    judge: Judge, train: Labelled, test: Labelled, workers: int, verbose: bool
+    judge: Judge[Any], train: Labelled, test: Labelled, workers: int, verbose: bool
 ) -> dict[str, Figures]:
     """Return the scores on `test` of simple methods that learn from `train`."""
     guesses: dict[str, Guess]

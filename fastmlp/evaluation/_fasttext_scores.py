@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp.evaluation._meter import Meter
-from fastmlp.inference._fasttext_predictor import Floats, LineClassifier
+from fastmlp.inference._fasttext_predictor import LineClassifier
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.fasttext_text import text_blocks
+from fastmlp.network._labels import Floats
 
 # fastText's score for a true label that was not among those given.
 _MISSED = -1.0

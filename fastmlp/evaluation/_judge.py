@@ -1,11 +1,14 @@
-"""What judges a model on labelled data. There is a subclass for each task."""
+"""The base class for scoring a model on labelled data. Each task has a subclass."""
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._meter import Meter
+from fastmlp.inference._predictor import BasePredictor
+
+Model = TypeVar("Model", bound=BasePredictor)
 
 # A report lists this many mistakes and confusions.
 N_LISTED = 10
@@ -15,10 +18,10 @@ QUOTED_CHARACTERS = 300
 _MATRIX_LABELS = 25
 
 
-class Judge:
-    """Asks `model` about the rows that are added, and remembers how its answers compare."""
+class Judge(Generic[Model]):
+    """Runs `model` on the rows that are added, and records how its predictions compare."""
 
-    def __init__(self, model: Any, n_jobs: int | None) -> None:
+    def __init__(self, model: Model, n_jobs: int | None) -> None:
         self.model, self.n_jobs = model, n_jobs
 
     def add(self, inputs: list[Any], truth: Any) -> None:
@@ -30,9 +33,10 @@ class Judge:
         raise NotImplementedError
 
     def scores_of(self, blocks: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        """Score blocks of true answers and any others, such as a baseline's.
+        """Score predictions that were made elsewhere, such as a baseline's.
 
-        The main score comes first.
+        Each block is a pair of true and predicted answers. The main score comes first in the
+        result.
         """
         raise NotImplementedError
 
@@ -42,7 +46,8 @@ def class_tables(meter: Meter) -> dict[str, Any]:
     pairs = meter.confusions()
     wrong = [(pair, count) for pair, count in pairs.most_common() if pair[0] != pair[1]]
     # If there are too many labels to show, the matrix has those that are most confused.
-    every = list(dict.fromkeys(chain.from_iterable([*(pair for pair, _ in wrong), *pairs])))
+    most_confused_first = [pair for pair, _ in wrong] + list(pairs)
+    every = list(dict.fromkeys(chain.from_iterable(most_confused_first)))
     shown = sorted(every[:_MATRIX_LABELS])
     return {
         "classes": [
@@ -58,7 +63,7 @@ def class_tables(meter: Meter) -> dict[str, Any]:
         "confusions": [{"true": a, "predicted": b, "count": n} for (a, b), n in wrong[:N_LISTED]],
         "matrix": {
             "labels": shown,
-            "counts": [[pairs[true, given] for given in shown] for true in shown],
+            "counts": [[pairs[true, predicted] for predicted in shown] for true in shown],
             "labels_left_out": len(every) - len(shown),
         },
     }

@@ -13,7 +13,11 @@ from fastmlp.data._soft_labels import Tied
 from fastmlp.evaluation._confidence import Abstention, Confidences, Goal
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
 from fastmlp.evaluation._meter import NO_LABEL, Meter, Scores
+from fastmlp.inference._fasttext_predictor import FastTextPredictor
+from fastmlp.inference._text_predictor import LabelPredictor
 from fastmlp.network._labels import LEAST_CONFIDENCE, Array, LabelEncoder
+
+Classifier = LabelPredictor | FastTextPredictor
 
 # Precision and recall are found at these probabilities, whose log-odds are evenly spaced.
 _THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-7, 12, 58)))
@@ -58,10 +62,10 @@ def _curve(counts: Array, n_true: int) -> dict[str, list[float]]:
     return {"recall": (right / n_true).tolist(), "precision": (right / (right + wrong)).tolist()}
 
 
-class LabelJudge(Judge):
+class LabelJudge(Judge[Classifier]):
     """Counts a classifier's outcomes and confidences, and keeps its most confident mistakes."""
 
-    def __init__(self, model: Any, n_jobs: int | None, soft_labels: str = "auto") -> None:
+    def __init__(self, model: Classifier, n_jobs: int | None, soft_labels: str = "auto") -> None:
         super().__init__(model, n_jobs)
         self.soft_labels = soft_labels
         self.names = list(map(str, model.decoder.classes.tolist()))

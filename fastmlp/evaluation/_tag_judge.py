@@ -11,6 +11,7 @@ from fastmlp.evaluation._confidence import Abstention, Confidences
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge, class_tables
 from fastmlp.evaluation._meter import NO_LABEL, Meter, tagging_scores
 from fastmlp.inference._spans import Found, spans_of
+from fastmlp.inference._tag_predictor import TagPredictor
 from fastmlp.io._annotations.cut_texts import cut_for_scoring
 from fastmlp.io._annotations.tag_names import SpanTags
 
@@ -27,10 +28,10 @@ def _covering(start: float, end: float) -> tuple[int, int]:
     return math.floor(start), math.ceil(end)
 
 
-class TagJudge(Judge):
+class TagJudge(Judge[TagPredictor]):
     """Compares a tagger's spans with the true ones. If tags mark no spans, each token is one."""
 
-    def __init__(self, model: Any, n_jobs: int | None) -> None:
+    def __init__(self, model: TagPredictor, n_jobs: int | None) -> None:
         super().__init__(model, n_jobs)
         self.names = list(map(str, model.decoder.classes))
         self.has_spans = model.decoder.span_types is not None

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._judge import N_LISTED, QUOTED_CHARACTERS, Judge
+from fastmlp.inference._text_predictor import ValuePredictor
 from fastmlp.network._labels import Array
 
 
@@ -25,10 +26,10 @@ def _joined(blocks: Iterable[tuple[Any, Any]]) -> list[Array]:
     return [np.concatenate(list(map(_columns, side))) for side in zip(*blocks, strict=True)]
 
 
-class ValueJudge(Judge):
+class ValueJudge(Judge[ValuePredictor]):
     """Keeps the true and the predicted numbers, and the texts that may have the largest errors."""
 
-    def __init__(self, model: Any, n_jobs: int | None) -> None:
+    def __init__(self, model: ValuePredictor, n_jobs: int | None) -> None:
         super().__init__(model, n_jobs)
         self._blocks: list[tuple[Array, Array]] = []
         self._texts: dict[int, str] = {}

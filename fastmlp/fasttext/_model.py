@@ -24,7 +24,7 @@ from fastmlp.fasttext._arguments import (
     refuse_line_break,
 )
 from fastmlp.fasttext._meter import _Meter
-from fastmlp.inference._fasttext_predictor import FastTextPredictor, Floats, LineClassifier
+from fastmlp.inference._fasttext_predictor import FastTextPredictor, LineClassifier
 from fastmlp.io._files.text import PathLike, name_of
 from fastmlp.io._formats.fasttext_model import FastTextFile, QuantisedMatrix, StoredMatrix
 from fastmlp.io._formats.fasttext_text import as_utf8
@@ -79,11 +79,11 @@ def _lines(text: Any) -> list[str]:
     return texts
 
 
-def _copy_of(matrix: StoredMatrix) -> Floats:
+def _copy_of(matrix: StoredMatrix) -> NDArray[np.float32]:
     return np.array(matrix) if isinstance(matrix, np.ndarray) else matrix.decoded()
 
 
-def _checked_matrix(name: str, matrix: ArrayLike, n_rows: int) -> Floats:
+def _checked_matrix(name: str, matrix: ArrayLike, n_rows: int) -> NDArray[np.float32]:
     with np.errstate(over="ignore"):
         copy = np.array(matrix, np.float32, order="C")
     if copy.ndim != 2 or len(copy) != n_rows:
@@ -173,7 +173,7 @@ class _FastText:
             )
         return model
 
-    def __getitem__(self, word: str) -> Floats:
+    def __getitem__(self, word: str) -> NDArray[np.float32]:
         return self.get_word_vector(word)
 
     def __contains__(self, word: object) -> bool:
@@ -279,11 +279,11 @@ class _FastText:
 
     # Vectors
 
-    def get_word_vector(self, word: str) -> Floats:
+    def get_word_vector(self, word: str) -> NDArray[np.float32]:
         """Return a word's vector. An unknown word has its subwords' mean, or zeros."""
         return self._fasttext.word_vector(check_string("word", word))
 
-    def get_sentence_vector(self, text: str) -> Floats:
+    def get_sentence_vector(self, text: str) -> NDArray[np.float32]:
         """Return a line's vector: a classifier's hidden layer, or the mean of unit word vectors."""
         if "\n" in check_string("text", text):
             refuse_line_break("the text")
@@ -381,17 +381,17 @@ class _FastText:
         """Return whether the input matrix is quantised, as in a .ftz file."""
         return isinstance(self._fasttext.file.inputs, QuantisedMatrix)
 
-    def get_input_vector(self, ind: int) -> Floats:
+    def get_input_vector(self, ind: int) -> NDArray[np.float32]:
         """Return a copy of one row of the input matrix."""
         inputs = self._fasttext.file.inputs
         row = check_integer("ind", ind, 0, len(inputs) - 1)
         return np.array(inputs[row : row + 1][0])
 
-    def get_input_matrix(self) -> Floats:
+    def get_input_matrix(self) -> NDArray[np.float32]:
         """Return a copy of the rows of the words and then the buckets, decoded if quantised."""
         return _copy_of(self._fasttext.file.inputs)
 
-    def get_output_matrix(self) -> Floats:
+    def get_output_matrix(self) -> NDArray[np.float32]:
         """Return a copy of the output rows, decoded if quantised."""
         return _copy_of(self._fasttext.file.outputs)
 

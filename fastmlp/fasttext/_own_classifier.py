@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmlp._util.cells import ColumnNames
-from fastmlp.inference._fasttext_predictor import Floats, Name
+from fastmlp.inference._fasttext_predictor import Name
 from fastmlp.inference._serving import Predictor
 from fastmlp.io._files.source import LABEL_PREFIX
 from fastmlp.io._formats.fasttext_text import as_utf8
@@ -43,10 +43,10 @@ class OwnClassifier:
 
     def best(
         self, texts: list[Any], k: int, threshold: float, names: list[Name], workers: int
-    ) -> tuple[list[list[Name]], list[Floats]]:
+    ) -> tuple[list[list[Name]], list[NDArray[np.float32]]]:
         """Return each text's `k` likeliest labels, as these `names`, and their probabilities."""
         labels: list[list[Name]] = []
-        probabilities: list[Floats] = []
+        probabilities: list[NDArray[np.float32]] = []
         step = _SCORES_AT_ONCE // len(names) + 1
         for start in range(0, len(texts), step):
             some = list(map(_plain, texts[start : start + step]))

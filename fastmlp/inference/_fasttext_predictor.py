@@ -27,10 +27,9 @@ from fastmlp.io._formats.fasttext_model import (
     read_fasttext_model,
 )
 from fastmlp.io._formats.fasttext_text import as_utf8
-from fastmlp.network._labels import Array, LabelEncoder
+from fastmlp.network._labels import Array, Floats, LabelEncoder
 
 Name = TypeVar("Name")
-Floats = NDArray[np.float32]
 
 _MAX_DIM = 16_384
 # A quantised table that decodes to no more than this is decoded once. A larger one stays small.

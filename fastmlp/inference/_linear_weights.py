@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from fastmlp._native.linear import SparseTable
 from fastmlp._util.ragged import Ragged
-
-Floats = NDArray[np.float32]
+from fastmlp.network._labels import Floats
 
 # The scale of an output that has no weights.
 _LEAST_SCALE = np.float32(1e-20)

@@ -21,7 +21,7 @@ from fastmlp.network._network import Network
 
 Plain = dict[str, Any]
 
-# A model's private attributes. The second is what ``partial_fit`` goes on from.
+# A model's private attributes. ``partial_fit`` resumes from the second.
 PRIVATE_PARTS = ("_predictor", "_progress")
 
 # The class of each kind of featurizer, and each task's predictor and decoder. They are imported
@@ -47,14 +47,35 @@ _DECODERS = {
 # Each model's arguments. A file with any other is from a later release, whose answers may depend on
 # it. They are listed here because the models' own classes import scikit-learn.
 _SHARED_SETTINGS = (
-    *("hidden_layer_sizes", "dropout", "input_dropout", "learning_rate_init", "batch_size"),
-    *("max_iter", "alpha", "embeddings", "freeze_embeddings", "vector_size", "early_stopping"),
-    *("n_iter_no_change", "random_state", "verbose", "n_jobs"),
-    *("initialization", "initialization_std"),
+    "hidden_layer_sizes",
+    "dropout",
+    "input_dropout",
+    "learning_rate_init",
+    "batch_size",
+    "max_iter",
+    "alpha",
+    "embeddings",
+    "freeze_embeddings",
+    "vector_size",
+    "early_stopping",
+    "n_iter_no_change",
+    "random_state",
+    "verbose",
+    "n_jobs",
+    "initialization",
+    "initialization_std",
 )
 _TEXT_SETTINGS = (
-    *("features", "word_ngrams", "char_ngrams", "max_features", "pooling"),
-    *("lowercase", "linear", "validation_fraction", "refit", "teacher"),
+    "features",
+    "word_ngrams",
+    "char_ngrams",
+    "max_features",
+    "pooling",
+    "lowercase",
+    "linear",
+    "validation_fraction",
+    "refit",
+    "teacher",
 )
 SETTINGS = {
     "TextClassifier": (*_SHARED_SETTINGS, *_TEXT_SETTINGS, "class_weight", "soft_labels"),
@@ -65,7 +86,7 @@ SETTINGS = {
 
 @dataclass
 class Progress:
-    """What a fit leaves for ``partial_fit`` to go on from."""
+    """The state that a fit saves so that ``partial_fit`` can resume from it."""
 
     n_texts: int
     most_terms: int
@@ -108,7 +129,7 @@ def _from_plain(plain: Plain) -> Any:
 
 
 def _take_version_1(saved: Plain) -> Plain:
-    """Take the parts of a predictor out of the attributes over which version 1 spread them."""
+    """Remove a predictor's parts from the attributes of format 1, and return them as one dict."""
     network, features = saved.pop("_network"), saved.pop("_features")
     tables = network["design"]["lookups"]
     if "span_types_" in saved:
@@ -129,16 +150,15 @@ def _take_version_1(saved: Plain) -> Plain:
 
 
 def restore(saved: Plain) -> Plain:
-    """Return a model's attributes with any `_predictor` built, given them as plain data."""
+    """Return a model's saved attributes, with `_predictor` rebuilt from its plain data."""
     attributes = dict(saved)
     if "_network" in attributes:
         attributes["_predictor"] = _take_version_1(attributes)
     if "_predictor" in attributes:
         attributes["_predictor"] = _from_plain(attributes["_predictor"])
     if attributes.get("_progress"):
-        fields_from_plain(
-            Progress, attributes["_progress"]
-        )  # refuses what a later release has added
+        # This refuses fields that a later release has added.
+        fields_from_plain(Progress, attributes["_progress"])
     return attributes
 
 
@@ -150,7 +170,8 @@ def load_predictor(path: PathLike, mmap: str | None = None) -> tuple[Any, Plain]
         from fastmlp.io._formats.fasttext_model import fasttext_kind
 
         if fasttext_kind(path):
-            (model := FastTextPredictor.load(path, mmap is not None)).require_labels()
+            model = FastTextPredictor.load(path, mmap is not None)
+            model.require_labels()
             return model, {}
     if (name := saved_class_name(path)) not in SETTINGS:
         raise ValueError(f"{path} holds a {name}, which is not a fitted text model or tagger")

@@ -1,19 +1,23 @@
-"""Tells one model from another, and keeps the models that a process loads only once."""
+"""Fingerprints models, and caches those loaded with ``shared=True``, once in each process."""
 
 import hashlib
 import os
 import threading
 from dataclasses import fields, is_dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from fastmlp.inference._predictor import NetworkPredictor
+from fastmlp.inference._predictor import BasePredictor, NetworkPredictor
 from fastmlp.inference._predictor_file import load_predictor, to_plain
 from fastmlp.io._files.text import PathLike
 
+if TYPE_CHECKING:
+    from fastmlp.inference._fasttext_predictor import FastTextPredictor
 
-def _add(checksum: Any, value: Any) -> None:
+
+def _update_checksum(checksum: Any, value: Any) -> None:
+    """Feed a value to the checksum, in a form that does not depend on how it was loaded."""
     if is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, dict):
@@ -22,7 +26,7 @@ def _add(checksum: Any, value: Any) -> None:
         checksum.update(f"{value.dtype.str}{value.shape}".encode())
         checksum.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
     elif isinstance(value, np.ndarray | np.generic):
-        _add(checksum, value.tolist())
+        _update_checksum(checksum, value.tolist())
     elif not isinstance(value, list | tuple):
         checksum.update(f"{value!a},".encode())
     elif set(map(type, value)) <= {bytes, str}:  # A vocabulary would be slow a word at a time.
@@ -30,13 +34,17 @@ def _add(checksum: Any, value: Any) -> None:
     else:
         checksum.update(f"[{len(value)}".encode())
         for item in value:
-            _add(checksum, item)
+            _update_checksum(checksum, item)
 
 
-def fingerprint(model: Any) -> str:
+def fingerprint(model: BasePredictor) -> str:
     """Return a checksum of all that a predictor's answers depend on, wherever it came from."""
     checksum = hashlib.sha256()
-    _add(checksum, to_plain(model) if isinstance(model, NetworkPredictor) else model.file)
+    if isinstance(model, NetworkPredictor):
+        _update_checksum(checksum, to_plain(model))
+    else:
+        # The only other kind is fastText's. It is not imported, since most services never need it.
+        _update_checksum(checksum, cast("FastTextPredictor", model).file)
     return checksum.hexdigest()[:32]
 
 
@@ -52,7 +60,7 @@ class Loaded(NamedTuple):
     """A predictor, its training data's columns, and its file's size and time when it was read."""
 
     reference: Reference
-    model: Any
+    model: BasePredictor
     origin: dict[str, Any]
     stamp: tuple[int, int]
 
@@ -85,7 +93,7 @@ def load_once(path: PathLike, mmap: str | None) -> Loaded:
 
 
 def follow(reference: Reference) -> Loaded:
-    """Return the very model that another process referred to."""
+    """Return the model that another process referred to, and raise if its file has changed."""
     found = _loaded.get((reference.path, reference.mmap))
     if found and found.reference == reference:
         return found

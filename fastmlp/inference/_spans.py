@@ -13,6 +13,8 @@ from fastmlp.io._annotations.tag_names import Notation, SpanTags
 Found = tuple[str, int, int]  # type, first token, and one past the last
 
 BEGIN, INSIDE, END, SINGLE = range(4)  # as in csrc/network/spans.h
+# For each role, the other role that has the same letter in IOB: B for BEGIN and SINGLE, and so on.
+_ALIKE = ((SINGLE,), (END,), (INSIDE,), (BEGIN,))
 
 
 def spans_of(tags: Sequence[Sequence[Any]]) -> Iterator[list[Found]]:
@@ -149,8 +151,4 @@ class SpanScheme:
 
     def tags(self, states: NDArray[np.int32], lengths: NDArray[np.int64]) -> NDArray[Any]:
         """Return the tags for a valid sequence of states."""
-        return np.asarray(self.spelling[_contexts(states, lengths)])
-
-
-# For each role, the other role that has the same letter in IOB: B for BEGIN and SINGLE, and so on.
-_ALIKE = ((SINGLE,), (END,), (INSIDE,), (BEGIN,))
+        return np.asarray(self.spelling[self.spellings(states, lengths)])

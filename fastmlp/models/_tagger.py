@@ -28,7 +28,7 @@ from fastmlp.models._model import TaskModel, decoder_attribute
 from fastmlp.network._labels import Array
 from fastmlp.training.tagger._calibration import Tagged
 from fastmlp.training.tagger._gradient_case import tagger_case
-from fastmlp.training.tagger._training import TaggerSettings, epochs_kept, fit_tagger
+from fastmlp.training.tagger._training import TaggerSettings, fit_tagger
 
 
 def _aligned(texts: list[Any], spans: Any, tokenizer: Tokenizer | None) -> Tagged:
@@ -194,7 +194,7 @@ class WindowTagger(TaskModel[TagPredictor], TaggerSettings):
             predictor, history, scores = fit_tagger(
                 self._settings(TaggerSettings), data, held, _main_score, curve_only
             )
-            self._keep(predictor, history, n_iter_=epochs_kept(history), validation_scores_=scores)
+            self._keep(predictor, history, n_iter_=history.epochs_kept, validation_scores_=scores)
         return self
 
     def __fastmlp_gradient_case__(

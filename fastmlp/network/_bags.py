@@ -5,7 +5,8 @@ import math
 from fastmlp._native.bags import GROUP, BagRunner
 from fastmlp._util.memory import aligned_zeros
 from fastmlp.network._design import Design, LabelRows, Layer, Lookup
-from fastmlp.network._network import Floats, Network
+from fastmlp.network._labels import Floats
+from fastmlp.network._network import Network
 
 # With this many labels, examples share each pass over the outputs. With fewer it saves no time.
 _LABELS_FOR_GROUPS = 16

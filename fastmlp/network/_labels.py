@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastmlp._util.checks import check_confidence
 
 Array = NDArray[Any]
+Floats = NDArray[np.float32]
 
 # Labels are found from so many scores at a time, so that many classes need little memory.
 SCORES_AT_ONCE = 1 << 21

@@ -37,6 +37,11 @@ class History:
     validation_scores: list[float] = field(default_factory=list)
     best_epoch: int | None = None
 
+    @property
+    def epochs_kept(self) -> int:
+        """The number of epochs that the final weights were trained for."""
+        return len(self.losses) if self.best_epoch is None else self.best_epoch + 1
+
 
 @dataclass(frozen=True)
 class Hooks:

@@ -16,10 +16,10 @@ from fastmlp._util.threads import run_slices
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._formats.model_file import check_known
 from fastmlp.network._design import Arrays, Design, Layer, Lookup
+from fastmlp.network._labels import Floats
 from fastmlp.network._quantising import dequantise, quantise
 
 Indices = NDArray[np.int64]  # of examples
-Floats = NDArray[np.float32]
 Scored = tuple[Floats, float]
 
 # Multiply-adds in the forward pass of the shortest slice: about a millisecond.

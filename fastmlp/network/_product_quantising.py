@@ -13,8 +13,7 @@ from fastmlp._native.centroids import nearest, totals
 from fastmlp._util.threads import run_slices
 from fastmlp.io._formats.array_file import row_blocks
 from fastmlp.io._formats.fasttext_model import CENTROIDS, QuantisedMatrix
-
-Floats = NDArray[np.float32]
+from fastmlp.network._labels import Floats
 
 # k-means sees this many rows. Tuned, like the next two, on cooking tags, languages and imdb.
 _SAMPLE_ROWS = 1 << 14

@@ -10,10 +10,10 @@ from fastmlp._util.ragged import cut_slices, lengths_of
 from fastmlp._util.threads import run_slices
 from fastmlp.embeddings.vectors._subwords import Subwords
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
-from fastmlp.network._labels import Array
+from fastmlp.network._labels import Array, Floats
 from fastmlp.pretrained._opening import document_counts, open_embeddings, saved_setting
 from fastmlp.pretrained._pieces import PieceTokenizer
-from fastmlp.pretrained._pool import Floats, Pool, unit_rows
+from fastmlp.pretrained._pool import Pool, unit_rows
 from fastmlp.pretrained._words import WordSplitter, rough_order
 from fastmlp.text._tfidf.counting import idf
 

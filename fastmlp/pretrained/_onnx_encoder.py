@@ -10,9 +10,9 @@ import numpy as np
 from fastmlp._util.ragged import lengths_of
 from fastmlp._util.threads import run_slices
 from fastmlp.io._formats.sentence_model import SentenceModel
-from fastmlp.network._labels import Array
+from fastmlp.network._labels import Array, Floats
 from fastmlp.pretrained._pieces import library_tokenizer, refusing
-from fastmlp.pretrained._pool import Floats, unit_rows
+from fastmlp.pretrained._pool import unit_rows
 
 # A batch has about this many tokens. Larger ones leave the cache, and are no faster.
 _BATCH_TOKENS = 512

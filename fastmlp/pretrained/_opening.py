@@ -14,10 +14,10 @@ from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.embeddings.vectors._subword_vectors import with_words
 from fastmlp.embeddings.vectors._subwords import Subwords
 from fastmlp.io._formats.token_table import names_token_table, read_token_table
-from fastmlp.network._labels import Array
+from fastmlp.network._labels import Array, Floats
 from fastmlp.network._quantising import quantise
 from fastmlp.pretrained._pieces import PieceTokenizer
-from fastmlp.pretrained._pool import Floats, Pool, Splitter
+from fastmlp.pretrained._pool import Pool, Splitter
 from fastmlp.pretrained._words import WordSplitter, rough_order
 from fastmlp.text._segmenter import UNSAVED_FUNCTION, plain_tokenize, tokenize_of
 from fastmlp.text._tfidf.counting import idf

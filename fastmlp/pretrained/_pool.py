@@ -12,12 +12,12 @@ from fastmlp._util.ragged import Ragged
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
 from fastmlp.io._formats.model_file import check_known
 from fastmlp.network._design import Design, Layer, Lookup
+from fastmlp.network._labels import Floats
 from fastmlp.network._network import Network
 from fastmlp.network._quantising import dequantise, quantise
 from fastmlp.pretrained._pieces import PieceTokenizer
 from fastmlp.pretrained._words import WordSplitter
 
-Floats = NDArray[np.float32]
 # Finds the rows of a table that stand for a text. Threads may share one.
 Splitter = PieceTokenizer | WordSplitter
 

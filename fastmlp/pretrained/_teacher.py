@@ -10,8 +10,8 @@ import numpy as np
 from fastmlp._util.display import progress_bar
 from fastmlp.io._formats.sentence_model import read_sentence_model
 from fastmlp.io._formats.token_table import names_token_table
+from fastmlp.network._labels import Floats
 from fastmlp.pretrained._onnx_encoder import OnnxEncoder, onnx_runtime
-from fastmlp.pretrained._pool import Floats
 
 # Stands in a file or a pickle for a teacher that was given as a function or an object.
 TEACHER_NOT_SAVED = "<a teacher given as an object>"

@@ -9,16 +9,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from fastmlp._native.linear import LANES, Rows, Solver
 from fastmlp._util.ragged import Ragged
 from fastmlp._util.threads import run_slices
-from fastmlp.data._targets import Codes, Targets, with_positive_weights
-from fastmlp.inference._linear_weights import Columns, Floats, LinearWeights, largest
-
-Numbers = NDArray[Any]
+from fastmlp.data._targets import Codes, Targets, one_hot, with_positive_weights
+from fastmlp.inference._linear_weights import Columns, LinearWeights, largest
+from fastmlp.network._labels import Array, Floats
 
 # Solving ends when a sweep of every row raises the dual objective by less than this fraction of it.
 _TOLERANCE = 5e-3
@@ -37,6 +35,11 @@ _MOST_ENTRIES = 1 << 24
 _ENTRIES_A_ROW = 30
 
 
+def bag_matrix(bags: Ragged, n_terms: int) -> Any:
+    """Return bags of terms as the rows of a sparse matrix."""
+    return sparse.csr_array((bags.values, bags.members, bags.offsets), (bags.n_lists, n_terms))
+
+
 def is_affordable(n_texts: int, terms_in_a_text: float) -> bool:
     """Return whether the texts' bags are few enough to hold. If not, the network stands alone."""
     return n_texts * (terms_in_a_text + _ENTRIES_A_ROW) <= _MOST_ENTRIES
@@ -51,7 +54,7 @@ def costs_for(targets: Targets) -> tuple[float, ...]:
     return (1.0,) if has_many_classes else _COSTS
 
 
-def converge(solver: Solver, reached: Any = 0, tolerance: float = _TOLERANCE) -> Numbers:
+def converge(solver: Solver, reached: Any = 0, tolerance: float = _TOLERANCE) -> Array:
     """Sweep until every lane is near its optimum, and return their dual objectives.
 
     To go on after costs have changed, give what the earlier call returned as `reached`.
@@ -79,8 +82,7 @@ class LinearProblem:
 
         values = targets.values[codes]
         if values.ndim == 1:
-            marks = np.ones(n_rows, np.float32), values, np.arange(n_rows + 1)
-            values = sparse.csr_array(marks, (n_rows, self.width))
+            values = one_hot(values, self.width)
         self.answers = sparse.csc_array(values)
         # A rare class would be drowned by the rest. Full balance costs accuracy on the wide suite,
         # while its square root raises both that and macro-F1.
@@ -100,7 +102,7 @@ class LinearProblem:
         # For a term whose values are alike, this is in proportion to their root mean square.
         self.spread = np.sqrt(np.abs(means), dtype=np.float32)
 
-    def _lanes(self, outputs: Numbers, costs: Any) -> tuple[Floats, Floats]:
+    def _lanes(self, outputs: Array, costs: Any) -> tuple[Floats, Floats]:
         """Return the targets and costs of at most `LANES` outputs. Spare lanes have no cost."""
         targets, each = np.zeros((2, len(self.rows), LANES), np.float32)
         used, answers = slice(len(outputs)), self.answers[:, outputs].toarray()
@@ -111,7 +113,7 @@ class LinearProblem:
         each[:, used] *= factors
         return targets, each
 
-    def cross_scores(self, folds: Numbers) -> Floats:
+    def cross_scores(self, folds: Array) -> Floats:
         """Score each row by a model that did not learn its fold, with a C of 1."""
         every = np.arange(len(folds), dtype=np.int32)
         scores = np.zeros((len(folds), self.width), np.float32)
@@ -133,8 +135,7 @@ class LinearProblem:
         The `judged` texts are scored when only the first so many rows have been learned. Learning
         the others then takes a few more sweeps, where a second fit would take them all.
         """
-        shape = judged.n_lists, self.rows.n_terms
-        to_score = sparse.csr_array((judged.values, judged.members, judged.offsets), shape)
+        to_score = bag_matrix(judged, self.rows.n_terms)
         scores = np.zeros((len(costs), judged.n_lists, self.width), np.float32)
         parts: list[list[Columns]] = [[] for _ in costs]
         lanes = np.indices((len(costs), self.width)).reshape(2, -1)
@@ -165,6 +166,6 @@ class LinearProblem:
         return [LinearWeights.of(part, self.rows.n_terms) for part in parts], scores
 
 
-def _narrow(starts: Numbers) -> Numbers:
+def _narrow(starts: Array) -> Array:
     """Return the starts in 32 bits if they fit, since SciPy would otherwise copy the terms."""
     return starts.astype(np.int32) if starts[-1] < 2**31 else starts

@@ -162,8 +162,8 @@ class TextFit(TextTrainer):
                 stopping = EarlyStopping("validation loss", _PROGRESS, self.patience, least)
                 most = planned * (_MOST_EXTENSION if is_auto(self.settings.max_iter) else 1)
                 plan = replace(plan, epochs=most, stopping=stopping)
-        self.history = history = self.train(self.batches(self.training), plan, hooks)
-        self.epochs = len(history.losses) if history.best_epoch is None else history.best_epoch + 1
+        self.history = self.train(self.batches(self.training), plan, hooks)
+        self.epochs = self.history.epochs_kept
 
     def _scores(self, rows: TextRows) -> Array:
         return network_scores(self.featurizer, self.network, rows.texts, self.plan.workers)

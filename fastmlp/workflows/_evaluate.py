@@ -27,11 +27,15 @@ from fastmlp.workflows._predict import holds_predictor, open_model
 from fastmlp.workflows._reading import DataOptions, DataReader
 from fastmlp.workflows._vectors.scoring import HOW_TO_SCORE_SEQUENCES, score_sequences
 
-_JUDGES: dict[str, type[Judge]] = {"classify": LabelJudge, "regress": ValueJudge, "tag": TagJudge}
+_JUDGES: dict[str, type[Judge[Any]]] = {
+    "classify": LabelJudge,
+    "regress": ValueJudge,
+    "tag": TagJudge,
+}
 _DEFAULT_K = 10
 
 
-def judged(model: BasePredictor, rows: Labelled, workers: int, progress: bool | None) -> Judge:
+def judged(model: BasePredictor, rows: Labelled, workers: int, progress: bool | None) -> Judge[Any]:
     """Return a judge that has seen the model's answers to all the rows."""
     judge = _JUDGES[model.task](model, workers)
     with progress_bar(progress, "scoring", len(rows), "rows") as advance:

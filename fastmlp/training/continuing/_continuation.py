@@ -25,10 +25,11 @@ from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plai
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._settings import count_or
 from fastmlp.text._tfidf.counting import idf
+from fastmlp.training._linear_fitting import bag_matrix
 from fastmlp.training._text_settings import TextSettings, plan_for, uses_tfidf
 from fastmlp.training.continuing._correction import Correction, expected
 from fastmlp.training.continuing._rehearsal import MOST_SCORES, Rehearsal
-from fastmlp.training.continuing._summary import Summary, as_matrix, groups_of
+from fastmlp.training.continuing._summary import Summary, groups_of
 from fastmlp.training.inputs import _term_choice, _text_inputs
 
 # One correction takes at most this many bytes of new text. More are learned a part at a time.
@@ -161,7 +162,7 @@ class Continuation:
         def by_group(bags: Ragged) -> Array:
             pool = self.featurizer.pool
             pooled = np.zeros((bags.n_lists, pool.width), np.float32) if pool else None
-            scores = self._scores(as_matrix(bags, n_terms), pooled)
+            scores = self._scores(bag_matrix(bags, n_terms), pooled)
             rest = scores.mean(axis=1) if head == "softmax" else -scores.max(axis=1)
             return np.column_stack([scores, rest])
 

@@ -17,8 +17,9 @@ from fastmlp.data._dataset import TextRows
 from fastmlp.data._targets import Targets, with_positive_weights
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.network._labels import Array
+from fastmlp.training._linear_fitting import bag_matrix
 from fastmlp.training.continuing._correction import Correction, expected
-from fastmlp.training.continuing._summary import Summary, as_matrix, draws_in_a_text, groups_of
+from fastmlp.training.continuing._summary import Summary, draws_in_a_text, groups_of
 
 # One correction takes at most this many scores of made-up rows, and as many of new ones.
 MOST_SCORES = 1 << 23
@@ -106,7 +107,7 @@ class Rehearsal:
         made_up, self.groups = before.made_up(featurizer, rounded, rng)
         self.old_weights = before.weights[self.groups] / sizes[self.groups]
         self.is_held = np.arange(len(self.groups)) % _HELD_EVERY == _HELD_EVERY - 1
-        real = as_matrix(featurizer.entries(rows.texts)[0], len(featurizer.keys))
+        real = bag_matrix(featurizer.entries(rows.texts)[0], len(featurizer.keys))
         self.bags = sparse.vstack([real, made_up], "csr")
         pooled = None
         if pool := featurizer.pool:

@@ -17,6 +17,7 @@ from fastmlp.data._dataset import Dataset
 from fastmlp.data._targets import Codes, Targets
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.network._labels import SCORES_AT_ONCE, Array
+from fastmlp.training._linear_fitting import bag_matrix
 
 # The means are taken from a sample of this many bytes of text.
 _SAMPLE_BYTES = 1 << 21
@@ -30,11 +31,6 @@ _LEAST_POOLED = 10
 # Without a summary, terms that favour a group are taken to be this fraction of its texts. With few
 # groups it is less, as each is favoured by many common terms. Tuned on banking77 and polarity.
 _FAVOURED_FRACTION = 0.3
-
-
-def as_matrix(bags: Ragged, n_terms: int) -> Any:
-    """Return bags as the rows of a sparse matrix."""
-    return sparse.csr_array((bags.values, bags.members, bags.offsets), (bags.n_lists, n_terms))
 
 
 def groups_of(targets: Targets, codes: Codes) -> Any:
@@ -138,7 +134,7 @@ class Summary:
         rows = data.sample(_SAMPLE_BYTES + _SAMPLE_BYTES_EACH * targets.width)
         members = groups_of(targets, rows.codes).T
         members = sparse.diags_array(added / (members.sum(axis=1) + 1e-30)) @ members
-        bags = as_matrix(featurizer.entries(rows.texts)[0], n_terms)
+        bags = bag_matrix(featurizer.entries(rows.texts)[0], n_terms)
         sums, vectors = (members := members.astype(np.float32).tocsr()) @ bags, None
         if featurizer.pool:
             vectors = members @ featurizer.pool.vectors(rows.texts.strings())

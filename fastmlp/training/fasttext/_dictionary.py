@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastmlp.io._files.text import PathLike, name_of
 from fastmlp.io._formats.fasttext_model import FastTextFile
 from fastmlp.io._formats.fasttext_text import as_utf8, tokens_of
-from fastmlp.training.fasttext._lines import Lines, Numbers
+from fastmlp.training.fasttext._lines import Lines, TokenIds
 
 
 class PretrainedVectors(NamedTuple):
@@ -42,12 +42,12 @@ class PretrainedVectors(NamedTuple):
         return cls(words, vectors)
 
 
-def _by_falling_count(is_chosen: NDArray[np.bool_], counts: NDArray[np.int64]) -> Numbers:
+def _by_falling_count(is_chosen: NDArray[np.bool_], counts: NDArray[np.int64]) -> TokenIds:
     chosen = np.flatnonzero(is_chosen)
     return chosen[np.argsort(-counts[chosen], kind="stable")].astype(np.uint32)
 
 
-def _numbers_of(lines: Lines, entries: list[bytes]) -> Numbers:
+def _numbers_of(lines: Lines, entries: list[bytes]) -> TokenIds:
     """Return the entries' numbers. Those that the file lacks become tokens that no line has."""
     numbers = lines.tokens.add(b" ".join(entries))
     if len(numbers) != len(entries):
@@ -71,8 +71,8 @@ class Dictionary:
     labels: list[bytes]
     word_counts: NDArray[np.int64]
     label_counts: NDArray[np.int64]
-    terms: Numbers
-    label_tokens: Numbers
+    terms: TokenIds
+    label_tokens: TokenIds
     pretrained_rows: NDArray[np.intp] | None = None  # of each pretrained word
 
     @classmethod

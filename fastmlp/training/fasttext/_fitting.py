@@ -19,8 +19,8 @@ from fastmlp.io._formats.fasttext_model import Arguments, FastTextFile, SparseMa
 from fastmlp.io._formats.fasttext_text import as_utf8
 from fastmlp.network._bags import bag_network, label_weights, outputs_scored
 from fastmlp.network._design import LabelRows
+from fastmlp.network._labels import Floats
 from fastmlp.network._monitor import History, Hooks
-from fastmlp.network._network import Floats
 from fastmlp.network._training import Plan, train
 from fastmlp.training.fasttext._batches import StoredBags, count_pieces
 from fastmlp.training.fasttext._dictionary import Dictionary, PretrainedVectors

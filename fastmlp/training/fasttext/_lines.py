@@ -12,7 +12,7 @@ from fastmlp.io._files.text import PathLike, name_of
 from fastmlp.io._formats.array_file import ArrayFile
 from fastmlp.io._formats.fasttext_text import END_OF_LINE, text_blocks
 
-Numbers = NDArray[np.uint32]
+TokenIds = NDArray[np.uint32]
 
 _END = END_OF_LINE.encode()
 # It is added first, so this is its number.
@@ -24,7 +24,7 @@ _RUN_TOKENS = 1 << 22
 class Run(NamedTuple):
     """Whole lines. Line i is ``tokens[starts[i]:stops[i]]``, which ends in "</s>"."""
 
-    tokens: Numbers
+    tokens: TokenIds
     starts: NDArray[np.int64]
     stops: NDArray[np.int64]
 
@@ -50,7 +50,7 @@ class Lines:
         self.counts[_END_NUMBER] -= 1
         self.n_lines = int(self.counts[_END_NUMBER])
 
-    def _append(self, numbers: Numbers) -> None:
+    def _append(self, numbers: TokenIds) -> None:
         start = self._numbers.append(numbers)
         if self.n_tokens - self._edges[-1] >= _RUN_TOKENS:
             self._edges += (start + 1 + np.flatnonzero(numbers == _END_NUMBER)[-1:]).tolist()

@@ -13,8 +13,8 @@ from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.data._targets import Targets
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.network._batches import Cutting, Part, Piece
-from fastmlp.network._labels import Array
-from fastmlp.pretrained._pool import Floats, Pool
+from fastmlp.network._labels import Array, Floats
+from fastmlp.pretrained._pool import Pool
 
 # An epoch is cut into this many pieces, if that keeps them within the limits below.
 _PIECES = 128

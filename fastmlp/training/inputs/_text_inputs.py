@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastmlp._native.grams import Texts, whole_keys
 from fastmlp._util.checks import check_choice, check_flag, check_integer
@@ -23,6 +22,7 @@ from fastmlp.network._training import Plan
 from fastmlp.pretrained._opening import MAX_WEIGHTS, check_frozen, open_embeddings
 from fastmlp.text._corpus import Corpus
 from fastmlp.text._tfidf.counting import idf
+from fastmlp.training._linear_fitting import bag_matrix
 from fastmlp.training._text_settings import TextSettings, layers_for, ngrams_or, uses_tfidf
 from fastmlp.training.inputs import _term_choice
 from fastmlp.training.inputs._column_choice import with_columns
@@ -264,8 +264,7 @@ def _whitened(vectors: NDArray[np.float32], bags: Ragged, n_terms: int) -> NDArr
     Common words count less. Pooled as they come, texts all look much alike, and a network is slow
     to tell them apart.
     """
-    texts = sparse.csr_array((bags.values, bags.members, bags.offsets), (bags.n_lists, n_terms))
-    texts = texts[:, : len(vectors)]
+    texts = bag_matrix(bags, n_terms)[:, : len(vectors)]
     counts = np.bincount(texts.indices, minlength=len(vectors))
     weights = np.log((1 + texts.shape[0]) / (1 + counts)).astype(np.float32) + 1
     centre = np.average(vectors, axis=0, weights=counts * weights + 1e-6).astype(np.float32)

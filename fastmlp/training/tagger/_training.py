@@ -439,7 +439,7 @@ def fit_tagger(
     network = result.network.with_bits(8, only="vectors") if featurizer.pieces else result.network
     model = replace(model, network=network)
 
-    trials, epochs = [], epochs_kept(result.history)
+    trials, epochs = [], result.history.epochs_kept
     if held and not curve_only:
         trials.append(outcomes_of(model, _unlearned(held, sentences), plan.workers))
     if len(right_answers(trials, encoder)) < _ENOUGH_ANSWERS:
@@ -450,8 +450,3 @@ def fit_tagger(
                 break
     model = TagPredictor(featurizer, network, calibrated(encoder, trials))
     return TaggerFit(model, result.history, validation.scores if validation else None)
-
-
-def epochs_kept(history: History) -> int:
-    """Return the epochs that the final weights were trained for."""
-    return len(history.losses) if history.best_epoch is None else history.best_epoch + 1

@@ -19,9 +19,9 @@ from fastmlp.training.unlabelled._guessing import (
     Evidence,
     Probe,
     Recipe,
-    as_matrix,
     best_penalty,
     compact,
+    dense_targets,
 )
 from fastmlp.training.unlabelled._spreading import neighbour_graph
 from fastmlp.training.unlabelled._vectors import Space, units
@@ -91,7 +91,7 @@ class Guesser:
     def source(self, known: Array, scorer: Scorer) -> Source:
         """Learn the answers of these labelled texts. `scorer` is a model of the labels alone."""
         values, weights = self._targets.of(self.labelled.codes[known])
-        labelled, answers = self._first_graph[1][known], as_matrix(values, self._targets.width)
+        labelled, answers = self._first_graph[1][known], dense_targets(values, self._targets.width)
         self._penalty = self._penalty or best_penalty(labelled, answers)
         weights = np.ones(len(known)) if weights is None else weights
         return Source(known, answers, Probe(labelled, answers, weights, self._penalty), scorer)

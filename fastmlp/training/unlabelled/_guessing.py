@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import linalg, optimize, sparse, special
 
-from fastmlp.network._labels import Array
-from fastmlp.pretrained._pool import Floats, unit_rows
+from fastmlp.network._labels import Array, Floats
+from fastmlp.pretrained._pool import unit_rows
 from fastmlp.training._calibration import Truth
 from fastmlp.training.unlabelled._spreading import spread
 
@@ -53,7 +53,7 @@ def _as_scores(head: str, values: Array) -> Array:
     return np.asarray(np.log(values) if head == "softmax" else special.logit(values))
 
 
-def as_matrix(values: Array, width: int) -> Floats:
+def dense_targets(values: Array, width: int) -> Floats:
     """Return targets with a column for each output, even if they are the numbers of classes."""
     if values.ndim == 1:
         values = values[:, None] == np.arange(width)
@@ -154,7 +154,7 @@ class Recipe:
 
 def _best_sum(opinions: Array, truth: Truth) -> tuple[Array, float]:
     """Return the weights, none negative, and the shift that give a sum of scores the least loss."""
-    head, answers = truth.head, as_matrix(truth.values, opinions.shape[2])
+    head, answers = truth.head, dense_targets(truth.values, opinions.shape[2])
     # A softmax ignores what all of a text's scores have in common.
     axis = 2 if head == "softmax" else (1, 2)
     sizes = (opinions - opinions.mean(axis=axis, keepdims=True)).std(axis=(1, 2)) + 1e-6

@@ -12,9 +12,9 @@ from fastmlp.data._targets import Targets
 from fastmlp.inference import _predictor_file
 from fastmlp.inference._text_predictor import ValuePredictor
 from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plain
-from fastmlp.network._labels import Array, TargetScaler
+from fastmlp.network._labels import Array, Floats, TargetScaler
 from fastmlp.pretrained._opening import principal_axes
-from fastmlp.pretrained._pool import Floats, unit_rows
+from fastmlp.pretrained._pool import unit_rows
 from fastmlp.pretrained._teacher import Teacher
 from fastmlp.training._gradient_case import text_case
 from fastmlp.training._text_fit import TextFit

@@ -9,8 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fastmlp._util.threads import run_slices
-from fastmlp.network._labels import Array
-from fastmlp.pretrained._pool import Floats
+from fastmlp.network._labels import Array, Floats
 
 # Each text is joined to this many others. This and the next were tuned on banking77 and CLINC150.
 _NEIGHBOURS = 10

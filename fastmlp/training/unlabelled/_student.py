@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastmlp._native.grams import Texts
 from fastmlp.data._dataset import Dataset
-from fastmlp.data._targets import Targets
+from fastmlp.data._targets import Targets, one_hot
 from fastmlp.inference._text_predictor import text_scores
 from fastmlp.network._labels import Array
 from fastmlp.training._text_fit import TextFit
@@ -50,8 +50,7 @@ def _with_guesses(targets: Targets, counts: Array, guessed: Any) -> Targets:
     """
     values, n_codes = targets.values, targets.values.shape[0]
     if values.ndim == 1:
-        marks = np.ones(n_codes, np.float32), values, np.arange(n_codes + 1)
-        values = sparse.csr_array(marks, (n_codes, targets.width))
+        values = one_hot(values, targets.width)
     joined = replace(targets, values=stacked([values, guessed]))
     code_weights = np.ones(n_codes) if targets.weights is None else targets.weights
     labelled = targets.weight_of_each(counts)

@@ -11,13 +11,16 @@ from sklearn.utils.extmath import randomized_svd
 
 from fastmlp._native.grams import Texts
 from fastmlp._util.display import progress_bar
+from fastmlp._util.ragged import Ragged
 from fastmlp.data._dataset import Dataset, TextRows
 from fastmlp.features._grams import GramFeaturizer
+from fastmlp.network._labels import Floats
 from fastmlp.network._training import Plan
 from fastmlp.pretrained._opening import Pretrained
-from fastmlp.pretrained._pool import Floats, unit_rows
+from fastmlp.pretrained._pool import unit_rows
 from fastmlp.pretrained._teacher import Teacher
 from fastmlp.text._tfidf.counting import idf
+from fastmlp.training._linear_fitting import bag_matrix
 from fastmlp.training.inputs._gram_choice import grams_of
 from fastmlp.training.inputs._term_choice import new_terms
 
@@ -53,8 +56,7 @@ def _latent_view(sample: TextRows, grams: GramFeaturizer, plan: Plan, seed: int)
     table = reader.with_terms(keys, idf(fractions, len(data))).table
 
     def matrix(texts: Texts) -> sparse.csr_array:
-        starts, terms, values = table.bags(texts)
-        return sparse.csr_array((values, terms, starts), (len(texts), len(keys)))
+        return bag_matrix(Ragged(*table.bags(texts)), len(keys))
 
     if not len(keys):
         return lambda texts: np.zeros((len(texts), 1), np.float32)

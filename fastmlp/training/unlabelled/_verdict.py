@@ -7,7 +7,7 @@ import numpy as np
 from fastmlp.network._labels import Array
 from fastmlp.training._blending import network_alone
 from fastmlp.training._calibration import Truth
-from fastmlp.training.unlabelled._guessing import as_matrix
+from fastmlp.training.unlabelled._guessing import dense_targets
 
 
 class Verdict(NamedTuple):
@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
 
 def _score(truth: Truth, scores: Array) -> tuple[str, float]:
     """Return the name and value of a score that needs no threshold."""
-    answers = as_matrix(truth.values, scores.shape[1])
+    answers = dense_targets(truth.values, scores.shape[1])
     if truth.head == "squared":
         mean = np.average(answers, axis=0, weights=truth.weights)
         return "R²", float(1 - truth.losses(scores).sum() / (truth.prior_loss(mean).sum() + 1e-30))
