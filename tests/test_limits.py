@@ -46,6 +46,15 @@ def token_table(n_rows, width):
     save_file(tensors, "model.safetensors")
     file("tokenizer.json", "{}")
     return "."
+def copy_after_a_good_row(row, folder):
+    fasttext_model()
+    rows = file("r.jsonl", '{"text": "a"}\\n' + row + "\\n")
+    predict_files("f.bin", rows, folder, workers=1)
+def copy_with_text_fields(count):
+    import json
+    fasttext_model()
+    row = {f"f{n}": "a" for n in range(count)}
+    predict_files("f.bin", file("w.jsonl", json.dumps(row)), "wide/", text=list(row), workers=1)
 def exits(*arguments):
     assert main(arguments)
 MIB, y = 1 << 20, [0, 1]
@@ -71,7 +80,10 @@ CASES = {
     "A vocabulary": {"Word2Vec([range(100_000)], min_count=1, vector_size=16_384)": "vector_size"},
     "A token in": {"Corpus(file('t', 'x' * (16 * MIB + 1) + ' y'))": "16 MiB"},
     "An integer token": {"Corpus([[2**63]])": "64-bit"},
-    "A line of": {
+    "A line of a file": {
+        "Corpus(file('t', 'x ' * (8 * MIB + 1) + 'y'), tokenize=str.split)": "16 MiB"
+    },
+    "A line of a vector file": {
         "KeyedVectors.load_word2vec_format(file('v', 'x' * 16 * MIB + ' 1\\n'))": "16 MiB",
         "read_labeled(file('l.txt', '__label__a ' + 'x' * 16 * MIB + '\\n'))": "16 MiB",
     },
@@ -79,8 +91,13 @@ CASES = {
     "A cell": {
         "read_labeled(file('l.csv', 'text,label\\n\"' + 'xxx\\n' * 4 * MIB + 'x\",a\\n'))": "16"
     },
-    "A row of": {
+    "A row of a JSON file": {
         """read_labeled(file('l.json', '[{"text": "' + 'x' * 17 * MIB + '"}]'))""": "16 MiB"
+    },
+    "A row of JSON Lines": {
+        """copy_after_a_good_row('{"text": "' + 'x' * 16 * MIB + '"}', 'long/')""": "16 MiB",
+        """copy_after_a_good_row('{"a": ' + '[' * 500 + ']' * 500 + '}', 'deep/')""": "500 deep",
+        "copy_with_text_fields(65)": "64 fields",
     },
     "A workbook": {"read_labeled(sheet('A1', 'CV1000001'))": "100000000"},
     "One sentence": {"Corpus([repeated('x' * MIB, 1025)])": "1 GiB"},
@@ -109,6 +126,8 @@ def test_every_row_is_tried():
     page = (Path(__file__).parents[1] / "docs" / "reference" / "limits.md").read_text("utf-8")
     rows = re.findall(r"^\| (?!What \|)(.*?) \|", page, re.MULTILINE)
     assert [row for row in rows if not row.startswith(tuple(CASES))] == []
+    # If a key matched two rows, one of them could go untried without anyone noticing.
+    assert [key for key in CASES if sum(row.startswith(key) for row in rows) != 1] == []
 
 
 @pytest.mark.memory
