@@ -30,13 +30,13 @@ _FAULTS = {
     "skipped": "texts were rejected or not annotated, and were left out",
     "several": "texts have several annotations, of which the last was taken",
 }
-# A span's misfit is the number of its ends that are not at a token's edge. One that is outside the
-# text, or away from the text that it quotes, is worse than any of those.
+# A span's misfit is the number of its ends that are not on a token boundary, so it is 0, 1 or 2. A
+# span that is outside the text, or does not match the text that it quotes, gets this value.
 _WORST_MISFIT = 3
 # Offsets are refused if over this fraction of the spans begin inside a word. Offsets into some
 # other text mostly do, and offsets that are merely careless seldom do.
 _MOST_INSIDE_WORDS = 1 / 3
-# Fewer spans than this are too few to judge by.
+# Offsets are refused only if at least this many spans begin inside a word.
 _LEAST_INSIDE_WORDS = 10
 _INSIDE_WORD = re.compile("(?<=[A-Za-z])[a-z]")
 _SPACES = FIXED.spaces()
@@ -92,13 +92,16 @@ def _checked(span: Marked) -> Marked:
     return Marked(int(start), int(end), str(label).strip(), quoted if has_quote else None)
 
 
-def _bare(words: str) -> str:
-    """Return a quote without what tools change in one. Some escape its line breaks."""
+def _normalised(words: str) -> str:
+    """Normalise quoted text for comparison, since tools change its case, spaces and line breaks."""
     return "".join(unicodedata.normalize("NFKC", words).replace("\\n", "").casefold().split())
 
 
 class _AnnotatedText:
-    """A text, the edges of its tokens, and its `spans` in a unit that is still to be chosen."""
+    """A text with its `spans`, whose offsets are in a unit that is not known yet.
+
+    `place` names the file and the row, for messages.
+    """
 
     def __init__(self, text: str, spans: list[Marked], place: str, tokenizer: Tokenizer) -> None:
         self.text, self.spans, self.place = text, spans, place
@@ -114,7 +117,11 @@ class _AnnotatedText:
         return [start for start, _ in words], [end for _, end in words]
 
     def reading(self, unit: str) -> list[Offsets | None]:
-        """Return each span's place in this unit, or None if it is outside the text or its quote."""
+        """Return each span's character offsets, supposing that the file counts in this unit.
+
+        A span gets None if it would be outside the text, or would not match the text that it
+        quotes.
+        """
         unit = self.units[UNITS.index(unit)]
         if unit not in self._readings:
             given = [offset for span in self.spans for offset in span[:2]]
@@ -127,7 +134,7 @@ class _AnnotatedText:
         if start is None or end is None or start > end:
             return None
         words = self.text[start:end]
-        is_right = span.quoted in (None, words) or _bare(words) == _bare(span.quoted)
+        is_right = span.quoted in (None, words) or _normalised(words) == _normalised(span.quoted)
         return (start, end) if is_right else None
 
     def tokens_under(self, start: int, end: int) -> range:
@@ -161,12 +168,12 @@ class _AnnotatedText:
         return places.pop() if len(places) == 1 else None
 
     def difference(self, first: str, second: str) -> str | None:
-        """Describe a span that has other tokens in one unit than in another, if there is one."""
+        """Describe a span that covers different tokens in the two units, if there is one."""
         if self.reading(first) == self.reading(second):
             return None
         for span, *pair in zip(self.spans, self.reading(first), self.reading(second), strict=True):
             tokens = [self.tokens_under(*offsets) if offsets else range(0) for offsets in pair]
-            # A span that quotes its text is placed by that in any case.
+            # A span that quotes its text is located by the quote, whatever the unit.
             if span.quoted is None and tokens[0] != tokens[1]:
                 one, other = (
                     f"{self.text[slice(*place)]!r:.40}" if place else "none" for place in pair
@@ -179,20 +186,24 @@ class _AnnotatedText:
 
 
 class Aligner:
-    """Gathers `sentences` and their IOB2 `tags`, which are complete after `finish`.
+    """Collects `sentences` and their IOB2 `tags`, which are complete only after `finish`.
 
-    `tokenizer` is that of a tagger which is to be scored. Without one, the spans decide how finely
-    the texts are cut. `offsets` is one of `UNITS`, or None to choose one for each file.
+    If the data are to score a tagger, `tokenizer` is that tagger's. Otherwise it is None, and the
+    spans decide how finely the texts are split. `offsets` is one of `UNITS`, or None to detect the
+    unit of each file.
     """
 
     def __init__(self, tokenizer: Tokenizer | None = None, offsets: str | None = None) -> None:
         _offsets.check_unit(offsets)
-        self.tokenizer, self.offsets = tokenizer and replace(tokenizer, by_sentence=False), offsets
+        self.tokenizer = None if tokenizer is None else replace(tokenizer, by_sentence=False)
+        self.offsets = offsets
         self.sentences: list[list[str]] = []
         self.tags: list[list[Any]] = []
-        # The texts that are still to be cut, by their rows in `sentences`, with their places.
-        self._waiting: dict[int, tuple[SpannedText, str]] = {}
-        self._counts, self._examples = Counter[str](), dict[str, str]()
+        # The texts that `finish` will tokenize, each with its place in a file. The key is the
+        # text's index in `sentences`.
+        self._pending: dict[int, tuple[SpannedText, str]] = {}
+        self._counts = Counter[str]()
+        self._examples: dict[str, str] = {}
         self._untagged: ValueError | None = None
 
     def note(self, fault: str, example: str) -> None:
@@ -201,13 +212,13 @@ class Aligner:
         self._examples.setdefault(fault, example)
 
     def refuse_unless_tagged(self, error: ValueError) -> None:
-        """Have `finish` raise this if no file has spans. One shard of several may have none."""
+        """Make `finish` raise this error if no file has spans. A single shard may have none."""
         self._untagged = self._untagged or error
 
     def finish(self) -> None:
         """Cut the texts of all files in one way, and warn once of each kind of fault."""
-        aligned = align([source for source, _ in self._waiting.values()], self.tokenizer)
-        for (row, (_, place)), text in zip(self._waiting.items(), aligned, strict=True):
+        aligned = align([source for source, _ in self._pending.values()], self.tokenizer)
+        for (row, (_, place)), text in zip(self._pending.items(), aligned, strict=True):
             self.sentences[row], self.tags[row] = text.whole()
             for span, tokens in text.widened:
                 example = f"{place}, {span[:40]!r} in {tokens!r:.60}"
@@ -235,7 +246,7 @@ class Aligner:
         ]
         unit = self.offsets or _choose_unit(texts, default, from_browser)
         places = [self._places(text, unit) for text in texts]
-        _refuse_foreign_offsets(texts, places)
+        _refuse_misplaced_spans(texts, places)
         for text, text_places in zip(texts, places, strict=True):
             self._add(text, text_places)
         return unit
@@ -271,7 +282,7 @@ class Aligner:
         return places
 
     def _add(self, text: _AnnotatedText, places: set[Place]) -> None:
-        """Keep a row for a text, with those of its spans that are not blank or overlapping."""
+        """Reserve a row for a text, and drop its spans that are blank or overlap a longer one."""
         kept, taken = [], bytearray(len(text.text))
         for start, end, label in sorted(places, key=longest_first):
             words = text.text[start:end]
@@ -285,26 +296,32 @@ class Aligner:
                 taken[start:end] = b"\1" * (end - start)
                 kept.append((start, end, label))
         if text.text.strip(_SPACES):
-            self._waiting[len(self.sentences)] = SpannedText(text.text, kept), text.place
+            self._pending[len(self.sentences)] = SpannedText(text.text, kept), text.place
             self.sentences.append([])
             self.tags.append([])
 
 
 def _choose_unit(texts: list[_AnnotatedText], default: str | None, from_browser: bool) -> str:
     """Return the unit in which the spans best fit the tokens' edges and their quotes."""
-    telling = [text for text in texts if text.spans and len(set(text.units)) > 1]
-    misfits = [text.misfits() for text in telling]
+    # A text that every unit counts alike, such as plain ASCII, is no evidence.
+    informative = [text for text in texts if text.spans and len(set(text.units)) > 1]
+    misfits = [text.misfits() for text in informative]
     best, *rivals = _offsets.best_units(misfits)
-    has_pairs = any(text.units[1] != CHARACTERS for text in telling)
-    if from_browser and has_pairs and best == CHARACTERS and all(row[1] == 0 for row in misfits):
+    utf16 = UNITS.index("utf-16")
+    has_surrogate_pairs = any(text.units[utf16] != CHARACTERS for text in informative)
+    utf16_fits = has_surrogate_pairs and all(row[utf16] == 0 for row in misfits)
+    if from_browser and best == CHARACTERS and utf16_fits:
         return "utf-16"
-    # Offsets that are simply wrong fit no unit well, but may still be within the text in one.
-    if sum(row[UNITS.index(best)] for row in misfits) > sum(len(text.spans) for text in telling):
+    # Wrong offsets fit no unit well, but one unit may win just by keeping them inside the text. So
+    # if the best unit misses over one boundary for each span, characters remain a candidate.
+    if sum(row[UNITS.index(best)] for row in misfits) > sum(
+        len(text.spans) for text in informative
+    ):
         rivals.append(CHARACTERS)
     if default is not None and default in (best, *rivals):
         return default
     for rival in rivals:
-        for text in telling:
+        for text in informative:
             if difference := text.difference(best, rival):
                 advice = "offsets= or --offsets" if default is None else "read_spans(offsets=)"
                 raise ValueError(
@@ -320,14 +337,14 @@ def _looks_misplaced(text: _AnnotatedText, start: int, end: int) -> bool:
         return False
     # A tool quotes all its spans or none, and a span that fits its quote is where it should be.
     is_quoted = text.spans[0].quoted is not None
-    # The last part of a compound ends with its word. So does a span counted from 1, but that
-    # leaves out only one letter.
+    # A span may rightly be the last part of a compound, and then ends where the word ends. A span
+    # whose offsets count from 1 may end there too, but it omits only the word's first letter.
     ends_word = whole[end - 1 : end].isalpha() and not whole[end : end + 1].isalpha()
     is_last_part = ends_word and start > 1 and whole[start - 2].isalpha()
     return not (is_quoted or is_last_part)
 
 
-def _refuse_foreign_offsets(texts: list[_AnnotatedText], places: list[set[Place]]) -> None:
+def _refuse_misplaced_spans(texts: list[_AnnotatedText], places: list[set[Place]]) -> None:
     """Refuse offsets that mostly begin inside words, as those of tokens or of another text do."""
     inside = [
         (text, start, end)

@@ -28,18 +28,21 @@ _TAG_NAMES = {
     "ne",
     "upos",
 }
+# The layout of a file is detected from this many lines at its start.
 _SAMPLE_LINES = 1000
-# Nested entities are about a tenth as many as the outer ones.
+# The last column is not accepted by default if another has over this many times its spans. It then
+# probably holds nested entities, which are about a tenth as many as the outer ones.
 _FAR_MORE_SPANS = 3
 # CoNLL-U Plus names its columns in this comment.
 _DECLARATION = re.compile(r"#\s*global\.columns\s*=(.*)")
-# These number a contraction, whose words follow it, and an empty node. Neither is a word.
+# In CoNLL-U, an id such as 1-2 marks a contraction, whose words follow it, and an id such as 1.1
+# marks an empty node. Neither is a word.
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")
 _METADATA = re.compile(r"# (\S+ =( |$)|id |new(doc|par)\b)")
 
 
 def _fields(line: str) -> list[str]:
-    # Not split(): a no-break space may be a token, or part of one.
+    # str.split() would also split at a no-break space, which may be a token or part of one.
     line = line.strip(" \t")
     if "\t" in line:
         fields = line.split("\t")
@@ -51,10 +54,10 @@ def _is_blank(line: str) -> bool:
     return not line.strip() or line.startswith("-DOCSTART-")
 
 
-def _counts(column: list[str]) -> bool:
+def _is_numbering(column: list[str]) -> bool:
     """Return whether a column numbers the tokens, the rows or the sentences."""
     if column and all(re.fullmatch(r"\d+-\d+", cell) for cell in column):
-        return True  # sentence and token, or first and last character
+        return True  # Each cell numbers a sentence and a token, or gives a range of characters.
     column = [cell for cell in column if not _NOT_A_WORD.fullmatch(cell)]
     if not all(cell.isdecimal() and len(cell) < 19 for cell in column):
         return False
@@ -63,15 +66,17 @@ def _counts(column: list[str]) -> bool:
 
 
 def _marks_entities(column: list[str]) -> bool:
-    # Chunks always outnumber entities, and stand beside them in many files.
+    # Many files have a column of syntactic chunks too. Chunks always outnumber entities, so that
+    # column must not count as a rival.
     n_tags = sum(map(is_span_tag, column))
     return n_tags > 0.9 * len(column) and not {"B-NP", "I-NP"} & set(column)
 
 
 def feature_choices(given: Any, origin: Mapping[str, Any] | None = None) -> dict[str, str]:
-    """Return the column of each feature, by its name. One that is given no name has its column's.
+    """Return each feature's column, by the feature's name.
 
-    If none are `given`, they are those that a model's `origin` remembers.
+    `given` is the user's ``feature_columns``. A feature without a name is named after its column.
+    If `given` is None, the features are those that a model's `origin` records.
     """
     if given is None:
         origin = origin or {}
@@ -96,37 +101,60 @@ def features_for_origin(choices: dict[str, str]) -> dict[str, list[str]]:
 
 
 class ColumnFile:
-    """The `width` of a file's lines, and the column of its `token`s, judging by the first lines."""
+    """A file with a token on each line. Its layout is detected from the first lines.
+
+    Attributes
+    ----------
+    width : int
+        The number of columns.
+    regular_fraction : float
+        The fraction of the first lines that have the commonest number of columns.
+    names : list of str
+        The columns' names in lower case, if the file or its format gives any.
+    header_line : int
+        The number of the line with those names, or 0.
+    is_conllu : bool
+        Whether the file is CoNLL-U or CoNLL-U Plus.
+    token : int
+        The column of the tokens.
+    word_ids, sentence_ids, span_columns : list of int
+        The columns that number the words, that number the sentences, and that tag entities.
+    """
 
     def __init__(self, source: Source) -> None:
-        self.source, self.name, self.head = source, source.name, source.peek(_SAMPLE_LINES)
+        self.source = source
+        self.name = source.name
+        self.head = source.peek(_SAMPLE_LINES)
         lines = [(n, line) for n, line in enumerate(self.head, 1) if not _is_blank(line)]
         declared = self._declared_names([line for _, line in lines])
         lines = [(n, line) for n, line in lines if not line.lstrip(" \t").startswith("#")] or lines
         self.has_tabs = all("\t" in line for _, line in lines)
-        numbered = [(n, _fields(line)) for n, line in lines]
-        widths = Counter(len(fields) for _, fields in numbered)
+        first_line = lines[0][0] if lines else 0
+        rows = [_fields(line) for _, line in lines]
+
+        widths = Counter(map(len, rows))
         self.width, count = max(widths.items(), key=lambda pair: pair[1], default=(0, 0))
-        self.usual_share = count / max(len(numbered), 1)
-        header = self._header(numbered[0][1]) if numbered and not declared else []
-        self.header_line = numbered[0][0] if header else 0
+        self.regular_fraction = count / max(len(rows), 1)
+        header = self._header(rows[0]) if rows and not declared else []
+        self.header_line = first_line if header else 0
         self.width = len(declared) or self.width
-        rows = [fields for _, fields in numbered[bool(header) :] if len(fields) == self.width]
+        rows = [fields for fields in rows[1 if header else 0 :] if len(fields) == self.width]
+
         has_ten_fields = self.width == len(_FIELDS) and all(
             fields[0].isdecimal() or _NOT_A_WORD.fullmatch(fields[0]) for fields in rows
         )
-        self.is_universal = bool(declared) or has_ten_fields
+        self.is_conllu = bool(declared) or has_ten_fields
         self.names = declared or header or (list(_FIELDS) if has_ten_fields else [])
         named = [n for n, name in enumerate(self.names) if name in _TOKEN_NAMES]
-        self.token = self.names.index("form") if declared else named[0] if named else 0
-        while not named and self.token < self.width - 2:
-            column = [fields[self.token] for fields in rows]
-            has_name = bool(column) and not column[0][:1].isdecimal()
-            if not _counts(column[has_name:]):
-                break
-            if has_name:
-                self.header_line = numbered[0][0]
-            self.token += 1
+        if declared:
+            self.token = declared.index("form")
+        elif named:
+            self.token = named[0]
+        else:
+            self.token, has_header = self._skip_numbering(rows)
+            if has_header:
+                self.header_line = first_line
+
         self.word_ids = [
             n
             for n in range(self.width)
@@ -138,13 +166,26 @@ class ColumnFile:
         self.sentence_ids = [
             n
             for n, cells in enumerate(ids)
-            if 2 * len(list(groupby(cells))) < len(cells) and all(cells) and not self.is_universal
+            if 2 * len(list(groupby(cells))) < len(cells) and all(cells) and not self.is_conllu
         ]
         self.span_columns = [
             n for n in range(self.width) if _marks_entities([row[n] for row in rows])
         ]
         self._last_fields = {fields[-1] for fields in rows}
         self._first_lines: dict[str, int] = {}  # where each tag first occurs
+
+    def _skip_numbering(self, rows: list[list[str]]) -> tuple[int, bool]:
+        """Return the first column that is no numbering, and whether one before it has a heading."""
+        position, has_header = 0, False
+        # The last two columns are left for the token and its tag.
+        while position < self.width - 2:
+            column = [fields[position] for fields in rows]
+            has_heading = bool(column) and not column[0][:1].isdecimal()
+            if not _is_numbering(column[1:] if has_heading else column):
+                break
+            has_header |= has_heading
+            position += 1
+        return position, has_header
 
     def _declared_names(self, lines: list[str]) -> list[str]:
         for line in lines:
@@ -167,7 +208,7 @@ class ColumnFile:
         """Return the position from 0 of the column that the user means."""
         names, name = self.names, str(column).lower()
         # A last column that CoNLL-U Plus adds is what the file was made for.
-        if column == -1 and self.is_universal and names[-1] in _FIELDS:
+        if column == -1 and self.is_conllu and names[-1] in _FIELDS:
             name = "upos"
         if name in names:
             return names.index(name)
@@ -222,7 +263,10 @@ class ColumnFile:
         return not in_sentence and (len(_fields(line)) != self.width or bool(_METADATA.match(line)))
 
     def _lacks_token(self, line: str, fields: list[str]) -> bool:
-        """Return whether a line's token is a space. It may instead be indented, and lack a tag."""
+        """Return whether a line is a column short because its token is a space.
+
+        The other explanation is that the line is indented and lacks its tag, which is an error.
+        """
         if len(fields) != self.width - 1 or line[0] not in " \t":
             return False
         last = fields[-1]
@@ -231,7 +275,7 @@ class ColumnFile:
         return line[0] == "\t" or last.isupper() or last in self._last_fields
 
     def sentences(self, tag: int | None = None) -> Iterator[list[list[str]]]:
-        """Yield each sentence's columns. That of the `tag` must have no empty field."""
+        """Yield each sentence as a list of columns. An empty field in column `tag` is an error."""
         if not self.width:
             raise ValueError(f"{self.name} is empty")
         sentence: list[list[str]] = []
@@ -285,7 +329,8 @@ class ColumnFile:
         if at == self.token == 0:  # The tag comes first.
             self.token = 1
         features = self.feature_columns(choices or {}, at)
-        # The last column is only a default, and another may have been meant.
+        # The last column is only a default. The spans in other columns are counted too, in case one
+        # of those was meant.
         taken = at, *features.values()
         rivals = [n for n in self.span_columns if n not in taken] if column == -1 else []
         rival_tags = {n: Counter[str]() for n in rivals}
@@ -319,18 +364,25 @@ def _count_spans(tags: Counter[str]) -> int:
 
 
 def looks_tagged(source: Source) -> bool:
-    """Return whether a text file has a token on each line, and gaps between sentences."""
+    """Return whether a text file has a token on each line, and blank lines between sentences."""
     if source.suffix in (*SUFFIXES, ".csv", ".json", ".jsonl") or source.layout.has_cells:
         return source.suffix in SUFFIXES
     file = ColumnFile(source)
-    filled = [line for line in file.head if not (_is_blank(line) or file.is_comment(line))]
-    single = sum(len(line.split()) == file.width and "__label__" not in line for line in filled)
-    breaks = sum(bool(line.strip()) and not after.strip() for line, after in pairwise(file.head))
-    gaps = 0 < 3 * breaks <= sum(not _is_blank(line) for line in file.head) and any(
-        after.strip() and not line.strip() for line, after in pairwise(file.head)
+    if file.is_conllu:
+        return True
+    lines = [line for line in file.head if not (_is_blank(line) or file.is_comment(line))]
+    # A table of texts has spaces inside its cells, so its lines have more words than columns.
+    n_token_lines = sum(
+        len(line.split()) == file.width and "__label__" not in line for line in lines
     )
-    is_regular = file.width > 1 and file.usual_share > 0.9 and single > 0.8 * len(filled)
-    return file.is_universal or (gaps and is_regular)
+    is_regular = file.width > 1 and file.regular_fraction > 0.9 and n_token_lines > 0.8 * len(lines)
+
+    is_filled = [bool(line.strip()) for line in file.head]
+    n_sentence_ends = sum(this and not after for this, after in pairwise(is_filled))
+    has_later_start = any(after and not this for this, after in pairwise(is_filled))
+    n_tokens = sum(not _is_blank(line) for line in file.head)
+    # Sentences average at least three tokens, unlike the rows of a double-spaced table.
+    return is_regular and has_later_start and 0 < 3 * n_sentence_ends <= n_tokens
 
 
 def read_conll(
@@ -380,7 +432,7 @@ def read_conll(
     refuse_mixed_splits(files)
     choices = feature_choices(feature_columns)
     for source in open_files(files, Layout(encoding, errors)):
-        own_sentences, own_tags = ColumnFile(source).tagged(column, choices)
-        sentences += own_sentences
-        tags += own_tags
+        file_sentences, file_tags = ColumnFile(source).tagged(column, choices)
+        sentences += file_sentences
+        tags += file_tags
     return sentences, tags

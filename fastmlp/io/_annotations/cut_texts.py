@@ -1,6 +1,7 @@
-"""Cuts texts with spans into tokens and tags, finely enough for the spans that they usually have.
+"""Tokenizes annotated texts, finely enough that the usual spans begin and end between tokens.
 
-The tokens and tags are lists that remember the given offsets, so that scores can use those.
+The tokens and tags are subclasses of list that keep the annotated offsets, so that a tagger can be
+scored on those.
 """
 
 from bisect import bisect_left, bisect_right
@@ -27,14 +28,15 @@ Place = tuple[int, int, str]  # a span's start and end in characters, and its la
 # Each text is one sequence, since an end of sentence is only a guess, and may be inside a span.
 WHOLE_TEXTS = Tokenizer(by_sentence=False)
 
-# The next four are judgements, and were not tuned.
-# Edges inside words are usual if there is one for every ten spans of some label.
-_USUAL_FRACTION = 0.1
-# Fewer such edges than this may be slips.
-_LEAST_USUAL = 5
-# Words are cut at changes in the kind of character if this fraction of those edges are at one.
+# An "edge" is the start or the end of a span. The next four values were chosen, and not tuned.
+
+# Edges inside words are systematic if some label has at least this many for each of its spans.
+_SYSTEMATIC_FRACTION = 0.1
+# That label must also have at least this many such edges, since fewer may be annotation errors.
+_MIN_SYSTEMATIC_EDGES = 5
+# Words are split where the kind of character changes if that explains this fraction of the edges.
 _CHANGES_FRACTION = 0.1
-# Every character becomes a token if this many edges for each span are not reached in another way.
+# Every character becomes a token if the other rules leave over this many inner edges for each span.
 _UNREACHED_FRACTION = 0.1
 
 
@@ -59,7 +61,7 @@ class CutText(list[str]):
 
     source: SpannedText
     splits: Splits
-    original: tuple[tuple[str, ...], tuple[str, ...]]  # the tokens and tags, to notice edits by
+    original: tuple[tuple[str, ...], tuple[str, ...]]  # the tokens and tags, to detect later edits
 
 
 def source_of(tokens: Sequence[str], tags: Sequence[Any]) -> SpannedText | None:
@@ -81,7 +83,7 @@ class Alignment:
         self.tags = ["O"] * len(offsets)
         self.spans: list[tuple[str, Any, Any]] = []
         self.inner_edges: list[InnerEdge] = []
-        self.outer_words: list[str] = []  # each has the edge of a span at its own edge
+        self.outer_words: list[str] = []  # the words that a span starts or ends with
         self.widened: list[tuple[str, str]] = []  # the text of a span, and of the tokens it cuts
 
         starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
@@ -99,7 +101,10 @@ class Alignment:
                 )
 
     def _edge(self, token: int, at: int, is_start: bool, label: str) -> float:
-        """Note an edge that is `at` characters into a token, and return its place in tokens."""
+        """Record an edge that is `at` characters into a token, and return its position in tokens.
+
+        The position is fractional if the edge is inside the token.
+        """
         word = self.tokens[token]
         if 0 < at < len(word):
             self.inner_edges.append(InnerEdge(word, at, is_start, label))
@@ -139,13 +144,14 @@ def align(sources: Sequence[SpannedText], tokenizer: Tokenizer | None) -> list[A
 
 
 def _choose_splits(aligned: list[Alignment]) -> Splits:
-    """Return the coarsest cuts that reach the spans' usual edges.
+    """Return the coarsest splitting rules that put the spans' usual edges between tokens.
 
     Longer tokens are easier to learn from, so single characters are the last resort.
     """
     n_spans = Counter(label for text in aligned for label, _, _ in text.spans)
     edges = [edge for text in aligned for edge in text.inner_edges]
-    # If spans take in the whole of a word more often than they cut it, the cuts are slips.
+    # If spans include the whole of a word over twice as often as they end or begin inside it, the
+    # latter are taken to be annotation errors.
     whole = Counter(word for text in aligned for word in text.outer_words)
     cut = Counter(edge.word for edge in edges)
     edges = [edge for edge in edges if whole[edge.word] <= 2 * cut[edge.word]]
@@ -154,14 +160,14 @@ def _choose_splits(aligned: list[Alignment]) -> Splits:
     if any(KOREAN_SYLLABLE.match(edge.word, edge.at) for edge in edges):
         splits = replace(splits, syllables=True)
         edges = _unreached(edges, splits)
-    if not _are_usual(edges, n_spans):
+    if not _are_systematic(edges, n_spans):
         return splits
 
     at_changes = sum(is_change(word[at - 1], word[at]) for word, at, _, _ in edges)
     if at_changes >= _CHANGES_FRACTION * len(edges):
         splits = replace(splits, changes=True)
         edges = _unreached(edges, splits)
-        if not _are_usual(edges, n_spans):
+        if not _are_systematic(edges, n_spans):
             return splits
 
     distinct = {(word, at, is_start) for word, at, is_start, _ in edges}
@@ -173,10 +179,10 @@ def _choose_splits(aligned: list[Alignment]) -> Splits:
     return splits
 
 
-def _are_usual(edges: list[InnerEdge], n_spans: Counter[str]) -> bool:
+def _are_systematic(edges: list[InnerEdge], n_spans: Counter[str]) -> bool:
     counts = Counter(edge.label for edge in edges)
     return any(
-        count >= max(_LEAST_USUAL, _USUAL_FRACTION * n_spans[label])
+        count >= max(_MIN_SYSTEMATIC_EDGES, _SYSTEMATIC_FRACTION * n_spans[label])
         for label, count in counts.items()
     )
 
@@ -201,7 +207,7 @@ def _unreached(edges: list[InnerEdge], splits: Splits) -> list[InnerEdge]:
 
 
 def cut_alike(sentences: list[Any], tags: list[Any]) -> tuple[list[Any], list[Any]]:
-    """Return training data in which texts that were read separately are all cut in one way."""
+    """Tokenize training texts again if separate calls read them, and chose different splits."""
     if len({tokens.splits for tokens in sentences if isinstance(tokens, CutText)}) < 2:
         return sentences, tags
     sentences, tags = list(sentences), list(tags)
@@ -225,7 +231,7 @@ def cut_for_scoring(
 
 
 def splits_of(sentences: list[list[str]], tokens: Counter[str]) -> Splits:
-    """Return the splits that made these tokens. Plain lists show them only by their tokens."""
+    """Return the splits that made these tokens. For plain lists, infer them from `tokens`."""
     splits = next((item.splits for item in sentences if isinstance(item, CutText)), None)
     if splits is None:
         korean = list(filter(KOREAN_SYLLABLE.search, tokens))

@@ -9,8 +9,9 @@ CHARACTERS = "characters"
 # a carriage return with a line feed for one character, which "-lf" stands for.
 UNITS = (CHARACTERS, "utf-16", "utf-8", "characters-lf", "utf-16-lf", "utf-8-lf")
 
-# A unit must fit better than a rival in over this many texts for each in which it fits worse. A
-# wrong unit seldom fits better by chance, so a closer result means that the file mixes units.
+# A unit clearly beats another if it fits better in over this many times as many texts as it fits
+# worse. A wrong unit seldom fits better by chance, so a closer result means that the file mixes
+# units.
 _CLEAR_LEAD = 3
 
 
@@ -22,10 +23,12 @@ def check_unit(unit: str | None) -> None:
 
 def equivalent_units(text: str) -> list[str]:
     """Return, for each of `UNITS`, the first one that counts this text in the same way."""
-    is_ascii = text.isascii()
-    has_pairs = not is_ascii and len(text.encode("utf-16-le", "surrogatepass")) > 2 * len(text)
-    plain = [CHARACTERS, "utf-16" if has_pairs else CHARACTERS, CHARACTERS if is_ascii else "utf-8"]
-    return plain + ([f"{unit}-lf" for unit in plain] if "\r\n" in text else plain)
+    if text.isascii():
+        units = [CHARACTERS, CHARACTERS, CHARACTERS]
+    else:
+        has_surrogate_pairs = len(text.encode("utf-16-le", "surrogatepass")) > 2 * len(text)
+        units = [CHARACTERS, "utf-16" if has_surrogate_pairs else CHARACTERS, "utf-8"]
+    return units + ([f"{unit}-lf" for unit in units] if "\r\n" in text else units)
 
 
 def character_offsets(text: str, offsets: Iterable[int], unit: str) -> dict[int, int]:
@@ -43,7 +46,7 @@ def character_offsets(text: str, offsets: Iterable[int], unit: str) -> dict[int,
     for offset in sorted(offsets):
         if not 0 <= (end := size * offset) <= len(encoded):
             continue
-        # These are the marks of a low surrogate and of a continuation byte.
+        # An offset at a low surrogate, or at a continuation byte, is inside a character.
         if end < len(encoded) and (
             encoded[end + 1] & 0xFC == 0xDC if size == 2 else encoded[end] & 0xC0 == 0x80
         ):

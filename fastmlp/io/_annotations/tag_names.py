@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-# BMES writes M for inside, BILOU L for the end and U for a single token, and BMEWO W for that.
+# The role of each scheme's letters: Begin, Inside, End or Single. BMES writes M for inside. BILOU
+# writes L for the end and U for a single token, and BMEWO writes W for a single token.
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "W": "S"}
 _LETTER = f"(?P<letter>[{''.join(_ROLES)}{''.join(_ROLES).lower()}])"
 _PREFIXED = re.compile(f"{_LETTER}(?:(?P<separator>[-_.:])(?P<type>.+))?", re.DOTALL)
@@ -41,9 +42,10 @@ def is_span_tag(tag: str) -> bool:
 
 
 class Notation:
-    """Reads a set of tags. It takes the whole set to tell whether `E-MAIL-B` is an E or a B.
+    """Parses a set of tags together, since `E-MAIL-B` alone could have the role E or the role B.
 
-    `names` has the tags that are part of a span, and `others` the rest but for the `outside` tag.
+    `names` has the parts of each tag that marks a span. `outside` is the tag for tokens in no span,
+    and `others` lists the remaining tags.
     """
 
     def __init__(self, tags: Iterable[Any]) -> None:

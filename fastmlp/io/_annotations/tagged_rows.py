@@ -50,7 +50,7 @@ def _is_plain_list(value: Any) -> bool:
 
 
 def _is_unannotated(row: dict[str, Any]) -> bool:
-    """Prodigy keeps what was turned down, and Label Studio what was skipped or is still to do."""
+    """Return whether a row is empty, was rejected in Prodigy, or is undone in Label Studio."""
     no_work = row.get("annotation_id", 0) in ("", None)
     return not row or no_work or is_cancelled(row) or row.get("answer") in REFUSALS
 
@@ -62,7 +62,7 @@ def _studio_data(row: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _is_empty_annotation(row: dict[str, Any]) -> bool:
-    """Return whether a row has a place for spans, and neither those nor any other label there."""
+    """Return whether a row has a field for spans, and that field holds no span or other label."""
     for key in SPAN_KEYS:
         value = unpacked(row.get(key))
         if is_studio_work(value):
@@ -96,7 +96,12 @@ def token_column(table: Table, text: Choice) -> int | None:
 
 
 class TaggedRows:
-    """Finds, from the first rows, the fields of a table that a tagger can learn from."""
+    """Detects, from a table's first rows, the fields that a tagger can learn from.
+
+    If `has_tokens`, `texts` names the field with lists of tokens and `labels` the one with lists of
+    tags. Otherwise they name the fields with the raw text and its spans. Either list is empty if
+    its field is not known yet. `looks_tagged` says whether the table is meant for a tagger.
+    """
 
     def __init__(self, table: Table, text: Choice, label: Choice) -> None:
         self.table, self.is_label_given = table, is_given(label)
@@ -124,7 +129,8 @@ class TaggedRows:
         self.texts = tokens if self.has_tokens else texts
         usual = [name for name in _TAG_NAMES if name in tags][:1]
         self.labels = (usual or tags) if self.has_tokens else (spans or labels)
-        # Rows that also have a plain label, as tweets with their entities do, are to classify.
+        # If the rows also have a class, as tweets with their entities may, the task is
+        # classification.
         has_class = not labels and any(
             name.casefold() in USUAL_NAMES - TEXT_NAMES and name not in (*tags, *spans) and column
             for name, column in cells.items()
@@ -139,20 +145,21 @@ class TaggedRows:
         return all(_is_unannotated(row) or _is_empty_annotation(row) for row in rows)
 
     def _is_filler(self, names: Iterable[str], cells: Iterable[Any]) -> bool:
-        """Return whether a CSV row is empty, or the header of a file that was joined on."""
+        """Return whether a CSV row is empty, or repeats the header as concatenated files do."""
         pairs = zip(names, cells, strict=True)
         return bool(self.table.delimiter) and all(cell in ("", name) for name, cell in pairs)
 
     def _named(self, choice: Choice, role: str) -> list[str]:
         return [self.table.columns[n] for n in named_columns(self.table, choice, role)]
 
-    def _aligns(self, *names: str) -> bool:
-        positions = list(map(self.table.columns.index, names))
+    def _aligns(self, tags: str, tokens: str) -> bool:
+        """Return whether the lists in these two columns have matching lengths."""
+        positions = [self.table.columns.index(name) for name in (tags, tokens)]
         pairs = [[unpacked(row[n]) or () for n in positions] for row in self._sample]
-        # Some rows may be faulty, and those get an error of their own.
-        return 5 * sum(len(first) == len(second) for first, second in pairs) > 4 * len(pairs) or (
-            names[0] in _TAG_NAMES[:2] and len(pairs[0][0]) == len(pairs[0][1])
-        )
+        matches = [len(first) == len(second) for first, second in pairs]
+        # Four rows in five are enough, since a faulty row gets an error of its own later. If the
+        # column's name says that it holds tags, the first row is enough.
+        return 5 * sum(matches) > 4 * len(matches) or (tags in ("tags", "ner_tags") and matches[0])
 
     def read(self, aligner: Aligner) -> str:
         """Add every row, and return how the table was read."""
@@ -163,8 +170,9 @@ class TaggedRows:
             self._read_tokens(aligner)
             what = f"tokens from {self.texts[0]!r}, tags from {self.labels[0]!r}"
         else:
-            # A field of spans called "label" is the mark of doccano, which counts as browsers do.
-            unit = aligner.add_texts(self._annotated_texts(aligner), None, self.labels == ["label"])
+            # doccano calls its field of spans "label", and counts offsets as a browser does.
+            is_doccano = self.labels == ["label"]
+            unit = aligner.add_texts(self._annotated_texts(aligner), from_browser=is_doccano)
             what = f"spans from {self.labels[0]!r}" if self.labels else "no spans"
             what += "" if unit == CHARACTERS else f", with offsets that count {unit!r}"
         return f"{self.table.name}: {self.table.how}; {what}"
@@ -201,7 +209,8 @@ class TaggedRows:
 
     def _annotated_texts(self, aligner: Aligner) -> Iterator[tuple[str, Any, str]]:
         """Yield each text with its spans and its place."""
-        # In a file without spans, their lack is the fault to report, so this one has to wait.
+        # An error about the text is deferred until spans are found. If the file has none, that is
+        # the more useful error.
         text_error, is_empty = None, True
         for row, place in self._annotated_rows(aligner):
             key = self._span_key(row)
@@ -209,9 +218,10 @@ class TaggedRows:
             if not self.labels and key is not None and has_spans(spans):
                 self.labels = [key]
             is_empty = is_empty and _is_empty_annotation(row)
-            # A task without work is not one in which no spans were found.
-            is_work = key in (*TASK_KEYS, *_NOT_ANNOTATIONS) or key not in row
-            if spans is None and is_work and _studio_data(row):
+            # A Label Studio task that nobody has annotated is skipped. It is not a text without
+            # entities.
+            is_task_key = key in (*TASK_KEYS, *_NOT_ANNOTATIONS) or key not in row
+            if spans is None and is_task_key and _studio_data(row):
                 aligner.note("skipped", place)
                 continue
             try:

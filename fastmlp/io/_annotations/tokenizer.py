@@ -16,7 +16,7 @@ Offsets = tuple[int, int]  # where a token begins and ends in a text
 _CLITIC = re.compile(r"(?i)(n['’]t|['’](s|re|ve|ll|d|m))$")
 _SIGNS = "$€£¥%#+-§°"
 # The signs and clitics that the standard tokenizer separates, in every case and with either quote.
-_APART = frozenset(_SIGNS) | {
+_STANDARD_WORDS = frozenset(_SIGNS) | {
     "".join(spelling)
     for clitic in ("n't", "'s", "'re", "'ve", "'ll", "'d", "'m")
     for spelling in product(*({c, c.upper(), c.replace("'", "’")} for c in clitic))
@@ -26,7 +26,7 @@ _BREAKS = r"""--+|[—–…;()\[\]{}"“”\u3000-\u9fff\uff01-\uff0f\uff1a-\uf
 _SENTENCE_ENDS = frozenset(".!?。！？")
 _LAST_LATIN_LETTER = "\u02af"
 # At most this many marks are taken off the ends of one word.
-_LONGEST_PEELED = 60
+_MAX_STRIPPED_MARKS = 60
 # A run without spaces is split about this many characters at a time, to bound the memory.
 _LONGEST_RUN = 100_000
 
@@ -67,7 +67,7 @@ def _kind(character: str) -> str:
 
 
 def is_change(before: str, after: str) -> bool:
-    """Return whether two characters differ in kind, as in 5|mg, ID|:|7 or big|Data."""
+    """Return whether adjacent characters differ in kind, as at | in 5|mg, ID|:|7 or big|Data."""
     kind = _kind(before)
     is_hump = FIXED.is_lower(before) and "A" <= after <= "Z"
     return kind == "mark" or kind != _kind(after) or is_hump
@@ -156,19 +156,20 @@ def _patterns(characters: Characters, inner: str) -> tuple[re.Pattern[str], ...]
     digit, spaces = f"[{characters.decimals()}]", characters.spaces()
     marks = {",": f",(?<!{digit},)|,(?!{digit})", "/": f"/(?<!{digit}/)|/(?!{digit})", "-": "-"}
     inside = "|".join(marks[mark] for mark in inner)
-    run = f"[^{spaces}]{{1,{_LONGEST_RUN}}}[A-Za-z0-9]{{0,{_LONGEST_PEELED}}}"
+    run = f"[^{spaces}]{{1,{_LONGEST_RUN}}}[A-Za-z0-9]{{0,{_MAX_STRIPPED_MARKS}}}"
     return tuple(map(re.compile, (run, f"({_BREAKS}|{marks[',']})", f"({inside})")))
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Keeps known `words` whole. The defaults are the standard way, which needs no data.
+    """Splits text into sentences and tokens. The defaults need no training data.
 
-    `inner` are the marks that part an unknown word, as in London/Paris. Without `by_sentence`, a
-    whole text is one sentence. `splits` cut words further, and keep some whitespace as tokens.
+    The strings in `words` are never split at punctuation. Any other word is split at the marks in
+    `inner`, as London/Paris is. If `by_sentence` is false, a whole text is one sentence. `splits`
+    can divide words further, and keep some whitespace as tokens.
     """
 
-    words: Container[str] = _APART
+    words: Container[str] = _STANDARD_WORDS
     characters: Characters = FIXED
     inner: str = "/-"
     by_sentence: bool = True
@@ -196,8 +197,8 @@ class Tokenizer:
         _, breaks, inner = _patterns(self.characters, self.inner)
         if len(parts := list(filter(None, breaks.split(chunk)))) > 1:
             return [piece for part in parts for piece in self._words_in(part)]
-        before, core, after = self._peeled(chunk)
-        if self.inner and len(before) + len(after) == _LONGEST_PEELED:  # a long row of marks
+        before, core, after = self._strip_marks(chunk)
+        if self.inner and len(before) + len(after) == _MAX_STRIPPED_MARKS:  # a long row of marks
             return list(chunk)
         is_address = "://" in core or core.startswith("www.")
         if not self.inner or is_address or core in self.words:
@@ -206,16 +207,18 @@ class Tokenizer:
             parts = [piece for part in parts for piece in self._words_in(part)]
         return [*before, *parts, *after]
 
-    def _peeled(self, chunk: str) -> tuple[list[str], str, list[str]]:
+    def _strip_marks(self, chunk: str) -> tuple[list[str], str, list[str]]:
         """Take punctuation and clitics off both ends."""
         before: list[str] = []
         after: list[str] = []
         words = self.words
-        while len(chunk) > 1 and len(before) + len(after) < _LONGEST_PEELED and chunk not in words:
+        while (
+            len(chunk) > 1 and len(before) + len(after) < _MAX_STRIPPED_MARKS and chunk not in words
+        ):
             clitic = found[0] if (found := _CLITIC.search(chunk[-3:])) else ""
-            if self._comes_off(chunk[-1], chunk[-2:]):
+            if self._is_separate_token(chunk[-1], chunk[-2:]):
                 chunk, after = chunk[:-1], [chunk[-1], *after]
-            elif self._comes_off(chunk[0], chunk[:2]):
+            elif self._is_separate_token(chunk[0], chunk[:2]):
                 chunk, before = chunk[1:], [*before, chunk[0]]
             elif 0 < len(clitic) < len(chunk) and clitic.lower().replace("’", "'") in words:
                 chunk, after = chunk[: -len(clitic)], [clitic, *after]
@@ -223,7 +226,7 @@ class Tokenizer:
                 break
         return before, chunk, after
 
-    def _comes_off(self, mark: str, pair: str) -> bool:
+    def _is_separate_token(self, mark: str, pair: str) -> bool:
         """Return whether a mark at the end of a word is a token of its own.
 
         Punctuation is. A sign on a number, such as $ or %, is one only if it is a known word.
@@ -240,7 +243,10 @@ class Tokenizer:
         return (sentence for sentence, _ in self.parts(text, len(text)))
 
     def parts(self, text: str, longest: int) -> Iterator[tuple[list[Offsets], bool]]:
-        """Yield the sentences in parts of about `longest` tokens, and whether each goes on."""
+        """Yield the sentences in parts of about `longest` tokens.
+
+        Each part comes with a flag that is true if its sentence continues in the next part.
+        """
         sentence: list[Offsets] = []
         last, splits = "", self.splits
         keeps_words, keeps_spaces = not splits.cuts_words, splits.keeps_spaces_beside(text)
@@ -263,7 +269,8 @@ class Tokenizer:
                 if len(sentence) >= longest:
                     yield sentence, True
                     sentence = []
-                sentence.append((at, at := at + len(piece)))
+                sentence.append((at, at + len(piece)))
+                at += len(piece)
                 last = piece
         if sentence:
             yield sentence, False

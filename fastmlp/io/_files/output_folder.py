@@ -19,9 +19,11 @@ from fastmlp.io._files.paths import InputFile, first_file_in
 from fastmlp.io._files.text import PathLike, is_regular
 
 RECORDS = ".fastmlp"
-# An input is known by its size, its time, and this many bytes from each of its ends.
+# A change to an input is detected from its size, its modification time, and this many bytes at each
+# of its ends.
 _END_BYTES = 1 << 12
-# A setting's record has this many characters of it. A longer one ends in a checksum.
+# A setting's record keeps at most this many characters. A longer one is truncated, and gets a
+# checksum.
 _SETTING_CHARACTERS = 80
 
 
@@ -29,8 +31,8 @@ def _checksum(data: bytes | PathLike) -> str:
     return hashlib.sha256(data if isinstance(data, bytes) else os.fsencode(data)).hexdigest()[:16]
 
 
-def _state(path: str) -> tuple[str, str]:
-    """Return checksums of a file's size and ends, and of its time."""
+def _fingerprint(path: str) -> tuple[str, str]:
+    """Return two checksums: of a file's size and its two ends, and of its modification time."""
     with open(path, "rb") as file:
         status, start = os.fstat(file.fileno()), file.read(_END_BYTES)
         file.seek(max(status.st_size - _END_BYTES, 0))
@@ -47,9 +49,10 @@ def _listed(folder: Path) -> list[str]:
 
 
 def places_under(folder: Path, files: Sequence[InputFile]) -> dict[Path, InputFile]:
-    """Return the files by their paths from the deepest folder that holds all that was named.
+    """Return the input files by their relative paths, which their outputs will have in `folder`.
 
-    What a glob matches in the output `folder` itself is left out, since it was written there.
+    The paths are relative to the deepest folder that contains every input that the user named.
+    Files that a glob matches inside `folder` are ignored, since they are earlier outputs.
     """
     inside = Path(os.path.realpath(folder))
     for given in {file.found_in for file in files if file.found_in}:
@@ -86,14 +89,14 @@ class Counts(NamedTuple):
 
 
 class _Record(NamedTuple):
-    """Checksums of an output's name and of its input. Its size and counts come once it is done."""
+    """What is recorded about one output. The fields, joined by hyphens, name an empty folder."""
 
-    name: str
-    source: str
-    ends: str
-    time: str
-    size: str = ""
-    counts: str = ""
+    name: str  # a checksum of the output's relative path
+    source: str  # a checksum of the input's real path
+    ends: str  # a checksum of the input's size, and of its first and last bytes
+    time: str  # a checksum of the input's modification time
+    size: str = ""  # the output's size, once it is finished
+    counts: str = ""  # its `Counts` joined by underscores, once it is finished
 
     def __str__(self) -> str:
         return "-".join(filter(None, self))
@@ -120,14 +123,15 @@ class OutputFolder:
             if len(record) > _SETTING_CHARACTERS:
                 record = f"{record[:_SETTING_CHARACTERS]}~{_checksum(record)}"
             self._settings.add(record)
-        # A job records its settings before its first file, so the order here rules out a race.
-        held = first_file_in(path)
+        # Another job records its settings before it writes its first file. Looking for files first
+        # therefore never finds that job's file without its settings.
+        existing_file = first_file_in(path)
         recorded = set(_listed(self._records / "settings"))
-        if held and not recorded:
+        if existing_file and not recorded:
             raise ValueError(
-                f"{path} holds other files, such as {held}; name a new or an empty folder"
+                f"{path} holds other files, such as {existing_file}; name a new or an empty folder"
             )
-        if not held and recorded != self._settings and self._has_lost_its_outputs():
+        if not existing_file and recorded != self._settings and self._has_lost_its_outputs():
             self._forget()
         elif recorded:
             self._compare(recorded)
@@ -138,6 +142,7 @@ class OutputFolder:
         return [_Record(*parts) for parts in listed if len(parts) in (4, 6)]
 
     def _has_lost_its_outputs(self) -> bool:
+        """Return whether shards were finished here, and all the files have been deleted since."""
         return any(record.size for record in self._recorded()) and not first_file_in(self.path)
 
     def _forget(self) -> None:
@@ -157,8 +162,8 @@ class OutputFolder:
             )
 
     def shards(self, files: Mapping[Path, InputFile]) -> list[Shard]:
-        """Pair each input with the output of this name, and refuse one that is not its own."""
-        # A record comes before its file, so again the order rules out a race.
+        """Pair each input with its output. Refuse an output that was made from another input."""
+        # A shard is recorded before its file appears, so the files are listed first here too.
         present = {name for name in files if os.path.lexists(self.path / name)}
         records: dict[str, list[_Record]] = {}
         for record in self._recorded():
@@ -166,12 +171,13 @@ class OutputFolder:
         shards = []
         for name, file in files.items():
             source = _checksum(os.path.realpath(file.name))
-            new = _Record(_checksum(name.as_posix()), source, *_state(file.name))
+            new = _Record(_checksum(name.as_posix()), source, *_fingerprint(file.name))
             output, earlier, done = self.path / name, records.get(new.name, []), None
             if name not in present:
                 self._refuse_second_output(file, name, source, records)
             else:
-                # The input may have been changed or moved, but after both it is another.
+                # An input that was either edited or moved is still the same input. If both its path
+                # and its contents differ, it is another file.
                 if not any(old.source == new.source or old.ends == new.ends for old in earlier):
                     raise ValueError(
                         f"{output} exists, and was not made from {file.name}; remove it, or name "
@@ -187,14 +193,17 @@ class OutputFolder:
     def _refuse_second_output(
         self, file: InputFile, name: Path, source: str, records: Mapping[str, list[_Record]]
     ) -> None:
-        """Refuse an input whose output is in a tree that started at another folder."""
+        """Refuse an input that already has an output under another relative path.
+
+        That happens if an earlier run named the inputs from a higher or lower folder.
+        """
         folders = Path(os.path.abspath(file.name)).parts[1:-1]
         for n in range(len(folders) + 1) if records else ():
             other = Path(*folders[n:], name.name)
-            is_its = any(
+            has_same_source = any(
                 old.source == source for old in records.get(_checksum(other.as_posix()), ())
             )
-            if is_its and other != name and (self.path / other).exists():
+            if has_same_source and other != name and (self.path / other).exists():
                 raise ValueError(
                     f"{file.name} has the output {self.path / other}, and would now get "
                     f"{self.path / name} too; name the inputs' folder as that run did, or name "

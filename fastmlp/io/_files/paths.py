@@ -92,7 +92,7 @@ def is_file_like(source: object) -> bool:
 
 
 def is_glob(path: object) -> bool:
-    """Return whether this is a pattern. A file that has such a name is taken as it is."""
+    """Return whether this is a glob pattern, and not the literal name of an existing file."""
     if not isinstance(path, str | os.PathLike):
         return False
     return re.search(r"[*?[]", os.fspath(path)) is not None and not os.path.lexists(path)
@@ -134,7 +134,7 @@ def _files_in(given: str) -> list[InputFile]:
         depth = next(n for n, part in enumerate(PurePath(given).parts) if re.search("[*?[]", part))
         for folder in dict.fromkeys(path.parent for path in starts):
             _refuse_table_log(folder)
-        # A marker is left out, unless the pattern's fixed part names it.
+        # Hidden and marker files are ignored, unless they are in the fixed start of the pattern.
         starts = [path for path in starts if not any(map(_MARKER.fullmatch, path.parts[depth:]))]
     else:
         starts, depth = [Path(given)], len(Path(given).parts)
@@ -153,7 +153,7 @@ def _files_in(given: str) -> list[InputFile]:
 
 def _walk(path: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
     if not path.is_dir():
-        # Opening a pipe or a device could wait for ever. A broken link fails when it is opened.
+        # Opening a pipe or a device could block for ever. A broken link fails when it is opened.
         if path.exists() and not path.is_file():
             raise ValueError(f"{path} is not a regular file; move it, or name the files to read")
         yield path
@@ -187,7 +187,10 @@ def is_empty(source: Source) -> bool:
 def open_files(
     files: Sequence[InputFile], layout: Layout, eager: bool = False, skip_bad_rows: bool = False
 ) -> Iterator[Source]:
-    """Open the files one at a time. Empty ones among several are left out, as Spark writes such."""
+    """Open the files one at a time, skipping empty ones, which Spark often writes.
+
+    If every file is empty, the last is yielded, so that the caller can report it.
+    """
     any_opened = False
     for n, file in enumerate(files, 1):
         source = file.open(layout, eager, skip_bad_rows)
@@ -198,7 +201,7 @@ def open_files(
 
 
 def part_of(shard: Any) -> slice:
-    """Return which of the files are a job's, given "I/N", a pair (I, N), or None for all."""
+    """Return the slice of the files that one job handles, given "I/N", (I, N), or None for all."""
     written = "/".join(map(str, shard)) if isinstance(shard, tuple | list) else str(shard)
     found = re.fullmatch(r"([0-9]+)/([0-9]+)", "1/1" if shard is None else written)
     if not (found and 1 <= int(found[1]) <= int(found[2])):
@@ -230,14 +233,14 @@ def refuse_mixed_splits(files: Iterable[InputFile]) -> None:
             split = split_of([*file.folders, os.path.basename(file.name)])
             examples.setdefault(file.found_in, {}).setdefault(split, file.name)
     for folder, by_split in examples.items():
-        held = by_split.get("test") or by_split.get("validation")
-        if held and len(by_split) > 1:
+        held_out = by_split.get("test") or by_split.get("validation")
+        if held_out and len(by_split) > 1:
             other = by_split.get("train") or next(
-                name for name in by_split.values() if name != held
+                name for name in by_split.values() if name != held_out
             )
             raise ValueError(
-                f"{folder} holds several splits of the data, such as {other} and {held}; name the "
-                "files or the folder of one split, or give a glob that matches them"
+                f"{folder} holds several splits of the data, such as {other} and {held_out}; name "
+                "the files or the folder of one split, or give a glob that matches them"
             )
 
 
@@ -272,7 +275,7 @@ def check_outputs(
     """Refuse an output that cannot be written, or would replace an input or another output.
 
     `files` come from `find_files`. `models` are the paths of models, vectors or pretrained
-    folders, which may keep arrays in further files. A None is passed over.
+    folders, which may keep arrays in further files. A None is ignored.
     """
     read = [file.file for file in files if isinstance(file.file, str | os.PathLike)]
     read += [path for model in models if model is not None for path in _model_files(model)]

@@ -18,7 +18,8 @@ from xopen import xopen
 
 from fastmlp.io._files.text import COMPRESSED_SUFFIXES, PathLike
 
-# Written through its descriptor, since it may be a file that the shell is appending to.
+# This path is written through its descriptor, since it may be a file that the shell is appending
+# to.
 STDOUT = "/dev/stdout"
 # A temporary file's name has this many characters of its target's, so that it fits in 255 bytes.
 _LONGEST_NAME = 50
@@ -87,7 +88,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
     try:
         with _temporary_beside(target) as temporary:
             mode = stat.S_IMODE((target if target.exists() else temporary).stat().st_mode)
-            temporary.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)  # a private file stays so meanwhile
+            # The old file's permissions apply from the start, so private data are never exposed.
+            temporary.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
             yield temporary
             with open(temporary, "rb+") as file:
                 os.fsync(file.fileno())
@@ -124,9 +126,9 @@ def writing(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def compressed(data: bytes | memoryview, suffix: str) -> bytes | memoryview:
-    """Return data as the suffix, if any, says to compress it, at that format's usual level.
+    """Compress data in the format that the suffix names, at its default level. "" means none.
 
-    In each format, such parts can follow one another in a file. So threads can share the work.
+    Each format allows compressed parts to be concatenated, so threads can compress them separately.
     """
     if not suffix:
         return data
@@ -138,9 +140,9 @@ def compressed(data: bytes | memoryview, suffix: str) -> bytes | memoryview:
 
 
 def scratch_file(path: PathLike) -> IO[bytes]:
-    """Return a file with no name, for data on their way to `path`.
+    """Return an anonymous temporary file, for data that will end up in `path`.
 
-    It is on that file's disk, since the temporary folder is often small, or held in memory.
+    It is on the same disk as `path`, since the temporary folder is often small, or held in memory.
     """
     is_stream = path == STDOUT or _is_stream(path)
     return tempfile.TemporaryFile(dir=None if is_stream else Path(path).resolve().parent)
@@ -153,7 +155,8 @@ def _temporary_beside(target: Path) -> Iterator[Path]:
     Its name is predictable, so that the next writer finds what a killed one left. It is locked
     while in use, which tells such a leftover from the file of a writer that is still running.
     """
-    # The long names of shards often begin alike, and each needs a leftover's name of its own.
+    # The long names of shards often begin alike, so a checksum keeps their temporary names
+    # distinct.
     name = target.name
     if len(name) > _LONGEST_NAME:
         name = f"{name[:_LONGEST_NAME]}-{zlib.crc32(os.fsencode(name)):08x}"

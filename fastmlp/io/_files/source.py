@@ -30,12 +30,13 @@ from fastmlp.io._files.text import (
 
 LABEL_PREFIX = "__label__"  # fastText's usual mark of a label
 
+# A file's format is detected from this many bytes at its start.
 _START_BYTES = 1 << 16
 # Looking ahead keeps this many bytes in memory. To look further, the file is read again.
 _KEPT_BYTES = 1 << 22
 # A summary quotes the errors of this many skipped rows.
 _QUOTED_ERRORS = 5
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Layout:
             # To pandas, header=0 means that there is one.
             raise TypeError(f"header must be True, False or None, not {self.header!r:.40}")
         if self.delimiter is not None:
-            self.delimiter = _SPELLED.get(str(self.delimiter), self.delimiter)
+            self.delimiter = _DELIMITER_NAMES.get(str(self.delimiter), self.delimiter)
             _check_mark("delimiter", self.delimiter, "one character, or 'tab'")
         if self.quotechar not in (None, ""):
             _check_mark("quotechar", self.quotechar, "one character, or '' for none")
@@ -80,7 +81,11 @@ class BadRow(ValueError):
 
 @dataclass
 class BadRows:
-    """Raises a bad row's error. If it is to `skip` them, it counts them and keeps the `first`."""
+    """Handles the rows that cannot be read.
+
+    By default it raises their errors. With `skip`, it keeps their `count` and the `first` few
+    messages instead.
+    """
 
     skip: bool = False
     count: int = 0
@@ -105,11 +110,14 @@ def suffix_of(name: str) -> str:
 
 
 class Source:
-    """A file, an open file or a pipe. With `look=True`, its methods leave it to be read again.
+    """A path, an open file or a pipe, whose start can be inspected before it is read.
 
-    If `eager`, a pipe's lines are given as they arrive, so readers should not look far ahead.
-    `partition` has the columns whose values are kept in the names of the file's folders. Readers of
-    tables hand what they cannot read to `bad_rows`.
+    It can be read once. A method that is called with ``look=True`` only looks ahead, and consumes
+    nothing.
+
+    If `eager`, a pipe's lines are yielded as they arrive, so readers should not look far ahead.
+    `partition` has the columns whose values are in the names of the file's folders. Readers of
+    tables pass the rows that they cannot read to `bad_rows`.
     """
 
     def __init__(
@@ -120,13 +128,20 @@ class Source:
         partition: Mapping[str, str | None] | None = None,
         skip_bad_rows: bool = False,
     ) -> None:
-        self.name, self.layout, self._file = name_of(file), layout, file
+        self.name = name_of(file)
+        self.suffix = suffix_of(self.name)
+        self.layout = layout
         self.partition = partition or {}
-        self.suffix, self.eager = suffix_of(self.name), eager and not is_regular(file)
-        self.bad_rows, self.has_bad_bytes = BadRows(skip_bad_rows), False
-        self._kept: list[bytes] = []
+        self.eager = eager and not is_regular(file)
+        self.bad_rows = BadRows(skip_bad_rows)
+        self.has_bad_bytes = False
+        self._file = file
+        self._is_copy = False  # whether `_file` is a temporary copy
+        self._encoding = layout.encoding
+        self._kept: list[bytes] = []  # the chunks that were looked at, and are still to be read
+        # The reader reports its position here. A method of this object would make a reference
+        # cycle, which would keep the file open until the garbage collector ran.
         self._position = deque([0], maxlen=1)
-        self._encoding, self._is_copy = layout.encoding, False
         if isinstance(file, str | os.PathLike) or isinstance(file.read(0), bytes):
             self._rest: Iterator[bytes] = read_chunks(file, self.eager, self._position.append)
         else:
@@ -204,6 +219,7 @@ class Source:
         yield from self._rest
 
     def _look(self) -> Iterator[bytes]:
+        """Yield the chunks from the start, without consuming them."""
         size = 0
         for n in count():
             if n == len(self._kept):
@@ -214,6 +230,8 @@ class Source:
                 self._kept.append(chunk)
             size += len(self._kept[n])
             yield self._kept[n]
+        # The rest is too much to keep. The file is opened again, and the `size` bytes that have
+        # been yielded are skipped.
         if not is_regular(self._file):
             self._copy_to_disk()
         for chunk in read_chunks(self._file):

@@ -19,11 +19,12 @@ PathLike = str | os.PathLike[str]
 File = PathLike | IO[Any]
 
 CHUNK_BYTES = 1 << 19
+# A line, a token or a row may have at most this many bytes, which bounds a reader's memory.
 MAX_RUN_BYTES = 1 << 24
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
-# This stands for invalid bytes in the text of a reader that skips bad rows. Unicode reserves these
-# two characters for such uses.
+# This marker replaces invalid bytes when bad rows are to be skipped. Its first and last characters
+# are noncharacters, which Unicode reserves for such uses.
 BAD_BYTES = "\ufdd0bad bytes\ufdd1"
 _MARKING = "fastmlp-mark"
 codecs.register_error(_MARKING, lambda error: (BAD_BYTES, getattr(error, "end", 0)))
@@ -47,8 +48,8 @@ _COMPRESSIONS = {
     ".zst": re.compile(rb"\x28\xb5\x2f\xfd|" + _SKIPPABLE_FRAME.pattern),
 }
 _UTF32_MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
-# Python's files for these formats end, with no error, at padding or at a later stream whose header
-# is damaged. `_streams` reads them instead.
+# Python's readers of these formats stop silently at padding, or at a later stream whose header is
+# damaged. `_streams` reads them instead.
 _LENIENT: dict[type, Callable[[], Any]] = {
     bz2.BZ2File: bz2.BZ2Decompressor,
     lzma.LZMAFile: lzma.LZMADecompressor,
@@ -122,7 +123,7 @@ def is_plain(path: PathLike) -> bool:
     """Return whether a file is neither compressed nor marked as UTF-16 or UTF-32."""
     if is_compressed(path):
         return False
-    # Only a wide mark can make the first bytes decode to anything but what UTF-8 gives.
+    # The first bytes decode differently from UTF-8 only if they are a UTF-16 or UTF-32 mark.
     head = next(read_chunks(path), b"")[:4]
     text = b"".join(_decode(iter([head]), name_of(path), "utf-8", "replace"))
     return text == head.decode("utf-8-sig", "replace").encode()
@@ -221,9 +222,10 @@ def _decode(chunks: Iterator[bytes], name: str, encoding: str, errors: str) -> I
     else:
         codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
         decoder = webencodings.IncrementalDecoder(codec, errors)
-    # The decoder waits for three bytes, but a pipe may wait for the answer to a shorter line.
+    # The decoder buffers three bytes to look for a byte order mark. A shorter first line must be
+    # flushed, since a pipe may send no more until that line is answered.
     is_short_line = len(head) < 3 and head.endswith(b"\n")
-    feeds = returns = 0
+    feeds = returns = 0  # the line ends so far, to give the line of an invalid byte
     for chunk in itertools.chain([head], chunks, [None]):
         try:
             is_final = chunk is None or (is_short_line and chunk is head)
@@ -282,22 +284,23 @@ def _with_line_feeds(chunks: Iterator[bytes], keep_returns: bool) -> Iterator[by
 
 def _without_returns_at_line_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Drop the carriage returns before each line feed. Text converted twice has two of them."""
-    waiting = 0  # Whether the returns at the end of a chunk end a line depends on what follows.
+    # Whether the carriage returns at the end of a chunk end a line depends on the next chunk.
+    n_pending = 0
     for chunk in chunks:
-        if not waiting and b"\r" not in chunk:
+        if not n_pending and b"\r" not in chunk:
             yield chunk
         elif body := chunk.rstrip(b"\r"):
-            text = b"\r" * waiting + body
+            text = b"\r" * n_pending + body
             codes = np.frombuffer(text, np.uint8)
             if (codes[np.flatnonzero(codes == ord("\r")) + 1] == ord("\n")).all():
-                # Ordinary Windows text takes this faster way.
+                # This is a fast path for ordinary Windows text.
                 yield text.replace(b"\r", b"")
             else:
                 yield b"\n".join([line.rstrip(b"\r") for line in text.split(b"\n")])
-            waiting = len(chunk) - len(body)
+            n_pending = len(chunk) - len(body)
         else:
-            waiting += len(chunk)
-    if waiting:
+            n_pending += len(chunk)
+    if n_pending:
         yield b"\n"
 
 
@@ -305,7 +308,9 @@ def cut_after(separators: bytes, chunks: Iterable[bytes], name: str, what: str) 
     """Regroup text into blocks that end in a separator, the last in a line feed."""
     rest, ends_in_line_feed = b"", False
     for chunk in chunks:
-        cut, ends_in_line_feed = 0, chunk.endswith(b"\n") if chunk else ends_in_line_feed
+        if chunk:
+            ends_in_line_feed = chunk.endswith(b"\n")
+        cut = 0
         for separator in separators:
             cut = max(cut, chunk.rfind(separator, cut) + 1)
         room = MAX_RUN_BYTES - len(rest)

@@ -1,4 +1,4 @@
-"""Weights and soft labels. Every row may have its own, so they are kept in arrays."""
+"""Row weights and soft labels. These may differ in every row, so they are kept in arrays."""
 
 import zlib
 from array import array
@@ -15,8 +15,11 @@ from fastmlp.io._tables.numbers import read_numbers
 MARKS = dict.fromkeys(("1", "1.0", "true", "yes"), True)
 MARKS |= dict.fromkeys(("0", "0.0", "false", "no"), False)
 
-# Rows with the same answer and weight share a code, among the first so many such pairs.
+# Rows with the same answer and weight share a code. Only this many such pairs are remembered, to
+# bound the memory.
 _SHARED_CODES = 1 << 16
+# A weight of this or less counts as zero.
+_NEGLIGIBLE_WEIGHT = 1e-30
 
 
 def _amounts(
@@ -24,7 +27,7 @@ def _amounts(
 ) -> NDArray[np.float64]:
     """Return a column's cells as numbers, none of which is negative."""
     values = None
-    # Most files have plain numbers, which NumPy reads many times sooner.
+    # Most files have plain numbers, which NumPy reads many times faster.
     with suppress(TypeError, ValueError, OverflowError):
         values = None if semicolons else np.array(cells, np.float64)
     if values is None or values.ndim != 1 or not np.isfinite(values).all():
@@ -36,7 +39,7 @@ def _amounts(
 
 
 class PackedRows:
-    """Rows of numbers, and their places in the files."""
+    """Rows of soft labels as the parts of a CSR matrix, with each row's place for messages."""
 
     def __init__(self) -> None:
         self._values, self._columns, self._starts = array("f"), array("i"), array("q", [0])
@@ -75,7 +78,7 @@ class PackedRows:
 
 
 class RowWeights:
-    """The weights in a `column`. Code n stands for the answer `answers[n]`, with `weights[n]`."""
+    """The weights from one `column`. Code n stands for the pair ``answers[n], weights[n]``."""
 
     def __init__(self, column: str | int) -> None:
         self.column, self.answers, self.weights = column, array("i"), array("d")
@@ -84,15 +87,16 @@ class RowWeights:
     def codes(
         self, answers: list[int], cells: list[Any], place: Callable[[int], str], semicolons: bool
     ) -> list[int | None]:
-        """Return the codes of rows with these answers and cells. One without weight has None."""
+        """Return a code for each row's answer and weight, or None if its weight is zero."""
         codes: list[int | None] = []
         weights = _amounts(cells, str(self.column), place, semicolons).tolist()
-        for pair in zip(answers, weights, strict=True):
-            if (code := self._codes.get(pair)) is None and pair[1] > 1e-30:
+        for answer, weight in zip(answers, weights, strict=True):
+            code = self._codes.get((answer, weight))
+            if code is None and weight > _NEGLIGIBLE_WEIGHT:
                 code = len(self.answers)
-                self.answers.append(pair[0])
-                self.weights.append(pair[1])
+                self.answers.append(answer)
+                self.weights.append(weight)
                 if code < _SHARED_CODES:
-                    self._codes[pair] = code
+                    self._codes[answer, weight] = code
             codes.append(code)
         return codes

@@ -59,11 +59,12 @@ class Totals:
             text, code, place = self._last
             others = self.counts - Counter([code])
             total = sum(values[other] * count for other, count in others.items())
-            # A total in any language is the sum of the amounts above it.
+            # Whatever its heading's language, a total equals the sum of the amounts above it.
             is_sum = others.total() > 3 and min(values[other] for other in others) > 0
             if _TOTAL.fullmatch(text) or (is_sum and math.isclose(total, values[code])):
                 return place
-        # A list of rated words may have "total" too, but not with a value above all others.
+        # "total" may also be an ordinary text, as in a list of rated words. It counts as a total
+        # only if its value is larger than all the others.
         usual = [abs(values[code]) for code in self.counts if code not in self._named]
         for code, place in self._named.items():
             if self.counts[code] == 1 and abs(values[code]) > max(usual, default=math.inf):
@@ -72,9 +73,10 @@ class Totals:
 
 
 class Answers:
-    """Answer n has `columns[k][n]` in label column k, and was first met at `places[n]`.
+    """The distinct answers in the files. An answer is a row's values in its label columns.
 
-    Soft labels seldom repeat, so `pack` moves them from those lists to the `packed` rows.
+    Answer n has the value ``columns[k][n]`` in label column k, and first occurs at ``places[n]``.
+    Soft labels seldom repeat, so `pack` moves them from those lists to the compact `packed` rows.
     """
 
     def __init__(self, header: Header, separator: str | None) -> None:

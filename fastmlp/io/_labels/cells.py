@@ -16,9 +16,10 @@ _TYPED = re.compile(rf"np\.\w+\(({_ITEM})\)")
 _PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_ITEM})(?:,\s*|\s+|(?=[\])}}])))*[\])}}]")
 # A list without quotes, as Spark and PostgreSQL print one.
 _BARE_LIST = re.compile(r"\[[^\[\]]*\]|\{[^{}]*\}")
-# The name of a class seldom has one of these marks, so one joined cell is enough to doubt.
+# A class's name seldom contains one of these, so a single cell that may be a list is an error.
 _SEPARATORS = "|;#,\t\n"
-# Names often have these marks, so they count only if most names that have one split into labels.
+# Names often contain these, so they are an error only if most names that contain one split into
+# known labels.
 _WEAK_SEPARATORS = "+/&: "
 
 AS_WRITTEN = "label_separator='' (--label-separator '') takes each cell as it is"

@@ -93,7 +93,7 @@ def _inputs_in(name: str, files: list[InputFile], layout: Layout) -> list[Shard 
     nested = [file for file in files if file.folders]
     tops = {file.folders[0] for file in nested}
     if nested and not _holds_rows(nested, layout):
-        # A class may be called "test", so it takes a "train" beside it to show a split.
+        # A class may be called "test", so the folders count as splits only if one is "train".
         if "train" in {split_of([top]) for top in tops}:
             held = {top for top in tops if split_of([top])}
             refuse_mixed_splits(InputFile(os.path.join(name, top), name) for top in sorted(held))
@@ -104,7 +104,7 @@ def _inputs_in(name: str, files: list[InputFile], layout: Layout) -> list[Shard 
 
 
 def labeled_inputs(paths: Any, layout: Layout) -> deque[Shard | ClassFolders]:
-    """Return what the paths hold. Whoever reads one takes it from the queue, which closes it."""
+    """Return the inputs in a queue. A reader pops each one, so its file closes once it is read."""
     inputs = deque[Shard | ClassFolders]()
     for name, files in groupby(find_files(paths), lambda file: file.found_in):
         if name is None:

@@ -64,9 +64,11 @@ def _table_blocks(
     others: list[Row] = []  # the weight and the cells of each row in the block that is being read
 
     def rows() -> Iterator[tuple[str, int]]:
-        width, number, code = len(texts), None, None
+        # A row's values are its texts up to `width`, its weight and cells up to `end`, then labels.
+        width = len(texts)
         end = width + len(weight) + len(beside.positions)
-        # A row that has other columns says something even without a text.
+        number = code = None
+        # A row with numeric or categorical columns is usable even if its text is missing.
         text_of = joined_text if beside.positions else required_text
         for number, values in annotated_rows(table, texts + weight + beside.positions + labels):
             if width == 1 and isinstance(values[0], str):
@@ -105,11 +107,13 @@ def _could_be_labels(table: Table, position: int) -> bool:
 
 
 class LabeledReader:
-    """Reads its inputs once, one after another.
+    """Reads labelled inputs once, one after another.
 
-    After `blocks`, it has their `answers`, and `readings` that say how each table was read.
-    With a `weight` column, a text's code is among the `weights`, and rows without any are left out.
-    `soft_labels` is a classifier's setting, if the answers are known to be for one.
+    `blocks` yields the texts, each with the code of its answer. Afterwards, `answers` has the
+    distinct answers, and `readings` says how each table was read.
+
+    With a `weight` column, the codes refer to `weights` instead, and rows whose weight is zero are
+    dropped. `soft_labels` is the classifier's setting, or None if the task may be another.
     """
 
     answers: Answers
@@ -127,8 +131,12 @@ class LabeledReader:
         if not isinstance(weight, str | int | None) or isinstance(weight, bool):
             raise TypeError(f"weight must be a column's name or position, not {weight!r:.40}")
         self.weights = None if weight is None else RowWeights(weight)
-        self.soft_labels, self.beside = soft_labels, beside
-        self.inputs, self.text, self.label, self.separator = inputs, text, label, separator
+        self.inputs = inputs
+        self.text = text
+        self.label = label
+        self.separator = separator
+        self.soft_labels = soft_labels
+        self.beside = beside
         self.readings: list[str] = []
         self._has_begun = False
         self._no_rows = "it is empty"
@@ -168,7 +176,7 @@ class LabeledReader:
         return texts, [code for code in codes if code is not None]
 
     def _begin(self, name: str, header: Header) -> None:
-        """Take the first file's columns as those of the later ones, where these have them."""
+        """Start a file. The first file's columns become the default for the later ones."""
         if not self._has_begun:
             self.answers, self._has_begun = Answers(header, self.separator), True
             self.text = self.text if is_given(self.text) else Remembered(header.texts)
@@ -233,21 +241,24 @@ class LabeledReader:
             return iter(())
         table, label = self._with_labels(shard)
         weight, cells = self._weight_column(table), CellReader(table, self.beside)
-        texts, labels = choose_columns(table, self.text, label, True, weight + cells.positions)
+        taken = weight + cells.positions
+        texts, labels = choose_columns(table, self.text, label, labelled=True, taken=taken)
         cells.check_apart(texts + labels)
         text_names = [table.columns[n] for n in texts]
         label_names = [table.columns[n] for n in labels]
         header = Header(text_names, label_names, table.delimiter == ";", cells.names)
         self._begin(shard.name, header)
         roles = {"text": texts, **cells.roles, "answers": labels}
-        self.readings.append(describe(table, **roles | ({"weights": weight} if weight else {})))
+        if weight:
+            roles["weights"] = weight
+        self.readings.append(describe(table, **roles))
         blocks = _table_blocks(table, texts, labels, self.answers, weight, cells)
         return (self._weighted(table, *block) for block in blocks)
 
     def blocks(self) -> Iterator[CodedTexts]:
         """Yield some texts at a time, with the number of each one's answer.
 
-        A file with no rows is passed over, since Spark and Dask write such parts.
+        A file with no rows is skipped, since Spark and Dask write such parts.
         """
         name = self.inputs[-1].name
         while self.inputs:

@@ -10,6 +10,7 @@ _USUAL_FIELDS = {"data.text"}
 
 
 def _as_spelled(key: str, fields: dict[str, Any]) -> str:
+    """Return a lower-case key as this object spells it, or unchanged if the object lacks it."""
     if key in fields:
         return key
     return next((field for field in fields if field.casefold() == key), key)

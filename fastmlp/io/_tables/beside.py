@@ -24,7 +24,7 @@ _INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
 
 
 class Beside(NamedTuple):
-    """The columns that the user named, or that a model has `Remembered`."""
+    """The numeric and categorical columns to read, as the user named them or a model recorded."""
 
     numeric: Choice = None
     categorical: Choice = None
@@ -40,7 +40,7 @@ class Beside(NamedTuple):
         return [*as_list(self.numeric), *as_list(self.categorical)]
 
     def refuse(self, name: str) -> None:
-        """Raise if there are any columns, since the input of this name is no table."""
+        """Raise if any columns are needed. It is called for an input that is not a table."""
         if self.every:
             raise ValueError(
                 f"the model needs the columns {self.every!r:.200} beside the text, and {name} is "
@@ -68,17 +68,20 @@ def _is_written_number(value: Any) -> bool:
 
 
 class CellReader:
-    """Gives texts their cells, from rows whose last values are those at `positions`."""
+    """Reads the numeric and categorical cells of a table's rows, and attaches them to the texts.
+
+    The rows that it is given must end with the values of the columns at `positions`.
+    """
 
     def __init__(self, table: Table, beside: Beside) -> None:
         self._table = table
         self._numeric = _positions(table, beside.numeric, "numeric")
         categorical = _positions(table, beside.categorical, "categorical")
         roles = {"numbers": self._numeric, "categories": categorical}
-        self.roles = {role: numbers for role, numbers in roles.items() if numbers}  # for `describe`
+        self.roles = {role: found for role, found in roles.items() if found}  # for `describe`
         self.positions = self._numeric + categorical
         self.names = ColumnNames(
-            *([table.columns[n] for n in numbers] for numbers in roles.values())
+            [table.columns[n] for n in self._numeric], [table.columns[n] for n in categorical]
         )
         self.check_apart([])
 
@@ -107,9 +110,11 @@ class CellReader:
                 if not (_NO_NUMBER.fullmatch(word) or _INFINITY.fullmatch(word)):
                     raise BadRow(f"{self._place(number, position)} is {value!r:.40}, not a number")
 
-    def _numbers(self, position: int, numbers: list[int], values: Sequence[Any]) -> list[Any]:
-        """Read written numbers. The table's first rows have a say in what a comma means."""
-        rows = {value: n for value, n in zip(values, numbers, strict=True) if type(value) is str}
+    def _numbers(self, position: int, row_numbers: list[int], values: Sequence[Any]) -> list[Any]:
+        """Parse numbers that are text. The table's sample helps to decide what a comma means."""
+        rows = {
+            value: n for value, n in zip(values, row_numbers, strict=True) if type(value) is str
+        }
         if not rows:
             return list(values)
         sample = (row[position] for row in self._table.sample)
@@ -129,15 +134,15 @@ class CellReader:
         """Return the texts with the cells of their rows, which have been checked."""
         if not (self.positions and rows):
             return texts
-        numbers, columns = [number for number, _ in rows], list[Cells]()
+        row_numbers, columns = [number for number, _ in rows], list[Cells]()
         for at, position in enumerate(self.positions, -len(self.positions)):
             values = [row_cells[at] for _, row_cells in rows]
 
             def place(row: int, position: int = position) -> str:
-                return self._place(numbers[row], position)
+                return self._place(row_numbers[row], position)
 
             if position in self._numeric:
-                columns.append(number_cells(self._numbers(position, numbers, values), place))
+                columns.append(number_cells(self._numbers(position, row_numbers, values), place))
             else:
                 columns.append(category_cells(values, place))
         return records(texts, self.names, columns)

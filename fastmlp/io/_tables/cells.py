@@ -27,11 +27,13 @@ def usual_width(rows: list[Cells]) -> tuple[int, int]:
 
 
 class CellTable(Table):
-    """Without a header, the columns are named "1", "2" and so on.
+    """A table of text cells. Without a header, the columns are named "1", "2" and so on.
 
-    `given` are the lower-case names of the wanted columns. With `every_row`, rows of empty cells
-    and repeats of the header are kept, since whoever counts rows needs their answers. `header`
-    has the header's cells as they were written, and `quote` what encloses a cell in a file.
+    `wanted` has the lower-case names of the columns that the caller needs, which help to find the
+    header. Blank rows and repeated headers are normally skipped. With `every_row` they are kept, so
+    that an output can have a row for each row of the input.
+
+    `header` has the header's cells as they were written, and `quote` is the file's quote character.
     """
 
     quote = ""
@@ -42,7 +44,7 @@ class CellTable(Table):
         unit: str,
         rows: Iterator[Cells],
         has_header: bool | None,
-        given: set[str],
+        wanted: set[str],
         every_row: bool,
         bad_rows: BadRows,
     ) -> None:
@@ -51,8 +53,9 @@ class CellTable(Table):
         head = list(islice(rows, _HEAD_ROWS))
         if not (filled := list(filter(holds_anything, head))):
             raise ValueError(f"{self.name} is empty")
-        first, seems_header = find_header([cells for _, cells in filled], given)
-        has_header = seems_header if has_header is None else has_header
+        first, detected = find_header([cells for _, cells in filled], wanted)
+        if has_header is None:
+            has_header = detected
         if has_header is None:
             number, cells = filled[first]
             shown = ", ".join(f"{cell!r:.40}" for cell in cells[:5])
@@ -68,9 +71,10 @@ class CellTable(Table):
             self.columns = [str(n + 1) for n in range(usual_width(filled)[0])]
             self.how = "no header"
         # A row may leave out the cells of any unnamed columns at the end.
-        self._needed = max(n + 1 for n, column in enumerate(self.columns) if column or not n)
-        # Files that were joined repeat their header.
-        self.header, self._skipped = header, None if every_row else header
+        self._min_cells = max(n + 1 for n, column in enumerate(self.columns) if column or not n)
+        self.header = header
+        # Concatenated files repeat their header.
+        self._skipped = None if every_row else header
         head = [row for row in head if row[0] > number and row[1] != self._skipped]
         # A bad row of the sample is counted when it is read.
         first_rows = (self._fit(row, BadRows(bad_rows.skip)) for row in head[:SAMPLE_ROWS])
@@ -80,7 +84,8 @@ class CellTable(Table):
     def _fit(self, row: Cells, bad_rows: BadRows) -> list[str]:
         """Return a cell for each column, or none if the row is bad."""
         (number, cells), width = row, len(self.columns)
-        if (len(cells) < self._needed and holds_anything(row)) or "".join(cells[width:]).strip():
+        is_short = len(cells) < self._min_cells and holds_anything(row)
+        if is_short or "".join(cells[width:]).strip():
             error = BadRow(
                 f"{self.place(number)}: it has {len(cells)} cells, and the table has {width} "
                 f"columns. A cell that holds the delimiter or a line break needs quotes; {OPTIONS}"

@@ -24,6 +24,7 @@ _TIERS = {
 }
 TEXT_NAMES = set[str]().union(*_TIERS["text"])
 USUAL_NAMES = TEXT_NAMES.union(*_TIERS["label"])
+# Columns with these names identify the rows, so they hold neither texts nor labels.
 _ROW_NAMES = {"", "id", "idx", "index", "unnamed: 0", "__index_level_0__"}
 # Three words in a row. Unlike `is_prose`, this does not take a list of labels for a text.
 _SENTENCE = re.compile(r"\w+ \w+ \w+")
@@ -34,17 +35,19 @@ class Remembered(list[str]):
 
 
 def is_given(choice: Choice) -> bool:
-    """Return whether the user insists on some columns."""
+    """Return whether the user named the columns, as opposed to None or `Remembered` ones."""
     return choice is not None and not isinstance(choice, Remembered)
 
 
 def as_list(choice: Choice) -> list[str | int]:
-    """Return the columns that the user named."""
-    return [] if choice is None else [choice] if isinstance(choice, str | int) else list(choice)
+    """Return the chosen columns as a list."""
+    if choice is None:
+        return []
+    return [choice] if isinstance(choice, str | int) else list(choice)
 
 
 def given_names(*choices: Choice) -> set[str]:
-    """Return the chosen columns' names in lower case, to know a header by."""
+    """Return the chosen columns' names in lower case, which help to recognise a header."""
     whole = [name for choice in choices for name in as_list(choice) if isinstance(name, str)]
     given = {name.strip().casefold() for name in (*whole, *",".join(whole).split(","))}
     return {name for name in given if name and not name.isdigit()}
@@ -88,6 +91,7 @@ def named_columns(table: Table, choice: Choice, role: str) -> list[int]:
 
 
 def _by_name(table: Table, role: str, free: list[int]) -> list[int]:
+    """Return those of the `free` columns that have a usual name for this role."""
     found = ([n for n in free if table.columns[n].casefold() in tier] for tier in _TIERS[role])
     return next(filter(None, found), [])
 
@@ -104,7 +108,11 @@ def _has_prose(table: Table, position: int) -> bool:
 
 
 def _check_found(table: Table, found: list[int], earlier: Choice, role: str) -> None:
-    """Refuse an unclear choice, and one that may not stand for the `earlier` columns."""
+    """Refuse an ambiguous choice, or a column that may not be equivalent to the `earlier` ones.
+
+    A column replaces a remembered one only if it is called "text" or "label", if either has no
+    name, if both have usual names, or if it is the table's only column.
+    """
     if len(found) != 1:
         raise column_error(table, f"it is not clear which column holds the {role}", role)
     name = table.columns[found[0]].casefold()
@@ -132,7 +140,11 @@ def choose_columns(
     labelled: bool = False,
     taken: Sequence[int] = (),
 ) -> tuple[list[int], list[int]]:
-    """Return the positions of the text and the label columns. Neither is sought among `taken`."""
+    """Return the positions of the text columns and of the label columns.
+
+    Columns that were not named are detected, from among those that are not `taken`. Labels are
+    detected only if the table is `labelled`.
+    """
     texts, labels = named_columns(table, text, "text"), named_columns(table, label, "label")
     # Columns without a header are named by position, and another file may order them differently.
     if not is_given(text) and len(texts) == 1 and table.columns[texts[0]].isdigit():
@@ -142,15 +154,20 @@ def choose_columns(
             raise column_error(table, problem, "text")
     if set(texts) & set(labels):
         raise column_error(table, "one column is given as both text and label", "label")
-    names, used = enumerate(table.columns), [*texts, *labels, *taken]
-    free = [n for n, name in names if n not in used and name.casefold() not in _ROW_NAMES]
+    used = [*texts, *labels, *taken]
+    free = [
+        n
+        for n, name in enumerate(table.columns)
+        if n not in used and name.casefold() not in _ROW_NAMES
+    ]
     if not texts:
         cells = {n: [row[n] for row in table.sample] for n in free}
         others = [n for n in free if not _by_name(table, "label", [n])]
         prose = others if len(others) == 1 else [n for n in others if is_prose(cells[n])]
-        # A column of numbers called "sentence" only counts them.
-        worded = [n for n in free if not cells[n] or not all(map(is_number, cells[n]))]
-        texts = _by_name(table, "text", worded) or prose
+        # A column of numbers that is called "sentence" holds ids, and not texts.
+        non_numeric = [n for n in free if not cells[n] or not all(map(is_number, cells[n]))]
+        texts = _by_name(table, "text", non_numeric) or prose
+        # With a space as the delimiter, each line is a label and then a text.
         if table.delimiter == " " and table.columns == ["1", "2"] and not texts:
             texts = [1]
         _check_found(table, texts, text, "text")

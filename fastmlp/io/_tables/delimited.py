@@ -16,15 +16,16 @@ from fastmlp.io._tables.header import TITLE_ROWS, names_in
 
 DELIMITERS = "\t;|,"  # Prose is likelier to hold the later ones.
 _NAMED = {".csv": ",", ".tsv": "\t"}
+# The delimiter is detected from this many lines at the start of the file.
 _SAMPLE_LINES = 2000
 # The csv module ends a row at any carriage return. This lone surrogate, which decoded text cannot
 # hold, stands in for one while a row is parsed.
 _RETURN = "\ud800"
-# A quoted cell with more lines than this, each of which could be a row, is always doubted.
+# A quoted cell with more lines than this is always refused if its lines could each be a row.
 _MANY_LINES = 20
-# The lines of a quoted cell are not taken for rows if this fraction could not be rows.
+# A quoted cell is accepted as one cell if at least this fraction of its lines could not be rows.
 _BROKEN_LINES = 0.25
-# After this many cells that plainly span lines, short ones are not worth the time to check.
+# After this many cells that clearly span lines, short cells are no longer checked, to save time.
 _ENOUGH_CELLS = 1000
 
 
@@ -37,11 +38,16 @@ class _StrayQuotes:
 
     def __init__(self, name: str, delimiter: str, quote: str) -> None:
         self.name, self.delimiter, self.quote = name, delimiter, quote
-        self._first_doubt = self._doubtful_lines = self._plain_cells = 0
+        self._first_doubt = 0  # the line of the first cell that could be several rows
+        self._doubtful_lines = 0  # the rows that such cells may have swallowed
+        self._multiline_cells = 0  # the cells that clearly do span lines
 
     def add(self, number: int, lines: list[str], width: int) -> None:
         """Count a row that has `width` cells, and spans these lines."""
-        if self._plain_cells > _ENOUGH_CELLS + self._doubtful_lines and len(lines) <= _MANY_LINES:
+        if (
+            self._multiline_cells > _ENOUGH_CELLS + self._doubtful_lines
+            and len(lines) <= _MANY_LINES
+        ):
             return
         if self._could_be_rows(lines, width):
             self._first_doubt = self._first_doubt or number
@@ -49,7 +55,7 @@ class _StrayQuotes:
             if len(lines) > _MANY_LINES and width > 1:
                 raise self._error()
         else:
-            self._plain_cells += 1
+            self._multiline_cells += 1
 
     def _could_be_rows(self, lines: list[str], width: int) -> bool:
         if width == 1:
@@ -57,11 +63,13 @@ class _StrayQuotes:
         mark, quote = self.delimiter, self.quote
         # Punctuation has a space after it, or ends a line as in "Hello,". That tells it from a
         # delimiter, unless this row's own delimiters have spaces too.
-        all_count = mark == "\t" or f"{mark} {quote}" in lines[0] or f"{quote}{mark} " in lines[-1]
+        counts_every_mark = (
+            mark == "\t" or f"{mark} {quote}" in lines[0] or f"{quote}{mark} " in lines[-1]
+        )
         broken, punctuation = 0, f"{mark}{quote} \r"
         for line in lines:
             count = line.count(mark)
-            if count and not all_count:
+            if count and not counts_every_mark:
                 is_greeting = width == 2 and count == 1 and line.rstrip("\r").endswith(mark)
                 count -= line.count(mark + " ") + is_greeting
             # A row has some content, and only a program that writes CSV doubles its quotes.
@@ -74,7 +82,7 @@ class _StrayQuotes:
 
     def check(self) -> None:
         """Refuse the file if it may have lost rows."""
-        if self._first_doubt and self._doubtful_lines >= self._plain_cells:
+        if self._first_doubt and self._doubtful_lines >= self._multiline_cells:
             raise self._error()
 
     def _error(self) -> ValueError:
@@ -96,26 +104,30 @@ def _split(
     quote: str,
     name: str = "",
     *,
-    whole: bool = False,
+    one_column: bool = False,
     keep_spaces: bool = False,
     strays: _StrayQuotes | None = None,
     bad_rows: BadRows | None = None,
 ) -> Iterator[Cells]:
-    """Yield the rows, without blank lines. If `whole`, each is one cell, blank lines too.
+    """Yield the rows, skipping blank lines.
 
-    Spaces after a delimiter are dropped, unless `keep_spaces`.
+    If `one_column`, each row is a single cell, and blank lines are rows too. Spaces after a
+    delimiter are dropped, unless `keep_spaces`.
     """
     _allow_long_cells()
     row_lines: list[str] = []
-    number, has_return, rest = 1, False, iter(lines)
-    put_back = deque[str]()  # the lines that a bad row's open quote took in
+    rest = iter(lines)
+    number = 1  # the line on which the current row starts
+    has_return = False  # whether `_RETURN` was put into the current row
+    put_back = deque[str]()  # the lines after a bad row's unclosed quote, to be parsed again
 
     def with_ends() -> Iterator[str]:
         nonlocal has_return
         for line in chain((put_back.popleft() for _ in range(len(put_back))), rest):
             row_lines.append(line)
             if "\r" in line and "\r" in (body := line.rstrip("\r")):
-                line, has_return = body.replace("\r", _RETURN) + line[len(body) :], True
+                line = body.replace("\r", _RETURN) + line[len(body) :]
+                has_return = True
             yield line + "\n"
 
     new_reader = partial(
@@ -123,7 +135,7 @@ def _split(
         delimiter=delimiter,
         quotechar=quote or None,
         quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
-        skipinitialspace=not (whole or keep_spaces or delimiter == " "),
+        skipinitialspace=not (one_column or keep_spaces or delimiter == " "),
         strict=True,
     )
     reader = new_reader(with_ends())
@@ -147,12 +159,13 @@ def _split(
                 number, reader = number + 1, new_reader(with_ends())
                 continue
         if has_return:
-            cells, has_return = [cell.replace(_RETURN, "\r") for cell in cells], False
+            cells = [cell.replace(_RETURN, "\r") for cell in cells]
+            has_return = False
         n_lines = len(row_lines)
         if n_lines > 1 and strays:
-            strays.add(number, row_lines, 1 if whole else len(cells))
-        if whole or len(cells) > 1 or row_lines[-1].strip():
-            yield number, [delimiter.join(cells)] if whole else cells
+            strays.add(number, row_lines, 1 if one_column else len(cells))
+        if one_column or len(cells) > 1 or row_lines[-1].strip():
+            yield number, [delimiter.join(cells)] if one_column else cells
         number += n_lines
         row_lines.clear()
     if strays:
@@ -175,6 +188,7 @@ def _split_at_returns(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _split_after_label(source: Source) -> Iterator[Cells]:
+    """Yield each line as two cells: its first word, which is the label, and the rest."""
     for number, line in enumerate(source.lines(), 1):
         if line.startswith('"'):
             raise ValueError(f"{source.name}, line {number}: the label has a quote; {OPTIONS}")
@@ -206,7 +220,11 @@ def _tab_widths(lines: Iterable[str]) -> set[int] | None:
 
 
 def _find_quote(lines: Callable[[], Iterable[str]], delimiter: str) -> str:
-    """Return "" for tab-separated lines that are whole rows, and are no table if quotes count."""
+    """Return the quote character, or "" if quotes are ordinary text.
+
+    Many TSV files have no quoting. That is assumed if all lines have the same number of tabs, and
+    honouring the quotes would give an error or rows of unequal widths.
+    """
     if delimiter != "\t":
         return '"'
     # Where every line with a quote is a valid row by itself, there is no need to parse the rest.
@@ -239,7 +257,7 @@ def _find_delimiter(source: Source, sample: list[str], names: set[str]) -> str:
         return usual or ","
     tied = [mark for mark in found if found[mark] == best]
     if len(tied) > 1:
-        # A delimiter is no rival if it soon breaks on a quote, and does not fit without quotes.
+        # A delimiter is ruled out if it soon fails on a quote, and also fits badly without quoting.
         longest = max(len(readings[mark]) for mark in tied)
         tied = [
             mark
@@ -248,7 +266,8 @@ def _find_delimiter(source: Source, sample: list[str], names: set[str]) -> str:
         ]
     if len(tied) == 1:
         return tied[0]
-    # Punctuation has a space after it.
+
+    # A mark that has a space after it is probably punctuation.
     likely = [
         mark for mark in tied if mark == "\t" or not any(mark + " " in line for line in sample)
     ]
@@ -272,8 +291,8 @@ def _has_one_column(rows: list[Cells], names: set[str]) -> bool:
     return max(named, default=1) == 1 and (starts_with_name or is_single)
 
 
-def _spaces_are_style(sample: list[str], delimiter: str, quote: str) -> bool:
-    """Return whether a space after a delimiter is the file's style, and no part of the cell."""
+def _spaces_are_padding(sample: list[str], delimiter: str, quote: str) -> bool:
+    """Return whether spaces after the delimiters are only padding, and not part of the cells."""
     rows = _try_split(sample, delimiter, quote, keep_spaces=True)
     first = next((cells for _, cells in rows if len(cells) > 1), ["", ""])
     if all(cell.startswith(" ") for cell in first[1:]):
@@ -281,9 +300,9 @@ def _spaces_are_style(sample: list[str], delimiter: str, quote: str) -> bool:
     return usual_width(_try_split(sample, delimiter, quote))[1] > usual_width(rows)[1]
 
 
-def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTable:
+def open_delimited(source: Source, wanted: set[str], every_row: bool) -> CellTable:
     """Open the file. `CellTable` explains the arguments."""
-    sample, names = source.peek(_SAMPLE_LINES), given | USUAL_NAMES
+    sample, names = source.peek(_SAMPLE_LINES), wanted | USUAL_NAMES
     if any("\0" in line[:2] for line in sample[:1]):
         raise ValueError(
             f"{source.name}, line 1: a table cannot begin with a NUL character. If the file is "
@@ -299,10 +318,14 @@ def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTabl
 
     if has_returns:
         sample = list(islice(_split_at_returns(sample), _SAMPLE_LINES))
-    declared = bool(sample) and sample[0].strip('"')[:-1] == "sep="  # as Excel reads it
-    delimiter = source.layout.delimiter or (
-        sample[0].strip('"')[-1] if declared else _find_delimiter(source, sample, names)
-    )
+    # Excel lets a first line such as "sep=;" declare the delimiter.
+    has_sep_line = bool(sample) and sample[0].strip('"')[:-1] == "sep="
+    if source.layout.delimiter:
+        delimiter = source.layout.delimiter
+    elif has_sep_line:
+        delimiter = sample[0].strip('"')[-1]
+    else:
+        delimiter = _find_delimiter(source, sample, names)
     strays = None
     if (quote := source.layout.quotechar) is None:
         all_lines = (lambda: sample) if source.eager else (lambda: lines(look=True))
@@ -313,20 +336,21 @@ def open_delimited(source: Source, given: set[str], every_row: bool) -> CellTabl
         rows, first = _split_after_label(source), "".join(sample[:1]).split(None, 1)
         header = names_in(first, names) == 2 if header is None else header
     else:
-        whole = _has_one_column(_try_split(sample, delimiter, quote), names)
-        keep_spaces = every_row and not _spaces_are_style(sample, delimiter, quote)
+        one_column = _has_one_column(_try_split(sample, delimiter, quote), names)
+        keep_spaces = every_row and not _spaces_are_padding(sample, delimiter, quote)
         rows = _split(
             lines(),
             delimiter,
             quote,
             source.name,
-            whole=whole,
+            one_column=one_column,
             keep_spaces=keep_spaces,
             strays=strays,
             bad_rows=source.bad_rows,
         )
-    rows = islice(rows, declared, None)
-    table = CellTable(source.name, "line", rows, header, given, every_row, source.bad_rows)
+    if has_sep_line:
+        rows = islice(rows, 1, None)
+    table = CellTable(source.name, "line", rows, header, wanted, every_row, source.bad_rows)
     table.quote = quote
     quoting = {'"': "", "": ", no quoting"}.get(quote, f", quoted with {quote}")
     separation = f"delimiter {delimiter!r}" if len(table.columns) > 1 else "one column"

@@ -51,7 +51,7 @@ _SENTENCE_WORDS = 4
 _ENOUGH_ROWS = 10
 # A column is a fixed set of classes if at most this fraction of its rows hold a value seen once.
 _FEW_NEW_VALUES = 0.02
-# The points for a sign that proves a header by itself. Each lesser sign has one point.
+# Evidence for a header is counted in points. This many prove a header, and a weak sign gives one.
 _PROOF = 2
 
 
@@ -67,6 +67,7 @@ def _words(cell: str) -> list[str]:
 
 
 def _form(cell: str) -> tuple[bool, bool, bool]:
+    """Return whether a cell is capitalised, is ASCII, and is an identifier."""
     return cell[:1].isupper(), cell.isascii(), bool(_IDENTIFIER.fullmatch(cell))
 
 
@@ -86,12 +87,12 @@ class _Column:
         )
         self.is_known = self.could_be_name and bool(self.words) and _WORDS.issuperset(self.words)
         self.has_numbers = bool(below) and all(map(is_number, below))
-        # "ticket 1" is like "ticket 2".
-        is_counted = _DIGITS.search(cell) and _DIGITS.sub("0", cell) in (
-            _DIGITS.sub("0", value) for value in below
+        # "ticket 1" resembles "ticket 2", since they differ only in their digits.
+        is_numbered_alike = bool(_DIGITS.search(cell)) and any(
+            _DIGITS.sub("0", cell) == _DIGITS.sub("0", value) for value in below
         )
-        self.is_like_data = bool(
-            cell in below or is_counted or (self.has_numbers and is_number(cell))
+        self.is_like_data = (
+            cell in below or is_numbered_alike or (self.has_numbers and is_number(cell))
         )
         self.has_prose = not self.has_numbers and is_prose(below)
 
@@ -119,20 +120,22 @@ class _Column:
 
 
 def _columns(rows: list[list[str]], n: int) -> list[_Column]:
+    """Return the columns as they would be if row `n` were the header."""
     # Files that were joined repeat their header.
     later = [row for row in rows[n + 1 :] if row != rows[n]]
     columns = [
         _Column(cell, [row[at] for row in later if at < len(row) and row[at]])
         for at, cell in enumerate(rows[n])
     ]
-    # Texts that are often repeated are still texts, if no column has longer ones.
+    # `is_prose` rejects a column with many duplicates. The column with the most text is therefore
+    # judged again without them.
     longest = max(columns, key=lambda column: sum(map(len, column.below)))
     longest.has_prose |= not longest.has_numbers and is_prose(list(set(longest.below)))
     return [column for column in columns if column.cell or column.below]
 
 
-def _header_points(columns: list[_Column], given: set[str]) -> int:
-    """Add up the signs that the cells name their columns. A value that recurs gives none."""
+def _header_points(columns: list[_Column], wanted: set[str]) -> int:
+    """Add up the evidence that the cells name their columns. A cell like the data gives none."""
     any_prose = any(column.has_prose for column in columns)
     all_names = all(column.could_be_name for column in columns)
     unlike_data = [column for column in columns if not column.is_like_data]
@@ -148,7 +151,7 @@ def _header_points(columns: list[_Column], given: set[str]) -> int:
             is_misplaced = False
         if column.heads_numbers():
             points += 1 + column.has_known_word
-        if name in given and (all_names or not is_misplaced):
+        if name in wanted and (all_names or not is_misplaced):
             points += _PROOF
         elif is_misplaced or not column.could_be_name:
             continue
@@ -177,12 +180,13 @@ def _is_header(columns: list[_Column], points: int) -> bool | None:
     if points:
         return None
     if is_like_data:
-        # In "inbox,spam", a class shares its column's name. Only the other cell can tell.
+        # In the header "inbox,spam", the second name is also a class in its column. Only the other
+        # cell can show that the row may be a header.
         return None if all_names and any(map(_stands_out, columns)) else False
     if len(columns) == 1:
         return None if all_names else False
-    # A sentence beside a new label is a row, unless it reads as a survey's question, or the
-    # other cell could be a name.
+    # A sentence beside an unseen label is data, unless the sentence reads as a survey's question,
+    # or the other cell could be a column's name.
     is_row = any(column.is_sentence for column in columns) and not any(
         column.is_only_question()
         or column.is_known
@@ -200,29 +204,29 @@ def _stands_out(column: _Column) -> bool:
     return column.is_known or (column.has_prose and is_shortest)
 
 
-def find_header(rows: list[list[str]], given: set[str]) -> tuple[int, bool | None]:
+def find_header(rows: list[list[str]], wanted: set[str]) -> tuple[int, bool | None]:
     """Return the first row below any title, and whether it is a header, or None if in doubt.
 
-    `given` are the lower-case names of the columns that are wanted.
+    `wanted` are the lower-case names of the columns that are wanted.
     """
-    rows, names = [[cell.strip() for cell in row] for row in rows], given | USUAL_NAMES
+    rows, names = [[cell.strip() for cell in row] for row in rows], wanted | USUAL_NAMES
     # A title fills one cell, where the rows of a table fill more.
-    wide = [n for n, row in enumerate(rows[:TITLE_ROWS]) if sum(map(bool, row)) > 1] or [0]
-    if wide[0] and names_in(rows[0], names) and not names_in(rows[wide[0]], names):
-        wide = [0]
-    first = _columns(rows, wide[0])
-    points = _header_points(first, given)
+    candidates = [n for n, row in enumerate(rows[:TITLE_ROWS]) if sum(map(bool, row)) > 1] or [0]
+    if candidates[0] and names_in(rows[0], names) and not names_in(rows[candidates[0]], names):
+        candidates = [0]
+    first = _columns(rows, candidates[0])
+    points = _header_points(first, wanted)
     # pandas numbers the columns of a frame that has no names.
     numbered = [column.cell for column in first if column.cell]
     if numbered == list(map(str, range(len(numbered)))) and any(c.has_prose for c in first):
-        return wide[0], True
+        return candidates[0], True
     # Some titles fill two cells. A later row is the header only if it is proved to be.
     if points < _PROOF and not any(column.is_like_data for column in first):
-        for n in wide[1:]:
+        for n in candidates[1:]:
             columns = _columns(rows, n)
             if any(column.is_like_data for column in columns):
                 break
             has_name = names_in(rows[n], names) and all(c.could_be_name for c in columns)
-            if has_name and _header_points(columns, given) >= _PROOF:
+            if has_name and _header_points(columns, wanted) >= _PROOF:
                 return n, True
-    return wide[0], _is_header(first, points)
+    return candidates[0], _is_header(first, points)

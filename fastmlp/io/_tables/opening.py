@@ -61,7 +61,7 @@ def open_table(source: Source, *wanted: Choice, every_row: bool = False) -> Tabl
 
     With `every_row`, rows of empty cells are kept.
     """
-    kind, given, layout = format_of(source), given_names(*wanted), source.layout
+    kind, names, layout = format_of(source), given_names(*wanted), source.layout
     if kind == "fastText":
         raise ValueError(f"{source.name} holds fastText lines, which have no columns to choose")
     # The option may be meant for another of the call's files, and changes nothing in this one.
@@ -70,11 +70,11 @@ def open_table(source: Source, *wanted: Choice, every_row: bool = False) -> Tabl
             warn(f"{source.name} is read as {kind}, to which {name}= does not apply")
     table: Table
     if kind == "delimited":
-        table = open_delimited(source, given, every_row)
+        table = open_delimited(source, names, every_row)
     elif kind == "workbook":
-        table = open_workbook(source, given, every_row)
+        table = open_workbook(source, names, every_row)
     elif kind == "JSON":
-        table = JsonTable(source, given)
+        table = JsonTable(source, names)
     else:
         table = ArrowTable(source, kind)
-    return with_partition(with_inner_fields(table, given), source.partition)
+    return with_partition(with_inner_fields(table, names), source.partition)

@@ -1,7 +1,7 @@
-"""What calamine does not tell of a sheet's cells, read from the workbook's own XML.
+"""Corrects the cells that calamine reads wrongly, from the workbook's XML.
 
-It gives an error or an uncalculated formula as an empty cell, knows nothing of leading zeros, and
-rounds a long integer to a float.
+calamine returns an error or an uncalculated formula as an empty cell. It also drops the leading
+zeros of a number format, and rounds a long integer to a float.
 """
 
 import posixpath
@@ -16,6 +16,7 @@ Corrections = dict[int, dict[int, str]]
 
 _MOST_ROWS = 1 << 24  # Excel allows 2**20, and LibreOffice this many.
 _CHUNK_BYTES = 1 << 20
+# Chunks overlap by this much, so that a search finds a match that crosses their boundary.
 _OVERLAP_BYTES = 100
 # Parsing is slow, and is needed only if there may be an error, a formula or a long integer.
 _SIGNS = [

@@ -12,14 +12,17 @@ Columns = tuple[Sequence[int], list[Column]]  # some rows' numbers, and their va
 # Whole rows as a file has them: a list of dictionaries, or a record batch for Arrow data.
 Stored = Any
 
+# A table's columns are detected from this many of its first rows.
 SAMPLE_ROWS = 200
+# Rows are predicted and written this many at a time.
 BATCH_ROWS = 2000
 
 
 class Table:
-    """Named `columns`, a `sample` of the first rows, and all rows, to be read once.
+    """A table in any format, with named `columns` and a `sample` of its first rows.
 
-    `how` tells the user what the file was taken for, and `unit` is what a row's number counts.
+    The rows can be read only once. `how` describes the detected format for the user, and `unit` is
+    what a row's number counts, such as "line".
     """
 
     name: str

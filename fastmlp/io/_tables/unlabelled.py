@@ -26,12 +26,12 @@ Answering = Callable[[Any], Answered]
 
 
 class Unlabelled:
-    """One file's `batches`, of sentences if it `has_tokens` and else of texts.
+    """One input of ``predict`` or ``encode``, read in `batches`.
 
-    `form` is "lines", "table", "conll", or None to tell by the file. `text` chooses a table's
-    columns, whose `positions` are then known. `reading` says how a `table` was read, and `names`
-    are the rows' known columns. With `packed`, Arrow's texts come as `Texts`, and not as strings.
-    A model may need columns `beside` the text, or the `features` of a CoNLL file's tokens.
+    `form` is "lines", "table", "conll", or None to detect it. `text` chooses a table's text
+    columns. `tagging` allows the file to hold tokens. With `packed`, Arrow's strings stay in their
+    buffers as `Texts`. A model may also need columns `beside` the text, or the `features` of a
+    CoNLL file's tokens.
     """
 
     batches: Iterator[Batch]
@@ -46,9 +46,13 @@ class Unlabelled:
         beside: Beside = NO_COLUMNS,
         features: dict[str, str] | None = None,
     ) -> None:
-        self.has_tokens, self.reading, self.names = False, "", ["text"]
-        self.source, self.positions, self.n_rows = source, list[int](), 0
+        self.source = source
         self.table: Table | None = None
+        self.positions: list[int] = []  # of the table's text columns
+        self.reading = ""  # how the table was read, for the user
+        self.names = ["text"]  # the columns that are known before any row is read
+        self.has_tokens = False  # whether the batches hold lists of tokens rather than texts
+        self.n_rows = 0
         has_options = is_given(text) or source.layout.has_cells or source.layout.table is not None
         if has_options and form in ("lines", "conll"):
             raise ValueError(
@@ -105,8 +109,9 @@ class Unlabelled:
                 for _, stored in table.batches([])
             )
         else:
-            options = self.has_tokens, is_given(text)
-            self.batches = _table_batches(source, table, positions, cells, *options)
+            self.batches = _table_batches(
+                source, table, positions, cells, self.has_tokens, is_given(text)
+            )
 
     @property
     def text_columns(self) -> list[str]:
@@ -145,7 +150,8 @@ class Unlabelled:
     def _with_answers(self, answer: Answering) -> Iterator[tuple[Stored, Added]]:
         is_empty = True
         for inputs, stored in self.batches:
-            is_empty, answers = False, answer(inputs)
+            is_empty = False
+            answers = answer(inputs)
             self.n_rows += len(inputs)
             yield answers.rows_of(stored), answers.added
         if is_empty:
@@ -162,16 +168,16 @@ def _has_bad_bytes(source: Source, place: str, row: Any) -> bool:
 
 
 def _line_batches(source: Source) -> Iterator[Batch]:
-    before = 0
+    n_lines = 0
     for block in source.blocks() if source.head else ():
         lines = block
         if source.has_bad_bytes:
-            numbered = enumerate(block, before + 1)
+            numbered = enumerate(block, n_lines + 1)
             place = f"{source.name}, line "
             lines = [
                 line for n, line in numbered if not _has_bad_bytes(source, f"{place}{n}", line)
             ]
-        before += len(block)
+        n_lines += len(block)
         yield list(map(without_labels, lines)), _rows("text", lines, source)
 
 
@@ -181,11 +187,11 @@ def _table_batches(
     positions: list[int],
     cells: CellReader,
     has_tokens: bool,
-    has_options: bool,
+    is_named: bool,
 ) -> Iterator[Batch]:
     names, stored_names = distinct(table.columns), table.stored_names()
     wanted = {names[n] for n in positions if names[n] in stored_names}
-    absent = AbsentFields(wanted, has_options, table.place, source.bad_rows.skip)
+    absent = AbsentFields(wanted, is_named, table.place, source.bad_rows.skip)
 
     def read(row: Row) -> Any:
         if has_tokens:

@@ -31,7 +31,8 @@ def _cell(value: Any) -> str:
 
 
 @contextmanager
-def _blaming(source: Source) -> Iterator[None]:
+def _as_file_errors(source: Source) -> Iterator[None]:
+    """Turn whatever calamine raises into a ValueError that names the file."""
     try:
         yield
     except (KeyboardInterrupt, SystemExit, MemoryError):
@@ -44,7 +45,7 @@ def _sheet(book: Any, name: str) -> Any:
     return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _candidates(book: Any, names: list[str], given: set[str]) -> list[str]:
+def _candidates(book: Any, names: list[str], wanted: set[str]) -> list[str]:
     """Return the sheets that may hold the rows. One is in memory at a time."""
     tops: dict[str, set[str]] = {}
     small = []
@@ -54,30 +55,31 @@ def _candidates(book: Any, names: list[str], given: set[str]) -> list[str]:
             tops[name] = {str(cell).strip().casefold() for row in rows for cell in row}
             if sheet.height == 1 or (sheet.width == 1 and sheet.height <= _TOP_ROWS):
                 small.append(name)
-    # The wanted columns' names may be on one sheet only.
-    most = max((len(top & given) for top in tops.values()), default=0)
-    best = [name for name, top in tops.items() if len(top & given) == most]
-    # One row or a short column with no usual name, beside a table that has one, is a note.
+    # The sheets that have the most of the wanted columns' names are preferred.
+    most = max((len(top & wanted) for top in tops.values()), default=0)
+    best = [name for name, top in tops.items() if len(top & wanted) == most]
+    # If some sheet has a usual name for a text column, then a sheet without one that has only one
+    # row, or one short column, is taken to be a note.
     headed = [name for name in best if tops[name] & TEXT_NAMES]
     return [name for name in best if name in headed or name not in small] if headed else best
 
 
-def _open_sheet(source: Source, given: set[str]) -> tuple[Any, Corrections]:
-    calamine, wanted = library("python_calamine", source.name), source.layout.table
+def _open_sheet(source: Source, wanted: set[str]) -> tuple[Any, Corrections]:
+    calamine, chosen_sheet = library("python_calamine", source.name), source.layout.table
     shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
     path = source.path()
-    with _blaming(source), open(path, "rb") as file, calamine.load_workbook(file) as book:
+    with _as_file_errors(source), open(path, "rb") as file, calamine.load_workbook(file) as book:
         names = [tab.name for tab in book.sheets_metadata if (tab.visible, tab.typ) == shown]
-        if wanted is not None:
-            found = [wanted] if wanted in book.sheet_names else []
+        if chosen_sheet is not None:
+            found = [chosen_sheet] if chosen_sheet in book.sheet_names else []
         else:
-            found = _candidates(book, names, given) if len(names) > 1 else names
+            found = _candidates(book, names, wanted) if len(names) > 1 else names
         if len(found) == 1 and (sheet := _sheet(book, found[0])).height:
             return sheet, corrections_for(file, sheet.name)
     if len(found) > 1:
         listed = ", ".join(map(repr, found[:30]))
         raise ValueError(f"{source.name} has the sheets {listed}; choose with table= or --table")
-    which = "" if wanted is None else f" called {wanted!r}"
+    which = "" if chosen_sheet is None else f" called {chosen_sheet!r}"
     listed = ", ".join(map(repr, names[:30]))
     raise ValueError(f"{source.name} has no sheet{which} with any cells; it has {listed}")
 
@@ -134,12 +136,12 @@ class _WithFaults(Wrapper):
             yield rows, [{name: str(cell) for name, cell in row.items()} for row in stored]
 
 
-def open_workbook(source: Source, given: set[str], every_row: bool) -> Table:
+def open_workbook(source: Source, wanted: set[str], every_row: bool) -> Table:
     """Open the file. `CellTable` explains the arguments."""
-    sheet, corrections = _open_sheet(source, given)
+    sheet, corrections = _open_sheet(source, wanted)
     rows = _rows(source.name, sheet, corrections)
     header = source.layout.header
-    table = CellTable(source.name, "row", rows, header, given, every_row, source.bad_rows)
+    table = CellTable(source.name, "row", rows, header, wanted, every_row, source.bad_rows)
     table.how = f"sheet {sheet.name!r}, {table.how}"
     texts = (text for row in corrections.values() for text in row.values())
     return _WithFaults(table) if any(isinstance(text, FaultyCell) for text in texts) else table

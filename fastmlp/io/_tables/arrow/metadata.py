@@ -24,8 +24,9 @@ def _get(description: Any, key: str) -> Any:
 
 def with_names(value: Any, feature: Any) -> Any:
     """Return a value with each class's name for its number, and None where it is unlabelled."""
-    # Lists are described as [feature], or as a Sequence, List or LargeList of a feature.
-    # A Sequence of dictionaries is stored as a dictionary of lists, so the value leads the way.
+    # Lists are described as [feature], or as a Sequence, List or LargeList of a feature. A Sequence
+    # of dictionaries is stored as a dictionary of lists, so the recursion follows the structure of
+    # the value, and not that of the feature.
     if isinstance(feature, list) and feature:
         return with_names(value, feature[0])
     if _get(feature, "_type") in ("Sequence", "List", "LargeList"):

@@ -13,7 +13,8 @@ from fastmlp.io._files.source import Source
 from fastmlp.io._tables.arrow.metadata import RangeIndex, features_in, named_range, with_names
 from fastmlp.io._tables.table import BATCH_ROWS, SAMPLE_ROWS, Columns, Row, Stored, Table, library
 
-# Arrow's readers do not tell how a file was compressed, but each buffer begins with its mark.
+# pyarrow does not report an Arrow file's codec, but each compressed buffer begins with the codec's
+# magic number.
 _BUFFER_MARKS = {b"\x04\x22\x4d\x18": "lz4", b"\x28\xb5\x2f\xfd": "zstd"}
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -26,7 +27,9 @@ class ArrowTable(Table):
     """
 
     def __init__(self, source: Source, kind: str) -> None:
-        self.name, self.how, self._source, self._kind = source.name, kind, source, kind
+        self.name = source.name
+        self.how = self._kind = kind
+        self._source = source
         self._arrow = library("pyarrow", self.name)
         with self._opened() as (reader, _):
             self._schema = reader.schema_arrow if kind == "Parquet" else reader.schema
@@ -35,7 +38,8 @@ class ArrowTable(Table):
             self._features = features_in(self._schema.metadata)
         if len(set(self.columns)) < len(self.columns):
             raise ValueError(f"{self.name} has two columns of one name")
-        self.sample, self.fraction_read = self._first_rows(), 0.0
+        self.sample = self._first_rows()
+        self.fraction_read = 0.0
 
     def has_strings(self, name: str) -> bool:
         """Return whether one of the file's columns has this name, and holds strings."""
@@ -61,7 +65,8 @@ class ArrowTable(Table):
         return rows
 
     @contextmanager
-    def _blaming_the_file(self, part: str = "") -> Iterator[None]:
+    def _as_file_errors(self, part: str = "") -> Iterator[None]:
+        """Turn pyarrow's errors into a ValueError that names the file, and this `part` of it."""
         try:
             yield
         except MemoryError:
@@ -78,7 +83,7 @@ class ArrowTable(Table):
         arrow, path = self._arrow, os.fspath(self._source.path())
         # Mapping lets one huge batch of Arrow be read a part at a time.
         open_file = arrow.OSFile if self._kind == "Parquet" else arrow.memory_map
-        with self._blaming_the_file(), open_file(path) as file:
+        with self._as_file_errors(), open_file(path) as file:
             if self._kind == "Parquet":
                 yield self._parquet_reader(file), file
             else:
@@ -146,7 +151,7 @@ class ArrowTable(Table):
     def _values(self, batch: Any, name: str, first_row: int) -> list[Any]:
         from fastmlp.io._tables.arrow.values import python_values, without_views
 
-        with self._blaming_the_file(f", column {name!r},"):
+        with self._as_file_errors(f", column {name!r},"):
             column = batch.column(name)
             column.validate(full=True)  # Converting unchecked offsets could crash.
             kind = without_views(column.type)
@@ -214,12 +219,12 @@ class ArrowTable(Table):
         from fastmlp.io._tables.arrow.values import is_view, with_types, without_views
 
         for name in self.columns:
-            with self._blaming_the_file(f", column {name!r},"):
+            with self._as_file_errors(f", column {name!r},"):
                 batch.column(name).validate(full=True)
         if index := self._index:
             ids = self._arrow.array(index.values[start : start + len(batch)], self._arrow.int64())
             batch = batch.append_column(index.name, ids).replace_schema_metadata(index.metadata)
         # pyarrow can write a column of views to Parquet, but not views inside another type.
         types = [kind if is_view(kind) else without_views(kind) for kind in batch.schema.types]
-        with self._blaming_the_file():
+        with self._as_file_errors():
             return with_types(batch, types)

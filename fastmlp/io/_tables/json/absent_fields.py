@@ -1,4 +1,4 @@
-"""Tells a JSON row that omits a null text from one that may have it under another name."""
+"""Tells a JSON row whose text is null and omitted from one whose text has another name."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -8,27 +8,35 @@ from fastmlp.io._files.source import BadRow
 
 
 class AbsentFields:
-    """A row that lacks a `wanted` field is bad if it has one that never comes beside the text.
+    """Checks the rows that lack a `wanted` field.
 
-    If the user named the fields, as `has_options` says, only another spelling of one is doubted.
-    `place` says where the row of some number is. A caller that `checks_each` row learns of the bad
-    ones from `check`, and any other from `report`.
+    Many programs omit null fields, so such a row usually counts as empty. But if the row has a
+    field that never occurs together with the text, that field may be the text under another name,
+    and the row is an error. If the user named the fields (`is_named`), only a name that differs
+    from a wanted one in case is suspect.
+
+    `place` gives a row's position for messages. With `checks_each`, the caller calls `check` on
+    every row, so that it can skip the bad ones. Otherwise `report` raises after the last row.
     """
 
     def __init__(
-        self, wanted: set[str], has_options: bool, place: Callable[[int], str], checks_each: bool
+        self, wanted: set[str], is_named: bool, place: Callable[[int], str], checks_each: bool
     ) -> None:
-        self._wanted, self._has_options, self._place = wanted, has_options, place
-        self._beside_text, self._checks_each = set(wanted), checks_each
+        self._wanted = wanted
+        self._is_named = is_named
+        self._place = place
+        self._checks_each = checks_each
+        self._beside_text = set(wanted)  # the fields of the rows that have every wanted one
+        # For each field that may replace a wanted one: its first row, and the field it replaces.
         self._suspects: dict[str, tuple[int, str]] = {}
-        self._first: tuple[int, str] | None = None
+        self._first: tuple[int, str] | None = None  # the first row that lacks a field, and which
 
-    def _stand_ins(self, row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    def _replacements(self, row: dict[str, Any]) -> Iterator[tuple[str, str]]:
         """Yield each field that may be in the place of an absent one, with that one's name."""
         for absent in sorted(self._wanted.difference(row))[:1]:
             for name, value in row.items():
-                is_like = name.casefold() == absent.casefold()
-                may_be_text = is_like or (isinstance(value, str) and not self._has_options)
+                differs_in_case = name.casefold() == absent.casefold()
+                may_be_text = differs_in_case or (isinstance(value, str) and not self._is_named)
                 if may_be_text and name not in self._beside_text:
                     yield name, absent
 
@@ -49,16 +57,16 @@ class AbsentFields:
                 continue
             if not self._checks_each:
                 self._first = self._first or (number, min(self._wanted.difference(row)))
-            for name, absent in self._stand_ins(row):
+            for name, absent in self._replacements(row):
                 self._suspects.setdefault(name, (number, absent))
 
     def doubts(self, row: dict[str, Any]) -> bool:
-        """Return whether a row is bad, as far as the rows that were noted show."""
-        return any(self._stand_ins(row))
+        """Return whether a row is bad, judging by the rows that have been noted so far."""
+        return any(self._replacements(row))
 
     def check(self, number: int, row: dict[str, Any]) -> None:
         """Raise if it `doubts` a row."""
-        for name, absent in self._stand_ins(row):
+        for name, absent in self._replacements(row):
             raise self._error(number, name, absent)
         if not (self._first or row.keys() >= self._wanted):
             self._first = number, min(self._wanted.difference(row))

@@ -1,7 +1,7 @@
-"""JSON Lines in blocks that any thread can read, and whose rows are copied byte for byte.
+"""Reads JSON Lines in blocks that any thread can parse, so that rows can be copied byte for byte.
 
-`JsonTable` reads any JSON, and makes Python's values of it. This reads only an object on each
-line, and makes those only of the rows that are out of the ordinary.
+`JsonTable` reads any JSON, and builds Python objects for every row. This faster reader requires one
+object on each line. It scans them in C, and builds Python objects only for unusual rows.
 """
 
 import json
@@ -39,7 +39,7 @@ class NameTaken(ValueError):
 
 
 class Block(NamedTuple):
-    """Whole lines, and the number of the first. One line that is too long comes as None."""
+    """Whole lines, and the number of the first. `data` is None for one line that is too long."""
 
     number: int
     data: bytes | None
@@ -78,9 +78,9 @@ def _fault_of(line: bytes) -> str:
 
 
 def usual_fields(source: Source, text: Choice) -> list[list[str]] | None:
-    """Return the text's fields, if this is JSON Lines whose first row has just the expected ones.
+    """Return the text's fields, if the file is JSON Lines and its first row has the expected ones.
 
-    That spares a small file the search for its columns, which takes longer than its answers do.
+    This shortcut skips the detection of columns, which takes longer than predicting a small file.
     """
     names, layout = as_list(text) or ["text"], source.layout
     if layout.has_cells or layout.table is not None or format_of(source) != "JSON":
@@ -95,10 +95,11 @@ def usual_fields(source: Source, text: Choice) -> list[list[str]] | None:
 
 
 class JsonLines:
-    """A file whose text is in these `fields`, which the user's `text` led to.
+    """A JSON Lines file. `fields` has the path of keys to each field of the text.
 
-    A row is an error, even if bad rows are skipped, if it has one of the `added` names or of the
-    fields that `JsonTable` would think `better`.
+    `text` is the user's choice of columns. Two kinds of row raise an error even if bad rows are
+    being skipped. One has a field with the name of an `added` column. The other has one of the
+    `better` fields, which `JsonTable` would have preferred if the first rows had had it.
     """
 
     def __init__(
@@ -109,14 +110,18 @@ class JsonLines:
         added: Sequence[str],
         better: Mapping[str, str],
     ) -> None:
-        self.source, self._fields, self._has_options = source, fields, is_given(text)
-        self._added, self._better = {name.casefold() for name in added}, better
+        self.source = source
+        self._fields = fields
+        self._is_named = is_given(text)
+        self._added = {name.casefold() for name in added}
+        self._better = better
         self._query = native.Query(fields, [*added, *better])
 
     def _place(self, number: int) -> str:
         return f"{self.source.name}, line {number}"
 
     def _whole_lines(self) -> Iterator[bytes | None]:
+        """Yield blocks of whole lines, and None in place of each line that is too long."""
         parts: list[bytes | memoryview] = []
         size = in_line = 0  # the bytes of all the parts, and of their unfinished line
         for chunk in self.source.unchecked_text():
@@ -124,13 +129,15 @@ class JsonLines:
             if in_line + (len(chunk) if end < 0 else end) > MAX_RUN_BYTES:
                 if size > in_line:
                     yield b"".join(parts)[: size - in_line]
+                # The long line is discarded. `in_line` stays over the limit until the line ends.
                 parts, size, in_line = [], 0, MAX_RUN_BYTES + 1
                 if end < 0:
                     continue
                 yield None
                 chunk, in_line = chunk[end + 1 :], 0
             cut = chunk.rfind(b"\n") + 1
-            size, in_line = size + len(chunk), len(chunk) - cut + (0 if cut else in_line)
+            size += len(chunk)
+            in_line = len(chunk) - cut if cut else in_line + len(chunk)
             if cut and size >= _BLOCK_BYTES:
                 yield b"".join([*parts, memoryview(chunk)[:cut]])
                 parts, size = [chunk[cut:]], in_line
@@ -167,9 +174,12 @@ class JsonLines:
         return Scanned(rows, good, texts if is_good.all() else texts.take(good), bad_rows, absent)
 
     def _absent_fields(self, rows: native.Rows) -> AbsentFields:
-        """Return what judges the rows that lack a field, having shown it enough of the others."""
+        """Return the checker for this block's rows that lack a field.
+
+        Parsing is slow, so it is shown complete rows only until it has no suspect row left.
+        """
         wanted = {keys[0] for keys in self._fields if len(keys) == 1}
-        absent = AbsentFields(wanted, self._has_options, self._place, checks_each=True)
+        absent = AbsentFields(wanted, self._is_named, self._place, checks_each=True)
         numbers = np.flatnonzero(rows.states == native.ABSENT).tolist()
         lacking = [_parsed(rows.written(n)) for n in numbers]
         for n in np.flatnonzero(rows.states == native.GOOD).tolist():
@@ -181,7 +191,7 @@ class JsonLines:
         return absent
 
     def _check(self, rows: native.Rows, n: int, number: int, absent: AbsentFields | None) -> None:
-        """Raise what is wrong with a row that the compiled code did not find good, if anything."""
+        """Raise the error, if there is one, for a row that the compiled scanner has flagged."""
         state, place = rows.states[n], self._place(number)
         if state == native.INVALID:
             raise BadRow(f"{place}: {_fault_of(rows.written(n))}")

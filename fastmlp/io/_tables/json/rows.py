@@ -13,8 +13,10 @@ from fastmlp.io._tables.table import SAMPLE_ROWS, Row, Stored, Table
 
 Objects = Iterator[tuple[int, dict[str, Any]]]
 
+# An array of rows is searched for under at most this many nested objects.
 _DEEPEST_ROWS = 8
-# Within an array, an object can follow only a bracket, a comma or a colon.
+# This matches a complete first line that is followed by an object, which means JSON Lines. Inside
+# an array, an object could follow only a bracket, a comma or a colon.
 _LINE_THEN_OBJECT = re.compile(r".*[^\[,:\s][ \t\r]*\n\s*\{")
 
 
@@ -30,23 +32,23 @@ def _walk(scanner: Scanner, path: tuple[str, ...] = ()) -> Iterator[tuple[str, A
             yield dotted, scanner.value()
 
 
-def _key_of_rows(source: Source, given: set[str]) -> str | None:
+def _key_of_rows(source: Source, wanted: set[str]) -> str | None:
     """Return where the file's one object holds rows, or None if it is itself a row."""
-    scanner, wanted = Scanner(source.text(look=True), source.name), source.layout.table
+    scanner, chosen_key = Scanner(source.text(look=True), source.name), source.layout.table
     lists: dict[str, None] = {}
     for key, value in _walk(scanner):
         if key.endswith("[]"):
             # An array of spans or of annotations is part of a row.
-            if wanted is None and key[:-2] not in lists and is_annotation(key[:-2], value):
+            if chosen_key is None and key[:-2] not in lists and is_annotation(key[:-2], value):
                 return None
             if isinstance(value, dict | list):
                 lists[key[:-2]] = None
-        elif isinstance(value, str) and key.casefold() in {"text", *given} and wanted is None:
+        elif isinstance(value, str) and key.casefold() in {"text", *wanted} and chosen_key is None:
             return None
-    if wanted is None and (not lists or scanner.mark()):
+    if chosen_key is None and (not lists or scanner.mark()):
         return None
-    if wanted in lists or (wanted is None and len(lists) == 1):
-        return wanted or next(iter(lists))
+    if chosen_key in lists or (chosen_key is None and len(lists) == 1):
+        return chosen_key or next(iter(lists))
     listed = ", ".join(f"{key!r:.40}" for key in islice(lists, 30)) or "no key"
     raise ValueError(f"{source.name} has rows under {listed}; choose one with table= or --table")
 
@@ -70,7 +72,7 @@ def _joined(scanner: Scanner, key: str | None) -> Iterator[Any]:
 
 
 def _usual_spellings(names: list[str], rows: list[dict[str, Any]]) -> list[str]:
-    """Leave out a name that only comes in place of a commoner one, which differs in its case."""
+    """Drop each name that never shares a row with its commonest spelling, which differs in case."""
     counts, usual = Counter(chain.from_iterable(rows)), dict[str, str]()
     for name, _ in counts.most_common():
         usual.setdefault(name.casefold(), name)
@@ -80,7 +82,7 @@ def _usual_spellings(names: list[str], rows: list[dict[str, Any]]) -> list[str]:
 
 
 def refuse_better_fields(better: Mapping[str, str], place: str, row: dict[str, Any]) -> None:
-    """Refuse a late "text" or "label" field, if another was taken for lack of it."""
+    """Refuse a row that has a "text" or "label" field, after another was chosen in its absence."""
     for name, role in better.items():
         if name in row:
             raise ValueError(
@@ -90,16 +92,19 @@ def refuse_better_fields(better: Mapping[str, str], place: str, row: dict[str, A
 
 
 class JsonTable(Table):
-    """The columns are the fields of the first rows, and of the first row with each wanted field.
+    """A JSON file. Its columns are the fields of the first rows, and of any `_late_rows`.
 
-    `given` are the wanted fields, in lower case. `key` is where one object holds the rows, if it
-    does. `has_object_lines` says whether each of the first rows is an object on one line.
+    `wanted` has the lower-case names of the fields that the caller needs. If the rows are an array
+    inside one object, `key` is that array's dotted key. `has_object_lines` says whether each of the
+    first rows is an object on a single line.
     """
 
-    def __init__(self, source: Source, given: set[str]) -> None:
-        self.name, self._given, start = source.name, given, source.start.lstrip()
+    def __init__(self, source: Source, wanted: set[str]) -> None:
+        self.name = source.name
+        self._wanted = wanted
+        start = source.start.lstrip()
         try:
-            key = _key_of_rows(source, given) if start.startswith("{") else None
+            key = _key_of_rows(source, wanted) if start.startswith("{") else None
         except BadRow:
             # In a document, nothing after a fault can be read. In JSON Lines, the next row can.
             if not (source.bad_rows.skip and ("\n{" in start or source.suffix != ".json")):
@@ -142,7 +147,8 @@ class JsonTable(Table):
                 row, self.has_object_lines = self._named(number, item), False
             except BadRow as error:
                 bad_rows.add(error)
-                # A row that has lost its start may begin with a whole value, and is one bad row.
+                # A line whose start is cut off may begin with a valid value. The rest of the line
+                # is skipped, so that it counts as one bad row.
                 if self.unit == "line" and scanner.mark() and scanner.line() == number:
                     scanner.skip_row()
             else:
@@ -163,9 +169,9 @@ class JsonTable(Table):
             yield number, value
 
     def _late_rows(self, rows: Objects) -> list[dict[str, Any]]:
-        """Return the first row that has each wanted field, where that is not among the first."""
+        """Return the first row that has each wanted field, if that row is beyond the sample."""
         # A name with a comma stands for its parts, which are given too.
-        missing = {name for name in self._given if "," not in name}
+        missing = {name for name in self._wanted if "," not in name}
         late, count = [], 0
         while missing and (row := next(rows, None)):
             count += 1
@@ -176,10 +182,13 @@ class JsonTable(Table):
         return late
 
     def better_fields(self, names: list[str]) -> dict[str, str]:
-        """Return the fields for lack of which these were chosen, each with what it would hold."""
+        """Return the fields that would have been preferred to these, had the first rows had them.
+
+        Each is mapped to its role, which is "text" or "label".
+        """
         chosen = {name.casefold() for name in names}
-        outer_names = {name.partition(".")[0] for name in self._given}
-        if chosen <= {"text", "label", "labels", *self._given, *outer_names}:
+        outer_names = {name.partition(".")[0] for name in self._wanted}
+        if chosen <= {"text", "label", "labels", *self._wanted, *outer_names}:
             return {}
         better = {"text": "text"}
         if len(names) > 1 and chosen.isdisjoint(("label", "labels")):

@@ -28,8 +28,12 @@ class Scanner:
     """A position in the text that `to_utf8` gives."""
 
     def __init__(self, text: Iterator[bytes], name: str) -> None:
-        self.name, self._line, self._counted = name, 1, 0
-        self._chunks, self._text, self._at = filter(None, text), "", 0
+        self.name = name
+        self._chunks = filter(None, text)
+        self._text = ""  # the buffer
+        self._at = 0  # the position in it
+        self._counted = 0  # how far into it the lines have been counted
+        self._line = 1  # the number of the line at that point
 
     def line(self) -> int:
         """Return the number of the position's line."""
@@ -51,8 +55,8 @@ class Scanner:
         self._text, self._at, self._counted = "".join(parts), 0, 0
         return size > 0
 
-    def _error(self, why: object, lines_on: int = 0) -> BadRow:
-        return BadRow(f"{self.name}, line {self.line() + lines_on}: not valid JSON ({why})")
+    def _error(self, why: object, lines_ahead: int = 0) -> BadRow:
+        return BadRow(f"{self.name}, line {self.line() + lines_ahead}: not valid JSON ({why})")
 
     def mark(self) -> str:
         """Move to the next character that is not a space, and return it, or "" at the end."""
@@ -81,20 +85,20 @@ class Scanner:
                 return value
             except json.JSONDecodeError as error:
                 # No token spans lines, so more text can only mend a fault on the last one.
-                lines_on = self._text.count("\n", self._at, min(error.pos, len(self._text) - 1))
+                lines_ahead = self._text.count("\n", self._at, min(error.pos, len(self._text) - 1))
                 if self._text.find("\n", error.pos) >= 0:
-                    raise self._error(reason_of(error), lines_on) from None
+                    raise self._error(reason_of(error), lines_ahead) from None
                 if len(self._text) - self._at > MAX_RUN_BYTES:
                     raise BadRow(
                         f"{self.name}, line {self.line()}: a row is over {MAX_RUN_BYTES >> 20} MiB"
                     ) from None
                 if not self._read_more():
-                    raise self._error(reason_of(error), lines_on) from None
+                    raise self._error(reason_of(error), lines_ahead) from None
             except (ValueError, RecursionError) as error:
                 raise self._error(error) from None
 
     def skip_row(self) -> None:
-        """Pass the line of a value that is not valid, or all the lines of an indented object."""
+        """Skip the line of an invalid value, or all the lines of an indented object."""
         end = "\n{" if self._text.startswith("{\n", self._at) else "\n"
         while (found := self._text.find(end, self._at)) < 0:
             self._at = max(self._at, len(self._text) - 1)

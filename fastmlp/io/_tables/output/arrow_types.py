@@ -23,7 +23,9 @@ _STRINGS = (TEXT, pa.large_string(), pa.string_view())
 _MOST_FIELDS = 1000
 # Parquet's readers refuse schemas that nest much deeper than this.
 _DEEPEST = 20
+# This is the most that Arrow's decimal128 holds.
 _DECIMAL_DIGITS = 38
+# This many digits hold any 64-bit integer, signed or not.
 _INT64_DIGITS = 20
 
 

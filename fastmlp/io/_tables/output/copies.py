@@ -30,9 +30,10 @@ _CONVERT = "give output_format= (--output-format) to write it in another format"
 
 @dataclass(frozen=True)
 class Additions:
-    """What gives the answers, and an example of the values under each of their `names`.
+    """The columns to add to a copy, and the function that computes them.
 
-    If it `only_filters`, the user asked for nothing but the kept rows.
+    `names` maps each column's name to an example of its values, which gives its type. If
+    `only_filters`, the user asked only for rows to be filtered, so plain lines get no columns.
     """
 
     answer: Answering
@@ -47,12 +48,12 @@ class Additions:
                 raise NameTaken.at(place, name)
 
     def check_rows(self, place: str, stored: Stored) -> None:
-        """Do so for a batch of rows."""
+        """Refuse a batch of rows in which a field has the name of an answer."""
         self.check(place, set().union(*stored) if isinstance(stored, list) else stored.schema.names)
 
 
 class Part(NamedTuple):
-    """A converted piece: what to write, how many rows were answered, and how many it holds."""
+    """A converted piece: the data to write, the number of rows predicted, and the number kept."""
 
     data: Any
     n_rows: int
@@ -61,13 +62,14 @@ class Part(NamedTuple):
 
 
 class Copy:
-    """An empty file's copy, and the base of the others. `compression` is a suffix, or ""."""
+    """The base class, which by itself copies an empty file. `compression` is a suffix, or ""."""
 
     reading = ""  # how a table was read
 
     def __init__(self, source: Source, additions: Additions, compression: str) -> None:
         self.source, self._additions, self._compression = source, additions, compression
-        # How many cells of each line were kept from running as formulas. Any thread may append.
+        # For each line with cells that were escaped so as not to run as formulas, how many there
+        # were. It is a list because any thread may append to it.
         self.guarded: list[int] = []
 
     def pieces(self) -> Iterator[Any]:
@@ -82,7 +84,7 @@ class Copy:
         """Return about how much of a file of this size has been read."""
         return self.source.bytes_read / max(size, 1)
 
-    def _packed(self, data: str | bytes | memoryview) -> bytes | memoryview:
+    def _encoded(self, data: str | bytes | memoryview) -> bytes | memoryview:
         encoded = data.encode(errors="backslashreplace") if isinstance(data, str) else data
         return compressed(encoded, self._compression) if encoded else b""
 
@@ -107,9 +109,14 @@ def _json_values(values: Sequence[Any]) -> Iterable[str]:
 class JsonLinesCopy(Copy):
     """Keeps each row's bytes, and puts the answers before its closing brace."""
 
-    def __init__(self, lines: JsonLines, reading: str, *others: Any) -> None:
-        super().__init__(lines.source, *others)
-        self._lines, self.reading, self._has_warned = lines, reading, False
+    def __init__(
+        self, lines: JsonLines, reading: str, additions: Additions, compression: str
+    ) -> None:
+        super().__init__(lines.source, additions, compression)
+        self._lines = lines
+        self.reading = reading
+        self._has_warned = False
+        # `_members` is a template for the members that are added to one row.
         names = (as_json(name).replace("%", "%%") for name in self._additions.names)
         self._members = ", ".join(f"{name}: %s" for name in names) + "\n"
 
@@ -124,7 +131,7 @@ class JsonLinesCopy(Copy):
         chosen = scanned.good if kept is None else scanned.good[kept]
         members = "".join(map(self._members.__mod__, zip(*map(_json_values, added), strict=True)))
         data = scanned.rows.copied(chosen, members.encode(errors="backslashreplace"))
-        return Part(self._packed(data), len(scanned.good), len(chosen), scanned)
+        return Part(self._encoded(data), len(scanned.good), len(chosen), scanned)
 
     @contextmanager
     def writer(self, file: IO[bytes]) -> Iterator[Callable[[Part], object]]:
@@ -147,8 +154,8 @@ class JsonLinesCopy(Copy):
 class _BatchCopy(Copy):
     """The base of the copies whose rows go through the reader of every table."""
 
-    def __init__(self, file: Unlabelled, *others: Any) -> None:
-        super().__init__(file.source, *others)
+    def __init__(self, file: Unlabelled, additions: Additions, compression: str) -> None:
+        super().__init__(file.source, additions, compression)
         self._file, self.reading = file, file.reading
 
     def pieces(self) -> Iterator[Batch]:
@@ -183,19 +190,19 @@ class _LinesCopy(_BatchCopy):
         columns = () if self._additions.only_filters else (map(_cell, column) for column in added)
         rows = zip((row["text"] for row in stored), *columns, strict=True)
         end = _line_end(self.source)
-        return self._packed("".join(["\t".join(row) + end for row in rows]))
+        return self._encoded("".join(["\t".join(row) + end for row in rows]))
 
 
 class _DelimitedCopy(_BatchCopy):
     """Keeps the delimiter, the quotes, the ends of lines, and any header."""
 
-    def __init__(self, file: Unlabelled, table: CellTable, *others: Any) -> None:
-        super().__init__(file, *others)
-        self._delimiter, self._quote, self._header = (
-            table.delimiter or "",
-            table.quote,
-            table.header,
-        )
+    def __init__(
+        self, file: Unlabelled, table: CellTable, additions: Additions, compression: str
+    ) -> None:
+        super().__init__(file, additions, compression)
+        self._delimiter = table.delimiter or ""
+        self._quote = table.quote
+        self._header = table.header
         self._end = _line_end(self.source)
         marks = re.escape(self._delimiter + self._quote)
         self._needs_quotes = re.compile(f"[{marks}\r\n]|^ " if self._quote else f"[{marks}\n]")
@@ -218,13 +225,13 @@ class _DelimitedCopy(_BatchCopy):
 
     def _data(self, stored: Stored, added: Added) -> Any:
         rows = zip(stored, *(map(_cell, column) for column in added), strict=True)
-        return self._packed("".join([self._line([*row.values(), *cells]) for row, *cells in rows]))
+        return self._encoded("".join([self._line([*row.values(), *cells]) for row, *cells in rows]))
 
     @contextmanager
     def writer(self, file: IO[bytes]) -> Iterator[Callable[[Part], object]]:
         if self._header is not None:
-            mark = "\ufeff" * self.source.head.startswith("\ufeff".encode())
-            file.write(self._packed(mark + self._line([*self._header, *self._additions.names])))
+            mark = "\ufeff" if self.source.head.startswith("\ufeff".encode()) else ""
+            file.write(self._encoded(mark + self._line([*self._header, *self._additions.names])))
         with super().writer(file) as write:
             yield write
 
@@ -237,24 +244,24 @@ class _JsonCopy(_BatchCopy):
             yield as_json(row | dict(zip(self._additions.names, values, strict=True)))
 
     def _data(self, stored: Stored, added: Added) -> Any:
-        return self._packed("".join([row + "\n" for row in self._objects(stored, added)]))
+        return self._encoded("".join([row + "\n" for row in self._objects(stored, added)]))
 
 
 class _JsonArrayCopy(_JsonCopy):
     def _data(self, stored: Stored, added: Added) -> Any:
-        return self._packed(",\n".join(self._objects(stored, added)))
+        return self._encoded(",\n".join(self._objects(stored, added)))
 
     @contextmanager
     def writer(self, file: IO[bytes]) -> Iterator[Callable[[Part], object]]:
-        start = file.write(self._packed("[\n"))
+        start = file.write(self._encoded("[\n"))
 
         def write(part: Part) -> None:
             if part.n_kept and file.tell() > start:
-                file.write(self._packed(",\n"))
+                file.write(self._encoded(",\n"))
             file.write(part.data)
 
         yield write
-        file.write(self._packed("\n]\n"))
+        file.write(self._encoded("\n]\n"))
 
 
 class _Compressing(io.RawIOBase):
@@ -274,8 +281,10 @@ class _Compressing(io.RawIOBase):
 class _ArrowCopy(_BatchCopy):
     """Keeps the columns' types, the metadata and the codec."""
 
-    def __init__(self, file: Unlabelled, table: ArrowTable, *others: Any) -> None:
-        super().__init__(file, *others)
+    def __init__(
+        self, file: Unlabelled, table: ArrowTable, additions: Additions, compression: str
+    ) -> None:
+        super().__init__(file, additions, compression)
         self._table = table
 
     def _data(self, stored: Stored, added: Added) -> Any:
@@ -291,37 +300,38 @@ class _ArrowCopy(_BatchCopy):
             if self._compression:
                 buffer = io.BufferedWriter(_Compressing(file, self._compression), 1 << 21)
                 file = closing.enter_context(buffer)
-            groups: list[RowGroups] = []
+            groups: RowGroups | None = None
             empty: Any = None  # the first batch, for as long as no row has been kept
 
             def write(part: Part) -> None:
-                nonlocal empty
-                # Even a file with no rows gives one part, which has the schema.
-                if not groups:
+                nonlocal groups, empty
+                if groups is None:
                     opened = self._table.writer(file, part.data.schema)
-                    groups.append(RowGroups(closing.enter_context(opened)))
+                    groups = RowGroups(closing.enter_context(opened))
                     empty = part.data
                 if part.n_kept:
-                    groups[0].add(part.data)
+                    groups.add(part.data)
                     empty = None
 
             yield write
+            # Even a file with no rows gives one part, which has the schema.
+            assert groups is not None
             if empty is not None:
                 # pyarrow 18 cannot read every Parquet file that has no row group.
-                groups[0].add(empty)
-            groups[0].flush()
+                groups.add(empty)
+            groups.flush()
 
 
 def copy_of(file: Unlabelled, additions: Additions, compression: str) -> Copy:
     """Return the copy of an open input, or raise if its format cannot be written."""
-    table, others = file.table and file.table.unwrapped(), (additions, compression)
+    table = file.table and file.table.unwrapped()
     if isinstance(table, ArrowTable):
-        return _ArrowCopy(file, table, *others)
+        return _ArrowCopy(file, table, additions, compression)
     if isinstance(table, JsonTable) and table.key is None:
-        return (_JsonCopy if table.unit == "line" else _JsonArrayCopy)(file, *others)
+        return (_JsonCopy if table.unit == "line" else _JsonArrayCopy)(file, additions, compression)
     if isinstance(table, CellTable) and table.delimiter and (table.quote or table.delimiter != " "):
-        return _DelimitedCopy(file, table, *others)
+        return _DelimitedCopy(file, table, additions, compression)
     if table is None and not file.has_tokens:
-        return _LinesCopy(file, *others)
+        return _LinesCopy(file, additions, compression)
     kind = "CoNLL" if table is None else table.how
     raise ValueError(f"{file.source.name} ({kind}) cannot be written as it is; {_CONVERT}")

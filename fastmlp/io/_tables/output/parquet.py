@@ -143,7 +143,7 @@ class RowGroups:
         self._size -= sum(values.get_total_buffer_size() for values in _dictionaries(batch))
 
     def flush(self) -> None:
-        """Write the batches that are waiting."""
+        """Write the buffered batches as one row group."""
         if self._group:
             self._writer.write_table(pa.Table.from_batches(self._group))
         self._group, self._size = [], 0

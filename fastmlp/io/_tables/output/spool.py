@@ -30,7 +30,7 @@ class Answered(NamedTuple):
 
 
 def free_names(added: list[str], taken: Iterable[str], prefix: str) -> list[str]:
-    """Return the names, with `prefix` before each as often as it takes for none to be taken."""
+    """Return the `added` names, with `prefix` repeated before all until none is `taken`."""
     folded = {name.casefold() for name in taken}
     while folded.intersection(map(str.casefold, added)):
         added = [prefix + name for name in added]
@@ -83,7 +83,7 @@ class Spool:
 
     def _keep(self, part: AnsweredInput) -> None:
         names: dict[str, Any] = dict.fromkeys(part.names)
-        kept, stream = _Input(), None
+        spooled, stream = _Input(), None
         with ExitStack() as closing:
             for stored, added in part.batches:
                 if isinstance(stored, list):
@@ -94,17 +94,17 @@ class Spool:
 
                     compact = with_types(stored, map(without_views, stored.schema.types))
                     if stream is None:
-                        kept.arrow_start, kept.schema = self._arrow_file.tell(), stored.schema
+                        spooled.arrow_start, spooled.schema = self._arrow_file.tell(), stored.schema
                         stream = closing.enter_context(self._new_stream(compact.schema))
                     stream.write_batch(compact)
                 pickle.dump((stored if stream is None else None, added), self._pickles)
-                kept.n_batches += 1
+                spooled.n_batches += 1
                 self.n_rows += len(stored)
-        kept.names = self._matched(list(names))
+        spooled.names = self._matched(list(names))
         self.sample |= {
-            kept.names[name]: value for name, value in part.sample if name in kept.names
+            spooled.names[name]: value for name, value in part.sample if name in spooled.names
         }
-        self._inputs.append(kept)
+        self._inputs.append(spooled)
 
     def _new_stream(self, schema: Any) -> Any:
         ipc = library("pyarrow", "Arrow data").ipc
@@ -124,18 +124,18 @@ class Spool:
     def __iter__(self) -> Iterator[tuple[Stored, dict[str, Any]]]:
         """Yield each batch and its added columns, all under the output's names."""
         self._pickles.seek(0)
-        for kept in self._inputs:
-            stream, names = None, kept.names
-            if kept.schema is not None:
+        for spooled in self._inputs:
+            stream, names = None, spooled.names
+            if spooled.schema is not None:
                 from fastmlp.io._tables.arrow.values import with_types
 
-                self._arrow_file.seek(kept.arrow_start)
+                self._arrow_file.seek(spooled.arrow_start)
                 stream = library("pyarrow", "Arrow data").ipc.open_stream(self._arrow_file)
             is_renamed = list(names) != list(names.values())
-            for _ in range(kept.n_batches):
+            for _ in range(spooled.n_batches):
                 stored, added = pickle.load(self._pickles)  # Only this object wrote to the file.
                 if stream is not None:
-                    stored = with_types(stream.read_next_batch(), kept.schema.types, names)
+                    stored = with_types(stream.read_next_batch(), spooled.schema.types, names)
                 elif is_renamed:
                     stored = [{names[key]: value for key, value in row.items()} for row in stored]
                 yield stored, dict(zip(self.added, added, strict=True))

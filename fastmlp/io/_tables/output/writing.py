@@ -20,7 +20,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
 
 
 class Written(NamedTuple):
-    """What `write_table` wrote. `n_guarded` cells got a quote, so as not to run as formulas."""
+    """What `write_table` wrote. `n_guarded` cells were escaped so as not to run as formulas."""
 
     n_rows: int
     added: list[str]
@@ -64,7 +64,8 @@ def _rows(spool: Spool, for_json: bool) -> Iterator[list[dict[str, Any]]]:
 
             names, columns = stored.schema.names, map(python_values, stored.columns)
             stored = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-            # Only a bare NaN that a JSON input had itself is written as such.
+            # NaN is not valid JSON, so Arrow's is written as a string. A bare NaN is written only
+            # where a JSON input had one.
             stored = without_nan(stored, quoted=True) if for_json else stored
         for name, values in added.items():
             for row, value in zip(stored, without_nan(values), strict=True):
