@@ -206,7 +206,7 @@ class Groups:
         n_known = len(self._table)
         ids = self._table.add(names)
         # The table numbers names as they arrive, so a new one is above all those before it.
-        highest = np.maximum.accumulate(np.append(n_known - 1, ids))
+        highest = np.maximum.accumulate(np.append(np.int64(n_known - 1), ids))
         self._firsts.append(self._n_rows + np.flatnonzero(np.diff(highest)))
         self._n_rows += len(ids)
         self._table_of_batch.append(len(self._spilled.tables))
