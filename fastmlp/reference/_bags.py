@@ -46,7 +46,7 @@ def _line_objective(
     factors = _step_factors(step.head, step.rate, hidden.value[0], hidden.gradient[0], len(bag))
 
     def line_loss(nodes: Nodes) -> Node:
-        mean = scaled_gradient(fractions @ nodes["inputs"], hidden.value, factors[0])
+        mean = scaled_gradient(Node(fractions) @ nodes["inputs"], hidden.value, factors[0])
         rows = scaled_gradient(nodes["outputs"][scored], outputs, factors[1])
         return loss(mean @ rows.T).sum()
 

@@ -115,9 +115,13 @@ def check_gradients(
     if (is_function or isinstance(subject, Gate | partial)) and inputs and not weighted:
         claims = _claims_of_gates(subject, inputs, rng)
         return claims.check(1e-5 if tolerance is None else tolerance, max_entries, rng)
+    # scikit-learn's estimators print just as fastmlp's do.
+    package = type(subject).__module__.partition(".")[0]
+    whose = "" if package in ("builtins", "fastmlp") else f"{package}'s "
     raise TypeError(
         "check_gradients takes a Gate or a function of nodes with its inputs, or one of fastmlp's "
-        f"trainable models with its training data, not {subject!r:.60} with {len(inputs)} inputs"
+        f"trainable models with its training data, not {whose}{subject!r:.60} with "
+        f"{len(inputs)} inputs"
     )
 
 
@@ -199,12 +203,14 @@ def _claims_of_gates(function: Any, inputs: tuple[Any, ...], rng: np.random.Gene
     nodes = dict(zip(names, given, strict=False))
     if not isinstance(output := function(*nodes.values()), Node):
         raise TypeError(f"the function must return a Node, not {type(output).__name__}")
+    if not np.isfinite(output.value).all():
+        raise ValueError("the result is NaN or infinite at these inputs; check it at other values")
     # Unequal gradients arrive, since a sum would hide some mistakes, such as a softmax's.
     arriving = rng.uniform(0.5, 1.5, output.shape)
     output.backward(arriving)
 
     def loss() -> float:
-        return float((function(*nodes.values()).value * arriving).sum())
+        return float((function(*map(Node, values.values())).value * arriving).sum())
 
     values = {name: node.value for name, node in nodes.items()}
     gradients = {name: node.gradient for name, node in nodes.items()}

@@ -1,6 +1,7 @@
 """The gates that layers are made of."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from fastmlp.reference._graph import Sum as Sum
 
 @dataclass
 class Concatenate(Gate):
-    """Any number of inputs, joined along one axis.
+    """Any number of inputs, joined along one axis. Pass them one by one, or as a list.
 
     Parameters
     ----------
@@ -23,6 +24,11 @@ class Concatenate(Gate):
     """
 
     axis: int = 0
+
+    def __call__(self, *inputs: Any) -> Node:
+        """Join the inputs, or the items of a single list, as `numpy.concatenate` does."""
+        is_listed = len(inputs) == 1 and isinstance(inputs[0], list | tuple)
+        return super().__call__(*(inputs[0] if is_listed else inputs))
 
     def forward(self, *parts: Float64Array) -> Float64Array:
         return np.concatenate(parts, self.axis)

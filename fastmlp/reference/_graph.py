@@ -1,14 +1,25 @@
 """The graph: values, the chain rule, and the gates that the operators on nodes apply."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Float64Array = NDArray[np.float64]
 Axes = int | tuple[int, ...] | None
+
+# With an array on the left of an operator, NumPy hands the node the matching function of these.
+_OPERATORS = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.power: operator.pow,
+    np.matmul: operator.matmul,
+}
 
 
 class Gate:
@@ -27,6 +38,15 @@ class Gate:
     >>> x.gradient
     array([2., 6.])
     """
+
+    def __post_init__(self) -> None:
+        # In a dataclass, Softmax(x) would otherwise make a gate whose axis is x.
+        for name, setting in vars(self).items():
+            if isinstance(setting, Node):
+                raise TypeError(
+                    f"{name} is a setting of the gate, and cannot be a node; create the gate and "
+                    f"then call it on nodes, as in {type(self).__name__}(...)(x)"
+                )
 
     def forward(self, *inputs: Any, **unused: Any) -> Any:
         """Return the output, given each input as a float64 array."""
@@ -50,11 +70,12 @@ class Node:
 
     ``+``, ``-``, ``*``, ``/``, ``**``, ``@`` and indexing work as on a NumPy array, and apply the
     matching gates. The other operand may be a node, an array or a number, on either side.
+    NumPy's functions refuse a node, because they would lose its gradient. Give them its `value`.
 
     Parameters
     ----------
     value : array-like
-        It is copied, as float64.
+        It is copied, as a dense array of float64.
 
     Attributes
     ----------
@@ -64,10 +85,13 @@ class Node:
         The gradient here of whichever later node last ran `backward`.
     """
 
-    __array_ufunc__ = None  # so that an array on the left leaves the operation to this class
+    __pandas_priority__ = 5000  # above a data frame's, so that pandas leaves operators to the node
 
     def __init__(self, value: ArrayLike) -> None:
-        self.value: Float64Array = np.array(value, np.float64)
+        if value is None:  # which NumPy would turn into NaN
+            raise TypeError("a node's value, such as what forward returns, cannot be None")
+        dense = value.toarray() if hasattr(value, "toarray") else value
+        self.value: Float64Array = np.array(dense, np.float64)
         self.gradient: Float64Array = np.zeros(self.value.shape)
         self._gate: Gate | None = None
         self._inputs: Sequence[Node] = ()
@@ -117,6 +141,33 @@ class Node:
 
     def __repr__(self) -> str:
         return f"Node({self.value})"
+
+    def __array__(self, *arguments: Any, **options: Any) -> NoReturn:
+        # NumPy would treat the node as a single number, so that X.dot(node) would be X * node.
+        raise TypeError(
+            "a node cannot become an array or a number, which would lose its gradient. To get its "
+            "numbers, use node.value. To extend the graph, use a gate or an operator, as in "
+            "Concatenate()(a, b) or Node(X) @ weights"
+        )
+
+    __float__ = __array__
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if ufunc not in _OPERATORS or method != "__call__" or options:
+            raise TypeError(
+                f"np.{ufunc.__name__} cannot pass a gradient back to a node here. To get its "
+                "numbers, use node.value. To extend the graph, use a gate or an operator, as in "
+                "Exp()(x), ReLU()(x) or total = total + x"
+            )
+        return _OPERATORS[ufunc](*(x if isinstance(x, Node) else Node(x) for x in inputs))
+
+    def __iter__(self) -> Iterator["Node"]:
+        return (self[row] for row in range(len(self.value)))
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes of the value."""
+        return self.value.ndim
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -182,6 +233,31 @@ class Node:
         return MatMul()(other, self)
 
     __radd__, __rmul__ = __add__, __mul__
+
+    def __iadd__(self, other: "Node | ArrayLike") -> "Node":
+        return self._unless_updated("+", other) + other
+
+    def __isub__(self, other: "Node | ArrayLike") -> "Node":
+        return self._unless_updated("-", other) - other
+
+    def __imul__(self, other: "Node | ArrayLike") -> "Node":
+        return self._unless_updated("*", other) * other
+
+    def __itruediv__(self, other: "Node | ArrayLike") -> "Node":
+        return self._unless_updated("/", other) / other
+
+    def _unless_updated(self, sign: str, other: "Node | ArrayLike") -> "Node":
+        """Return this node, unless ``node -= other`` or the like seems meant as a training step.
+
+        That makes a new node, so a loop over a list of parameters would train none of them.
+        """
+        if self._gate is None and self.gradient.any() and not isinstance(other, Node):
+            raise TypeError(
+                f"{sign}= would leave this node unchanged, and make a new one. To update a "
+                f"parameter, write node.value {sign}= ... To extend the graph, write "
+                f"node = node {sign} ..."
+            )
+        return self
 
 
 Nodes = Mapping[str, Node]

@@ -12,27 +12,47 @@ from fastmlp.reference._graph import Float64Array, Gate
 
 @dataclass
 class SoftmaxCrossEntropy(Gate):
-    """Minus the log-probability of each row's class.
+    """Minus the log-probability of each row's class. The classes are the scores' last axis.
 
     Parameters
     ----------
     labels : array-like
-        The column of each row's class. Or a matrix, in the shape of the scores, with a distribution
-        over the classes in each row: the loss is then the mean under it.
+        The column of each row's class, counted from 0. Or an array in the shape of the scores,
+        with a distribution over the classes in each row: the loss is then the mean under it.
     """
 
     labels: ArrayLike
 
     def _chosen(self, scores: Float64Array) -> Float64Array:
-        if np.shape(self.labels) == scores.shape and np.asarray(self.labels).dtype.kind == "f":
-            return np.asarray(self.labels, float)
-        return np.asarray(np.arange(scores.shape[1]) == np.reshape(self.labels, (-1, 1)), float)
+        """Return the probability that the labels give each class, in the shape of the scores."""
+        labels, n_classes = np.asarray(self.labels), scores.shape[-1]
+        # With a single class, a column of integers has the shape of the scores too.
+        if labels.shape == scores.shape and (n_classes > 1 or labels.dtype.kind == "f"):
+            return labels.astype(float)
+        if labels.size == 1:  # which the rows share
+            labels = np.full(scores.shape[:-1], labels.item())
+        if not _same_lengths(labels.shape, scores.shape[:-1]):
+            raise ValueError(
+                f"scores of shape {scores.shape} need a label for each row, or a distribution in "
+                f"their own shape, but the labels have shape {labels.shape}"
+            )
+        if unknown := [label for label in labels.ravel().tolist() if label not in range(n_classes)]:
+            raise ValueError(
+                f"each label must be a column of the scores, from 0 to {n_classes - 1}, not "
+                f"{unknown[0]!r}; np.unique(labels, return_inverse=True) numbers them"
+            )
+        return np.asarray(np.arange(n_classes) == labels.reshape(*scores.shape[:-1], 1), float)
 
     def forward(self, scores: Float64Array) -> Float64Array:
-        return np.asarray(-(self._chosen(scores) * LogSoftmax().forward(scores)).sum(axis=1))
+        chosen = self._chosen(scores)
+        # A class that is masked with a score of -inf costs nothing unless it is the label.
+        logs = np.where(chosen == 0, 0, LogSoftmax().forward(scores))
+        return np.asarray(-(chosen * logs).sum(axis=-1))
 
     def backward(self, gradient: Float64Array, scores: Float64Array) -> Float64Array:
-        return gradient[:, None] * (Softmax().forward(scores) - self._chosen(scores))
+        chosen = self._chosen(scores)
+        total = chosen.sum(axis=-1, keepdims=True)  # 1, unless the labels are counts
+        return np.asarray(gradient[..., None] * (total * Softmax().forward(scores) - chosen))
 
 
 @dataclass
@@ -50,17 +70,22 @@ class SigmoidCrossEntropy(Gate):
     targets: ArrayLike
     positive_weights: ArrayLike = 1.0
 
-    def _weights(self) -> tuple[Float64Array, Float64Array]:
-        targets = np.asarray(self.targets, float)
+    def _weights(self, scores: Float64Array) -> tuple[Float64Array, Float64Array]:
+        targets = _one_for_each_score(self.targets, scores)
+        if (outside := targets[(targets < 0) | (targets > 1)]).size:
+            raise ValueError(
+                f"each target must be from 0 (no) to 1 (yes), not {outside[0]:g}; for more than "
+                "two classes, use SoftmaxCrossEntropy"
+            )
         return targets * np.asarray(self.positive_weights, float), 1 - targets
 
     def forward(self, scores: Float64Array) -> Float64Array:
-        yes, no = self._weights()
-        return np.asarray((yes * np.logaddexp(0, -scores) + no * np.logaddexp(0, scores)).sum(1))
+        yes, no = self._weights(scores)
+        return _row_sums(yes * np.logaddexp(0, -scores) + no * np.logaddexp(0, scores))
 
     def backward(self, gradient: Float64Array, scores: Float64Array) -> Float64Array:
-        (yes, no), logistic = self._weights(), Logistic().forward
-        return gradient[:, None] * (no * logistic(scores) - yes * logistic(-scores))
+        (yes, no), logistic = self._weights(scores), Logistic().forward
+        return _times_rows(gradient, no * logistic(scores) - yes * logistic(-scores))
 
 
 @dataclass
@@ -76,10 +101,10 @@ class SquaredError(Gate):
     targets: ArrayLike
 
     def forward(self, scores: Float64Array) -> Float64Array:
-        return np.asarray(((scores - np.asarray(self.targets, float)) ** 2).sum(axis=1) / 2)
+        return _row_sums((scores - _one_for_each_score(self.targets, scores)) ** 2 / 2)
 
     def backward(self, gradient: Float64Array, scores: Float64Array) -> Float64Array:
-        return np.asarray(gradient[:, None] * (scores - np.asarray(self.targets, float)))
+        return _times_rows(gradient, scores - _one_for_each_score(self.targets, scores))
 
 
 @dataclass
@@ -95,12 +120,47 @@ class PoissonDeviance(Gate):
     targets: ArrayLike
 
     def forward(self, scores: Float64Array) -> Float64Array:
-        counts = np.asarray(self.targets, float)
+        counts = _one_for_each_score(self.targets, scores)
+        if (counts < 0).any():
+            raise ValueError(f"each target must be a count of at least 0, not {counts.min():g}")
         best = np.log(np.where(counts > 0, counts, 1))
-        return np.asarray((np.exp(scores) - counts + counts * (best - scores)).sum(axis=1))
+        return _row_sums(np.exp(scores) - counts + counts * (best - scores))
 
     def backward(self, gradient: Float64Array, scores: Float64Array) -> Float64Array:
-        return np.asarray(gradient[:, None] * (np.exp(scores) - np.asarray(self.targets, float)))
+        return _times_rows(gradient, np.exp(scores) - _one_for_each_score(self.targets, scores))
+
+
+def _same_lengths(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Return whether two shapes differ only by axes of length 1, as a vector and a column do."""
+    return [n for n in a if n != 1] == [n for n in b if n != 1]
+
+
+def _one_for_each_score(targets: ArrayLike, scores: Float64Array) -> Float64Array:
+    """Return the targets in the shape of the scores.
+
+    Rows may share their targets, but the scores are never broadcast. With a vector of targets and a
+    column of scores, that would compare every pair of them.
+    """
+    values = np.asarray(targets, float)
+    if _same_lengths(values.shape, scores.shape):
+        return values.reshape(scores.shape)
+    try:
+        return np.broadcast_to(values, scores.shape)
+    except ValueError:
+        raise ValueError(
+            f"scores of shape {scores.shape} need a target for each score, but the targets have "
+            f"shape {values.shape}"
+        ) from None
+
+
+def _row_sums(values: Float64Array) -> Float64Array:
+    """Sum each row. In a vector, each value is a row."""
+    return np.asarray(values.sum(axis=tuple(range(1, values.ndim))))
+
+
+def _times_rows(gradient: Float64Array, slopes: Float64Array) -> Float64Array:
+    """Multiply each row of slopes by the gradient of that row's loss."""
+    return np.asarray((slopes.T * gradient).T)
 
 
 def forward_backward(

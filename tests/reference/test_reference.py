@@ -1,4 +1,7 @@
+import math
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -67,6 +70,12 @@ def test_a_node_used_twice_adds_its_gradients_and_deep_graphs_work():
         (r.SigmoidCrossEntropy(B > 0, [1, 2, 3]), (A * 5,)),
         (r.SoftmaxCrossEntropy(B**2 / (B**2).sum(axis=1, keepdims=True)), (A * 5,)),
         (r.SigmoidCrossEntropy(B**2 / (1 + B**2), [1, 2, 3]), (A * 5,)),
+        (r.SoftmaxCrossEntropy(B**2), (A,)),
+        (r.SoftmaxCrossEntropy(1), (A[0],)),
+        (r.SoftmaxCrossEntropy([[0, 2, 1, 2], [1, 1, 0, 2]]), (STACK,)),
+        (r.SigmoidCrossEntropy(B[:, 0] > 0), (A[:, 0],)),
+        (r.SquaredError(STACK[::-1]), (STACK,)),
+        (r.SquaredError(2), (0.5,)),
         (r.SquaredError(B), (A,)),
         (r.PoissonDeviance(np.maximum(B, 0)), (A,)),
     ],
@@ -114,6 +123,95 @@ def test_extreme_values_stay_finite():
     tiny = r.Node(1e-200)
     (1e-200 / tiny).backward()
     assert tiny.gradient == pytest.approx(-1e200)
+
+
+@pytest.mark.parametrize("kind", [r.SigmoidCrossEntropy, r.SquaredError, r.PoissonDeviance])
+def test_a_vector_and_a_column_are_paired_row_by_row(kind):
+    scores, targets = A[:, :1], np.array([[0], [1], [1], [0]])
+    expected = kind(targets)(scores).value
+    for given, node in [(targets[:, 0], r.Node(scores)), (targets, r.Node(scores[:, 0]))]:
+        np.testing.assert_array_equal(kind(given)(node).value, expected)
+        r.check_gradients(kind(given), node)
+    with pytest.raises(ValueError, match=r"shape \(4, 1\) need a target for each score"):
+        kind([0, 1, 1])(scores)
+
+
+def test_labels_in_any_form_give_the_same_loss():
+    labels = np.array([0, 2, 1, 2])
+    expected = -r.LogSoftmax()(A).value[np.arange(4), labels]
+    one_hot = np.eye(3, dtype=int)[labels]
+    for form in (labels, labels[:, None], labels * 1.0, one_hot, one_hot > 0):
+        np.testing.assert_allclose(r.SoftmaxCrossEntropy(form)(A).value, expected)
+    assert r.SoftmaxCrossEntropy([0])([[0, 0, -np.inf]]).value == pytest.approx([np.log(2)])
+
+
+@pytest.mark.parametrize(
+    ("gate", "message"),
+    [
+        (r.SoftmaxCrossEntropy([1, 2, 3, 1]), "from 0 to 2, not 3"),
+        (r.SoftmaxCrossEntropy([1, -1, 1, 1]), "from 0 to 2, not -1"),
+        (r.SoftmaxCrossEntropy([1, 0.5, 1, 1]), "from 0 to 2, not 0.5"),
+        (r.SoftmaxCrossEntropy(list("abca")), "not 'a'; np.unique"),
+        (r.SoftmaxCrossEntropy([1, 0]), "a label for each row"),
+        (r.SigmoidCrossEntropy(np.sign(B)), "not -1"),
+        (r.PoissonDeviance(-np.ones((4, 3))), "at least 0, not -1"),
+    ],
+)
+def test_targets_that_would_give_a_meaningless_loss_are_refused(gate, message):
+    with pytest.raises(ValueError, match=message):
+        gate(A)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(np.argmax, np.exp, np.transpose, B.dot, r.Node),
+        lambda x: np.where(B > 0, x, 0),
+        lambda x: np.stack([x, x]),
+        lambda x: np.add(B, x, out=B.copy()),
+        lambda x: math.exp(x.sum()),
+    ],
+)
+def test_what_would_lose_the_gradient_is_refused(call):
+    with pytest.raises(TypeError, match=r"use node\.value"):
+        call(r.Node(A))
+
+
+def test_other_containers_work_as_arrays_do():
+    x = r.Node(A)
+    np.testing.assert_array_equal((pd.Series(B[0]) * x[0]).value, B[0] * A[0])
+    np.testing.assert_array_equal((pd.DataFrame(B) - x).value, B - A)
+    np.testing.assert_allclose((r.Node(sparse.csr_array(B.T)) @ x).value, B.T @ A)
+    np.testing.assert_array_equal(r.Concatenate(1)([x, B]).value, np.hstack([A, B]))
+    np.testing.assert_allclose(sum(x).value, A.sum(axis=0))
+    with pytest.raises(TypeError, match="unsized"):
+        sum(x.sum())
+
+
+def test_a_step_that_would_train_nothing_is_refused():
+    def shifted(x):
+        x -= 1
+        x *= x
+        return x
+
+    r.check_gradients(shifted, A)
+    shifted(parameter := r.Node(A)).backward()
+    np.testing.assert_allclose(parameter.gradient, 2 * (A - 1))
+    with pytest.raises(TypeError, match=r"write node\.value -="):
+        parameter -= 0.1 * parameter.gradient
+
+
+def test_slips_in_using_gates_are_explained():
+    class Forgetful(r.Gate):
+        def forward(self, x):
+            pass
+
+    with pytest.raises(TypeError, match="what forward returns"):
+        Forgetful()(A)
+    with pytest.raises(TypeError, match=r"as in Softmax\(\.\.\.\)\(x\)"):
+        r.Softmax(r.Node(A))
+    with pytest.raises(ValueError, match="NaN or infinite"):
+        r.check_gradients(r.Tanh(), [np.nan])
 
 
 @pytest.mark.parametrize("factor", [1.001, 0, np.nan])
