@@ -17,14 +17,16 @@ from fastmlp._util.threads import run_slices
 
 __all__ = ["matmul", "matvec", "top_k"]
 
-# Multiply-adds in a slice: a few milliseconds.
+# A slice has about this many multiply-adds, which take a few milliseconds.
 _SLICE_WORK = 1 << 24
-# Multiply-adds that repay starting a thread.
+# A thread is worth starting only for at least this many multiply-adds.
 _THREAD_WORK = 1 << 21
-# What reading one non-zero costs, in vectorised multiply-adds.
+# Reading one non-zero takes as long as this many vectorised multiply-adds.
 _NON_ZERO_COST = 8
-# From this width up, threads of a transposed product each own some rows of the result.
+# From this width up, the threads of a transposed product divide the result's rows between them.
 _WIDE = 16
+# The distribution of a matrix's column indices is estimated from a sample of about this many.
+_SAMPLED_INDICES = 4096
 
 
 def matvec(
@@ -112,28 +114,33 @@ def _product(
         return out
 
     out = np.empty((matrix.n_rows, width), dtype)
-    # Rows are independent here, so the cuts may follow the threads and leave the result alone.
-    least = _THREAD_WORK / (width + _NON_ZERO_COST)
-    busy = max(1, min(workers, int(matrix.size / least)))
-    parts = ((matrix.take(rows, dtype), out[rows]) for rows in matrix.split(slice_size, busy))
-    run_slices(lambda _, part: part[0].multiply(part[1], dense), parts, busy)
+    # Rows are independent here, so the slices can depend on the number of threads without changing
+    # the result.
+    non_zeros_per_thread = _THREAD_WORK / (width + _NON_ZERO_COST)
+    workers = max(1, min(workers, int(matrix.size / non_zeros_per_thread)))
+    parts = ((matrix.take(rows, dtype), out[rows]) for rows in matrix.split(slice_size, workers))
+    run_slices(lambda _, part: part[0].multiply(part[1], dense), parts, workers)
     return out
 
 
 def _add_by_partial_sums(
     out: NDArray[Any], matrix: CsrInput, dense: NDArray[Any], slice_size: float, workers: int
 ) -> None:
-    """Add X.T @ dense to a narrow result: each slice of rows has a result of its own."""
+    """Add X.T @ dense to a narrow result, by summing a partial result for each slice of rows."""
 
     def partial_sum(worker: int, rows: slice) -> NDArray[Any]:
         total = np.zeros_like(out) if rows.start else out
         matrix.take(rows, out.dtype).add_transposed(total, dense[rows], 0, len(out))
         return total
 
-    # The cuts decide the rounding, so they ignore the threads. A slice has several non-zeros for
-    # each row of its result, or the adding up would dominate.
+    def collect(total: NDArray[Any]) -> None:
+        if total is not out:  # The first slice adds to `out` directly.
+            np.add(out, total, out)
+
+    # The slices determine the rounding, so they must not depend on the number of threads. Each has
+    # several non-zeros for every row of the result, or summing the results would dominate.
     slices = matrix.split(max(slice_size / 4, 8 * len(out)))
-    run_slices(partial_sum, slices, workers, lambda total: total is out or np.add(out, total, out))
+    run_slices(partial_sum, slices, workers, collect)
 
 
 def _add_by_owner(
@@ -143,7 +150,8 @@ def _add_by_owner(
     workers = min(workers, int(matrix.size / slice_size) + 1)
     cuts = {0, len(out)}
     if workers > 1:
-        sample = np.sort(matrix.columns[: matrix.size : matrix.size // 4096 + 1])
+        # Quantiles of the column indices give each thread about as many non-zeros.
+        sample = np.sort(matrix.columns[: matrix.size : matrix.size // _SAMPLED_INDICES + 1])
         cuts |= set(sample[len(sample) * np.arange(1, workers) // workers].tolist())
 
     def add_block(rows: slice) -> None:
@@ -210,12 +218,11 @@ def top_k(
         candidates.take(rows, dtype).check()
     transposed = CsrInput("B", B.tocsc().T)
     index = transposed.take(slice(0, transposed.n_rows), dtype)
-    sample = queries.columns[: queries.size : queries.size // 4096 + 1]
-    visits = (
-        np.diff(transposed.starts).take(sample, mode="clip").mean()
-        if transposed.size and len(sample)
-        else 0
-    )
+    sample = queries.columns[: queries.size : queries.size // _SAMPLED_INDICES + 1]
+    # Each non-zero of a query visits every candidate that has its column. This is the mean count.
+    visits = 0.0
+    if transposed.size and len(sample):
+        visits = np.diff(transposed.starts).take(sample, mode="clip").mean()
     cost = _NON_ZERO_COST * (1 + visits)
     sums: dict[int, NDArray[Any]] = {}
 

@@ -1,6 +1,6 @@
-"""A row's numbers and categories, as the bytes that travel with its text.
+"""Packs a row's numeric and categorical values into bytes that are attached to its text.
 
-csrc/grams/cells.h describes those bytes.
+Each value is a cell of 8 bytes. csrc/grams/cells.h describes the format.
 """
 
 import math
@@ -22,26 +22,27 @@ Cells = NDArray[np.uint64]
 _MISSING = 0x7FF8 << 48
 _HASH_BYTES = 6
 _CELL_BYTES = 8
-# This cell has no term at all, as if the model had no such column.
+# This cell produces no feature, not even that of a missing value. `explain` uses it to omit a
+# column.
 _LEFT_OUT = b"\xff" * _CELL_BYTES
 _TRUTHS = {"true": "1", "false": "0"}
-# A program writes whole numbers like this if their column has a gap.
+# pandas writes integers in this form if their column has a missing value.
 _WHOLE = re.compile(r"(-?[0-9]+)\.0")
 
 
 class ColumnNames(NamedTuple):
-    """The columns beside a text. A row's cells are in this order."""
+    """The names of a model's numeric and categorical columns, in the order of a row's cells."""
 
     numeric: Sequence[str] = ()
     categorical: Sequence[str] = ()
 
     @classmethod
     def of(cls, origin: Mapping[str, Any] | None) -> Self:
-        """Return those that a model's `origin_` lists."""
+        """Return the columns that a model's `origin_` lists."""
         return cls(*((origin or {}).get(kind, ()) for kind in cls._fields))
 
     def for_origin(self) -> dict[str, list[str]]:
-        """Undo `of`."""
+        """Return the entries for a model's `origin_`, which `of` reads back."""
         return {kind: list(names) for kind, names in self._asdict().items() if names}
 
     @property
@@ -74,9 +75,12 @@ def _spelling(value: Any) -> str:
     if is_amount(value):
         if value != value:
             return ""
-        return str(int(value)) if abs(value) != math.inf and value == int(value) else str(value)
+        is_whole = abs(value) != math.inf and value == int(value)
+        return str(int(value)) if is_whole else str(value)
     text = "" if value is None else str(value).strip()
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else _TRUTHS.get(text.lower(), text)
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    return _TRUTHS.get(text.lower(), text)
 
 
 def _category_cell(value: Any) -> int:
@@ -87,7 +91,7 @@ def _category_cell(value: Any) -> int:
 
 
 def is_category(value: Any) -> bool:
-    """Return whether a value is single, unlike a list or an object with fields."""
+    """Return whether a value can be a category, which a list or a dict cannot."""
     return not isinstance(value, list | tuple | set | dict | np.ndarray)
 
 
@@ -103,23 +107,21 @@ def category_cells(values: Sequence[Any], place: Callable[[int], str]) -> Cells:
 
 def records(texts: Iterable[str], names: ColumnNames, columns: list[Cells]) -> list[str]:
     """Return the texts, each with its cell of every column."""
-    packed, size, every = (
-        np.column_stack(columns).tobytes(),
-        _CELL_BYTES * len(columns),
-        names.every,
-    )
+    packed = np.column_stack(columns).tobytes()
+    size = _CELL_BYTES * len(columns)
+    every = names.every
     return [
         Record(text, packed[row * size : (row + 1) * size], every) for row, text in enumerate(texts)
     ]
 
 
 def with_text(row: str, text: str) -> str:
-    """Return another text, with any cells that the row has."""
+    """Return `text`, with the row's cells attached if it has any."""
     return Record(text, row.cells, row.names) if isinstance(row, Record) else text
 
 
 def without_each_cell(row: str) -> dict[str, str]:
-    """Return the row as it is without each of its cells, by the column's name."""
+    """Return, by each column's name, a copy of the row in which that column is left out."""
     if not isinstance(row, Record):
         return {}
     starts = range(0, len(row.cells), _CELL_BYTES)

@@ -11,13 +11,14 @@ MAX_WORKERS = 1024
 
 def group_settings(
     name: str,
-    *older: str,
+    *v1_names: str,
     root: Path = Path("/sys/fs/cgroup"),
     membership: Path = Path("/proc/self/cgroup"),
 ) -> list[list[int]]:
-    """Return a limit's numbers in each of this process's control groups that sets it.
+    """Return a limit's values from each Linux cgroup that applies to this process and sets it.
 
-    `older` names the files that hold the same numbers under version 1.
+    `name` is the limit's file in cgroup v2, and `v1_names` are the files with the same values in
+    v1.
     """
 
     def read(*files: Path) -> list[str]:
@@ -34,8 +35,10 @@ def group_settings(
         return [root / controller / folder for folder in (group, *group.parents)]
 
     found = [read(folder / name) for folder in folders("")]
-    for folder in folders(older[0].partition(".")[0]) if older else ():
-        found.append(read(*(folder / file for file in older)))
+    if v1_names:
+        controller = v1_names[0].partition(".")[0]
+        for folder in folders(controller):
+            found.append(read(*(folder / file for file in v1_names)))
     return [list(map(int, fields)) for fields in found if fields and fields[0].isdigit()]
 
 

@@ -25,7 +25,7 @@ def as_buffer(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
 
 
 class CsrInput:
-    """Slices are views. Only values of another type than the product's are converted."""
+    """A checked CSR matrix. Its slices share its memory, unless their type must be converted."""
 
     def __init__(self, name: str, matrix: Any) -> None:
         if getattr(matrix, "ndim", 2) != 2:
@@ -53,9 +53,10 @@ class CsrInput:
             )
 
     def split(self, size: float, multiple: int = 1, row_cost: float = 1) -> list[slice]:
-        """Cut the rows into a `multiple` of even slices, of at most about `size` non-zeros.
+        """Cut the rows into slices of similar work, each with at most about `size` non-zeros.
 
-        A row counts as `row_cost` non-zeros more than it has.
+        The number of slices is rounded up to a `multiple`, so that threads get equal numbers. Each
+        row counts as `row_cost` extra non-zeros.
         """
         total = self.size + row_cost * self.n_rows
         parts = min((int(total / size / multiple) + 1) * multiple, self.n_rows)
@@ -75,14 +76,15 @@ class CsrInput:
         starts = self.starts[rows.start : rows.stop + 1].astype(np.int64)
         begin, end = int(starts[0]), int(starts[-1])
         if not 0 <= begin <= end <= self.size:
-            self._explain()
+            self._raise_invalid_index()
         starts -= begin
         index_type = np.int32 if self.columns.dtype == np.int32 else np.int64
         columns = as_buffer(self.columns[begin:end], index_type)
         values = as_buffer(self.values[begin:end], dtype)
-        return Csr(starts, columns, values, self.n_columns, self._explain)
+        return Csr(starts, columns, values, self.n_columns, self._raise_invalid_index)
 
-    def _explain(self) -> NoReturn:
+    def _raise_invalid_index(self) -> NoReturn:
+        """Raise an error that says which index is invalid, after a kernel has found one."""
         falls = np.flatnonzero(self.starts[1:] < self.starts[:-1])
         if len(falls):
             raise ValueError(f"{self.name}.indptr decreases at row {falls[0]}")

@@ -8,8 +8,9 @@ from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import Any
 
-# The control characters, the separators of lines, and what reorders the text after it.
+# This matches control characters, line separators, bidirectional overrides and lone surrogates.
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# At most this many lines say how the input tables were read.
 _MOST_READINGS = 5
 
 _drawn_bars: list[Any] = []

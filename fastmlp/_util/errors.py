@@ -1,4 +1,7 @@
-"""Errors that both a peer's users and ours catch, where the two raise different types."""
+"""Errors with two base classes, for cases in which a peer raises a different type than we do.
+
+Code that catches either type then works.
+"""
 
 
 class ArgumentTypeError(TypeError, ValueError):

@@ -1,4 +1,7 @@
-"""What a model hands to `check_gradients`, which may import no engine and which none may import."""
+"""The data that a model passes to `check_gradients`.
+
+They are defined here because the checker and the engines may not import each other.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -24,5 +27,7 @@ class GradientCase:
     kernel: str  # "network", "word2vec" or "bags"
     parameters: Weights
     step: Callable[[Weights], Any]
-    names: Mapping[str, str] = field(default_factory=dict)  # public ones, where those differ
-    rows: Weights = field(default_factory=dict)  # of the model's table, where a copy has only some
+    # The name to show to the user, for each parameter whose public name differs.
+    names: Mapping[str, str] = field(default_factory=dict)
+    # For each parameter that copies only some rows of a model's table, the numbers of those rows.
+    rows: Weights = field(default_factory=dict)

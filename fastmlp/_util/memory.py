@@ -14,9 +14,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from fastmlp._util.cores import group_settings
 
-_OLDER_MEMORY_LIMIT = "memory.limit_in_bytes"
-_LINE_BYTES = 64
+_CGROUP_V1_LIMIT = "memory.limit_in_bytes"
+_CACHE_LINE_BYTES = 64
 _HUGE_PAGE_BYTES = 1 << 21
+# Smaller allocations than this are not checked, since finding the limit reads several files.
+_UNCHECKED_BYTES = 1 << 27
 # The arrays that `extended` returned and has not yet lengthened. Each has spare rows behind it.
 _with_room: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
 
@@ -24,15 +26,16 @@ _with_room: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
 def aligned_zeros(
     shape: tuple[int, ...], dtype: DTypeLike = np.float32, *, huge_pages: bool = True
 ) -> NDArray[Any]:
-    """Return zeros that begin on a cache line.
+    """Return an array of zeros that begins on a cache line.
 
-    Rows are visited at random, so small pages would mostly miss the TLB. They suit an array that
-    will stay nearly all zero, since only written pages take memory.
+    A large array uses huge pages, because training visits its rows at random, and small pages would
+    mostly miss the TLB. Turn `huge_pages` off for an array that will stay nearly all zero, since
+    only the pages that are written take memory.
     """
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < _HUGE_PAGE_BYTES:
-        block = np.zeros(size + _LINE_BYTES, np.uint8)
-        start = -block.ctypes.data % _LINE_BYTES
+        block = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
+        start = -block.ctypes.data % _CACHE_LINE_BYTES
         return block[start : start + size].view(dtype).reshape(shape)
     try:
         memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
@@ -81,7 +84,7 @@ def memory_limit() -> float:
     limits = [math.inf]
     with contextlib.suppress(ValueError, OSError):
         limits.append(_physical_memory())
-    limits += [most for most, *_ in group_settings("memory.max", _OLDER_MEMORY_LIMIT)]
+    limits += [most for most, *_ in group_settings("memory.max", _CGROUP_V1_LIMIT)]
     with contextlib.suppress(ImportError):
         import resource
 
@@ -92,7 +95,7 @@ def memory_limit() -> float:
 
 def check_memory(size: int, what: str, remedy: str) -> None:
     """Refuse more bytes than `memory_limit`, before using them."""
-    if size > 1 << 27 and size > (limit := memory_limit()):
+    if size > _UNCHECKED_BYTES and size > (limit := memory_limit()):
         raise MemoryError(
             f"{what} needs {size / 1e9:,.1f} GB, and there are {limit / 1e9:.1f} GB; {remedy}"
         )

@@ -1,4 +1,4 @@
-"""Gives public names a public home, and lets them share parts of a docstring."""
+"""Helpers for public names: their module, their lazy import, and shared parts of docstrings."""
 
 import re
 import textwrap

@@ -37,7 +37,7 @@ def exiting_on_signals() -> Iterator[None]:
 
 
 class HeldSignals:
-    """A context in which a signal is only noted. A second Ctrl-C is delivered at once."""
+    """A context that defers signals until `deliver` or its end. A second Ctrl-C is not deferred."""
 
     def __init__(self, active: bool) -> None:
         self.caught: int | None = None
@@ -51,8 +51,9 @@ class HeldSignals:
         return self
 
     def _catch(self, number: int, frame: object) -> None:
-        again, self.caught = self.caught == number == signal.SIGINT, number
-        if again:
+        is_second_interrupt = self.caught == number == signal.SIGINT
+        self.caught = number
+        if is_second_interrupt:
             self.deliver()
 
     def deliver(self) -> None:
@@ -71,13 +72,15 @@ class HeldSignals:
             self.deliver()
 
 
-# The running call of each model, by id. As an attribute, it would lock copies made during the call.
+# The call that each model is running, by the model's id. An attribute would be copied with the
+# model, and a copy made during the call would then be locked for good.
 _running: dict[int, list[str]] = {}
 
 
 @contextmanager
 def exclusively(model: object, action: str) -> Iterator[None]:
-    """Refuse to overlap another change, from a thread or a callback."""
+    """Raise if another thread or a callback is already changing this model."""
+    # `setdefault` is atomic, and a new list has an identity that shows which caller won.
     mine = [action]
     if (running := _running.setdefault(id(model), mine)) is not mine:
         raise RuntimeError(f"cannot call {action} while this model is in {running[0]}")

@@ -17,12 +17,12 @@ from fastmlp._util.display import log
 
 Message = TypeVar("Message")
 
-# A rank that has waited this long begins to sleep, where MPI itself would keep a core busy.
+# A waiting rank spins for this long, and then sleeps. MPI's own wait would keep a core busy.
 _SPIN_SECONDS = 0.02
-# It then sleeps this long between two looks.
-_NAP_SECONDS = 0.0005
+# After that, it sleeps for this long between polls.
+_SLEEP_SECONDS = 0.0005
 # This attribute marks an error that has reached every rank, so that it is not sent again.
-_TOLD = "_every_rank_knows"
+_SENT_TO_ALL = "_every_rank_knows"
 
 
 class _Failure(NamedTuple):
@@ -39,7 +39,8 @@ class Team:
     def __init__(self, comm: Any = None) -> None:
         if comm is not None and not hasattr(comm, "alltoall"):
             raise TypeError(f"comm must be an mpi4py communicator, not {comm!r:.60}")
-        self._comm, self._arrival = comm, None
+        self._comm = comm
+        self._barrier: Any = None  # the request of a barrier that this rank has entered
         self._cores_busy: Callable[[], bool] = lambda: False
         self.rank: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
@@ -55,7 +56,7 @@ class Team:
         for rank, message in enumerate(received):
             if isinstance(message, _Failure):
                 message.error.add_note(f"(on MPI rank {rank})")
-                setattr(message.error, _TOLD, True)
+                setattr(message.error, _SENT_TO_ALL, True)
                 raise message.error
         if interruption:
             raise interruption
@@ -67,7 +68,7 @@ class Team:
 
     @contextmanager
     def sparing_the_cores(self, busy: Callable[[], bool]) -> Iterator[None]:
-        """Sleep from the start of every wait, for as long as other threads are `busy`."""
+        """Wait by sleeping, and not by spinning, whenever `busy` says that threads are working."""
         usual, self._cores_busy = self._cores_busy, busy
         try:
             yield
@@ -93,9 +94,12 @@ class Team:
         """Return this rank's threads. By default, ranks on the same cores divide them."""
         if self.size == 1:
             return count_workers(workers)
-        cores = platform.node(), getattr(os, "sched_getaffinity", int)(0)
-        sharers = self.gather(cores).count(cores)
-        return max(1, count_workers(workers) // (sharers if workers in (None, -1) else 1))
+        affinity = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+        cores = platform.node(), affinity
+        n_ranks_here = self.gather(cores).count(cores)
+        if workers in (None, -1):
+            return max(1, count_workers(workers) // n_ranks_here)
+        return count_workers(workers)
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -104,19 +108,19 @@ class Team:
             yield
             self.gather(None)
         except BaseException as error:
-            if self.size > 1 and not hasattr(error, _TOLD):
+            if self.size > 1 and not hasattr(error, _SENT_TO_ALL):
                 self._swap([_Failure(_sendable(error))] * self.size)
-                setattr(error, _TOLD, True)
+                setattr(error, _SENT_TO_ALL, True)
             raise
 
     def _wait(self, request: Any) -> None:
-        patience = time.monotonic() + _SPIN_SECONDS
+        spin_until = time.monotonic() + _SPIN_SECONDS
         while not request.Test():
-            may_spin = time.monotonic() < patience and not self._cores_busy()
+            may_spin = time.monotonic() < spin_until and not self._cores_busy()
             if may_spin and hasattr(os, "sched_yield"):
                 os.sched_yield()
             else:
-                time.sleep(_NAP_SECONDS)
+                time.sleep(_SLEEP_SECONDS)
 
     def _finish(self, request: Any) -> BaseException | None:
         """Wait for an exchange that all ranks have begun, and return what interrupted the wait.
@@ -139,18 +143,21 @@ class Team:
             for rank, message in enumerate(messages)
         ]
         sent, sizes = b"".join(filter(None, pickles)), list(map(len, pickles))
-        told, heard = array("q", sizes), array("q", sizes)
-        # Kept, so that a rank interrupted while it waits does not arrive twice.
-        self._arrival = self._arrival or self._comm.Ibarrier()
-        self._wait(self._arrival)
-        self._arrival = None
+        sent_sizes, received_sizes = array("q", sizes), array("q", sizes)
+        # The request is kept, so that a rank that is interrupted here does not enter the barrier
+        # twice.
+        self._barrier = self._barrier or self._comm.Ibarrier()
+        self._wait(self._barrier)
+        self._barrier = None
         # mpi4py's own exchange of objects blocks, which would take a core from training.
-        early = self._finish(self._comm.Ialltoall(told, heard))
-        received = np.empty(sum(heard), np.uint8).data
-        late = self._finish(self._comm.Ialltoallv([sent, sizes], [received, heard.tolist()]))
+        early = self._finish(self._comm.Ialltoall(sent_sizes, received_sizes))
+        received = np.empty(sum(received_sizes), np.uint8).data
+        late = self._finish(
+            self._comm.Ialltoallv([sent, sizes], [received, received_sizes.tolist()])
+        )
         return [
             messages[rank] if rank == self.rank else pickle.loads(received[start:stop])
-            for rank, (start, stop) in enumerate(pairwise(accumulate(heard, initial=0)))
+            for rank, (start, stop) in enumerate(pairwise(accumulate(received_sizes, initial=0)))
         ], early or late
 
 

@@ -13,17 +13,20 @@ Slice = TypeVar("Slice")
 SliceResult = TypeVar("SliceResult")
 Job = Callable[[], None]
 
+# At most this many slices for each thread are read ahead, which bounds their memory.
 _QUEUED_PER_WORKER = 4
-# Starting a thread takes as long as a small product, so one that is done waits briefly for more.
+# Starting a thread takes as long as a small matrix product. A thread that has finished its job
+# therefore waits this long for another before it exits.
 _LINGER_SECONDS = 0.02
-_lingering: list[SimpleQueue[Job]] = []
+# The queue of each thread that is waiting for another job.
+_idle_inboxes: list[SimpleQueue[Job]] = []
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_lingering.clear)
+    os.register_at_fork(after_in_child=_idle_inboxes.clear)
 
 
 def _in_background(job: Job) -> None:
     try:
-        _lingering.pop().put(job)
+        _idle_inboxes.pop().put(job)
     except IndexError:
         inbox: SimpleQueue[Job] = SimpleQueue()
         inbox.put(job)
@@ -34,17 +37,17 @@ def _serve(inbox: SimpleQueue[Job]) -> None:
     while True:
         try:
             inbox.get(timeout=_LINGER_SECONDS)()
-            _lingering.append(inbox)
+            _idle_inboxes.append(inbox)
         except Empty:
             try:
-                _lingering.remove(inbox)
+                _idle_inboxes.remove(inbox)
                 return
-            except ValueError:  # just taken: its job is on the way
+            except ValueError:  # A caller has just taken this inbox, and will put a job in it.
                 pass
 
 
 class _Task(Generic[Slice, SliceResult]):
-    """A slice, and later its result or error. `finished` is held until then."""
+    """A slice, and later its result or error. The lock `finished` is released when it is done."""
 
     result: SliceResult
 
@@ -60,7 +63,7 @@ def _held_lock() -> _thread.LockType:
     return lock
 
 
-class _Crew(Generic[Slice, SliceResult]):
+class _Pool(Generic[Slice, SliceResult]):
     """The calling thread as worker 0, and helpers that start as slices queue up.
 
     Built on bare threads and locks, because an executor takes longer to start than a
@@ -93,7 +96,7 @@ class _Crew(Generic[Slice, SliceResult]):
         except Empty:
             return None
         if task is None:
-            self.close()  # for the next thread to find
+            self.close()  # Put the end marker back for the next thread.
         return task
 
     def _run(self, worker: int, task: _Task[Slice, SliceResult]) -> None:
@@ -120,7 +123,7 @@ class _Crew(Generic[Slice, SliceResult]):
             raise oldest.error
         return oldest.result
 
-    def dismiss(self) -> None:
+    def shut_down(self) -> None:
         """Drop the slices that have not begun, and wait for those that have."""
         self.abandoned = True
         self.close()
@@ -144,17 +147,17 @@ def run_slices(
         for part in slices:
             collect(work(0, part))
         return
-    crew = _Crew(work, workers)
+    pool = _Pool(work, workers)
     try:
         for part in slices:
-            crew.add(part)
-            if len(crew.uncollected) > workers * _QUEUED_PER_WORKER:
-                collect(crew.next_result())
-        crew.close()
-        while crew.uncollected:
-            collect(crew.next_result())
+            pool.add(part)
+            if len(pool.uncollected) > workers * _QUEUED_PER_WORKER:
+                collect(pool.next_result())
+        pool.close()
+        while pool.uncollected:
+            collect(pool.next_result())
     finally:
-        crew.dismiss()
+        pool.shut_down()
 
 
 @contextmanager

@@ -33,10 +33,14 @@ from fastmlp.io._formats.model_file import is_model_file
 
 # A file does not hold the learning rate, so fastText retrains a loaded model at this one.
 _LR_OF_A_LOADED_MODEL = 0.05
+_NOT_STORED = "a model's file does not hold that setting"
 
 
 class _Stored:
-    """A training setting that a model's file holds. A __getattr__ would slow every method."""
+    """A descriptor for a training setting that is stored in the model's file.
+
+    A ``__getattr__`` would be simpler, but it would slow down every method call.
+    """
 
     def __init__(self, field: str) -> None:
         self.field = field
@@ -49,7 +53,7 @@ class _Stored:
 
 
 class _Absent:
-    """An attribute that is refused by name, unless the model has been given a value for it."""
+    """A descriptor that explains why an attribute is missing, unless the instance has set it."""
 
     def __init__(self, why: str) -> None:
         self.why = why
@@ -117,12 +121,25 @@ class _FastText:
 
     __module__ = "fastmlp.fasttext.FastText"
 
-    dim, ws, epoch, neg, loss, t = map(_Stored, ("dim", "ws", "epoch", "neg", "loss", "t"))
-    bucket, minn, maxn, minCount = map(_Stored, ("bucket", "minn", "maxn", "min_count"))
-    wordNgrams, lrUpdateRate = map(_Stored, ("word_ngrams", "lr_update_rate"))
-    lr, thread, label, verbose, minCountLabel, pretrainedVectors, seed = (
-        _Absent("a model's file does not hold that setting") for _ in range(7)
-    )
+    dim = _Stored("dim")
+    ws = _Stored("ws")
+    epoch = _Stored("epoch")
+    neg = _Stored("neg")
+    loss = _Stored("loss")
+    t = _Stored("t")
+    bucket = _Stored("bucket")
+    minn = _Stored("minn")
+    maxn = _Stored("maxn")
+    minCount = _Stored("min_count")
+    wordNgrams = _Stored("word_ngrams")
+    lrUpdateRate = _Stored("lr_update_rate")
+    lr = _Absent(_NOT_STORED)
+    thread = _Absent(_NOT_STORED)
+    label = _Absent(_NOT_STORED)
+    verbose = _Absent(_NOT_STORED)
+    minCountLabel = _Absent(_NOT_STORED)
+    pretrainedVectors = _Absent(_NOT_STORED)
+    seed = _Absent(_NOT_STORED)
     f = _Absent("its settings are attributes, such as dim and epoch")
     set_args = _Absent("give the settings to train_supervised or train_unsupervised")
 
@@ -152,11 +169,12 @@ class _FastText:
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        made_again = ("_names", "_last_call", "_words", "_label_ids", "labels")
-        return {name: value for name, value in vars(self).items() if name not in made_again}
+        caches = ("_names", "_last_call", "_words", "_label_ids", "labels")
+        return {name: value for name, value in vars(self).items() if name not in caches}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A change replaces `_model` in one step, and never changes the labels.
+        # `quantize` and `set_matrices` replace `_model` in one step. They never change the labels,
+        # so the caches of labels stay valid.
         self._model: LineClassifier
         self.n_jobs: int | None
         vars(self).update(binding_state(state))
@@ -326,9 +344,11 @@ class _FastText:
     @property
     def words(self) -> list[str]:
         """The words, the most frequent first."""
-        entries, (known, words) = self._fasttext.file.words, self._words
-        if known is not entries:
-            self._words = entries, (words := decoded(entries, "strict"))
+        entries = self._fasttext.file.words
+        cached_entries, words = self._words
+        if cached_entries is not entries:  # Pruning replaces the list.
+            words = decoded(entries, "strict")
+            self._words = entries, words
         return words
 
     @cached_property
@@ -451,7 +471,9 @@ class _FastText:
         model = self._fasttext
         if check_flag("retrain", retrain) and not input:
             raise ValueError("retrain=True needs input=, the file to train on")
-        progress_of(verbose := getattr(self, "verbose", 2) if verbose is None else verbose)
+        if verbose is None:
+            verbose = getattr(self, "verbose", 2)
+        progress_of(verbose)  # This checks its value.
         retraining = {
             "epoch": check_integer("epoch", epoch or self.epoch, int(retrain), 2**31 - 1),
             "lr": check_real("lr", lr or getattr(self, "lr", _LR_OF_A_LOADED_MODEL), 0),

@@ -17,7 +17,7 @@ _SCORES_AT_ONCE = 1 << 22
 
 
 class OwnClassifier:
-    """A `LineClassifier` that is one of our own. Like fastText, it skips the labels in a text."""
+    """Adapts a `TextClassifier` to `LineClassifier`. Like fastText, it ignores labels in a text."""
 
     def __init__(self, predictor: Predictor, name: str) -> None:
         if predictor.task != "classify":
@@ -30,7 +30,8 @@ class OwnClassifier:
                 f"{name} needs the columns {list(columns)!r:.200} beside the text, and fastText's "
                 "interface takes only text; open it with fastmlp.Predictor.load"
             )
-        self.predictor, names = predictor, list(map(str, predictor.classes_.tolist()))
+        self.predictor = predictor
+        names = list(map(str, predictor.classes_.tolist()))
         prefix = "" if all(name.startswith(LABEL_PREFIX) for name in names) else LABEL_PREFIX
         self.labels = [as_utf8(prefix + name) for name in names]
 

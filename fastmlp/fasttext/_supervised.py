@@ -7,11 +7,9 @@ from fastmlp._util.cores import count_workers
 from fastmlp.fasttext._arguments import check_path, check_string, progress_of, with_aliases
 from fastmlp.fasttext._model import _FastText
 from fastmlp.io._files.text import PathLike
-from fastmlp.io._formats.fasttext_model import Arguments
+from fastmlp.io._formats.fasttext_model import LONGEST_NGRAM, MAX_SETTING, Arguments
 
-_MOST = 2**31 - 1  # of a setting in a model's file
 _MOST_DIM = 16_384
-_LONGEST_NGRAM = 255
 _MOST_NEGATIVES = 10_000
 # Autotune chooses these, unless they are given.
 _TUNED_DEFAULTS = {"lr": 0.1, "dim": 100, "epoch": 5, "minn": 0, "maxn": 0, "word_ngrams": 1}
@@ -118,24 +116,24 @@ def train_supervised(
         raise ValueError(f"label must be a prefix with no spaces, not {label!r:.40}")
     arguments = Arguments(
         dim=check_integer("dim", chosen["dim"], 1, _MOST_DIM),
-        ws=check_integer("ws", ws, 0, _MOST),
-        epoch=check_integer("epoch", chosen["epoch"], 1, _MOST),
-        min_count=check_integer("minCount", minCount, 0, _MOST),
+        ws=check_integer("ws", ws, 0, MAX_SETTING),
+        epoch=check_integer("epoch", chosen["epoch"], 1, MAX_SETTING),
+        min_count=check_integer("minCount", minCount, 0, MAX_SETTING),
         neg=check_integer("neg", neg, int(loss == "ns"), _MOST_NEGATIVES),
-        word_ngrams=check_integer("wordNgrams", chosen["word_ngrams"], 0, _LONGEST_NGRAM),
+        word_ngrams=check_integer("wordNgrams", chosen["word_ngrams"], 0, LONGEST_NGRAM),
         loss=check_choice("loss", loss, ("softmax", "ova", "hs", "ns")),
         model="supervised",
-        bucket=check_integer("bucket", bucket, 0, _MOST),
-        minn=check_integer("minn", chosen["minn"], 0, _LONGEST_NGRAM),
-        maxn=check_integer("maxn", chosen["maxn"], 0, _LONGEST_NGRAM),
-        lr_update_rate=check_integer("lrUpdateRate", lrUpdateRate, 0, _MOST),
+        bucket=check_integer("bucket", bucket, 0, MAX_SETTING),
+        minn=check_integer("minn", chosen["minn"], 0, LONGEST_NGRAM),
+        maxn=check_integer("maxn", chosen["maxn"], 0, LONGEST_NGRAM),
+        lr_update_rate=check_integer("lrUpdateRate", lrUpdateRate, 0, MAX_SETTING),
         t=check_real("t", t, 0),
     )
     if 0 < arguments.maxn < arguments.minn:
         raise ValueError(f"maxn={maxn} is below minn={minn}; for no subwords, give maxn=0")
     if not arguments.bucket and (arguments.maxn or arguments.word_ngrams > 1):
         raise ValueError("bucket=0 leaves no rows for subwords or word n-grams")
-    progress_of(verbose)
+    progress_of(verbose)  # This checks its value.
     seed = check_integer("seed", seed, -(2**63)) % 2**64
     schedule = Schedule(lr, count_workers(thread, "thread"), seed, int(verbose))
     min_counts = arguments.min_count, check_integer("minCountLabel", minCountLabel, 0)
@@ -160,10 +158,15 @@ def train_supervised(
 def _goal(path: Any, metric: Any, k: Any, seconds: Any, size: Any, fixed: set[str]) -> Any:
     """Return what autotune is asked for, or None if it is not."""
     if not path:
-        is_set = {"Metric": metric != "f1", "Predictions": k != 1, "Duration": seconds != 300}
-        for name, value in (is_set | {"ModelSize": bool(size)}).items():
-            if value:
-                raise ValueError(f"autotune{name} has no effect without autotuneValidationFile")
+        changed = {
+            "autotuneMetric": metric != "f1",
+            "autotunePredictions": k != 1,
+            "autotuneDuration": seconds != 300,
+            "autotuneModelSize": bool(size),
+        }
+        for name, is_changed in changed.items():
+            if is_changed:
+                raise ValueError(f"{name} has no effect without autotuneValidationFile")
         return None
     from fastmlp.workflows._fasttext.autotune import Goal, Metric, parse_size
 

@@ -5,9 +5,7 @@ from fastmlp._util.cores import count_workers
 from fastmlp.fasttext._arguments import check_path, check_string, progress_of, with_aliases
 from fastmlp.fasttext._model import _FastText
 from fastmlp.io._files.text import PathLike
-from fastmlp.io._formats.fasttext_model import Arguments
-
-_MOST = 2**31 - 1  # of a setting in a model's file
+from fastmlp.io._formats.fasttext_model import MAX_SETTING, Arguments
 
 
 @with_aliases
@@ -89,9 +87,9 @@ def train_unsupervised(
     maxn = check_integer("maxn", maxn, 0, LIMITS["maxn"])
     arguments = Arguments(
         dim=check_integer("dim", dim, 1, LIMITS["dim"]),
-        ws=check_integer("ws", ws, 1, _MOST),
-        epoch=check_integer("epoch", epoch, 1, _MOST),
-        min_count=check_integer("minCount", minCount, 0, _MOST),
+        ws=check_integer("ws", ws, 1, MAX_SETTING),
+        epoch=check_integer("epoch", epoch, 1, MAX_SETTING),
+        min_count=check_integer("minCount", minCount, 0, MAX_SETTING),
         neg=check_integer("neg", neg, int(loss == "ns"), LIMITS["neg"]),
         word_ngrams=1,
         loss=check_choice("loss", loss, ("ns", "hs", "softmax")),

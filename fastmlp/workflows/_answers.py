@@ -1,6 +1,7 @@
 """A model's answers as ``predict`` gives them: in a table's columns, in JSON, and on a line."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from fastmlp.io._tables.output.spool import Answered
 _EXPLAINED_WORDS = 5
 # An error lists this many of the model's labels, which is enough for a model of languages.
 _LISTED_LABELS = 300
+_KEEP_OPTION = "keep= (--keep)"
 
 Columns = list[list[Any]]
 
@@ -36,12 +38,14 @@ def _label_number(model: Any, label: Any, option: str) -> int:
         if number >= 0:
             return int(number)
     known = ", ".join(map(repr, model.classes[:_LISTED_LABELS].tolist()))
-    more = " and more" * (len(model.classes) > _LISTED_LABELS)
+    more = " and more" if len(model.classes) > _LISTED_LABELS else ""
     raise ValueError(f"{option}: the model has no label {label!r}. Its labels are {known}{more}")
 
 
-def _listed(given: Any) -> list[Any]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def shown_labels(model: Any, probability: Any) -> list[int]:
@@ -53,23 +57,28 @@ def shown_labels(model: Any, probability: Any) -> list[int]:
 
 
 def kept_labels(model: Any, keep: Any) -> dict[int, float]:
-    """Return the least probability that keeps a row, by each label's number."""
-    option, pairs = "keep= (--keep)", list(keep.items()) if isinstance(keep, Mapping) else []
-    for written in () if isinstance(keep, Mapping) else _listed(keep):
-        # A label may have a colon, and a number has none.
-        label, colon, number = str(written).rpartition(":")
-        try:
-            pairs.append((label, float(number if colon else "")))
-        except ValueError:
-            raise ValueError(
-                f"{option} must be a label, a colon and a probability, such as 'en:0.5', not "
-                f"{written!r:.60}"
-            ) from None
-    least: dict[int, float] = {}
+    """Return the minimum probability that keeps a row, by the number of each label in `keep`."""
+    if isinstance(keep, Mapping):
+        pairs = list(keep.items())
+    else:
+        pairs = [_parse_keep(written) for written in _listed(keep)]
+    minimums: dict[int, float] = {}
     for label, value in pairs:
-        place = _label_number(model, label, option)
-        least[place] = min(check_confidence(value, option), least.get(place, 1))
-    return dict(sorted(least.items()))
+        number = _label_number(model, label, _KEEP_OPTION)
+        minimums[number] = min(check_confidence(value, _KEEP_OPTION), minimums.get(number, 1))
+    return dict(sorted(minimums.items()))
+
+
+def _parse_keep(written: Any) -> tuple[str, float]:
+    """Split "en:0.5" at its last colon, since a label may contain one."""
+    label, colon, number = str(written).rpartition(":")
+    if colon:
+        with suppress(ValueError):
+            return label, float(number)
+    raise ValueError(
+        f"{_KEEP_OPTION} must be a label, a colon and a probability, such as 'en:0.5', not "
+        f"{written!r:.60}"
+    )
 
 
 def _strings(inputs: Any) -> list[Any]:
@@ -86,19 +95,20 @@ def _taken(inputs: Any, kept: list[int] | None) -> Any:
 
 @dataclass(frozen=True)
 class Answerer:
-    """Asks a predictor. `targets` are the label columns that it was trained on, where known.
+    """Runs a predictor, and lays out its predictions. Each kind of prediction has a subclass.
 
-    `shown` and `keep` come from `shown_labels` and `kept_labels`.
+    A subclass names its columns in `_columns`, and fills them for a batch in `_cells`. Its
+    `_answer` turns one row of those cells into JSON and printed fields.
     """
 
     model: Any
-    targets: list[str]
+    targets: list[str]  # the label columns that the model was trained on, if they are known
     top_k: int | None
     explain: bool
     workers: int
     min_confidence: float | None
-    shown: list[int]
-    keep: dict[int, float]
+    shown: list[int]  # from `shown_labels`
+    keep: dict[int, float]  # from `kept_labels`
 
     def _columns(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -106,7 +116,7 @@ class Answerer:
     def _cells(self, inputs: Any) -> Answered:
         raise NotImplementedError
 
-    def _answer(self, given: Any, cells: list[Any]) -> Answer:
+    def _answer(self, item: Any, cells: list[Any]) -> Answer:
         raise NotImplementedError
 
     def columns(self) -> dict[str, Any]:
@@ -129,14 +139,14 @@ class Answerer:
     def answers(self, inputs: list[Any]) -> Iterator[Answer]:
         """Yield an answer for each input that is kept. With `keep`, it has the text too."""
         kept, added = self._cells(inputs)
-        for given, *cells in zip(_taken(inputs, kept), *added, strict=True):
-            answer = self._answer(given, cells)
+        for item, *cells in zip(_taken(inputs, kept), *added, strict=True):
+            answer = self._answer(item, cells)
             if self.explain:
-                answer.result["words"], shown = self._explained(given)
+                answer.result["words"], shown = self._explained(item)
                 answer.lines[0].append(shown)
             if self.keep:
-                answer.result["text"] = given
-                answer.lines[0].append(given)
+                answer.result["text"] = item
+                answer.lines[0].append(item)
             yield answer
 
 
@@ -145,6 +155,7 @@ class LabelAnswerer(Answerer):
 
     @property
     def _gives_lists(self) -> bool:
+        """Whether each text gets a list of labels in one cell, rather than a column per rank."""
         return self.top_k is None and self.model.decoder.form != "single"
 
     def _shown_names(self) -> list[str]:
@@ -163,7 +174,8 @@ class LabelAnswerer(Answerer):
         wanted = [*self.shown, *self.keep]
         if self._gives_lists and not wanted:
             return Answered(None, self._lists(inputs))
-        found, kept = self.model.likeliest(inputs, self.top_k, wanted, self.workers), None
+        found = self.model.likeliest(inputs, self.top_k, wanted, self.workers)
+        kept = None
         if self.keep:
             reaches = found.wanted[:, len(self.shown) :] >= list(self.keep.values())
             kept = np.flatnonzero(reaches.any(axis=1)).tolist()
@@ -172,25 +184,30 @@ class LabelAnswerer(Answerer):
         return Answered(kept, labels + found.wanted[:, : len(self.shown)].T.tolist())
 
     def _lists(self, inputs: Any) -> Columns:
-        least = self.min_confidence
-        rankings = self.model.ranked(inputs, None, self.workers, least)
-        rows = [[pair for pair in ranking if pair[1] >= (least or 0)] for ranking in rankings]
-        return [[[pair[side] for pair in row] for row in rows] for side in (0, 1)]
+        """Return a column with each text's list of labels, and one with their probabilities."""
+        rankings = self.model.ranked(inputs, None, self.workers, self.min_confidence)
+        minimum = self.min_confidence or 0
+        rows = [[pair for pair in ranking if pair[1] >= minimum] for ranking in rankings]
+        labels = [[label for label, _ in row] for row in rows]
+        probabilities = [[probability for _, probability in row] for row in rows]
+        return [labels, probabilities]
 
     def _ranks(self, found: Likeliest) -> Columns:
+        """Return a column of labels and a column of probabilities for each rank."""
         labels = self.model.classes[found.numbers].astype(object)
         confidences = found.confidences.astype(object)
         is_left_out = (found.numbers < 0) | (found.confidences < (self.min_confidence or 0))
         labels[is_left_out] = None
         if self.model.decoder.form == "single":
-            # Even if the label is left out, this shows how near the text came to one.
+            # The best label's probability is kept even if the label is omitted, to show how close
+            # it came to the minimum.
             is_left_out[:, 0] = found.numbers[:, 0] < 0
         confidences[is_left_out] = None
         pairs = zip(labels.T.tolist(), confidences.T.tolist(), strict=True)
         return [column for pair in pairs for column in pair]
 
-    def _answer(self, given: str, cells: list[Any]) -> Answer:
-        cut = len(cells) - len(self.shown)
+    def _answer(self, item: str, cells: list[Any]) -> Answer:
+        cut = len(cells) - len(self.shown)  # where the probabilities of the `shown` labels begin
         if self._gives_lists:
             labels, probabilities = cells[:cut]
         else:
@@ -221,7 +238,7 @@ class ValueAnswerer(Answerer):
         values = self.model.predict(inputs, self.workers)
         return Answered(None, values.reshape(len(values), -1).T.tolist())
 
-    def _answer(self, given: str, cells: list[Any]) -> Answer:
+    def _answer(self, item: str, cells: list[Any]) -> Answer:
         result = {"value": cells[0]} if self.model.decoder.one_column else {"values": cells}
         return Answer(result, [[f"{value:.7g}" for value in cells]])
 
@@ -238,7 +255,7 @@ class SpanAnswerer(Answerer):
         listed = [[s._asdict() | {"confidence": s.confidence} for s in spans] for spans in found]
         return Answered(None, [listed])
 
-    def _answer(self, given: str, cells: list[Any]) -> Answer:
+    def _answer(self, item: str, cells: list[Any]) -> Answer:
         return Answer({"spans": cells[0]}, [[f"{s['label']}: {s['text']}" for s in cells[0]]])
 
 
@@ -252,11 +269,11 @@ class TokenAnswerer(Answerer):
         sentences = self.model.read(inputs, None)
         return Answered(None, [self.model.predict(sentences, self.workers, self.min_confidence)])
 
-    def _answer(self, given: list[Any], cells: list[Any]) -> Answer:
-        words = (token["word"] if isinstance(token, dict) else token for token in given)
+    def _answer(self, item: list[Any], cells: list[Any]) -> Answer:
+        words = (token["word"] if isinstance(token, dict) else token for token in item)
         pairs = zip(words, cells[0], strict=True)
         lines = [[token, "" if tag is None else tag] for token, tag in pairs]
-        return Answer({"tokens": given, "tags": cells[0]}, [*lines, []])
+        return Answer({"tokens": item, "tags": cells[0]}, [*lines, []])
 
 
 ANSWERERS = {"classify": LabelAnswerer, "regress": ValueAnswerer, "tag": SpanAnswerer}

@@ -28,7 +28,7 @@ _QUESTIONS = [
     "add an attachment to the MIME message",
     "fail if the mock was not called",
 ]
-# Ordinary strings are matched too, so that a # or a triple quote inside one is passed over.
+# Ordinary strings are matched too, so that a # or a triple quote inside one is ignored.
 _PROSE = re.compile(
     r'"""(.*?)"""'
     r"|'''(.*?)'''"

@@ -17,6 +17,7 @@ from fastmlp.io._tables.output.spool import Answered
 from fastmlp.io._tables.output.writing import output_format, write_table
 from fastmlp.io._tables.unlabelled import Unlabelled
 
+# An encoder is fitted on about this many of the first texts.
 _TEXTS_TO_FIT = 100_000
 
 
@@ -53,7 +54,8 @@ def encode_files(
     def opened() -> Iterator[Unlabelled]:
         for source in open_files(found, Layout(**layout), eager=True):
             file = Unlabelled(source, format, text)
-            readings.extend(filter(None, [file.reading]))
+            if file.reading:
+                readings.append(file.reading)
             yield file
 
     inputs = _fit_on_first_texts(encoder, opened()) if fit else opened()
@@ -83,7 +85,7 @@ def _open_encoder(path: str, workers: int) -> TextEncoder:
 
 
 def _fit_on_first_texts(encoder: TextEncoder, files: Iterator[Unlabelled]) -> Iterator[Unlabelled]:
-    """Fit the encoder, and return the files with all their texts, as a pipe is read only once."""
+    """Fit the encoder, and return the files with no text consumed, since a pipe is read once."""
     first, texts = [], list[str]()
     for file in files:
         first.append(file)

@@ -35,8 +35,10 @@ _JUDGES: dict[str, type[Judge[Any]]] = {
 _DEFAULT_K = 10
 
 
-def judged(model: BasePredictor, rows: Labelled, workers: int, progress: bool | None) -> Judge[Any]:
-    """Return a judge that has seen the model's answers to all the rows."""
+def run_judge(
+    model: BasePredictor, rows: Labelled, workers: int, progress: bool | None
+) -> Judge[Any]:
+    """Predict all the rows, and return the judge that has compared that with their answers."""
     judge = _JUDGES[model.task](model, workers)
     with progress_bar(progress, "scoring", len(rows), "rows") as advance:
         for inputs, answers in rows.blocks():
@@ -146,10 +148,18 @@ def evaluate(
         check_drawing("report= (--report)")
     has_sequences = check_flag("sequences", sequences) or (group, order) != (None, None)
     if _scores_sequences(model, data, has_sequences, k):
-        labelled = {"label": label, "label_separator": label_separator, "column": column}
-        labelled |= {"feature_columns": feature_columns, "offsets": offsets}
-        goals = {"min_confidence": min_confidence, "precision": precision}
-        for name, value in (labelled | goals | {"recall": recall, "coverage": coverage}).items():
+        only_for_labels = {
+            "label": label,
+            "label_separator": label_separator,
+            "column": column,
+            "feature_columns": feature_columns,
+            "offsets": offsets,
+            "min_confidence": min_confidence,
+            "precision": precision,
+            "recall": recall,
+            "coverage": coverage,
+        }
+        for name, value in only_for_labels.items():
             if value is not None:
                 raise ValueError(f"{name}= (--{name.replace('_', '-')}) does not apply to vectors")
         if report is not None:
@@ -181,20 +191,28 @@ def evaluate(
     files = find_files(data)
     check_outputs([report], files, [path])
     layout = Layout(encoding, errors, delimiter, header, quotechar, table, predictor.label_prefix)
-    options = DataOptions(layout, text, label, label_separator, column, offsets, cache_dir)
+    options = DataOptions(
+        layout,
+        text,
+        label,
+        label_separator,
+        column,
+        offsets,
+        cache_dir,
+        feature_columns=feature_columns,
+    )
     if isinstance(decoder := getattr(predictor, "decoder", None), LabelEncoder):
         soft_labels = attributes.get("soft_labels", "auto")
         options = replace(options, soft_labels=soft_labels, known=decoder)
-    options = replace(options, feature_columns=feature_columns)
     tokenizer = predictor.tokenizer() if predictor.offers("tokenizer") else None
     reader = DataReader(files, options, attributes.get("origin_", {}), progress)
-    found = reader.read(predictor.task, tokenizer)
-    judge = judged(predictor, found.rows, count_workers(workers), progress)
+    labelled = reader.read(predictor.task, tokenizer)
+    judge = run_judge(predictor, labelled.rows, count_workers(workers), progress)
     result = Report(
         predictor.task,
-        **judge.findings(abstention, found.origin.get("label", [])),
+        **judge.findings(abstention, labelled.origin.get("label", [])),
         **model_facts(predictor.task, attributes),
-        read=found.readings,
+        read=labelled.readings,
         title=f"{os.fspath(path) if path else predictor.kind} on {names_of(files)}",
     )
     if result.confidence and "unmet" in result.confidence:

@@ -34,14 +34,15 @@ from fastmlp.workflows._answers import ANSWERERS, Answer, TokenAnswerer, kept_la
 from fastmlp.workflows._scoring import CLASH_PREFIX, FileProgress, Scoring, write_copy
 from fastmlp.workflows._shards import write_folder
 
-# The start of a result, the counts of its rows, and the bad ones.
+# Some keys of the result, the counts of rows, and the rows that could not be read.
 Outcome = tuple[dict[str, Any], Counts, BadRows]
 
 
 class FileAnswers(NamedTuple):
-    """The answers to one file, a batch at a time, and how it was read if it is a table.
+    """The predictions for one file, in batches. `reading` says how a table was read.
 
-    After the last batch, `bad_rows` has the `count` of those that were skipped, and the `first`.
+    After the last batch, `bad_rows` has the number of rows that were skipped, and their first
+    errors.
     """
 
     batches: Iterator[list[Answer]]
@@ -81,21 +82,28 @@ def _scoring(
     if not isinstance(prefix, str):
         raise TypeError(f"prefix must be a str, not {prefix!r:.40}")
     origin = attributes.get("origin_", {})
-    options = (
-        predictor,
-        origin.get("label", []),
-        None if top_k is None else check_integer("k", top_k, 1),
-        explain,
-        count_workers(workers),
-        Abstention.among(predictor.task, min_confidence).least,
-        shown_labels(predictor, probability),
-        kept_labels(predictor, keep),
+    options: dict[str, Any] = {
+        "model": predictor,
+        "targets": origin.get("label", []),
+        "top_k": None if top_k is None else check_integer("k", top_k, 1),
+        "explain": explain,
+        "workers": count_workers(workers),
+        "min_confidence": Abstention.among(predictor.task, min_confidence).least,
+        "shown": shown_labels(predictor, probability),
+        "keep": kept_labels(predictor, keep),
+    }
+    scoring = Scoring(
+        of_texts=ANSWERERS[predictor.task](**options),
+        of_tokens=TokenAnswerer(**options),
+        format=format,
+        text=Remembered(origin.get("text", [])) if text is None else text,
+        prefix=prefix,
+        skip_bad_rows=check_flag("skip_bad_rows", skip_bad_rows),
+        beside=Beside.remembered(ColumnNames.of(origin)),
+        features=feature_choices(feature_columns, origin),
+        layout=Layout(**layout),
     )
-    answerers = ANSWERERS[predictor.task](*options), TokenAnswerer(*options)
-    columns = Remembered(origin.get("text", [])) if text is None else text
-    skip = check_flag("skip_bad_rows", skip_bad_rows)
-    others = Beside.remembered(ColumnNames.of(origin)), feature_choices(feature_columns, origin)
-    return Scoring(*answerers, Layout(**layout), format, columns, prefix, skip, *others), path
+    return scoring, path
 
 
 def predictions(
@@ -104,7 +112,9 @@ def predictions(
     """Yield the answers to each file as its rows arrive. The options are `predict_files`'s."""
     scoring, _ = _scoring(model, **options)
     files = find_files(inputs)[part_of(shard)]
-    for source in open_files(files, scoring.layout, True, scoring.skip_bad_rows):
+    for source in open_files(
+        files, scoring.layout, eager=True, skip_bad_rows=scoring.skip_bad_rows
+    ):
         file, answerer = scoring.open(source, packed=False)
         batches = (list(answerer.answers(rows)) for rows, _ in file.batches if rows)
         yield FileAnswers(batches, file.reading, source.bad_rows)
@@ -113,7 +123,10 @@ def predictions(
 def _copy_json_lines(
     scoring: Scoring, file: InputFile, path: str, advance: Callable[[int], object]
 ) -> Outcome | None:
-    """Write one file of JSON Lines as a shard is written, on every core, if it is such a file."""
+    """Copy one JSON Lines file on all the threads, as a shard is copied.
+
+    Return None if the file does not suit this fast path. The caller then uses `_write_table`.
+    """
     if not is_regular(file.file) or file.partition:
         return None
     if format_of(source := scoring.source(file)) != "JSON":
@@ -128,7 +141,8 @@ def _copy_json_lines(
     def step() -> None:
         progress.reach(copy.fraction_read(progress.size))
 
-    # The reader of every table takes more kinds of row, and can name the answers at the end.
+    # `_write_table` may succeed where the copy fails. It reads more kinds of row, and chooses the
+    # answers' names only after it has seen every field.
     with suppress(NameTaken, BadRow):
         with replacing(path) as temporary, open(temporary, "wb") as written:
             counts = write_copy(copy, written, answerer.workers, step)
@@ -140,10 +154,14 @@ def _write_table(
     scoring: Scoring, files: list[InputFile], path: str, kind: str, advance: Callable[[int], object]
 ) -> Outcome:
     """Write the rows of all the files as one table."""
-    sources = open_files(files, scoring.layout, True, scoring.skip_bad_rows)
-    opened, by_name = map(scoring.open, sources), {file.name: file for file in files}
-    (first, answerer), readings, n_rows = next(opened), list[str](), 0
-    columns, bad_rows = scoring.columns(answerer), BadRows(scoring.skip_bad_rows)
+    sources = open_files(files, scoring.layout, eager=True, skip_bad_rows=scoring.skip_bad_rows)
+    opened = map(scoring.open, sources)
+    first, answerer = next(opened)
+    columns = scoring.columns(answerer)
+    by_name = {file.name: file for file in files}
+    readings: list[str] = []
+    bad_rows = BadRows(scoring.skip_bad_rows)
+    n_rows = 0
 
     def batches(file: Unlabelled) -> Iterator[Any]:
         nonlocal n_rows
@@ -159,7 +177,8 @@ def _write_table(
         for file, needed in chain([(first, answerer)], opened):
             if needed is not answerer:
                 raise ValueError("some files hold tokens and some raw text; give them separately")
-            readings.extend(filter(None, [file.reading]))
+            if file.reading:
+                readings.append(file.reading)
             yield AnsweredInput(file.names, batches(file), file.sample())
 
     examples = list(columns.values())
@@ -226,13 +245,13 @@ def predict_files(
     output_format : {"csv", "tsv", "jsonl", "parquet"}, optional
         The format of an output with another name, or of all the files in a folder.
     format : {"lines", "table", "conll"}, optional
-        How to read the inputs. By default, each file shows that.
+        How to read the inputs. By default, each file's format is detected.
     text, encoding, errors, delimiter, header, quotechar, table : optional
         As in `fastmlp.io.read_labeled`. By default, the text is in the training data's columns.
     feature_columns : optional
         As in `fastmlp.io.read_conll`. By default, those that the tagger was trained on.
     top_k : int, optional
-        Gives so many of the likeliest labels, with their probabilities.
+        The number of most probable labels to give, with their probabilities.
     min_confidence : float, optional
         Leaves out labels and spans that have a lower probability.
     explain : bool, default=False
@@ -240,11 +259,12 @@ def predict_files(
     probability : label or list of labels, optional
         Adds the probability of each, in a column such as "probability_en".
     keep : str, list of str or dict, optional
-        Such as "en:0.5" or ``{"en": 0.5}``. Keeps only the rows that reach one of these.
+        Minimum probabilities of labels, such as "en:0.5" or ``{"en": 0.5}``. A row is kept only
+        if it reaches at least one of them.
     prefix : str, default=""
-        Goes before the name of each added column.
+        A prefix for the name of each added column.
     shard : str or (int, int), optional
-        Such as "2/8". Takes only every eighth file, from the second on.
+        The part of the files to process. "2/8" means every eighth file, from the second on.
     skip_bad_rows : bool, default=False
         Whether to leave out and count the rows that cannot be read, rather than raise.
     workers : int, optional
@@ -267,7 +287,8 @@ def predict_files(
         For a bad row, with its file and line. Also if a folder holds other files, or the results
         of another model or of other settings.
     """
-    path, part = STDOUT if output == "-" else os.fspath(output), part_of(shard)
+    path = STDOUT if output == "-" else os.fspath(output)
+    part = part_of(shard)
     is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)
     kind = None if is_folder and not output_format else writing.output_format(path, output_format)
     scoring, model_path = _scoring(
@@ -296,7 +317,9 @@ def predict_files(
         result["dropped_rows"] = counts.dropped_rows
     if skip_bad_rows:
         result |= {"bad_rows": counts.bad_rows, "first_bad_rows": bad_rows.first}
-    return {key: value for key, value in result.items() if value or key != "guarded_cells"}
+    if not result.get("guarded_cells"):
+        result.pop("guarded_cells", None)
+    return result
 
 
 def holds_predictor(path: PathLike) -> bool:
@@ -307,7 +330,7 @@ def holds_predictor(path: PathLike) -> bool:
 
 
 def open_model(model: Any) -> tuple[BasePredictor, dict[str, Any], PathLike | None]:
-    """Return what predicts, the model's settings and fitted attributes, and its file if any."""
+    """Return a model's predictor, its settings and fitted attributes, and its path if any."""
     if isinstance(model, str | os.PathLike):
         return *load_predictor(model), model
     if isinstance(model, Predictor):

@@ -64,15 +64,20 @@ class DataOptions:
 
 
 class LabelledData(NamedTuple):
-    """Labelled rows. `origin` is how they were read, for a model to remember.
+    """Labelled rows, and their task.
 
-    `readings` say that of each file, for the user.
+    `origin` records the columns and options that were used, for the model to store. `readings` tell
+    the user how each file was read.
     """
 
     task: str
     rows: Labelled
     origin: dict[str, Any]
     readings: list[str]
+
+
+def _is_whole(number: str) -> bool:
+    return number.removesuffix(".0").lstrip("-").isdigit()
 
 
 def _refuse_doubtful_classes(places: dict[Any, str]) -> None:
@@ -83,7 +88,7 @@ def _refuse_doubtful_classes(places: dict[Any, str]) -> None:
         amounts = sum(_AMOUNT.fullmatch(str(word)) is not None for word in words)
         is_doubtful = 2 * (len(numbers) + amounts) > len(places)
     else:
-        has_fractions = not all(text.removesuffix(".0").lstrip("-").isdigit() for text in numbers)
+        has_fractions = not all(map(_is_whole, numbers))
         has_gaps = any(_MISSING.fullmatch(str(word)) for word in words)
         is_doubtful = len(numbers) > len(words) and (has_fractions or has_gaps)
     if is_doubtful:
@@ -114,30 +119,34 @@ def _infer_task(answers: Answers, n_texts: int) -> str:
         for cell, place in zip(column, answers.places, strict=True):
             for value in cell if isinstance(cell, list) else [cell]:
                 values.setdefault(value, place)
-    spelled = {str(value).lower() for value in values}
-    # Numbers are codes if they have leading zeros, or if both 1.1 and 1.10 occur.
-    is_code = any(len(text) > 1 and text[0] == "0" and text[1].isdigit() for text in spelled)
-    is_code |= len(values) <= _FEW_CLASSES and any(
-        t.endswith("0") and t[:-1] in spelled and "." in t for t in spelled
-    )
     if not all(map(is_number, values)):
         _refuse_doubtful_classes(values)
         return "classify"
-    if is_code or len(values) <= 2:
+
+    spelled = {str(value).lower() for value in values}
+    # Numbers are the codes of classes if they have leading zeros, or if both 1.1 and 1.10 occur.
+    has_leading_zeros = any(text[:1] == "0" and text[1:2].isdigit() for text in spelled)
+    has_trailing_zeros = len(values) <= _FEW_CLASSES and any(
+        "." in text and text.endswith("0") and text[:-1] in spelled for text in spelled
+    )
+    if has_leading_zeros or has_trailing_zeros or len(values) <= 2:
         return "classify"
-    whole = all(text.removesuffix(".0").lstrip("-").isdigit() for text in spelled)
+
     joined = [text for text in spelled if "," in text]
     if joined and all(part in spelled for text in joined for part in text.split(",")):
         raise ValueError(
             f"the label {min(joined)!r} may be a number or several labels; give task='regress' "
             "(--task regress) or label_separator=',' (--label-separator ,)"
         )
-    if len(answers.columns) > 1 or not whole:
-        if len(answers.columns) > 1 or isinstance(answers.columns[0][0], list):
+    has_several_columns = len(answers.columns) > 1
+    has_lists = isinstance(answers.columns[0][0], list)
+    if has_several_columns or not all(map(_is_whole, spelled)):
+        if has_several_columns or has_lists:
             _refuse_possible_soft_labels(answers)
         return "regress"
-    if len(values) <= _FEW_CLASSES or isinstance(answers.columns[0][0], list):
+    if len(values) <= _FEW_CLASSES or has_lists:
         return "classify"
+    # As classes, these would average fewer than three texts each.
     if 3 * len(values) > n_texts:
         return "regress"
     raise ValueError(
@@ -147,7 +156,11 @@ def _infer_task(answers: Answers, n_texts: int) -> str:
 
 
 class DataReader:
-    """Reads files. What the options leave open is taken from a model's `origin`, where it fits."""
+    """Reads labelled files for `train` or `evaluate`.
+
+    An option that the user did not set is taken from `origin`, which records how a model's training
+    data were read. For the training data themselves, it is empty.
+    """
 
     def __init__(
         self,
@@ -156,8 +169,11 @@ class DataReader:
         origin: dict[str, Any],
         progress: bool | None,
     ) -> None:
-        self.options, self.origin, self.progress = options, origin, progress
-        self.layout, self.inputs = options.layout, labeled_inputs(files, options.layout)
+        self.options = options
+        self.origin = origin
+        self.progress = progress
+        self.layout = options.layout
+        self.inputs = labeled_inputs(files, options.layout)
         self.column = None if options.column is None else str(options.column)
         self.text = Remembered(origin.get("text", ())) if options.text is None else options.text
         self.label = Remembered(origin.get("label", ())) if options.label is None else options.label
@@ -166,7 +182,7 @@ class DataReader:
         self.features = feature_choices(options.feature_columns, origin)
 
     def read(self, task: str | None, tokenizer: Tokenizer | None = None) -> LabelledData:
-        """Read for this task, or for the one that fits. `tokenizer` is a trained tagger's."""
+        """Read the files for this task, or infer it if None. `tokenizer` is a trained tagger's."""
         if task == "tag" or (task is None and (self.features or self._looks_tagged())):
             if self.options.weight is not None:
                 raise ValueError("weight= (--weight) does not apply to the task tag")
@@ -184,7 +200,7 @@ class DataReader:
         return ((tagging or bool(self.column)) and not is_cells) or looks_tagged(source)
 
     def _looks_tagged(self) -> bool:
-        """Judge by the first file that has any rows."""
+        """Return whether the data are for a tagger, judging by the first file that can tell."""
         for shard in self.inputs:
             if not isinstance(shard, Shard) or self.options.label_separator:
                 return False
@@ -206,12 +222,11 @@ class DataReader:
         return False
 
     def _sentences(self, tokenizer: Tokenizer | None) -> LabelledData:
-        column, aligner = (
-            self.column or self.origin.get("column", "-1"),
-            Aligner(tokenizer, self.options.offsets),
-        )
-        origin, readings, name = {"column": column}, [], self.inputs[0].name
-        origin |= features_for_origin(self.features)
+        column = self.column or self.origin.get("column", "-1")
+        aligner = Aligner(tokenizer, self.options.offsets)
+        origin = {"column": column} | features_for_origin(self.features)
+        readings = []
+        name = self.inputs[0].name
         if self.beside.every:
             raise ValueError(
                 "numeric= and categorical= (--numeric, --categorical) are for whole texts; a "
@@ -227,19 +242,7 @@ class DataReader:
             if shard.is_blank:
                 continue
             if self._is_conll(source := shard.source, tagging=True):
-                file, chosen = (
-                    ColumnFile(source),
-                    int(column) if column.lstrip("-").isdecimal() else column,
-                )
-                sentences, tags = file.tagged(chosen, self.features)
-                aligner.sentences += read_features(sentences)
-                aligner.tags += tags
-                where = (
-                    f"tokens from column {file.token}, tags from column {file.tag_column(chosen)}"
-                )
-                if places := file.feature_columns(self.features).values():
-                    where += f", features from {', '.join(map(str, places))}"
-                readings.append(f"{source.name}: {where} (counted from 0; --column sets it)")
+                readings.append(self._read_conll(source, column, aligner))
             elif self.features:
                 raise ValueError(
                     f"{source.name} is not read as CoNLL, and so has no feature columns"
@@ -248,14 +251,28 @@ class DataReader:
                 if table.delimiter and is_regular(shard.file.file):
                     table = open_annotated(shard.file.open(self.layout), self.text, self.label)
                 label = self.options.label or self.column or Remembered(self.origin.get("tags", ()))
-                readings.append((rows := TaggedRows(table, self.text, label)).read(aligner))
-                origin |= {"tags": rows.labels} if rows.has_tokens else {}
+                rows = TaggedRows(table, self.text, label)
+                readings.append(rows.read(aligner))
+                if rows.has_tokens:
+                    origin["tags"] = rows.labels
         aligner.finish()
         if not aligner.sentences:
             raise ValueError(f"{name} has no annotated text")
         return LabelledData(
             "tag", TaggedSentences(aligner.sentences, aligner.tags), origin, readings
         )
+
+    def _read_conll(self, source: Source, column: str, aligner: Aligner) -> str:
+        """Add a CoNLL file's sentences to the aligner, and return how the file was read."""
+        file = ColumnFile(source)
+        chosen = int(column) if column.lstrip("-").isdecimal() else column
+        sentences, tags = file.tagged(chosen, self.features)
+        aligner.sentences += read_features(sentences)
+        aligner.tags += tags
+        where = f"tokens from column {file.token}, tags from column {file.tag_column(chosen)}"
+        if positions := file.feature_columns(self.features).values():
+            where += f", features from {', '.join(map(str, positions))}"
+        return f"{source.name}: {where} (counted from 0; --column sets it)"
 
     def _texts(self, task: str | None) -> LabelledData:
         options = self.options
@@ -274,22 +291,23 @@ class DataReader:
         separator = options.label_separator
         if separator is None:
             separator = self.origin.get("separator")
-        task = task or (None if options.soft_labels == "auto" else "classify")
+        if task is None and options.soft_labels != "auto":
+            task = "classify"
         soft = options.soft_labels if task == "classify" else None
         reader = LabeledReader(
             self.inputs, self.text, self.label, separator, options.weight, soft, self.beside
         )
         data = store(reader, np.random.default_rng(options.seed), options.cache_dir, self.progress)
-        found = reader.answers
-        task = task or _infer_task(found, len(data))
+        answers = reader.answers
+        task = task or _infer_task(answers, len(data))
         y: Any
         if task == "regress":
-            y = found.labels(numeric=True)
+            y = answers.labels(numeric=True)
         else:
-            y = class_labels(found, options.soft_labels, options.known)
+            y = class_labels(answers, options.soft_labels, options.known)
         y, weights = by_code(y, reader)
         if isinstance(y, Labels):
             rows = LabelledTexts(data, y.likeliest(), weights, y)
         else:
             rows = LabelledTexts(data, y, weights)
-        return LabelledData(task, rows, origin_of(found), reader.readings)
+        return LabelledData(task, rows, origin_of(answers), reader.readings)

@@ -1,4 +1,4 @@
-"""One call's model and options: how it opens an input, answers it, and writes its copy."""
+"""The model and the options of one call to predict, and the writing of one input's copy."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -18,16 +18,16 @@ from fastmlp.io._tables.output.spool import free_names
 from fastmlp.io._tables.unlabelled import Unlabelled
 from fastmlp.workflows._answers import Answerer
 
-# This goes before the answers' names if an input has one of them.
+# This is put before the names of the added columns if an input already has one of those names.
 CLASH_PREFIX = "predicted_"
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """What answers texts and what answers tokens, and the options of `predict_files` for inputs."""
+    """Opens inputs and predicts for them. Most fields are options of `predict_files`."""
 
-    of_texts: Answerer
-    of_tokens: Answerer
+    of_texts: Answerer  # for files of raw text
+    of_tokens: Answerer  # for files of tokenized sentences, which only a tagger takes
     layout: Layout
     format: str | None
     text: Choice
@@ -35,15 +35,16 @@ class Scoring:
     skip_bad_rows: bool
     beside: Beside
     features: dict[str, str]
-    first_text: tuple[str, list[str]] | None = None  # a file, whose text columns all must have
+    # The name and the text columns of a folder's first table. All other tables must use the same.
+    first_text: tuple[str, list[str]] | None = None
 
     @property
-    def _tags(self) -> bool:
+    def _is_tagger(self) -> bool:
         return bool(self.of_texts.model.offers("tokenizer"))
 
     @property
     def only_filters(self) -> bool:
-        """Whether the user asks for nothing but the kept rows."""
+        """Whether the user asks only for rows to be filtered, and for no further predictions."""
         answerer = self.of_texts
         asks_for_more = answerer.shown or answerer.explain or answerer.top_k is not None
         return bool(answerer.keep) and not asks_for_more
@@ -63,21 +64,21 @@ class Scoring:
         return file.open(self.layout, skip_bad_rows=self.skip_bad_rows)
 
     def open(self, source: Source, packed: bool = True) -> tuple[Unlabelled, Answerer]:
-        """Return a file's rows, and what answers them."""
+        """Return a file's rows, and the answerer that suits them."""
         file = Unlabelled(
-            source, self.format, self.text, self._tags, packed, self.beside, self.features
+            source, self.format, self.text, self._is_tagger, packed, self.beside, self.features
         )
         self._check_text(source, file.text_columns)
         return file, self.of_tokens if file.has_tokens else self.of_texts
 
     def columns(self, answerer: Answerer, taken: Any = ()) -> dict[str, Any]:
-        """Return the answers' columns, under names that are not `taken`."""
+        """Return an example of each added column's values, under names that are not `taken`."""
         columns = answerer.columns()
         names = free_names([self.prefix + name for name in columns], taken, CLASH_PREFIX)
         return dict(zip(names, columns.values(), strict=True))
 
     def additions(self, answerer: Answerer, names: dict[str, Any], workers: int = 1) -> Additions:
-        """Return what a copy adds, given the `columns` that all the outputs have."""
+        """Return what a copy adds. `names` come from `columns`, and are shared by all outputs."""
         if len(names) != len(answerer.columns()) or not all(
             map(str.endswith, names, answerer.columns())
         ):
@@ -85,12 +86,12 @@ class Scoring:
         return Additions(replace(answerer, workers=workers).cells, names, self.only_filters)
 
     def copy(self, file: InputFile, names: dict[str, Any], compression: str) -> Copy:
-        """Open a regular file to be written again in its own format, with these `columns`."""
+        """Open a regular file to be rewritten in the same format, with the columns in `names`."""
         source = self.source(file)
         if is_empty(source):
             return Copy(source, Additions(self.of_texts.cells, names, False), compression)
-        # A tagger may have to choose a column of tokens before the text.
-        may_be_usual = not (self._tags or self.beside.every) and self.format != "lines"
+        # The shortcut does not suit a tagger, which prefers a column of tokens if there is one.
+        may_be_usual = not (self._is_tagger or self.beside.every) and self.format != "lines"
         if may_be_usual and (fields := usual_fields(source, self.text)):
             self._check_text(source, [keys[0] for keys in fields])
             lines = JsonLines(source, fields, self.text, list(names), {})
@@ -100,7 +101,7 @@ class Scoring:
         opened, answerer = self.open(source)
         table, additions = opened.table, self.additions(answerer, names)
         reader = table and table.unwrapped()
-        # The quick reader of JSON Lines gives nothing but texts.
+        # The fast reader of JSON Lines extracts only texts, and no tokens or other columns.
         has_texts = opened.positions and not (opened.has_tokens or self.beside.every)
         if not (table and has_texts and isinstance(reader, JsonTable) and reader.has_object_lines):
             return copy_of(opened, additions, compression)
@@ -117,7 +118,11 @@ def write_copy(
     advance: Callable[[], object],
     turn: Callable[[], AbstractContextManager[Any]] = nullcontext,
 ) -> Counts:
-    """Write a copy, calling `advance` after each part. Each step of work is done in a `turn`."""
+    """Write a copy, calling `advance` after each part.
+
+    Each step of reading, converting or writing runs inside the context ``turn()``. A caller that
+    writes several copies at once can thus limit how many threads are working.
+    """
     n_rows = n_kept = 0
 
     def pieces() -> Iterator[Any]:
@@ -146,13 +151,15 @@ def write_copy(
 
 
 class FileProgress:
-    """Tells `advance` how many more of a file's bytes have been read."""
+    """Converts the fraction of a file that is done into bytes for a progress bar."""
 
     def __init__(self, file: InputFile, advance: Callable[[int], object]) -> None:
-        self.size, self._advance, self._told = file.size, advance, 0
+        self.size = file.size
+        self._advance = advance
+        self._reported = 0
 
     def reach(self, fraction: float) -> None:
-        """Say how much of the file is done."""
-        done = max(round(self.size * min(fraction, 1)), self._told)
-        self._advance(done - self._told)
-        self._told = done
+        """Report that this fraction of the file is done."""
+        done = max(round(self.size * min(fraction, 1)), self._reported)
+        self._advance(done - self._reported)
+        self._reported = done

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastmlp._util.display import progress_bar
 from fastmlp._util.threads import meanwhile, run_slices
@@ -25,10 +25,17 @@ from fastmlp.io._tables.output.writing import write_table
 from fastmlp.io._tables.table import Stored
 from fastmlp.workflows._scoring import CLASH_PREFIX, FileProgress, Scoring, write_copy
 
-# A shard gets this many times its fair part of the threads, so that the last ones fill the cores.
-_SPARE_THREADS = 2
+# A shard's fraction of the threads is this many times its fraction of the bytes. The surplus keeps
+# all cores busy when only a few shards are left.
+_OVERSUBSCRIPTION = 2
 # Windows delivers Ctrl-C only between waits, which last this long.
 _WAIT_SECONDS = 0.2
+
+
+class _ShardResult(NamedTuple):
+    counts: Counts
+    reading: str
+    bad_rows: BadRows
 
 
 class _Stopped(Exception):
@@ -56,10 +63,13 @@ def _outputs(folder: Path, files: list[InputFile], kind: str | None) -> dict[Pat
 
 
 def _columns(scoring: Scoring, outputs: dict[Path, InputFile]) -> dict[str, Any]:
-    """Name the answers, for the whole folder. Every job looks at the same file, the first."""
+    """Name the added columns for the whole folder.
+
+    The names come from the first readable file, so that separate jobs choose the same ones.
+    """
     taken = {name for file in outputs.values() for name in file.partition}
     for file in outputs.values():
-        # What is wrong with a file is for the job that answers it to say.
+        # A faulty file is reported later, by the job that processes it.
         with suppress(ValueError):
             if not is_empty(source := file.open(scoring.layout, skip_bad_rows=True)):
                 opened, answerer = scoring.open(source)
@@ -68,7 +78,7 @@ def _columns(scoring: Scoring, outputs: dict[Path, InputFile]) -> dict[str, Any]
 
 
 def _with_one_text(scoring: Scoring, outputs: dict[Path, InputFile]) -> Scoring:
-    """Hold every table to the text column of the first, which is the same one in every job."""
+    """Require every table to have the text columns of the first, which all jobs agree on."""
     tables = [file for file in outputs.values() if file.is_named_as_table]
     for file in tables or outputs.values():
         with suppress(ValueError):
@@ -85,8 +95,8 @@ def _is_table(scoring: Scoring, file: InputFile) -> bool:
 
 
 def _settings(scoring: Scoring, columns: dict[str, Any], kind: str | None) -> dict[str, object]:
-    """Return all that the outputs depend on, but for what has its default."""
-    answerer, usual = scoring.of_texts, vars(Layout())
+    """Return the settings that the outputs depend on, omitting those that have their defaults."""
+    answerer, defaults = scoring.of_texts, vars(Layout())
     model = answerer.model
     settings = {
         "model": fingerprint(model),
@@ -100,23 +110,31 @@ def _settings(scoring: Scoring, columns: dict[str, Any], kind: str | None) -> di
         "text" if is_given(scoring.text) else "trained_on": as_list(scoring.text) or None,
     }
     layout = {
-        name: option for name, option in vars(scoring.layout).items() if option != usual[name]
+        name: option for name, option in vars(scoring.layout).items() if option != defaults[name]
     }
     return {name: value for name, value in settings.items() if value is not None} | layout
 
 
 class _Run:
-    """Writes shards side by side, each on some threads, of which only `workers` work at a time."""
+    """Writes several shards at once. `kind` is the output format, or None to keep each input's.
+
+    Each shard has its own threads, and a semaphore lets only `workers` threads work at a time.
+    """
 
     def __init__(
         self, scoring: Scoring, folder: OutputFolder, columns: dict[str, Any], kind: str | None
     ) -> None:
-        self._scoring, self._folder, self._columns, self._kind = scoring, folder, columns, kind
-        self._workers, self._is_stopped = scoring.of_texts.workers, False
+        self._scoring = scoring
+        self._folder = folder
+        self._columns = columns
+        self._kind = kind
+        self._workers = scoring.of_texts.workers
+        self._is_stopped = False
         self._cores = threading.Semaphore(self._workers)
+        # Threads put the bytes that they have done here. None marks the end of the run.
         self._progress: SimpleQueue[int | None] = SimpleQueue()
-        self.results: dict[Path, tuple[Counts, str, BadRows]] = {}
-        self.guarded: list[int] = []
+        self.results: dict[Path, _ShardResult] = {}
+        self.guarded: list[int] = []  # each shard's number of cells that were escaped as formulas
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -127,7 +145,8 @@ class _Run:
 
     def _copy(
         self, shard: Shard, file: InputFile, threads: int, progress: FileProgress
-    ) -> tuple[Counts, str, BadRows]:
+    ) -> _ShardResult:
+        """Write a shard in its input's format."""
         with self._turn():
             copy = self._scoring.copy(file, self._columns, compression_of(file.name))
 
@@ -138,11 +157,12 @@ class _Run:
             counts = write_copy(copy, written, threads, advance, self._turn)
             self._folder.claim(shard)
         self.guarded.append(sum(copy.guarded))
-        return counts, copy.reading, copy.source.bad_rows
+        return _ShardResult(counts, copy.reading, copy.source.bad_rows)
 
     def _convert(
         self, shard: Shard, file: InputFile, threads: int, progress: FileProgress
-    ) -> tuple[Counts, str, BadRows]:
+    ) -> _ShardResult:
+        """Write a shard in the format that the user chose."""
         source, names = self._scoring.source(file), self._columns
         opened, answerer = (None, None) if is_empty(source) else self._scoring.open(source)
 
@@ -167,32 +187,30 @@ class _Run:
         self.guarded.append(written.n_guarded)
         n_dropped = opened.n_rows - written.n_rows if opened else 0
         counts = Counts(written.n_rows, n_dropped, source.bad_rows.count)
-        return counts, opened.reading if opened else "", source.bad_rows
+        return _ShardResult(counts, opened.reading if opened else "", source.bad_rows)
 
     def _write(self, shard: Shard, threads: int) -> None:
         # The output is in the same partition's folder, so it needs no column for that.
-        file, progress = (
-            replace(shard.file, folders=()),
-            FileProgress(shard.file, self._progress.put),
-        )
+        file = replace(shard.file, folders=())
+        progress = FileProgress(shard.file, self._progress.put)
         shard.output.parent.mkdir(parents=True, exist_ok=True)
         write = self._copy if self._kind is None else self._convert
         result = write(shard, file, threads, progress)
-        self._folder.finish(shard, result[0])
+        self._folder.finish(shard, result.counts)
         self.results[shard.output] = result
         progress.reach(1)
 
     def _write_all(self, sizes: list[tuple[int, Shard]], total: int) -> None:
-        waiting = deque(sorted(sizes, key=lambda pair: -pair[0]))
+        largest_first = deque(sorted(sizes, key=lambda pair: -pair[0]))
 
         def write_some(worker: int, _: int) -> None:
             try:
                 while not self._is_stopped:
                     try:
-                        size, shard = waiting.popleft()
+                        size, shard = largest_first.popleft()
                     except IndexError:
                         return
-                    threads = math.ceil(_SPARE_THREADS * self._workers * size / max(total, 1))
+                    threads = math.ceil(_OVERSUBSCRIPTION * self._workers * size / max(total, 1))
                     self._write(shard, min(max(threads, 1), self._workers))
             except BaseException as error:
                 self._is_stopped = True
@@ -231,14 +249,17 @@ def write_folder(
     kind: str | None,
     show_progress: bool | None,
 ) -> tuple[dict[str, Any], Counts, BadRows]:
-    """Write one `part` of the files, but for those that are done. Return what is to be reported."""
+    """Write this job's `part` of the files, skipping those that are already finished.
+
+    Return some keys of the result, the total counts of rows, and the bad rows.
+    """
     if re.match(r"\w{2,}://", path):
         raise ValueError(f"{path} is a URL; name a folder on a disk, or on a mounted file system")
     outputs = _outputs(Path(path), files, kind)
     columns = _columns(scoring, outputs)
     folder = OutputFolder(Path(path), _settings(scoring, columns, kind))
     shards = folder.shards(dict(list(outputs.items())[part]))
-    # A run that stops at bad rows must not take over a shard in which they were skipped.
+    # A shard whose bad rows were skipped counts as finished only if this run skips them too.
     counts = {
         shard.output: shard.done
         for shard in shards
@@ -252,7 +273,8 @@ def write_folder(
         counts[output], reading, found = run.results[output]
         readings += [reading] if reading else []
         bad_rows.include(found)
-    # Plain lines that are only filtered get no columns. Each table of this run gave a reading.
+    # If rows are only filtered, plain lines get no columns. So no columns are reported unless some
+    # input is a table. Each table of this run has a reading, but earlier ones must be opened.
     if kind is None and scoring.only_filters and not readings:
         earlier = (shard.file for shard in shards if shard.output not in run.results)
         if not any(_is_table(scoring, file) for file in earlier):
@@ -260,4 +282,9 @@ def write_folder(
     result: dict[str, Any] = {"output": path, "format": kind}
     result |= {"shards": len(shards), "finished_before": n_before}
     result |= {"columns": list(columns), "read": readings, "guarded_cells": sum(run.guarded)}
-    return result, Counts(*map(sum, zip((0, 0, 0), *counts.values(), strict=True))), bad_rows
+    total = Counts(
+        rows=sum(count.rows for count in counts.values()),
+        dropped_rows=sum(count.dropped_rows for count in counts.values()),
+        bad_rows=sum(count.bad_rows for count in counts.values()),
+    )
+    return result, total, bad_rows

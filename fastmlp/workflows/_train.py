@@ -18,6 +18,7 @@ from fastmlp.data._unlabelled import are_copies, read_unlabelled
 from fastmlp.evaluation._baselines import baselines, verdicts
 from fastmlp.evaluation._confidence import Abstention
 from fastmlp.evaluation._report import Report
+from fastmlp.inference._predictor import BasePredictor
 from fastmlp.io._files.paths import InputFile, check_outputs, find_files, shared_files
 from fastmlp.io._files.replace import check_room
 from fastmlp.io._files.source import Layout
@@ -28,7 +29,7 @@ from fastmlp.models._classifier import TextClassifier
 from fastmlp.models._regressor import TextRegressor
 from fastmlp.models._tagger import WindowTagger
 from fastmlp.training._compression import compressed_like
-from fastmlp.workflows._evaluate import judged, model_facts, names_of
+from fastmlp.workflows._evaluate import model_facts, names_of, run_judge
 from fastmlp.workflows._reading import DataOptions, DataReader, LabelledData
 
 _MODELS = {"classify": TextClassifier, "regress": TextRegressor, "tag": WindowTagger}
@@ -42,12 +43,12 @@ _SETTING_OF = {
 _MOST_HELD_OUT = 20_000
 # The score on training rows is measured on this many of them.
 _TRAINING_SAMPLE = 5000
-# A model's size is known only once it is trained, but a disk that is already full can be found.
+# A model's size is unknown until it is trained. Asking for this much finds a full disk early.
 _LEAST_MODEL_BYTES = 4096
 
 
-def _new_model(task: str, settings: dict[str, Any], max_mb: float | None, **usual: Any) -> Any:
-    model = _MODELS[task](**usual)
+def _new_model(task: str, settings: dict[str, Any], max_mb: float | None, **common: Any) -> Any:
+    model = _MODELS[task](**common)
     given = {_SETTING_OF.get(name, name): value for name, value in settings.items()}
     misplaced = [name for name in settings if _SETTING_OF.get(name, name) not in vars(model)]
     if max_mb and not hasattr(model, "compress"):
@@ -67,7 +68,8 @@ def _check_files(
     models = [embeddings] if isinstance(embeddings, str | os.PathLike) else []
     check_outputs([output, report], files + tests, models)
     check_room([(output, _LEAST_MODEL_BYTES)])
-    # Whoever names the very same files twice wants the score on the training rows.
+    # Naming exactly the same files twice is allowed, as a way to get the score on the training
+    # rows.
     if 0 < len(shared := shared_files(files, tests)) < len(files):
         raise ValueError(f"{shared[0].name} is to test on, and also among the files to train on")
 
@@ -75,9 +77,9 @@ def _check_files(
 def _hold_out(rows: Labelled, fraction: float, seed: int) -> tuple[Labelled, Labelled | None]:
     if not fraction:
         return rows, None
-    training, held = rows.split(fraction, _MOST_HELD_OUT, np.random.default_rng(seed))
-    if len(held):
-        return training, held
+    training, held_out = rows.split(fraction, _MOST_HELD_OUT, np.random.default_rng(seed))
+    if len(held_out):
+        return training, held_out
     if rows.has_unique_answers:
         raise ValueError(
             "no label occurs twice, so nothing can be learned and scored; check the label column, "
@@ -87,21 +89,22 @@ def _hold_out(rows: Labelled, fraction: float, seed: int) -> tuple[Labelled, Lab
     return rows, None
 
 
-def _not_held(pool: TextRows, held: Labelled | None, is_split: bool) -> TextRows:
-    """Return the unlabelled rows without the texts that the model is to be scored on.
+def _without_held_out(pool: TextRows, held_out: Labelled | None, is_split: bool) -> TextRows:
+    """Return the unlabelled rows, without the texts that the model will be scored on.
 
-    If those were split from the labelled rows, their near copies go too, as they do among those.
+    If the held-out rows were split from the training data, their near-duplicates are removed too,
+    as the split has done for the labelled rows.
     """
-    if not isinstance(held, LabelledTexts):
+    if not isinstance(held_out, LabelledTexts):
         return pool
     if is_split:
-        return pool.take(np.flatnonzero(~are_copies(pool, held.rows())))
-    hashes = np.concatenate([rows.hashes for rows in held.data.blocks()])
+        return pool.take(np.flatnonzero(~are_copies(pool, held_out.rows())))
+    hashes = np.concatenate([rows.hashes for rows in held_out.data.blocks()])
     return pool.take(np.flatnonzero(~np.isin(pool.hashes, hashes)))
 
 
 def _compress(model: Any, max_mb: float, output: PathLike | None) -> None:
-    """Compress the model. If that is impossible, the training is not lost."""
+    """Compress the model. If that fails, save it uncompressed, so the training is not lost."""
     try:
         model.compress(max_mb)
     except ValueError as error:
@@ -115,20 +118,20 @@ def _compress(model: Any, max_mb: float, output: PathLike | None) -> None:
 
 
 def _findings(
-    predictor: Any,
+    predictor: BasePredictor,
     data: LabelledData,
     training: Labelled,
-    held: Labelled,
+    held_out: Labelled,
     abstention: Abstention,
     workers: int,
     progress: bool | None,
 ) -> dict[str, Any]:
     """Return the scores on held-out rows, beside baselines and the scores on training rows."""
-    judge = judged(predictor, held, workers, progress)
+    judge = run_judge(predictor, held_out, workers, progress)
     found = judge.findings(abstention, data.origin.get("label", []))
     inputs, answers = training.sample(_TRAINING_SAMPLE)
     found["training_scores"] = judge.scores_of([(answers, predictor.predict(inputs, workers))])
-    found["baselines"] = baselines(judge, training, held, workers, progress is None)
+    found["baselines"] = baselines(judge, training, held_out, workers, progress is None)
     figures = (found[name] for name in ("scores", "training_scores", "baselines", "rows"))
     return found | {"verdicts": verdicts(*figures)}
 
@@ -202,9 +205,9 @@ def train(
     test : str, path-like or a list of them, optional
         Data to score on, in place of held-out rows.
     no_refit : bool, default=False
-        Whether to keep the model that was scored, rather than teach it the held-out rows too.
+        Whether to keep the model that was scored, rather than train on the held-out rows too.
     max_mb : float, optional
-        Compresses a text model to at most so many megabytes.
+        Compresses a text model to at most this many megabytes.
     min_confidence : float, optional
         A minimum confidence for the report to describe.
     precision, recall, coverage : float, optional
@@ -244,33 +247,45 @@ def train(
     check_outputs([output, report], pool_files, [])
 
     layout = Layout(encoding, errors, delimiter, header, quotechar, table)
-    options = DataOptions(layout, text, label, label_separator, column, offsets, cache_dir, seed)
-    soft_labels = check_choice("soft_labels", settings.get("soft_labels", "auto"), KINDS)
-    options = replace(options, soft_labels=soft_labels)
-    options = replace(options, feature_columns=feature_columns, beside=Beside(numeric, categorical))
+    options = DataOptions(
+        layout,
+        text,
+        label,
+        label_separator,
+        column,
+        offsets,
+        cache_dir,
+        seed,
+        soft_labels=check_choice("soft_labels", settings.get("soft_labels", "auto"), KINDS),
+        feature_columns=feature_columns,
+        beside=Beside(numeric, categorical),
+    )
     progress = False if quiet else None
-    found = DataReader(files, replace(options, weight=weight), {}, progress).read(task)
+    labelled = DataReader(files, replace(options, weight=weight), {}, progress).read(task)
     verbose = not quiet and shows_progress()
     model = _new_model(
-        found.task, settings, max_mb, random_state=seed, n_jobs=workers, verbose=verbose
+        labelled.task, settings, max_mb, random_state=seed, n_jobs=workers, verbose=verbose
     )
-    abstention, readings = Abstention.among(found.task, *confidence), found.readings
-    held: Labelled | None
+    abstention, readings = Abstention.among(labelled.task, *confidence), labelled.readings
+    held_out: Labelled | None
     if tests:
-        other = DataReader(tests, options, found.origin, progress).read(found.task)
-        training, held, readings = found.rows, other.rows, readings + other.readings
+        test_data = DataReader(tests, options, labelled.origin, progress).read(labelled.task)
+        training, held_out = labelled.rows, test_data.rows
+        readings = readings + test_data.readings
     else:
-        training, held = _hold_out(found.rows, holdout, seed)
+        training, held_out = _hold_out(labelled.rows, holdout, seed)
 
-    refit = training is not found.rows and not no_refit
-    more = {}
+    refit = training is not labelled.rows and not no_refit
+    fit_options = {}
     if unlabeled is not None:
-        if found.task == "tag":
+        if labelled.task == "tag":
             raise ValueError("unlabeled= or --unlabeled does not apply to the task tag")
-        pool, how = read_unlabelled(pool_files, files, layout, found.origin, progress)
-        more["unlabelled"], readings = _not_held(pool, held, not tests), readings + how
-    scored = model.fit_split(found.rows, training, held, refit, **more)
-    model.origin_ = found.origin
+        pool, pool_readings = read_unlabelled(pool_files, files, layout, labelled.origin, progress)
+        fit_options["unlabelled"] = _without_held_out(pool, held_out, is_split=not tests)
+        readings = readings + pool_readings
+    # `scored` has not seen the held-out rows. With `refit`, `model` then learns those too.
+    scored = model.fit_split(labelled.rows, training, held_out, refit, **fit_options)
+    model.origin_ = labelled.origin
     model.set_params(verbose=False, n_jobs=None)
     if max_mb:
         _compress(model, max_mb, output)
@@ -278,27 +293,29 @@ def train(
         model.save(output)
 
     result = Report(
-        found.task,
+        labelled.task,
         output=None if output is None else os.fspath(output),
         bytes=None if output is None else os.path.getsize(output),
-        trained_on=len(found.rows if refit else training),
+        trained_on=len(labelled.rows if refit else training),
         unlabeled=getattr(model, "unlabeled_", None),
         read=readings,
         title=f"{output or type(model).__name__}, trained on {names_of(files)}",
-        heading=_heading(found, model, task is None),
+        heading=_heading(labelled, model, task is None),
     )
     try:
-        if held:
+        if held_out:
             predictor = scored.predictor_.model
-            figures = _findings(predictor, found, training, held, abstention, workers, progress)
+            figures = _findings(
+                predictor, labelled, training, held_out, abstention, workers, progress
+            )
             if max_mb:
                 smaller = compressed_like(predictor, model.predictor_.model)
-                judge = judged(smaller, held, workers, progress)
+                judge = run_judge(smaller, held_out, workers, progress)
                 figures["compressed_scores"] = judge.findings(Abstention(), [])["scores"]
-            if more:
-                judge = judged(scored.labels_alone_, held, workers, progress)
+            if unlabeled is not None:
+                judge = run_judge(scored.labels_alone_, held_out, workers, progress)
                 figures["labels_alone_scores"] = judge.findings(Abstention(), [])["scores"]
-            result = replace(result, **figures, **model_facts(found.task, vars(scored)))
+            result = replace(result, **figures, **model_facts(labelled.task, vars(scored)))
             if report is not None:
                 result.save_html(report)
     except BaseException as error:

@@ -19,13 +19,18 @@ from fastmlp.io._formats.array_file import ArrayFile, as_bytes, row_blocks
 
 MAGIC = struct.pack("<i", 793712314)
 VERSION = 12
+# The struct layout of the training settings, which `Arguments` lists.
 ARGUMENTS = "<12id"
+# The layout of the dictionary's numbers of entries, words, labels and tokens.
 SIZES = "<3iq"
+# The header stores each integer setting in 32 bits.
+MAX_SETTING = 2**31 - 1
 LOSSES = ("hs", "ns", "softmax", "ova")
 MODELS = ("cbow", "skipgram", "supervised")
 _AFTER_ENTRY = np.dtype([("count", "<i8"), ("is_label", "u1")])
 # Longer n-grams would make the work on a text grow with the square of its length.
-_LONGEST_NGRAM = 255
+LONGEST_NGRAM = 255
+# A product quantiser has this many centroids for each part, so that a code is one byte.
 CENTROIDS = 256
 _DICTIONARY_BYTES_AT_ONCE = 1 << 20
 
@@ -174,9 +179,11 @@ def fasttext_kind(path: PathLike) -> str | None:
     head = next(read_chunks(path), b"") if is_regular(path) else b""
     if not begins_as_fasttext_model(head):
         return None
-    at = 4 * (Arguments._fields.index("model") + 2 * head.startswith(MAGIC))
-    # Of a damaged file, the reader will say what is wrong.
-    return dict(enumerate(MODELS, 1)).get(int.from_bytes(head[at : at + 4], "little"), "unknown")
+    start = 8 if head.startswith(MAGIC) else 0  # The magic number and the version come first.
+    at = start + 4 * Arguments._fields.index("model")
+    code = int.from_bytes(head[at : at + 4], "little")
+    # A file with another code is damaged, and the reader will report that.
+    return MODELS[code - 1] if 1 <= code <= len(MODELS) else "unknown"
 
 
 def read_fasttext_model(
@@ -203,9 +210,12 @@ class _Parser:
     """
 
     def __init__(self, file: IO[bytes], name: str, mmap: bool) -> None:
-        self.file, self.name, self.mmap = file, name, mmap
+        self.file = file
+        self.name = name
+        self.mmap = mmap
         self.size = os.fstat(file.fileno()).st_size
-        self.is_old, self.at = file.read(len(MAGIC)) != MAGIC, 0
+        self.is_old = file.read(len(MAGIC)) != MAGIC  # The first releases wrote no magic number.
+        self.at = 0
 
     def model(self, left_in_file: Container[str]) -> FastTextFile:
         arguments = self.arguments()
@@ -235,7 +245,7 @@ class _Parser:
         version = 0 if self.is_old else self.numbers("<4xi", "header")[0]
         if version > VERSION:
             raise ValueError(f"{self.name} has fastText's format {version}; {VERSION} is the last")
-        given = dict(zip(Arguments._fields, self.numbers(ARGUMENTS, "header"), strict=True))
+        settings = dict(zip(Arguments._fields, self.numbers(ARGUMENTS, "header"), strict=True))
         ranges = {
             "dim": (1, math.inf),
             "loss": (1, len(LOSSES)),
@@ -245,27 +255,31 @@ class _Parser:
             "maxn": (0, math.inf),
         }
         for name, (low, high) in ranges.items():
-            self.require(low <= given[name] <= high, f"its setting {name} is {given[name]:,}")
+            self.require(low <= settings[name] <= high, f"its setting {name} is {settings[name]:,}")
         for name in ("maxn", "word_ngrams"):
-            if given[name] > _LONGEST_NGRAM:
-                limit = f"and the limit is {_LONGEST_NGRAM}"
+            if settings[name] > LONGEST_NGRAM:
+                limit = f"and the limit is {LONGEST_NGRAM}"
                 raise ValueError(
-                    f"{self.name} cannot be read: its setting {name} is {given[name]:,}, {limit}"
+                    f"{self.name} cannot be read: its setting {name} is {settings[name]:,}, {limit}"
                 )
-        given.update(loss=LOSSES[given["loss"] - 1], model=MODELS[given["model"] - 1])
-        if version < VERSION and given["model"] == "supervised":
-            given["maxn"] = 0  # These classifiers stored a length, but had no subwords.
-        return Arguments(**given)
+        settings.update(loss=LOSSES[settings["loss"] - 1], model=MODELS[settings["model"] - 1])
+        if version < VERSION and settings["model"] == "supervised":
+            settings["maxn"] = 0  # These classifiers stored a length, but had no subwords.
+        return Arguments(**settings)
 
     def dictionary(self, size: int, n_words: int) -> tuple[list[bytes], NDArray[np.int64]]:
-        entries, tails, step = list[bytes](), bytearray(), 1 + _AFTER_ENTRY.itemsize
+        # Each entry is its text, a NUL, and a tail with its count and its kind.
+        entries: list[bytes] = []
+        tails = bytearray()
+        step = 1 + _AFTER_ENTRY.itemsize
         data, at = b"", 0
         self.file.seek(self.at)
         while len(entries) < size:
             end = data.find(b"\0", at)
             if end >= 0 and end + step <= len(data):
                 entries.append(data[at:end])
-                tails += data[end + 1 : (at := end + step)]
+                at = end + step
+                tails += data[end + 1 : at]
                 continue
             # The reads grow with an unfinished entry, so that a very long one takes linear time.
             more = self.file.read(max(_DICTIONARY_BYTES_AT_ONCE, len(data) - at))
@@ -358,7 +372,7 @@ class _Parser:
         return struct.unpack(layout, data)
 
     def skip(self, size: int, part: str) -> int:
-        """Pass over some bytes, and return where they begin."""
+        """Skip some bytes, and return where they begin."""
         if size > self.size - self.at:
             raise self.cut_short(part)
         self.at += size

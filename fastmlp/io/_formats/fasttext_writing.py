@@ -95,21 +95,21 @@ def write_fasttext_model(
 
 def _shapes(model: FastTextFile) -> tuple[tuple[int, int], tuple[int, int]]:
     """Return the shapes that the header promises for the two matrices."""
-    given = model.arguments
-    n_inputs = len(model.words) + (given.bucket if model.pruned is None else len(model.pruned))
-    n_outputs = len(model.labels if given.model == "supervised" else model.words)
-    return (n_inputs, given.dim), (n_outputs, given.dim)
+    arguments = model.arguments
+    n_inputs = len(model.words) + (arguments.bucket if model.pruned is None else len(model.pruned))
+    n_outputs = len(model.labels if arguments.model == "supervised" else model.words)
+    return (n_inputs, arguments.dim), (n_outputs, arguments.dim)
 
 
 def _header(model: FastTextFile) -> bytes:
-    given, n_words, n_labels = model.arguments, len(model.words), len(model.labels)
-    codes = {"loss": LOSSES.index(given.loss) + 1, "model": MODELS.index(given.model) + 1}
+    arguments, n_words, n_labels = model.arguments, len(model.words), len(model.labels)
+    codes = {"loss": LOSSES.index(arguments.loss) + 1, "model": MODELS.index(arguments.model) + 1}
     sizes = n_words + n_labels, n_words, n_labels, model.n_tokens
     n_kept = -1 if model.pruned is None else len(model.pruned)
     try:
-        return _HEADER.pack(MAGIC, VERSION, *(given._asdict() | codes).values(), *sizes, n_kept)
+        return _HEADER.pack(MAGIC, VERSION, *(arguments._asdict() | codes).values(), *sizes, n_kept)
     except struct.error:
-        raise ValueError(f"fastText's format holds only 32-bit settings, not {given}") from None
+        raise ValueError(f"fastText's format holds only 32-bit settings, not {arguments}") from None
 
 
 def _dictionary(model: FastTextFile) -> bytes:

@@ -35,7 +35,7 @@ Tensors = dict[str, NDArray[Any]]
 FORMAT_VERSION = 2
 _PLACEHOLDER = "placeholder"
 # Building an object raises one of these if a part is missing, or has the wrong type or size.
-_MISFITS = (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+_MALFORMED_ERRORS = (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class Saveable:
@@ -83,7 +83,7 @@ class Saveable:
         state, tensors = self._to_plain()
         try:
             self._try_loading(state, tensors)
-        except (ValueError, *_MISFITS) as error:
+        except (ValueError, *_MALFORMED_ERRORS) as error:
             raise ValueError(
                 f"cannot save this {self._saved_as}, since it could not be loaded again: {error}"
             ) from error
@@ -214,7 +214,7 @@ def read_model(
         yield file.state(), file.tensors(mmap, left_in_file)
 
 
-def _check_class(file: "_OwnFile | GensimFile", class_name: str) -> None:
+def _check_class(file: "_NativeFile | GensimFile", class_name: str) -> None:
     if file.class_name != class_name:
         raise ValueError(
             f"it holds a {file.class_name!r}, not a {class_name!r}; fastmlp.load opens any class"
@@ -283,7 +283,7 @@ def saved_state(path: PathLike) -> Any:
         return file.state()
 
 
-class _OwnFile:
+class _NativeFile:
     """A model file that this package wrote."""
 
     def __init__(self, file: TensorFile) -> None:
@@ -319,7 +319,7 @@ class _OwnFile:
 
 
 @contextmanager
-def _open(path: PathLike) -> Iterator["_OwnFile | GensimFile"]:
+def _open(path: PathLike) -> Iterator["_NativeFile | GensimFile"]:
     """Yield the file, turning any fault into an error that names it."""
     name = os.fspath(path)
     if not is_model_file(path):
@@ -341,8 +341,8 @@ def _open(path: PathLike) -> Iterator["_OwnFile | GensimFile"]:
         with source.open() as raw:
             with safe_open(plain, framework="np"):
                 file = TensorFile(raw)
-            yield _OwnFile(file)
-    except (SafetensorError, json.JSONDecodeError, *_MISFITS) as error:
+            yield _NativeFile(file)
+    except (SafetensorError, json.JSONDecodeError, *_MALFORMED_ERRORS) as error:
         raise ValueError(f"cannot load {name}: it is damaged or cut short ({error})") from None
     except ValueError as error:
         raise ValueError(f"cannot load {name}: {error}") from None

@@ -31,12 +31,14 @@ _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _LONGEST_TRIAL = 0.2
 # The multiply-adds of `epoch_work` that a thread does in a second, until a trial has measured that.
 _GUESSED_SPEED = 1e10
-# As in fastText, a model that fits its size only with fewer rows than this is not tried,
+# As in fastText, a trial fails if its model fits the size limit only with fewer rows than this.
 _LEAST_ROWS = 256
-# and the outputs are quantised too if there are this many.
+# As in fastText, the output matrix is quantised too if there are at least this many labels.
 _LABELS_TO_QUANTISE = 256
-# A quantised matrix has 256 floats for each column.
+# A quantised matrix stores 256 float32 centroids for each column.
 _CENTROID_BYTES = 1024
+# The settings that autotune chooses and that a model's file records.
+_STORED_CHOICES = [name for name in Choice._fields if name in Arguments._fields]
 
 
 class Metric(NamedTuple):
@@ -82,7 +84,7 @@ def parse_size(size: object) -> int | None:
 
 @dataclass(frozen=True)
 class Goal:
-    """What to make best, and the limits. `fixed` names the fields of `Choice` that the user set."""
+    """The metric to maximise, and the limits. `fixed` names the settings that the user gave."""
 
     validation: PathLike
     metric: Metric
@@ -115,8 +117,11 @@ class _Tuner:
     """Runs trials, and keeps the best one's model, so nothing is trained after the time is up."""
 
     def __init__(self, data: TrainingData, arguments: Arguments, schedule: Schedule, goal: Goal):
-        self.data, self.arguments, self.goal = data, arguments, goal
-        self.workers, self.verbose = min(schedule.workers, usable_cores()), schedule.verbose
+        self.data = data
+        self.arguments = arguments
+        self.goal = goal
+        self.workers = min(schedule.workers, usable_cores())
+        self.verbose = schedule.verbose
         self.schedule = replace(schedule, verbose=0, check=self.check_time)
         self.deadline = time.monotonic() + goal.seconds
         self.work_done, self.seconds_taken = 0.0, 0.0
@@ -131,7 +136,7 @@ class _Tuner:
             raise _OutOfTimeError
 
     def arguments_for(self, choice: Choice) -> Arguments:
-        shared = {name: getattr(choice, name) for name in {*Choice._fields} & {*Arguments._fields}}
+        shared = {name: getattr(choice, name) for name in _STORED_CHOICES}
         return self.arguments._replace(**shared)
 
     def work(self, choice: Choice) -> float:
@@ -205,11 +210,12 @@ class _Tuner:
                 if self.verbose > 2:
                     outcome = f"{trial.score:.6f}" if trial else "failed"
                     say(f"Trial {self.n_trials}: {_described(choice)}: {outcome}")
-                del trial  # or its model would take memory during the next one
-                note = f"{self.n_trials} trials" + (
-                    f", best {self.best.score:.4f}" if self.best else ""
-                )
-                advance((elapsed := int(time.monotonic() - started)) - shown, note)
+                del trial  # This frees its model before the next one is trained.
+                note = f"{self.n_trials} trials"
+                if self.best:
+                    note += f", best {self.best.score:.4f}"
+                elapsed = int(time.monotonic() - started)
+                advance(elapsed - shown, note)
                 shown = elapsed
 
 
@@ -230,10 +236,14 @@ def autotune(
             f"autotuneMetric names {label.decode(errors='replace')!r:.80}, which is not a label of "
             f"{data.lines.name}; give it with its prefix"
         )
-    fixed = {*goal.fixed, *["dsub"] * (goal.most_bytes is None), *["dim"] * bool(data.pretrained)}
+    fixed = set(goal.fixed)
+    if goal.most_bytes is None:
+        fixed.add("dsub")  # It matters only for quantising.
+    if data.pretrained:
+        fixed.add("dim")
     if not arguments.bucket:
         fixed |= {"word_ngrams", "minn", "maxn"}
-    shared = {name: getattr(arguments, name) for name in {*Choice._fields} & {*Arguments._fields}}
+    shared = {name: getattr(arguments, name) for name in _STORED_CHOICES}
     tuner, rng = _Tuner(data, arguments, schedule, goal), np.random.default_rng(schedule.seed)
     search = Search(Choice(schedule.lr, **shared), fixed, tuner.is_quick, tuner.most_dim(), rng)
     try:

@@ -49,7 +49,8 @@ def _case_of_vectors(
     buckets = n_words + np.asarray(subwords.buckets, np.int64)
     twin.wv.vectors_vocab[:] = _gradient_case.stored_rows(file.inputs, words)
     subwords.rows[:] = _gradient_case.stored_rows(file.inputs, buckets)
-    if not twin.hs:  # The tree of these words is another one, so its nodes are drawn anew.
+    # These few words have a different Huffman tree, so the model's nodes cannot be copied.
+    if not twin.hs:
         twin.syn1neg = _gradient_case.stored_rows(file.outputs, words)
     case = twin.__fastmlp_gradient_case__(seed, sentences)
     rows = {name: words[case.rows[name]] for name in ("inputs", "outputs")}

@@ -37,30 +37,32 @@ def _reworded(message: str) -> str:
 
 
 class _Vectors(FastText):
-    """Warns in the binding's words."""
+    """A `FastText` whose warnings use the binding's names for the settings."""
 
     def _reworded(self, message: str) -> str:
         return _reworded(message)
 
 
-def untrained_vectors(given: Arguments, lr: float, workers: int, progress: bool | None) -> FastText:
+def untrained_vectors(
+    arguments: Arguments, lr: float, workers: int, progress: bool | None
+) -> FastText:
     """Return a model with fastText's settings, and no vocabulary yet."""
     return _Vectors(
-        sg=given.model == "skipgram",
-        hs=given.loss == "hs",
-        negative=given.neg if given.loss == "ns" else 0,
-        loss="softmax" if given.loss == "softmax" else None,
-        vector_size=given.dim,
+        sg=arguments.model == "skipgram",
+        hs=arguments.loss == "hs",
+        negative=arguments.neg if arguments.loss == "ns" else 0,
+        loss="softmax" if arguments.loss == "softmax" else None,
+        vector_size=arguments.dim,
         alpha=lr,
         min_alpha=0,
-        window=given.ws,
-        epochs=given.epoch,
+        window=arguments.ws,
+        epochs=arguments.epoch,
         min_count=1,  # The corpus has dropped the rare words.
-        sample=given.t if given.t < 1 else 0,
+        sample=arguments.t if arguments.t < 1 else 0,
         ns_exponent=_NOISE_EXPONENT,
-        min_n=given.minn,
-        max_n=given.maxn,
-        bucket=given.bucket,
+        min_n=arguments.minn,
+        max_n=arguments.maxn,
+        bucket=arguments.bucket,
         workers=workers,
         progress=progress,
     )
@@ -68,7 +70,7 @@ def untrained_vectors(given: Arguments, lr: float, workers: int, progress: bool 
 
 def train_vectors(
     path: PathLike,
-    given: Arguments,
+    arguments: Arguments,
     *,
     lr: float,
     workers: int,
@@ -77,18 +79,23 @@ def train_vectors(
     pretrained: PathLike | None,
 ) -> FastTextFile:
     """Return the trained model. The words of a `pretrained` file start from its vectors."""
-    start = KeyedVectors(given.dim) if pretrained is None else open_vectors(pretrained)
-    if start.vector_size != given.dim:
+    start = KeyedVectors(arguments.dim) if pretrained is None else open_vectors(pretrained)
+    if start.vector_size != arguments.dim:
         raise ValueError(
-            f"the pretrained vectors have {start.vector_size} numbers each, and dim is {given.dim}"
+            f"the pretrained vectors have {start.vector_size} numbers each, and dim is "
+            f"{arguments.dim}"
         )
     words = list(map(str, start.index_to_key))
-    model = untrained_vectors(given, lr, workers, progress)
-    sentences, least = unlabelled_sentences(path, label_prefix), given.min_count
-    with Corpus(sentences, min_count=least, keep=words, workers=workers, progress=progress) as text:
+    model = untrained_vectors(arguments, lr, workers, progress)
+    sentences, min_count = unlabelled_sentences(path, label_prefix), arguments.min_count
+    with Corpus(
+        sentences, min_count=min_count, keep=words, workers=workers, progress=progress
+    ) as text:
         counts = Counter(dict(text.most_common()))
         if not counts.keys() - {END_OF_LINE}:
-            raise ValueError(f"no word of {name_of(path)} occurs minCount={least} times or more")
+            raise ValueError(
+                f"no word of {name_of(path)} occurs minCount={min_count} times or more"
+            )
         counts.update(words)
         try:
             model.build_vocab_from_freq(counts)
@@ -98,7 +105,7 @@ def train_vectors(
         except (FloatingPointError, MemoryError, ValueError) as error:
             error.args = tuple(_reworded(x) if isinstance(x, str) else x for x in error.args)
             raise
-    file = as_fasttext_file(model, given.lr_update_rate, given.word_ngrams)
+    file = as_fasttext_file(model, arguments.lr_update_rate, arguments.word_ngrams)
     # With no subwords there are no buckets, and fastText would divide by their number.
-    arguments = given._replace(bucket=file.arguments.bucket, maxn=file.arguments.maxn)
+    arguments = arguments._replace(bucket=file.arguments.bucket, maxn=file.arguments.maxn)
     return replace(file, arguments=arguments, n_tokens=text.n_tokens)

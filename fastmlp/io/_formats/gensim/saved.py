@@ -13,7 +13,10 @@ _REQUIRED: Any = object()
 
 
 class Saved:
-    """A model, or with the `place` "wv." say, a part of one. `values` rebuilds its attributes."""
+    """A saved model, or a part of one. `values` rebuilds its attributes from the pickle.
+
+    For a part, `place` is the prefix of its attributes' names, such as "wv.".
+    """
 
     def __init__(self, record: Any, values: Values, path: str, place: str = "") -> None:
         if type(record) is not Record:
@@ -21,8 +24,11 @@ class Saved:
         self.class_name, self.values, self._path, self._place = record.name, values, path, place
         names, held = values.entries(record.state, f"the state of its {record.name!r}")
         self.attributes: dict[Any, Any] = dict(zip(names, held, strict=True))
-        # An object keeps this list once saved, so a later pickle may hold those arrays itself.
-        self._beside = values.plains(self.attributes.get("__numpys", []), "its list of arrays")
+        # gensim lists the arrays in side files under `__numpys`. The object keeps that list after
+        # saving, so a later pickle of it may list arrays that it holds itself.
+        self._in_side_files = values.plains(
+            self.attributes.get("__numpys", []), "its list of arrays"
+        )
 
     def called(self, name: str) -> str:
         """Return what to call an attribute in a message."""
@@ -30,7 +36,7 @@ class Saved:
 
     def has(self, name: str) -> bool:
         """Return whether an attribute was saved, and is not None."""
-        return self.attributes.get(name) is not None or name in self._beside
+        return self.attributes.get(name) is not None or name in self._in_side_files
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.attributes:
@@ -60,13 +66,13 @@ class Saved:
         return keys, numbers
 
     def floats(self, name: str, *shape: int, short: bool = False, as_is: bool = False) -> AnyArray:
-        """Return a float32 array, left in its side file if that holds it as it is wanted.
+        """Return a float32 array. It stays in its side file if it needs no conversion.
 
-        It has the `shape`, if one is given, or if `short` may have fewer rows. With `as_is`, floats
-        of any precision are kept.
+        If a `shape` is given, the array must have it, except that with `short` it may have fewer
+        rows. With `as_is`, floats of another precision are not converted.
         """
         array: AnyArray
-        if self.attributes.get(name) is None and name in self._beside:
+        if self.attributes.get(name) is None and name in self._in_side_files:
             stem = f"{self._path}.{self._place}{name}"
             where, array = open_side_file(stem, self._path.endswith((".gz", ".bz2")))
             advice = "; is it from another model, or an earlier save?"

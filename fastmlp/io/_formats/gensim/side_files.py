@@ -24,7 +24,8 @@ _HEADER = re.compile(
 
 def open_side_file(stem: str, compressed: bool) -> tuple[str, ArrayFile]:
     """Return the file's name and its array, unread. The other suffix serves if one is missing."""
-    paths = [f"{stem}.npy", f"{stem}.npz"][:: -1 if compressed else 1]
+    suffixes = (".npz", ".npy") if compressed else (".npy", ".npz")
+    paths = [stem + suffix for suffix in suffixes]
     path = next(filter(os.path.isfile, paths), None)
     if path is None:
         raise ValueError(
@@ -61,7 +62,8 @@ def _unpack(path: str, copy: IO[bytes]) -> None:
             packed.seek(0)
             shutil.copyfileobj(packed, copy)
     except Exception as error:  # Each decompressor has error classes of its own.
-        # The system's errors pass, except that of a seek to a damaged offset.
+        # An operating system error is raised as it is, except EINVAL, which comes from seeking to a
+        # damaged offset.
         if isinstance(error, MemoryError) or getattr(error, "errno", None) not in (None, EINVAL):
             raise
         cause = str(error) if path in str(error) else f"{path} is damaged or cut short ({error})"

@@ -54,7 +54,11 @@ def _update_scales(wv: Saved, name: str) -> NDArray[np.float32] | None:
 
 
 def _table(wv: Saved, rows: str, as_name: str, lockf: str, alone: bool) -> TensorParts:
-    """Return the keys, a matrix with a row for each, and their attributes."""
+    """Return the keys, a matrix with a row for each, and the keys' attributes.
+
+    The matrix is the attribute `rows`, and is returned under `as_name`. `alone` says that the table
+    was saved by itself, and not as part of a trainable model.
+    """
     keys = wv.plains("index_to_key")
     matrix = wv.floats(rows, len(keys), wv.plain("vector_size"), as_is=alone)
     parts = {"keys": keys, as_name: matrix, **_attributes(wv, len(keys))}
@@ -79,10 +83,8 @@ def _subword_vectors(wv: Saved, alone: bool = True) -> TensorParts:
     if wv.plain("max_n") and (wv.has("vectors_ngrams") or len(parts["keys"])):
         parts["subwords"] = wv.floats("vectors_ngrams", wv.plain("bucket"), size)
     else:
-        parts["subwords"], parts["buckets"] = (
-            np.zeros((0, size), np.float32),
-            np.zeros(0, np.uint32),
-        )
+        parts["subwords"] = np.zeros((0, size), np.float32)
+        parts["buckets"] = np.zeros(0, np.uint32)
     if (scales := _update_scales(wv, "vectors_ngrams_lockf")) is not None:
         parts["vectors_ngrams_lockf"] = scales
     return parts
@@ -100,11 +102,11 @@ def _tree(wv: Saved, n_words: int) -> NDArray[np.uint32]:
 
 
 def _trained(model: Saved, table: Callable[[Saved, bool], TensorParts]) -> TensorParts:
-    """Return a model's `wv`, as `table` reads it, and all else that training goes on from."""
+    """Return a model's `wv`, as `table` reads it, and all that is needed to resume training."""
     parts = table(wv := model.part("wv"), False)
     n_keys, width = len(parts["keys"]), model.plain("layer1_size", model.plain("vector_size"))
-    # Keys that were added by hand come last, and have no row in these matrices. If the last key
-    # has a count, a side file that is short is taken for another model's.
+    # Keys that were added by hand come last, and have no count and no row in these matrices. If the
+    # last key does have a count, a side file with too few rows must be from another model.
     has_added_keys = not np.all(parts.get("counts", np.ones(0))[-1:])
     for loss, name, as_name in (("negative", "syn1neg", "outputs"), ("hs", "syn1", "nodes")):
         if model.has(name):
@@ -115,7 +117,7 @@ def _trained(model: Saved, table: Callable[[Saved, bool], TensorParts]) -> Tenso
     if len(parts.get("nodes", ())):
         parts["tree"] = _tree(wv, len(parts["nodes"]))
         parts["nodes"] = tree.root_first(parts["nodes"][:])
-    # gensim keeps no epoch's loss. One unknown marks a model as trained, by gensim or by fastText.
+    # gensim saves no history of losses. A single NaN marks a model that gensim or fastText trained.
     is_trained = model.plain("train_count", 0) or model.has("num_original_vectors")
     parts["loss_history"] = np.full(1 if is_trained else 0, np.nan)
     if model.has("raw_vocab") and (raw := model.numbers_by_key("raw_vocab"))[0]:

@@ -43,7 +43,8 @@ def _text(data: bytes) -> str:
 
 
 def _long(data: bytes) -> int | Record:
-    # Only a random generator's state is longer, and such integers can be chosen to hash alike.
+    # Only a random generator's state has over 64 bits. Such integers are not kept, since a file
+    # could choose them so that their hashes collide.
     number = int.from_bytes(data, "little", signed=True)
     return number if number.bit_length() <= 64 else Record("builtins.int")
 

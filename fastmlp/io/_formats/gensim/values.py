@@ -17,7 +17,7 @@ _ARRAY = "numpy.core.multiarray._reconstruct"
 _BUFFER = "numpy.core.numeric._frombuffer"
 _DICTS = ("builtins.dict", *(f"collections.{n}" for n in ("defaultdict", "Counter", "OrderedDict")))
 _SETS = ("builtins.set", "builtins.frozenset")
-# The names that a model may hold. Those that no method below rebuilds are passed over.
+# The names that a model may hold. Those that no method below rebuilds are ignored.
 _KNOWN = {
     *(_SCALAR, _ARRAY, _BUFFER, *_DICTS, *_SETS, "numpy.dtype", "numpy.ndarray", "numpy.memmap"),
     *(f"builtins.{name}" for name in ("int", "float", "str", "bytes", "list", "hash")),
@@ -36,20 +36,17 @@ def is_known(name: str) -> bool:
 
 def names_in(value: Any, seen: set[int]) -> Iterator[str]:
     """Yield the names within a value. `seen` has the ids of what is not to be visited (again)."""
-    waiting = [value]
-    while waiting:
-        if (
-            type(value := waiting.pop()) not in (GlobalName, Record, list, tuple)
-            or id(value) in seen
-        ):
+    stack = [value]
+    while stack:
+        if type(value := stack.pop()) not in (GlobalName, Record, list, tuple) or id(value) in seen:
             continue
         seen.add(id(value))
         if isinstance(value, GlobalName | Record):
             yield value.name
         if isinstance(value, Record):
-            waiting += value.arguments, value.state, value.items
+            stack += value.arguments, value.state, value.items
         elif not isinstance(value, GlobalName):
-            waiting += value
+            stack += value
 
 
 def kind_of(value: Any) -> str:
