@@ -11,6 +11,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib import pyplot
 
@@ -62,6 +63,8 @@ def sample_files(text_file, monkeypatch):
     for name in (text_file.name, "1990s.txt", "2020s.txt"):
         Path(name).write_text(text)
     pyplot.switch_backend("agg")
+    # Most examples leave random_state out, and then draw their seeds from the global generator.
+    np.random.seed(0)  # noqa: NPY002
     yield
     pyplot.close("all")
 
