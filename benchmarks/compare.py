@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import (
     corpora,
     documents,
+    events,
     fasttext_models,
     fasttext_training,
     few_labels,
@@ -43,6 +44,7 @@ SUITES = {
     "subwords": subwords,
     "documents": documents,
     "vectors": vectors,
+    "events": events,
     "replicas": replicas,
     "tfidf": tfidf,
     "mlp": mlp,
