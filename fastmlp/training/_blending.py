@@ -1,8 +1,9 @@
-"""Weighs a network's scores against a linear model's on validation rows, and calibrates the sum.
+"""Blends a network's scores with a linear model's on validation rows, and calibrates the sum.
 
-These are separate steps. The mixture decides which label wins. Its weights are bounded, so rows
-that cannot be predicted never silence what training taught. Calibration is then one positive factor
-for all the scores, which cannot change their order. Only soft labels may also shift each class.
+These are separate steps. The mixture decides which label wins. Neither model's weight in it can
+fall to zero, so validation rows that cannot be predicted never erase what training taught.
+Calibration then multiplies all the scores by one positive factor, which cannot change their order.
+Only with soft labels may calibration also shift each class separately.
 """
 
 from typing import Any, NamedTuple, Self
@@ -13,23 +14,25 @@ from scipy import special
 from fastmlp.network._labels import Array
 from fastmlp.training._calibration import Truth
 
-# The linear model's parts of the mixture to choose from, about evenly spaced in log-odds.
+# The candidates for the linear model's weight in the mixture, about evenly spaced in log-odds.
 FRACTIONS = np.array([0.1, 0.2, 0.33, 0.5, 0.67, 0.8, 0.9])
-# A margin of 1 is worth about this much in log-odds. Measured on the wide suite.
+# An SVM margin of 1 corresponds to about this much in log-odds. Measured on the wide suite.
 _MARGIN = 4
-# This part of the classes' log-frequencies is taken out of the network's scores, much as rare
-# classes cost the linear model more. On the wide suite that raises macro-F1 and costs no accuracy.
+# This fraction of each class's log-frequency is subtracted from the network's scores. That favours
+# rare classes, as the linear model's class weights do. On the wide suite it raises macro-F1 and
+# costs no accuracy.
 _PRIOR_REMOVED = 0.5
-# Calibrating many labels takes long, so mixtures are compared at this factor. With a small one, the
-# mixture with the largest scores would win. Checked on cooking tags and Reuters.
+# Calibrating a multilabel model is slow, so its mixtures are all compared with their scores
+# multiplied by this factor. A small factor would favour the mixture with the largest scores.
+# Checked on cooking tags and Reuters.
 _MULTI_LABEL_FACTOR = 4
-# Each class is shifted only if that leaves at most this fraction of the loss on soft labels. On a
-# teacher's probabilities for surnames, a smaller gain cost five points of macro-F1.
+# With soft labels, a shift for each class is used only if it lowers the loss to this fraction. On a
+# teacher's probabilities for surnames, accepting a smaller gain cost five points of macro-F1.
 _WORTH_SHIFTING = 0.67
 
 
 class Blend(NamedTuple):
-    """A model's scores are ``network * its scores + linear * its scores + offset``."""
+    """The blended scores are ``network * network scores + linear * linear scores + offset``."""
 
     network: Any  # a number, or one for each output
     linear: Any  # likewise
@@ -40,7 +43,7 @@ class Blend(NamedTuple):
         return np.asarray(self.network * network + self.linear * linear + self.offset, np.float32)
 
     def calibrated(self, truth: Truth, scores: Array, prior: Array) -> Self:
-        """Return the blend with the calibration that suits its `scores` for some rows."""
+        """Return this blend calibrated, given its `scores` for the rows of `truth`."""
         factor: Any
         shift: Any
         if truth.head == "squared":
@@ -49,12 +52,13 @@ class Blend(NamedTuple):
         else:
             factor, shift = truth.calibration(scores)
         if truth.is_soft:
-            # The linear model only ranks the classes. So it takes from a class such as "other" the
-            # probability that this has in every text, which a shift of its own gives back.
-            by_class = truth.scaling_by_class(scores)
-            loss = truth.losses(by_class[0] * scores + by_class[1]).sum()
+            # The linear model only ranks the classes. It therefore underestimates a class such as
+            # "other", which has some probability in every text. A shift for each class corrects
+            # that.
+            other_factor, class_shifts = truth.scaling_by_class(scores)
+            loss = truth.losses(other_factor * scores + class_shifts).sum()
             if loss < _WORTH_SHIFTING * truth.losses(factor * scores + shift).sum():
-                factor, shift = by_class
+                factor, shift = other_factor, class_shifts
         return type(self)(factor * self.network, factor * self.linear, factor * self.offset + shift)
 
 
@@ -82,10 +86,11 @@ def best_linear(truth: Truth, scores: Array) -> int:
     return int(np.argmin([linear_losses(truth, candidate).sum() for candidate in scores]))
 
 
-def _hits(truth: Truth, scores: Array) -> float:
-    """Count the rows whose first label is right. A close call counts in part, to lessen noise.
+def _soft_hits(truth: Truth, scores: Array) -> float:
+    """Count the rows whose top label is right. Close calls count in part, to reduce noise.
 
-    The log loss would favour the network, which was trained on it, even where it errs more.
+    The log loss is not used, because it favours the network, which was trained on it, even where
+    the network makes more mistakes.
     """
     factor = _MULTI_LABEL_FACTOR if truth.is_multi_label else truth.best_scaling(scores)[0]
     scores = 2 * factor * scores
@@ -97,7 +102,7 @@ def _hits(truth: Truth, scores: Array) -> float:
 
 
 def mixture(head: str, fraction: float, prior: Array) -> Blend:
-    """Return the uncalibrated blend of which the linear model has this fraction."""
+    """Return the uncalibrated blend in which the linear model's weight is `fraction`."""
     is_one_label = head == "softmax" or (head == "sigmoid" and len(prior) == 1)
     offset = -_PRIOR_REMOVED * (1 - fraction) * prior if is_one_label else np.zeros_like(prior)
     return Blend(1 - fraction, fraction * _margin(head, len(prior)), offset)
@@ -111,9 +116,10 @@ def best_blend(truth: Truth, network: Array, linear: Array, prior: Array) -> Ble
         # This is the log-likelihood of normal errors.
         merits = [-len(network) / 2 * np.log(truth.losses(one).sum() + 1e-30) for one in scores]
     else:
-        merits = [_hits(truth, one) for one in scores]
-    # An even mixture is left only on evidence: the most uneven must gain about one row.
-    best = blends[int(np.argmax(np.array(merits) - special.logit(FRACTIONS) ** 2 / 4))]
+        merits = [_soft_hits(truth, one) for one in scores]
+    # An even mixture is preferred. The most uneven one must get about one more row right to win.
+    penalties = special.logit(FRACTIONS) ** 2 / 4
+    best = blends[int(np.argmax(np.array(merits) - penalties))]
     return best.calibrated(truth, best.scores(network, linear), prior)
 
 
@@ -123,7 +129,7 @@ def network_alone(truth: Truth, network: Array, prior: Array) -> Blend:
 
 
 def growth(before: Array, after: Array, head: str) -> float:
-    """Return how many times larger one set of scores for some texts is than another."""
+    """Return the spread of the scores `after` divided by that `before`, for the same texts."""
     if head == "softmax":
         before, after = (scores - scores.mean(axis=1, keepdims=True) for scores in (before, after))
     sizes = [float(np.sqrt(scores.var(axis=0).sum())) for scores in (before, after)]

@@ -1,4 +1,7 @@
-"""Judges scores on validation rows, and finds the factor that calibrates them."""
+"""Computes losses on validation rows, and finds the factor that calibrates a model's scores.
+
+The factor is the inverse of the temperature in temperature scaling.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,20 +17,21 @@ from fastmlp.inference._text_predictor import text_scores
 from fastmlp.network._labels import Array
 from fastmlp.network._network import Network
 
-# With a factor below the first, probabilities look uniform. Above the second, they are 0 or 1.
+# The bounds of the factor. Below them probabilities are nearly uniform, and above them 0 or 1.
 _FACTORS = (0.02, 10)
-# The usual factor. Measured on samples of 40 to 1,000 texts of seven sets.
+# The centre of the prior on the factor. Measured on samples of 40 to 1,000 texts of seven sets.
 _USUAL_FACTOR = 0.6
-# Early stopping looks at the loss with the best factor between these.
+# Early stopping follows the loss after scaling by the best factor within these bounds.
 _STOPPING_FACTORS = (0.02, 4)
-# What a factor far from 1 costs there, in rows' losses. It matters when there are few rows.
+# The strength of an L2 penalty that draws that factor towards 1. It is added to the summed loss, so
+# it matters only when there are few rows.
 _STOPPING_PENALTY = 2
-# What a class's shift of 1 costs, in rows' losses. It keeps a rare class's shift near 0.
+# The strength of an L2 penalty on each class's shift, which keeps a rare class's shift near 0.
 _SHIFT_PENALTY = 1
 
 
 def _best_factor(cost: Callable[[np.float32], float]) -> float:
-    """Return the factor with the least cost. With few rows, it stays near the usual one."""
+    """Return the factor that minimises `cost` plus a log-normal prior around the usual factor."""
 
     def penalised(log_factor: float) -> float:
         return cost(np.exp(np.float32(log_factor))) + (log_factor - math.log(_USUAL_FACTOR)) ** 2
@@ -37,31 +41,32 @@ def _best_factor(cost: Callable[[np.float32], float]) -> float:
 
 
 class Truth:
-    """Some rows' right answers, as the head takes them, by which their scores are judged.
+    """The true targets and weights of some rows, against which scores for those rows are measured.
 
-    Losses leave out the `entropies` of soft labels, which no model can save. So a perfect model
-    has a loss of 0, as with hard labels.
+    With soft labels, the losses exclude the labels' `entropies`, which no model can reduce. A
+    perfect model thus has a loss of 0, as it does with hard labels.
     """
 
     def __init__(self, targets: Targets, codes: Array) -> None:
-        self.head, self.is_soft = targets.head, targets.is_soft
+        self.head = targets.head
+        self.is_soft = targets.is_soft
         self.values, weights = targets.of(codes)
         self.weights = np.ones(len(codes))
         if weights is not None:
             self.weights = weights / weights.mean(dtype=np.float64) * self.weights
         self.is_multi_label = self.head == "sigmoid" and targets.width > 1
-        self._wanted, self._output_weights = with_positive_weights(
+        self._loss_targets, self._output_weights = with_positive_weights(
             self.values, targets.positive_weights
         )
         self.entropies = np.zeros(len(codes))
         if self.is_soft:
-            each = special.entr(self._wanted)
+            each = special.entr(self._loss_targets)
             if self.head == "sigmoid":
-                each += special.entr((1 - self._wanted).clip(0))
+                each += special.entr((1 - self._loss_targets).clip(0))
             self.entropies = (self._output_weights * each).sum(axis=1) * self.weights
 
     def of_classes(self, by_class: Array) -> Array:
-        """Return each row's number for its true class, or the mean under its distribution."""
+        """Pick each row's entry for its true class, or its expected entry under a soft label."""
         if self.values.ndim == 1:
             return np.asarray(by_class[np.arange(len(by_class)), self.values])
         values = self.values
@@ -75,27 +80,32 @@ class Truth:
             losses = ((scores - self.values) ** 2).sum(axis=1) / 2
         elif self.head == "softmax":
             top = scores.max(axis=1)
-            spread = np.log(np.exp(scores - top[:, None]).sum(axis=1))
-            losses = spread + top - self.of_classes(scores)
+            log_sum = np.log(np.exp(scores - top[:, None]).sum(axis=1))
+            losses = log_sum + top - self.of_classes(scores)
         else:
-            each = np.maximum(scores, 0) - self._wanted * scores + np.log1p(np.exp(-np.abs(scores)))
+            each = (
+                np.maximum(scores, 0)
+                - self._loss_targets * scores
+                + np.log1p(np.exp(-np.abs(scores)))
+            )
             losses = (self._output_weights * each).sum(axis=1)
         return np.asarray(losses * self.weights - self.entropies)
 
     def best_scaling(self, scores: Array) -> tuple[float, float]:
         """Return the factor and the shift that give a classifier's scores the least loss.
 
-        Neither changes the order of a text's labels. Only several labels a text get a shift, and
-        their threshold is chosen afterwards.
+        Neither changes the order of a text's labels. The shift is 0 unless the task is multilabel,
+        where the decision threshold is chosen afterwards.
         """
         if self.is_multi_label:
             return self._factor_and_shift(scores)
         return _best_factor(lambda factor: self.losses(factor * scores).sum()), 0.0
 
     def calibration(self, scores: Array) -> tuple[float, float]:
-        """Return a scaling with a low loss, at which the mean confidence is near the accuracy.
+        """Return a factor and shift with a low loss, and a mean confidence near the accuracy.
 
-        The least loss alone leaves those a point or two apart, however many rows there are.
+        Minimising the loss alone leaves confidence and accuracy a point or two apart, however many
+        rows there are. The cost therefore includes their squared difference, in standard errors.
         """
         if self.is_multi_label:
             return self.best_scaling(scores)
@@ -115,32 +125,39 @@ class Truth:
 
     def scaling_by_class(self, scores: Array) -> tuple[float, Array]:
         """Return the factor, and a shift for each output, that give the least loss."""
-        size = 1 / np.sqrt(1 + self.weights @ self._wanted)  # this makes the curvature even
+        # The shifts are optimised in these units, which give common and rare classes about the same
+        # curvature.
+        units = 1 / np.sqrt(1 + self.weights @ self._loss_targets)
 
         def cost(point: Array) -> tuple[float, Array]:
-            log_factor, shifts = point[0], (size * point[1:]).astype(np.float32)
+            log_factor = point[0]
+            shifts = (units * point[1:]).astype(np.float32)
             scaled = np.float32(np.exp(log_factor)) * scores
             if self.head == "softmax":
-                errors = special.softmax(scaled + shifts, axis=1) - self._wanted
+                errors = special.softmax(scaled + shifts, axis=1) - self._loss_targets
             else:
-                errors = (special.expit(scaled + shifts) - self._wanted) * self._output_weights
+                errors = (
+                    special.expit(scaled + shifts) - self._loss_targets
+                ) * self._output_weights
             loss = self.losses(scaled + shifts).sum() + _SHIFT_PENALTY * np.square(shifts).sum()
-            slopes = size * (self.weights @ errors + 2 * _SHIFT_PENALTY * shifts)
-            return float(loss), np.append(self.weights @ (errors * scaled).sum(axis=1), slopes)
+            gradient = units * (self.weights @ errors + 2 * _SHIFT_PENALTY * shifts)
+            return float(loss), np.append(self.weights @ (errors * scaled).sum(axis=1), gradient)
 
-        start = np.append(math.log(_USUAL_FACTOR), np.zeros(len(size)))
-        bounds = [np.log(_FACTORS)] + [(None, None)] * len(size)
+        start = np.append(math.log(_USUAL_FACTOR), np.zeros(len(units)))
+        bounds = [np.log(_FACTORS)] + [(None, None)] * len(units)
         best = optimize.minimize(cost, start, jac=True, bounds=bounds, tol=1e-4)
-        return float(np.exp(best.x[0])), (size * best.x[1:]).astype(np.float32)
+        return float(np.exp(best.x[0])), (units * best.x[1:]).astype(np.float32)
 
     def _factor_and_shift(self, scores: Array) -> tuple[float, float]:
+        """Fit Platt scaling, with one factor and one shift for all labels, and an L2 penalty."""
+
         def cost(point: Array) -> tuple[float, Array]:
             log_factor, shift = point.astype(np.float32)
             scaled = np.exp(log_factor) * scores
-            errors = (special.expit(scaled + shift) - self._wanted) * self._output_weights
-            slopes = np.array([(errors * scaled).sum(axis=1), errors.sum(axis=1)])
+            errors = (special.expit(scaled + shift) - self._loss_targets) * self._output_weights
+            gradients = np.array([(errors * scaled).sum(axis=1), errors.sum(axis=1)])
             loss = self.losses(scaled + shift).sum() + np.square(point).sum()
-            return float(loss), (slopes * self.weights).sum(axis=1) + 2 * point
+            return float(loss), (gradients * self.weights).sum(axis=1) + 2 * point
 
         bounds = [np.log(_FACTORS), (None, None)]
         best = optimize.minimize(cost, np.zeros(2), jac=True, bounds=bounds, tol=1e-4)
@@ -167,7 +184,7 @@ class Truth:
         return self.losses(np.broadcast_to(prior, (len(self.weights), len(prior))))
 
     def gain(self, scores: Array, prior: Array) -> tuple[float, float]:
-        """Return the fraction of the prior's loss that scores save, and its standard error."""
+        """Return the relative fall in loss from the `prior` to `scores`, and its standard error."""
         constant = self.prior_loss(prior)
         shrunk = prior + self.shrinkage(scores - prior, prior) * (scores - prior)
         losses = min(self.losses(scores), self.losses(shrunk), key=np.sum)
@@ -196,10 +213,10 @@ class Validation:
         self.truth = Truth(targets, rows.codes)
 
     def measure(self, network: Network, workers: int) -> tuple[float, float]:
-        """Return the mean loss with the scores at their best size, as `Hooks.validate` does.
+        """Return the mean loss after rescaling the scores, and NaN for the score, as a hook does.
 
-        The plain loss starts to rise as soon as the network is overconfident, long before it stops
-        improving.
+        The plain loss starts to rise as soon as the network is overconfident, long before its
+        predictions stop improving. Rescaling by the best factor removes that effect.
         """
         learned = network_scores(self.featurizer, network, self.rows.texts, workers) - self.prior
         scores = self.prior + self.truth.shrinkage(learned, self.prior) * learned

@@ -12,17 +12,17 @@ from fastmlp.inference._text_predictor import TextPredictor
 from fastmlp.network._labels import Array
 from fastmlp.network._quantising import row_bytes
 
-Sizer = Callable[[TextPredictor[Any]], int]  # gives the bytes in a model's file
+Sizer = Callable[[TextPredictor[Any]], int]  # returns the size of a model's file, in bytes
 
-# A pretrained table may take this fraction of the room.
+# A pretrained table may take this fraction of the size budget, or more if the terms need less.
 _POOL_FRACTION = 0.6
 # Each of its rows also needs about this many bytes, for a piece's number or a word's hash.
 _KEY_BYTES = 12
 # A term's importance grows as this power of its frequency. Tuned on languages, CLINC150, polarity.
 _FREQUENCY_POWER = 0.25
-# Sparse linear weights may take this fraction of the room that the network's rows do.
+# The sparse linear weights may take this fraction of the bytes that the network's rows take.
 _LINEAR_FRACTION = 0.4
-# Room for settings, such as n_jobs, that change between compressing and saving.
+# These bytes are reserved for settings, such as n_jobs, that may change before the model is saved.
 _SPARE_BYTES = 256
 
 
@@ -33,26 +33,30 @@ def _importance(terms: TermSet, tables: list[Array]) -> Array:
     return np.asarray(terms.weights * lengths * frequencies**_FREQUENCY_POWER)
 
 
-def _norm_left(terms: TermSet, kept: Array) -> Array:
-    """Return a factor for each kept term, from the fraction of a text's norm that is left.
+def _pruning_scales(terms: TermSet, kept: Array) -> Array:
+    """Return a factor for each kept term's row, which makes up for the pruned terms.
 
-    A text is scaled by the norm of the terms that are known, so the kept ones would count for more.
-    They also stand in for the others, so this is a square root. Tuned on EmoBank and CLINC150.
+    A text is normalised over its known terms, so pruning makes the values of the kept ones larger.
+    Undoing that fully would be too much, since the kept terms also stand in for the pruned ones.
+    The factor is therefore the square root of the fraction of the norm that remains. Tuned on
+    EmoBank and CLINC150.
     """
     if terms.norm is None:
         return np.ones(len(kept), np.float32)
     power = 2 if terms.norm == "l2" else 1
     mass = terms.fractions * terms.weights.astype(np.float64) ** power + 1e-30
-    whole, left = np.bincount(terms.kinds, mass), np.bincount(terms.kinds[kept], mass[kept])
+    whole = np.bincount(terms.kinds, mass)
+    left = np.bincount(terms.kinds[kept], mass[kept])
     kinds = terms.kinds[kept]
     return np.asarray((left[kinds] / whole[kinds]) ** (0.5 / power), np.float32)
 
 
-class _Shrinking:
+class _RankedTerms:
     """A model's terms in order of importance, from which smaller models are made."""
 
     def __init__(self, model: TextPredictor[Any]) -> None:
-        self.model, self.sets = model, model.featurizer.term_sets()
+        self.model = model
+        self.sets = model.featurizer.term_sets()
         lookups = model.network.design.lookups
         each = len(lookups) // len(self.sets)
         self.lookups = [lookups[at : at + each] for at in range(0, len(lookups), each)]
@@ -65,15 +69,14 @@ class _Shrinking:
             # A model with linear weights has one set of terms.
             squares = np.bincount(linear.terms, linear.weights**2, len(scores[0]))
             of_linear = _importance(self.sets[0], [np.sqrt(squares)[:, None]])
-            scores[0] = scores[0] / (scores[0].mean() + 1e-30) + of_linear / (
-                of_linear.mean() + 1e-30
-            )
+            of_network = scores[0] / (scores[0].mean() + 1e-30)
+            scores[0] = of_network + of_linear / (of_linear.mean() + 1e-30)
         for of_set in scores:
             of_set[of_set.argmax()] = np.inf  # a set of terms cannot be empty
         self.order = np.argsort(-np.concatenate(scores), kind="stable")
 
     def sizes(self, bits: int) -> Array:
-        """Return the bytes that the first term takes, the first two, and so on."""
+        """Return the cumulative bytes of the terms, in order of importance."""
         each = [
             terms.nbytes + sum(row_bytes(table.width, bits) for table in tables)
             for terms, tables in zip(self.sets, self.lookups, strict=True)
@@ -86,14 +89,14 @@ class _Shrinking:
         return _LINEAR_FRACTION * row_bytes(self.lookups[0][0].width, bits) / 4
 
     def smaller(self, n_terms: int, bits: int) -> TextPredictor[Any]:
-        """Return the model with so many terms, and so many bits for each weight of theirs."""
+        """Return the model with only its `n_terms` most important terms, quantised to `bits`."""
         is_kept = np.zeros(len(self.order), bool)
         is_kept[self.order[: max(n_terms, len(self.sets))]] = True
         edges = np.cumsum([len(terms.weights) for terms in self.sets])[:-1]
         kept = [np.flatnonzero(of_set) for of_set in np.split(is_kept, edges)]
         tables: dict[str, Array] = {}
         for terms, rows, lookups in zip(self.sets, kept, self.lookups, strict=True):
-            scales = _norm_left(terms, rows)[:, None]
+            scales = _pruning_scales(terms, rows)[:, None]
             tables |= {table.name: self.tables[table.name][rows] * scales for table in lookups}
         network = self.model.network.with_tables(tables, bits)
         featurizer: Any = self.model.featurizer.keeping(kept)
@@ -113,36 +116,37 @@ def _with_pool(model: TextPredictor[Any], n_rows: int, bits: int) -> TextPredict
 def _pool_within(
     model: TextPredictor[Any], most_bytes: float, size_of: Sizer
 ) -> TextPredictor[Any]:
-    """Return the model with a pretrained table that leaves its terms their part of the room."""
+    """Return the model with its pretrained table cut down so as to leave space for the terms."""
     if not (pool := model.featurizer.pool):
         return model
-    shrinking = _Shrinking(_with_pool(model, 1, 4))
-    room = most_bytes - size_of(shrinking.smaller(1, 4))
-    room = max(_POOL_FRACTION * room, room - shrinking.sizes(8)[-1])
-    if len(pool.rows) * (row_bytes(pool.width, pool.bits) + _KEY_BYTES) <= room:
+    ranked = _RankedTerms(_with_pool(model, 1, 4))
+    budget = most_bytes - size_of(ranked.smaller(1, 4))
+    budget = max(_POOL_FRACTION * budget, budget - ranked.sizes(8)[-1])
+    if len(pool.rows) * (row_bytes(pool.width, pool.bits) + _KEY_BYTES) <= budget:
         return model
-    return _with_pool(model, max(1, int(room // (row_bytes(pool.width, 4) + _KEY_BYTES))), 4)
+    return _with_pool(model, max(1, int(budget // (row_bytes(pool.width, 4) + _KEY_BYTES))), 4)
 
 
 def compressed(model: TextPredictor[Any], most_bytes: float, size_of: Sizer) -> TextPredictor[Any]:
     """Return the best model within a size: all terms at 8 bits a weight, or else some at 4."""
-    shrinking = _Shrinking(_pool_within(model, most_bytes, size_of))
-    if shrinking.sizes(8)[-1] < most_bytes:
-        whole = shrinking.smaller(len(shrinking.order), 8)
+    ranked = _RankedTerms(_pool_within(model, most_bytes, size_of))
+    if ranked.sizes(8)[-1] < most_bytes:
+        whole = ranked.smaller(len(ranked.order), 8)
         if size_of(whole) + _SPARE_BYTES <= most_bytes:
             return whole
-    least, sizes = size_of(shrinking.smaller(1, 4)) + _SPARE_BYTES, shrinking.sizes(4)
+    least = size_of(ranked.smaller(1, 4)) + _SPARE_BYTES
+    sizes = ranked.sizes(4)
     if least > most_bytes:
         raise ValueError(
             f"this model cannot be as small as {most_bytes / 1e6:g} MB: it takes "
             f"{math.ceil(least / 1e3) / 1e3:g} MB without its terms"
         )
-    room = most_bytes - least
+    budget = most_bytes - least
     while True:
-        smaller = shrinking.smaller(int(sizes.searchsorted(room, "right")), 4)
+        smaller = ranked.smaller(int(sizes.searchsorted(budget, "right")), 4)
         if (excess := size_of(smaller) + _SPARE_BYTES - most_bytes) <= 0:
             return smaller
-        room -= excess  # the file's header grew, or terms took more than was reckoned
+        budget -= excess  # the file's header grew, or terms took more than was reckoned
 
 
 def compressed_like(model: TextPredictor[Any], other: TextPredictor[Any]) -> TextPredictor[Any]:
@@ -151,4 +155,4 @@ def compressed_like(model: TextPredictor[Any], other: TextPredictor[Any]) -> Tex
         return model
     if pool := other.featurizer.pool:
         model = _with_pool(model, len(pool.rows), pool.bits)
-    return _Shrinking(model).smaller(other.n_terms, bits)
+    return _RankedTerms(model).smaller(other.n_terms, bits)

@@ -1,8 +1,8 @@
-"""Fits the linear model that stands beside a text model's network.
+"""Fits the linear model that is blended with a text model's network.
 
-It is a support vector machine for each class against the rest, or ridge regression. It is solved to
-its optimum, so it has no rate or number of epochs to get wrong. Each group of `LANES` outputs is
-solved on one thread, and so the result does not depend on the number of threads.
+It is a one-against-rest support vector machine, or ridge regression. It is solved to its optimum,
+so it has no learning rate or number of epochs to get wrong. Each group of `LANES` outputs is solved
+on one thread, so the result does not depend on the number of threads.
 """
 
 from collections.abc import Sequence
@@ -20,18 +20,19 @@ from fastmlp.network._labels import Array, Floats
 
 # Solving ends when a sweep of every row raises the dual objective by less than this fraction of it.
 _TOLERANCE = 5e-3
-# After each sweep of every row, at most so many visit only the rows that are inside the margin.
+# Each full sweep is followed by at most this many sweeps of only the rows inside the margin.
 _SHORT_SWEEPS = 3
-# Texts need a few rounds. This bounds the time when equal, heavy rows contradict each other.
+# Text usually needs only a few rounds of sweeps. This limit bounds the time when identical rows
+# with large weights have contradictory labels.
 _MOST_ROUNDS = 50
 # The values of C to choose from, for rows whose variance is 1.
 _COSTS = (0.1, 0.3, 1.0, 3.0)
-# Rows that are all but equal are not told apart at any price: this fraction of their size is the
-# least variance that is believed.
+# C is divided by the rows' variance, so it would be huge for nearly identical rows. The variance is
+# therefore taken to be at least this fraction of the rows' mean squared norm.
 _LEAST_VARIANCE = 0.05
 # The solver holds every text's bag, at eight bytes an entry, and takes at most this many entries.
 _MOST_ENTRIES = 1 << 24
-# Each row takes about as much memory besides as this many entries.
+# Apart from its entries, a row needs about as much memory as this many entries.
 _ENTRIES_A_ROW = 30
 
 
@@ -41,14 +42,15 @@ def bag_matrix(bags: Ragged, n_terms: int) -> Any:
 
 
 def is_affordable(n_texts: int, terms_in_a_text: float) -> bool:
-    """Return whether the texts' bags are few enough to hold. If not, the network stands alone."""
+    """Return whether all the texts' bags fit in memory. If not, no linear model is fitted."""
     return n_texts * (terms_in_a_text + _ENTRIES_A_ROW) <= _MOST_ENTRIES
 
 
 def costs_for(targets: Targets) -> tuple[float, ...]:
     """Return the values of C to try, in rising order.
 
-    Noisy answers want a small one. With many classes that is rare, and trying takes long.
+    Noisy targets need a small C. Problems with many classes seldom do, and trying several values on
+    them is slow, so they get only one.
     """
     has_many_classes = targets.head != "squared" and targets.width > LANES // 2
     return (1.0,) if has_many_classes else _COSTS
@@ -57,7 +59,7 @@ def costs_for(targets: Targets) -> tuple[float, ...]:
 def converge(solver: Solver, reached: Any = 0, tolerance: float = _TOLERANCE) -> Array:
     """Sweep until every lane is near its optimum, and return their dual objectives.
 
-    To go on after costs have changed, give what the earlier call returned as `reached`.
+    To resume after the rows' costs have changed, pass the earlier call's result as `reached`.
     """
     for _ in range(_MOST_ROUNDS):
         for sweep in range(1 + _SHORT_SWEEPS):
@@ -75,8 +77,10 @@ class LinearProblem:
 
     def __init__(self, bags: Ragged, n_terms: int, targets: Targets, codes: Codes) -> None:
         self.targets, self.codes = targets, codes
-        self.rows, self.width = Rows(*bags, n_terms), targets.width
-        self.hinge, n_rows = targets.head != "squared", len(codes)
+        self.rows = Rows(*bags, n_terms)
+        self.width = targets.width
+        self.hinge = targets.head != "squared"
+        n_rows = len(codes)
         weights = np.ones(n_rows) if targets.weights is None else targets.weights[codes]
         self.weights = (weights / weights.mean(dtype=np.float64)).astype(np.float32)
 
@@ -84,8 +88,9 @@ class LinearProblem:
         if values.ndim == 1:
             values = one_hot(values, self.width)
         self.answers = sparse.csc_array(values)
-        # A rare class would be drowned by the rest. Full balance costs accuracy on the wide suite,
-        # while its square root raises both that and macro-F1.
+        # The other classes would outweigh a rare one, so its positives are weighted up. On the wide
+        # suite, full balancing costs accuracy, but its square root raises both accuracy and
+        # macro-F1.
         self.positive_weights = targets.positive_weights
         if self.hinge and self.positive_weights is None:
             counts = np.maximum(self.answers.T @ self.weights, 1)
@@ -94,24 +99,29 @@ class LinearProblem:
         starts, terms, entries = bags
         fractions = self.weights / self.weights.sum()
         by_term = sparse.csc_array((entries, terms, _narrow(starts)), (n_terms, n_rows))
-        means, squares = by_term @ fractions, self.rows.squares
-        size = float((squares * fractions).sum()) or 1.0
+        means = by_term @ fractions
+        squares = self.rows.squares
+        mean_square = float((squares * fractions).sum()) or 1.0
         # Long texts have much in common, and only a small part of a row tells them apart. So C
         # is measured against the rows' variance, and one value suits texts of any length.
-        self.variance = max(size - float(np.square(means).sum()), _LEAST_VARIANCE * size)
-        # For a term whose values are alike, this is in proportion to their root mean square.
+        self.variance = max(
+            mean_square - float(np.square(means).sum()), _LEAST_VARIANCE * mean_square
+        )
+        # This estimates how much each term's weight moves the scores. If the term's nonzero values
+        # are all alike, it is proportional to their root mean square over the rows.
         self.spread = np.sqrt(np.abs(means), dtype=np.float32)
 
     def _lanes(self, outputs: Array, costs: Any) -> tuple[Floats, Floats]:
         """Return the targets and costs of at most `LANES` outputs. Spare lanes have no cost."""
-        targets, each = np.zeros((2, len(self.rows), LANES), np.float32)
-        used, answers = slice(len(outputs)), self.answers[:, outputs].toarray()
+        targets, row_costs = np.zeros((2, len(self.rows), LANES), np.float32)
+        used = slice(len(outputs))
+        answers = self.answers[:, outputs].toarray()
         positive = None if self.positive_weights is None else self.positive_weights[outputs]
         answers, factors = with_positive_weights(answers, positive)
         targets[:, used] = 2 * answers - 1 if self.hinge else answers
-        each[:, used] = self.weights[:, None] * np.float32(costs / self.variance)
-        each[:, used] *= factors
-        return targets, each
+        row_costs[:, used] = self.weights[:, None] * np.float32(costs / self.variance)
+        row_costs[:, used] *= factors
+        return targets, row_costs
 
     def cross_scores(self, folds: Array) -> Floats:
         """Score each row by a model that did not learn its fold, with a C of 1."""
@@ -120,9 +130,10 @@ class LinearProblem:
         lanes = np.indices((folds.max() + 1, self.width)).reshape(2, -1)
         for first in range(0, lanes.shape[1], LANES):
             fold, output = lanes[:, first : first + LANES]
-            targets, each = self._lanes(output, 1)
-            each[:, : len(fold)] *= folds[:, None] != fold
-            converge(solver := Solver(self.rows, targets, each, self.hinge))
+            targets, row_costs = self._lanes(output, 1)
+            row_costs[:, : len(fold)] *= folds[:, None] != fold
+            solver = Solver(self.rows, targets, row_costs, self.hinge)
+            converge(solver)
             row, lane = np.nonzero(folds[:, None] == fold)
             scores[row, output[lane]] = solver.scores(every)[row, lane]
         return scores
@@ -130,10 +141,11 @@ class LinearProblem:
     def fit(
         self, costs: Sequence[float], n_first: int, judged: Ragged, most_weights: int, workers: int
     ) -> tuple[list[LinearWeights], Floats]:
-        """Return a model of all the rows for each cost, and scores: (costs, judged, outputs).
+        """Return a model of all the rows for each cost, and scores (costs, texts, outputs).
 
-        The `judged` texts are scored when only the first so many rows have been learned. Learning
-        the others then takes a few more sweeps, where a second fit would take them all.
+        The `judged` texts are scored when only the first `n_first` rows have been learned. The
+        solver then continues with the remaining rows, which takes far fewer sweeps than a second
+        fit would.
         """
         to_score = bag_matrix(judged, self.rows.n_terms)
         scores = np.zeros((len(costs), judged.n_lists, self.width), np.float32)
@@ -142,13 +154,15 @@ class LinearProblem:
 
         def work(_: int, first: int) -> list[tuple[int, Columns]]:
             cost, output = lanes[:, first : first + LANES]
-            targets, each = self._lanes(output, np.take(costs, cost))
-            solver = Solver(self.rows, targets, each, self.hinge)
-            hidden, each[n_first:] = each[n_first:].copy(), 0
+            targets, row_costs = self._lanes(output, np.take(costs, cost))
+            solver = Solver(self.rows, targets, row_costs, self.hinge)
+            # The solver reads this array in place, and ignores a row whose cost is 0.
+            later_costs = row_costs[n_first:].copy()
+            row_costs[n_first:] = 0
             reached = converge(solver)
             scores[cost, :, output] = (to_score @ solver.weights + solver.bias).T[: len(cost)]
-            if len(hidden):
-                each[n_first:] = hidden
+            if len(later_costs):
+                row_costs[n_first:] = later_costs
                 converge(solver, reached)
             found = []
             for number in np.unique(cost).tolist():

@@ -28,7 +28,7 @@ from fastmlp.network._training import Plan
 
 @dataclass(repr=False, eq=False)
 class TextSettings:
-    """The arguments of the text models, which describe them. Each is checked where it is used."""
+    """The text models' arguments, which those classes document. Each is checked when used."""
 
     features: str = "tfidf"
     _: KW_ONLY
@@ -66,16 +66,18 @@ def uses_tfidf(settings: TextSettings) -> bool:
 
 
 def fraction_or(settings: TextSettings, name: str, auto: float) -> float:
-    """Return a fraction, given what "auto" means."""
+    """Return the setting `name` as a checked fraction, or `auto` if it is "auto"."""
     value = getattr(settings, name)
     return auto if is_auto(value) else check_fraction(name, value)
 
 
 def ngrams_or(settings: TextSettings, name: str, auto: Lengths) -> Lengths:
-    """Return the shortest and longest n-grams, given what "auto" means."""
+    """Return the setting `name` as the shortest and longest n-grams, or `auto` if it is "auto"."""
     value = getattr(settings, name)
-    if is_auto(value) or value is None:
-        return auto if value else None
+    if value is None:
+        return None
+    if is_auto(value):
+        return auto
     if np.shape(value) != (2,):
         raise ValueError(f"{name} must be (shortest, longest), None or 'auto', not {value!r}")
     shortest = check_integer(f"the start of {name}", value[0], 1, LONGEST)
@@ -83,20 +85,24 @@ def ngrams_or(settings: TextSettings, name: str, auto: Lengths) -> Lengths:
 
 
 def layers_for(
-    settings: TextSettings, outputs: int, n_texts: int, size: float
+    settings: TextSettings, outputs: int, n_texts: int, mean_bytes: float
 ) -> tuple[Layer, ...]:
-    """Return the dense layers, for texts of this mean `size`.
+    """Return the dense layers, for `n_texts` texts of this mean size.
 
-    Many classes need more units, and many texts of each need fewer.
+    The default hidden layer gets wider with more classes, and narrower with more texts in each.
     """
     if not is_auto(settings.hidden_layer_sizes):
         widths = hidden_widths(settings.hidden_layer_sizes)
     elif uses_tfidf(settings):
-        # Narrow rows leave room for more terms, which is what very many texts support.
-        lines = max(outputs * min(1.8, 200 * outputs / n_texts), min(4, 400_000 / n_texts)) ** 0.5
+        # A narrow layer leaves memory for more terms, which pays when there are very many texts.
+        cache_lines = (
+            max(outputs * min(1.8, 200 * outputs / n_texts), min(4, 400_000 / n_texts)) ** 0.5
+        )
         # More units than this gain little, and with long texts or many outputs they cost much.
-        most = 12 if size < 150 and outputs < 400 else 8
-        widths = [16 * int(np.clip(round(lines), 1, most))]  # a cache line holds sixteen floats
+        most = 12 if mean_bytes < 150 and outputs < 400 else 8
+        widths = [
+            16 * int(np.clip(round(cache_lines), 1, most))
+        ]  # a cache line holds sixteen floats
     else:
         widths = [128]
     dropout = 0.15 * min(1, 20_000 / n_texts) if is_auto(settings.dropout) else settings.dropout
@@ -104,16 +110,20 @@ def layers_for(
     return (*(Layer(width, "relu", dropout=rate) for width, rate in hidden), Layer(outputs))
 
 
-def plan_for(settings: TextSettings, head: str, prior: Array, n_texts: int, size: float) -> Plan:
-    """Return how to train on texts of this mean `size`, whose best constant scores are `prior`."""
-    tfidf, each_class = uses_tfidf(settings), n_texts / max(len(prior), 2)
-    epochs = (
-        16 * (100 / each_class) ** 0.17 * (8000 / n_texts) ** (0.22 if n_texts < 8000 else 0.15)
-    )
+def plan_for(
+    settings: TextSettings, head: str, prior: Array, n_texts: int, mean_bytes: float
+) -> Plan:
+    """Return the training plan for these texts. `prior` holds their best constant scores."""
+    tfidf = uses_tfidf(settings)
+    texts_per_class = n_texts / max(len(prior), 2)
+    # 8,000 texts with 100 in each class get 16 epochs. More texts, or larger classes, need fewer.
+    exponent = 0.22 if n_texts < 8000 else 0.15
+    epochs = 16 * (100 / texts_per_class) ** 0.17 * (8000 / n_texts) ** exponent
     # A long text is as much work as several short ones, and teaches as much.
-    length = max(1, size / 150) if tfidf else 1
+    length = max(1, mean_bytes / 150) if tfidf else 1
     epochs = max(epochs / length**0.3, min(epochs, 7)) if tfidf else 2 * epochs
     epochs = np.clip(round(epochs), 3, 60)
+    # An epoch should have at least 64 steps. Long texts get smaller batches, and much data larger.
     batch = min(n_texts // 64, 64 / length**0.6) * max(1, n_texts / 30_000) ** 0.5
     batch = np.clip(batch, 8, 256)
     # The rarer the classes, the flatter the loss, and the larger the steps that suit it.
@@ -123,7 +133,8 @@ def plan_for(settings: TextSettings, head: str, prior: Array, n_texts: int, size
     rate = rate if tfidf else 0.005
     if not is_auto(settings.learning_rate_init):
         rate = check_positive("learning_rate_init", settings.learning_rate_init)
-    # So large that a rare term takes plain gradient steps, and memorises less.
+    # Adagrad's epsilon is unusually large, so that a rare term takes plain gradient steps and
+    # overfits less.
     epsilon = np.clip(variance / 2, 0.03, 0.1) * min(1, 64 / batch)
     return Plan(
         "row_adagrad" if tfidf else "adam",

@@ -19,11 +19,12 @@ from fastmlp.training.continuing._summary import Summary
 from fastmlp.training.inputs import _text_inputs
 from fastmlp.training.inputs._text_batches import TermDropout, TextBatches
 
-# A batch is scored on the labels that it has, and about this many others.
+# With very many classes, a batch scores only its true labels and about this many sampled ones.
 _CANDIDATES = 512
-# On much data, a text over this fraction of the mean size loses more terms. Tuned on languages.
+# With very many texts, one that is longer than this fraction of the mean length gets more input
+# dropout. Tuned on languages.
 _LONG_TEXT = 0.3
-# A summary of the texts keeps one mean for this many of the tables' weights, which bounds the file.
+# To bound the file's size, the `Summary` keeps one mean for this many of the tables' weights.
 _WEIGHTS_FOR_EACH_MEAN = 40
 
 
@@ -42,7 +43,7 @@ def output_sampling(
 
 
 class TextTrainer:
-    """Trains a `network` on texts. `most_terms` is the room that its featurizer had."""
+    """Trains a `network` on texts. `most_terms` is the limit under which its terms were chosen."""
 
     def __init__(
         self,
@@ -56,8 +57,12 @@ class TextTrainer:
         rng: np.random.Generator,
     ) -> None:
         self.settings, self.featurizer, self.network = settings, featurizer, network
-        self.data, self.targets, self.plan, self.rng = data, targets, plan, rng
-        self.n_texts, self.most_terms = len(data), most_terms
+        self.data = data
+        self.targets = targets
+        self.plan = plan
+        self.rng = rng
+        self.n_texts = len(data)
+        self.most_terms = most_terms
         self.mean_targets = targets.means(targets.weight_of_each(data.counts))
         self.dropout = self._dropout(data.mean_bytes)
         self.optimiser = OptimiserState(plan.rule)
@@ -72,8 +77,9 @@ class TextTrainer:
 
     def batches(self, data: Dataset) -> TextBatches:
         """Return the data as training takes them."""
-        # Every class with any probability would be among a batch's sampled outputs. A drawn label
-        # has the same mean gradient, and is what the sampling's corrections assume.
+        # With soft labels, every class that has any probability would join a batch's sampled
+        # outputs. A hard label is drawn instead. It has the same expected gradient, and is what the
+        # corrections for sampling assume.
         draws = self.targets.is_soft and _samples_outputs(self.network.design, self.targets)
         return TextBatches(data, self.featurizer, self.targets, self.dropout, draws)
 

@@ -1,7 +1,7 @@
-"""Goes on training a text model on new rows, which may bring new terms and new classes.
+"""Continues training a text model on new rows, which may bring new terms and new classes.
 
-The network stays as it is, and the linear weights beside it are corrected. `Rehearsal` weighs the
-new rows against all earlier ones, and `Correction` finds the best weights for both.
+The network stays as it is, and only the linear weights are corrected. `Rehearsal` weighs the new
+rows against all earlier ones, and `Correction` finds the best weights for both.
 """
 
 import math
@@ -36,7 +36,7 @@ from fastmlp.training.inputs import _term_choice, _text_inputs
 _MOST_BYTES = 1 << 22
 # At most this many linear weights are kept for an average term.
 _WEIGHTS_A_TERM = 32
-# At most this many of the groups' means are kept for an average term.
+# The `Summary` keeps at most this many group means for an average term.
 _MEANS_A_TERM = 4
 
 
@@ -58,21 +58,24 @@ def _without_class_weights(targets: Targets, counts: Array) -> Targets:
 def _with_terms(
     featurizer: GramFeaturizer, keys: Array, fractions: Array, n_before: int, n_new: int
 ) -> GramFeaturizer:
-    """Return the featurizer with more terms, which these fractions of the new texts have."""
-    known, fractions = np.asarray(featurizer.shares), fractions * n_new / (n_before + n_new)
+    """Return the featurizer with new terms. `fractions` of the `n_new` new texts contain them."""
+    known = np.asarray(featurizer.shares)
+    fractions = fractions * n_new / (n_before + n_new)
     weights = np.ones(len(keys))
     if featurizer.sublinear:
-        # Nothing says yet how well they tell classes apart, so they count as a typical term does.
+        # How well the new terms separate the classes is not known yet, so their idf is multiplied
+        # by the median factor of the known terms.
         typical = np.median(featurizer.weights / idf(known, n_before))
         weights = typical * idf(fractions, n_before + n_new)
-    keys, weights = np.append(featurizer.keys, keys), np.append(featurizer.weights, weights)
+    keys = np.append(featurizer.keys, keys)
+    weights = np.append(featurizer.weights, weights)
     return featurizer.with_terms(keys, weights, np.append(known, fractions))
 
 
 class Continuation:
     """One call to ``partial_fit``. It changes none of the arrays that it is given.
 
-    `run` leaves the new `featurizer`, `network`, `linear`, `prior` and `progress`.
+    After `run`, the updated model is in `featurizer`, `network`, `linear`, `prior` and `progress`.
     """
 
     def __init__(
@@ -85,7 +88,9 @@ class Continuation:
             )
         if uses_tfidf(settings) != model.featurizer.sublinear:
             raise ValueError("partial_fit cannot change a model's features; call fit")
-        self.settings, self.progress, self.decoder = settings, progress, model.decoder
+        self.settings = settings
+        self.progress = progress
+        self.decoder = model.decoder
         self.featurizer = model.featurizer
         # These parts of a design serve only training, and would not fit more classes.
         self.network = model.network.with_design(positive_weights=None, sampling=None)
@@ -102,13 +107,17 @@ class Continuation:
         balanced: bool,
         rng: np.random.Generator,
     ) -> None:
-        """Learn the rows. With `balanced`, each class's texts so far weigh the same in all."""
-        data, saved = without_odd_rows(data, rng), self.progress.summary
+        """Learn the rows. With `balanced`, every class has the same total weight over all calls."""
+        data = without_odd_rows(data, rng)
+        saved = self.progress.summary
         self.plan = plan_for(self.settings, targets.head, self.prior, len(data), data.mean_bytes)
-        self.summary = fields_from_plain(Summary, saved) if saved else self._guess(data, targets)
+        self.summary = (
+            fields_from_plain(Summary, saved) if saved else self._estimated_summary(data, targets)
+        )
         if isinstance(decoder, LabelEncoder) and len(decoder.classes) > len(self.decoder.classes):
             self._add_classes(decoder)
-        if balanced := balanced and decoder.form == "single":
+        balanced = balanced and decoder.form == "single"
+        if balanced:
             if targets.is_soft:
                 raise ValueError(
                     "partial_fit cannot balance soft labels; give class_weight a dict, or call fit"
@@ -127,7 +136,8 @@ class Continuation:
     def _learn(
         self, rows: TextRows, targets: Targets, balanced: bool, rng: np.random.Generator
     ) -> None:
-        data, before = Dataset([rows]), self.summary
+        data = Dataset([rows])
+        before = self.summary
         self._add_terms(data, targets)
         most_means = _MEANS_A_TERM * len(self.featurizer.keys)
         self.summary = after = before.with_texts(data, targets, self.featurizer, most_means)
@@ -152,9 +162,10 @@ class Continuation:
         self.linear.add_scores(scores, entries)
         return scores
 
-    def _guess(self, data: Dataset, targets: Targets) -> Summary:
+    def _estimated_summary(self, data: Dataset, targets: Targets) -> Summary:
         """Return a summary for a model that was saved without one."""
-        head, n_terms = self.network.design.head, len(self.featurizer.keys)
+        head = self.network.design.head
+        n_terms = len(self.featurizer.keys)
         fractions = expected("softmax" if head == "softmax" else "sigmoid", self.prior[None])[0]
         unlabelled = 0 if head == "softmax" else np.prod(1 - fractions)
         fractions = np.append(fractions, [unlabelled])
@@ -178,7 +189,7 @@ class Continuation:
         places = new.find(old.classes.tolist())
 
         def widened(matrix: Array) -> Array:
-            """Split one output for two classes in halves. New classes start as the mean one."""
+            """Return a column for each output. A new class starts as the mean of the old ones."""
             columns = old.by_class(matrix)
             wider = np.repeat(columns.mean(axis=1, keepdims=True), new.width, axis=1)
             wider[:, places] = columns
@@ -192,7 +203,8 @@ class Continuation:
         network = network.with_outputs(new.head, bias, lambda _, matrix: widened(matrix))
         for name in tables:
             network = network.with_bits(bits[name], name)
-        self.network, is_split = network, old.width < len(places)
+        self.network = network
+        is_split = old.width < len(places)
         linear = self.linear.split() if is_split else self.linear
         self.linear = linear.with_outputs(places, new.width)
         fractions = np.zeros(new.width)
@@ -202,11 +214,12 @@ class Continuation:
         self.summary = self.summary.regrouped(groups, new.width + 1)
 
     def _add_terms(self, data: Dataset, targets: Targets) -> None:
-        """Add the terms that the model lacks, as far as there is room."""
+        """Add the terms that the model lacks, up to the limit on their number."""
         known, progress = self.featurizer, self.progress
         most = count_or("max_features", self.settings.max_features, 2 * progress.most_terms, 2)
         room = most - len(known.keys)
-        size, n_texts = _text_inputs.sample_bytes(targets), progress.n_texts + len(data)
+        size = _text_inputs.sample_bytes(targets)
+        n_texts = progress.n_texts + len(data)
         keys, fractions = _term_choice.new_terms(known, data, size, n_texts, room, self.plan)
         self.featurizer = _with_terms(known, keys, fractions, progress.n_texts, len(data))
         self.network = self.network.with_blank_rows(len(keys))
@@ -214,12 +227,15 @@ class Continuation:
 
     def _add_weights(self, correction: Correction, shifts: Array) -> None:
         """Add a solved correction to the linear weights, and the `shifts` to their biases."""
-        old, n_terms, parts = self.linear, len(self.featurizer.keys), []
+        old = self.linear
+        n_terms = len(self.featurizer.keys)
+        parts = []
         shape = n_terms, len(old.bias)
         matrix = sparse.csr_array((old.weights, old.entries >> 8, old.starts), shape).tocsc()
         spread = self.featurizer.weights * np.sqrt(np.asarray(self.featurizer.shares))
         for first in range(0, len(correction.outputs), LANES):
-            outputs = correction.outputs[some := slice(first, first + LANES)]
+            some = slice(first, first + LANES)
+            outputs = correction.outputs[some]
             weights, bias = correction.weights(some)
             weights += matrix[:, outputs].toarray("C")
             most = _WEIGHTS_A_TERM * n_terms * len(outputs) // len(old.bias)

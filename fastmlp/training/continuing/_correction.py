@@ -1,8 +1,8 @@
-"""Finds the linear correction to a model's scores that gives some rows the least penalised loss.
+"""Finds the linear correction to a model's scores that minimises a penalised loss on some rows.
 
-This is Newton's method on the model's own loss. Each step is a ridge regression for each output,
-which the linear solver does. It runs to the optimum, so rows that the model already answers as it
-should change nothing, however often they come.
+This is Newton's method on the model's loss. Each step is a weighted ridge regression for each
+output, which the linear solver computes. Since it runs to the optimum, rows that the model already
+predicts correctly change nothing, however often they are repeated.
 """
 
 from typing import Any
@@ -15,18 +15,18 @@ from fastmlp._util.threads import run_slices
 from fastmlp.network._labels import Array, softmax
 from fastmlp.training._linear_fitting import converge
 
-# A step asks no row's log-odds to move further than this. Where a model is sure and wrong the loss
-# is nearly straight, and a plain Newton step would be far too long.
+# A step aims to move no row's log-odds further than this. Where a model is confident and wrong, the
+# loss is nearly linear, and a plain Newton step would be far too long.
 _LONGEST_MOVE = 4
-# Steps end when one gains less than this fraction of what all have gained.
+# Solving ends when a step lowers the objective by less than this fraction of the total so far.
 _TOLERANCE = 0.01
-# Each step's regression is solved only this closely, since the next step mends it.
+# Each step's regression is solved only to this tolerance, since the next step corrects its error.
 _STEP_TOLERANCE = 0.02
 # A new class needs about eight steps. This bounds the time.
 _MOST_STEPS = 20
 # A step is halved at most this many times.
 _MOST_HALVINGS = 8
-# A row whose cost is below this has too little say in a step to be worth visiting.
+# A row whose cost is below this hardly affects a step, so the solver skips it.
 _LEAST_COST = 1e-3
 
 
@@ -40,9 +40,9 @@ def expected(head: str, scores: Array) -> Array:
 class Correction:
     """Minimises half the squared weights, plus the losses of the `bags` times their `costs`.
 
-    The bags begin with these `scores`, and should predict the `wanted` values. Only the listed
-    `outputs` are corrected. `costs` has one column, or one for each of those. The penalty is on the
-    weights that bags would need if they were `scale` times as large.
+    `scores` are the model's present scores for the bags, and `wanted` are their targets. Only the
+    listed `outputs` are corrected. `costs` has one column, or one for each of those outputs. The
+    bags are multiplied by `scale` first, which sets the strength of the penalty.
     """
 
     def __init__(
@@ -55,27 +55,35 @@ class Correction:
         costs: Array,
         outputs: Array,
     ) -> None:
-        self.head, self.scale, self.outputs = head, np.float32(scale), outputs
+        self.head = head
+        self.scale = np.float32(scale)
+        self.outputs = outputs
         self.bags = bags = bags * self.scale
         self.costs = costs.astype(np.float32)
-        starts, terms = bags.indptr.astype(np.int64), bags.indices.astype(np.int32)
+        starts = bags.indptr.astype(np.int64)
+        terms = bags.indices.astype(np.int32)
         self.rows = Rows(starts, terms, bags.data, bags.shape[1])
-        self.start, self.wanted = scores.take(outputs, axis=1), wanted.take(outputs, axis=1)
-        # The classes that are left alone matter only by their sum.
+        self.start = scores.take(outputs, axis=1)
+        self.wanted = wanted.take(outputs, axis=1)
+        # In a softmax, the classes that are not corrected matter only by their log-sum-exp.
         self.others = np.full((len(scores), 1), -np.inf, np.float32)
         if head == "softmax":
-            scores = scores - (top := scores.max(axis=1, keepdims=True))
+            top = scores.max(axis=1, keepdims=True)
+            scores = scores - top
             self.start -= top
             scores[:, outputs] = -np.inf
             self.others = np.log(np.exp(scores).sum(axis=1, keepdims=True) + np.float32(1e-30))
-        # The weights are the sum of each bag times its `duals`, and add `moves` to the scores.
+        # The weights are the sum of the bags, each times its `duals`. `moves` holds the resulting
+        # changes to the bags' scores.
         self.duals, self.moves = np.zeros((2, *self.start.shape), np.float32)
 
     def _measure(self, duals: Array, moves: Array) -> tuple[float, Array]:
         """Return the objective, and the predictions."""
-        scores, wanted = self.start + moves, self.wanted
+        scores = self.start + moves
+        wanted = self.wanted
         if self.head == "squared":
-            predicted, losses = scores, np.square(scores - wanted, dtype=np.float64) / 2
+            predicted = scores
+            losses = np.square(scores - wanted, dtype=np.float64) / 2
         elif self.head == "sigmoid":
             predicted = 1 / (1 + np.exp(-scores.clip(-60, 60)))
             losses = np.maximum(scores, 0) - np.log(np.maximum(predicted, 1 - predicted))
@@ -90,42 +98,48 @@ class Correction:
         return float(loss + np.einsum("ij,ij", duals, moves, dtype=float) / 2), predicted
 
     def _newton(self, predicted: Array, workers: int) -> tuple[Array, Array]:
-        """Return the duals and moves that are best if each output's loss is a parabola."""
+        """Return the duals and moves that minimise a quadratic approximation of the loss."""
         duals, moves = np.empty((2, *predicted.shape), np.float32)
         every_row = np.arange(len(predicted), dtype=np.int32)
         row_costs = np.broadcast_to(self.costs, predicted.shape)
 
         def work(_: int, first: int) -> None:
             some = np.s_[:, first : first + LANES]
-            now, used = predicted[some], np.s_[:, : predicted[some].shape[1]]
-            errors, curvatures = self.wanted[some] - now, np.float32(1)
+            now = predicted[some]
+            used = np.s_[:, : predicted[some].shape[1]]
+            errors = self.wanted[some] - now
+            curvatures = np.float32(1)
             if self.head != "squared":
                 curvatures = np.maximum(now * (1 - now), np.abs(errors) / _LONGEST_MOVE + 1e-12)
             targets, costs = np.zeros((2, len(now), LANES), np.float32)
             targets[used] = self.moves[some] + errors / curvatures
             costs[used] = row_costs[some] * curvatures / 2
             costs *= costs >= _LEAST_COST * min(1, costs.max())
-            converge(solver := Solver(self.rows, targets, costs, False), 0, _STEP_TOLERANCE)
+            solver = Solver(self.rows, targets, costs, False)
+            converge(solver, tolerance=_STEP_TOLERANCE)
             duals[some], moves[some] = solver.duals[used], solver.scores(every_row)[used]
 
         run_slices(work, range(0, predicted.shape[1], LANES), workers)
         return duals, moves
 
     def solve(self, workers: int) -> None:
-        """Step until little more is gained."""
-        first, predicted = self._measure(self.duals, self.moves)
-        reached = first
+        """Take Newton steps, halving any that raises the objective, until little more is gained."""
+        initial, predicted = self._measure(self.duals, self.moves)
+        reached = initial
         for _ in range(_MOST_STEPS):
             duals, moves = self._newton(predicted, workers)
             for _ in range(_MOST_HALVINGS):
                 objective, predicted = self._measure(duals, moves)
                 if objective < reached:
                     break
-                duals, moves = (duals + self.duals) / 2, (moves + self.moves) / 2
+                duals = (duals + self.duals) / 2
+                moves = (moves + self.moves) / 2
             else:
                 return
-            self.duals, self.moves, gain, reached = duals, moves, reached - objective, objective
-            if gain < _TOLERANCE * (first - reached):
+            self.duals, self.moves = duals, moves
+            gain = reached - objective
+            reached = objective
+            if gain < _TOLERANCE * (initial - reached):
                 return
 
     def weights(self, some: slice) -> tuple[Array, Array]:

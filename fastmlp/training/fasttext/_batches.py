@@ -21,9 +21,9 @@ from fastmlp.training.fasttext._lines import Lines
 _PIECE_WORK = 1 << 25
 # A thread gets at least this many pieces of an epoch, so that none waits long for the others.
 _PIECES_PER_WORKER = 8
-# Both rules give way so that a piece has this many lines,
+# Whatever those two rules ask for, a piece has at least this many lines.
 _LEAST_LINES = 128
-# and so that it reads this many tokens from each run.
+# A piece also takes at least this many tokens from each run, so that reads from disk stay long.
 _LEAST_READ = 1 << 12
 
 
@@ -52,13 +52,16 @@ class StoredBags:
     ) -> None:
         self._encoder, self._check = encoder, check
         self._records = ArrayFile.temporary(None, np.int32)
-        self._sizes, self.n_unlabelled, edges = np.zeros(n_pieces, np.int64), 0, []
+        self._sizes = np.zeros(n_pieces, np.int64)
+        self.n_unlabelled = 0
+        edges = []
         for tokens, starts, stops in lines.runs():
             check()
             order = rng.permutation(len(starts))
             records, places = encoder.encode(tokens, starts[order], stops[order])
             places = np.append(0, places[1:][np.diff(places) > 0])
-            self.n_unlabelled += len(order) - (count := len(places) - 1)
+            count = len(places) - 1
+            self.n_unlabelled += len(order) - count
             # The random offset spreads runs that have fewer lines than there are pieces.
             cuts = (np.arange(n_pieces + 1) * count + rng.integers(n_pieces)) // n_pieces
             edges.append(self._records.append(records) + places[cuts])

@@ -48,7 +48,8 @@ def pruned(file: FastTextFile, cutoff: int) -> FastTextFile:
     """
     if not 0 < cutoff < file.inputs.shape[0]:
         return file
-    importance, n_words = _importance(file), len(file.words)
+    importance = _importance(file)
+    n_words = len(file.words)
     cutoff = min(cutoff, max(1, int(np.count_nonzero(importance))))
     kept = np.sort(np.argpartition(-importance, cutoff - 1)[:cutoff])
     words, others = np.split(kept, [kept.searchsorted(n_words)])
@@ -85,7 +86,8 @@ def cutoff_for_size(
     file: FastTextFile, most_bytes: int, *, dsub: int = 2, qnorm: bool = False, qout: bool = False
 ) -> int:
     """Return the largest cutoff with which the quantised model's file fits, or 0 if none does."""
-    dim, importance = file.arguments.dim, _importance(file)
+    dim = file.arguments.dim
+    importance = _importance(file)
     without_rows, with_one = (writing.matrix_size((n, dim), dsub, qnorm) for n in (0, 1))
     outputs = writing.matrix_size(file.outputs.shape, _OUTPUT_WIDTH if qout else None, qnorm)
     room = most_bytes - writing.dictionary_size(file.labels) - without_rows - outputs

@@ -25,7 +25,8 @@ class PretrainedVectors(NamedTuple):
         from fastmlp.embeddings.vectors._opening import open_vectors
 
         table = open_vectors(path)
-        keys, vectors = map(str, table.index_to_key), table.vectors
+        keys = map(str, table.index_to_key)
+        vectors = table.vectors
         if (found := vectors.shape[1]) != dim:
             raise ValueError(
                 f"the pretrainedVectors in {name_of(path)} have {found} dimensions, and dim is "
@@ -38,7 +39,8 @@ class PretrainedVectors(NamedTuple):
             if tokens_of(word) == [word] and not word.startswith(prefix)
         ]
         if len(usable) < len(words):
-            words, vectors = [words[n] for n in usable], vectors[usable]
+            words = [words[n] for n in usable]
+            vectors = vectors[usable]
         return cls(words, vectors)
 
 
@@ -85,13 +87,14 @@ class Dictionary:
         pretrained: PretrainedVectors | None = None,
     ) -> Self:
         """Keep what is frequent enough, and all pretrained words, each counted once more."""
-        given = _numbers_of(lines, pretrained.words if pretrained else [])
-        counts, is_label = _counts_of(lines), lines.marked(prefix)
+        pretrained_ids = _numbers_of(lines, pretrained.words if pretrained else [])
+        counts = _counts_of(lines)
+        is_label = lines.marked(prefix)
         labels = _by_falling_count(is_label & (counts >= max(min_count_label, 1)), counts)
         _require_labels(lines, prefix, counts[is_label], len(labels), min_count_label)
         is_word = ~is_label & (counts >= max(min_count, 1))
-        is_word[given] = True
-        counts[given] += 1
+        is_word[pretrained_ids] = True
+        counts[pretrained_ids] += 1
         words = _by_falling_count(is_word, counts)
         if not len(words):
             raise ValueError(
@@ -102,13 +105,15 @@ class Dictionary:
         rows[words] = np.arange(len(words))
         terms = np.append(words, _by_falling_count(~is_label & ~is_word, counts))
         spelled = lines.tokens.spellings(words), lines.tokens.spellings(labels)
-        return cls(*spelled, counts[words], counts[labels], terms, labels, rows[given])
+        return cls(*spelled, counts[words], counts[labels], terms, labels, rows[pretrained_ids])
 
     @classmethod
     def of_model(cls, lines: Lines, prefix: bytes, file: FastTextFile) -> Self:
         """Find a model's words and labels among the tokens."""
-        words, labels = _numbers_of(lines, file.words), _numbers_of(lines, file.labels)
-        counts, is_other = _counts_of(lines), ~lines.marked(prefix)
+        words = _numbers_of(lines, file.words)
+        labels = _numbers_of(lines, file.labels)
+        counts = _counts_of(lines)
+        is_other = ~lines.marked(prefix)
         if not counts[labels].any():
             raise ValueError(f"{lines.name} has none of the model's labels")
         is_other[words] = is_other[labels] = False

@@ -28,9 +28,9 @@ from fastmlp.training.fasttext._lines import Lines
 
 HEADS = {"softmax": "softmax", "ova": "sigmoid", "hs": "tree", "ns": "negatives"}
 
-# What a multiply-add on an input row costs, which comes from memory, against one on an output.
+# A multiply-add on an input row costs this many on an output row, since it has to wait for memory.
 _ROW_COST = 8
-# What an example costs besides, in multiply-adds.
+# The fixed cost of an example, in multiply-adds.
 _EXAMPLE_COST = 2000
 
 
@@ -94,10 +94,12 @@ class _Fit:
 
     def random_rows(self, n_rows: int) -> Floats:
         """Return input rows as fastText starts them, drawn evenly from ±1 / dim."""
-        n_labels, dim = len(self.labels.counts), self.arguments.dim
+        n_labels = len(self.labels.counts)
+        dim = self.arguments.dim
         size = 4 * dim * (n_rows + 2 * self.workers * n_labels)
         check_memory(size, f"training {n_rows:,} rows of dim={dim}", "lower dim or bucket")
-        rows, seed = aligned_zeros((n_rows, dim)), int(self.rng.integers(1 << 62))
+        rows = aligned_zeros((n_rows, dim))
+        seed = int(self.rng.integers(1 << 62))
         blocks = row_blocks(rows)
         run_slices(lambda _, block: draw_rows(rows[block], seed, block.start), blocks, self.workers)
         return rows
@@ -149,10 +151,12 @@ def fit(
 
 def refit(file: Any, lines: Lines, prefix: bytes, epochs: int, schedule: Schedule) -> FastTextFile:
     """Train a copy of a pruned model further. It has dense matrices, and keeps its dictionary."""
-    dictionary, arguments = Dictionary.of_model(lines, prefix, file), file.arguments
+    dictionary = Dictionary.of_model(lines, prefix, file)
+    arguments = file.arguments
     kept = np.arange(arguments.bucket, dtype=np.int32) if file.pruned is None else file.pruned
     work = _Fit(lines, dictionary, arguments._replace(epoch=epochs), schedule, kept)
-    outputs, _ = work.train(inputs := aligned_copy(file.inputs), file.outputs)
+    inputs = aligned_copy(file.inputs)
+    outputs, _ = work.train(inputs, file.outputs)
     retrained: FastTextFile = replace(file, inputs=inputs, outputs=outputs)
     return retrained
 

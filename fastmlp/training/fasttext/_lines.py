@@ -15,7 +15,7 @@ from fastmlp.io._formats.fasttext_text import END_OF_LINE, text_blocks
 TokenIds = NDArray[np.uint32]
 
 _END = END_OF_LINE.encode()
-# It is added first, so this is its number.
+# The end-of-line token is added first, so this is its number.
 _END_NUMBER = 0
 # Lines are read back, and shuffled, in runs of about this many tokens.
 _RUN_TOKENS = 1 << 22
@@ -36,12 +36,16 @@ class Lines:
     """
 
     def __init__(self, path: PathLike, progress: bool | None = False) -> None:
-        self.name, self.tokens, self.n_bytes = name_of(path), Tokens(), 0
-        self._numbers, self._edges = ArrayFile.temporary(None, np.uint32), [0]
+        self.name = name_of(path)
+        self.tokens = Tokens()
+        self.n_bytes = 0
+        self._numbers = ArrayFile.temporary(None, np.uint32)
+        self._edges = [0]
         self.tokens.add(_END)
         with progress_bar(progress, "reading", None, "words") as advance:
             for block in text_blocks(path, b"\n \t"):
-                self._append(numbers := self.tokens.add(block.replace(b"\n", b" %b " % _END)))
+                numbers = self.tokens.add(block.replace(b"\n", b" %b " % _END))
+                self._append(numbers)
                 self.n_bytes += len(block)
                 advance(len(numbers), "")
         if self._edges[-1] < self.n_tokens:

@@ -68,7 +68,10 @@ class Search:
         most_dim: float,
         rng: np.random.Generator,
     ) -> None:
-        self.best, self._is_quick, self._most_dim, self._rng = first, is_quick, most_dim, rng
+        self.best = first
+        self._is_quick = is_quick
+        self._most_dim = most_dim
+        self._rng = rng
         self._fixed = {name: getattr(first, name) for name in fixed}
 
     def _changed(self) -> Choice:
@@ -98,7 +101,9 @@ class Search:
         return choice
 
     def __iter__(self) -> Iterator[Choice]:
-        tried, misses, openings = set[Choice](), 0, list(_OPENINGS)
+        tried = set[Choice]()
+        misses = 0
+        openings = list(_OPENINGS)
         while misses < _MOST_MISSES:
             wanted = self.best._replace(**openings.pop(0)) if openings else self._changed()
             choice = self._allowed(wanted)

@@ -1,6 +1,6 @@
-"""Chooses how a text model reads its other columns: their knots, their sizes and their crosses.
+"""Chooses how a text model encodes its other columns: their knots, scales and crosses with words.
 
-csrc/grams/cells.h says how a cell then becomes terms.
+csrc/grams/cells.h describes how a cell then becomes terms.
 """
 
 from dataclasses import replace
@@ -16,34 +16,35 @@ from fastmlp.features._grams import Columns, GramFeaturizer
 from fastmlp.network._labels import Array
 from fastmlp.training.inputs._gram_choice import grams_of, likely_better
 
-# Columns are measured on at most this many rows.
+# The columns are measured on at most this many rows.
 _SAMPLE_ROWS = 20_000
 # Those rows take at most this many bytes.
 _SAMPLE_BYTES = 1 << 25
 # The quantiles that are knots. They crowd at both ends, where a skewed column's values thin out.
 _QUANTILES = (1 - np.cos(np.linspace(0, np.pi, 33))) / 2
-# A column's worth is measured with its numbers in this many groups.
+# To measure how much a numeric column explains, its values are binned into this many quantiles.
 _GROUPS = 8
-# What chance alone would explain is measured on this many shuffles.
+# The variance that chance alone would explain is estimated from this many permutations.
 _SHUFFLES = 20
-# A column explains only what is this many standard deviations beyond chance, whose tail is
-# long when there are few groups.
-_SURE = 4
-# The next five are judgements, checked on made-up tickets and on samples of polarity and banking77
-# with useful and useless columns added. A text's words have a norm of 1.
-# The size of a column that explains nothing by itself.
+# Only the variance beyond this many standard deviations of that estimate counts as explained. The
+# number is high because the distribution has a long tail when there are few groups.
+_CHANCE_DEVIATIONS = 4
+# The next five constants were set by judgement, and checked on synthetic tickets and on samples of
+# polarity and banking77 with useful and useless columns added. For comparison, a text's words have
+# a norm of 1. This one is the scale of a column that explains nothing by itself.
 _LEAST_SCALE = 0.1
-# The size of one that explains everything.
+# The scale of a column that explains everything.
 _MOST_SCALE = 1.2
-# Between those, the size grows as this power of the fraction that is explained.
+# Between those two, the scale grows as this power of the fraction of variance explained.
 _POWER = 0.25
-# The size of a column's crosses with the words.
+# The scale of a column's crosses with the words.
 _CROSSED = 1.0
-# Each finer spacing of the knots has this fraction of the size.
+# Each level of knots has this fraction of the scale of the next coarser level.
 _FINER = 0.5
-# With more columns than this, the least size shrinks, so that useless ones never drown the text.
+# With more columns than this, the least scale shrinks, so that useless ones never swamp the text.
 _FEW_COLUMNS = 10
-# All columns together have at most this norm, and so have all crosses. Far more lowered the scores.
+# The limit on the norm of all columns together, and on that of all crosses. A far higher limit
+# lowered the scores.
 _MOST_NORM = 2.5
 # Crosses are tried for at most this many columns: those that explain most by themselves.
 _MOST_TRIED = 16
@@ -56,7 +57,8 @@ def _knots(numbers: Array) -> Array:
 
 def _groups(cells: Array) -> Array:
     """Return a group for each row: its category, or the range that its number is in."""
-    numbers, groups = cells.view(np.float64), cells.copy()
+    numbers = cells.view(np.float64)
+    groups = cells.copy()
     if (is_number := ~np.isnan(numbers)).any():
         known = numbers[is_number]
         edges = np.quantile(known, np.arange(1, _GROUPS) / _GROUPS, method="nearest")
@@ -66,18 +68,21 @@ def _groups(cells: Array) -> Array:
 
 
 def _explained(groups: Array, classes: Any) -> float:
-    """Return the fraction of the classes' variance that the groups explain beyond doubt."""
-    sizes, rng = np.bincount(groups), np.random.default_rng(0)
+    """Return the fraction of the classes' variance that the groups explain, beyond chance."""
+    sizes = np.bincount(groups)
+    rng = np.random.default_rng(0)
     rows, columns, marks = sparse.find(classes)
 
-    def between(groups: Array) -> float:
+    def between_group_squares(groups: Array) -> float:
         sums = sparse.csr_array((marks.astype(np.float64), (groups[rows], columns)))
         return float(sums.power(2).sum(axis=1) @ (1 / sizes[: sums.shape[0]]))
 
-    by_chance = [between(rng.permutation(groups)) for _ in range(_SHUFFLES)]
-    lead = between(groups) - np.mean(by_chance) - _SURE * np.std(by_chance)
-    left = np.square(marks, dtype=np.float64).sum() - np.mean(by_chance)
-    return float(np.clip(lead / max(left, 1), 0, 1))
+    by_chance = [between_group_squares(rng.permutation(groups)) for _ in range(_SHUFFLES)]
+    beyond_chance = (
+        between_group_squares(groups) - np.mean(by_chance) - _CHANCE_DEVIATIONS * np.std(by_chance)
+    )
+    unexplained = np.square(marks, dtype=np.float64).sum() - np.mean(by_chance)
+    return float(np.clip(beyond_chance / max(unexplained, 1), 0, 1))
 
 
 def _levels(n_knots: int, skips_finest: bool = False) -> Array:
@@ -122,7 +127,7 @@ def with_columns(
     rows = data.sample(_SAMPLE_BYTES, _SAMPLE_ROWS)
     by_column = np.ascontiguousarray(rows.texts.cells().T)
     knots = [_knots(cells.view(np.float64)) for cells in by_column]
-    # Copies of a row would pass for evidence.
+    # Each distinct row counts once, since its copies are not independent evidence.
     once = np.unique(rows.hashes, return_index=True)[1]
     classes = targets.classes(rows.codes[once])
     explained = np.array([_explained(_groups(cells[once]), classes) for cells in by_column])

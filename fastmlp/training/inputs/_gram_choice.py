@@ -1,6 +1,11 @@
-"""Lets the data choose the kinds and lengths of n-grams, by cross-validating a linear model."""
+"""Chooses the kinds and lengths of n-grams, by cross-validating a linear model on a sample.
+
+The default n-grams are called `usual`, and each alternative is a *rival*. A *trial* compares their
+losses on the same rows, and a rival's *lead* is the fraction of the usual loss that it saves.
+"""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -25,48 +30,54 @@ def grams_of(characters: Lengths, words: Lengths, verbatim: bool = False) -> Gra
     return GramFeaturizer(characters, words, True, "l2", verbatim=verbatim)
 
 
-# The lengths of character and of word n-grams to try beside the usual ones. They suit scripts in
-# which a character is a morpheme, and long prose.
+# The rivals, as lengths of character n-grams and of word n-grams. The first suits scripts in which
+# a character is a morpheme, and the second suits long prose.
 _RIVALS = (((1, 2), None), (None, (1, 2)))
-# These suit sequences of few symbols. In prose they would take the place of rare words, whose worth
-# a trial on a sample cannot see.
+# Long character n-grams suit sequences over a small alphabet. They are not tried on prose, where
+# they would displace rare words, whose value a trial on a sample cannot show.
 _SEQUENCE_RIVAL = (6, 8), None
-# Texts are taken for sequences if their runs between spaces are longer than this on average.
+# Texts count as such sequences if they have more than this many characters for each word.
 _LONGEST_WORDS = 13
 # Trials take their rows from a sample of this many bytes.
 _SAMPLE_BYTES = 1 << 22
 # The first trial reads at most this many rows.
 _MOST_ROWS = 2000
-# It reads at most this many bytes.
+# The first trial reads at most this many bytes.
 _MOST_BYTES = 600_000
-# It reads at most this many characters of a text.
+# A trial reads at most this many characters of a text.
 _LONGEST = 10_000
-# It learns at most this many of the commonest classes.
+# A trial uses only this many classes, the commonest ones.
 _MOST_OUTPUTS = 2 * LANES
-# Case and spacing are kept without a trial if they alone decide this fraction of the answers.
+# Case and spacing are kept without a trial if they alone decide the class of this fraction of the
+# distinct texts.
 _DECIDED_BY_FORM = 0.1
-# A rival that leads is tried again on this many times as much.
+# A rival that leads gets a second trial, on this many times as much data.
 _SECOND_SIZE = 4
-# A sure lead stands without that, if the second trial would have under this many times the rows.
+# After a significant lead, a second trial is run only if it has this many times the rows.
 _LEAST_GROWTH = 2
-# Few, short n-grams learn soonest and then fall behind, as they do on languages. So when the data
-# have over this many times the second trial's rows, a rival must not be losing its lead.
+# A small set of short n-grams learns fastest but falls behind on more data, as it does on
+# languages. If the data have over this many times the second trial's rows, a rival's lead must
+# therefore also be a lasting one.
 _FAR_MORE = 10
-# A lead that falls under this fraction between the trials would be gone by then.
+# A lead is lasting if the second trial keeps over this fraction of the lead in the first.
 _LASTING_LEAD = 0.5
-# With fewer rows than this, a standard error cannot be believed.
+# With fewer rows than this, a standard error is too unreliable to use.
 _LEAST_ROWS = 20
+# A trial cross-validates in this many folds.
 _FOLDS = 3
-# A rival must lower the loss by so many standard errors, which chance all but never does.
-_SURE = 3
-# Where a wrong choice costs little, so many will do. With 1, random columns were often crossed.
-_LIKELY = 2
-# Words alone are several times faster. They are tried if the mean text has so many bytes or more.
+# A lead is significant if it exceeds this many standard errors.
+_SIGNIFICANT_ERRORS = 3
+# This many standard errors are enough to cross a column with the words, where a wrong choice costs
+# little. With 1, random columns were often crossed.
+_LIKELY_ERRORS = 2
+# Word n-grams alone are several times faster than the usual n-grams. They are tried if the mean
+# text has at least this many bytes.
 _LONG_TEXT = 500
-# There must be this many bytes in all, so that most words of a new text are known. Tuned on imdb.
+# They also need this many bytes of text in all, so that most words of a new text are known. Tuned
+# on imdb.
 _PLENTY = 8_000_000
-# Their loss may be higher by this fraction, which they make up on more texts than a trial has. On
-# imdb they are up to 0.03 behind and end ahead. On Reuters they are 0.13 behind and end behind.
+# Their loss in the trial may be higher by this fraction, since they catch up on the full data. On
+# imdb they trail by up to 0.03 and end ahead. On Reuters they trail by 0.13 and end behind.
 _SHORTFALL = 0.07
 
 
@@ -76,9 +87,13 @@ def has_long_runs(texts: list[str]) -> bool:
     return len(sample) > _LONGEST_WORDS * len(sample.split())
 
 
-def _trial(rows: TextRows, targets: Targets, size: int) -> tuple[TextRows, Targets]:
-    """Return a small problem that is like the whole: some rows, and their answers in that order."""
-    values, hard = targets.values[rows.codes], targets.hard(rows.codes)
+def _trial_sample(rows: TextRows, targets: Targets, size: int) -> tuple[TextRows, Targets]:
+    """Return a sample of distinct rows, `size` times that of a first trial, and their targets.
+
+    The targets are in the order of the returned rows, and cover only the commonest classes.
+    """
+    values = targets.values[rows.codes]
+    hard = targets.hard(rows.codes)
     counts = np.bincount(hard, minlength=targets.width) if hard.ndim == 1 else (hard != 0).sum(0)
     outputs = np.argsort(-counts, kind="stable")[:_MOST_OUTPUTS]
     usable = np.isin(hard, outputs) if hard.ndim == 1 else np.ones(len(rows), bool)
@@ -102,9 +117,10 @@ def _trial(rows: TextRows, targets: Targets, size: int) -> tuple[TextRows, Targe
 
 
 def _plain_bags(texts: Texts, grams: GramFeaturizer) -> tuple[Ragged, int]:
-    """Return the texts' TF-IDF bags of the n-grams that occur twice, and how many of those do."""
+    """Return TF-IDF bags of the n-grams that occur at least twice, and the number of those."""
     keys, counts = np.unique(grams.table.keys_in(texts), return_counts=True)
-    keys, counts = keys[counts > 1], counts[counts > 1]
+    keys = keys[counts > 1]
+    counts = counts[counts > 1]
     weights = idf(-np.expm1(-counts / len(texts)), len(texts))
     return Ragged(*grams.with_terms(keys, weights).table.bags(texts)), len(keys)
 
@@ -127,15 +143,20 @@ def _trial_losses(
     return np.array(losses)
 
 
-def _form_decides(rows: TextRows, targets: Targets) -> bool:
-    """Return whether many texts share all but their case and spacing with one of another class.
+def _case_or_spacing_decides(rows: TextRows, targets: Targets) -> bool:
+    """Return whether many texts differ only in case or spacing from a text of another class.
 
-    The trial takes such texts for copies, so it would see too few of them.
+    A trial treats such texts as copies and keeps one of them, so it could not detect this.
     """
     classes = targets.strata(rows.codes).tolist()
-    forms = rows.texts.strings(), rows.hashes.tolist()
-    conflicts = [len(set(zip(keys, classes, strict=True))) - len(set(keys)) for keys in forms]
-    return conflicts[1] - conflicts[0] > _DECIDED_BY_FORM * len(set(forms[0]))
+    texts = rows.texts.strings()
+
+    def n_conflicts(keys: list[Any]) -> int:
+        return len(set(zip(keys, classes, strict=True))) - len(set(keys))
+
+    # A text's hash ignores its case and spacing.
+    n_decided = n_conflicts(rows.hashes.tolist()) - n_conflicts(texts)
+    return n_decided > _DECIDED_BY_FORM * len(set(texts))
 
 
 def _best_rival(
@@ -146,7 +167,7 @@ def _best_rival(
     rivals: list[GramFeaturizer],
     workers: int,
 ) -> GramFeaturizer:
-    """Return the best rival that is surely better than the `usual` n-grams, or else those."""
+    """Return the best rival with a significant lead, or `usual` if there is none."""
 
     def leads(trial: tuple[TextRows, Targets]) -> tuple[Array, Array]:
         """Return the fraction of the usual loss that each rival saves, and its standard error."""
@@ -154,20 +175,26 @@ def _best_rival(
         gains = (losses[0] - losses[1:]) / (losses[0].mean() + 1e-30)
         return gains.mean(axis=1), gains.std(axis=1) / np.sqrt(gains.shape[1])
 
-    first = _trial(rows, targets, 1)
+    first = _trial_sample(rows, targets, 1)
     if len(first[0]) < _LEAST_ROWS or not rivals:
         return usual
     means, errors = leads(first)
-    is_sure, is_ahead = means > _SURE * errors, means > errors
+    is_significant = means > _SIGNIFICANT_ERRORS * errors
+    is_ahead = means > errors
     if is_ahead.any():
-        second = _trial(rows, targets, _SECOND_SIZE)
-        if len(second[0]) > (_LEAST_GROWTH if is_sure.any() else 1) * len(first[0]):
-            rivals, earlier = [rivals[n] for n in np.flatnonzero(is_ahead)], means[is_ahead]
+        second = _trial_sample(rows, targets, _SECOND_SIZE)
+        if len(second[0]) > (_LEAST_GROWTH if is_significant.any() else 1) * len(first[0]):
+            rivals = [rivals[n] for n in np.flatnonzero(is_ahead)]
+            earlier = means[is_ahead]
             means, errors = leads(second)
-            is_sure = means > _SURE * errors
+            is_significant = means > _SIGNIFICANT_ERRORS * errors
             if n_texts > _FAR_MORE * len(second[0]):
-                is_sure &= means > _LASTING_LEAD * earlier
-    return rivals[int(np.argmax(np.where(is_sure, means, 0)))] if is_sure.any() else usual
+                is_significant &= means > _LASTING_LEAD * earlier
+    return (
+        rivals[int(np.argmax(np.where(is_significant, means, 0)))]
+        if is_significant.any()
+        else usual
+    )
 
 
 def likely_better(
@@ -178,47 +205,49 @@ def likely_better(
     workers: int,
 ) -> Array:
     """Return which rivals lower the `usual` loss by more than chance is likely to."""
-    some, answers = _trial(data.sample(_SAMPLE_BYTES), targets, _SECOND_SIZE)
+    some, answers = _trial_sample(data.sample(_SAMPLE_BYTES), targets, _SECOND_SIZE)
     if len(some) < _LEAST_ROWS or answers.are_alike(np.arange(len(some), dtype=np.int32)):
         return np.zeros(len(rivals), bool)
     losses = _trial_losses(some, answers, [usual, *rivals], workers)
     gains = losses[0] - losses[1:]
-    return np.asarray(gains.mean(axis=1) > _LIKELY * gains.std(axis=1) / np.sqrt(len(some)))
+    return np.asarray(gains.mean(axis=1) > _LIKELY_ERRORS * gains.std(axis=1) / np.sqrt(len(some)))
 
 
 def _does_as_well(
     rival: GramFeaturizer, usual: GramFeaturizer, rows: TextRows, targets: Targets, workers: int
 ) -> bool:
     """Return whether the rival learns about as much as the `usual` n-grams do."""
-    some, answers = _trial(rows, targets, _SECOND_SIZE)
+    some, answers = _trial_sample(rows, targets, _SECOND_SIZE)
     if len(some) < _LEAST_ROWS:
         return False
-    losses, rivals = _trial_losses(some, answers, [usual, rival], workers)
+    losses, rival_losses = _trial_losses(some, answers, [usual, rival], workers)
     truth = Truth(answers, np.arange(len(some), dtype=np.int32))
     gains = truth.prior_loss(answers.prior(np.ones(len(some)))) - losses
     # On a problem too hard for a trial, all n-grams look alike because none learns anything.
-    has_learned = gains.mean() > _SURE * gains.std() / np.sqrt(len(some))
-    # On one so easy that hardly any loss is left, what a single row gains is no difference.
+    has_learned = gains.mean() > _SIGNIFICANT_ERRORS * gains.std() / np.sqrt(len(some))
+    # On a problem so easy that hardly any loss is left, a difference of one row's gain is allowed.
     allowed = max(_SHORTFALL * min(losses.mean(), gains.mean()), gains.mean() / len(some))
-    return bool(has_learned and rivals.mean() - losses.mean() < allowed)
+    return bool(has_learned and rival_losses.mean() - losses.mean() < allowed)
 
 
 def choose_grams(
     data: Dataset, targets: Targets, usual: GramFeaturizer, lengths: bool, case: bool, workers: int
 ) -> GramFeaturizer:
-    """Return a rival that is surely better than the `usual` n-grams, or as good and much faster.
+    """Return a rival that is significantly better, or as good and much faster, or else `usual`.
 
-    The rivals have other `lengths`, or keep `case` and line breaks, as far as those may change.
+    `lengths` allows rivals with other n-gram lengths. `case` allows one that keeps case and line
+    breaks.
     """
     rows = data.sample(_SAMPLE_BYTES)
     if targets.are_alike(rows.codes):
         return usual
-    rivals, first = [], rows.between(0, _MOST_ROWS).texts.strings()
+    rivals = []
+    first = rows.between(0, _MOST_ROWS).texts.strings()
     if lengths:
         tried = (*_RIVALS, _SEQUENCE_RIVAL) if has_long_runs(first) else _RIVALS
         rivals = [grams_of(characters, words, usual.verbatim) for characters, words in tried]
     if case and any(text != text.lower() or "\n" in text for text in first):
-        if _form_decides(rows, targets):
+        if _case_or_spacing_decides(rows, targets):
             return replace(usual, verbatim=True)
         rivals.append(replace(usual, verbatim=True))
     best = _best_rival(rows, len(data), targets, usual, rivals, workers)

@@ -21,8 +21,9 @@ Keys = NDArray[np.uint32]
 
 # Counting is exact until about this many different n-grams have been met.
 _COUNTED_KEYS = 1 << 22
+# A thread handles this many bytes of text at a time.
 _SLICE_BYTES = 1 << 17
-# When there are more terms than room, words that recur are sure of this fraction of the room.
+# When there are too many terms, this fraction of the places is reserved for words that recur.
 _WORD_FRACTION = 0.25
 # Added to each Naive Bayes log-ratio, so that no term is silenced. Tuned on polarity and EmoBank.
 _RATIO_FLOOR = 0.6
@@ -41,8 +42,8 @@ def _count_grams(
     per_byte = sum(longest - shortest + 1 for shortest, longest in lengths)
     at_most = (n_bytes + 2 * n_texts) * per_byte
     # The different n-grams grow more slowly than the text does, and a small table stays in cache.
-    room = int(min(max(_COUNTED_KEYS, 4 * most), 40 * at_most**0.75))
-    buckets = aligned_zeros((room // 8 + 1, 2, 8), np.uint32)
+    capacity = int(min(max(_COUNTED_KEYS, 4 * most), 40 * at_most**0.75))
+    buckets = aligned_zeros((capacity // 8 + 1, 2, 8), np.uint32)
     slices = (
         texts.between(part.start, part.stop)
         for texts in blocks
@@ -62,10 +63,10 @@ def _count_grams(
 
 
 def _least_counts(reader: GramFeaturizer, n_texts: int, n_sampled: int) -> Array:
-    """Return how often a term must occur in the sample, by the two low bits of its key.
+    """Return the minimum count in the sample for each kind of term: the two low bits of its key.
 
-    Every word counts. An n-gram that occurs once only lets the network learn its text by heart.
-    Tuned on banking77, CLINC150, small samples of those, and languages.
+    Every word is kept. A longer n-gram that occurs once would only help the network to memorise its
+    text. Tuned on banking77, CLINC150, small samples of those, and languages.
     """
     characters = np.clip((n_texts / 500) ** 0.45, 1, 3) if reader.word_lengths else 1
     characters = max(1, characters * (n_sampled / n_texts) ** 0.5)
@@ -90,9 +91,9 @@ def new_terms(
 ) -> tuple[Keys, Array]:
     """Return the commonest terms that `reader` lacks, and the fraction of the texts with each.
 
-    Single words are counted in all the data, since a rare one may decide a text's answer. Longer
-    n-grams are far more and only the common ones are kept, which a sample shows well enough.
-    `n_texts` also counts those that the model has learned before.
+    Single words are counted in all the data, since a rare one may decide a text's label. Longer
+    n-grams are far more numerous and only the common ones are kept, so a sample is enough for them.
+    `n_texts` includes any texts that the model has learned before.
     """
     sample = data.sample(sample_bytes).texts
     keys, counts = _count_grams(reader, [sample], len(sample), sample.nbytes, most, plan)
@@ -103,12 +104,14 @@ def new_terms(
         only_words = GramFeaturizer(None, (1, 1))
         words, totals = _count_grams(only_words, blocks, len(data), data.text_bytes, most, plan)
         others = ~_is_word(keys)
-        keys, counts = np.append(keys[others], words), np.append(counts[others], totals)
+        keys = np.append(keys[others], words)
+        counts = np.append(counts[others], totals)
         rates = np.append(rates[others], totals / len(data))
-    # Where 1.3 occurrences are needed, 70% of the terms that occur once pass. Their keys say which.
-    luck = (keys >> 2 & 255).astype(np.float32) / 256
+    # A minimum count can be fractional. If it is 1.3, then 70% of the terms that occur once are
+    # kept. Eight bits of each key serve as the random number that decides which.
+    jitter = (keys >> 2 & 255).astype(np.float32) / 256
     least = _least_counts(reader, n_texts, len(sample))[keys & 3]
-    support = (counts + luck).astype(np.float32) / least
+    support = (counts + jitter).astype(np.float32) / least
     usable = np.flatnonzero(support >= 1)
     usable = usable[~np.isin(keys[usable], reader.keys)]
     ranks = support.copy()
@@ -117,7 +120,7 @@ def new_terms(
         ranks[_best(support, recurring, int(_WORD_FRACTION * most))] = np.inf
     chosen = _best(ranks, usable, most)
     chosen = chosen[np.lexsort((keys[chosen], -support[chosen]))]
-    # Occurrences are taken to fall on texts at random.
+    # This is the chance that a text has the term, if its counts follow a Poisson law.
     return keys[chosen], -np.expm1(-rates[chosen])
 
 
@@ -148,9 +151,11 @@ def count_by_class(featurizer: GramFeaturizer, texts: Texts, classes: Any, plan:
 
 def log_ratios(counts: Array) -> Array:
     """Return each term's largest Naive Bayes log-ratio for any class, raised a little."""
-    overall, largest = counts[0], np.zeros(counts.shape[1], np.float32)
+    overall = counts[0]
+    largest = np.zeros(counts.shape[1], np.float32)
     for in_class in counts[1:]:
-        inside, outside = in_class + 1, overall - in_class + 1
+        inside = in_class + 1
+        outside = overall - in_class + 1
         ratios = np.log(inside / outside * (outside.sum() / inside.sum()))
         np.maximum(largest, np.abs(ratios), out=largest)
     return largest + _RATIO_FLOOR

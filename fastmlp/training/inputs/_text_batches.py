@@ -1,4 +1,4 @@
-"""Feeds training with texts. Each thread turns its piece into entries, and keeps none."""
+"""Supplies texts to training. Each thread featurizes its piece, so no features are stored."""
 
 import math
 from collections.abc import Iterator
@@ -22,10 +22,12 @@ _PIECES = 128
 _PIECE_BYTES = (1 << 15, 1 << 17)
 # The most target values in a piece.
 _PIECE_TARGETS = 1 << 20
+# `TextBatches.sample` returns about this many rows.
 _SAMPLE_ROWS = 64
-# With a pool, some texts lack their pooled vector and some their terms, so that each input learns
-# to answer alone. Tuned on samples of banking77, CLINC150, polarity, Reuters, imdb and languages.
-# This fraction of the texts is shown without the pooled vector.
+# With pretrained vectors, some training texts are shown without their pooled vector and some
+# without their terms, so that the network learns to predict from either input alone. These three
+# constants were tuned on samples of banking77, CLINC150, polarity, Reuters, imdb and languages.
+# This one is the fraction of the texts that is shown without the pooled vector.
 _NO_POOL = 0.5
 # This fraction is shown without terms.
 _NO_TERMS = 0.2
@@ -74,9 +76,14 @@ class TextBatches:
         dropout: TermDropout,
         draws: bool = False,
     ) -> None:
-        self.data, self.featurizer, self.targets, self.dropout = data, featurizer, targets, dropout
-        self.n_rows, self.weight = len(data), float(targets.weight_of_each(data.counts).sum())
-        self.table, self.draws = featurizer.table, draws
+        self.data = data
+        self.featurizer = featurizer
+        self.targets = targets
+        self.dropout = dropout
+        self.n_rows = len(data)
+        self.weight = float(targets.weight_of_each(data.counts).sum())
+        self.table = featurizer.table
+        self.draws = draws
 
     def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterator[Piece]:
         """Give pieces of whole batches."""

@@ -32,7 +32,7 @@ from fastmlp.training.inputs._gram_choice import choose_grams, grams_of, has_lon
 _SAMPLE_BYTES = 24_000_000
 # The sample grows by this many bytes for each output.
 _SAMPLE_BYTES_EACH = 2000
-# The n-gram tables take this many bytes in training.
+# By default, the n-gram tables may take this many bytes during training.
 _NGRAM_BYTES = 29_000_000
 # With very many texts, they may take this many times as much.
 _MOST_GROWTH = 1.8
@@ -46,12 +46,13 @@ _TEXTS_FOR_POOL = 10_000
 POOLED_DROPOUT = 0.5
 # The bound on the starting weights from a pooled vector. Tuned on the same samples.
 _POOLED_WEIGHTS = 0.03
-# The bound on a hidden table's starting values.
+# The bound on a hidden table's initial weights.
 _FIRST_WEIGHTS = 0.01
-# Naive Bayes ratios help with a few classes, and harm banking77, so they fade out by this many.
+# Terms are also weighted by their Naive Bayes log-ratios. That helps with a few classes and harms
+# banking77, so the weighting fades out as the classes approach this number.
 _RATIO_CLASSES = 12
-# Labels that are each a yes or no, as Reuters' are, keep the ratios until counting for this many
-# takes much memory.
+# Independent outputs, such as Reuters' labels, keep that weighting up to this many outputs, where
+# the counting starts to take much memory.
 _RATIO_OUTPUTS = 400
 
 
@@ -80,7 +81,10 @@ def sample_bytes(targets: Targets) -> int:
 
 
 def suitable_dropout(settings: TextSettings, featurizer: GramFeaturizer, n_texts: int) -> float:
-    """Return the fraction of terms to drop: enough to leave 40 to 250, and less on much data."""
+    """Return the default fraction of a text's terms to drop in training.
+
+    It is chosen to leave about 40 to 250 terms, and is reduced when there are many texts.
+    """
     if not uses_tfidf(settings):
         return 0.1 if settings.freeze_embeddings else 0.3  # frozen vectors cannot overfit
     terms = max(featurizer.terms_in_a_text, 1)
@@ -101,15 +105,16 @@ def _fresh_rows(
 def _fresh_outputs(
     n_inputs: int, n_outputs: int, initializer: Initializer, rng: np.random.Generator
 ) -> Array:
-    """Return the last layer's starting weights.
+    """Return the last layer's initial weights.
 
-    Glorot's would shrink as classes are added, and with thousands the terms would barely learn.
+    Glorot's initialisation shrinks as outputs are added. With thousands of classes, hardly any
+    gradient would then reach the terms, so this one depends only on the inputs.
     """
     return initializer.draw((n_inputs, n_outputs), (4.5 / n_inputs) ** 0.5, rng)
 
 
 def start(problem: Problem, rng: np.random.Generator) -> Start:
-    """Choose terms, and draw a network."""
+    """Choose and weight the terms, and initialise a network for them."""
     settings = problem.settings
     check_frozen(settings.freeze_embeddings, settings.embeddings)
     initializer = initializer_for(settings.initialization, settings.initialization_std)
@@ -126,7 +131,8 @@ def _is_unspaced(texts: Texts) -> bool:
 
 
 def _first_terms(reader: GramFeaturizer, most: int, problem: Problem) -> GramFeaturizer:
-    data, size = problem.data, sample_bytes(problem.targets)
+    data = problem.data
+    size = sample_bytes(problem.targets)
     reader = with_columns(reader, problem.training, problem.targets, problem.plan.workers)
     keys, fractions = _term_choice.new_terms(reader, data, size, len(data), most, problem.plan)
     if not len(keys):
@@ -151,10 +157,14 @@ def weighted(featurizer: GramFeaturizer, problem: Problem) -> GramFeaturizer:
 
 
 def _chosen_grams(problem: Problem, sample: Texts) -> GramFeaturizer:
-    """Return the n-grams that the settings name. What they leave open, the data choose."""
-    settings, targets, n_texts = problem.settings, problem.targets, len(problem.data)
-    # Among very many texts, 5-grams take the room of words and shorter n-grams that say more.
-    longest = 3 if _is_unspaced(sample) else 5 if n_texts < 100_000 else 4
+    """Return the n-grams that the settings name. Those that are "auto" are chosen on the data."""
+    settings = problem.settings
+    targets = problem.targets
+    n_texts = len(problem.data)
+    # With very many texts, 5-grams would displace words and shorter n-grams that tell more.
+    longest = 5 if n_texts < 100_000 else 4
+    if _is_unspaced(sample):
+        longest = 3
     characters = ngrams_or(settings, "char_ngrams", (1, longest))
     # Three words can turn a sentiment around, but they say no more of a topic than two do.
     words = ngrams_or(settings, "word_ngrams", (1, 3 if targets.width < _RATIO_CLASSES else 2))
@@ -163,24 +173,33 @@ def _chosen_grams(problem: Problem, sample: Texts) -> GramFeaturizer:
     tries_lengths = is_auto(settings.char_ngrams) and is_auto(settings.word_ngrams)
     verbatim = not is_auto(settings.lowercase) and not check_flag("lowercase", settings.lowercase)
     tries_case = is_auto(settings.lowercase) and characters is not None
-    usual, workers = grams_of(characters, words, verbatim), problem.plan.workers
+    usual = grams_of(characters, words, verbatim)
+    workers = problem.plan.workers
     return choose_grams(problem.training, targets, usual, tries_lengths, tries_case, workers)
 
 
 def _ngrams(problem: Problem, initializer: Initializer, rng: np.random.Generator) -> Start:
     """Feed word and character n-grams into the first hidden layer and straight to the outputs."""
-    settings, targets, n_texts = problem.settings, problem.targets, len(problem.data)
+    settings = problem.settings
+    targets = problem.targets
+    n_texts = len(problem.data)
     if settings.pooling != "mean" or settings.vector_size != 100:
         raise ValueError("pooling and vector_size need features='embeddings'")
     layers = layers_for(settings, targets.width, n_texts, problem.data.mean_bytes)
     last = len(layers) - 1
-    paths = {"hidden": 0, "direct": last}
-    if not last or targets.width > _MOST_DIRECT_OUTPUTS:
-        del paths["direct" if last else "hidden"]
+    # The name of each table, and the layer that its rows are added to.
+    if last == 0:
+        paths = {"direct": last}
+    elif targets.width > _MOST_DIRECT_OUTPUTS:
+        paths = {"hidden": 0}
+    else:
+        paths = {"hidden": 0, "direct": last}
     # A term also has a key, a weight and a frequency, and a sum of squares for each row.
-    each = 10 + 4 * sum(layers[n].width + 1 for n in paths.values())
-    room = _NGRAM_BYTES * np.clip(n_texts / 200_000, 1, _MOST_GROWTH) / each
-    most = count_or("max_features", settings.max_features, room + _TERMS_EACH * targets.width, 2)
+    bytes_per_term = 10 + 4 * sum(layers[n].width + 1 for n in paths.values())
+    n_affordable = _NGRAM_BYTES * np.clip(n_texts / 200_000, 1, _MOST_GROWTH) / bytes_per_term
+    most = count_or(
+        "max_features", settings.max_features, n_affordable + _TERMS_EACH * targets.width, 2
+    )
 
     texts = problem.data.sample(sample_bytes(targets)).texts
     reader = replace(_chosen_grams(problem, texts), tables_each=len(paths))
@@ -211,13 +230,14 @@ def _words_in(texts: Texts) -> Iterator[str]:
 
 
 def _pooled_words(problem: Problem, initializer: Initializer, rng: np.random.Generator) -> Start:
-    """Make the sum or mean of the words' embeddings a first layer of its own."""
+    """Build a network whose first layer is the sum or mean of the words' embeddings."""
     settings, targets = problem.settings, problem.targets
     if ngrams_or(settings, "char_ngrams", None):
         raise ValueError("char_ngrams needs features='tfidf'")
     mean = check_choice("pooling", settings.pooling, ("mean", "sum")) == "mean"
     texts = problem.data.sample(sample_bytes(targets)).texts
-    characters, words = None, ngrams_or(settings, "word_ngrams", (1, 1)) or (1, 1)
+    characters = None
+    words = ngrams_or(settings, "word_ngrams", (1, 1)) or (1, 1)
     if is_auto(settings.word_ngrams) and _is_unspaced(texts):
         characters = (1, 2)  # they stand for words
     reader = GramFeaturizer(characters, None if characters else words, norm="l1" if mean else None)
@@ -228,7 +248,8 @@ def _pooled_words(problem: Problem, initializer: Initializer, rng: np.random.Gen
         raise ValueError(
             "columns beside the text need vectors of their own, which cannot be frozen"
         )
-    keys, known = reader.keys, np.zeros((0, dim), np.float32)
+    keys = reader.keys
+    known = np.zeros((0, dim), np.float32)
     if settings.embeddings is not None:
         found, known = open_embeddings(settings.embeddings).word_table(
             keys.tolist(),
@@ -239,7 +260,8 @@ def _pooled_words(problem: Problem, initializer: Initializer, rng: np.random.Gen
         )
         learned = keys[:0] if settings.freeze_embeddings else keys[~np.isin(keys, found)]
         keys = np.concatenate([np.array(found, np.uint32), learned])
-    ones, sample = np.ones(len(keys)), texts.between(0, 20_000)
+    ones = np.ones(len(keys))
+    sample = texts.between(0, 20_000)
     bags = reader.with_terms(keys, ones).entries(sample)[0]
     fractions = np.bincount(bags.members, minlength=len(keys)) / len(sample)
 
@@ -259,10 +281,10 @@ def _pooled_words(problem: Problem, initializer: Initializer, rng: np.random.Gen
 
 
 def _whitened(vectors: NDArray[np.float32], bags: Ragged, n_terms: int) -> NDArray[np.float32]:
-    """Return vectors that pool to uncorrelated elements of about size 1.
+    """Whiten the vectors, so that pooled texts have uncorrelated elements of about size 1.
 
-    Common words count less. Pooled as they come, texts all look much alike, and a network is slow
-    to tell them apart.
+    Common words are also weighted down by their idf. Without these steps, the pooled vectors of all
+    texts are much alike, and a network is slow to tell them apart.
     """
     texts = bag_matrix(bags, n_terms)[:, : len(vectors)]
     counts = np.bincount(texts.indices, minlength=len(vectors))

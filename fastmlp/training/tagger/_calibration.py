@@ -2,6 +2,9 @@
 
 A span's probability gets Platt scaling (Platt 1999), and a token's probabilities get temperature
 scaling (Guo et al. 2017). Both keep the order of probabilities, so they change no answer.
+
+Without enough validation data, the outcomes come from *pilot* models, which are trained like the
+real one on part of its sentences and tested on the rest.
 """
 
 import math
@@ -30,7 +33,7 @@ _SPARE_WORK = 9e9
 _LEAST_FRACTION = 0.16
 # Cross-validation has at most this many folds.
 _MOST_FOLDS = 4
-# It stops early once the fraction of right answers has a standard error under this.
+# Cross-validation stops early once the fraction of right answers has a standard error under this.
 _SETTLED_ERROR = 0.02
 # Spans are collected from about this many tokens at most.
 _MOST_TOKENS = 50_000
@@ -83,10 +86,11 @@ def _runs(data: Tagged, encoder: TagEncoder) -> Iterator[tuple[list[str], list[s
 def pilot_splits(
     data: Tagged, encoder: TagEncoder, work: float, rng: np.random.Generator
 ) -> Iterator[tuple[Tagged, Tagged]]:
-    """Yield sentences for each pilot model to learn, and others to try it on.
+    """Yield the training and the test sentences of each pilot model.
 
     A fit of little `work` is cross-validated, since a model of a few sentences is unlike one of
-    many more. As the work grows there are fewer folds, and then one pilot, which learns ever less.
+    many more. As the work grows there are fewer folds, and finally a single pilot, which is trained
+    on a shrinking fraction of the sentences.
     """
     if len(data[0]) < _FEW_SEQUENCES:
         rows = list(_runs(data, encoder))
@@ -97,10 +101,12 @@ def pilot_splits(
     spare_fits = _SPARE_WORK / work
     if spare_fits < 1:
         fraction = min(max(spare_fits, _LEAST_FRACTION), 1 / 2)
-        folds, n_tried = list(rest.split(fraction, len(rest), rng)), 1
+        folds = list(rest.split(fraction, len(rest), rng))
+        n_tried = 1
     else:
         # Cross-validation in k folds is the work of k - 1 fits.
-        folds, n_tried = [], min(int(spare_fits) + 1, _MOST_FOLDS)
+        folds = []
+        n_tried = min(int(spare_fits) + 1, _MOST_FOLDS)
         for n_left in range(n_tried, 1, -1):
             rest, fold = rest.split(1 / n_left, len(rest), rng)
             folds.append(fold)
@@ -122,8 +128,8 @@ def outcomes_of(model: TagPredictor, data: Tagged, workers: int) -> Outcomes:
     sentences, tags = cut_for_scoring(*_sample(data, _MOST_TOKENS), model.tokenizer())
     spans, is_found = [], []
     if model.decoder.scheme:
-        given = model.spans(sentences, workers, None)
-        for predicted, true in zip(given, map(set, spans_of(tags)), strict=True):
+        all_predicted = model.spans(sentences, workers, None)
+        for predicted, true in zip(all_predicted, map(set, spans_of(tags)), strict=True):
             spans += [(span[3], span[:3] in true) for span in predicted]
             found = {span[:3] for span in predicted}
             is_found += [span in found for span in true]
@@ -169,7 +175,8 @@ def _slope_penalty(log_slope: float) -> float:
 
 def _platt_scaling(outcomes: Outcomes) -> tuple[float, float]:
     """Return the likeliest slope and bias, given the prior."""
-    odds, signs = log_odds(outcomes.span_probabilities), 2 * outcomes.is_right - 1
+    odds = log_odds(outcomes.span_probabilities)
+    signs = 2 * outcomes.is_right - 1
     # A pilot that learned from few spans may give none. Those it misses show how hard the task is.
     usual_bias = _BIAS_IF_ALL_MISSED * (1 - _rate(outcomes.is_found)) ** _MISSED_EXPONENT
 

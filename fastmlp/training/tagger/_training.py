@@ -54,10 +54,10 @@ Scorer = Callable[[TagPredictor, Sentences, Sentences, int], float]  # the last 
 _TRAIT_SIZE = 32
 # The width of the embeddings of the user's features.
 _FEATURE_SIZE = 32
-# The tokens that "auto" sees on each side, where they are words.
+# With window="auto", a tagger of words sees this many tokens on each side.
 _WORD_WINDOW = 2
-# The same where they are letters. Chosen over 2 on made-up Thai, where a word before a name tells
-# its type. Without such words it is slightly worse.
+# A tagger of letters sees this many. It was chosen over 2 on synthetic Thai, where the word before
+# a name tells its type. Without such words it is slightly worse.
 _LETTER_WINDOW = 4
 # A tagger takes texts whole if this fraction of its training sequences hold several sentences.
 _WHOLE_TEXTS_FRACTION = 0.02
@@ -84,13 +84,14 @@ _WEIGHTS_OF_OVERHEAD = 20_000
 _TOKENS_OF_SETUP = 50
 # A step on fewer tokens than this takes about as long, since it still updates every dense weight.
 _LEAST_STEP_TOKENS = 16
-# Validation data with this many answers calibrate a tagger alone. Fewer are joined by pilots'.
+# Validation data with this many answers are enough to calibrate on. With fewer, pilot models are
+# trained to add more.
 _ENOUGH_ANSWERS = 200
 
 
 @dataclass(repr=False, eq=False)
 class TaggerSettings:
-    """The arguments of `WindowTagger`, which describes them. Each is checked where it is used."""
+    """The arguments of `WindowTagger`, which documents them. Each is checked where it is used."""
 
     window: int | str = "auto"
     _: KW_ONLY
@@ -125,7 +126,8 @@ class WordDropout(InMemory):
 
     def epoch(self, rng: np.random.Generator, cutting: Cutting) -> list[Piece]:
         """Give the examples with other words hidden, in a new order."""
-        old, hidden = self.part.examples, rng.random(len(self.words)) < self.chances
+        old = self.part.examples
+        hidden = rng.random(len(self.words)) < self.chances
         ids = np.where(hidden, np.int32(UNKNOWN), self.words).take(self.windows).reshape(-1)
         entries = [Ragged(None, ids), *old.entries[1:]]
         new = Examples(old.n_rows, None, entries, old.targets, None, old.follows)
@@ -137,9 +139,9 @@ class WordDropout(InMemory):
         if follows is None:
             return rng.permutation(rows)
         places = rows - np.maximum.accumulate(np.where(follows, 0, rows))
-        is_cut = (places >= _LONGEST_RUN // 2) & (
-            places % _LONGEST_RUN == rng.integers(_LONGEST_RUN)
-        )
+        # `places` counts each token from its sequence's start. The cuts move in every epoch.
+        phase = rng.integers(_LONGEST_RUN)
+        is_cut = (places >= _LONGEST_RUN // 2) & (places % _LONGEST_RUN == phase)
         starts = np.append(np.flatnonzero(~follows | is_cut), len(rows))
         return Ragged(starts, rows).take(rng.permutation(len(starts) - 1)).members
 
@@ -216,16 +218,18 @@ def _learn_featurizer(
     settings: TaggerSettings, sentences: Sentences, tokens: Counter[str], pretrained: Array
 ) -> WindowFeaturizer:
     """Learn the words and traits of these sentences, and how their text was cut."""
-    splits, nothing = splits_of(sentences, tokens), np.zeros(0, np.uint64)
+    splits = splits_of(sentences, tokens)
+    nothing = np.zeros(0, np.uint64)
     radius = _radius(settings, splits, tokens)
     featurizer = WindowFeaturizer(radius, nothing, pretrained, nothing, splits=splits)
     if has_features(tokens):
         # Such a tagger never reads raw text.
         featurizer = replace(featurizer, features=TokenFeatures.required_of(tokens))
         return replace(featurizer.with_words(tokens), cutting=_windows.STANDARD)
-    featurizer, standard = featurizer.with_words(tokens), Tokenizer(splits=splits)
-    given = set(chain.from_iterable(row for row in sentences if not isinstance(row, CutText)))
-    if any(standard.pieces(token) != [token] for token in given):
+    featurizer = featurizer.with_words(tokens)
+    standard = Tokenizer(splits=splits)
+    user_tokens = set(chain.from_iterable(row for row in sentences if not isinstance(row, CutText)))
+    if any(standard.pieces(token) != [token] for token in user_tokens):
         return replace(featurizer, cutting="words and slashes")
     # A model that has seen whole texts knows better than a rule where their sentences end.
     n_whole = sum(_holds_sentences(row, standard) for row in sentences)
@@ -261,7 +265,7 @@ def _new_network(
     tags: TagEncoder,
     rng: np.random.Generator,
 ) -> Network:
-    """Return a network whose first layer is a window's embeddings in a row."""
+    """Return a network whose first layer is the concatenated embeddings of a window."""
     frozen = check_frozen(settings.freeze_embeddings, settings.embeddings)
     size = check_integer("vector_size", settings.vector_size, 1, 1 << 14)
     sizes = {
@@ -272,7 +276,9 @@ def _new_network(
         sizes["vectors"] = len(vectors), vectors.shape[1]
     if featurizer.features:
         sizes["features"] = N_SPECIAL + len(featurizer.features.keys), _FEATURE_SIZE
-    tables, offset, slots = [], 0, 2 * featurizer.radius + 1
+    tables = []
+    offset = 0
+    slots = 2 * featurizer.radius + 1
     for name, (n_rows, width) in sizes.items():
         tables.append(Lookup(name, n_rows, width, 0, slots, offset))
         offset += slots * width
@@ -311,7 +317,10 @@ class _Validation:
 
     def __init__(self, model: TagPredictor, held: Tagged, score: Scorer, workers: int) -> None:
         held = cut_for_scoring(*held, model.tokenizer())
-        self.model, self.held, self.score, self.workers = model, held, score, workers
+        self.model = model
+        self.held = held
+        self.score = score
+        self.workers = workers
         outputs = model.decoder.encode(held[1])
         self.rows = np.flatnonzero(outputs >= 0).astype(np.int64)
         if not len(self.rows):
@@ -374,7 +383,8 @@ def _try_pilot(
     try:
         result = train(network, batches, plan, rng, hooks)
     except DivergenceError:
-        # Its smaller batches can diverge at a rate that the model bore, and the model must be kept.
+        # The pilot's smaller batches can diverge at a rate that suited the real model. That must
+        # not fail the fit.
         return []
     return [outcomes_of(replace(pilot, network=result.network), others, plan.workers)]
 
@@ -399,7 +409,8 @@ def untrained_tagger(
     settings: TaggerSettings, data: Tagged, rng: np.random.Generator
 ) -> tuple[TagPredictor, Array | None]:
     """Return a tagger for these data at its starting weights, and any pretrained vectors."""
-    sentences, encoder = data[0], _learn_tags(data[1], lengths_of(data[0]))
+    sentences = data[0]
+    encoder = _learn_tags(data[1], lengths_of(data[0]))
     tokens = Counter(chain(*sentences))
     if type(next(iter(tokens))) is FeaturedToken and not has_features(tokens):
         raise ValueError("the tokens are dicts or lists, but none has a feature; give strings")
@@ -421,7 +432,8 @@ def fit_tagger(
     The `held` ones are scored after each epoch. They also choose the epoch and serve to calibrate,
     unless they are for the `curve_only`.
     """
-    (sentences, tags), plan = data, _plan(settings, int(lengths_of(data[0]).sum()))
+    (sentences, tags) = data
+    plan = _plan(settings, int(lengths_of(data[0]).sum()))
     # Scores waver until the rate has fallen, so a longer run needs more patience.
     auto = np.clip(plan.epochs // 4, 3, 10)
     patience = _settings.count_or("n_iter_no_change", settings.n_iter_no_change, auto)
@@ -439,7 +451,8 @@ def fit_tagger(
     network = result.network.with_bits(8, only="vectors") if featurizer.pieces else result.network
     model = replace(model, network=network)
 
-    trials, epochs = [], result.history.epochs_kept
+    trials = []
+    epochs = result.history.epochs_kept
     if held and not curve_only:
         trials.append(outcomes_of(model, _unlearned(held, sentences), plan.workers))
     if len(right_answers(trials, encoder)) < _ENOUGH_ANSWERS:

@@ -1,8 +1,9 @@
-"""A fit with unlabelled texts, which keeps its guesses only if they help.
+"""Semi-supervised fitting, which trains on guessed labels (pseudo-labels) only if they help.
 
-That is tried on folds of the labelled rows. For each fold, the whole method is run without the
-fold's answers, and so is a fit of the labels alone. The same rows then calibrate the final student.
-No guess is ever taken for the truth.
+Whether they help is tested on folds of the labelled rows. For each fold, the whole method is run
+without the fold's labels, which gives a *pilot* student. The pilots are compared with fits on the
+labelled rows alone, and their scores then calibrate the final student. Guesses are never used for
+validation.
 """
 
 import math
@@ -43,14 +44,15 @@ _MOST_JUDGED = 2000
 _MOST_KNOWN = 4000
 # Those are drawn from a sample of at most this many bytes.
 _KNOWN_BYTES = 1 << 26
-# The student has more labels than its pilots had, which justifies scores this many times as large.
+# The final student learns more labelled rows than its pilots did, so its scores may be this many
+# times as large as theirs before they are scaled down.
 _MOST_GROWTH = 1.07
 # The size of the scores is measured on this many unlabelled texts.
 _MEASURED_TEXTS = 500
 
 
 class UnlabelledTexts(NamedTuple):
-    """Texts without answers, and what may help to compare them."""
+    """Unlabelled texts, and any teacher whose vectors help to find similar ones."""
 
     rows: TextRows
     teacher: Teacher | None
@@ -58,7 +60,7 @@ class UnlabelledTexts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Fold:
-    """The `judged` rows, and a fit of the labels alone that has `learned` only others."""
+    """The held-out rows (`judged`), the others (`learned`), and a supervised fit on those."""
 
     learned: Dataset
     judged: TextRows
@@ -66,9 +68,10 @@ class _Fold:
 
 
 class _Proven(NamedTuple):
-    """A way to guess that has helped, and its pilot students' `scores` for rows of this `truth`.
+    """A way of guessing that helped in cross-validation.
 
-    `pool_scores` are theirs for some unlabelled texts.
+    `scores` are the pilots' scores for the held-out rows, whose answers are in `truth`.
+    `pool_scores` are their scores for a sample of the unlabelled texts.
     """
 
     guesser: Guesser
@@ -79,7 +82,7 @@ class _Proven(NamedTuple):
 
 
 class _NoHelp(Exception):
-    """The reason why the labels alone are kept."""
+    """Raised with the reason why the unlabelled texts are not used."""
 
 
 def _distinct(rows: TextRows, most: float = math.inf) -> TextRows:
@@ -89,13 +92,13 @@ def _distinct(rows: TextRows, most: float = math.inf) -> TextRows:
 
 
 def _new_texts(
-    pool: TextRows, data: Dataset, given: TextRows | None, rng: np.random.Generator
+    pool: TextRows, data: Dataset, validation: TextRows | None, rng: np.random.Generator
 ) -> TextRows:
-    """Return each unlabelled text once, in random order, but for blank and labelled ones.
+    """Return the distinct unlabelled texts in random order, except blank and labelled ones.
 
-    A text that is to judge the model must not be learned, even with a guessed answer.
+    A text that the model will be validated on must not be trained on, even with a guessed label.
     """
-    labelled = [rows.hashes for rows in data.blocks()] + ([given.hashes] if given else [])
+    labelled = [rows.hashes for rows in data.blocks()] + ([validation.hashes] if validation else [])
     hashes, firsts = np.unique(pool.hashes, return_index=True)
     is_new = ~np.isin(hashes, np.concatenate(labelled)) & (np.diff(pool.texts.starts)[firsts] > 0)
     pool = pool.take(rng.permutation(firsts[is_new]))
@@ -103,9 +106,9 @@ def _new_texts(
 
 
 class UnlabelledFit:
-    """Goes on from a fit of the labels `alone`. `TextFit` explains `data` and `usable`.
+    """Tries to improve on `alone`, a fit on the labelled rows. `TextFit` explains the data sets.
 
-    After `run`, `fit` is the better of that and a student, and `facts` says how they compare.
+    After `run`, `fit` is the better of `alone` and a student, and `facts` says how they compare.
     """
 
     def __init__(
@@ -118,19 +121,23 @@ class UnlabelledFit:
     ) -> None:
         self.fit = self.alone = alone
         self.facts: dict[str, Any] = {"texts": len(unlabelled.rows), "learned": 0}
-        self._settings, self._targets, self._rng = alone.settings, alone.targets, rng
+        self._settings = alone.settings
+        self._targets = alone.targets
+        self._rng = rng
         # Validation rows that the user gave take the place of folds.
-        self._given = alone.validation.rows if alone.validation and not alone.held else None
+        self._validation_rows = (
+            alone.validation.rows if alone.validation and not alone.held else None
+        )
         self._data = without_odd_rows(data, rng)
         self._usable = replace(self._data, left_out=usable.left_out)
-        self._pool = _new_texts(unlabelled.rows, data, self._given, rng)
+        self._pool = _new_texts(unlabelled.rows, data, self._validation_rows, rng)
         self._teacher = unlabelled.teacher
         self._proven: _Proven | None = None
 
     def run(self) -> None:
         """Try the guesses, and learn them if they help."""
         try:
-            self._proven = self._prove()
+            self._proven = self._cross_validate()
         except _NoHelp as reason:
             warn(f"the unlabelled texts were not learned, since {reason}")
         else:
@@ -146,8 +153,15 @@ class UnlabelledFit:
         """Return the rows to learn and the rows to judge, for each trial."""
         usable, targets = self._usable, self._targets
         most = min(_MOST_JUDGED, block_texts(targets.width))
-        if self._given:
-            return [(usable, self._given.take(self._rng.permutation(len(self._given))[:most]))]
+        if self._validation_rows:
+            return [
+                (
+                    usable,
+                    self._validation_rows.take(
+                        self._rng.permutation(len(self._validation_rows))[:most]
+                    ),
+                )
+            ]
         if len(usable) >= _ROWS_FOR_ONE_FOLD:
             rest, held = usable.split(_FOLD_FRACTION, most, targets.strata, self._rng)
             if len(judged := _distinct(held, most)) >= _LEAST_JUDGED:
@@ -156,35 +170,38 @@ class UnlabelledFit:
         return [(usable.without(fold.hashes), _distinct(fold, most)) for fold in folds]
 
     def _fold(self, learned: Dataset, judged: TextRows) -> _Fold:
-        if self._given:
+        if self._validation_rows:
             return _Fold(learned, judged, self.alone)
-        settings, validating = replace(self._settings, verbose=False), (judged, self._targets)
+        settings = replace(self._settings, verbose=False)
+        validating = (judged, self._targets)
         alone = TextFit(settings, learned, learned, self._targets, validating, self._rng)
         alone.run()
         return _Fold(learned, judged, alone)
 
     def _guesser(self, judged: TextRows) -> Guesser:
         """Return a guesser whose labelled texts start with the judged ones."""
-        alone, most = self.alone, min(_MOST_KNOWN, block_texts(self._targets.width))
+        alone = self.alone
+        most = min(_MOST_KNOWN, block_texts(self._targets.width))
         others = self._data.sample(_KNOWN_BYTES, 2 * most)
         others = others.take(np.flatnonzero(~np.isin(others.hashes, judged.hashes)))
         labelled = TextRows.joined([judged, _distinct(others, most)])
         both = Dataset([labelled, self._pool]).sample(SAMPLE_BYTES, SAMPLE_TEXTS)
-        table, seed = self._settings.embeddings, int(self._rng.integers(1 << 31))
+        table = self._settings.embeddings
+        seed = int(self._rng.integers(1 << 31))
         space = Space(both, self._teacher, table, alone.featurizer, alone.plan, seed)
         return Guesser(labelled, self._pool, space, self._targets, alone.plan)
 
     def _source(self, guesser: Guesser, learned: Dataset, alone: TextFit) -> Source:
-        """Return what may be known of the answers, if only these rows are to be learned."""
-        hidden = (
-            np.append(learned.left_out, self._given.hashes) if self._given else learned.left_out
-        )
+        """Return the models to guess with, fitted without any label that `learned` leaves out."""
+        hidden = learned.left_out
+        if self._validation_rows:
+            hidden = np.append(hidden, self._validation_rows.hashes)
         known = np.flatnonzero(~np.isin(guesser.labelled.hashes, hidden))
         if not len(known):
             raise _NoHelp("every labelled text is among those to validate on")
         return guesser.source(known, scorer_of(alone))
 
-    def _prove(self) -> _Proven:
+    def _cross_validate(self) -> _Proven:
         """Run the whole method once for each fold. Raise `_NoHelp` unless it gains."""
         if len(self._pool) < _LEAST_UNLABELLED:
             raise _NoHelp(f"only {len(self._pool)} of them are new and different")
@@ -196,7 +213,8 @@ class UnlabelledFit:
             self._settings = replace(self._settings, embeddings=opened)
         folds = [self._fold(*split) for split in splits]
         judged = TextRows.joined([fold.judged for fold in folds])
-        truth, guesser = Truth(self.alone.judging_targets, judged.codes), self._guesser(judged)
+        truth = Truth(self.alone.judging_targets, judged.codes)
+        guesser = self._guesser(judged)
 
         found = [guesser.evidence(self._source(guesser, f.learned, f.alone)) for f in folds]
         places = np.split(np.arange(n_judged), np.cumsum([len(f.judged) for f in folds])[:-1])
@@ -210,7 +228,8 @@ class UnlabelledFit:
                 if len(guesses.rows) < _LEAST_UNLABELLED:
                     raise _NoHelp("hardly any of them is like the labelled texts")
                 pilot = fit_student(quiet, fold.alone, fold.learned, guesses, self._rng)
-                with_guesses.append((scorer := scorer_of(pilot))(fold.judged.texts))
+                scorer = scorer_of(pilot)
+                with_guesses.append(scorer(fold.judged.texts))
                 on_pool.append(scorer(self._pool_sample()))
                 without.append(scorer_of(fold.alone)(fold.judged.texts))
                 advance(1, "")

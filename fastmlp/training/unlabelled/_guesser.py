@@ -1,4 +1,4 @@
-"""Goes through the unlabelled texts in blocks, so that time and memory grow with their number."""
+"""Guesses labels for unlabelled texts in blocks, so that time and memory grow only linearly."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -49,14 +49,14 @@ class Guesses:
     values: Any
 
     def unlike(self, others: TextRows) -> "Guesses":
-        """Return the guesses but for near copies of some texts, which a student is judged on."""
+        """Return the guesses without near copies of `others`, which a student is validated on."""
         kept = np.flatnonzero(~are_copies(self.rows, others))
         return Guesses(self.rows.take(kept), self.values[kept])
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """What has learned the `known` ones among a guesser's labelled texts, and no other answers."""
+    """The models that guesses come from, fitted on only the `known` rows of the labelled texts."""
 
     known: Array
     answers: Array
@@ -70,9 +70,12 @@ class Guesser:
     def __init__(
         self, labelled: TextRows, pool: TextRows, space: Space, targets: Targets, plan: Plan
     ) -> None:
-        self.labelled, self._pool, self._targets, self._plan = labelled, pool, targets, plan
+        self.labelled = labelled
+        self._pool = pool
+        self._targets = targets
+        self._plan = plan
         directions = space.directions(TextRows.joined([labelled, pool]).texts)
-        self._own_directions, self._directions = np.split(directions, [len(labelled)])
+        self._labelled_directions, self._pool_directions = np.split(directions, [len(labelled)])
         n_blocks = -(-len(pool) // block_texts(targets.width))
         edges = [len(pool) * n // n_blocks for n in range(n_blocks + 1)]
         self._blocks = list(map(slice, edges, edges[1:]))
@@ -80,24 +83,25 @@ class Guesser:
         self._penalty: float | None = None
 
     def _graph(self, block: slice) -> tuple[Any, Array]:
-        """Return the graph of the labelled texts and a block's, and their smoothed vectors.
+        """Return the neighbour graph of the labelled texts and a block, and their smoothed vectors.
 
-        A vector that is averaged with its neighbours' has less of its text's chance wording.
+        Averaging a vector with its neighbours' removes some of the noise from its text's wording.
         """
-        every = units(np.concatenate([self._own_directions, self._directions[block]]))
+        every = units(np.concatenate([self._labelled_directions, self._pool_directions[block]]))
         graph = neighbour_graph(every, self._plan.workers)
         return graph, unit_rows(every + graph @ every)
 
     def source(self, known: Array, scorer: Scorer) -> Source:
         """Learn the answers of these labelled texts. `scorer` is a model of the labels alone."""
         values, weights = self._targets.of(self.labelled.codes[known])
-        labelled, answers = self._first_graph[1][known], dense_targets(values, self._targets.width)
+        labelled = self._first_graph[1][known]
+        answers = dense_targets(values, self._targets.width)
         self._penalty = self._penalty or best_penalty(labelled, answers)
         weights = np.ones(len(known)) if weights is None else weights
         return Source(known, answers, Probe(labelled, answers, weights, self._penalty), scorer)
 
     def evidence(self, source: Source, number: int = 0) -> Evidence:
-        """Return what is known of the labelled texts and a block's."""
+        """Return the graph and the scores of the labelled texts and of one block."""
         block = self._blocks[number]
         graph, every = self._graph(block) if number else self._first_graph
         opinions, is_on_topic = source.probe.read(every)

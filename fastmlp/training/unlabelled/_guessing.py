@@ -1,9 +1,10 @@
 """Guesses the answers of unlabelled texts.
 
-Three opinions give scores: a kernel ridge regression on the texts' vectors, the cosines with each
-class's mean vector, and the model of the labels alone. The scores are added up, spread over
-neighbours, and calibrated. Labelled rows that none of the three has learned choose how, so a
-teacher that knows nothing of these texts gets no say.
+Three models score each text, and their scores are called *opinions*. They are a kernel ridge
+regression on the texts' vectors, the cosines with each class's mean vector, and the supervised text
+model. The opinions are added up, propagated over a graph of neighbours, and calibrated. The
+settings of those steps are fitted on labelled rows that none of the three has learned, so a teacher
+that knows nothing about these texts gets no weight.
 """
 
 from dataclasses import dataclass, replace
@@ -23,9 +24,10 @@ _KERNEL_SCALE = 1.5
 _PENALTIES = (0.1, 0.5, 2.5)
 # The penalty is chosen on at most this many rows.
 _ROWS_FOR_PENALTY = 1000
-# The neighbours' parts in a guess to choose from.
+# The candidates for the weight of a text's neighbours in its guess.
 _STRENGTHS = (0.0, 0.4, 0.6, 0.8)
-# A text is off topic if it is further from all labelled texts than all but this fraction of those.
+# A text is off topic if its cosine with the nearest labelled text is below this quantile of the
+# same cosine among the labelled texts themselves.
 _OUTLIERS = 0.01
 # With one label a text, a student learns best from probabilities that are raised to this power.
 # Tuned on samples of banking77, CLINC150 and polarity.
@@ -34,7 +36,7 @@ _SHARPENING = 2.5
 _LEAST_PROBABILITY = 1e-5
 # A guess keeps at most this many labels.
 _MOST_LABELS = 8
-# It keeps none that is less likely than this, but for its likeliest.
+# A guess drops the labels that are less likely than this, but always keeps its likeliest.
 _LEAST_KEPT = 0.01
 
 
@@ -66,24 +68,26 @@ def _kernel(cosines: Array) -> Array:
 
 def best_penalty(units: Floats, answers: Floats) -> float:
     """Return the penalty whose leave-one-out predictions agree best with the answers."""
-    units, answers = units[:_ROWS_FOR_PENALTY], answers[:_ROWS_FOR_PENALTY]
+    units = units[:_ROWS_FOR_PENALTY]
+    answers = answers[:_ROWS_FOR_PENALTY]
     answers = answers - answers.mean(axis=0)
-    sizes, axes = np.linalg.eigh(_kernel(units @ units.T))
+    eigenvalues, eigenvectors = np.linalg.eigh(_kernel(units @ units.T))
 
     def agreement(penalty: float) -> float:
-        scaled = axes / (sizes + penalty)
-        errors = scaled @ (axes.T @ answers) / (scaled * axes).sum(axis=1)[:, None]
-        found = answers - errors
-        return float((found * answers).sum() / (np.linalg.norm(found) + 1e-30))
+        scaled = eigenvectors / (eigenvalues + penalty)
+        errors = scaled @ (eigenvectors.T @ answers) / (scaled * eigenvectors).sum(axis=1)[:, None]
+        predicted = answers - errors
+        return float((predicted * answers).sum() / (np.linalg.norm(predicted) + 1e-30))
 
     return max(_PENALTIES, key=agreement)
 
 
 class Probe:
-    """The two opinions that labelled texts' vectors, which are `units`, give of other texts."""
+    """Kernel ridge regression and nearest class mean, fitted on labelled texts' unit vectors."""
 
     def __init__(self, units: Floats, answers: Floats, weights: Array, penalty: float) -> None:
-        self._units, cosines = units, units @ units.T
+        self._units = units
+        cosines = units @ units.T
         system = _kernel(cosines).astype(np.float64)
         relative = weights / weights.mean()
         system[np.diag_indices_from(system)] += penalty / relative.clip(1e-2, 1e2)
@@ -102,7 +106,7 @@ class Probe:
 
 
 class Evidence(NamedTuple):
-    """What is known of the texts of one graph."""
+    """What the guesses for the texts of one neighbour graph are computed from."""
 
     graph: Any
     scores: Array  # (opinions, texts, outputs)
@@ -142,7 +146,8 @@ class Recipe:
     def chosen(cls, trials: list[tuple[Evidence, Array]], truth: Truth) -> Self:
         """Return the best recipe, given evidence and the rows of each that the `truth` is for."""
         opinions = np.concatenate([one.scores[:, rows] for one, rows in trials], axis=1)
-        plain, tried = cls(truth.head, *_best_sum(opinions, truth)), []
+        plain = cls(truth.head, *_best_sum(opinions, truth))
+        tried = []
         for strength in _STRENGTHS:
             recipe = replace(plain, strength=strength)
             scores = np.concatenate([recipe.spread_scores(one)[rows] for one, rows in trials])
@@ -154,7 +159,8 @@ class Recipe:
 
 def _best_sum(opinions: Array, truth: Truth) -> tuple[Array, float]:
     """Return the weights, none negative, and the shift that give a sum of scores the least loss."""
-    head, answers = truth.head, dense_targets(truth.values, opinions.shape[2])
+    head = truth.head
+    answers = dense_targets(truth.values, opinions.shape[2])
     # A softmax ignores what all of a text's scores have in common.
     axis = 2 if head == "softmax" else (1, 2)
     sizes = (opinions - opinions.mean(axis=axis, keepdims=True)).std(axis=(1, 2)) + 1e-6
@@ -171,10 +177,10 @@ def _best_sum(opinions: Array, truth: Truth) -> tuple[Array, float]:
         else:
             losses = (scores - answers) ** 2 / 2
         errors = (means - answers) * row_weights
-        slopes = np.append(np.tensordot(scaled, errors, 2), errors.sum())
+        gradient = np.append(np.tensordot(scaled, errors, 2), errors.sum())
         # The penalty keeps the weights finite when a few rows are all right.
         loss = (losses * row_weights).sum(dtype=np.float64) + np.square(point).sum() / 8
-        return float(loss), slopes + point / 4
+        return float(loss), gradient + point / 4
 
     start = np.append(np.full(len(opinions), 0.5), 0)
     bounds = [(0, None)] * len(opinions) + [(None, None)]

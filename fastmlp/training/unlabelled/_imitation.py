@@ -27,11 +27,12 @@ _COMPONENTS = 128
 _TEXTS_AT_ONCE = 10_000
 # This fraction of the texts is held out to measure the agreement, and is learned afterwards.
 _HELD_FRACTION = 0.1
-# At most about this many are.
+# At most about this many texts are held out.
 _MOST_HELD = 1000
 # Fewer different texts than this leave too few to hold out.
 _LEAST_TEXTS = 20
-# The hidden layer must be wider than the components, and dropout only blurs them. Tuned likewise.
+# The width of the hidden layer, which must exceed the number of components. Dropout only blurs the
+# components, so it is not used. Tuned on the same texts as the number of components.
 _HIDDEN_UNITS = 256
 
 
@@ -89,7 +90,8 @@ def imitation_case(
     """
     if not texts:
         raise ValueError("there are no texts")
-    rng, width = np.random.default_rng(seed), len(fitted.axes) if fitted else _COMPONENTS
+    rng = np.random.default_rng(seed)
+    width = len(fitted.axes) if fitted else _COMPONENTS
     targets = Targets("squared", width, rng.standard_normal((_LEAST_TEXTS, width), np.float32))
     data = Dataset.in_memory(TextRows.of(texts, np.arange(len(texts)) % _LEAST_TEXTS), rng)
     settings = _student_settings(TextSettings(embeddings=embeddings))
@@ -116,11 +118,12 @@ def imitate(
             vectors: Array = teacher.vectors(texts[at : at + _TEXTS_AT_ONCE], advance)
             vectors = vectors.astype(np.float64)  # The squares of large numbers may overflow.
             if not at:
-                centre, axes = vectors.mean(axis=0), principal_axes(vectors, _COMPONENTS)
+                centre = vectors.mean(axis=0)
+                axes = principal_axes(vectors, _COMPONENTS)
                 normalize = np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-2)
                 if not (vectors != vectors[0]).any():
                     raise ValueError("the teacher gives every text the same vector")
-                # One scale for all the components keeps the small ones from counting as much.
+                # All components share one scale, so that the minor ones count for less in the loss.
                 scale = ((vectors - centre) @ axes).std()
             centred = (vectors - centre) / scale
             components.append((centred @ axes).astype(np.float32))

@@ -23,8 +23,10 @@ _ROWS_AT_ONCE = 256
 
 def neighbour_graph(units: Floats, workers: int) -> Any:
     """Return a sparse matrix that averages over each row's neighbours, in either direction."""
-    n_rows, count = len(units), min(_NEIGHBOURS, len(units) - 1)
-    columns, weights = np.empty((n_rows, count), np.int32), np.empty((n_rows, count), np.float32)
+    n_rows = len(units)
+    count = min(_NEIGHBOURS, len(units) - 1)
+    columns = np.empty((n_rows, count), np.int32)
+    weights = np.empty((n_rows, count), np.float32)
 
     def fill(_: int, start: int) -> None:
         part = slice(start, start + _ROWS_AT_ONCE)
@@ -46,7 +48,8 @@ def spread(graph: Any, first: Array, known: Array, answers: Array, strength: flo
 
     The `known` rows keep their `answers`.
     """
-    values, anchor = first.copy(), np.float32(1 - strength) * first
+    values = first.copy()
+    anchor = np.float32(1 - strength) * first
     values[known] = answers
     for _ in range(_STEPS if strength else 0):
         values = graph @ values

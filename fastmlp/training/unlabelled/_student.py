@@ -21,7 +21,8 @@ _MOST_BALANCING = 4.0
 
 def scorer_of(fit: TextFit) -> Scorer:
     """Return the function that gives a finished fit's scores for one or more texts."""
-    featurizer, (network, linear) = fit.featurizer, fit.finished()
+    featurizer = fit.featurizer
+    (network, linear) = fit.finished()
     workers, blank = fit.plan.workers, fit.blank_scores
 
     def scores(texts: Texts) -> Array:
@@ -33,7 +34,7 @@ def scorer_of(fit: TextFit) -> Scorer:
 
 
 def _by_class(targets: Targets) -> Any:
-    """Return a column for each class, or None if a text does not have exactly one."""
+    """Return the targets with a column for each class, or None unless the task is single-label."""
     values = targets.values
     if targets.head == "softmax":
         return values
@@ -48,14 +49,16 @@ def _with_guesses(targets: Targets, counts: Array, guessed: Any) -> Targets:
 
     The classes get the proportions that they have among the labels, however skewed the pool is.
     """
-    values, n_codes = targets.values, targets.values.shape[0]
+    values = targets.values
+    n_codes = targets.values.shape[0]
     if values.ndim == 1:
         values = one_hot(values, targets.width)
     joined = replace(targets, values=stacked([values, guessed]))
     code_weights = np.ones(n_codes) if targets.weights is None else targets.weights
     labelled = targets.weight_of_each(counts)
     each_guess = np.full(guessed.shape[0], labelled.sum() / counts.sum())
-    weights, masses = np.append(code_weights, each_guess), np.append(labelled, each_guess)
+    weights = np.append(code_weights, each_guess)
+    masses = np.append(labelled, each_guess)
     if (classes := _by_class(joined)) is not None:
         wanted = classes[:n_codes].T @ labelled / labelled.sum()
         found = classes.T @ masses / masses.sum()
@@ -73,10 +76,10 @@ def fit_student(
     guesses: Guesses,
     rng: np.random.Generator,
 ) -> TextFit:
-    """Train on `labelled` texts and guesses. `alone` is a fit of the labels alone.
+    """Train on `labelled` texts and guesses. `alone` is the fit on the labelled texts only.
 
-    Guesses must decide nothing, so the student holds no rows out, and it is not yet calibrated.
-    Nor does it have a linear model, since nothing would say how far to trust that.
+    Guesses must not be used for validation, so the student holds no rows out and is not calibrated
+    here. It has no linear model either, since no rows could show how to blend one in.
     """
     settings = replace(settings, early_stopping=False, linear=False)
     if uses_tfidf(settings):
@@ -90,7 +93,9 @@ def fit_student(
     fit = TextFit(settings, data, data, targets, None, rng)
     fit.run()
     if _by_class(targets) is not None:
-        # What the weights left of the pool's skew is taken out of the scores.
+        # The weights may not fully correct the pool's class frequencies, so the scores are shifted
+        # to the prior of the labelled texts.
         fit.blend = fit.blend._replace(offset=alone.prior - fit.prior)
-    fit.blank_scores, fit.mean_targets = alone.blank_scores, alone.mean_targets
+    fit.blank_scores = alone.blank_scores
+    fit.mean_targets = alone.mean_targets
     return fit

@@ -1,4 +1,7 @@
-"""The vectors by which texts are compared: a teacher's, or else our own."""
+"""The vectors by which texts are compared. Each source of vectors is called a *view*.
+
+The views are a teacher, a pretrained table, and latent semantic analysis of the texts' n-grams.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +27,7 @@ from fastmlp.training._linear_fitting import bag_matrix
 from fastmlp.training.inputs._gram_choice import grams_of
 from fastmlp.training.inputs._term_choice import new_terms
 
-# Rows that are scaled to the range of a byte. A million then take 256 MB.
+# Vectors whose rows are each scaled to the range of int8, so that a million take 256 MB.
 Directions = NDArray[np.int8]
 View = Callable[[Texts], Floats]
 
@@ -36,10 +39,10 @@ SAMPLE_BYTES = 2_000_000
 _LATENT_TERMS = 30_000
 # It keeps this many dimensions.
 _LATENT_WIDTH = 256
-# The views together are reduced to this many dimensions, which the search for neighbours pays for.
+# The joined views are reduced to this many dimensions, to make the search for neighbours faster.
 _WIDTH = 256
-# Each view's part in a cosine. Tuned on samples of banking77, CLINC150, polarity and TREC.
-_PARTS = {"teacher": 3.0, "table": 1.0, "n-grams": 0.5}
+# Each view's relative weight in a cosine. Tuned on samples of banking77, CLINC150, polarity, TREC.
+_VIEW_WEIGHTS = {"teacher": 3.0, "table": 1.0, "n-grams": 0.5}
 
 
 def _main_axes(rows: Any, count: int, seed: int) -> Floats:
@@ -50,7 +53,8 @@ def _main_axes(rows: Any, count: int, seed: int) -> Floats:
 
 def _latent_view(sample: TextRows, grams: GramFeaturizer, plan: Plan, seed: int) -> View:
     """Return the principal axes of TF-IDF, with the same kinds of n-gram as `grams` has."""
-    reader, data = grams_of(grams.characters, grams.word_lengths, grams.verbatim), Dataset([sample])
+    reader = grams_of(grams.characters, grams.word_lengths, grams.verbatim)
+    data = Dataset([sample])
     quiet = replace(plan, verbose=False)
     keys, fractions = new_terms(reader, data, sample.nbytes, len(data), _LATENT_TERMS, quiet)
     table = reader.with_terms(keys, idf(fractions, len(data))).table
@@ -65,15 +69,15 @@ def _latent_view(sample: TextRows, grams: GramFeaturizer, plan: Plan, seed: int)
 
 
 def _unit(vectors: Floats) -> Floats:
-    """Return rows of length 1, whatever their size was: a square of theirs may overflow."""
+    """Return rows of length 1. They are scaled down first, since their squares could overflow."""
     largest = np.abs(vectors).max(axis=1, keepdims=True)
     return unit_rows(np.asarray(vectors / np.where(largest > 0, largest, 1), np.float32))
 
 
 class Space:
-    """Several views of a text, each centred, side by side. They are fitted on a `sample`.
+    """The concatenation of several centred views of a text, which are fitted on a `sample`.
 
-    `grams` says which n-grams suit the texts. `shown` is whether to show a progress bar.
+    `grams` says which kinds of n-gram suit the texts.
     """
 
     def __init__(
@@ -85,7 +89,9 @@ class Space:
         plan: Plan,
         seed: int,
     ) -> None:
-        self._teacher, self._shown, self._seed = teacher, plan.progress, seed
+        self._teacher = teacher
+        self._progress = plan.progress
+        self._seed = seed
         self._views: dict[str, View] = {}
         self._centres: dict[str, Floats] = {}
         if table:
@@ -94,17 +100,18 @@ class Space:
         if not teacher or not table:
             self._views["n-grams"] = _latent_view(sample, grams, plan, seed)
 
-    def _part(self, name: str, vectors: Floats) -> Floats:
+    def _centred_and_weighted(self, name: str, vectors: Floats) -> Floats:
         vectors = _unit(vectors)
         # Texts of one kind have much in common, which would make every cosine large.
         centre = self._centres.setdefault(name, vectors.mean(axis=0))
-        return unit_rows(vectors - centre) * np.float32(_PARTS[name] ** 0.5)
+        return unit_rows(vectors - centre) * np.float32(_VIEW_WEIGHTS[name] ** 0.5)
 
     def directions(self, texts: Texts) -> Directions:
         """Return a row for each text. The first texts that are given decide centres and axes."""
-        blocks, axes = [], None
+        blocks = []
+        axes = None
         title = "teacher" if self._teacher else "vectors"
-        with progress_bar(self._shown, title, len(texts), "texts") as advance:
+        with progress_bar(self._progress, title, len(texts), "texts") as advance:
             for at in range(0, len(texts), SAMPLE_TEXTS):
                 some = texts.between(at, at + SAMPLE_TEXTS)
                 found = {name: view(some) for name, view in self._views.items()}
@@ -112,7 +119,7 @@ class Space:
                     found["teacher"] = self._teacher.vectors(some.strings(), advance)
                 else:
                     advance(len(some), "")
-                rows = np.hstack([self._part(*pair) for pair in found.items()])
+                rows = np.hstack([self._centred_and_weighted(*pair) for pair in found.items()])
                 axes = _main_axes(rows, _WIDTH, self._seed) if axes is None else axes
                 rows = rows @ axes
                 rows *= 127 / (np.abs(rows).max(axis=1, keepdims=True) + np.float32(1e-30))

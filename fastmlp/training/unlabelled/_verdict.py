@@ -1,4 +1,4 @@
-"""Says whether a student beats the labels alone, on labelled rows that neither has learned."""
+"""Decides whether a student beats the supervised fit, on labelled rows that neither has learned."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from fastmlp.training.unlabelled._guessing import dense_targets
 
 
 class Verdict(NamedTuple):
-    """Both models' scores by a `metric`, on so many `rows`."""
+    """The `metric` of the student and of the supervised fit, measured on this many `rows`."""
 
     helps: bool
     metric: str
@@ -39,7 +39,8 @@ def _score(truth: Truth, scores: Array) -> tuple[str, float]:
         mean = np.average(answers, axis=0, weights=truth.weights)
         return "R²", float(1 - truth.losses(scores).sum() / (truth.prior_loss(mean).sum() + 1e-30))
     if scores.shape[1] == 1:
-        scores, answers = np.hstack([0 * scores, scores]), np.hstack([1 - answers, answers])
+        scores = np.hstack([0 * scores, scores])
+        answers = np.hstack([1 - answers, answers])
     hits = answers[np.arange(len(scores)), scores.argmax(axis=1)]
     name = "precision at 1" if truth.is_multi_label else "accuracy"
     # Against soft labels even the best answer earns only its probability, unlike in `score`.
@@ -49,8 +50,15 @@ def _score(truth: Truth, scores: Array) -> tuple[str, float]:
 
 
 def compare(truth: Truth, student: Array, alone: Array, prior: Array) -> Verdict:
-    """Judge two models' scores for the same rows. The student must lose less, and score no less."""
+    """Compare two models on the same rows. The student needs a lower loss and no lower a metric."""
     student, alone = (network_alone(truth, one, prior).scores(one, 0) for one in (student, alone))
-    (metric, ours), (_, theirs) = _score(truth, student), _score(truth, alone)
-    loses_less = truth.losses(student).sum() < truth.losses(alone).sum()
-    return Verdict(bool(loses_less and ours >= theirs), metric, ours, theirs, len(student))
+    (metric, student_score) = _score(truth, student)
+    (_, alone_score) = _score(truth, alone)
+    has_lower_loss = truth.losses(student).sum() < truth.losses(alone).sum()
+    return Verdict(
+        bool(has_lower_loss and student_score >= alone_score),
+        metric,
+        student_score,
+        alone_score,
+        len(student),
+    )
