@@ -18,6 +18,7 @@ from safetensors.numpy import save_file
 
 import fastmlp
 from fastmlp import Predictor, TextClassifier, TextEncoder, TextRegressor, WindowTagger
+from fastmlp.io._formats import model_folder
 from fastmlp.io._formats.token_table import names_token_table, read_token_table
 from fastmlp.pretrained._pieces import PieceTokenizer
 from tests.support.token_tables import BERT, PIECES, TOPICS, definition, library_pieces, make, table
@@ -191,6 +192,18 @@ def test_a_missing_model_or_hub_is_one_line(tmp_path, monkeypatch, is_up):
         server.shutdown()
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
     assert ("nor a model" if is_up else "the network") in done.stderr
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_the_hubs_progress_shows_only_on_a_terminal(monkeypatch, capsys, is_terminal):
+    def download(name, allow_patterns, tqdm_class):
+        tqdm_class(total=1, desc="Fetching").close()
+        return name
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    monkeypatch.setattr(model_folder, "shows_progress", lambda: is_terminal)
+    model_folder.fetch("owner/name", [])
+    assert ("Fetching" in capsys.readouterr().err) == is_terminal
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from fastmlp._util.display import shows_progress
+
 
 def pretrained_library(module: str) -> Any:
     """Import a module of the `pretrained` extra."""
@@ -22,8 +24,15 @@ def fetch(name: str, files: list[str]) -> Path:
     if os.path.isdir(name):
         return Path(name)
     hub, errors = map(pretrained_library, ("huggingface_hub", "huggingface_hub.errors"))
+
+    class Bar(pretrained_library("huggingface_hub.utils").tqdm):  # type: ignore[misc]
+        # The Hub would draw its count of files into a log too, even when all are in the cache.
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            hidden = {} if shows_progress() else {"disable": True}
+            super().__init__(*arguments, **options | hidden)
+
     try:
-        return Path(hub.snapshot_download(name, allow_patterns=files))
+        return Path(hub.snapshot_download(name, allow_patterns=files, tqdm_class=Bar))
     except errors.RepositoryNotFoundError as error:
         raise FileNotFoundError(
             f"{name} is neither a folder nor a model on the Hugging Face Hub; if it is private or "
