@@ -23,6 +23,7 @@ from fastmlp.cli import (
     _similar,
     _train,
 )
+from fastmlp.cli._flags import Numbers
 
 __all__: list[str] = []
 
@@ -48,7 +49,7 @@ class _Command(_OneLineParser):
     """Takes flags anywhere, even between the files."""
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        parsed, rest = super().parse_known_args(args, namespace)
+        parsed, rest = super().parse_known_args(self._with_numbers_joined(args), namespace)
         # argparse gives the last positional argument only the words before the next flag.
         last = [action for action in self._actions if not action.option_strings][-1:]
         if not last or not rest or any(word.startswith("-") and word != "-" for word in rest):
@@ -61,6 +62,19 @@ class _Command(_OneLineParser):
         elif nargs == "?" and is_unset:
             setattr(parsed, name, rest.pop(0))
         return parsed, rest
+
+    def _with_numbers_joined(self, args: Sequence[str]) -> list[str]:
+        """Return the words with each list of `Numbers` joined to its flag, as "--hidden=64 32"."""
+        types = {flag: action.type for action in self._actions for flag in action.option_strings}
+        words, joined = list(args), []
+        while words and words[0] != "--":
+            word, numbers = words.pop(0), list[str]()
+            if isinstance(kind := types.get(word), Numbers):
+                while words and kind.belongs(words[0], not numbers):
+                    numbers.append(words.pop(0))
+                word += "=" + " ".join(numbers)
+            joined.append(word)
+        return joined + words
 
 
 def _parser() -> argparse.ArgumentParser:

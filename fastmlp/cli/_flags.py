@@ -1,6 +1,7 @@
 """The arguments that several commands have."""
 
 import argparse
+import math
 from typing import Any
 
 OUTPUT_HELP = (
@@ -13,6 +14,29 @@ _CONFIDENCE_FLAGS = {
     "recall": "find the minimum at which this fraction of the true labels are still predicted",
     "coverage": "find the minimum that keeps this fraction of the predictions",
 }
+
+
+class Numbers:
+    """The type of a flag that takes any number of numbers, and may be followed by a file's name.
+
+    With ``nargs="*"``, argparse would take that name for one more number. So the parser joins the
+    words that `belongs` accepts into one value, which this converts to a tuple.
+    """
+
+    def __init__(self, kind: type, below: float = math.inf) -> None:
+        self.kind, self.below = kind, below
+        self.__name__ = kind.__name__  # for argparse's message about an invalid value
+
+    def belongs(self, word: str, is_first: bool) -> bool:
+        """Return whether a word is one of the flag's. After the first, a folder may be "2026"."""
+        try:
+            return max(map(float, word.split(","))) < self.below or is_first
+        except ValueError:
+            return False
+
+    def __call__(self, joined: str) -> tuple[Any, ...]:
+        """Return the numbers."""
+        return tuple(map(self.kind, joined.replace(",", " ").split()))
 
 
 def options_of(args: argparse.Namespace, *left_out: str) -> dict[str, Any]:

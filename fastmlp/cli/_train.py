@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import fastmlp
-from fastmlp.cli._flags import add_data_arguments, options_of
+from fastmlp.cli._flags import Numbers, add_data_arguments, options_of
 from fastmlp.cli._output import show_report
 
 _NUMBER: dict[str, Any] = {"type": float, "metavar": "X"}
@@ -35,8 +35,14 @@ _SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "--vector-size": ("the length of embeddings that are learned from scratch", _COUNT),
     "--pooling": ("how a text's embeddings are combined", {"choices": ["mean", "sum"]}),
-    "--hidden": ("the number of units in each hidden layer", _COUNT | {"nargs": "*"}),
-    "--dropout": ("the fraction of hidden units dropped in training", _NUMBER),
+    "--hidden": (
+        "the number of units in each hidden layer",
+        {"type": Numbers(int), "metavar": "[N ...]"},
+    ),
+    "--dropout": (
+        "the fraction of hidden units dropped in training, or one fraction for each hidden layer",
+        {"type": Numbers(float, below=1), "metavar": "X..."},
+    ),
     "--input-dropout": ("the fraction of inputs dropped in training", _NUMBER),
     "--alpha": ("the strength of the L2 penalty", _NUMBER),
     "--learning-rate": ("the initial learning rate", _NUMBER),
@@ -102,6 +108,10 @@ def run(args: argparse.Namespace) -> None:
     options = options_of(args)
     for name in {"word_ngrams", "char_ngrams"} & options.keys():
         options[name] = tuple(options[name]) if any(options[name]) else None
+    if options.get("dropout") == ():
+        raise argparse.ArgumentError(None, "--dropout needs a fraction, such as 0.2")
+    if len(options.get("dropout", ())) == 1:
+        (options["dropout"],) = options["dropout"]
     # The losses of each epoch are progress, and no part of the result.
     with redirect_stdout(sys.stderr):
         _, report = fastmlp.train(**options)

@@ -121,6 +121,25 @@ def test_tagging(run, tagged):
     assert [row["tokens"] for row in as_json(run, "predict", "m", "t.txt")] == tagged[0]
 
 
+@pytest.mark.parametrize(
+    ("flags", "hidden", "dropout"),
+    [
+        ("--hidden 8 t.csv", (8,), "auto"),
+        ("--hidden 8,4 t.csv", (8, 4), "auto"),
+        ("--hidden t.csv", (), "auto"),
+        ("--hidden 8 4 --dropout 0.5 0 t.csv", (8, 4), (0.5, 0)),
+        ("--hidden 8 4 --dropout 0.1 2026", (8, 4), 0.1),
+    ],
+)
+def test_flags_with_several_numbers_may_come_before_the_data(run, tickets, flags, hidden, dropout):
+    Path("2026").mkdir()
+    for name in ("t.csv", "2026/t.csv"):
+        write_table(name, ["text", "label"], *tickets)
+    assert run("train", *flags.split(), "-o", "m", "--holdout", 0, *FAST)[0] == 0
+    model = fastmlp.load("m")
+    assert (model.hidden_layer_sizes, model.dropout) == (hidden, dropout)
+
+
 def test_text_stays_text_in_the_page_and_the_terminal(run, tickets):
     nasty = "<script>alert(1)</script>$x^\x1b[2J"
     labels = [nasty if n % 9 == 0 else label for n, label in enumerate(tickets[1])]
