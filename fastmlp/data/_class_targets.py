@@ -58,10 +58,10 @@ def class_weights(
         positive: Array = encoded.T @ weights / weights.sum()
         varies = (positive > 0) & (positive < 1)
         return np.asarray(np.divide(1 - positive, positive, np.ones(len(varies)), where=varies))
-    return _evening(np.bincount(encoded, weights, len(classes)).astype(np.float64))
+    return _balancing_weights(np.bincount(encoded, weights, len(classes)).astype(np.float64))
 
 
-def _evening(totals: Array) -> Array:
+def _balancing_weights(totals: Array) -> Array:
     """Return the weights that make the classes' totals equal."""
     mean = totals.sum() / np.count_nonzero(totals)
     return np.asarray(np.divide(mean, totals, out=np.ones(len(totals)), where=totals > 0))
@@ -69,7 +69,8 @@ def _evening(totals: Array) -> Array:
 
 def _with_classes(encoder: LabelEncoder, more: Array, name: str) -> LabelEncoder:
     """Return an encoder that also has these classes. Columns of a matrix keep their order."""
-    known, new = encoder.classes.tolist(), more[encoder.find(more.tolist()) < 0].tolist()
+    known = encoder.classes.tolist()
+    new = more[encoder.find(more.tolist()) < 0].tolist()
     if not new:
         return encoder
     # A CSV file's numbers are read as text, and later rows may come from Python.
@@ -91,7 +92,7 @@ def _with_classes(encoder: LabelEncoder, more: Array, name: str) -> LabelEncoder
 class ClassAnswers:
     """A text classifier's `y`. Row n is the answer of `counts[n]` texts, and has `weights[n]`.
 
-    `known` is the encoder of the model that these rows go on training, or validate.
+    `known` is the encoder of the model that these rows continue to train, or validate.
     """
 
     def __init__(
@@ -104,11 +105,13 @@ class ClassAnswers:
         known: LabelEncoder | None,
         soft_labels: str = "auto",
     ) -> None:
-        self.labels, self.known = read_labels(y, name, known, soft_labels=soft_labels), known
+        self.labels = read_labels(y, name, known, soft_labels=soft_labels)
+        self.known = known
         self.counts, self.weights, self.class_weight = counts, weights, class_weight
 
     def _check_learnable(self) -> None:
-        labels, n_texts = self.labels, self.counts.sum()
+        labels = self.labels
+        n_texts = self.counts.sum()
         if not len(labels.classes):
             raise ValueError("no text has a label")
         if labels.is_soft:
@@ -148,29 +151,34 @@ class ClassAnswers:
         if self.class_weight is not None:
             row_weights = 1 if weights is None else weights
             if is_balanced(self.class_weight):
-                by_class = _evening(encoded.T @ (self.counts * row_weights).astype(np.float64))
+                by_class = _balancing_weights(
+                    encoded.T @ (self.counts * row_weights).astype(np.float64)
+                )
             else:
                 by_class = _listed_weights(self.class_weight, decoder.classes)
             # This gives a row the mean loss of hard labels that are drawn from its distribution.
             means = encoded @ by_class
             weights = read_weights(means * row_weights, len(means), "class_weight")
-            tilted = sparse.diags_array(1 / np.where(means > 0, means, 1)) @ encoded
-            tilted = tilted @ sparse.diags_array(by_class)
+            reweighted = sparse.diags_array(1 / np.where(means > 0, means, 1)) @ encoded
+            reweighted = reweighted @ sparse.diags_array(by_class)
             # A row that is left without weight keeps its distribution.
-            encoded = (tilted + sparse.diags_array(1.0 * (means == 0)) @ encoded).astype(np.float32)
+            encoded = (reweighted + sparse.diags_array(1.0 * (means == 0)) @ encoded).astype(
+                np.float32
+            )
         values = encoded[:, [1]].toarray() if decoder.width == 1 else sparse.csr_array(encoded)
         weights = None if weights is None else weights.astype(np.float32)
         return Targets(decoder.head, decoder.width, values, weights)
 
     def targets(self, decoder: LabelEncoder) -> Targets:
         """Return what a network with this decoder is to learn."""
-        encoded, weights, positive = self.labels.encoded(decoder), self.weights, None
+        encoded = self.labels.encoded(decoder)
+        weights = self.weights
+        positive = None
         if decoder.form == "single" and encoded.ndim == 2:
             return self._distributions(encoded, decoder)
-        # With several labels a text, "balanced" lowers the rare ones' thresholds instead.
-        if self.class_weight is not None and not (
-            encoded.ndim == 2 and is_balanced(self.class_weight)
-        ):
+        # In a multilabel model, "balanced" sets no weights. It lowers the rare labels' thresholds.
+        uses_thresholds = encoded.ndim == 2 and is_balanced(self.class_weight)
+        if self.class_weight is not None and not uses_thresholds:
             row_weights = 1 if weights is None else weights
             totals = self.counts * row_weights
             by_class = class_weights(self.class_weight, decoder.classes, encoded, totals)

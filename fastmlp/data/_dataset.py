@@ -22,15 +22,18 @@ from fastmlp.network._network import Indices
 
 Hashes = NDArray[np.uint64]
 
+# Texts are shuffled and stored in runs of about this many bytes.
 _RUN_BYTES = 1 << 25
 # A block of this size is read at once.
 _BLOCK_BYTES = 1 << 22
 # A block grows to take at least this much from each run, so that reads stay long.
 _READ_BYTES = 1 << 16
+# Apart from its text, a row takes this many bytes, for its offset, its code and its hash.
 _BYTES_BESIDE_A_TEXT = 20
 # Held-out rows are drawn from a sample of at most this size.
 _MOST_POOL_BYTES = 1 << 26
-# Blocks are read on one thread, so more than this many searching them would only hold more of them.
+# At most this many threads search blocks for near copies. The blocks are read on one thread, so
+# more searchers would only keep more of them in memory.
 _MOST_SEARCHERS = 2
 
 
@@ -50,7 +53,7 @@ class TextRows:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        """Lay parts end to end."""
+        """Concatenate several sets of rows."""
         if len(parts) == 1:
             return parts[0]
         texts = [part.texts for part in parts]
@@ -119,7 +122,9 @@ class _StoredRun:
         return replace(self, n_rows=count, nbytes=self.nbytes * count // self.n_rows)
 
     def between(self, start: int, stop: int) -> TextRows:
-        files, start, stop = self.files, self.first + start, self.first + stop
+        files = self.files
+        start = self.first + start
+        stop = self.first + stop
         starts = files.starts[start : stop + 1]
         texts = Texts(files.data[starts[0] : starts[-1]], starts - starts[0])
         return TextRows(texts, files.codes[start:stop], files.hashes[start:stop])
@@ -127,7 +132,10 @@ class _StoredRun:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Shuffled `runs` of rows, without the texts whose hashes are `left_out`, and `added` runs."""
+    """Shuffled `runs` of rows, minus the texts whose hashes are `left_out`, plus `added` runs.
+
+    `left_out` does not apply to the added runs, so rows that were held out can be added back.
+    """
 
     runs: list[TextRows | _StoredRun]
     left_out: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
@@ -145,22 +153,27 @@ class Dataset:
     ) -> Self:
         """Read the parts once. All but the last few megabytes go to files in the folder."""
         runs: list[TextRows | _StoredRun] = []
-        files, waiting, size = None, list[TextRows](), 0
+        files = None
+        pending = list[TextRows]()
+        size = 0
         for part in parts:
             if size >= _RUN_BYTES:
-                run, waiting, size = TextRows.joined(waiting), [], 0
+                run = TextRows.joined(pending)
+                pending = []
+                size = 0
                 files = files or _Files(folder)
                 runs.append(files.append(run.take(rng.permutation(len(run)))))
                 del run
-            waiting.append(part)
+            pending.append(part)
             size += part.nbytes
-        return cls([*runs, *cls.in_memory(TextRows.joined(waiting), rng).runs], folder=folder)
+        return cls([*runs, *cls.in_memory(TextRows.joined(pending), rng).runs], folder=folder)
 
     def _between(self, start: float, stop: float) -> tuple[TextRows, Indices]:
         """Read the same stretch of every run. Also return which of its rows are not left out."""
         runs = *self.runs, *self.added
         parts = [run.between(int(start * len(run)), int(stop * len(run))) for run in runs]
-        rows, n_filtered = TextRows.joined(parts), sum(map(len, parts[: len(self.runs)]))
+        rows = TextRows.joined(parts)
+        n_filtered = sum(map(len, parts[: len(self.runs)]))
         kept = np.ones(len(rows), bool)
         kept[:n_filtered] = ~is_among(rows.hashes[:n_filtered], self.left_out)
         return rows, np.flatnonzero(kept)
@@ -200,7 +213,7 @@ class Dataset:
         return replace(self, left_out=np.union1d(self.left_out, hashes))
 
     def joined(self, more: list[TextRows], rng: np.random.Generator) -> Self:
-        """Return these rows and more, which count even if their texts are left out."""
+        """Return the data with `more` as its `added` runs, in place of any earlier ones."""
         return replace(self, added=[rows.take(rng.permutation(len(rows))) for rows in more])
 
     @cached_property
@@ -250,21 +263,24 @@ class Dataset:
         rng: np.random.Generator,
         workers: int = 1,
     ) -> tuple[Self, TextRows]:
-        """Hold a fraction of the rows out, or about `most` of them. Return the rest, and those.
+        """Hold out a fraction of the rows, or about `most`. Return the rest and the held-out rows.
 
-        Near copies stay on one side. `strata` gives the classes of codes, or None, and each class
-        keeps a text. So does a text with so many copies that they would swamp the others.
+        Near copies of a text stay on one side. `strata` returns a class for each code, or None, and
+        every class keeps at least one text in the rest. A text with so many copies that they would
+        dominate the held-out rows is never held out.
         """
         pool = self.sample(_MOST_POOL_BYTES, most / fraction)
         sketches = pool.texts.sketches()
         groups = copy_groups(sketches)
         _, first, sizes = np.unique(groups, return_index=True, return_counts=True)
-        may_go = first[sizes <= max(1, fraction * len(pool) / 2)]
-        chosen = hold_out(may_go, fraction, strata(pool.codes), rng)[1]
+        eligible = first[sizes <= max(1, fraction * len(pool) / 2)]
+        chosen = hold_out(eligible, fraction, strata(pool.codes), rng)[1]
         rows = np.flatnonzero(np.isin(groups, groups[chosen]))
-        held, hashes = [pool.take(rows)], [pool.hashes[rows]]
+        held = [pool.take(rows)]
+        hashes = [pool.hashes[rows]]
         if len(rows) and len(pool) < len(self):
-            finder, room = CopyFinder(sketches[rows]), held[0].nbytes
+            finder = CopyFinder(sketches[rows])
+            bytes_left = held[0].nbytes
             known = np.unique(held[0].hashes)
 
             def copies_in(_: int, block: TextRows) -> TextRows:
@@ -272,10 +288,11 @@ class Dataset:
                 return block.take(np.flatnonzero(is_copy))
 
             def collect(copies: TextRows) -> None:
-                nonlocal room
+                nonlocal bytes_left
                 hashes.append(copies.hashes)
-                # Held rows stay in memory, so only so many more are kept to be learned later.
-                if (room := room - copies.nbytes) > 0:
+                # Held-out rows stay in memory, so only a limited number of their near copies are
+                # kept with them. All the copies are left out of the rest.
+                if (bytes_left := bytes_left - copies.nbytes) > 0:
                     held.append(copies)
 
             run_slices(copies_in, self.blocks(), min(workers, _MOST_SEARCHERS), collect)

@@ -52,7 +52,8 @@ def by_code(y: Any, reader: LabeledReader) -> tuple[Any, Array | None]:
     """Return the row of `y` and the weight for each code, given a row for each of the answers."""
     if reader.weights is None:
         return y, None
-    rows, weights = reader.weights.answers, np.asarray(reader.weights.weights)
+    rows = reader.weights.answers
+    weights = np.asarray(reader.weights.weights)
     return (y.take(np.asarray(rows)) if isinstance(y, Labels) else [y[n] for n in rows]), weights
 
 
@@ -66,7 +67,8 @@ def class_labels(
     if answers.are_soft(declared=soft_labels != "auto"):
         answers.pack()
         rows, header = answers.packed, answers.header.labels
-        names, name = header if len(header) > 1 else [], f"the data in {header!r:.60}"
+        names = header if len(header) > 1 else []
+        name = f"the data in {header!r:.60}"
         matrix = sparse.csr_array(rows.entries(), (rows.n_rows, rows.width))
         soft = soft_labels_of(matrix, names, soft_labels, known, name, rows.place)
         # A model that is trained on files answers with lists, as it does after columns of 0 and 1.
@@ -85,11 +87,11 @@ def class_labels(
     labels: list[list[str]] = [[] for _ in answers.places]
     for name, column in zip(answers.header.labels, answers.columns, strict=True):
         for row, place, value in zip(labels, answers.places, column, strict=True):
-            if (given := MARKS.get(str(value).lower())) is None:
+            if (is_marked := MARKS.get(str(value).lower())) is None:
                 raise ValueError(
                     f"{place}: {name!r} is {value!r:.40}, and several label columns must hold "
                     "0 or 1, or probabilities; train a model for each column"
                 )
-            if given:
+            if is_marked:
                 row.append(name)
     return labels

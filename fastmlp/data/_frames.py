@@ -97,13 +97,13 @@ def _is_named_like(column: Any, y: Any) -> bool:
     return bool(words & {*_ANSWER_WORDS, *y_words})
 
 
-def _renames(values: list[Any], answers: list[Any]) -> bool:
+def _is_one_to_one(values: list[Any], answers: list[Any]) -> bool:
     """Return whether each value stands for one answer and each answer has one, as codes do."""
     if len(values) != len(answers) or len(values) < _LEAST_CODES:
         return False
     names = list(map(str, values)), list(map(str, answers))
     n_pairs = len(set(zip(*names, strict=True)))
-    # Any two columns whose values all differ would pair off too.
+    # Any two columns of distinct values are one to one, so the values must also repeat.
     return 1 < n_pairs == len(set(names[0])) == len(set(names[1])) <= len(values) / 4
 
 
@@ -125,9 +125,10 @@ def refuse_answers(frame: Any, origin: Mapping[str, Any], y: Any, name: str, y_n
         values = list(column_values(frame[column]))
         if values in listed:
             raise ValueError(f"the column {column!r} of {name} is {y_name}; leave it out")
-        # A flag that alone decides the answer pairs off with it too, so the name must agree.
+        # An honest feature that decides the answer is one to one with it too, so the column's name
+        # must also suggest a label.
         is_suspect = str(column) not in origin["text"] and _is_named_like(column, y)
-        if is_suspect and any(_renames(values, answer) for answer in listed):
+        if is_suspect and any(_is_one_to_one(values, answer) for answer in listed):
             raise ValueError(
                 f"the column {column!r} of {name} is {y_name} under other names, so the model "
                 "would learn nothing from the text; leave it out"
@@ -166,7 +167,8 @@ def _values(rows: Any, name: str, wanted: list[str]) -> list[list[Any]]:
         if len(set(map(len, columns))) > 1:
             raise ValueError(f"the columns of {name} have different lengths")
         return columns
-    columns, forms = [[] for _ in wanted], dict[Any, list[Any]]()
+    columns = [[] for _ in wanted]
+    forms = dict[Any, list[Any]]()
     for number, row in enumerate(rows if _is_many(rows) else [rows]):
         if not isinstance(row, Mapping):
             raise ValueError(
@@ -190,7 +192,8 @@ def _stripped(value: Any, place: Callable[[int], str], row: int) -> str:
 
 def read_records(rows: Any, name: str, origin: Mapping[str, Any]) -> list[str]:
     """Return each row's text with its cells, from the columns that `origin` lists."""
-    names, n_texts = ColumnNames.of(origin), len(origin["text"])
+    names = ColumnNames.of(origin)
+    n_texts = len(origin["text"])
     wanted = [*origin["text"], *names.every]
     texts, cells = [], []
     for n, (column, values) in enumerate(zip(wanted, _values(rows, name, wanted), strict=True)):

@@ -45,7 +45,8 @@ def _text_columns(frame: Any, origin: Origin) -> list[Any]:
 
 
 def _joined_columns(frame: Any, origin: Origin) -> list[str]:
-    names, texts = _text_columns(frame, origin), []
+    names = _text_columns(frame, origin)
+    texts = []
     for row, values in enumerate(zip(*(column_values(frame[n]) for n in names), strict=True)):
         # A missing part counts as empty, unless all are missing.
         is_missing = all(value is None for value in values)

@@ -55,14 +55,15 @@ class LabelledTexts:
 
     def split(self, fraction: float, most: int, rng: np.random.Generator) -> tuple[Self, Self]:
         """Hold out a fraction of the rows, or about `most`. Equal texts stay on one side."""
-        # Numbers and lists of labels seldom repeat, so they make no classes to split by.
-        is_plain = not isinstance(self.answers[0], list | float)
-        _, classes = np.unique(
-            list(map(str, self.answers if is_plain else [])), return_inverse=True
-        )
-        rest, held = self.data.split(
-            fraction, most, lambda c: classes[c] if is_plain else None, rng
-        )
+        # Numbers and lists of labels seldom repeat, so the split is not stratified by them.
+        classes = None
+        if not isinstance(self.answers[0], list | float):
+            classes = np.unique(list(map(str, self.answers)), return_inverse=True)[1]
+
+        def strata(codes: Array) -> Array | None:
+            return None if classes is None else classes[codes]
+
+        rest, held = self.data.split(fraction, most, strata, rng)
         return replace(self, data=rest), replace(self, data=Dataset([held]))
 
 

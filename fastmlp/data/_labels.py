@@ -14,7 +14,7 @@ from sklearn.utils.validation import column_or_1d
 from fastmlp._util.checks import check_choice
 from fastmlp._util.frames import column_names, is_frame, python_values
 from fastmlp.data import _soft_labels
-from fastmlp.data._soft_labels import Tied, entries_from, row_maxima
+from fastmlp.data._soft_labels import Tied, entries_from, one_hot, row_maxima
 from fastmlp.network._labels import Array, LabelEncoder
 
 _SEQUENCES = (list, tuple, np.ndarray)
@@ -22,7 +22,7 @@ _COLLECTIONS = (*_SEQUENCES, set, frozenset)
 _FORMS = {"single": "one label a text", "lists": "lists of labels", "matrix": "columns of 0 and 1"}
 # NumPy gives every string the room of the longest, so longer labels are kept as objects.
 _LONGEST_FIXED_STRING = 100
-# So many different lists of labels may have one sum by chance.
+# Up to this many distinct lists of labels may have the same sum by chance.
 _FEW_LISTS = 2
 
 
@@ -58,11 +58,12 @@ class Labels:
         return replace(self, values=self.values[rows])
 
     def hardened(self) -> Self:
-        """Return the labels that soft ones are scored as: the likeliest, or all the likely ones.
+        """Return the hard labels that soft ones are scored against.
 
-        A row of the form "single" keeps all the classes that tie.
+        In the form "single" that is the likeliest class, with all that tie with it. In the other
+        forms it is every label whose probability is at least a half.
         """
-        least = row_maxima(self.values) if self.form == "single" else _soft_labels.GIVEN
+        least = row_maxima(self.values) if self.form == "single" else _soft_labels.TRUE_THRESHOLD
         return replace(self, values=entries_from(self.values, least).sign())
 
     def likeliest(self) -> list[Any]:
@@ -81,8 +82,9 @@ class Labels:
 
     def check_form(self, encoder: LabelEncoder) -> None:
         """Refuse labels in a form that a model with this encoder cannot learn."""
-        forms = self.form, encoder.form
-        if forms[0] != forms[1] and "single" in forms and forms != ("single", "lists"):
+        # Lists and matrices are interchangeable, and a single label is a list of one.
+        refused_form = "matrix" if self.form == "single" else "single"
+        if encoder.form == refused_form:
             raise ValueError(
                 f"{self.name} has {_FORMS[self.form]}, and the model takes {_FORMS[encoder.form]}"
             )
@@ -93,10 +95,12 @@ class Labels:
         Soft labels, and several labels a row, give a sparse matrix of probabilities.
         """
         self.check_form(encoder)
-        rows, columns = _soft_labels.entry_rows(self.values), self.values.indices
+        rows = _soft_labels.entry_rows(self.values)
+        columns = self.values.indices
         numbers = encoder.find(self.classes.tolist())[columns]
         if (numbers < 0).any():
-            at, more = int(numbers.argmin()), " and more" if len(encoder.classes) > 10 else ""
+            at = int(numbers.argmin())
+            more = " and more" if len(encoder.classes) > 10 else ""
             raise ValueError(
                 f"{self.name} has {self.classes.tolist()[columns[at]]!r:.40} in row {rows[at]}, "
                 f"which is not among the model's classes, {encoder.classes[:10].tolist()}{more}"
@@ -176,8 +180,7 @@ def refuse_possible_votes(rows: list[Any], name: str) -> None:
 
 def _of_vector(vector: Array, name: str) -> Labels:
     classes, numbers = np.unique(vector, return_inverse=True)
-    entries = np.ones(len(vector), np.float32), numbers, np.arange(len(vector) + 1)
-    return Labels(classes, sparse.csr_array(entries, (len(vector), len(classes))), "single", name)
+    return Labels(classes, one_hot(numbers, len(classes)), "single", name)
 
 
 def _of_lists(y: list[Any], name: str) -> Labels:
@@ -263,7 +266,9 @@ def soft_labels_of(
     Its columns may have `names`. A single one has the probability of the class 1, against 0.
     """
     if matrix.shape[1] == 1:
-        matrix, names, kind = _soft_labels.binary_distributions(matrix, place), [0, 1], "exclusive"
+        matrix = _soft_labels.binary_distributions(matrix, place)
+        names = [0, 1]
+        kind = "exclusive"
     elif kind == "auto" and known:
         kind = "exclusive" if known.form == "single" else "independent"
     values, is_exclusive = _soft_labels.probabilities(matrix, kind, place)
@@ -314,10 +319,10 @@ def _read_soft(y: Any, name: str, known: LabelEncoder | None, kind: str) -> Labe
         return None
     values = sparse.csr_array(table).data if sparse.issparse(table) else table
     if kind != "exclusive" and ((values == 0) | (values == 1)).all():
-        # To a model of one label a text, rows with a single 1 are distributions.
+        # For a single-label model, one-hot rows are distributions.
         if not (known and known.form == "single" and (table.sum(axis=1) == 1).all()):
             return None
-    # To a model that gives lists of numbers, whole ones are labels.
+    # For a model that predicts lists of numeric labels, whole numbers are labels.
     elif kind == "auto" and _takes_lists(y, known) and (values == values.round()).all():
         return None
     # SciPy has no matrices of 16-bit numbers.
@@ -327,7 +332,7 @@ def _read_soft(y: Any, name: str, known: LabelEncoder | None, kind: str) -> Labe
 
 
 def _takes_lists(y: Any, known: LabelEncoder | None) -> bool:
-    """Return whether the row [0, 1] is two labels, as to a model that gives lists of numbers."""
+    """Return whether the row [0, 1] means two labels, as it does if they are lists of numbers."""
     if not known or known.form != "lists" or is_frame(y):
         return False
     return known.classes.dtype.kind in "biuf" or bool(known.find([0, 1]).max() >= 0)

@@ -39,18 +39,19 @@ def read(
 
 def finite(X: Any, name: str = "X", dtype: Any = np.float32) -> Array:
     """Return a dense matrix, or the values of a sparse one, as finite numbers of this type."""
-    given = X.data[: X.indptr[-1]] if sparse.issparse(X) else X
+    original = X.data[: X.indptr[-1]] if sparse.issparse(X) else X
     with np.errstate(over="ignore", invalid="ignore"):
-        values = as_buffer(given, dtype)
+        values = as_buffer(original, dtype)
         # One quick pass: a sum is finite only if every term is.
         if np.isfinite(np.einsum("i->", values.reshape(-1))) or np.isfinite(values).all():
             return values
     at = int(np.argmin(np.isfinite(values)))
     if sparse.issparse(X):
-        row, column = int(np.searchsorted(X.indptr, at, "right")) - 1, X.indices[at]
+        row = int(np.searchsorted(X.indptr, at, "right")) - 1
+        column = X.indices[at]
     else:
         row, column = divmod(at, values.size // len(values))
-    found = given.flat[at]
+    found = original.flat[at]
     what = "NaN" if found != found else "infinity" if np.isinf(found) else f"{found:g}"
     advice = "which is too large for float32" if np.isfinite(found) else "and needs finite numbers"
     raise ValueError(f"{name} contains {what} in row {row}, column {column}, {advice}")

@@ -16,18 +16,18 @@ from fastmlp.network._labels import Array, TargetScaler
 def as_numbers(y: Any, name: str = "y") -> NDArray[np.float64]:
     """Return targets as numbers. They may be strings, as `read_labeled` gives them."""
     try:
-        given = np.asarray(y)
+        numbers = np.asarray(y)
     except ValueError:
         raise ValueError(f"{name} must have the same number of targets in every row") from None
-    if given.ndim not in (1, 2) or not given.size:
+    if numbers.ndim not in (1, 2) or not numbers.size:
         raise ValueError(
-            f"{name} must have a number or a row of them for each text, not shape {given.shape}"
+            f"{name} must have a number or a row of them for each text, not shape {numbers.shape}"
         )
-    table = given.reshape(len(given), -1)
+    table = numbers.reshape(len(numbers), -1)
     if table.dtype.kind not in "biuf":
         place = f"{name}, row {{}}".format
         table = np.transpose([read_numbers(column, place) for column in table.T.tolist()])
-    return finite(table, name, np.float64).reshape(given.shape)
+    return finite(table, name, np.float64).reshape(numbers.shape)
 
 
 def in_fitted_order(y: Any, scaler: TargetScaler) -> Any:
@@ -41,18 +41,22 @@ def in_fitted_order(y: Any, scaler: TargetScaler) -> Any:
 class NumberAnswers:
     """A text regressor's `y`. Row n is the answer of `counts[n]` texts, and has `weights[n]`.
 
-    `known` is the scaler of the model that these rows go on training, or validate.
+    `known` is the scaler of the model that these rows continue to train, or validate.
     """
 
     def __init__(
         self, y: Any, name: str, counts: Array, weights: Array | None, known: TargetScaler | None
     ) -> None:
-        given = as_numbers(in_fitted_order(y, known) if known else y, name)
-        self.values, self.one_column = given.reshape(len(given), -1), given.ndim == 1
+        numbers = as_numbers(in_fitted_order(y, known) if known else y, name)
+        self.values = numbers.reshape(len(numbers), -1)
+        self.one_column = numbers.ndim == 1
         if weights is not None and weights.any():
             # A row without weight is as if absent, however large its target is.
             self.values = np.where(weights[:, None] > 0, self.values, self.values[weights.argmax()])
-        self.name, self.counts, self.weights, self.known = name, counts, weights, known
+        self.name = name
+        self.counts = counts
+        self.weights = weights
+        self.known = known
         self.column_names = tuple(map(str, column_names(y)))
         if known and (width := self.values.shape[1]) != len(known.means):
             raise ValueError(f"{name} has {width} targets, and the model {len(known.means)}")
@@ -69,10 +73,12 @@ class NumberAnswers:
         weights = self.counts if self.weights is None else self.counts * self.weights
         size = np.abs(values).max(axis=0) + 1e-300  # so that no square overflows
         means = np.average(values / size, axis=0, weights=weights)
-        spread = np.sqrt(np.average((values / size - means) ** 2, axis=0, weights=weights))
-        # A target that never varies is left at its size, in case later ones do.
-        spread = np.where(spread > 1e-15, spread, 1)
-        deviations = np.where(size > 1e-299, size * spread, 1)
+        relative_deviations = np.sqrt(
+            np.average((values / size - means) ** 2, axis=0, weights=weights)
+        )
+        # A constant target is scaled by its magnitude, in case later rows vary.
+        relative_deviations = np.where(relative_deviations > 1e-15, relative_deviations, 1)
+        deviations = np.where(size > 1e-299, size * relative_deviations, 1)
         return TargetScaler(size * means, deviations, bounds, self.one_column, self.column_names)
 
     def targets(self, decoder: TargetScaler) -> Targets:

@@ -1,7 +1,7 @@
-"""Keeps a few odd rows from deciding how all the others are learned.
+"""Trims huge texts and heavily repeated ones, so that they do not distort a fit.
 
 A fit chooses its terms, dropout and epochs from the number and the size of the texts. One huge row,
-or one text that is repeated without end, would mislead all three.
+or one text that is repeated very often, would mislead all three choices.
 """
 
 from collections.abc import Iterator
@@ -16,16 +16,16 @@ from fastmlp.network._labels import Array
 
 # The texts' lengths and repeats are judged on a sample of at most this many bytes.
 _SAMPLE_BYTES = 1 << 24
-# Training reads at most this many times as much of a text as nine texts in ten have.
+# A text is cut to this many times the 90th percentile of the texts' lengths.
 _LONGEST_FACTOR = 20
-# It always reads at least this many characters.
+# No text is cut to fewer than this many characters.
 _ALWAYS_READ = 8000
 # A text is trained on at most this many times in an epoch.
 _MOST_REPEATS = 20
 # With very few different texts, it may be repeated until there are about this many rows. They then
 # still show how often each text has each answer.
 _ENOUGH_ROWS = 20_000
-# A text must be in the sample this often for its number of repeats to be believed.
+# A text must occur this often in the sample for its number of repeats to be estimated.
 _LEAST_SAMPLED = 5
 # Dropping a smaller fraction of the rows than this is not worth copying the rest.
 _WORTH_DROPPING = 0.1

@@ -13,16 +13,16 @@ from scipy import sparse
 from fastmlp.network._labels import Array
 
 KINDS = ("auto", "exclusive", "independent")
-# The label of an independent probability counts as given from this value.
-GIVEN = 0.5
+# An independent soft label counts as true if its probability is at least this.
+TRUE_THRESHOLD = 0.5
 
 # Probabilities in 16 bits sum to 1 only this closely.
 _LEAST_TOLERANCE = 0.01
 # However coarsely they were rounded, numbers further than this from a sum of 1 are no distribution.
 _MOST_TOLERANCE = 0.25
-# Rounding to more decimals than this is lost in the least tolerance.
+# Rounding to more decimals than this moves a sum by less than the least tolerance.
 _MOST_DECIMALS = 4
-# Rounding is told from this many of the numbers.
+# The number of decimals is detected from this many of the values.
 _SAMPLED_VALUES = 100_000
 
 
@@ -39,6 +39,13 @@ class Tied(str):
         return tied
 
 
+def one_hot(classes: Array, width: int) -> Any:
+    """Return a sparse matrix with a row for each of these class numbers, and a 1 in its column."""
+    ones = np.ones(len(classes), np.float32)
+    starts = np.arange(len(classes) + 1)
+    return sparse.csr_array((ones, classes, starts), (len(classes), width))
+
+
 def entry_rows(matrix: Any) -> Array:
     """Return the row of each entry of a CSR matrix."""
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
@@ -46,7 +53,8 @@ def entry_rows(matrix: Any) -> Array:
 
 def row_maxima(matrix: Any) -> Array:
     """Return the largest entry in each row of a CSR matrix that has no negative ones."""
-    maxima, has_any = np.zeros(matrix.shape[0], matrix.dtype), np.diff(matrix.indptr) > 0
+    maxima = np.zeros(matrix.shape[0], matrix.dtype)
+    has_any = np.diff(matrix.indptr) > 0
     maxima[has_any] = np.maximum.reduceat(matrix.data, matrix.indptr[:-1][has_any])
     return maxima
 
@@ -96,7 +104,8 @@ def probabilities(matrix: Any, kind: str, place: Callable[[int], str]) -> tuple[
     """
     is_wrong = ~((matrix.data >= 0) & (matrix.data < 1e30))
     _refuse_entries(matrix, is_wrong, place, "is neither a probability nor a count")
-    sums, data = matrix.sum(axis=1), matrix.data
+    sums = matrix.sum(axis=1)
+    data = matrix.data
     if kind == "auto" and len(off := rows_off_one(matrix)):
         raise ValueError(
             f"{place(int(off[0]))}: the labels are not only 0 and 1, and they sum to "

@@ -17,7 +17,10 @@ _LEAST_SIMILARITY = 0.6
 
 
 def is_among(hashes: NDArray[np.uint64], ordered: NDArray[np.uint64]) -> NDArray[np.bool_]:
-    """Do what ``np.isin`` does, many times sooner: the top bits rule most hashes out."""
+    """Return ``np.isin(hashes, ordered)`` for a sorted `ordered`, many times faster.
+
+    A table of the top bits rules out most hashes, so few need a binary search.
+    """
     tops = np.zeros(1 << 18, bool)
     tops[(ordered >> 46).view(np.int64)] = True
     found: NDArray[np.bool_] = tops[(hashes >> 46).view(np.int64)]
@@ -27,7 +30,7 @@ def is_among(hashes: NDArray[np.uint64], ordered: NDArray[np.uint64]) -> NDArray
 
 
 def _bands(sketches: Sketches) -> Array:
-    """Return each run of four slots as one number. Near copies almost surely agree in some band."""
+    """Return the LSH bands: four slots as one number. Near copies almost surely agree in one."""
     return sketches.view(np.uint64).T
 
 
@@ -73,13 +76,16 @@ class CopyFinder:
 def hold_out(
     rows: Indices, fraction: float, groups: Array | None, rng: np.random.Generator
 ) -> tuple[Indices, Indices]:
-    """Split rows into training and validation. Each group gives its share, but keeps a row."""
+    """Split rows into training and validation, stratified by `groups`.
+
+    Every group keeps at least one row for training.
+    """
     order = rng.permutation(rows)
-    may_go = np.arange(len(order)) > 0
+    eligible = np.arange(len(order)) > 0
     if groups is not None:
         order = order[np.argsort(groups[order], kind="stable")]
-        may_go[1:] = groups[order[1:]] == groups[order[:-1]]
-    spare = np.flatnonzero(may_go)
+        eligible[1:] = groups[order[1:]] == groups[order[:-1]]
+    spare = np.flatnonzero(eligible)
     wanted = min(int(np.ceil(fraction * len(rows))), len(spare))
     held = np.zeros(len(order), bool)
     held[spare[((np.arange(wanted) + 0.5) * len(spare) / max(wanted, 1)).astype(int)]] = True

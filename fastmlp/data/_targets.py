@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from fastmlp.data._soft_labels import GIVEN, entries_from, row_maxima
+from fastmlp.data._soft_labels import TRUE_THRESHOLD, entries_from, row_maxima
 from fastmlp.network._labels import Array
 
 Codes = NDArray[np.int32]
@@ -17,14 +17,8 @@ Codes = NDArray[np.int32]
 _LEAST_MEMBERSHIP = 0.05
 
 
-def one_hot(classes: Array, width: int) -> Any:
-    """Return a sparse matrix with a row for each of these class numbers, and a 1 in its column."""
-    ones, starts = np.ones(len(classes), np.float32), np.arange(len(classes) + 1)
-    return sparse.csr_array((ones, classes, starts), (len(classes), width))
-
-
 def with_positive_weights(values: Array, positive_weights: Array | None) -> tuple[Array, Any]:
-    """Return the targets and weights whose plain sigmoid loss is that of weighted positives."""
+    """Return targets and weights whose plain sigmoid loss equals that with weighted positives."""
     if positive_weights is None:
         return values, 1
     yes = values * positive_weights
@@ -34,10 +28,10 @@ def with_positive_weights(values: Array, positive_weights: Array | None) -> tupl
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """A table of answers, in which a text's code is its row.
+    """A table of answers. Each text has a *code*, which is the number of its row in this table.
 
-    `values` are as the head takes them, but several labels a text make a sparse matrix. So do a
-    softmax's distributions.
+    `values` are in the form that the head takes, except that multilabel targets and a softmax's
+    soft labels are a sparse matrix.
     """
 
     head: str
@@ -59,7 +53,7 @@ class Targets:
         weights = None if self.weights is None else self.weights[codes]
         if not sparse.issparse(self.values):
             return self.values[codes], weights
-        # SciPy's indexing would hold the other threads up for ten times as long.
+        # SciPy's row indexing would block the other threads for ten times as long as this does.
         firsts = self.values.indptr[codes]
         counts = self.values.indptr[codes + 1] - firsts
         places = np.repeat(firsts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
@@ -83,25 +77,26 @@ class Targets:
         if not self.is_soft:
             return values
         if self.head == "sigmoid":
-            return values >= GIVEN
+            return values >= TRUE_THRESHOLD
         values = sparse.csr_array(values)
         best = entries_from(values, row_maxima(values))
         return best.indices[best.indptr[:-1]]
 
     def weight_of_each(self, counts: Array) -> Array:
-        """Return each answer's weight in all, given how many texts have it."""
+        """Return each answer's total weight, given how many texts have it."""
         counts = np.pad(counts, (0, self.values.shape[0] - len(counts))).astype(np.float64)
         return counts if self.weights is None else counts * self.weights
 
     def means(self, weights: Array) -> Array:
-        """Return each output's mean target. For classes, that is their shares."""
+        """Return each output's mean target, which for classes is their relative frequency."""
         if self.values.ndim == 1:
             return np.asarray(np.bincount(self.values, weights, self.width) / weights.sum())
         return np.asarray(self.values.T @ weights / weights.sum())
 
     def prior(self, counts: Array) -> Array:
         """Return the best scores for a text of which nothing is known."""
-        means, n_rows = self.means(self.weight_of_each(counts)), counts.sum()
+        means = self.means(self.weight_of_each(counts))
+        n_rows = counts.sum()
         if self.head == "softmax":
             means = np.log(means + 1 / n_rows)
         elif self.head == "sigmoid":
@@ -114,7 +109,7 @@ class Targets:
         return not (values[1:] != values[:-1]).sum()
 
     def strata(self, codes: Codes) -> Array:
-        """Return a class for each text, by which to split them evenly."""
+        """Return a class for each text, by which to stratify a split."""
         values = self.hard(codes)
         if values.ndim == 1:
             return np.asarray(values)
@@ -128,7 +123,8 @@ class Targets:
         """
         values = self.hard(codes)
         if values.ndim == 1:
-            rows, classes = np.arange(len(codes)), values
+            rows = np.arange(len(codes))
+            classes = values
         else:
             rows, classes = (values > 0).nonzero()
             others = np.flatnonzero(np.bincount(rows, minlength=len(codes)) == 0)

@@ -26,7 +26,8 @@ def without_answers(texts: list[str]) -> TextRows:
 
 def are_copies(rows: TextRows, others: TextRows) -> NDArray[np.bool_]:
     """Return which of the rows are copies or near copies of one or more `others`."""
-    finder, found = CopyFinder(others.texts.sketches()), np.isin(rows.hashes, others.hashes)
+    finder = CopyFinder(others.texts.sketches())
+    found = np.isin(rows.hashes, others.hashes)
     for at in range(0, len(rows), _SKETCHED_AT_ONCE):
         stop = at + _SKETCHED_AT_ONCE
         found[at:stop] |= finder.among(rows.texts.between(at, stop).sketches())
@@ -47,7 +48,8 @@ def read_unlabelled(
     suffixes = {suffix_of(file.name) for file in labelled}
     plain = Layout(layout.encoding, layout.errors)
     beside = Beside.remembered(ColumnNames.of(origin))
-    parts, readings = [without_answers([])], list[str]()
+    parts = [without_answers([])]
+    readings = list[str]()
     with progress_bar(shown, "reading", unit="texts") as advance:
         for is_alike, some in groupby(files, lambda file: suffix_of(file.name) in suffixes):
             for source in open_files(list(some), layout if is_alike else plain):

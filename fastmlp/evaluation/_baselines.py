@@ -1,4 +1,4 @@
-"""What a model must beat, and a plain verdict on whether it does."""
+"""Simple baselines that a model should beat, and a plain verdict on whether it does."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -36,32 +36,36 @@ _SMOOTHING = 0.5
 
 
 class SparseBayes:
-    """Chooses one class for each row or, if `several`, says yes or no to each.
+    """Multinomial Naive Bayes with sparse weights, one against the rest if `is_multi_label`.
 
-    `counts` has a row for each term and a column for each class, then one for all rows together.
-    `sizes` has the number of rows behind each of those columns.
+    `counts` has a row for each term. It has a column for each class, and a last one for all texts
+    together. `sizes` has the number of texts that each of those columns counts.
     """
 
-    def __init__(self, counts: Any, sizes: Array, several: bool) -> None:
-        n_terms, self.several = counts.shape[0], several
-        overall, by_class = counts[:, [-1]].toarray()[:, 0], sparse.csr_array(counts[:, :-1])
+    def __init__(self, counts: Any, sizes: Array, is_multi_label: bool) -> None:
+        n_terms = counts.shape[0]
+        self.is_multi_label = is_multi_label
+        overall = counts[:, [-1]].toarray()[:, 0]
+        by_class = sparse.csr_array(counts[:, :-1])
         totals = by_class.sum(axis=0, dtype=np.float64)
-        # All the terms that a class never had have the same log-probability, `each_word`. The
-        # weights are the differences from it, so they stay sparse.
+        # All the terms that a class never had share one log-probability. The weights are the
+        # differences from it, so they stay sparse.
         self.weights = by_class.astype(np.float64)
         self.weights.data = np.log1p(by_class.data / _SMOOTHING)
-        self.each_word = -np.log(totals / _SMOOTHING + n_terms)
-        self.each_term = np.zeros(n_terms)
+        self.unseen_log_probability = -np.log(totals / _SMOOTHING + n_terms)
+        self.term_offsets = np.zeros(n_terms)
         with np.errstate(divide="ignore"):
             self.prior = np.log(sizes[:-1])
-            if several:
+            if is_multi_label:
                 # Subtract the log-probabilities of the rows that lack the label.
                 others = np.repeat(overall, np.diff(by_class.indptr))
                 self.weights.data += np.log(
                     (others + _SMOOTHING) / (others - by_class.data + _SMOOTHING)
                 )
-                self.each_term = -np.log1p(overall / _SMOOTHING)
-                self.each_word += np.log((overall.sum() - totals) / _SMOOTHING + n_terms)
+                self.term_offsets = -np.log1p(overall / _SMOOTHING)
+                self.unseen_log_probability += np.log(
+                    (overall.sum() - totals) / _SMOOTHING + n_terms
+                )
                 self.prior -= np.log(sizes[-1] - sizes[:-1])
 
     def predict(self, X: Any) -> Iterator[list[int]]:
@@ -69,9 +73,11 @@ class SparseBayes:
         step = max(1, SCORES_AT_ONCE // len(self.prior))
         for start in range(0, X.shape[0], step):
             rows = X[start : start + step]
-            scores = (rows @ self.weights).toarray() + np.outer(rows.sum(axis=1), self.each_word)
-            scores += (rows @ self.each_term)[:, None] + self.prior
-            if self.several:
+            scores = (rows @ self.weights).toarray() + np.outer(
+                rows.sum(axis=1), self.unseen_log_probability
+            )
+            scores += (rows @ self.term_offsets)[:, None] + self.prior
+            if self.is_multi_label:
                 yield from (np.flatnonzero(row > 0).tolist() for row in scores)
             else:
                 yield from scores.argmax(axis=1)[:, None].tolist()
@@ -79,7 +85,8 @@ class SparseBayes:
 
 def _blind_guesses(answers: list[Any], counts: Array) -> dict[str, Guess]:
     """Return the guesses that know only how often each answer occurs."""
-    rng, fractions = np.random.default_rng(0), counts / counts.sum()
+    rng = np.random.default_rng(0)
+    fractions = counts / counts.sum()
     return {
         "majority": lambda rows: [answers[counts.argmax()]] * len(rows),
         "random": lambda rows: [
@@ -88,30 +95,34 @@ def _blind_guesses(answers: list[Any], counts: Array) -> dict[str, Guess]:
     }
 
 
-def _marks(answers: list[list[Any]], classes: list[Any]) -> Any:
-    """Return a matrix that marks each answer's classes, and a last column that all have."""
+def _indicator_matrix(answers: list[list[Any]], classes: list[Any]) -> Any:
+    """Return a sparse matrix with a 1 for each answer's classes, and a last column of ones."""
     numbers = {label: number for number, label in enumerate(classes)}
     rows = [[*(numbers[label] for label in answer), len(classes)] for answer in answers]
-    starts, ids = np.cumsum([0, *map(len, rows)]), list(chain.from_iterable(rows))
+    starts = np.cumsum([0, *map(len, rows)])
+    ids = list(chain.from_iterable(rows))
     return sparse.csr_array((np.ones(len(ids)), ids, starts), (len(rows), len(classes) + 1))
 
 
-def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, Guess]:
+def _text_guesses(train: LabelledTexts, is_multi_label: bool, plan: Plan) -> dict[str, Guess]:
     data, counts = train.data, train.data.counts
-    # Weights and soft labels give one answer many codes.
+    # With sample weights or soft labels, many codes can have the same labels, so they are merged.
     numbers: dict[tuple[str, ...], int] = {}
-    each = (
-        tuple(sorted(set(map(str, a if several else [a])))) for a in train.answers[: len(counts)]
+    label_lists = (
+        answer if is_multi_label else [answer] for answer in train.answers[: len(counts)]
     )
+    each = (tuple(sorted(set(map(str, labels)))) for labels in label_lists)
     of_code = np.fromiter((numbers.setdefault(answer, len(numbers)) for answer in each), np.int32)
-    sets, counts = list(map(list, numbers)), np.bincount(of_code, counts)
+    sets = list(map(list, numbers))
+    counts = np.bincount(of_code, counts)
     guesses = _blind_guesses(sets, counts)
     words = GramFeaturizer(None, (1, 1))
     keys = new_terms(words, data, _SAMPLE_BYTES, len(data), _MOST_WORDS, plan)[0]
     if not len(keys):
         return guesses
     table = words.with_terms(keys, np.ones(len(keys))).table
-    marks = _marks(sets, classes := sorted(set().union(*sets)))
+    classes = sorted(set().union(*sets))
+    marks = _indicator_matrix(sets, classes)
     totals = sparse.csr_array((marks.shape[1], len(keys)))
 
     def word_counts(texts: Texts) -> Any:
@@ -127,7 +138,7 @@ def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, 
 
     with progress_bar(plan.progress, "baselines", len(data), "texts") as advance:
         run_slices(count, data.blocks(), plan.workers, collect)
-    bayes = SparseBayes(totals.T, marks.T @ counts, several)
+    bayes = SparseBayes(totals.T, marks.T @ counts, is_multi_label)
 
     def guess(texts: list[str]) -> list[Any]:
         return [
@@ -139,7 +150,8 @@ def _text_guesses(train: LabelledTexts, several: bool, plan: Plan) -> dict[str, 
 
 def _token_counts(featurizer: WindowFeaturizer, sentences: list[Any]) -> Any:
     """Return a row for each token, which marks its word, affixes and shapes."""
-    n_words, ((rows, _), kinds) = N_SPECIAL + len(featurizer.learned), featurizer.look_up(sentences)
+    n_words = N_SPECIAL + len(featurizer.learned)
+    ((rows, _), kinds) = featurizer.look_up(sentences)
     ids = np.column_stack([rows[:, 0], rows[:, 2:] + n_words])[kinds[:-1]]
     starts = np.arange(0, ids.size + 1, ids.shape[1])
     shape = len(ids), n_words + N_SPECIAL + len(featurizer.traits)
@@ -149,9 +161,9 @@ def _token_counts(featurizer: WindowFeaturizer, sentences: list[Any]) -> Any:
 def _tag_guesses(train: TaggedSentences, featurizer: WindowFeaturizer) -> dict[str, Guess]:
     flat = list(chain.from_iterable(train.tags))
     tags, counts = map(list, zip(*sorted(Counter(flat).items()), strict=True))
-    marks = _marks([[tag] for tag in flat], tags)
+    marks = _indicator_matrix([[tag] for tag in flat], tags)
     totals = _token_counts(featurizer, train.sentences).T @ marks
-    bayes = SparseBayes(totals, marks.sum(axis=0), several=False)
+    bayes = SparseBayes(totals, marks.sum(axis=0), is_multi_label=False)
 
     def by_sentence(found: Iterator[Any], sentences: list[Any]) -> list[Any]:
         return [list(islice(found, len(sentence))) for sentence in sentences]
@@ -192,8 +204,9 @@ def baselines(
 def verdicts(
     held_out: Figures, training: Figures, simple: dict[str, Figures], rows: int
 ) -> list[str]:
-    """Return what is wrong, in sentences."""
-    metric, found = next(iter(held_out)), []
+    """Return a sentence for each problem that the scores show."""
+    metric = next(iter(held_out))
+    found = []
     score = held_out[metric]
     rivals = {name: scores[metric] for name, scores in simple.items()}
     unbeaten = [f"{name} ({rival:.3f})" for name, rival in rivals.items() if rival >= score]

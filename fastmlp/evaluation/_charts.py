@@ -8,6 +8,7 @@ from typing import Any
 
 from fastmlp._util.display import printable
 
+# A label in a legend is cut to this many characters.
 _LONGEST_LABEL = 30
 _UNIT_SQUARE = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
 
@@ -17,7 +18,8 @@ def _chart(drawing: io.StringIO, size: tuple[float, float] = (4.8, 3.8)) -> Iter
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    # A label with dollar signs is no formula. It stays text, so the browser finds a font for it.
+    # Dollar signs in a label must not be parsed as a formula. Labels stay text in the SVG, so that
+    # the browser finds a font for them.
     with rc_context({"text.parse_math": False, "svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure(figsize=size, layout="constrained")
@@ -51,12 +53,14 @@ def losses(curves: dict[str, list[float]]) -> str:
 
 def reliability(bins: list[dict[str, Any]]) -> str:
     """Draw how often answers of each confidence are right."""
-    sure, right, counts = (_column(bins, name) for name in ("confidence", "right", "answers"))
+    confidences, right, counts = (
+        _column(bins, name) for name in ("confidence", "right", "answers")
+    )
     with _chart(drawing := io.StringIO()) as axes:
         axes.plot([0, 1], [0, 1], color="#98a2ad", linestyle="--", linewidth=1)
-        axes.plot(sure, right, linewidth=1)
+        axes.plot(confidences, right, linewidth=1)
         axes.scatter(
-            sure, right, [10 + 250 * count / sum(counts) for count in counts], clip_on=False
+            confidences, right, [10 + 250 * count / sum(counts) for count in counts], clip_on=False
         )
         axes.set(
             title="Reliability",

@@ -1,4 +1,7 @@
-"""What a minimum confidence gains and costs, for labels and spans alike. It needs only NumPy."""
+"""The trade-off between precision and coverage that a minimum confidence gives.
+
+It serves labels and spans alike, and needs only NumPy.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -24,7 +27,7 @@ class Goal(NamedTuple):
 
     @classmethod
     def among(cls, precision: Any, recall: Any, coverage: Any) -> "Goal":
-        """Return the one that is given."""
+        """Return the goal for whichever one of the three arguments is not None."""
         named = {"precision": precision, "recall": recall, "coverage": coverage}
         given = [name for name, value in named.items() if value is not None]
         if len(given) != 1:
@@ -36,13 +39,14 @@ class Goal(NamedTuple):
 class Confidences:
     """The `confidence` of each answer that a model could give, and whether it `is_right`.
 
-    With no minimum it gives `n_given`, and `n_true` were there to be found. `out_of_scope` has the
-    highest confidence for each text that has no right answer.
+    `n_predicted` is the number of answers that it gives with no minimum confidence, and `n_true` is
+    the number of true answers. `out_of_scope` holds the highest confidence for each text that has
+    none of the model's labels.
     """
 
     confidence: Array
     is_right: Array
-    n_given: int
+    n_predicted: int
     n_true: int
     out_of_scope: Array
 
@@ -50,11 +54,12 @@ class Confidences:
         def reaching(values: Array) -> Array:
             return np.asarray(len(values) - np.sort(values).searchsorted(minimums))
 
-        given, right = reaching(self.confidence), reaching(self.confidence[self.is_right])
+        kept = reaching(self.confidence)
+        right = reaching(self.confidence[self.is_right])
         figures = {
             "min_confidence": minimums,
-            "coverage": given / max(self.n_given, 1),
-            "precision": right / np.maximum(given, 1),
+            "coverage": kept / max(self.n_predicted, 1),
+            "precision": right / np.maximum(kept, 1),
             "recall": right / max(self.n_true, 1),
         }
         if len(self.out_of_scope):
@@ -69,7 +74,7 @@ class Confidences:
         return [dict(zip(figures, row, strict=True)) for row in rows]
 
     def _cuts(self) -> Array:
-        """Return a minimum between each two confidences, so that rounding changes no answer."""
+        """Return 0 and the midpoints between confidences, where rounding changes no answer."""
         distinct = np.unique(self.confidence)
         return np.append(0, (distinct[1:] + distinct[:-1]) / 2)
 
@@ -79,9 +84,9 @@ class Confidences:
         return self.at(cuts[:: len(cuts) // _CURVE_POINTS + 1]) if len(self.confidence) else []
 
     def nearest_min_confidence(self, goal: Goal) -> float:
-        """Return the lowest minimum that gives a precision, or the highest for another goal.
+        """Return the lowest minimum that meets a precision goal, or the highest for other goals.
 
-        If none meets the goal, this gives no answers for a precision, and otherwise all of them.
+        If no minimum meets the goal, the result is 1 for a precision goal, and otherwise 0.
         """
         cuts = self._cuts()
         enough = cuts[self._figures(cuts)[goal.measure] >= goal.value]
@@ -90,7 +95,7 @@ class Confidences:
         return float(enough.max(initial=0))
 
     def min_confidence(self, goal: Goal) -> float:
-        """Return that minimum, but raise if it does not meet the goal."""
+        """Return `nearest_min_confidence`, but raise if it does not meet the goal."""
         if (most := self._figures(self._cuts())[goal.measure].max()) < goal.value:
             raise ValueError(
                 f"no minimum confidence gives a {goal.measure} of {goal.value:g} on these data; "
@@ -104,10 +109,12 @@ class Confidences:
     def reliability(self) -> list[dict[str, float]]:
         """Return, for each tenth of confidence that has answers, how many of them are right."""
         bins = np.minimum(self.confidence * _BINS, _BINS - 1).astype(int)
-        counts, sure, right = (np.bincount(bins, w) for w in (None, self.confidence, self.is_right))
+        counts, confidence_sums, right = (
+            np.bincount(bins, w) for w in (None, self.confidence, self.is_right)
+        )
         return [
             {
-                "confidence": sure[n] / counts[n],
+                "confidence": confidence_sums[n] / counts[n],
                 "right": right[n] / counts[n],
                 "answers": int(count),
             }
@@ -126,9 +133,8 @@ class Abstention(NamedTuple):
     def among(cls, task: str | None, min_confidence: Any, *goals: Any) -> "Abstention":
         """Return what the user asked for. The `goals` are a precision, a recall and a coverage."""
         names = ("min_confidence", "precision", "recall", "coverage")
-        given = {
-            n: v for n, v in zip(names, (min_confidence, *goals), strict=False) if v is not None
-        }
+        arguments = zip(names, (min_confidence, *goals), strict=False)
+        given = {name: value for name, value in arguments if value is not None}
         if len(given) > 1:
             raise ValueError("give only one of min_confidence, precision, recall and coverage")
         for name, value in given.items():
@@ -136,7 +142,9 @@ class Abstention(NamedTuple):
             if task == "regress":
                 raise ValueError(f"{option} does not apply to a TextRegressor")
             value = check_confidence(value, option)
-            return cls(value) if name == names[0] else cls(None, Goal(name, value))
+            if name == "min_confidence":
+                return cls(least=value)
+            return cls(goal=Goal(name, value))
         return cls()
 
     def describe(self, answers: Confidences) -> dict[str, Any]:

@@ -15,13 +15,13 @@ from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.fasttext_text import text_blocks
 from fastmlp.network._labels import Floats
 
-# fastText's score for a true label that was not among those given.
+# fastText's score for a true label that was not predicted.
 _MISSED = -1.0
 
 
 class _Answer(NamedTuple):
     true: list[bytes]
-    given: list[bytes]
+    predicted: list[bytes]
     probabilities: Floats
 
 
@@ -35,24 +35,24 @@ def _answers(
     for block in text_blocks(path):
         lines = block.split(b"\n")
         found = model.best(lines, k, threshold, model.labels, workers)
-        for line, given, probabilities in zip(lines, *found, strict=True):
+        for line, predicted, probabilities in zip(lines, *found, strict=True):
             true = list(filter(None, map(known.get, line.split())))
             # fastText leaves out a line in which it knows nothing.
-            if true and (given or model.knows_some_of(line)):
-                yield _Answer(true, given, probabilities)
+            if true and (predicted or model.knows_some_of(line)):
+                yield _Answer(true, predicted, probabilities)
 
 
 def measure(model: LineClassifier, path: PathLike, k: int, threshold: float, workers: int) -> Meter:
     """Count the model's right and wrong labels."""
     meter = Meter()
     for answer in _answers(model, path, k, threshold, workers):
-        meter.add([answer.true], [answer.given])
+        meter.add([answer.true], [answer.predicted])
     return meter
 
 
 @dataclass(frozen=True)
 class Curves:
-    """Each label that was given to a line or is true of it: its number, its score, and its truth.
+    """The number, score and truth of every label that was predicted for a line or is true of it.
 
     Methods take one of `labels`, or None for all of them together.
     """
@@ -68,18 +68,19 @@ class Curves:
         if label is not None and label not in self.labels:
             raise ValueError(f"the model has no label {label.decode(errors='replace')!r:.80}")
         chosen: Any = slice(None) if label is None else self.numbers == self.labels.index(label)
-        scores, is_true = self.scores[chosen], self.is_true[chosen]
+        scores = self.scores[chosen]
+        is_true = self.is_true[chosen]
         order = np.lexsort((is_true, scores))
         return scores[order], is_true[order]
 
     def curve(self, label: bytes | None = None) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the precision and recall at falling thresholds, and last the point (1, 0)."""
         scores, is_true = (column[::-1] for column in self.ranking(label))
-        given = scores[scores != _MISSED]
+        predicted = scores[scores != _MISSED]
         n_true = self.n_true.total() if label is None else self.n_true[label]
-        if not len(given):
+        if not len(predicted):
             return np.zeros(0), np.zeros(0)
-        ends = np.flatnonzero(np.diff(given, append=_MISSED))  # of each run of equal scores
+        ends = np.flatnonzero(np.diff(predicted, append=_MISSED))  # of each run of equal scores
         right = np.cumsum(is_true, dtype=np.int64)[ends]
         right = right[: right.searchsorted(n_true) + 1]  # up to full recall
         recall = right / n_true if n_true else np.full(len(right), np.nan)
@@ -101,12 +102,12 @@ def curves(model: LineClassifier, path: PathLike, k: int, workers: int) -> Curve
     number_of = {label: number for number, label in enumerate(model.labels)}
     parts: list[Any] = [(np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, bool))]
     n_true = Counter[bytes]()
-    for true, given, probabilities in _answers(model, path, k, 0, workers):
+    for true, predicted, probabilities in _answers(model, path, k, 0, workers):
         n_true.update(true)
-        missed = [label for label in true if label not in given]
-        numbers = np.fromiter(map(number_of.__getitem__, chain(given, missed)), np.int32)
+        missed = [label for label in true if label not in predicted]
+        numbers = np.fromiter(map(number_of.__getitem__, chain(predicted, missed)), np.int32)
         scores = np.full(len(numbers), _MISSED, np.float32)
-        scores[: len(given)] = np.minimum(probabilities, 1)
+        scores[: len(predicted)] = np.minimum(probabilities, 1)
         is_true = (numbers[:, None] == [number_of[label] for label in true]).any(axis=1)
         parts.append((numbers, scores, is_true))
     return Curves(model.labels, n_true, *map(np.concatenate, zip(*parts, strict=True)))

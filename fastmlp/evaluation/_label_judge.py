@@ -23,7 +23,7 @@ Classifier = LabelPredictor | FastTextPredictor
 _THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-7, 12, 58)))
 # A report draws the curves of this many of the weakest classes.
 _N_CURVES = 6
-# A class with fewer texts than this has too rough a curve to be among them.
+# A class with fewer texts than this has a very rough curve, so it is chosen last.
 _LEAST_SUPPORT = 10
 
 
@@ -49,16 +49,18 @@ def label_names(y: Any, decoder: LabelEncoder, soft_labels: str = "auto") -> lis
     return rows
 
 
-def settled(true: list[str], given: list[str]) -> list[str]:
-    """Return a row's true labels. Of several that tie, that is one that was given, if any was."""
+def settled(true: list[str], predicted: list[str]) -> list[str]:
+    """Return a row's true labels. A tie between soft labels goes to a predicted one, if any."""
     if true and isinstance(tied := true[0], Tied):
-        return [next((label for label in tied.labels if label in given), tied.labels[0])]
+        return [next((label for label in tied.labels if label in predicted), tied.labels[0])]
     return true
 
 
 def _curve(counts: Array, n_true: int) -> dict[str, list[float]]:
-    """Return precision and recall, from the wrong and right labels at each of the thresholds."""
-    wrong, right = counts[:, ::-1].cumsum(axis=1)[:, counts[:, ::-1].any(axis=0)]
+    """Return precision and recall at each threshold, from counts of wrong and right labels."""
+    falling = counts[:, ::-1]
+    # A threshold that adds no label would only repeat the point before it.
+    wrong, right = falling.cumsum(axis=1)[:, falling.any(axis=0)]
     return {"recall": (right / n_true).tolist(), "precision": (right / (right + wrong)).tolist()}
 
 
@@ -76,16 +78,21 @@ class LabelJudge(Judge[Classifier]):
         self._by_threshold = np.zeros((len(self.names), 2, len(_THRESHOLDS)), np.int32)
         self._confidences: list[tuple[Array, ...]] = []
 
-    def _note_mistake(self, text: str, true: set[str], given: set[str], row: Array) -> None:
-        wrong = [row[self.numbers[label]] for label in given - true]
-        missed = [1 - row[self.numbers[label]] for label in (true - given) & self.numbers.keys()]
+    def _note_mistake(self, text: str, true: set[str], predicted: set[str], row: Array) -> None:
+        wrong = [row[self.numbers[label]] for label in predicted - true]
+        missed = [
+            1 - row[self.numbers[label]] for label in (true - predicted) & self.numbers.keys()
+        ]
         confidence = float(max(wrong or missed, default=0))
-        self._mistakes.append((confidence, text[:QUOTED_CHARACTERS], sorted(true), sorted(given)))
+        self._mistakes.append(
+            (confidence, text[:QUOTED_CHARACTERS], sorted(true), sorted(predicted))
+        )
 
-    def _note_confidences(self, probabilities: Array, is_true: Array, is_given: Array) -> None:
-        # With several labels a text, a low minimum gives labels that the threshold does not.
+    def _note_confidences(self, probabilities: Array, is_true: Array, is_predicted: Array) -> None:
+        # In a multilabel model, a low minimum confidence admits labels that are under the
+        # threshold.
         is_single = self.model.decoder.form == "single"
-        is_possible = is_given if is_single else probabilities >= LEAST_CONFIDENCE
+        is_possible = is_predicted if is_single else probabilities >= LEAST_CONFIDENCE
         out_of_scope = (probabilities * is_possible).max(axis=1)[~is_true.any(axis=1)]
         places = np.nonzero(is_possible)
         self._confidences.append((probabilities[places], is_true[places], places[1], out_of_scope))
@@ -98,19 +105,19 @@ class LabelJudge(Judge[Classifier]):
         rows = zip(inputs, label_names(truth, self.model.decoder, self.soft_labels), strict=True)
 
         def note(choices: list[list[int]], probabilities: Array) -> None:
-            is_true, is_given = np.zeros((2, *probabilities.shape), bool)
+            is_true, is_predicted = np.zeros((2, *probabilities.shape), bool)
             for row, (text, answer) in enumerate(islice(rows, len(choices))):
-                given = [self.names[n] for n in choices[row]]
-                true = settled(answer, given)
-                self.meter.add([true], [given])
+                predicted = [self.names[n] for n in choices[row]]
+                true = settled(answer, predicted)
+                self.meter.add([true], [predicted])
                 for label in self.numbers.keys() & true:
                     is_true[row, self.numbers[label]] = True
                 for number in choices[row]:
-                    is_given[row, number] = True
-                if set(true) != set(given):
-                    self._note_mistake(text, set(true), set(given), probabilities[row])
+                    is_predicted[row, number] = True
+                if set(true) != set(predicted):
+                    self._note_mistake(text, set(true), set(predicted), probabilities[row])
             self._mistakes = heapq.nlargest(N_LISTED, self._mistakes)
-            self._note_confidences(probabilities, is_true, is_given)
+            self._note_confidences(probabilities, is_true, is_predicted)
 
         self.model.choices(note, inputs, self.n_jobs)
 
@@ -128,26 +135,28 @@ class LabelJudge(Judge[Classifier]):
             )
 
     def confidences(self) -> Confidences:
-        """Return the confidence of each label that some minimum would give."""
+        """Return the confidence of each label that some minimum confidence would admit."""
         parts = zip(*self._confidences, strict=True)
         confidence, is_right, _, out_of_scope = map(np.concatenate, parts)
-        return Confidences(confidence, is_right, *self._in_scope()[1:3], out_of_scope)
+        in_scope = self._in_scope()
+        return Confidences(confidence, is_right, in_scope.predicted, in_scope.true, out_of_scope)
 
     def _in_scope(self) -> Scores:
         """Return the scores over the labels that the model has."""
         rows = [scores for label, scores in self.meter.by_label().items() if label in self.numbers]
-        return Scores(*(sum(row[n] for row in rows) for n in range(3)))
+        return Scores.summed(rows)
 
     def min_confidences(self, goal: Goal) -> dict[Any, float]:
         """Return a minimum for each class that meets the goal, or else comes nearest to it."""
         confidence, is_right, numbers, _ = map(np.concatenate, zip(*self._confidences, strict=True))
-        scores, order = self.meter.by_label(), np.argsort(numbers, kind="stable")
+        scores = self.meter.by_label()
+        order = np.argsort(numbers, kind="stable")
         parts = np.split(order, numbers[order].searchsorted(np.arange(1, len(self.names))))
         minimums = {}
         for label, name, rows in zip(self.model.classes.tolist(), self.names, parts, strict=True):
-            # The data say nothing about a class that they lack, and that was never given.
+            # The data say nothing about a class that is neither true nor predicted in them.
             if name in scores:
-                counts = scores[name].given, scores[name].true
+                counts = scores[name].predicted, scores[name].true
                 answers = Confidences(confidence[rows], is_right[rows], *counts, confidence[:0])
                 minimums[label] = answers.nearest_min_confidence(goal)
         return minimums
@@ -172,11 +181,11 @@ class LabelJudge(Judge[Classifier]):
         return {"accuracy" if is_single else "micro-F1": overall.f1, "macro-F1": meter.macro_f1()}
 
     def scores_of(self, blocks: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        """Score blocks of true labels and any others."""
+        """Score blocks of true and predicted labels."""
         meter = Meter()
         for block in blocks:
-            true, given = (label_names(side, self.model.decoder) for side in block)
-            meter.add(list(map(settled, true, given)), given)
+            true, predicted = (label_names(side, self.model.decoder) for side in block)
+            meter.add(list(map(settled, true, predicted)), predicted)
         return self._scores(meter)
 
     def findings(self, abstention: Abstention, targets: list[str]) -> dict[str, Any]:
@@ -197,10 +206,10 @@ class LabelJudge(Judge[Classifier]):
             "mistakes": [
                 {
                     "true": ", ".join(true) or NO_LABEL,
-                    "predicted": ", ".join(given) or NO_LABEL,
+                    "predicted": ", ".join(predicted) or NO_LABEL,
                     "confidence": confidence,
                     "text": text,
                 }
-                for confidence, text, true, given in self._mistakes
+                for confidence, text, true, predicted in self._mistakes
             ],
         }

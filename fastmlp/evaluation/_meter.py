@@ -1,8 +1,8 @@
-"""The one count of right and wrong answers that every score of labels, tags or spans comes from."""
+"""Counts right and wrong predictions. Every score of labels, tags or spans comes from here."""
 
 import operator
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, product
 from typing import Any, NamedTuple, Self
@@ -13,37 +13,45 @@ NO_LABEL = "(none)"
 
 
 class Scores(NamedTuple):
-    """How often a label, or all labels together, were right, were given, and are true."""
+    """The counts of true positives (`right`), predictions and true labels, and their ratios."""
 
     right: Any
-    given: Any
+    predicted: Any
     true: Any
     undefined: float = 0.0  # what a score is if there is nothing to divide by
+
+    @classmethod
+    def summed(cls, rows: Collection["Scores"], undefined: float = 0.0) -> "Scores":
+        """Add up the counts of several labels, which gives their micro-averaged scores."""
+        right = sum(row.right for row in rows)
+        predicted = sum(row.predicted for row in rows)
+        true = sum(row.true for row in rows)
+        return cls(right, predicted, true, undefined)
 
     def _ratio(self, part: float, whole: float) -> float:
         return float(part / whole) if whole else self.undefined
 
     @property
     def precision(self) -> float:
-        """The fraction of the given labels that are right."""
-        return self._ratio(self.right, self.given)
+        """The fraction of the predicted labels that are right."""
+        return self._ratio(self.right, self.predicted)
 
     @property
     def recall(self) -> float:
-        """The fraction of the true labels that were given."""
+        """The fraction of the true labels that were predicted."""
         return self._ratio(self.right, self.true)
 
     @property
     def f1(self) -> float:
         """The harmonic mean of precision and recall."""
-        return self._ratio(2 * self.right, self.given + self.true)
+        return self._ratio(2 * self.right, self.predicted + self.true)
 
 
 @dataclass
 class Meter:
-    """Counts cases by their true and their given labels. Meters of shards add up with ``+``.
+    """Counts cases by their true and predicted labels. The meters of shards add up with ``+``.
 
-    A case is a text, a token, or a stretch of tokens that is a true or a given span.
+    A case is a text, a token, or a stretch of tokens that is a true or a predicted span.
     """
 
     outcomes: Counter[tuple[tuple[Any, ...], tuple[Any, ...]]] = field(default_factory=Counter)
@@ -54,11 +62,11 @@ class Meter:
     def add(
         self,
         truth: Iterable[Iterable[Any]],
-        found: Iterable[Iterable[Any]],
+        predictions: Iterable[Iterable[Any]],
         weights: Iterable[Any] | None = None,
     ) -> Self:
-        """Count cases, given the true and the found labels of each."""
-        cases = zip(map(tuple, truth), map(tuple, found), strict=True)
+        """Count cases, given the true and the predicted labels of each."""
+        cases = zip(map(tuple, truth), map(tuple, predictions), strict=True)
         if weights is None:
             self.outcomes.update(cases)
         else:
@@ -66,12 +74,14 @@ class Meter:
                 self.outcomes[case] += weight
         return self
 
-    def add_spans(self, truth: Iterable[Iterable[Any]], found: Iterable[Iterable[Any]]) -> Self:
-        """Count spans, given each sentence's true and found ones as label, start and end."""
-        for sides in zip(truth, found, strict=True):
-            true, given = ({span[1:]: span[:1] for span in side} for side in sides)
-            for place in sorted(true.keys() | given.keys()):
-                self.outcomes[true.get(place, ()), given.get(place, ())] += 1
+    def add_spans(
+        self, truth: Iterable[Iterable[Any]], predictions: Iterable[Iterable[Any]]
+    ) -> Self:
+        """Count each sentence's true and predicted spans, which are (label, start, end)."""
+        for sides in zip(truth, predictions, strict=True):
+            true, predicted = ({span[1:]: span[:1] for span in side} for side in sides)
+            for place in sorted(true.keys() | predicted.keys()):
+                self.outcomes[true.get(place, ()), predicted.get(place, ())] += 1
         return self
 
     @property
@@ -80,21 +90,20 @@ class Meter:
         return self.outcomes.total()
 
     def by_label(self, undefined: float = 0.0) -> dict[Any, Scores]:
-        """Return the scores of each label that was given or is true, in order."""
-        right, given, true = (Counter[Any]() for _ in range(3))
-        for (wanted, found), count in self.outcomes.items():
-            for label in wanted:
+        """Return the scores of each label that is true or predicted, in sorted order."""
+        right, predicted, true = (Counter[Any]() for _ in range(3))
+        for (true_labels, predicted_labels), count in self.outcomes.items():
+            for label in true_labels:
                 true[label] += count
-            for label in found:
-                given[label] += count
-                right[label] += count * (label in wanted)
-        labels = sorted(given.keys() | true.keys())
-        return {key: Scores(right[key], given[key], true[key], undefined) for key in labels}
+            for label in predicted_labels:
+                predicted[label] += count
+                right[label] += count * (label in true_labels)
+        labels = sorted(predicted.keys() | true.keys())
+        return {key: Scores(right[key], predicted[key], true[key], undefined) for key in labels}
 
     def overall(self, undefined: float = 0.0) -> Scores:
         """Return the micro-averaged scores. With one label a case, each is the accuracy."""
-        rows = self.by_label().values()
-        return Scores(*(sum(row[n] for row in rows) for n in range(3)), undefined)  # type: ignore[call-arg]
+        return Scores.summed(self.by_label().values(), undefined)
 
     def macro_f1(self) -> float:
         """Return the mean F1 of the labels that are true of some case."""
@@ -102,24 +111,25 @@ class Meter:
         return sum(scores) / max(len(scores), 1)
 
     def confusions(self) -> Counter[tuple[Any, Any]]:
-        """Count the pairs of a true label and the one given for it, which may be the same."""
+        """Count the pairs of a true label and the one predicted for it, which may be the same."""
         pairs = Counter[tuple[Any, Any]]()
-        for (true, given), count in self.outcomes.items():
-            missed, wrong = sorted({*true} - {*given}), sorted({*given} - {*true})
-            met = [(label, label) for label in sorted({*true} & {*given})]
+        for (true, predicted), count in self.outcomes.items():
+            missed = sorted({*true} - {*predicted})
+            wrong = sorted({*predicted} - {*true})
+            case_pairs = [(label, label) for label in sorted({*true} & {*predicted})]
             if missed or wrong:
-                met += product(missed or [NO_LABEL], wrong or [NO_LABEL])
-            pairs.update(dict.fromkeys(met, count))
+                case_pairs += product(missed or [NO_LABEL], wrong or [NO_LABEL])
+            pairs.update(dict.fromkeys(case_pairs, count))
         return pairs
 
 
 def tagging_scores(
-    truth: Sequence[Sequence[Any]], found: Sequence[Sequence[Any]], spans: bool
+    truth: Sequence[Sequence[Any]], predictions: Sequence[Sequence[Any]], spans: bool
 ) -> dict[str, float]:
     """Return the token accuracy and, for `spans`, their precision, recall and F1."""
-    hits = sum(map(operator.eq, chain.from_iterable(truth), chain.from_iterable(found)))
+    hits = sum(map(operator.eq, chain.from_iterable(truth), chain.from_iterable(predictions)))
     scores = {"accuracy": hits / sum(map(len, truth))}
     if spans:
-        overall = Meter().add_spans(spans_of(truth), spans_of(found)).overall()
+        overall = Meter().add_spans(spans_of(truth), spans_of(predictions)).overall()
         scores |= {"precision": overall.precision, "recall": overall.recall, "f1": overall.f1}
     return scores

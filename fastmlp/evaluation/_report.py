@@ -109,8 +109,12 @@ class Report:
     heading: str = ""
     losses: dict[str, list[float]] = field(default_factory=dict)
 
-    accuracy, micro_f1, macro_f1 = _score("accuracy"), _score("micro-F1"), _score("macro-F1")
-    span_f1, r2, hit_rate = _score("span F1"), _score("R²"), _score("hit rate")
+    accuracy = _score("accuracy")
+    micro_f1 = _score("micro-F1")
+    macro_f1 = _score("macro-F1")
+    span_f1 = _score("span F1")
+    r2 = _score("R²")
+    hit_rate = _score("hit rate")
 
     @property
     def score(self) -> float | None:

@@ -22,7 +22,7 @@ class Listing(NamedTuple):
 
 
 def cell(value: Any, column: str = "") -> str:
-    """Return a value as it is shown. Errors are in the targets' units, so of any size."""
+    """Format a value. RMSE and MAE get significant digits, since they can be of any size."""
     if isinstance(value, float):
         digits = 4 if value < 1e4 else 9
         return f"{value:,.{digits}g}" if column in ("RMSE", "MAE") else f"{value:z.3f}"
@@ -43,7 +43,8 @@ def tables(report: "Report", most_classes: int | None = None) -> Iterator[Listin
     yield Listing(title, [{"method": name, **scores} for name, scores in methods.items()])
     classes = sorted((report.classes or []), key=lambda row: (row["f1"], -row["support"]))
     # A class that the data lack has no score to be weak in.
-    classes, title = sorted(classes, key=lambda row: not row["support"]), "By class, weakest first"
+    classes = sorted(classes, key=lambda row: not row["support"])
+    title = "By class, weakest first"
     if most_classes and len(classes) > most_classes:
         title = (
             f"The {most_classes} weakest of {len(classes)} classes (--json and --report have all)"
@@ -111,7 +112,7 @@ def _on_sequences(report: "Report") -> Iterator[str]:
 
 
 def _recall(report: "Report") -> str:
-    """Return what people call it. With one answer for each text or token, it is the accuracy."""
+    """Return "recall", or "accuracy" if each text or token has exactly one answer."""
     return "accuracy" if next(iter(report.scores)) == "accuracy" else "recall"
 
 

@@ -38,8 +38,8 @@ class TagJudge(Judge[TagPredictor]):
         self.sentences: list[list[str]] = []
         self.tags: list[list[str]] = []
         self.true: list[set[Found]] = []
-        # The spans that the model gives, and those that some minimum confidence would give.
-        self.given: list[dict[Found, float]] = []
+        # The spans that the model predicts, and all that some minimum confidence would admit.
+        self.predicted: list[dict[Found, float]] = []
         self.possible: list[dict[Found, float]] = []
 
     def add(self, inputs: list[list[str]], truth: Any) -> None:
@@ -51,15 +51,15 @@ class TagJudge(Judge[TagPredictor]):
                 f"the model has none of these tags: {flat[0]!r:.40} is not like "
                 f"{self.names[0]!r:.40}"
             )
-        given = self._spans(inputs, None)
+        predicted = self._spans(inputs, None)
         if self.has_spans:
             self.true += map(set, spans_of(tags))
         else:
             self.true += ({(tag, n, n + 1) for n, tag in enumerate(sentence)} for sentence in tags)
-        self.possible += self._spans(inputs, 0) if self.has_spans else given
+        self.possible += self._spans(inputs, 0) if self.has_spans else predicted
         self.sentences += inputs
         self.tags += tags
-        self.given += given
+        self.predicted += predicted
 
     def _spans(self, sentences: list[list[str]], least: float | None) -> list[dict[Found, float]]:
         rows = self.model.spans(sentences, self.n_jobs, least)
@@ -68,10 +68,11 @@ class TagJudge(Judge[TagPredictor]):
     def confidences(self) -> Confidences:
         """Return the spans that any minimum confidence would give."""
         rows = list(zip(self.possible, self.true, strict=True))
-        confidence = np.array([p for predicted, _ in rows for p in predicted.values()], float)
-        is_right = np.array([span in true for predicted, true in rows for span in predicted], bool)
-        n_given, n_true = sum(map(len, self.given)), sum(map(len, self.true))
-        return Confidences(confidence, is_right, n_given, n_true, confidence[:0])
+        confidence = np.array([p for spans, _ in rows for p in spans.values()], float)
+        is_right = np.array([span in true for spans, true in rows for span in spans], bool)
+        n_predicted = sum(map(len, self.predicted))
+        n_true = sum(map(len, self.true))
+        return Confidences(confidence, is_right, n_predicted, n_true, confidence[:0])
 
     @staticmethod
     def _quote(tokens: list[str], start: float, end: float) -> str:
@@ -86,7 +87,7 @@ class TagJudge(Judge[TagPredictor]):
     def _mistake(self, confidence: float, row: int, start: int, end: int) -> dict[str, Any]:
         tokens = self.sentences[row]
 
-        def there(spans: Any) -> str:
+        def overlapping(spans: Any) -> str:
             shown = (
                 f"{label}: {self._quote(tokens, a, b)}" if self.has_spans else label
                 for label, a, b in sorted(spans, key=lambda span: span[1])
@@ -94,10 +95,11 @@ class TagJudge(Judge[TagPredictor]):
             )
             return "; ".join(shown)[:QUOTED_CHARACTERS] or NO_LABEL
 
-        before, after = tokens[max(start - _CONTEXT, 0) : start], tokens[end : end + _CONTEXT]
+        before = tokens[max(start - _CONTEXT, 0) : start]
+        after = tokens[end : end + _CONTEXT]
         return {
-            "true": there(self.true[row]),
-            "predicted": there(self.given[row]),
+            "true": overlapping(self.true[row]),
+            "predicted": overlapping(self.predicted[row]),
             "confidence": confidence,
             "text": " ".join([*before, f"[{' '.join(tokens[start:end]):.300}]", *after]),
         }
@@ -105,20 +107,22 @@ class TagJudge(Judge[TagPredictor]):
     def _mistakes(self) -> list[dict[str, Any]]:
         """Return the wrong spans with the highest confidence, and missed ones with the lowest."""
         wrong, missed = [], []
-        for row, (true, given) in enumerate(zip(self.true, self.given, strict=True)):
-            wrong += [(p, row, *span[1:]) for span, p in given.items() if span not in true]
-            covered = {at for _, start, end in given for at in range(start, end)}
+        for row, (true, predicted) in enumerate(zip(self.true, self.predicted, strict=True)):
+            wrong += [(p, row, *span[1:]) for span, p in predicted.items() if span not in true]
+            covered = {at for _, start, end in predicted for at in range(start, end)}
             for span in true:
-                if covered.isdisjoint(range(*(place := _covering(*span[1:])))):
+                place = _covering(*span[1:])
+                if covered.isdisjoint(range(*place)):
                     missed.append((1 - self.possible[row].get(span, 0.0), row, *place))
-        # Missed spans are nearly all sure ones, and would crowd the others out.
-        wrong, missed = sorted(wrong, reverse=True), sorted(missed, reverse=True)
+        # Missed spans are nearly all confident mistakes, and would crowd the wrong ones out.
+        wrong = sorted(wrong, reverse=True)
+        missed = sorted(missed, reverse=True)
         chosen = wrong[: N_LISTED - len(missed[: N_LISTED // 2])]
         chosen += missed[: N_LISTED - len(chosen)]
         return [self._mistake(*one) for one in sorted(chosen, reverse=True)]
 
     def scores_of(self, blocks: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        """Score blocks of true tags and any others."""
+        """Score blocks of true and predicted tags."""
         truth, found = (_as_text(chain.from_iterable(side)) for side in zip(*blocks, strict=True))
         scores = tagging_scores(truth, found, self.has_spans)
         main = {"span F1": scores["f1"]} if self.has_spans else {}
@@ -133,7 +137,7 @@ class TagJudge(Judge[TagPredictor]):
             "scores": self.scores_of(
                 [(self.tags, self.model.predict(self.sentences, self.n_jobs))]
             ),
-            **class_tables(Meter().add_spans(self.true, self.given)),
+            **class_tables(Meter().add_spans(self.true, self.predicted)),
             "unknown_labels": sorted(set(chain.from_iterable(self.tags)) - set(self.names)),
             "confidence": confidence,
             "precision_recall": [{"label": "(all)", **curve}],

@@ -1,4 +1,4 @@
-"""Chooses the probabilities from which labels are given, when a text can have several."""
+"""Chooses the decision thresholds of a multilabel classifier."""
 
 from dataclasses import replace
 
@@ -7,18 +7,20 @@ import numpy as np
 from fastmlp.evaluation._meter import Scores
 from fastmlp.network._labels import Array, LabelEncoder
 
-# The thresholds to try, as log-odds from about 0.02 to 0.9. Of equals, the nearest to a half wins.
+# The thresholds to try, as log-odds, from about 0.02 to 0.9. They are sorted so that a tie goes to
+# the one nearest to 0.5.
 _LOG_ODDS = sorted(np.linspace(-4, 2, 25).tolist(), key=abs)
-# To favour rare labels, their odds are multiplied by one of these powers of their rarity.
+# To favour rare labels, their odds are multiplied by one of these powers of their inverse
+# frequency. The first is used when there are no validation rows.
 _POWERS = (0.2, 0.4, 0.6, 0.0)
-# That may cost this much micro-F1 on the validation rows.
+# Favouring rare labels may cost this much micro-F1 on the validation rows.
 _MICRO_F1_TO_SPARE = 0.015
 
 
 def _f1_scores(labels: LabelEncoder, scores: Array, truth: Array) -> tuple[float, float]:
     """Return the micro-averaged and the macro-averaged F1."""
-    given = labels.choose(scores)
-    counts = np.array([(given & truth).sum(axis=0), given.sum(axis=0), truth.sum(axis=0)])
+    predicted = labels.choose(scores)
+    counts = np.array([(predicted & truth).sum(axis=0), predicted.sum(axis=0), truth.sum(axis=0)])
     each = [Scores(*column).f1 for column in counts.T[counts[2] > 0].tolist()]
     return Scores(*counts.sum(axis=1).tolist()).f1, sum(each) / max(len(each), 1)
 
@@ -39,13 +41,16 @@ def balanced_thresholds(
 ) -> LabelEncoder:
     """Return the encoder with lower thresholds for labels that few training texts have.
 
-    Given validation scores and their truth, they raise macro-F1 as far as micro-F1 allows.
-    Weighting the rare labels in training would instead give each of them to countless texts.
+    Given validation scores and their truth, the thresholds maximise macro-F1 at a small cost in
+    micro-F1. Weighting rare labels in training is not used, because the model would then predict
+    each of them for far too many texts.
     """
     typical = np.average(frequencies, weights=frequencies)
-    commonness = np.log(np.clip(frequencies / typical, 1e-4, 1))
+    log_frequencies = np.log(np.clip(frequencies / typical, 1e-4, 1))
     if validation is None:
-        return _at(labels, _POWERS[0] * commonness)
-    tried = [_at(labels, start + power * commonness) for power in _POWERS for start in _LOG_ODDS]
+        return _at(labels, _POWERS[0] * log_frequencies)
+    tried = [
+        _at(labels, start + power * log_frequencies) for power in _POWERS for start in _LOG_ODDS
+    ]
     micro, macro = np.transpose([_f1_scores(encoder, *validation) for encoder in tried])
     return tried[int(np.argmax(np.where(micro >= micro.max() - _MICRO_F1_TO_SPARE, macro, -1)))]

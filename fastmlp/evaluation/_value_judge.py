@@ -12,10 +12,11 @@ from fastmlp.inference._text_predictor import ValuePredictor
 from fastmlp.network._labels import Array
 
 
-def _r_squared(truth: Array, found: Array) -> Any:
+def _r_squared(truth: Array, predicted: Array) -> Any:
     """Return each target's R². It is 0 for a target that never varies."""
-    spread, error = truth.var(axis=0), ((found - truth) ** 2).mean(axis=0)
-    return 1 - np.divide(error, spread, np.ones_like(spread), where=spread > 0)
+    variance = truth.var(axis=0)
+    error = ((predicted - truth) ** 2).mean(axis=0)
+    return 1 - np.divide(error, variance, np.ones_like(variance), where=variance > 0)
 
 
 def _columns(values: Any) -> Array:
@@ -37,27 +38,31 @@ class ValueJudge(Judge[ValuePredictor]):
 
     def add(self, inputs: list[str], truth: Any) -> None:
         """Predict, and note the errors."""
-        true, found = _columns(truth), _columns(self.model.predict(inputs, self.n_jobs))
-        if true.shape != found.shape:
+        true = _columns(truth)
+        predicted = _columns(self.model.predict(inputs, self.n_jobs))
+        if true.shape != predicted.shape:
             raise ValueError(
-                f"the model has {found.shape[1]} targets, and the data {true.shape[1]}"
+                f"the model has {predicted.shape[1]} targets, and the data {true.shape[1]}"
             )
-        for row in np.argsort(-np.abs(found - true), axis=0)[:N_LISTED].flat:
+        for row in np.argsort(-np.abs(predicted - true), axis=0)[:N_LISTED].flat:
             self._texts[self._n_rows + int(row)] = inputs[row][:QUOTED_CHARACTERS]
-        self._blocks.append((true, found))
+        self._blocks.append((true, predicted))
         self._n_rows += len(inputs)
 
     def scores_of(self, blocks: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-        """Score blocks of true numbers and any others."""
+        """Score blocks of true and predicted numbers."""
         return {"R²": float(_r_squared(*_joined(blocks)).mean())}
 
     def findings(self, abstention: Abstention, targets: list[str]) -> dict[str, Any]:
         """Return the fields of a `Report`."""
-        true, found = _joined(self._blocks)
-        errors, spreads = found - true, true.std(axis=0) * found.std(axis=0)
-        covariances = ((true - true.mean(axis=0)) * (found - found.mean(axis=0))).mean(axis=0)
+        true, predicted = _joined(self._blocks)
+        errors = predicted - true
+        spreads = true.std(axis=0) * predicted.std(axis=0)
+        covariances = ((true - true.mean(axis=0)) * (predicted - predicted.mean(axis=0))).mean(
+            axis=0
+        )
         figures = {
-            "R²": _r_squared(true, found),
+            "R²": _r_squared(true, predicted),
             "Pearson r": np.divide(covariances, spreads, np.zeros_like(spreads), where=spreads > 0),
             "RMSE": np.sqrt((errors**2).mean(axis=0)),
             "MAE": np.abs(errors).mean(axis=0),
@@ -75,7 +80,7 @@ class ValueJudge(Judge[ValuePredictor]):
             "mistakes": [
                 {
                     "true": ", ".join(f"{value:.6g}" for value in true[row]),
-                    "predicted": ", ".join(f"{value:.6g}" for value in found[row]),
+                    "predicted": ", ".join(f"{value:.6g}" for value in predicted[row]),
                     "text": self._texts[row],
                 }
                 for row in heapq.nlargest(N_LISTED, self._texts, sizes.__getitem__)

@@ -28,7 +28,10 @@ class Featurizer(Protocol):
 
 
 class TermSet(NamedTuple):
-    """Terms that share tables: their weights, the fraction of texts with each, and their sizes."""
+    """Describes terms that share tables, for compression.
+
+    Each term has a weight, the fraction of the texts that contain it, and its size in a file.
+    """
 
     weights: NDArray[Any]
     fractions: NDArray[Any]

@@ -40,9 +40,9 @@ class Columns:
 class GramFeaturizer:
     """Terms, as the keys that csrc/grams/keys.h defines, and how they are weighted.
 
-    A term's value is its count, or with `sublinear` one more than its logarithm, times its weight.
-    The character n-grams and the word n-grams are then each scaled to a `norm` of 1. The terms of
-    any `columns` are listed among those, but get their values from the columns alone.
+    A term's value is its weight times its count, or with `sublinear` times 1 + log(count). The
+    character n-grams and the word n-grams are then each scaled to a `norm` of 1. The terms of any
+    `columns` are among the `keys` too, but get their values from the columns alone.
     """
 
     characters: Lengths

@@ -33,13 +33,15 @@ class Block:
         return Ragged(*counting.to_arrays(counts, np.float32, 1, self._write))
 
     def _write(self, rows: Any, ids: NDArray[np.int32], values: NDArray[Any]) -> None:
-        sublinear, norm = self.options["sublinear_tf"], self.options["norm"]
+        sublinear = self.options["sublinear_tf"]
+        norm = self.options["norm"]
         rows.weigh(ids, values, self.weights, False, sublinear, norm)
 
     def term_set(self) -> TermSet:
         """Describe the terms. How common they were is not known."""
         sizes = [len(pack_json([term])) + 7 for term in self.terms.to_list()]
-        norm, kinds = self.options["norm"], np.zeros(len(sizes), int)
+        norm = self.options["norm"]
+        kinds = np.zeros(len(sizes), int)
         return TermSet(self.weights, np.ones(len(sizes)), np.array(sizes), norm, kinds)
 
     def keeping(self, kept: NDArray[Any]) -> Self:

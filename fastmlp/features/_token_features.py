@@ -23,11 +23,11 @@ _AMOUNT, _RARE_CATEGORY = 0, 1
 # The token itself is under the first of these keys that has a string.
 _WORD_KEYS = ("word", "token")
 _EXAMPLE = '{"word": "Ada", "pos": "NNP"}'
-# A category that occurs less often than this is learned as any rare one of its name.
+# Categories that occur less often than this share one row for each feature name.
 _LEAST_COUNT = 2
 # At most this many of the commonest terms are kept.
 _MOST_TERMS = 200_000
-# An amount counts as at most this many times the typical one, after its logarithm is taken.
+# An amount's weight is clipped to this size. A typical amount has a weight of 1.
 _LARGEST_WEIGHT = 8
 
 
@@ -45,7 +45,9 @@ class FeaturedToken(str):
     def __new__(cls, word: str, features: tuple[Feature, ...], names: tuple[Any, ...]) -> Self:
         """Give a word its features."""
         self = super().__new__(cls, word)
-        self.features, self.names, self._hash = features, names, hash((word, features))
+        self.features = features
+        self.names = names
+        self._hash = hash((word, features))
         return self
 
     def __hash__(self) -> int:
@@ -103,7 +105,8 @@ def _featured(token: Any, shared: dict[Any, Any]) -> FeaturedToken:
                 found.append((str(name), value))
         elif value is not False and name != word_key:
             found += _flattened(str(name), value)
-    features, names = tuple(map(shared.setdefault, found, found)), tuple(token)
+    features = tuple(map(shared.setdefault, found, found))
+    names = tuple(token)
     word = token[word_key] if word_key else ""
     return FeaturedToken(word, features, shared.setdefault((names,), names))
 
@@ -128,7 +131,8 @@ def refuse_tags(sentences: list[list[Any]], tags: list[list[Any]]) -> None:
     for token, tag in zip(chain.from_iterable(sentences), chain.from_iterable(tags), strict=True):
         features = token.features if type(token) is FeaturedToken else ()
         matching = {name for name, value in features if isinstance(value, str) and value == tag}
-        if not (names := matching if names is None else names & matching):
+        names = matching if names is None else names & matching
+        if not names:
             return
     if names:
         raise ValueError(f"the feature {min(names)!r} is each token's tag; leave it out")
@@ -179,7 +183,8 @@ class TokenFeatures:
     def with_terms_of(self, tokens: Counter[Any]) -> Self:
         """Return a copy that knows the commonest terms of these tokens."""
         features = Counter(chain.from_iterable(token.features for token in tokens.elements()))
-        counts, amounts = Counter[Term](), defaultdict[Term, list[float]](list)
+        counts = Counter[Term]()
+        amounts = defaultdict[Term, list[float]](list)
         for (name, value), count in features.items():
             if isinstance(value, str):
                 counts[name, value if count >= _LEAST_COUNT else _RARE_CATEGORY] += count
@@ -234,6 +239,7 @@ class TokenFeatures:
         with np.errstate(over="ignore"):
             weights = np.arcsinh(amounts / np.append(self.scales, 1)[places]) / math.asinh(1)
         weights = weights.clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT).astype(np.float32)
-        offsets, chosen = np.append(0, lengths_of(lists).cumsum()), np.array(which, np.intp)
+        offsets = np.append(0, lengths_of(lists).cumsum())
+        chosen = np.array(which, np.intp)
         bags = Ragged(offsets, places[chosen].astype(np.int32), weights[chosen])
         return bags.where(bags.members >= 0)

@@ -31,8 +31,9 @@ Keys = NDArray[np.uint64]
 # The first rows of every table.
 PADDING, UNKNOWN = 0, 1
 N_SPECIAL = 2
+# At most this many words are learned, and at most this many traits.
 MAX_WORDS = 200_000
-# The values of `cutting` that keep the learned words whole, and the marks that part other words.
+# The values of `cutting` that keep learned words whole, each with the marks that split other words.
 _INNER_MARKS = {"words": "", "words and slashes": "/"}
 # The value of `cutting` for the standard tokenizer, which needs no learned words.
 STANDARD = "standard"
@@ -40,7 +41,10 @@ _NO_SPLITS = Splits()
 
 
 def keys_of(tokens: list[str], unicode: str = "fixed") -> Keys:
-    """Return a row for each token: its word, its word as pretrained vectors have it, its traits."""
+    """Return hashes for each token: of its word, of its pretrained spelling, and of its traits.
+
+    Traits are a token's shapes and affixes.
+    """
     return token_keys(tokens, CHARACTERS[unicode], Splitter().compose)
 
 
@@ -58,7 +62,7 @@ def _rows_in(table: Keys, keys: Keys) -> NDArray[np.intp]:
     return np.where(table.take(at, mode="clip") == keys, at + N_SPECIAL, UNKNOWN)
 
 
-def _as_read(tokens: list[str], splits: Splits) -> list[str]:
+def _with_plain_line_breaks(tokens: list[str], splits: Splits) -> list[str]:
     """Return the tokens with every kind of line break as a line feed, if the tagger sees those."""
     if "\n" not in splits.whitespace:
         return tokens
@@ -96,9 +100,10 @@ class WindowFeaturizer:
 
     def with_words(self, tokens: Counter[str]) -> Self:
         """Return a copy with the commonest of these words, and the traits that occur twice."""
-        keys = keys_of(_as_read(list(map(str, tokens)), self.splits))
+        keys = keys_of(_with_plain_line_breaks(list(map(str, tokens)), self.splits))
         counts = np.array(list(tokens.values()))
-        words, traits = _commonest(keys[:, :1], counts, 1), _commonest(keys[:, 2:], counts, 2)
+        words = _commonest(keys[:, :1], counts, 1)
+        traits = _commonest(keys[:, 2:], counts, 2)
         features = self.features and self.features.with_terms_of(tokens)
         return replace(self, learned=words, traits=traits, features=features)
 
@@ -117,27 +122,29 @@ class WindowFeaturizer:
         return keys_of([token], self.unicode).item(0) in self._word_set
 
     def look_up(self, sentences: list[list[str]], first: int = 0) -> tuple[Known, NDArray[np.intp]]:
-        """Return the table rows of each distinct token, and which of those each token is.
+        """Return the table rows of each distinct token, and each token's index among those.
 
-        Both end with the padding. `first` is the first sentence's number, for messages.
+        Both results have one more element at the end, for the padding. `first` is the first
+        sentence's number, for messages.
         """
         # The compiled code takes no subclass of list.
         sentences = [
             sentence if type(sentence) is list else list(sentence) for sentence in sentences
         ]
-        tokens, kinds = number_tokens(sentences, first)
-        bags, tokens = self._feature_bags(tokens), list(map(str, tokens))
+        tokens, token_ids = number_tokens(sentences, first)
+        bags = self._feature_bags(tokens)
+        tokens = list(map(str, tokens))
         if self.pieces:
             pieces = self.pieces.of_words([*tokens, ""])
             # This weight gives a word's vector about the same length, however many pieces it has.
             weights = np.repeat(pieces.lengths, pieces.lengths).astype(np.float32) ** -0.5
             bags.insert(0, pieces._replace(values=weights))
-        keys = keys_of(_as_read(tokens, self.splits), self.unicode)
+        keys = keys_of(_with_plain_line_breaks(tokens, self.splits), self.unicode)
         rows = np.full((len(tokens) + 1, N_KEYS), PADDING, np.int32)
         rows[:-1, 0] = _rows_in(self.learned, keys[:, 0])
         rows[:-1, 1] = _rows_in(self.pretrained, keys[:, 1])
         rows[:-1, 2:] = _rows_in(self.traits, keys[:, 2:])
-        return Known(rows, bags), kinds
+        return Known(rows, bags), token_ids
 
     def _feature_bags(self, tokens: list[str]) -> list[Ragged]:
         """Return the rows of the tokens' features and of the padding, if there is that table."""
@@ -155,7 +162,8 @@ class WindowFeaturizer:
 
     def entries_at(self, known: Known, chosen: NDArray[np.intp]) -> list[Ragged]:
         """Return each table's entries for the `chosen` among these tokens."""
-        rows, chosen = known.rows, chosen.reshape(-1)
+        rows = known.rows
+        chosen = chosen.reshape(-1)
         entries = [
             Ragged(None, rows[:, 0].take(chosen)),
             Ragged.from_matrix(rows[:, 2:].take(chosen, axis=0)),
@@ -166,8 +174,8 @@ class WindowFeaturizer:
 
     def entries(self, inputs: list[list[str]]) -> list[Ragged]:
         """Return each table's entries for the window around each token of these sentences."""
-        known, kinds = self.look_up(inputs)
-        return self.entries_at(known, kinds.take(windows(lengths_of(inputs), self.radius)))
+        known, token_ids = self.look_up(inputs)
+        return self.entries_at(known, token_ids.take(windows(lengths_of(inputs), self.radius)))
 
     def words(self, text: str) -> Iterator[list[Offsets]]:
         """Cut a raw text into sentences of tokens."""

@@ -28,7 +28,8 @@ class Dictionary:
 
     def word_id(self, word: bytes) -> int:
         """Return a word's place among the words, which is its row."""
-        return place if (place := self._places.get(word, -1)) < len(self.file.words) else -1
+        place = self._places.get(word, -1)
+        return place if place < len(self.file.words) else -1
 
     def subword_row(self, subword: bytes) -> int:
         """Return the input row that a subword is hashed to, unless that was pruned."""
@@ -40,12 +41,13 @@ class Dictionary:
 
     def subwords(self, word: bytes) -> list[tuple[bytes, int]]:
         """Return the word and its subwords with their rows, but for those that have none."""
-        given, found = self.file.arguments, [(word, self.word_id(word))]
+        arguments = self.file.arguments
+        found = [(word, self.word_id(word))]
         characters = _CHARACTER.findall(BEGIN_WORD.encode() + word + END_WORD.encode())
         for start in range(len(characters) if word != END_OF_LINE.encode() else 0):
-            is_mark = start in (0, len(characters) - 1)  # which is no subword by itself
-            longest = min(given.maxn, len(characters) - start)
-            for length in range(max(given.minn, 1 + is_mark), longest + 1):
+            is_mark = start in (0, len(characters) - 1)  # A lone < or > is not a subword.
+            longest = min(arguments.maxn, len(characters) - start)
+            for length in range(max(arguments.minn, 1 + is_mark), longest + 1):
                 subword = b"".join(characters[start : start + length])
                 found.append((subword, self.subword_row(subword)))
         return [pair for pair in found if pair[1] >= 0]

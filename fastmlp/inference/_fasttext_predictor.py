@@ -32,7 +32,8 @@ from fastmlp.network._labels import Array, Floats, LabelEncoder
 Name = TypeVar("Name")
 
 _MAX_DIM = 16_384
-# A quantised table that decodes to no more than this is decoded once. A larger one stays small.
+# A quantised table is decoded once, on loading, if that takes at most this many bytes. A larger one
+# stays quantised.
 _DECODED_BYTES = 1 << 26
 # The characters in a thread's slice of texts. A text counts one more for each label.
 _SLICE_CHARACTERS = 1 << 18
@@ -97,7 +98,8 @@ class FastTextPredictor(BasePredictor):
     def __init__(self, file: FastTextFile, name: str, label_prefix: str | None = None) -> None:
         self.file, self.name, self._given_prefix = file, name, label_prefix
         self.skipped_prefix = as_utf8(label_prefix or LABEL_PREFIX)  # marks an unknown label
-        self.labels, self.dictionary = file.labels, Dictionary(file)
+        self.labels = file.labels
+        self.dictionary = Dictionary(file)
         self.is_supervised = file.arguments.model == "supervised"
         names = [label.decode(errors="replace") for label in file.labels]
         self.label_prefix = label_prefix or _label_prefix(names)
@@ -109,7 +111,8 @@ class FastTextPredictor(BasePredictor):
             self.compiled = Model(file, inputs, outputs, name, self.skipped_prefix)
         except ValueError as error:
             raise ValueError(f"cannot load {name}: {error}") from None
-        # A method around this one would slow the callers that have one short text.
+        # The compiled method is exposed directly, since a wrapper would slow calls with one short
+        # text.
         self.best_of_one = self.compiled.predict_one
 
     @classmethod
@@ -164,9 +167,9 @@ class FastTextPredictor(BasePredictor):
     ) -> list[tuple[float, bytes]]:
         """Return the `k` other words nearest to a sum of words' unit vectors, with the cosines."""
         query = np.array(signs, np.float32) @ unit_rows(self.compiled.vectors(words, True))
-        given = {self.dictionary.word_id(as_utf8(word)) for word in words}
-        found = best_rows(cosines(unit_rows(query), *self._word_vectors), k + len(given))
-        return [(score, self.file.words[row]) for row, score in found if row not in given][:k]
+        query_rows = {self.dictionary.word_id(as_utf8(word)) for word in words}
+        found = best_rows(cosines(unit_rows(query), *self._word_vectors), k + len(query_rows))
+        return [(score, self.file.words[row]) for row, score in found if row not in query_rows][:k]
 
     def _in_slices(
         self, work: Callable[[list[Any]], Any], texts: list[Any], workers: int, collect: Any

@@ -29,10 +29,11 @@ class Columns(NamedTuple):
 def largest(
     weights: Floats, bias: Floats, spread: Floats, most: int, earlier: Floats | None = None
 ) -> Columns:
-    """Keep at most so many of the weights (terms, outputs): those that move the scores most.
+    """Keep the `most` weights of a matrix (terms, outputs) that affect scores most, in 8 bits.
 
-    `spread` says how much a weight of 1 moves them, for each term. `earlier` scales are only ever
-    doubled, so that rounding again and again does not wear away the weights that were on them.
+    `spread` says how much a weight of 1 moves the scores, for each term. If the weights were
+    quantised before, `earlier` has their scales. A scale then changes only by a power of two, so
+    that repeated rounding does not erode the weights.
     """
     width = weights.shape[1]
     places = np.flatnonzero(weights != 0)
@@ -40,7 +41,8 @@ def largest(
     if len(places) > most:
         effects = np.abs(values) * spread[places // width]
         kept = np.flatnonzero(effects > np.partition(effects, -most - 1)[-most - 1])
-        places, values = places[kept], values[kept]
+        places = places[kept]
+        values = values[kept]
     terms, outputs = np.divmod(places, width)
     scales = np.full(width, _LEAST_SCALE)
     np.maximum.at(scales, outputs, np.abs(values) / 127)
@@ -49,13 +51,18 @@ def largest(
         scales = (earlier * 2**doublings).astype(np.float32)
     multiples = np.rint(values / scales[outputs]).astype(np.int8)
     used = multiples != 0
-    terms, outputs = terms[used].astype(np.int32), outputs[used].astype(np.uint8)
+    terms = terms[used].astype(np.int32)
+    outputs = outputs[used].astype(np.uint8)
     return Columns(terms, outputs, multiples[used], scales, bias)
 
 
 @dataclass(frozen=True, eq=False)
 class LinearWeights:
-    """Each term's weights, in the form that csrc/kernels/sparse/linear.h describes."""
+    """A sparse matrix of terms by outputs, in the form of csrc/kernels/sparse/linear.h.
+
+    Term i has ``entries[starts[i]:starts[i + 1]]``. An entry holds an output's number in its top 24
+    bits. Its low 8 bits are the weight, as a signed multiple of that output's scale.
+    """
 
     starts: NDArray[np.uint32]
     entries: NDArray[np.uint32]
@@ -69,7 +76,9 @@ class LinearWeights:
         for part in parts:
             counts += np.bincount(part.terms, minlength=n_terms)
         starts = np.append(0, counts.cumsum())
-        entries, free, first = np.empty(starts[-1], np.uint32), starts[:-1].copy(), 0
+        entries = np.empty(starts[-1], np.uint32)
+        free = starts[:-1].copy()
+        first = 0
         for part in parts:
             # A part is in the order of its terms, so each term's weights lie together in it.
             counts = np.bincount(part.terms, minlength=n_terms)
@@ -85,7 +94,8 @@ class LinearWeights:
     @classmethod
     def blank(cls, n_terms: int, width: int) -> Self:
         """Return a model whose scores are all 0."""
-        starts, bias = np.zeros(n_terms + 1, np.uint32), np.zeros(width, np.float32)
+        starts = np.zeros(n_terms + 1, np.uint32)
+        bias = np.zeros(width, np.float32)
         return cls(starts, np.zeros(0, np.uint32), np.full(width, _LEAST_SCALE), bias)
 
     @cached_property
@@ -137,12 +147,13 @@ class LinearWeights:
         return wider.replacing(places, self)
 
     def replacing(self, outputs: NDArray[Any], other: Self) -> Self:
-        """Return the model with those of an `other` one in place of the listed outputs."""
+        """Return the model with the listed `outputs` replaced by the outputs of `other`."""
         is_kept = ~np.isin(np.arange(len(self.bias)), outputs)[self.entries >> 8]
         moved = outputs.astype(np.uint32)[other.entries >> 8] << 8 | other.entries & 255
         starts = np.append(0, is_kept.cumsum())[self.starts]
         entries = np.insert(self.entries[is_kept], starts[1:][other.terms], moved)
-        scales, bias = self.scales.copy(), self.bias.copy()
+        scales = self.scales.copy()
+        bias = self.bias.copy()
         scales[outputs], bias[outputs] = other.scales, other.bias
         return type(self)((starts + other.starts).astype(np.uint32), entries, scales, bias)
 

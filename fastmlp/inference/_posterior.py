@@ -17,17 +17,20 @@ class Likely(NamedTuple):
 
 
 class Posterior:
-    """Of tokens with these `scores`. `follows` says which continue a sentence.
+    """The forward-backward posterior over the states of tokens that have these `scores`.
 
-    csrc/kernels/network/chain.h explains the arrays. Without `transitions`, tokens are independent.
+    `follows` says which tokens continue a sentence. Without `transitions`, the tokens are
+    independent. csrc/kernels/network/chain.h explains the arrays.
     """
 
     def __init__(self, scores: Array, transitions: Array | None, follows: Array) -> None:
-        self.follows, width = follows, scores.shape[1]
+        self.follows = follows
+        width = scores.shape[1]
         if transitions is None:
-            probabilities, one = softmax(scores), np.float32(1)
-            ones = np.broadcast_to(one, (width, width)), np.broadcast_to(one, probabilities.shape)
-            arrays = ones[0], probabilities, probabilities, ones[1]
+            probabilities = softmax(scores)
+            factors = np.broadcast_to(np.float32(1), (width, width))
+            backward = np.broadcast_to(np.float32(1), probabilities.shape)
+            arrays = factors, probabilities, probabilities, backward
         else:
             arrays = posterior(scores, transitions, follows)
         self.factors, self.emissions, self.forward, self.backward = arrays
@@ -37,11 +40,13 @@ class Posterior:
         return np.asarray(np.minimum(self.forward * self.backward, 1))
 
     def of_runs(self, runs: Runs) -> Array:
-        """Return the probability that each is a span of just those tokens and that type."""
-        (tokens, states), sizes = runs.members(), runs.ends - runs.starts
+        """Return the probability that each run is a span with exactly those ends and that type."""
+        (tokens, states) = runs.members()
+        sizes = runs.ends - runs.starts
         if not len(tokens):
             return np.zeros(0)
-        firsts, lasts = sizes.cumsum() - sizes, sizes.cumsum() - 1
+        firsts = sizes.cumsum() - sizes
+        lasts = sizes.cumsum() - 1
         steps = self.factors[np.roll(states, 1), states] * self.emissions[tokens, states]
         steps[firsts] = self.forward[tokens[firsts], states[firsts]]
         with np.errstate(divide="ignore"):
@@ -49,16 +54,17 @@ class Posterior:
         return np.asarray(np.minimum(np.exp(logs) * self.backward[tokens, states][lasts], 1))
 
     def _candidates(self, least: float) -> Runs:
-        """Return runs that include every span with such a probability."""
+        """Return runs that include every span whose probability is at least `least`."""
         marginals = self.marginals()
         starts, kinds = np.nonzero(marginals[:, 1 + SINGLE :: 4] >= least)
         found = [(kinds, starts, starts + 1)]
         starts, kinds = np.nonzero(marginals[:, 1 + BEGIN :: 4] >= least)
-        at, states = starts + 1, state_of(kinds, BEGIN)
+        at = starts + 1
+        states = state_of(kinds, BEGIN)
         so_far = self.forward[starts, states].astype(np.float64)
-        goes_on = np.append(self.follows, False)
+        continues = np.append(self.follows, False)
         # A span is no likelier than its beginning, so an unlikely one is followed no further.
-        while (is_open := goes_on[at] & (so_far * self.backward[at - 1, states] >= least)).any():
+        while (is_open := continues[at] & (so_far * self.backward[at - 1, states] >= least)).any():
             starts, kinds, at, states, so_far = (
                 array[is_open] for array in (starts, kinds, at, states, so_far)
             )
@@ -66,18 +72,19 @@ class Posterior:
             found.append((kinds[can_end], starts[can_end], at[can_end] + 1))
             inside = state_of(kinds, INSIDE)
             so_far = so_far * self.factors[states, inside] * self.emissions[at, inside]
-            at, states = at + 1, inside
+            at = at + 1
+            states = inside
         return Runs(*map(np.concatenate, zip(*found, strict=True)))
 
     def likely_spans(self, least: float) -> Likely:
-        """Return the spans with such a probability, in order. Where two overlap, the likelier."""
+        """Return the spans whose probability reaches `least`. Of overlapping ones, the likelier."""
         runs = self._candidates(0.999 * least)  # rounding must not lose one that is on the edge
         probabilities = self.of_runs(runs)
-        taken, kept = bytearray(len(self.follows)), []
+        taken = bytearray(len(self.follows))
+        kept = []
         order = np.argsort(-probabilities, kind="stable")[: np.sum(probabilities >= least)]
-        for n, start, end in np.column_stack(
-            [order, runs.starts[order], runs.ends[order]]
-        ).tolist():
+        likeliest_first = np.column_stack([order, runs.starts[order], runs.ends[order]])
+        for n, start, end in likeliest_first.tolist():
             if taken.find(1, start, end) < 0:
                 taken[start:end] = b"\1" * (end - start)
                 kept.append((start, n))

@@ -33,9 +33,10 @@ def run_of(texts: AnyTexts, cut: slice) -> Texts:
 
 
 class Likeliest(NamedTuple):
-    """A row for each text: its likeliest labels' numbers and probabilities, and some labels' own.
+    """Each text's top labels (`numbers`), their `confidences`, and other `wanted` probabilities.
 
-    A fastText model can have fewer labels to give than were asked for. The rest are -1.
+    `wanted` has a column for each label that the caller asked about. A fastText model can return
+    fewer top labels than were asked for, and the missing numbers are then -1.
     """
 
     numbers: Array
@@ -84,10 +85,10 @@ def tokens_in(text: Any, tokenizer: Tokenizer) -> list[list[Token]]:
 
 
 class BasePredictor:
-    """A fitted model. Nothing changes it, so any number of threads may use it.
+    """A fitted model. It is immutable, so any number of threads may use it.
 
-    Each kind implements the methods that make sense for it. The others raise an `AttributeError`
-    that names the `kind`. The public `Predictor` is a front for one of these.
+    Each subclass implements the methods that make sense for it. The others raise an
+    `AttributeError` that names the `kind`. The public `Predictor` wraps one of these.
     """
 
     task: ClassVar[str]  # "classify", "regress" or "tag"
@@ -113,7 +114,7 @@ class BasePredictor:
     def predict(
         self, inputs: Any, n_jobs: int | None = None, min_confidence: float | None = None
     ) -> Any:
-        """Return the answers in the form that was fitted, without those that are too unsure."""
+        """Return predictions in the form that was fitted, except those under `min_confidence`."""
         raise NotImplementedError
 
     def probabilities(self, inputs: Any, n_jobs: int | None) -> Any:
@@ -141,9 +142,10 @@ class BasePredictor:
     def ranked(
         self, texts: AnyTexts, k: int | None, n_jobs: int | None, min_confidence: Any = None
     ) -> list[Ranking]:
-        """Return each text's `k` likeliest labels, or else those predicted, with probabilities.
+        """Return each text's `k` likeliest labels with their probabilities.
 
-        With several labels a text, those predicted are the ones that reach any `min_confidence`.
+        If `k` is None, the predicted labels are returned. For a multilabel model with a
+        `min_confidence`, those are the labels that reach it.
         """
         raise self._lacks("predict_top_k")
 

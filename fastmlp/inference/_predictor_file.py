@@ -110,7 +110,8 @@ def _from_plain(plain: Plain) -> Any:
     check_known([task := plain["task"]], _PREDICTORS, "task")
     check_known([kind := plain["featurizer"]["kind"]], _FEATURIZERS, "featurizer")
     check_known([plain["featurizer"]["unicode"]], CHARACTERS, "Unicode tables")
-    predictor, decoder = resolve_name(_PREDICTORS[task]), resolve_name(_DECODERS[task])
+    predictor = resolve_name(_PREDICTORS[task])
+    decoder = resolve_name(_DECODERS[task])
     featurizer = resolve_name(_FEATURIZERS[kind]).from_plain(plain["featurizer"])
     network = Network.from_plain(plain["network"])
     prior = plain.get("prior")
@@ -130,18 +131,21 @@ def _from_plain(plain: Plain) -> Any:
 
 def _take_version_1(saved: Plain) -> Plain:
     """Remove a predictor's parts from the attributes of format 1, and return them as one dict."""
-    network, features = saved.pop("_network"), saved.pop("_features")
+    network = saved.pop("_network")
+    features = saved.pop("_features")
     tables = network["design"]["lookups"]
     if "span_types_" in saved:
         learned, pretrained, traits = features["lexicon"]
         featurizer = {"learned": learned, "pretrained": pretrained, "traits": traits}
         featurizer |= {"kind": "window", "radius": tables[0]["slots"] // 2}
-        task, names = "tag", {"classes_": "classes", "span_types_": "span_types"}
+        task = "tag"
+        names = {"classes_": "classes", "span_types_": "span_types"}
         decoder = {"spelling": features["spelling"]}
     else:
         kind = "pooled_words" if tables[0]["name"] == "word_vectors" else "ngrams"
         featurizer = {"kind": kind, "blocks": features, "tables_each": len(tables) // len(features)}
-        task, decoder = "classify" if "_form" in saved else "regress", {}
+        task = "classify" if "_form" in saved else "regress"
+        decoder = {}
         names = {"classes_": "classes", "threshold_": "threshold", "_range": "bounds"}
         names |= {f"_{n}": n for n in ("form", "never_empty", "means", "deviations", "one_column")}
     decoder |= {new: saved.pop(old) for old, new in names.items() if old in saved}

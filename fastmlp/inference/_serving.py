@@ -33,7 +33,9 @@ class Predictor:
 
     def __init__(self, model: BasePredictor, origin: dict[str, Any], n_jobs: int | None) -> None:
         self.model = model  # The package's workflows take this. It is not for users.
-        self.task, self.origin_, self.n_jobs = model.task, origin, n_jobs
+        self.task = model.task
+        self.origin_ = origin
+        self.n_jobs = n_jobs
         self._reference: tuple[Any, ...] | None = None  # to its file, if it is shared
 
     @classmethod
@@ -99,7 +101,9 @@ class Predictor:
             self.model = follow(Reference(*self._reference)).model
         else:
             self.model = state.get("model") or restore(state)["_predictor"]
-        self.task, self.origin_, self.n_jobs = self.model.task, state["origin_"], state["n_jobs"]
+        self.task = self.model.task
+        self.origin_ = state["origin_"]
+        self.n_jobs = state["n_jobs"]
 
     def _read(self, inputs: Any) -> Any:
         return self.model.read(inputs, self.origin_)

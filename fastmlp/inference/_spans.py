@@ -1,4 +1,10 @@
-"""Tags that mark spans, in any of the usual schemes: IOB1, IOB2, IOE, BIOES, BILOU and BMES."""
+"""Tags that mark spans, in any of the usual schemes: IOB1, IOB2, IOE, BIOES, BILOU and BMES.
+
+Whatever the scheme, a network's outputs are BIOES *states*. State 0 is outside any span, and each
+type of span has four more, one for each *role*. A token's *context* is 4 times its state, plus 2 if
+its span directly follows one of the same type, plus 1 if one directly follows it. The context
+determines the token's tag in every scheme.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,7 +33,9 @@ def _marked_spans(tags: Sequence[Sequence[Any]]) -> Iterator[list[Found]]:
     """Yield each sentence's spans as conlleval and seqeval find them: an orphan tag starts one."""
     notation = Notation(chain.from_iterable(tags))
     for sentence in tags:
-        spans, kind, start = [], None, 0
+        spans = []
+        kind = None
+        start = 0
         for at, (role, tag_kind, _, _) in enumerate(map(notation.name, sentence)):
             if kind is not None and (role in "OBS" or tag_kind != kind):
                 spans.append((kind, start, at))
@@ -48,7 +56,7 @@ def state_of(kinds: Any, roles: Any) -> Any:
 
 
 class Runs(NamedTuple):
-    """Spans among tokens that lie end to end: their types' numbers, and where they are."""
+    """Spans in a flat sequence of tokens: their types' numbers, their starts and their ends."""
 
     kinds: NDArray[Any]
     starts: NDArray[Any]
@@ -66,7 +74,8 @@ class Runs(NamedTuple):
         """Return the tokens of one span after another, and their states."""
         sizes = self.ends - self.starts
         places = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
-        is_first, is_last = places == 0, places == np.repeat(sizes, sizes) - 1
+        is_first = places == 0
+        is_last = places == np.repeat(sizes, sizes) - 1
         roles = np.select([is_first & is_last, is_first, is_last], [SINGLE, BEGIN, END], INSIDE)
         return np.repeat(self.starts, sizes) + places, state_of(np.repeat(self.kinds, sizes), roles)
 
@@ -80,19 +89,20 @@ def _contexts(states: NDArray[Any], lengths: NDArray[np.int64]) -> NDArray[Any]:
 
 
 class SpanScheme:
-    """The network marks both ends of a span, whatever the data do, since that is easier to learn.
+    """Converts between the data's tags and BIOES states, which are easier for a network to learn.
 
-    `spelling` has the data's own tag for each state in each of its contexts.
+    `spelling` holds the data's tag for each context.
     """
 
     def __init__(self, types: list[str], spelling: list[str]) -> None:
-        self.types, self.spelling = types, np.array(spelling, object)
+        self.types = types
+        self.spelling = np.array(spelling, object)
         if len(spelling) != 4 * (1 + 4 * len(types)):
             raise ValueError("the tags do not fit the span types")
 
     @classmethod
     def learn(cls, tags: list[list[str]]) -> "SpanScheme":
-        """Find the types, and which letter the data use where."""
+        """Find the types of span, and which tag the data use in each context."""
         flat = [tag for sentence in tags for tag in sentence]
         notation = Notation(flat)
         types = sorted({name.type for name in notation.names.values()})
@@ -107,7 +117,8 @@ class SpanScheme:
         def letter_and_separator(context: int) -> tuple[str, str]:
             # If the data never show this context, use the letter of one with the same role.
             def fit(vote: tuple[int, str, str]) -> tuple[bool, bool, bool, int]:
-                role, wanted = vote[0] // 4, context // 4
+                role = vote[0] // 4
+                wanted = context // 4
                 return vote[0] == context, role == wanted, role in _ALIKE[wanted], votes[vote]
 
             return max(votes, key=fit)[1:]
@@ -119,7 +130,8 @@ class SpanScheme:
 
     def states(self, tags: list[list[str]]) -> NDArray[np.int32]:
         """Return each token's state. Spans of an unknown type count as outside."""
-        states, offset = np.zeros(sum(map(len, tags)), np.int32), 0
+        states = np.zeros(sum(map(len, tags)), np.int32)
+        offset = 0
         firsts = {kind: 1 + 4 * number for number, kind in enumerate(self.types)}
         for sentence, spans in zip(tags, _marked_spans(tags), strict=True):
             for kind, start, end in spans:
@@ -133,8 +145,9 @@ class SpanScheme:
     def allowed(self) -> NDArray[np.bool_]:
         """Return which state may follow which. Row and column 0 also hold at a sentence's ends."""
         kinds, roles = np.divmod(np.arange(-1, 4 * len(self.types)), 4)
-        is_open, goes_on = np.isin(roles, (BEGIN, INSIDE)), np.isin(roles, (INSIDE, END))
-        return np.where(is_open[:, None], goes_on & (kinds[:, None] == kinds), ~goes_on)
+        is_open = np.isin(roles, (BEGIN, INSIDE))
+        continues = np.isin(roles, (INSIDE, END))
+        return np.where(is_open[:, None], continues & (kinds[:, None] == kinds), ~continues)
 
     def columns(self, classes: list[Any]) -> NDArray[np.intp]:
         """Return the class of each spelling. If the data lack that tag, one of its type is used."""

@@ -15,7 +15,7 @@ from fastmlp.network._labels import Array, LabelEncoder
 
 Sentences = list[list[Any]]
 
-# Spans that are less likely than this before calibration are never given, as there are very many.
+# Spans that are less likely than this before calibration are never returned, as there are so many.
 _LEAST_LIKELY = 0.01
 # A probability that was computed in float32 cannot be told from 0 or 1 beyond this.
 _PRECISION = 1e-7
@@ -74,18 +74,21 @@ class TagEncoder:
         return np.asarray(powers / powers.sum(axis=1, keepdims=True).clip(1e-300))
 
     def safest_cut(self, scores: Array) -> int:
-        """Return where to part a run of tokens with these scores, so as to change no answer.
+        """Return where to split a long run of tokens so that its tags are least likely to change.
 
-        The cut is outside any span if it can be, or else between two spans. Among such places, it
-        is where the best outputs of both tokens lead the next best by most.
+        The cut is outside any span if possible, or else between two spans. Among such places, it is
+        the one where both tokens' best outputs have the largest margin over their second best.
         """
         best = scores.argmax(axis=1)
         top_two = np.partition(scores, -2, axis=1)[:, -2:]
-        leads = top_two[:, 1] - top_two[:, 0]
-        before, after = best[:-1], best[1:]
+        margins = top_two[:, 1] - top_two[:, 0]
+        before = best[:-1]
+        after = best[1:]
         is_between = self.allowed[before, 0] & self.allowed[0, after]
         is_outside = (before == 0) & (after == 0) & (self.scheme is not None)
-        return 1 + int(np.lexsort([np.minimum(leads[:-1], leads[1:]), is_between, is_outside])[-1])
+        return 1 + int(
+            np.lexsort([np.minimum(margins[:-1], margins[1:]), is_between, is_outside])[-1]
+        )
 
 
 class Decoding:
@@ -94,10 +97,15 @@ class Decoding:
     def __init__(
         self, encoder: TagEncoder, scores: Array, transitions: Array | None, lengths: Array
     ) -> None:
-        self.encoder, self.scheme, self.lengths = encoder, encoder.scheme, lengths
-        self.scores, self.transitions, self.follows = scores, transitions, follows_of(lengths)
+        self.encoder = encoder
+        self.scheme = encoder.scheme
+        self.lengths = lengths
+        self.scores = scores
+        self.transitions = transitions
+        self.follows = follows_of(lengths)
         if transitions is not None and self.scheme:
-            allowed, is_last = encoder.allowed, np.append(~self.follows[1:], True)
+            allowed = encoder.allowed
+            is_last = np.append(~self.follows[1:], True)
             self.transitions = np.where(allowed, transitions, np.float32(-np.inf))
             scores[np.ix_(~self.follows, ~allowed[0])] = -np.inf
             scores[np.ix_(is_last, ~allowed[:, 0])] = -np.inf
@@ -135,7 +143,11 @@ class Decoding:
         return Likely(Runs(*(array[is_kept] for array in runs)), confidences[is_kept])
 
     def tags(self, least: float | None) -> list[Any]:
-        """Return each token's tag. With `least`, they mark those `spans`, or are None if unsure."""
+        """Return each token's tag.
+
+        With a minimum confidence `least`, the tags mark the spans that reach it. If tags do not
+        mark spans, a tag that does not reach it is None.
+        """
         if self.scheme and least is not None:
             states = np.zeros(len(self.scores), np.int32)
             tokens, in_spans = self.spans(least).runs.members()
@@ -159,15 +171,14 @@ class Decoding:
             return np.asarray(states / states.sum(axis=1, keepdims=True))
         columns = self.scheme.columns(self.encoder.classes.tolist())
         # A last column takes "O", if the data lack it.
-        probabilities, tokens = (
-            np.zeros((len(states), len(self.encoder.classes) + 1)),
-            np.arange(len(states)),
-        )
+        probabilities = np.zeros((len(states), len(self.encoder.classes) + 1))
+        tokens = np.arange(len(states))
         # In IOB1 a tag depends on the span before it, which is taken from the best sequence.
         chosen = columns[self.scheme.spellings(self._best, self.lengths)]
-        probabilities[tokens, chosen], states[tokens, self._best] = states[tokens, self._best], 0
+        probabilities[tokens, chosen] = states[tokens, self._best]
+        states[tokens, self._best] = 0
+        # Every other state counts for its tag in the plain context, where no span touches it.
         for state, column in enumerate(columns[::4]):
             probabilities[:, column] += states[:, state]
-        return np.asarray(
-            probabilities[:, :-1] / probabilities[:, :-1].sum(axis=1, keepdims=True).clip(1e-300)
-        )
+        of_tags = probabilities[:, :-1]
+        return np.asarray(of_tags / of_tags.sum(axis=1, keepdims=True).clip(1e-300))

@@ -18,11 +18,12 @@ from fastmlp.inference._tag_decoding import Decoding, Sentences, TagEncoder
 from fastmlp.io._annotations.tokenizer import Offsets, Tokenizer
 from fastmlp.network._labels import SCORES_AT_ONCE, Array
 
+# Sentences are scored in batches of about this many tokens.
 _TOKENS_AT_ONCE = 100_000
 # A longer sentence is decoded in parts, so that memory does not grow with its length.
 _LONGEST_SENTENCE = 50_000
 
-Part = tuple[list[str], bool]  # some of a sentence's tokens, and whether the sentence goes on
+Part = tuple[list[str], bool]  # some of a sentence's tokens, and whether the sentence continues
 
 
 class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
@@ -56,29 +57,31 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
     def _decodings(self, parts: Iterable[Part], workers: int) -> Iterator[Decoding]:
         """Yield the answers for each token once, in order."""
         transitions, radius = self.network.transitions, self.featurizer.radius
-        # The end of an unfinished sentence is carried into the next batch. Its first tokens have
-        # been answered, and are there only to fill the windows of the rest.
+        # The end of an unfinished sentence is carried into the next batch. The first `n_answered`
+        # carried tokens already have their tags, and only fill the windows of the others.
         carried: list[str] = []
         n_answered = first = 0
-        for batch, goes_on in _batches(parts):
+        for batch, continues in _batches(parts):
             batch[0] = carried + batch[0]
             lengths = lengths_of(batch)
             if lengths.any():
-                known, kinds = self.featurizer.look_up(batch, first)
-                kinds = kinds.take(windows(lengths, radius))
+                known, token_ids = self.featurizer.look_up(batch, first)
+                token_ids = token_ids.take(windows(lengths, radius))
                 entries = self.featurizer.entries_at(known, np.arange(len(known.rows)))
                 tokens = Examples(len(known.rows), None, entries)
-                scores = self.network.forward_windows(tokens, kinds, workers)[n_answered:]
+                scores = self.network.forward_windows(tokens, token_ids, workers)[n_answered:]
                 lengths[0] -= n_answered
-                carried, n_answered = [], 0
-                if goes_on:
+                carried = []
+                n_answered = 0
+                if continues:
                     # The last tokens' windows are not full yet.
                     tail = scores[len(scores) - _LONGEST_SENTENCE // 4 : len(scores) - radius]
                     n_left = radius + len(tail) - self.decoder.safest_cut(tail)
                     scores, lengths[-1] = scores[:-n_left], lengths[-1] - n_left
-                    carried, n_answered = batch[-1][-n_left - radius :], radius
+                    carried = batch[-1][-n_left - radius :]
+                    n_answered = radius
                 yield Decoding(self.decoder, scores, transitions, lengths)
-            first += len(batch) - goes_on
+            first += len(batch) - continues
 
     def predict(
         self, inputs: Sentences, n_jobs: int | None = None, min_confidence: float | None = None
@@ -95,18 +98,21 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
 
     def hidden_activations(self, inputs: Sentences, layer: int, n_jobs: int | None) -> list[Array]:
         """Return a matrix for each sentence, of its tokens by the layer's units."""
-        network, workers = self.network.up_to_hidden(layer), count_jobs(n_jobs)
-        width, first, done = network.design.layers[-1].width, 0, 0
+        network = self.network.up_to_hidden(layer)
+        workers = count_jobs(n_jobs)
+        width = network.design.layers[-1].width
+        first = 0
+        done = 0
         activations = np.empty((lengths_of(inputs).sum(), width), np.float32)
         step = min(SCORES_AT_ONCE // width + 1, _TOKENS_AT_ONCE)
         for batch, _ in _batches((sentence, False) for sentence in inputs):
-            known, kinds = self.featurizer.look_up(batch, first)
+            known, token_ids = self.featurizer.look_up(batch, first)
             first += len(batch)
             if not (lengths := lengths_of(batch)).any():
                 continue
             around = windows(lengths, self.featurizer.radius)
             for start in range(0, len(around), step):
-                chosen = kinds.take(around[start : start + step])
+                chosen = token_ids.take(around[start : start + step])
                 examples = Examples(len(chosen), None, self.featurizer.entries_at(known, chosen))
                 activations[done : done + len(chosen)] = network.forward(examples, None, workers)[0]
                 done += len(chosen)
@@ -116,15 +122,13 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
         """Return the embeddings of each token's word, traits and any pretrained row, in a row."""
         # The user's features describe a token in its sentence, and not the word.
         featurizer = replace(self.featurizer, features=None)
-        known, kinds = featurizer.look_up([words])
-        entries = featurizer.entries_at(known, kinds)
-        network, examples = (
-            self.network.embedding(len(entries)),
-            Examples(len(kinds), None, entries),
-        )
+        known, token_ids = featurizer.look_up([words])
+        entries = featurizer.entries_at(known, token_ids)
+        network = self.network.embedding(len(entries))
+        examples = Examples(len(token_ids), None, entries)
         vectors = network.forward(examples, None, count_jobs(n_jobs))[0]
         if not featurizer.pieces:
-            vectors[(known.rows[kinds, :2] == UNKNOWN).all(axis=1)] = 0
+            vectors[(known.rows[token_ids, :2] == UNKNOWN).all(axis=1)] = 0
         return vectors[:-1]  # The last is the padding.
 
     def spans(
@@ -133,7 +137,8 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
         """Return each sentence's spans: label, first token, one past the last, probability."""
         least = None if min_confidence is None else check_confidence(min_confidence)
         labels = self.decoder.span_types or self.decoder.classes.tolist()
-        edges, before = np.append(0, lengths_of(sentences).cumsum()), 0
+        edges = np.append(0, lengths_of(sentences).cumsum())
+        before = 0
         found: list[list[tuple[Any, int, int, float]]] = [[] for _ in sentences]
         for part in self.decodings(sentences, n_jobs):
             (kinds, starts, ends), probabilities = part.spans(least)
@@ -165,10 +170,10 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
 
         def parts() -> Iterator[Part]:
             for n, text in enumerate(texts):
-                for words, goes_on in tokenizer.parts(text, _LONGEST_SENTENCE):
+                for words, continues in tokenizer.parts(text, _LONGEST_SENTENCE):
                     owners.extend([n] * len(words))
                     offsets.extend(words)
-                    yield [text[start:end] for start, end in words], goes_on
+                    yield [text[start:end] for start, end in words], continues
 
         spans: list[list[Span]] = [[] for _ in texts]
         for decoding in self._decodings(parts(), count_jobs(n_jobs)):
@@ -176,7 +181,9 @@ class TagPredictor(NetworkPredictor[WindowFeaturizer, TagEncoder]):
             found = zip(np.column_stack(runs).tolist(), probabilities.tolist(), strict=True)
             for (kind, first, last), confidence in found:
                 if self.decoder.span_types or labels[kind] != "O":
-                    n, start, end = owners[first], offsets[first][0], offsets[last - 1][1]
+                    n = owners[first]
+                    start = offsets[first][0]
+                    end = offsets[last - 1][1]
                     spans[n].append(span := Span(texts[n][start:end], labels[kind], start, end))
                     span.confidence = confidence
             del owners[: len(decoding.scores)], offsets[: len(decoding.scores)]
@@ -194,14 +201,16 @@ def _parts_of(sentences: Sentences) -> Iterator[Part]:
 
 
 def _batches(parts: Iterable[Part]) -> Iterator[tuple[Sentences, bool]]:
-    """Yield some parts at a time, and whether the last goes on. Only the last one may."""
-    batch, n_tokens = [], 0
-    for tokens, goes_on in parts:
+    """Yield batches of parts, and whether the last part's sentence continues. No other may."""
+    batch = []
+    n_tokens = 0
+    for tokens, continues in parts:
         batch.append(tokens)
         n_tokens += len(tokens)
-        if goes_on or n_tokens >= _TOKENS_AT_ONCE:
-            yield batch, goes_on
-            batch, n_tokens = [], 0
+        if continues or n_tokens >= _TOKENS_AT_ONCE:
+            yield batch, continues
+            batch = []
+            n_tokens = 0
     if batch:
         yield batch, False
 

@@ -32,11 +32,15 @@ Result = TypeVar("Result")
 
 # This many texts are copied to UTF-8 at a time.
 _TEXTS_AT_ONCE = 20_000
+# A call with at most this many texts uses one thread.
+_FEW_TEXTS = 100
 # A thread's slice of texts has about this many bytes.
 _SLICE_BYTES = 1 << 17
-# This many outputs of a text count as one more byte, so that a slice's scores stay small.
+# When texts are cut into slices, this many outputs count as one more byte of each text. That keeps
+# a slice's matrix of scores small.
 _OUTPUTS_A_BYTE = 16
-# `explain` scores at most this many characters. Past that, it tries only the likeliest words.
+# `explain` scores the text once without each word, up to this many characters in all. In a longer
+# text, it tries only the words that have the largest effect on their own.
 _EXPLAIN_CHARACTERS = 2_000_000
 
 
@@ -49,9 +53,9 @@ def text_scores(
     prior: Array | None = None,
     linear: LinearWeights | None = None,
 ) -> None:
-    """Hand `collect` the scores of one slice of the texts after another.
+    """Call `collect` with the scores of each slice of the texts, in order.
 
-    A text of which nothing is known gets the `prior`. The network never learned such a text.
+    A text with no known terms gets the `prior`, since the network was never trained on such a text.
     """
 
     def score(some: Texts) -> Array:
@@ -75,12 +79,12 @@ def _by_slices(
     workers: int,
     collect: Callable[[Array], object],
 ) -> None:
-    """Hand `collect` what `score` makes of each slice of the texts, with this network, in order."""
-    each = 1 + network.design.layers[-1].width // _OUTPUTS_A_BYTE
-    if texts.nbytes + each * len(texts) <= _SLICE_BYTES:
+    """Call ``collect(score(some))`` for each slice of the texts, in order."""
+    overhead = 1 + network.design.layers[-1].width // _OUTPUTS_A_BYTE
+    if texts.nbytes + overhead * len(texts) <= _SLICE_BYTES:
         collect(score(texts))  # cutting one text would take longer than scoring it
     else:
-        parts = cut_slices(np.diff(texts.starts), _SLICE_BYTES, each)
+        parts = cut_slices(np.diff(texts.starts), _SLICE_BYTES, overhead)
         run_slices(
             lambda _, cut: score(texts.between(cut.start, cut.stop)), parts, workers, collect
         )
@@ -97,10 +101,11 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
     def decoded(
         self, decode: Callable[[Array], Result], texts: AnyTexts, n_jobs: int | None
     ) -> list[Result]:
-        """Return what `decode` makes of each slice of the scores, which are never held together."""
+        """Return `decode` of each slice of scores. The scores are never all in memory."""
         if not texts:
             return [decode(np.zeros((0, self.network.design.layers[-1].width)))]
-        workers, results = count_jobs(n_jobs) if len(texts) > 100 else 1, []
+        workers = count_jobs(n_jobs) if len(texts) > _FEW_TEXTS else 1
+        results = []
 
         def collect(scores: Array) -> None:
             results.append(decode(scores.astype(np.float64)))
@@ -113,7 +118,7 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
         return results
 
     def filled(self, decode: Callable[[Array], Array], texts: AnyTexts, n_jobs: Any) -> Array:
-        """Return what `decode` makes of the scores, as one array with a row for each text."""
+        """Apply `decode` to each slice of scores, and return one array with a row for each text."""
         whole: Any = None
         done = 0
 
@@ -147,18 +152,18 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
         return self._outputs_of(featurizer, self.network.embedding(), words, n_jobs)
 
     def _outputs_of(
-        self, featurizer: TextFeaturizer, start: Network, texts: AnyTexts, n_jobs: int | None
+        self, featurizer: TextFeaturizer, front: Network, texts: AnyTexts, n_jobs: int | None
     ) -> Array:
-        """Return the outputs of the `start` of the network, which may lack some of its tables."""
+        """Return the outputs of `front`, the network's first layers with some of its tables."""
         names = [table.name for table in self.network.design.lookups]
-        used = [names.index(table.name) for table in start.design.lookups]
-        outputs = np.empty((len(texts), start.design.layers[-1].width), np.float32)
+        used = [names.index(table.name) for table in front.design.lookups]
+        outputs = np.empty((len(texts), front.design.layers[-1].width), np.float32)
         done = 0
 
         def score(some: Texts) -> Array:
             entries = featurizer.entries(some)
             dense = featurizer.pool.vectors(some.strings()) if featurizer.pool else None
-            return start.forward(Examples(len(some), dense, [entries[n] for n in used]))[0]
+            return front.forward(Examples(len(some), dense, [entries[n] for n in used]))[0]
 
         def fill(rows: Array) -> None:
             nonlocal done
@@ -167,7 +172,7 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
 
         for at in range(0, len(texts), _TEXTS_AT_ONCE):
             some = run_of(texts, slice(at, at + _TEXTS_AT_ONCE))
-            _by_slices(score, start, some, count_jobs(n_jobs), fill)
+            _by_slices(score, front, some, count_jobs(n_jobs), fill)
         return outputs
 
     def _effects(
@@ -178,19 +183,23 @@ class TextPredictor(NetworkPredictor[TextFeaturizer, Decoder]):
         from fastmlp._util.cells import with_text, without_each_cell
         from fastmlp.text._tfidf.analysis import fold
 
-        top, characters = check_integer("top", top, 1), CHARACTERS[self.featurizer.unicode]
-        found: dict[str, list[Offsets]] = {}
+        top = check_integer("top", top, 1)
+        characters = CHARACTERS[self.featurizer.unicode]
+        occurrences: dict[str, list[Offsets]] = {}
         for start, end in chain.from_iterable(self.featurizer.words(text)):
-            found.setdefault(fold(text[start:end], characters), []).append((start, end))
-        words, most = list(found), max(top, _EXPLAIN_CHARACTERS // (len(text) + 1))
+            occurrences.setdefault(fold(text[start:end], characters), []).append((start, end))
+        words = list(occurrences)
+        most = max(top, _EXPLAIN_CHARACTERS // (len(text) + 1))
         if len(words) > most:
             alone = self.filled(measure, [with_text(text, part) for part in (*words, "")], n_jobs)
-            promise = np.abs(alone[:-1] - alone[-1]) * np.log([1 + len(found[w]) for w in words])
-            words = [words[n] for n in np.argsort(-promise)[:most]]
-        lacking = {word: with_text(text, _without(text, found[word])) for word in words}
-        lacking |= {f"[{name}]": row for name, row in without_each_cell(text).items()}
-        values = self.filled(measure, [text, *lacking.values()], n_jobs)
-        changes = zip(lacking, (values[0] - values[1:]).tolist(), strict=True)
+            estimated_effects = np.abs(alone[:-1] - alone[-1]) * np.log(
+                [1 + len(occurrences[w]) for w in words]
+            )
+            words = [words[n] for n in np.argsort(-estimated_effects)[:most]]
+        ablated = {word: with_text(text, _without(text, occurrences[word])) for word in words}
+        ablated |= {f"[{name}]": row for name, row in without_each_cell(text).items()}
+        values = self.filled(measure, [text, *ablated.values()], n_jobs)
+        changes = zip(ablated, (values[0] - values[1:]).tolist(), strict=True)
         return sorted((pair for pair in changes if pair[1]), key=lambda pair: -abs(pair[1]))[:top]
 
 
@@ -200,10 +209,13 @@ def _without(text: str, words: list[Offsets]) -> str:
 
 
 def _largest(values: Array, k: int) -> Array:
-    """Return the columns of each row's `k` largest values, in order. Of equals, the first wins."""
+    """Return the columns of each row's `k` largest values, in order. Ties go to the first."""
     if 8 * k > values.shape[1]:
         return np.argsort(-values, axis=1, kind="stable")[:, :k]
-    left, rows, columns = values.copy(), np.arange(len(values)), []
+    # For a small k, repeated argmax is faster than sorting. The values are never negative.
+    left = values.copy()
+    rows = np.arange(len(values))
+    columns = []
     for _ in range(k):
         columns.append(left.argmax(axis=1))
         left[rows, columns[-1]] = -1
@@ -223,25 +235,26 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
     def predict(
         self, inputs: AnyTexts, n_jobs: int | None = None, min_confidence: Any = None
     ) -> Any:
-        """Return the labels, in the form that was fitted, but for those that are too unsure."""
+        """Return the labels in the form that was fitted, except those under `min_confidence`."""
         decode: Callable[[Array], Any] = self._decoder(min_confidence).decode
         if min_confidence is not None and self.decoder.form == "single":
             least = self.decoder.for_each_class(min_confidence, "min_confidence", 0)
-            decode = partial(self._sure_labels, least)
+            decode = partial(self._confident_labels, least)
         if self.decoder.form == "lists":
             return list(chain.from_iterable(self.decoded(decode, inputs, n_jobs)))
         return self.filled(decode, inputs, n_jobs)
 
     def _decoder(self, min_confidence: Any) -> LabelEncoder:
-        """With several labels a text, a minimum confidence takes the place of the threshold."""
+        """Return the decoder. If it is multilabel, `min_confidence` replaces its threshold."""
         if min_confidence is None or self.decoder.form == "single":
             return self.decoder
         return self.decoder.with_minimum(min_confidence)
 
-    def _sure_labels(self, least: Any, scores: Array) -> Any:
-        chosen, is_sure = self.decoder.choose(scores), self.decoder.probabilities(scores) >= least
+    def _confident_labels(self, least: Any, scores: Array) -> Any:
+        chosen = self.decoder.choose(scores)
+        is_confident = self.decoder.probabilities(scores) >= least
         labels = self.decoder.classes[chosen].astype(object)
-        labels[~is_sure[np.arange(len(chosen)), chosen]] = None
+        labels[~is_confident[np.arange(len(chosen)), chosen]] = None
         return labels
 
     def probabilities(self, inputs: AnyTexts, n_jobs: int | None) -> Array:
@@ -256,7 +269,8 @@ class LabelPredictor(TextPredictor[LabelEncoder]):
         self, texts: AnyTexts, k: int | None, wanted: Sequence[int], n_jobs: int | None
     ) -> Likeliest:
         """Return each text's `k` likeliest labels, or one, and the probabilities of `wanted`."""
-        labels, k = self.decoder, None if k is None else check_integer("k", k, 1)
+        labels = self.decoder
+        k = None if k is None else check_integer("k", k, 1)
 
         def rank(scores: Array) -> tuple[Array, Array, Array]:
             probabilities = labels.probabilities(scores)

@@ -14,7 +14,7 @@ from fastmlp.data._class_targets import ClassAnswers, is_balanced
 from fastmlp.data._files import class_labels
 from fastmlp.data._inputs import read_pairs
 from fastmlp.data._matrices import read_weights
-from fastmlp.data._soft_labels import GIVEN, KINDS
+from fastmlp.data._soft_labels import KINDS, TRUE_THRESHOLD
 from fastmlp.estimators._decisions import DecidingClassifier
 from fastmlp.evaluation._confidence import Goal
 from fastmlp.evaluation._label_judge import LabelJudge, label_names, settled
@@ -97,7 +97,7 @@ class TextClassifier(ClassifierMixin, DecidingClassifier, TextModel[LabelPredict
     def _predictor_for(self, fit: TextFit, decoder: LabelEncoder) -> LabelPredictor:
         """With several labels a text, choose the thresholds on the validation rows."""
         if decoder.form != "single":
-            judged = (fit.judged[0], fit.judged[1].values >= GIVEN) if fit.judged else None
+            judged = (fit.judged[0], fit.judged[1].values >= TRUE_THRESHOLD) if fit.judged else None
             if is_balanced(self.class_weight):
                 decoder = balanced_thresholds(decoder, fit.mean_targets, judged)
             elif judged and self.class_weight is None:

@@ -8,14 +8,16 @@ from fastmlp.network._design import Design, LabelRows, Layer, Lookup
 from fastmlp.network._labels import Floats
 from fastmlp.network._network import Network
 
-# With this many labels, examples share each pass over the outputs. With fewer it saves no time.
+# With at least this many labels, several examples share each pass over the output rows. With fewer
+# labels, that saves no time.
 _LABELS_FOR_GROUPS = 16
 # The changes that all other threads have yet to merge may move a score by about this much.
 _UNMERGED_DRIFT = 1.0
-# Examples with less error than this only sometimes step on the table. Tuned on languages and imdb.
+# An example whose error is below this updates the input table only some of the time. Tuned on
+# languages and imdb.
 _LEAST_ERROR = 0.2
-# A head that scores a few outputs copies this many floats of them: the top of the tree, or the
-# most frequent labels. Threads seldom meet on the others.
+# With a head that scores only a few outputs, each thread copies this many floats of them: the top
+# of the tree, or the most frequent labels. Threads seldom contend for the other rows.
 _COPIED_FLOATS = 1 << 14
 
 
@@ -54,10 +56,13 @@ def group_size(head: str, n_labels: int) -> int:
 
 def bag_runner(network: Network, workers: int) -> BagRunner:
     """Return the runner for one of so many threads."""
-    design, (n_labels, stride) = network.design, network.parameters["outputs"].shape
-    copied, group = range(n_labels), group_size(design.head, n_labels)
+    design = network.design
+    (n_labels, stride) = network.parameters["outputs"].shape
+    copied = range(n_labels)
+    group = group_size(design.head, n_labels)
     if design.head in ("tree", "negatives"):
         count = _COPIED_FLOATS // stride + 1
         copied = copied[-count:] if design.head == "tree" else copied[:count]
-    copied, drift = copied if workers > 1 else range(0), _UNMERGED_DRIFT / max(workers - 1, 1)
+    copied = copied if workers > 1 else range(0)
+    drift = _UNMERGED_DRIFT / max(workers - 1, 1)
     return BagRunner(design, network.parameters, group, copied, drift, _LEAST_ERROR)

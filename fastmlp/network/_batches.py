@@ -64,7 +64,8 @@ class InMemory:
 
     def __init__(self, part: Part, shuffle: bool = True) -> None:
         self.part, self.shuffle = part, shuffle
-        self.n_rows, self.weight = len(part.rows), part.weight()
+        self.n_rows = len(part.rows)
+        self.weight = part.weight()
 
     def epoch(self, rng: np.random.Generator, cutting: Cutting) -> Iterable[Piece]:
         """Give the part, in a new order if it is to be shuffled."""

@@ -18,13 +18,15 @@ from fastmlp.network._design import Arrays
 # Other threads may use a table's row this often between a thread's merges. Tuned on Reuters and
 # banking77, where twice as many are hardly faster.
 _UNMERGED_USES = 16
-# Every example pulls on a dense layer, so threads' steps on it soon add up to an overshoot. It is
-# merged after each step, which saves time because the shared layer is then met once and in order.
-# It is copied by at most this many threads: four, simulated, cost SGD two points on Reuters.
+# Every example updates a dense layer, so the threads' steps on it soon add up to an overshoot. Its
+# copies are therefore merged after each step. That still saves time, because the shared layer is
+# then accessed once and in order. Dense layers are copied only with at most this many threads: in a
+# simulation, four threads cost SGD two points on Reuters.
 _DENSE_WORKERS = 2
 # A row that is merged after fewer uses than this gains nothing from a copy.
 _LEAST_PATIENCE = 2
-# Every row is merged after each epoch, so one is copied only if a thread uses it this often in one.
+# Every copied row is merged after each epoch, so a row is copied only if a thread is expected to
+# use it at least this many times in an epoch.
 _LEAST_USES = 4
 # With narrower rows, sorting a batch's entries between two tables costs what the copies save.
 # Tuned on the text models of polarity (32 wide), languages and banking77 (176 wide).
@@ -33,7 +35,7 @@ _LEAST_WIDTH = 96
 _MOST_FLOATS = 1 << 20
 # A row's place among the copies, counted from 1, has 16 bits.
 _MOST_ROWS = (1 << 16) - 1
-# Rows are counted in this many batches.
+# How often each row is used is estimated from this many batches.
 _COUNTED_BATCHES = 32
 
 
@@ -57,12 +59,14 @@ class Merged(NamedTuple):
 
 
 def _patience(workers: int) -> int:
+    """Return how many times a thread may use a copied row before it merges it."""
     return _UNMERGED_USES // (workers - 1)
 
 
 def _chances(pieces: Iterable[Piece], batch: int, lookups: list[int]) -> list[NDArray[np.float64]]:
     """Return the chance that a batch uses each row of these tables, judged by the first pieces."""
-    wanted, seen = _COUNTED_BATCHES * batch, 0
+    wanted = _COUNTED_BATCHES * batch
+    seen = 0
     found: list[list[NDArray[Any]]] = [[] for _ in lookups]
     for piece in pieces:
         examples, rows = piece.load()
@@ -77,7 +81,8 @@ def _chances(pieces: Iterable[Piece], batch: int, lookups: list[int]) -> list[ND
 
 
 def _ids_in(part: Part, lookup: int) -> NDArray[Any]:
-    (starts, ids, _), n_rows = part.examples.entries[lookup], part.examples.n_rows
+    (starts, ids, _) = part.examples.entries[lookup]
+    n_rows = part.examples.n_rows
     if starts is None:
         return ids.reshape(n_rows, -1)[part.rows].ravel()
     return Ragged(starts[:: (len(starts) - 1) // n_rows], ids).take(part.rows).members
@@ -88,7 +93,8 @@ def plan_copies(pieces: Iterable[Piece], cutting: Cutting, n_batches: int) -> li
 
     Nothing is copied unless some rows of a table are.
     """
-    design, steps = cutting.design, n_batches / cutting.workers
+    design = cutting.design
+    steps = n_batches / cutting.workers
     tables = [table.name for table in design.lookups]
     wide = [
         k
@@ -99,7 +105,8 @@ def plan_copies(pieces: Iterable[Piece], cutting: Cutting, n_batches: int) -> li
         return []
     plans = []
     for k, chances in zip(wide, _chances(pieces, cutting.batch, wide), strict=True):
-        table, hot = design.lookups[k], np.flatnonzero(chances * steps >= _LEAST_USES)
+        table = design.lookups[k]
+        hot = np.flatnonzero(chances * steps >= _LEAST_USES)
         most = min(_MOST_FLOATS // table.width, _MOST_ROWS)
         rows = hot[np.argsort(-chances[hot], kind="stable")[:most]].astype(np.uint32)
         if len(rows):
@@ -118,10 +125,11 @@ def plan_copies(pieces: Iterable[Piece], cutting: Cutting, n_batches: int) -> li
 
 
 class Copies:
-    """One thread's copies, which its `Runner` trains in place of the shared arrays.
+    """One thread's private copies, which its `Runner` trains in place of the shared arrays.
 
-    Weights and Adagrad's sums add up the threads' changes, so they are `merged`. Moving averages
-    do not, so the thread keeps its own momentum or Adam's moments, and counts its own steps.
+    For weights and Adagrad's sums, the threads' changes can be added together, so those are
+    `merged`. Moving averages cannot be added, so each thread keeps its momentum or Adam's moments
+    apart, and counts its steps separately.
     """
 
     def __init__(
@@ -129,7 +137,9 @@ class Copies:
     ) -> None:
         self.arrays: Arrays = {}  # under the names of what they copy
         self.merged: list[Merged] = []
-        self._state, self._workers, self._kept_apart = state, workers, dict[str, Any]()
+        self._state = state
+        self._workers = workers
+        self._kept_apart = dict[str, Any]()
         for plan in plans:
             rows = ... if plan.lookup is None else plan.rows
             patience = 1 if plan.lookup is None else _patience(workers)
@@ -145,7 +155,8 @@ class Copies:
     def _copy_to_merge(self, name: str, shared: NDArray[Any], plan: Copying, patience: int) -> None:
         part = shared if plan.lookup is None else shared[plan.rows]
         both = aligned_zeros((2, *part.shape))
-        # The second is taken from the first, since other threads are changing the shared array.
+        # The second copy records the values at the last merge. It is taken from the first, since
+        # other threads are changing the shared array.
         both[0] = part
         both[1] = self.arrays[name] = both[0]
         own = both.reshape(2, len(plan.rows), -1)
@@ -156,7 +167,8 @@ class Copies:
     def hand_back(self, own_steps: int, betas: tuple[float, float] | None) -> None:
         """Write the moving averages to the shared state, as if this thread had taken every step.
 
-        Adam's, which have these `betas`, are still growing from zero, and are scaled to that age.
+        `betas` are Adam's, if that is the rule. Its moments start at zero and are bias-corrected by
+        the number of steps, so they are rescaled from this thread's count to the shared one.
         """
         steps = int(self._state["steps"][0])
         for name, rows in self._kept_apart.items():

@@ -20,7 +20,7 @@ _NORMALIZATION_VECTORS = {None: (), "layer": ("gain",), "batch": ("gain", "mean"
 
 @dataclass(frozen=True)
 class Layer:
-    """Layer n owns ``weights{n}`` if there is something before it, ``bias{n}`` and so on."""
+    """Layer n has the parameters ``weights{n}`` (given a dense input), ``bias{n}`` and so on."""
 
     width: int
     activation: str = "identity"
@@ -190,7 +190,8 @@ def initial_parameters(
     he: bool = False,
 ) -> Arrays:
     """Return Glorot's or He's starting values, with only so many `rows` of the named matrices."""
-    shapes, parameters = design.shapes(), {}
+    shapes = design.shapes()
+    parameters = {}
     for n, layer in enumerate(design.layers):
         bound = 0.0
         for name in (f"weights{n}", *(t.name for t in design.lookups if t.layer == n)):
@@ -202,7 +203,8 @@ def initial_parameters(
         if layer.bias and initializer.normal:
             parameters[f"bias{n}"] = aligned_zeros((layer.width,))
         elif layer.bias:
-            # Unequal biases spread the units' bends over a low-dimensional input.
+            # Random biases spread the units' kinks out, which helps when the input has few
+            # dimensions.
             spread = 0 if layer.normalization else bound
             parameters[f"bias{n}"] = initializer.draw((layer.width,), spread, rng)
         for name, value in (("gain", 1), ("mean", 0), ("variance", 1)):

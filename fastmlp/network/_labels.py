@@ -17,7 +17,8 @@ Floats = NDArray[np.float32]
 
 # Labels are found from so many scores at a time, so that many classes need little memory.
 SCORES_AT_ONCE = 1 << 21
-# However low a minimum confidence is, a less likely label than this is not among a text's several.
+# A multilabel model never predicts a label that is less likely than this, however low the minimum
+# confidence is.
 LEAST_CONFIDENCE = 0.001
 
 
@@ -32,13 +33,14 @@ def _plain_spelling(label: Any) -> str:
 class LabelEncoder:
     """The classes, and the `form` that labels come in.
 
-    That is "single" for a label a row, "lists" for a list of them, or "matrix" for a column of 0
-    and 1 for each. Encoded, the first is the classes' numbers, and the others are such a matrix.
+    The form is "single" for one label in each row, "lists" for a list of labels, or "matrix" for a
+    column of 0 and 1 for each class. Single labels are encoded as the classes' numbers, and both
+    other forms as such a matrix.
     """
 
     classes: Array
     form: str = "single"
-    # The least probability of a label, for all or for each. None is any above a half.
+    # The multilabel decision threshold: one for all labels, or one for each. None means above 0.5.
     threshold: float | Array | None = None
     never_empty: bool = False  # whether the likeliest label is given, whatever its probability
 
@@ -70,24 +72,24 @@ class LabelEncoder:
         ]
         return np.array(found, np.int32)
 
-    def for_each_class(self, given: Any, name: str, otherwise: Any) -> Any:
+    def for_each_class(self, setting: Any, name: str, otherwise: Any) -> Any:
         """Check a probability, or one for each class in a dict or in order.
 
         A class that a dict leaves out gets its value from `otherwise`.
         """
-        if not isinstance(given, Mapping):
-            if np.shape(given) == self.classes.shape:
-                return np.array([check_confidence(value, name) for value in given])
-            return check_confidence(given, name)
+        if not isinstance(setting, Mapping):
+            if np.shape(setting) == self.classes.shape:
+                return np.array([check_confidence(value, name) for value in setting])
+            return check_confidence(setting, name)
         values = np.full(len(self.classes), otherwise, np.float64)
-        for label, number in zip(given, self.find(given), strict=True):
+        for label, number in zip(setting, self.find(setting), strict=True):
             if number < 0:
                 raise ValueError(f"{name} has {label!r}, which is not among the model's classes")
-            values[number] = check_confidence(given[label], name)
+            values[number] = check_confidence(setting[label], name)
         return values
 
     def with_minimum(self, min_confidence: Any) -> Self:
-        """Return the encoder that gives each of several labels if it is at least so likely."""
+        """Return the multilabel encoder whose threshold is this minimum confidence."""
         least = self.for_each_class(min_confidence, "min_confidence", self.threshold)
         return replace(self, threshold=np.maximum(least, LEAST_CONFIDENCE), never_empty=False)
 
@@ -131,7 +133,7 @@ class LabelEncoder:
         return self.classes[chosen] if self.form == "single" else chosen.astype(int)
 
     def by_class(self, scores: Array) -> Array:
-        """Return a score for each class, where one output stands for two."""
+        """Return a score for each class. A binary model's one logit becomes two opposite halves."""
         if self.form == "single" and scores.shape[1] == 1:
             return np.asarray(scores * np.array([-0.5, 0.5], scores.dtype))
         return scores
@@ -145,8 +147,10 @@ class LabelEncoder:
 
     def log_probabilities(self, scores: Array) -> Array:
         """Return the logarithms of `probabilities`, finite even where those round to zero."""
-        probabilities, logs = self.probabilities(scores), self.by_class(scores).copy()
-        # A tiny sigmoid's logarithm is its score, and a softmax's differ as the scores do.
+        probabilities = self.probabilities(scores)
+        logs = self.by_class(scores).copy()
+        # Where a probability underflows, its logarithm comes from the scores. For a sigmoid that is
+        # the score itself, and for a softmax the logarithms differ as the scores do.
         if self.form == "single":
             logs -= logs.max(axis=1, keepdims=True)
             logs += np.log(probabilities.max(axis=1, keepdims=True))
@@ -179,7 +183,7 @@ def softmax(scores: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class TargetScaler:
-    """How each target was standardised, and in `bounds` their least values and their greatest."""
+    """How each target was standardised. `bounds` has a row of minimums and a row of maximums."""
 
     means: Array
     deviations: Array

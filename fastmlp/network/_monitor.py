@@ -12,8 +12,8 @@ from fastmlp.network._network import Network
 class EarlyStopping:
     """Training stops when `metric` has not improved by `tol` for more than `patience` epochs.
 
-    It is "loss", "validation loss", "validation score" or nothing. With the second or third, the
-    best epoch's weights are restored at the end, unless `keeps_weights` is off.
+    The metric is "loss", "validation loss", "validation score" or None. With a validation metric,
+    the best epoch's weights are restored at the end, unless `keeps_weights` is off.
     """
 
     metric: str | None = None
@@ -52,11 +52,16 @@ class Hooks:
 
 
 class Monitor:
-    """Told each epoch's loss by the loop that trains `network`."""
+    """Records each epoch's losses, applies early stopping, and keeps the best weights."""
 
     def __init__(self, network: Network, rule: EarlyStopping, hooks: Hooks, verbose: bool) -> None:
-        self.network, self.rule, self.hooks, self.verbose = network, rule, hooks, verbose
-        self.history, self.epochs_stalled, self.asked_to_stop = History(), 0, False
+        self.network = network
+        self.rule = rule
+        self.hooks = hooks
+        self.verbose = verbose
+        self.history = History()
+        self.epochs_stalled = 0
+        self.asked_to_stop = False
         self._best = math.inf
         self._best_parameters: Arrays = {}
 
@@ -67,7 +72,9 @@ class Monitor:
 
     def record(self, loss: float) -> None:
         """Note the end of an epoch."""
-        history, rule, figures = self.history, self.rule, {"loss": loss}
+        history = self.history
+        rule = self.rule
+        figures = {"loss": loss}
         if validate := self.hooks.validate:
             figures["validation loss"], figures["validation score"] = validate(self.network)
             history.validation_losses.append(figures["validation loss"])
@@ -82,7 +89,8 @@ class Monitor:
                 raise ValueError(f"the {rule.metric} is nan, so it cannot choose when to stop")
             self.epochs_stalled = 0 if badness < self._best - rule.tol else self.epochs_stalled + 1
             if badness < self._best or history.best_epoch is None:
-                self._best, history.best_epoch = badness, len(history.losses) - 1
+                self._best = badness
+                history.best_epoch = len(history.losses) - 1
                 if rule.restores:
                     self._remember()
         self.asked_to_stop = bool(self.hooks.after_epoch(history))

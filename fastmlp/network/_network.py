@@ -26,9 +26,9 @@ Scored = tuple[Floats, float]
 _SLICE_WORK = 1 << 25
 # The longest slice is this many times the shortest.
 _LONGEST = 16
-# A slice is short enough to leave at least this many for each thread, until they are the shortest.
+# Slices shrink so that this many remain for each thread, until they reach the shortest length.
 _SLICES_LEFT = 4
-# What a multiply-add on a table row costs, which comes from memory, against one in a dense layer.
+# A multiply-add on a table row costs this many in a dense layer, since it has to wait for memory.
 _LOOKUP_COST = 8
 # The rows that are scored at once.
 _BATCH = 192
@@ -46,7 +46,8 @@ def shortest_slice(design: Design, examples: Examples, batch: int) -> int:
 def slices(n_rows: int, shortest: int, workers: int) -> Iterator[slice]:
     """Cut rows into slices that begin long and end short.
 
-    Every slice takes the GIL, and at the end threads wait for each other's last one.
+    Long slices take the GIL less often. Short ones at the end keep threads from waiting long for
+    the last to finish.
     """
     at = 0
     while at < n_rows:
@@ -103,28 +104,32 @@ class Network:
     def forward_windows(self, tokens: Examples, windows: NDArray[Any], workers: int) -> Floats:
         """Return the scores of `windows`, a matrix whose rows hold the numbers of some `tokens`.
 
-        This is for a network whose first layer is the embeddings of a window, side by side. The
-        next layer is linear in those. So what a distinct token adds to it from each slot is found
-        once, and a window only sums these terms, which is several times less work on real text.
+        This is for a network whose first layer is the concatenated embeddings of a window. The next
+        layer is linear in those, so each distinct token's contribution to it from each slot is
+        computed once. A window then only sums contributions, which is several times less work on
+        real text.
         """
-        tables, layers = self.design.lookups, self.design.layers[1:]
-        slots, units, matrix = windows.shape[1], layers[0].width, self.parameters["weights1"]
+        tables = self.design.lookups
+        layers = self.design.layers[1:]
+        slots = windows.shape[1]
+        units = layers[0].width
+        matrix = self.parameters["weights1"]
 
-        # The first network maps one token to its terms for all the slots.
+        # The first network maps one token to its contributions from all the slots.
         one_slot = tuple(table.for_one_slot() for table in tables)
         by_slot = [matrix[t.offset :][: slots * t.width].reshape(slots, -1, units) for t in tables]
         weights = np.concatenate(by_slot, axis=1).transpose(1, 0, 2).reshape(-1, slots * units)
         linear = (Layer(len(weights), bias=False), Layer(slots * units, bias=False))
         parameters = self.parameters | {"weights1": np.ascontiguousarray(weights)}
         first = Network(Design(linear, "softmax", lookups=one_slot), parameters)
-        terms = first.forward(tokens, None, workers)[0].reshape(-1, units)
+        contributions = first.forward(tokens, None, workers)[0].reshape(-1, units)
 
-        # The second one looks those terms up, and applies the remaining layers.
-        parameters = {"terms": terms}
+        # The second one sums those contributions, and applies the remaining layers.
+        parameters = {"terms": contributions}
         for n in range(len(layers)):
             for kind in ("weights", "bias"):
                 parameters[f"{kind}{n}"] = self.parameters[f"{kind}{n + 1}"]
-        design = Design(layers, "softmax", lookups=(Lookup("terms", len(terms), units),))
+        design = Design(layers, "softmax", lookups=(Lookup("terms", len(contributions), units),))
         bags = Ragged.from_matrix((windows * slots + np.arange(slots)).astype(np.int32))
         examples = Examples(len(windows), None, [bags])
         return Network(design, parameters).forward(examples, None, workers)[0]
@@ -170,7 +175,8 @@ class Network:
 
     def with_tables(self, tables: Mapping[str, Floats], bits: int = 32) -> Self:
         """Return the network with any number of other rows in the named tables."""
-        parameters, lookups = dict(self.parameters), list(self.design.lookups)
+        parameters = dict(self.parameters)
+        lookups = list(self.design.lookups)
         for n, lookup in enumerate(lookups):
             if (rows := tables.get(lookup.name)) is not None:
                 parameters[lookup.name] = rows if bits == 32 else quantise(rows, bits)
@@ -205,7 +211,8 @@ class Network:
 
         Each matrix that feeds the outputs is replaced by ``convert(name, matrix)``.
         """
-        design, width = self.design, len(bias)
+        design = self.design
+        width = len(bias)
         changed = {name: convert(name, self.parameters[name]) for name in design.output_matrices()}
         changed[design.output_bias] = bias
         layers = (*design.layers[:-1], replace(design.layers[-1], width=width))

@@ -36,8 +36,10 @@ def dots(
     left: Iterable[LongVector], right: Iterable[LongVector], workers: int
 ) -> NDArray[np.float64]:
     """Return each left vector's dot product with each right one. The longer list goes left."""
-    rows, columns = tuple(left), tuple(right)
-    total, parts = np.zeros((len(rows), len(columns))), _parts(len(rows[0]), len(rows) + 1)
+    rows = tuple(left)
+    columns = tuple(right)
+    total = np.zeros((len(rows), len(columns)))
+    parts = _parts(len(rows[0]), len(rows) + 1)
     with np.errstate(invalid="ignore"):
         run_slices(
             lambda _, part: kernels.dots(rows, columns, *part), parts, workers, total.__iadd__
@@ -54,7 +56,8 @@ def weighted_sum(
     out: LongVector, weights: ArrayLike, terms: Iterable[LongVector], workers: int
 ) -> None:
     """Set `out`, which may be one of the terms, to the sum of each weight times its term."""
-    factors, vectors = np.array(weights, np.float64), tuple(terms)
+    factors = np.array(weights, np.float64)
+    vectors = tuple(terms)
     parts = _parts(len(out), len(vectors) + 1)
     run_slices(lambda _, part: kernels.weighted_sum(out, factors, vectors, *part), parts, workers)
 
@@ -63,9 +66,14 @@ class Objective:
     """A function of one vector of the learned parameters."""
 
     def __init__(self, network: Network, part: Part, plan: Plan) -> None:
-        design, parameters, (examples, rows) = network.design, network.parameters, part
-        self.parameters, self.rows, self.names = parameters, rows, design.learned()
-        self.weight, self.workers = part.weight(), plan.workers
+        design = network.design
+        parameters = network.parameters
+        (examples, rows) = part
+        self.parameters = parameters
+        self.rows = rows
+        self.names = design.learned()
+        self.weight = part.weight()
+        self.workers = plan.workers
         ends = np.cumsum([parameters[name].size for name in self.names]).tolist()
         self.ranges = dict(zip(self.names, map(slice, [0, *ends], ends), strict=False))
         self.decays = {name: plan.alpha / self.weight * design.decay(name) for name in self.names}
@@ -89,7 +97,8 @@ class Objective:
 
     def evaluate(self, gradient: LongVector) -> float:
         """Return the loss at the network's parameters, and write its gradient."""
-        workers, losses = len(self.runners), [0.0]
+        workers = len(self.runners)
+        losses = [0.0]
 
         # Each slice always goes to the same sum, so that rounding does not depend on timing.
         def add(_: int, turn: int) -> float:
@@ -104,7 +113,8 @@ class Objective:
             run_slices(add, range(start, start + workers), workers, losses.append)
         loss = sum(losses) / self.weight
         for name, span in self.ranges.items():
-            values, decay = self.parameters[name].reshape(-1), self.decays[name]
+            values = self.parameters[name].reshape(-1)
+            decay = self.decays[name]
             terms = [values, *(sums[f"{name}.first"].reshape(-1) for sums in self.sums)]
             weighted_sum(gradient[span], [decay] + workers * [1 / self.weight], terms, self.workers)
             if decay:
@@ -125,7 +135,7 @@ class Coordinates:
         """Turn a point into parameters."""
 
     def to_slope(self, vector: LongVector) -> None:
-        """Turn the gradient by the parameters into that by the point."""
+        """Turn the gradient with respect to the parameters into that with respect to the point."""
 
     def l1_factors(self) -> LongVector:
         """Return each coordinate's factor in an L1 penalty."""
@@ -133,13 +143,13 @@ class Coordinates:
 
 
 def steepest(gradient: LongVector) -> float:
-    """Return the largest magnitude, or NaN if there is one."""
+    """Return a gradient's infinity norm, or NaN if it holds any NaN."""
     return float(np.maximum(gradient.max(), -gradient.min()))
 
 
 def near_minimum(objective: Objective, coordinates: Coordinates) -> bool:
     """Return whether the parameters are about as close to a minimum as mini-batches get."""
-    slope = np.empty_like(objective.pack())
-    objective.evaluate(slope)
-    coordinates.to_slope(slope)
-    return steepest(slope) < _FLAT
+    gradient = np.empty_like(objective.pack())
+    objective.evaluate(gradient)
+    coordinates.to_slope(gradient)
+    return steepest(gradient) < _FLAT

@@ -36,25 +36,27 @@ def row_lengths(rows: NDArray[Any]) -> Floats:
     return lengths
 
 
-def _drawn(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Return `count` places, with repeats, each as often as its fraction of the weights says."""
+def _systematic_sample(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Draw `count` indices with repeats, each about in proportion to its weight."""
     running = np.cumsum(weights, dtype=np.float64)
     marks = (np.arange(count) + 1 - rng.random()) / count
     return np.asarray(running.searchsorted(marks * running[-1]))
 
 
-def _placed(columns: Floats, rng: np.random.Generator) -> Floats:
+def _initial_centroids(columns: Floats, rng: np.random.Generator) -> Floats:
     """Return first centroids: zero, and points that lie far from the centroids before them.
 
     This is k-means++, but it draws many at once. If there are few points, each becomes a centroid.
     """
-    centroids, count = np.zeros((CENTROIDS, len(columns)), np.float32), 1
+    centroids = np.zeros((CENTROIDS, len(columns)), np.float32)
+    count = 1
     distances = nearest(columns, centroids[:1], len(columns))[1][0]
     while count < CENTROIDS and distances.any():
-        places = _drawn(distances, min(count, CENTROIDS - count), rng)
+        places = _systematic_sample(distances, min(count, CENTROIDS - count), rng)
         # Points that are equal have equal distances, and one centroid serves them all.
         new = columns.T[places[np.unique(distances[places], return_index=True)[1]]]
-        centroids[count : count + len(new)] = new = np.ascontiguousarray(new)
+        new = np.ascontiguousarray(new)
+        centroids[count : count + len(new)] = new
         count += len(new)
         np.minimum(distances, nearest(columns, new, len(columns))[1][0], out=distances)
     return centroids
@@ -62,7 +64,7 @@ def _placed(columns: Floats, rng: np.random.Generator) -> Floats:
 
 def _k_means(columns: Floats, rng: np.random.Generator) -> Floats:
     """Return the centroids of one part. The first stays at zero, so that zero rows stay zero."""
-    centroids = _placed(columns, rng)
+    centroids = _initial_centroids(columns, rng)
     for _ in range(_STEPS):
         sums, counts = totals(columns, nearest(columns, centroids, len(columns))[0][0])
         moved = 1 + np.flatnonzero(counts[1:])
@@ -81,22 +83,26 @@ def product_quantised(
 
     `with_norms` quantises the rows' directions and lengths apart, for one more byte a row.
     """
-    (n_rows, dim), lengths = rows.shape, row_lengths(rows)
+    (n_rows, dim) = rows.shape
+    lengths = row_lengths(rows)
     if not lengths.max(initial=0) <= _LONGEST_ROW:
         raise ValueError("the model's weights are too large to quantise; has it diverged?")
-    width, ones = min(width, dim), np.ones(n_rows, np.float32)
+    width = min(width, dim)
+    ones = np.ones(n_rows, np.float32)
     divisors = np.where(lengths > 0, lengths, ones) if with_norms else ones
     # Long rows decide a text's labels, and most rows of a large model are nearly zero.
     chosen = np.arange(n_rows)
     if n_rows > _SAMPLE_ROWS:
-        chosen = _drawn(lengths**_LENGTH_POWER, _SAMPLE_ROWS, np.random.default_rng(0))
-    sample, parts = _columns(rows[chosen], divisors[chosen]), list[Floats]()
+        chosen = _systematic_sample(lengths**_LENGTH_POWER, _SAMPLE_ROWS, np.random.default_rng(0))
+    sample = _columns(rows[chosen], divisors[chosen])
+    parts = list[Floats]()
 
     def fit(_: int, start: int) -> Floats:
         return _k_means(sample[start : start + width], np.random.default_rng(start))
 
     run_slices(fit, range(0, dim, width), workers, parts.append)
-    centroids, codes = np.hstack(parts), np.empty((n_rows, len(parts)), np.uint8)
+    centroids = np.hstack(parts)
+    codes = np.empty((n_rows, len(parts)), np.uint8)
     step = 64 * (_CACHED // (64 * dim) + 1)  # the kernel takes up to 64 points at once
 
     def encode(_: int, start: int) -> None:

@@ -21,15 +21,16 @@ from fastmlp.network._design import Arrays, Design, Layer
 from fastmlp.network._monitor import EarlyStopping, History, Hooks, Monitor
 from fastmlp.network._network import Network
 
+# The arrays that each update rule keeps for a parameter. The rules that are not listed keep one.
 _MOMENTS = {"sgd": (), "adam": ("first", "second")}
 # With fewer batches each, threads would work on weights that are most of an epoch out of date.
 _BATCHES_PER_WORKER = 4
-# A loss this many times an untrained network's means that the weights are running away.
+# Training has diverged if the loss reaches this many times an untrained network's.
 _DIVERGED = 100
 # The loss before and after training is checked on about this many rows.
 _SAMPLE_ROWS = 64
 # When training continues on fewer rows than this, batch normalisation keeps its statistics.
-_ROWS_TO_RETAKE = 32
+_ROWS_TO_RECOMPUTE = 32
 # Those statistics are taken from at most this many rows before each validation.
 _ROWS_FOR_VALIDATION = 2000
 # At the end of training they are taken from at most this many.
@@ -50,8 +51,8 @@ class DivergenceError(FloatingPointError, ValueError):
 class Plan:
     """How to train. The objective is the weighted mean loss, plus an L2 penalty.
 
-    The penalty is ``alpha / 2`` times the squared weights. `alpha_over` says whose summed loss
-    it is set against: one "row", a "batch" or "all" rows.
+    The penalty is ``alpha / 2`` times the squared weights. `alpha_over` says which sum of losses it
+    is added to: that of one "row", of a "batch" or of "all" rows.
     """
 
     rule: str  # "sgd", "momentum", "nesterov", "adagrad", "row_adagrad", "adam" or "lbfgs"
@@ -71,8 +72,8 @@ class Plan:
     average: bool = False  # whether to return a mean of the epochs' weights, favouring late ones
     relative_weights: bool = True  # else a row's weight multiplies its step
     short_batch_in_full: bool = False  # whether a last, short batch steps as far as the others
-    good_enough: float = -math.inf  # an epoch with this loss is the last
-    rows_of_patience: int = 0  # the least that must pass without progress
+    good_enough: float = -math.inf  # training stops once an epoch's loss is this low
+    rows_of_patience: int = 0  # early stopping waits for this many rows without progress
     max_fun: int = 15000  # evaluations of the loss by L-BFGS
     workers: int = 1
     verbose: bool = False
@@ -94,7 +95,7 @@ class OptimiserState:
     epochs: int = 0
     rows: int = 0
     weight: float = 0
-    slowdown: float = 1
+    slowdown: float = 1  # what the "adaptive" schedule has divided the rate by
     untrained_loss: float = 0
 
 
@@ -145,37 +146,41 @@ def train(
     optimiser: OptimiserState | None = None,
 ) -> TrainingResult:
     """Train until the plan or a hook says to stop. `network` and `optimiser` change in place."""
-    optimiser, result = optimiser or OptimiserState(plan.rule), network
+    optimiser = optimiser or OptimiserState(plan.rule)
+    result = network
     if plan.average:
         copies = {name: aligned_copy(array) for name, array in network.parameters.items()}
         result = Network(network.design, copies)
     kind = _BagEpochs if network.design.label_rows else _Epochs
-    epochs, stopping = kind(network, batches, plan, optimiser), plan.stopping
+    epochs = kind(network, batches, plan, optimiser)
+    stopping = plan.stopping
     if (least := plan.rows_of_patience // batches.n_rows) > stopping.patience:
         stopping = replace(stopping, patience=least)
     monitor = Monitor(result, stopping, hooks or Hooks(), plan.verbose)
     converged = plan.schedule == "linear"
-    # A few further rows would give worse batch statistics than the running ones.
-    retakes = not optimiser.epochs or batches.n_rows >= _ROWS_TO_RETAKE
+    # Batch normalisation's statistics are recomputed, unless training continues on so few rows that
+    # the running statistics are better.
+    recomputes_statistics = not optimiser.epochs or batches.n_rows >= _ROWS_TO_RECOMPUTE
     try:
         for epoch in range(plan.epochs):
             loss = epochs.run(epoch, rng)
             if plan.average:
                 _average(result, network, _RECENCY / (epoch + _RECENCY), plan.workers)
-            if retakes and hooks and hooks.validate:
+            if recomputes_statistics and hooks and hooks.validate:
                 retake_statistics(result, batches.sample(), _ROWS_FOR_VALIDATION, plan.workers)
             monitor.record(loss)
             if monitor.stalled and plan.schedule == "adaptive" and epochs.rate(0) > _SMALLEST_RATE:
-                optimiser.slowdown, monitor.epochs_stalled = optimiser.slowdown * 5, 0
+                optimiser.slowdown = optimiser.slowdown * 5
+                monitor.epochs_stalled = 0
             if monitor.stalled or monitor.asked_to_stop or loss <= plan.good_enough:
                 converged = True
                 break
     finally:
         monitor.restore()  # after an interrupt too, since the caller may keep the weights
         epochs.finish()
-        if retakes:
+        if recomputes_statistics:
             retake_statistics(result, batches.sample(), _ROWS_FOR_STATISTICS, plan.workers)
-    # An epoch's loss comes before its last step.
+    # An epoch's loss is measured before its last step, so the final weights are checked too.
     epochs.check(epochs.sample_loss())
     for array in network.parameters.values():
         if not np.isfinite([array.min(), array.max()]).all():
@@ -185,7 +190,8 @@ def train(
 
 def _average(average: Network, latest: Network, weight: float, workers: int) -> None:
     def move(_: int, part: tuple[str, int]) -> None:
-        name, piece = part[0], slice(part[1], part[1] + _CACHED)
+        name = part[0]
+        piece = slice(part[1], part[1] + _CACHED)
         mean, new = (one.parameters[name].reshape(-1)[piece] for one in (average, latest))
         mean -= new
         mean *= 1 - weight
@@ -234,11 +240,15 @@ class _Epochs:
     remedy = "Lower it, or scale the features and targets to about 1"
 
     def __init__(self, network: Network, batches: Batches, plan: Plan, state: OptimiserState):
-        self.network, self.batches, self.plan, self.state = network, batches, plan, state
+        self.network = network
+        self.batches = batches
+        self.plan = plan
+        self.state = state
         self.batch = min(plan.batch_size, batches.n_rows)
         self.n_batches = -(-batches.n_rows // self.batch)
         add_state(state.arrays, network.design, plan.rule)
-        # Weights count against their mean over all calls, so they matter even in a batch of one.
+        # Sample weights are divided by their mean over all calls, not within a batch, so that they
+        # have an effect even in a batch of one.
         mean = (state.weight + batches.weight) / (state.rows + batches.n_rows)
         self.row_scale = 1 / mean if plan.relative_weights else 1
         over = {"row": 1, "batch": self.batch * mean, "all": batches.weight}
@@ -252,8 +262,8 @@ class _Epochs:
         self.workers = max(1, min(plan.workers, self.n_batches // _BATCHES_PER_WORKER))
         self.runners: dict[int, Runner] = {}
         self.copies: dict[int, Copies] = {}
-        # An epoch's loss is that of the threads' copies, so with them it could not prove that the
-        # shared weights are good enough.
+        # If threads train copies, an epoch's loss is that of the copies. It could not show that the
+        # shared weights are `good_enough`, so such a plan uses no copies.
         may_copy = self.workers > 1 and plan.good_enough == -math.inf
         self.to_copy: list[Copying] | None = None if may_copy else []  # None until it is planned
 
@@ -326,11 +336,13 @@ class _Epochs:
 
     def run(self, epoch: int, rng: np.random.Generator) -> float:
         """Train for one epoch. Return the mean loss, with the penalty."""
-        plan, rate = self.plan, self.rate(epoch)
+        plan = self.plan
+        rate = self.rate(epoch)
         rate_change = (self.rate(epoch + 1) - rate) / self.n_batches
         cutting = Cutting(self.network.design, self.batch, self.workers)
         pieces = self.batches.epoch(rng, cutting)
-        seed, total = int(rng.integers(1 << 62)), _EpochTotals()
+        seed = int(rng.integers(1 << 62))
+        total = _EpochTotals()
         if self.to_copy is None:
             pieces, first = tee(pieces)
             self.to_copy = plan_copies(first, cutting, self.n_batches)
@@ -343,7 +355,8 @@ class _Epochs:
                 batches_before += -(-piece.n_rows // self.batch)
 
         def step(worker: int, work: tuple[int, Piece]) -> _EpochTotals:
-            batches_before, part = work[0], work[1].load()
+            batches_before = work[0]
+            part = work[1].load()
             steps = _Steps(
                 epoch * self.n_batches + batches_before,
                 rate + batches_before * rate_change,
@@ -379,7 +392,8 @@ class _BagEpochs(_Epochs):
         if (plan.rule, plan.batch_size, plan.alpha) != ("sgd", 1, 0):
             raise ValueError("label rows are trained by plain SGD, with a step for each row")
         super().__init__(network, batches, plan, state)
-        self.to_copy, self.bag_runners = [], dict[int, BagRunner]()
+        self.to_copy = []
+        self.bag_runners = dict[int, BagRunner]()
 
     def loss_of(self, part: Part) -> float:
         return bag_runner(self.network, 1).train(*part, rate=0)
@@ -404,7 +418,9 @@ def retake_statistics(network: Network, part: Part, most_rows: int, workers: int
     The running statistics lag some steps behind the weights. That is harmless for centred features,
     but a column of years moves a unit's mean by many standard deviations at every step.
     """
-    design, parameters, (examples, rows) = network.design, network.parameters, part
+    design = network.design
+    parameters = network.parameters
+    (examples, rows) = part
     for n, layer in enumerate(design.layers):
         if layer.normalization != "batch" or len(rows) < 2:
             continue
@@ -418,7 +434,7 @@ def retake_statistics(network: Network, part: Part, most_rows: int, workers: int
             positive_weights=None,
         )
         inputs = Examples(examples.n_rows, examples.dense, [examples.entries[k] for k in used])
-        sums = Network(up_to_here, parameters).forward(inputs, rows, workers)[0]
+        pre_activations = Network(up_to_here, parameters).forward(inputs, rows, workers)[0]
         with np.errstate(all="ignore"):  # training reports weights that have run away
-            parameters[f"mean{n}"][:] = sums.mean(axis=0, dtype=np.float64)
-            parameters[f"variance{n}"][:] = sums.var(axis=0, dtype=np.float64)
+            parameters[f"mean{n}"][:] = pre_activations.mean(axis=0, dtype=np.float64)
+            parameters[f"variance{n}"][:] = pre_activations.var(axis=0, dtype=np.float64)

@@ -74,7 +74,8 @@ class UsedRows:
                 continue
             n_rows = self.n_rows[table]
             if name not in whole:
-                shape, dense = (n_rows, *array.shape[1:]), 16 * len(array) > n_rows
+                shape = (n_rows, *array.shape[1:])
+                dense = 16 * len(array) > n_rows
                 whole[name] = aligned_zeros(shape, array.dtype, huge_pages=dense)
             elif not (in_place and whole[name].flags.writeable):
                 whole[name] = aligned_copy(whole[name])

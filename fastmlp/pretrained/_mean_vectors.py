@@ -77,7 +77,8 @@ class Encoding:
         if self.weights is not None:
             bags = bags._replace(values=self.weights[bags.members])
             totals = np.diff(np.append(0, bags.values.cumsum(dtype=float))[bags.offsets])
-        sums, totals = self.pool.sums(bags), totals.astype(np.float32)
+        sums = self.pool.sums(bags)
+        totals = totals.astype(np.float32)
         if self.subwords:
             self._add_unseen(self.subwords, texts, sums, totals)
         sums /= np.where(totals > 0, totals, 1)[:, None]
@@ -85,7 +86,8 @@ class Encoding:
 
     def vectors(self, texts: list[str], normalize: bool, workers: int) -> tuple[Floats, int]:
         """Return a row for each text, and how many are zeros since nothing in them is known."""
-        vectors, blanks = np.empty((len(texts), self.pool.width), np.float32), list[int]()
+        vectors = np.empty((len(texts), self.pool.width), np.float32)
+        blanks = list[int]()
 
         def fill(_: int, part: slice) -> int:
             means, is_known = self.means(texts[part])
@@ -104,11 +106,13 @@ class Encoding:
         counts = document_counts(self.pool.splitter, texts)
         weights = idf(counts / len(texts), len(texts)).astype(np.float32)
         weighted = replace(self, weights=weights, centre=None, max_tokens=None, normalize=True)
-        total, n_known = np.zeros(self.pool.width), 0
+        total = np.zeros(self.pool.width)
+        n_known = 0
 
         def collect(found: tuple[Floats, Array]) -> None:
             nonlocal total, n_known
-            total, n_known = total + found[0].sum(axis=0, dtype=float), n_known + found[1].sum()
+            total = total + found[0].sum(axis=0, dtype=float)
+            n_known = n_known + found[1].sum()
 
         parts = cut_slices(lengths_of(texts), _SLICE_CHARACTERS, _TEXT_OVERHEAD)
         run_slices(lambda _, part: weighted.means(texts[part]), parts, workers, collect)

@@ -69,7 +69,9 @@ class OnnxEncoder:
     """A function from texts to their vectors, which works on so many threads."""
 
     def __init__(self, model: SentenceModel, workers: int) -> None:
-        self._model, self._workers, self._session = model, workers, _session(model)
+        self._model = model
+        self._workers = workers
+        self._session = _session(model)
         cut = {"direction": "Right", "strategy": "LongestFirst", "stride": 0}
         parts = model.tokenizer | {
             "padding": None,
@@ -120,12 +122,14 @@ class OnnxEncoder:
     def __call__(self, texts: list[str]) -> Floats:
         """Return a row for each text. One that has no token gets zeros."""
         tokens = self._tokens(texts)
-        lengths, vectors = lengths_of(tokens), np.zeros((len(texts), self._width), np.float32)
+        lengths = lengths_of(tokens)
+        vectors = np.zeros((len(texts), self._width), np.float32)
 
         def batches() -> Iterator[Array]:
             # Texts of one length need no padding, which would take time and has to be masked.
             for length in np.unique(lengths[lengths > 0]).tolist():
-                rows, count = np.flatnonzero(lengths == length), max(1, _BATCH_TOKENS // length)
+                rows = np.flatnonzero(lengths == length)
+                count = max(1, _BATCH_TOKENS // length)
                 yield from (rows[at : at + count] for at in range(0, len(rows), count))
 
         def fill(_: int, rows: Array) -> None:

@@ -24,12 +24,14 @@ from fastmlp.text._tfidf.counting import idf
 
 # The most weights in a model's tables, unless the user asks for more.
 MAX_WEIGHTS = 24_000_000
-# Stands in a file or a pickle for vectors that were given as an object. The model has its own copy.
+# Files and pickles hold this in place of vectors that were passed as an object. The model has a
+# copy of the vectors that it needs.
 NOT_SAVED = "<vectors given as an object>"
 # Principal axes are found on a sample of this many rows.
 _ROWS_FOR_AXES = 10_000
 # A wider pool is no better with few labels. Tuned on samples of banking77, CLINC150 and polarity.
 _MOST_POOL_WIDTH = 384
+# Document frequencies are counted on this many texts at a time.
 _TEXTS_AT_ONCE = 10_000
 
 
@@ -48,11 +50,11 @@ def check_finite(vectors: Floats) -> Floats:
     return vectors
 
 
-def saved_setting(given: Any) -> Any:
+def saved_setting(setting: Any) -> Any:
     """Return the setting `embeddings` as a model file holds it."""
-    if given is None:
+    if setting is None:
         return None
-    return os.fspath(given) if isinstance(given, str | os.PathLike) else NOT_SAVED
+    return os.fspath(setting) if isinstance(setting, str | os.PathLike) else NOT_SAVED
 
 
 def principal_axes(rows: Floats, count: int) -> Floats:
@@ -147,14 +149,16 @@ class Pretrained:
         """
         splitter, table = self.splitter, self.vectors
         if isinstance(splitter, PieceTokenizer):
-            by_rank, most = np.arange(len(table)), len(table)
+            by_rank = np.arange(len(table))
+            most = len(table)
         else:
             if self.subwords:
                 unknown = (word for text in texts for word in splitter.unknown_words(text))
                 words, table = self._by_word(unknown)
                 splitter = WordSplitter.of(words)
             # Unlike a token table, word vectors may lose the rarest rows that the texts lack.
-            by_rank, most = rough_order(splitter.hashes), MAX_WEIGHTS // table.shape[1]
+            by_rank = rough_order(splitter.hashes)
+            most = MAX_WEIGHTS // table.shape[1]
         counts = document_counts(splitter, texts)
         n_used = np.count_nonzero(counts)
         by_use = by_rank[np.argsort(-counts[by_rank], kind="stable")]
@@ -169,25 +173,26 @@ class Pretrained:
         return Pool(splitter.keeping(order), quantise(rows, 8), rows.shape[1], 8)
 
 
-def open_embeddings(given: Any) -> Pretrained:
+def open_embeddings(setting: Any) -> Pretrained:
     """Open a token table's name or folder, a file of word vectors, KeyedVectors or their model."""
-    if isinstance(given, Pretrained):
-        return given
-    if isinstance(given, str) and given == NOT_SAVED:
+    if isinstance(setting, Pretrained):
+        return setting
+    if isinstance(setting, str) and setting == NOT_SAVED:
         raise ValueError("the pretrained vectors were not saved; set embeddings= again to refit")
-    if names_token_table(given):
-        table = read_token_table(given)
+    if names_token_table(setting):
+        table = read_token_table(setting)
         pieces = PieceTokenizer.of(table)
         return Pretrained(
             table.vectors, pieces, normalize=table.normalize, max_tokens=table.max_tokens
         )
-    is_path = isinstance(given, str | os.PathLike)
-    words: Any = open_vectors(given) if is_path else getattr(given, "wv", given)
+    is_path = isinstance(setting, str | os.PathLike)
+    words: Any = open_vectors(setting) if is_path else getattr(setting, "wv", setting)
     if not hasattr(words, "index_to_key"):
         raise TypeError(
-            f"embeddings must be KeyedVectors, a path or a model's name, not {type(given).__name__}"
+            "embeddings must be KeyedVectors, a path or a model's name, not "
+            f"{type(setting).__name__}"
         )
-    if plain_tokenize(tokenize_of(given)) == UNSAVED_FUNCTION:
+    if plain_tokenize(tokenize_of(setting)) == UNSAVED_FUNCTION:
         raise ValueError(
             "these vectors' text was split by a tokenize function, which a text model cannot call; "
             "split the texts with it, join their tokens with spaces, and give embeddings=model.wv"

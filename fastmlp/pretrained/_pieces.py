@@ -26,12 +26,16 @@ _CHARACTERS_AT_ONCE = 100_000
 _LONGEST_WORD = 1000
 # A saved definition may unpack to this many bytes. Gemma's, among the largest, has 33 million.
 _MOST_DEFINITION_BYTES = 1 << 28
+# This text tests whether a tokenizer gives the same pieces word by word as for a whole text.
 _PROBE = "The  cat's 12 hats,   (a b) e.g.\n \t x\ny naïve - 東京 !"
 
 
 @contextmanager
 def refusing(name: str) -> Iterator[None]:
-    """Give one kind of error. The library raises a bare Exception, or a panic, which is not one."""
+    """Turn the tokenizers library's errors into ValueError.
+
+    The library raises a bare Exception, or a Rust panic, which is not even an Exception.
+    """
     try:
         yield
     except (KeyboardInterrupt, SystemExit, MemoryError, ImportError):
@@ -60,14 +64,16 @@ def _compiled(parts: dict[str, Any]) -> WordPieces | None:
     kinds = normalizer.get("type"), cutter.get("type"), model.get("type", "WordPiece")
     if kinds != ("BertNormalizer", "BertPreTokenizer", "WordPiece"):
         return None
-    numbers, prefix = model["vocab"], model["continuing_subword_prefix"]
+    numbers = model["vocab"]
+    prefix = model["continuing_subword_prefix"]
     first = {piece: n for piece, n in numbers.items() if piece.isascii()}
     later = {
         piece.removeprefix(prefix): n for piece, n in first.items() if piece.startswith(prefix)
     }
     # Added tokens, such as [CLS], have rules of their own.
     reserved = "".join(token["content"][:1] for token in parts.get("added_tokens", [])).encode()
-    unknown, longest = numbers[model["unk_token"]], model["max_input_chars_per_word"]
+    unknown = numbers[model["unk_token"]]
+    longest = model["max_input_chars_per_word"]
     if longest is None:  # There is no limit.
         longest = sys.maxsize
     lower = normalizer["lowercase"]
@@ -83,7 +89,8 @@ class PieceTokenizer:
             parts = json.loads(text := definition.tobytes().decode())
             self._encoder = library_tokenizer(text, parts)
             vocabulary = self._encoder.get_vocab()
-            model, self._compiled = parts["model"], _compiled(parts)
+            model = parts["model"]
+            self._compiled = _compiled(parts)
             unknown = vocabulary.get(model.get("unk_token"), model.get("unk_id"))
             self.n_pieces: int = max(vocabulary.values()) + 1
             if self.n_pieces > 2 * len(vocabulary):
@@ -165,7 +172,8 @@ class PieceTokenizer:
             library = Ragged.from_bytes(list(map(self._words.__getitem__, left)))
             sizes = np.ones(len(pieces), np.int64)
             sizes[pieces < 0] = library.lengths
-            starts, pieces = np.append(0, sizes.cumsum())[starts], np.repeat(pieces, sizes)
+            starts = np.append(0, sizes.cumsum())[starts]
+            pieces = np.repeat(pieces, sizes)
             pieces[pieces < 0] = library.members
         return Ragged(starts, pieces)
 

@@ -31,8 +31,10 @@ _SPLITTERS: dict[str, Any] = {
 
 def splitter_from_plain(plain: dict[str, Any]) -> Any:
     """Undo a `Splitter`'s ``to_plain``."""
-    check_known([(arguments := dict(plain)).pop("kind")], _SPLITTERS, "tokenizer")
-    return _SPLITTERS[plain["kind"]](**arguments)
+    arguments = dict(plain)
+    kind = arguments.pop("kind")
+    check_known([kind], _SPLITTERS, "tokenizer")
+    return _SPLITTERS[kind](**arguments)
 
 
 def unit_rows(vectors: Floats) -> Floats:

@@ -13,17 +13,17 @@ from fastmlp.io._formats.token_table import names_token_table
 from fastmlp.network._labels import Floats
 from fastmlp.pretrained._onnx_encoder import OnnxEncoder, onnx_runtime
 
-# Stands in a file or a pickle for a teacher that was given as a function or an object.
+# Files and pickles hold this in place of a teacher that was passed as a function or an object.
 TEACHER_NOT_SAVED = "<a teacher given as an object>"
 # A teacher is given this many texts at a time, and the progress bar then moves.
 _TEXTS_AT_ONCE = 1024
 
 
-def saved_teacher(given: Any) -> str | None:
+def saved_teacher(setting: Any) -> str | None:
     """Return the setting `teacher` as a model file holds it."""
-    if given is None:
+    if setting is None:
         return None
-    return str(os.fspath(given)) if isinstance(given, str | os.PathLike) else TEACHER_NOT_SAVED
+    return str(os.fspath(setting)) if isinstance(setting, str | os.PathLike) else TEACHER_NOT_SAVED
 
 
 @dataclass(eq=False)
@@ -72,23 +72,23 @@ class Teacher:
             return self.vectors(texts, advance)
 
 
-def open_teacher(given: Any, workers: int) -> Teacher:
+def open_teacher(setting: Any, workers: int) -> Teacher:
     """Open a sentence encoder's name, folder or ONNX file, a function, or what has ``encode``."""
-    if not isinstance(given, str | os.PathLike):
+    if not isinstance(setting, str | os.PathLike):
         # A SentenceTransformer can be called too, but not with texts.
-        function = None if isinstance(given, bytes) else getattr(given, "encode", given)
+        function = None if isinstance(setting, bytes) else getattr(setting, "encode", setting)
         if not callable(function):
             raise TypeError(
                 "teacher must be a model's name or folder, or a function from a list of texts to "
-                f"their vectors, not {type(given).__name__}"
+                f"their vectors, not {type(setting).__name__}"
             )
         return Teacher(function)
-    if given == TEACHER_NOT_SAVED:
+    if setting == TEACHER_NOT_SAVED:
         raise ValueError("the teacher was not saved; set teacher= again to refit")
-    if not (names_token_table(given) or os.path.isfile(given)):
+    if not (names_token_table(setting) or os.path.isfile(setting)):
         raise FileNotFoundError(
-            f"the teacher {given} is neither a folder nor a name on the Hugging Face Hub, such as "
-            "owner/name"
+            f"the teacher {setting} is neither a folder nor a name on the Hugging Face Hub, such "
+            "as owner/name"
         )
     onnx_runtime()  # If that is missing, nothing need be downloaded.
-    return Teacher(OnnxEncoder(read_sentence_model(given), workers))
+    return Teacher(OnnxEncoder(read_sentence_model(setting), workers))

@@ -56,11 +56,11 @@ def rough_order(keys: NDArray[Any]) -> NDArray[np.intp]:
 class WordSplitter:
     """The `Splitter` for word vectors whose keys have these `hashes`.
 
-    The keys themselves are not kept, since they may come from the texts that a model learned.
+    The keys themselves are not kept, since they could reveal the texts that a model learned.
 
-    A vector file does not say how its corpus was split, but its keys show it. So what stands
-    between spaces is taken as it is, or else without the punctuation around it, if that is a key.
-    Anything else is tokenized, as a corpus is with ``tokenize=True`` and `keep_joiners`.
+    A vector file does not say how its corpus was tokenized, so its keys decide. A chunk of text
+    between spaces is looked up as it is, and then without the punctuation around it. If neither is
+    a key, the chunk is tokenized as a corpus is with ``tokenize=True`` and `keep_joiners`.
     """
 
     def __init__(self, hashes: NDArray[np.uint64], keep_joiners: bool) -> None:

@@ -14,7 +14,7 @@ from fastmlp.data._dataset import TextRows
 from fastmlp.data._targets import Targets, with_positive_weights
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.inference._text_predictor import text_scores
-from fastmlp.network._labels import Array
+from fastmlp.network._labels import Array, softmax
 from fastmlp.network._network import Network
 
 # The bounds of the factor. Below them probabilities are nearly uniform, and above them 0 or 1.
@@ -28,6 +28,21 @@ _STOPPING_FACTORS = (0.02, 4)
 _STOPPING_PENALTY = 2
 # The strength of an L2 penalty on each class's shift, which keeps a rare class's shift near 0.
 _SHIFT_PENALTY = 1
+
+
+def expected(head: str, scores: Array) -> Array:
+    """Return the targets that a head's scores predict: probabilities, or the numbers themselves."""
+    if head == "squared":
+        return scores
+    return softmax(scores) if head == "softmax" else np.asarray(special.expit(scores))
+
+
+def scores_for(head: str, targets: Array, least: float) -> Array:
+    """Undo `expected`. Probabilities are first clipped to be at least `least` from 0 and 1."""
+    if head == "squared":
+        return targets
+    clipped = targets.clip(least, 1 - least)
+    return np.asarray(np.log(clipped) if head == "softmax" else special.logit(clipped))
 
 
 def _best_factor(cost: Callable[[np.float32], float]) -> float:

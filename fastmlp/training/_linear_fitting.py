@@ -14,7 +14,8 @@ from scipy import sparse
 from fastmlp._native.linear import LANES, Rows, Solver
 from fastmlp._util.ragged import Ragged
 from fastmlp._util.threads import run_slices
-from fastmlp.data._targets import Codes, Targets, one_hot, with_positive_weights
+from fastmlp.data._soft_labels import one_hot
+from fastmlp.data._targets import Codes, Targets, with_positive_weights
 from fastmlp.inference._linear_weights import Columns, LinearWeights, largest
 from fastmlp.network._labels import Array, Floats
 

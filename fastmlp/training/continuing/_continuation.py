@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from fastmlp._native.linear import LANES
 from fastmlp._native.network import Examples
@@ -25,9 +25,10 @@ from fastmlp.io._formats.estimator_file import fields_from_plain, fields_to_plai
 from fastmlp.network._labels import Array, LabelEncoder
 from fastmlp.network._settings import count_or
 from fastmlp.text._tfidf.counting import idf
+from fastmlp.training._calibration import expected, scores_for
 from fastmlp.training._linear_fitting import bag_matrix
 from fastmlp.training._text_settings import TextSettings, plan_for, uses_tfidf
-from fastmlp.training.continuing._correction import Correction, expected
+from fastmlp.training.continuing._correction import Correction
 from fastmlp.training.continuing._rehearsal import MOST_SCORES, Rehearsal
 from fastmlp.training.continuing._summary import Summary, groups_of
 from fastmlp.training.inputs import _term_choice, _text_inputs
@@ -38,13 +39,13 @@ _MOST_BYTES = 1 << 22
 _WEIGHTS_A_TERM = 32
 # The `Summary` keeps at most this many group means for an average term.
 _MEANS_A_TERM = 4
+# A class with no texts gets this prior probability, so that its score is finite.
+_LEAST_PROBABILITY = 1e-7
 
 
-def _as_scores(head: str, means: Array) -> Array:
-    """Undo `expected`."""
-    if head != "squared":
-        means = (np.log if head == "softmax" else special.logit)(means.clip(1e-7, 1 - 1e-7))
-    return means.astype(np.float32)
+def _prior_for(head: str, means: Array) -> Array:
+    """Return the constant scores that predict these mean targets."""
+    return scores_for(head, means, _LEAST_PROBABILITY).astype(np.float32)
 
 
 def _without_class_weights(targets: Targets, counts: Array) -> Targets:
@@ -150,7 +151,7 @@ class Continuation:
         means = means + rehearsal.new_fraction * (rehearsal.mean_answer() - means)
         if balanced:
             means = np.sign(after.counts[:-1]) / np.count_nonzero(after.counts)
-        self.prior = _as_scores(targets.head, means)
+        self.prior = _prior_for(targets.head, means)
         n_texts = self.progress.n_texts + len(rows)
         self.progress = Progress(n_texts, self.progress.most_terms, fields_to_plain(after))
 
@@ -209,7 +210,7 @@ class Continuation:
         self.linear = linear.with_outputs(places, new.width)
         fractions = np.zeros(new.width)
         fractions[places] = old.probabilities(self.prior[None])[0]
-        self.prior = _as_scores(new.head, fractions)
+        self.prior = _prior_for(new.head, fractions)
         groups = places[::-1] if is_split else np.append(places, [new.width])
         self.summary = self.summary.regrouped(groups, new.width + 1)
 

@@ -8,11 +8,10 @@ predicts correctly change nothing, however often they are repeated.
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from fastmlp._native.linear import LANES, Rows, Solver
 from fastmlp._util.threads import run_slices
-from fastmlp.network._labels import Array, softmax
+from fastmlp.network._labels import Array
 from fastmlp.training._linear_fitting import converge
 
 # A step aims to move no row's log-odds further than this. Where a model is confident and wrong, the
@@ -28,13 +27,6 @@ _MOST_STEPS = 20
 _MOST_HALVINGS = 8
 # A row whose cost is below this hardly affects a step, so the solver skips it.
 _LEAST_COST = 1e-3
-
-
-def expected(head: str, scores: Array) -> Array:
-    """Return the targets that scores predict: probabilities, or the numbers themselves."""
-    if head == "squared":
-        return scores
-    return softmax(scores) if head == "softmax" else np.asarray(special.expit(scores))
 
 
 class Correction:

@@ -17,8 +17,9 @@ from fastmlp.data._dataset import TextRows
 from fastmlp.data._targets import Targets, with_positive_weights
 from fastmlp.features._grams import GramFeaturizer
 from fastmlp.network._labels import Array
+from fastmlp.training._calibration import expected
 from fastmlp.training._linear_fitting import bag_matrix
-from fastmlp.training.continuing._correction import Correction, expected
+from fastmlp.training.continuing._correction import Correction
 from fastmlp.training.continuing._summary import Summary, draws_in_a_text, groups_of
 
 # One correction takes at most this many scores of synthetic rows, and as many of new ones.

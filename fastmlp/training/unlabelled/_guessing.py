@@ -15,7 +15,7 @@ from scipy import linalg, optimize, sparse, special
 
 from fastmlp.network._labels import Array, Floats
 from fastmlp.pretrained._pool import unit_rows
-from fastmlp.training._calibration import Truth
+from fastmlp.training._calibration import Truth, expected, scores_for
 from fastmlp.training.unlabelled._spreading import spread
 
 # The kernel is exp(this * (cosine - 1)). Tuned on samples of banking77, CLINC150, polarity, TREC.
@@ -38,21 +38,6 @@ _LEAST_PROBABILITY = 1e-5
 _MOST_LABELS = 8
 # A guess drops the labels that are less likely than this, but always keeps its likeliest.
 _LEAST_KEPT = 0.01
-
-
-def expected(head: str, scores: Array) -> Array:
-    """Return the targets that a head's scores stand for."""
-    if head == "squared":
-        return scores
-    return np.asarray(special.softmax(scores, 1) if head == "softmax" else special.expit(scores))
-
-
-def _as_scores(head: str, values: Array) -> Array:
-    """Undo `expected`."""
-    if head == "squared":
-        return values
-    values = values.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return np.asarray(np.log(values) if head == "softmax" else special.logit(values))
 
 
 def dense_targets(values: Array, width: int) -> Floats:
@@ -134,7 +119,8 @@ class Recipe:
         """Return each text's scores, which are not yet calibrated."""
         graph, scores, known, answers, _ = evidence
         first = expected(self.head, np.tensordot(self.weights, scores, 1) + np.float32(self.shift))
-        return _as_scores(self.head, spread(graph, first, known, answers, self.strength))
+        propagated = spread(graph, first, known, answers, self.strength)
+        return scores_for(self.head, propagated, _LEAST_PROBABILITY)
 
     def guesses(self, evidence: Evidence) -> Array:
         """Return each text's expected targets."""

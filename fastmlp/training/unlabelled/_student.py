@@ -8,7 +8,8 @@ from scipy import sparse
 
 from fastmlp._native.grams import Texts
 from fastmlp.data._dataset import Dataset
-from fastmlp.data._targets import Targets, one_hot
+from fastmlp.data._soft_labels import one_hot
+from fastmlp.data._targets import Targets
 from fastmlp.inference._text_predictor import text_scores
 from fastmlp.network._labels import Array
 from fastmlp.training._text_fit import TextFit
