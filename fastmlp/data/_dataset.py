@@ -80,7 +80,7 @@ class TextRows:
         return type(self)(self.texts.take(rows), self.codes[rows], self.hashes[rows])
 
     def first_rows(self, count: int) -> Self:
-        """Return so many of the rows."""
+        """Return the first `count` rows."""
         return self.between(0, count)
 
     def between(self, start: int, stop: int) -> Self:

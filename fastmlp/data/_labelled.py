@@ -46,7 +46,7 @@ class LabelledTexts:
         return map(self._listed, self.data.blocks())
 
     def sample(self, most: int) -> Block:
-        """Return about so many rows, or fewer if they are long."""
+        """Return about `most` rows, or fewer if they are long."""
         return self._listed(self.data.sample(_SAMPLE_BYTES, most))
 
     def rows(self) -> TextRows:
@@ -83,7 +83,7 @@ class TaggedSentences:
         yield self.sentences, self.tags
 
     def sample(self, most: int) -> Block:
-        """Return about so many rows."""
+        """Return about `most` rows."""
         step = len(self) // most + 1
         return self.sentences[::step], self.tags[::step]
 

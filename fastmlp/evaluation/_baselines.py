@@ -151,8 +151,8 @@ def _text_guesses(train: LabelledTexts, is_multi_label: bool, plan: Plan) -> dic
 def _token_counts(featurizer: WindowFeaturizer, sentences: list[Any]) -> Any:
     """Return a row for each token, which marks its word, affixes and shapes."""
     n_words = N_SPECIAL + len(featurizer.learned)
-    ((rows, _), kinds) = featurizer.look_up(sentences)
-    ids = np.column_stack([rows[:, 0], rows[:, 2:] + n_words])[kinds[:-1]]
+    (rows, _), token_ids = featurizer.look_up(sentences)
+    ids = np.column_stack([rows[:, 0], rows[:, 2:] + n_words])[token_ids[:-1]]
     starts = np.arange(0, ids.size + 1, ids.shape[1])
     shape = len(ids), n_words + N_SPECIAL + len(featurizer.traits)
     return sparse.csr_array((np.ones(ids.size), ids.ravel(), starts), shape)

@@ -125,7 +125,7 @@ class LinearWeights:
         return np.asarray(multiples * self.scales[self.entries >> 8])
 
     def keeping(self, kept: NDArray[Any], importance: NDArray[Any], most: int) -> Self:
-        """Return the model of the `kept` terms, which are in order, with at most so many weights.
+        """Return the model of the `kept` terms, which are in order, with at most `most` weights.
 
         Those that stay are the largest, after each is multiplied by its term's `importance`.
         """
@@ -137,7 +137,7 @@ class LinearWeights:
         return replace(self, starts=starts, entries=self.entries[places])
 
     def with_blank_terms(self, count: int) -> Self:
-        """Return the model with so many more terms, which have no weights."""
+        """Return the model with `count` more terms, which have no weights."""
         return replace(self, starts=np.pad(self.starts, (0, count), "edge"))
 
     def with_outputs(self, places: NDArray[Any], width: int) -> Self:

@@ -41,7 +41,7 @@ class Posterior:
 
     def of_runs(self, runs: Runs) -> Array:
         """Return the probability that each run is a span with exactly those ends and that type."""
-        (tokens, states) = runs.members()
+        tokens, states = runs.members()
         sizes = runs.ends - runs.starts
         if not len(tokens):
             return np.zeros(0)

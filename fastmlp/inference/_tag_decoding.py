@@ -15,7 +15,7 @@ from fastmlp.network._labels import Array, LabelEncoder
 
 Sentences = list[list[Any]]
 
-# Spans that are less likely than this before calibration are never returned, as there are so many.
+# Spans that are less likely than this before calibration are too numerous to return.
 _LEAST_LIKELY = 0.01
 # A probability that was computed in float32 cannot be told from 0 or 1 beyond this.
 _PRECISION = 1e-7

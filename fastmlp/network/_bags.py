@@ -55,7 +55,7 @@ def group_size(head: str, n_labels: int) -> int:
 
 
 def bag_runner(network: Network, workers: int) -> BagRunner:
-    """Return the runner for one of so many threads."""
+    """Return the runner for one of `workers` threads."""
     design = network.design
     (n_labels, stride) = network.parameters["outputs"].shape
     copied = range(n_labels)

@@ -1,4 +1,4 @@
-"""Each training thread's own copies of the dense layers and of the tables' most used rows.
+"""Each training thread's private copies of the dense layers and of the tables' most used rows.
 
 csrc/network/copies.h describes them. This module decides what is copied and when it is merged.
 """
@@ -115,7 +115,7 @@ def plan_copies(pieces: Iterable[Piece], cutting: Cutting, n_batches: int) -> li
             plans.append(Copying(table.name, rows, k, places))
     if not plans or cutting.workers > _DENSE_WORKERS:
         return plans
-    # A step uses few of the sampled outputs, and a merge would pass over them all.
+    # A step uses few of the sampled outputs, and a merge would have to visit them all.
     sampled = (design.output_weights, design.output_bias) if design.sampling else ()
     for name, shape in design.shapes().items():
         is_dense = name not in tables and name not in sampled

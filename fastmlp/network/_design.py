@@ -56,7 +56,7 @@ class Lookup:
 
 @dataclass(frozen=True, eq=False)
 class OutputSampling:
-    """Training scores a batch's own labels, and each other output with some `chance`.
+    """Training scores a batch's true labels, and each other output with some `chance`.
 
     csrc/network/candidates.h explains the `corrections`.
     """
@@ -189,7 +189,7 @@ def initial_parameters(
     rows: Mapping[str, int] | None = None,
     he: bool = False,
 ) -> Arrays:
-    """Return Glorot's or He's starting values, with only so many `rows` of the named matrices."""
+    """Return Glorot's or He's initial values. `rows` limits the rows of named matrices."""
     shapes = design.shapes()
     parameters = {}
     for n, layer in enumerate(design.layers):

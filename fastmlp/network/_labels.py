@@ -15,7 +15,7 @@ from fastmlp._util.checks import check_confidence
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 
-# Labels are found from so many scores at a time, so that many classes need little memory.
+# Labels are found from this many scores at a time, so that many classes need little memory.
 SCORES_AT_ONCE = 1 << 21
 # A multilabel model never predicts a label that is less likely than this, however low the minimum
 # confidence is.

@@ -184,7 +184,7 @@ class Network:
         return type(self)(replace(self.design, lookups=tuple(lookups)), parameters)
 
     def with_blank_rows(self, count: int) -> Self:
-        """Return the network with so many more rows in each table, which add nothing."""
+        """Return the network with `count` more rows in each table, which add nothing."""
         tables = self.design.lookups
         # A quantised row of zeros has a scale of 0.
         longer = {t.name: np.pad(self.parameters[t.name], ((0, count), (0, 0))) for t in tables}

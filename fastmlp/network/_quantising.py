@@ -38,7 +38,7 @@ def _quantise_block(table: NDArray[np.float32], bits: int) -> NDArray[np.uint8]:
 
 
 def quantise(table: NDArray[np.float32], bits: int) -> NDArray[np.uint8]:
-    """Return a float32 table in so many bits a weight."""
+    """Return a float32 table quantised to `bits` bits for each weight."""
     result = aligned_zeros((len(table), row_bytes(table.shape[1], bits)), np.uint8)
     step = _CACHED // table.shape[1] + 1
     for at in range(0, len(table), step):

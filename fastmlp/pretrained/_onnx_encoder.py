@@ -66,7 +66,7 @@ def _session(model: SentenceModel) -> Any:
 
 
 class OnnxEncoder:
-    """A function from texts to their vectors, which works on so many threads."""
+    """A function from texts to their vectors, which runs on `workers` threads."""
 
     def __init__(self, model: SentenceModel, workers: int) -> None:
         self._model = model

@@ -45,7 +45,7 @@ def unit_rows(vectors: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """A table of `rows`, with so many `bits` a weight, and the splitter that finds them."""
+    """A table of `rows`, with `bits` bits for each weight, and the splitter that finds them."""
 
     splitter: Splitter
     rows: NDArray[Any]

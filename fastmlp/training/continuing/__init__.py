@@ -1,1 +1,1 @@
-"""What a text model remembers of its texts, and how ``partial_fit`` goes on from that."""
+"""What a text model remembers of its texts, and how ``partial_fit`` continues from that."""

@@ -28,7 +28,7 @@ _LEAST_READ = 1 << 12
 
 
 def count_pieces(lines: Lines, work: float, workers: int) -> int:
-    """Return into how many pieces to cut an epoch of so many multiply-adds."""
+    """Return the number of pieces for an epoch of `work` multiply-adds."""
     wanted = math.ceil(max(work / _PIECE_WORK / workers, _PIECES_PER_WORKER)) * workers
     most = lines.n_lines // _LEAST_LINES
     if lines.n_runs > 1:

@@ -28,7 +28,7 @@ _OPENINGS: list[dict[str, Any]] = [
 _SPREAD = 0.9
 # The chance that a proposal changes a setting.
 _CHANCE = 0.4
-# The search ends when so many proposals in a row have been tried before or would take too long.
+# The search ends when this many proposals in a row have been tried before or would take too long.
 _MOST_MISSES = 300
 
 

@@ -37,7 +37,7 @@ def _count_grams(
     most: int,
     plan: Plan,
 ) -> tuple[Keys, Array]:
-    """Count the n-grams of so many texts and bytes in fixed memory. The rarest may be forgotten."""
+    """Count the n-grams in a table of fixed size, which may drop the rarest."""
     lengths = filter(None, (reader.characters, reader.word_lengths))
     per_byte = sum(longest - shortest + 1 for shortest, longest in lengths)
     at_most = (n_bytes + 2 * n_texts) * per_byte
@@ -80,7 +80,7 @@ def _is_word(keys: Keys) -> Array:
 
 
 def _best(support: Array, rows: Array, most: int) -> Array:
-    """Return at most so many of the rows: those with the most support."""
+    """Return the `most` rows that have the highest support."""
     if most >= len(rows):
         return rows
     return np.asarray(rows[np.argpartition(-support[rows], max(most, 0))[: max(most, 0)]])

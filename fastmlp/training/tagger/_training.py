@@ -71,7 +71,7 @@ _MOST_CRF_OUTPUTS = 400
 _CRF_LIMIT = 4096
 # The score of a transition that no valid sequence has. See csrc/kernels/network/chain.h.
 _FORBIDDEN = -30
-# Longer texts are shuffled in runs of so many tokens, so that a batch holds several.
+# Longer texts are shuffled in runs of this many tokens, so that a batch holds several.
 _LONGEST_RUN = 64
 # A pilot model's batches shrink until it takes this fraction of the model's steps.
 # Tuned on the dev file of CoNLL-2002.

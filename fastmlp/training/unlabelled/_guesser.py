@@ -37,7 +37,7 @@ _LEAST_BLOCK = 1000
 
 
 def block_texts(width: int) -> int:
-    """Return how many texts may be guessed together, if each has so many scores."""
+    """Return how many texts may be guessed together, if each has `width` scores."""
     return int(np.clip(_BLOCK_SCORES // width, _LEAST_BLOCK, _BLOCK_TEXTS))
 
 

@@ -21,7 +21,7 @@ from fastmlp.training._text_fit import TextFit
 from fastmlp.training._text_settings import TextSettings
 from fastmlp.training.unlabelled._student import scorer_of
 
-# So many principal components are learned. Tuned on banking77's and CLINC150's training texts.
+# This many principal components are learned. Tuned on banking77's and CLINC150's training texts.
 _COMPONENTS = 128
 # The teacher's vectors are held for this many texts at a time. The first ones give the components.
 _TEXTS_AT_ONCE = 10_000
