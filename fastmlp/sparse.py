@@ -96,7 +96,9 @@ def _product(
 ) -> NDArray[Any]:
     if hasattr(operand, "tocsr"):
         raise TypeError(f"{name} must be dense; top_k searches the product of two sparse matrices")
-    matrix, dense, workers = CsrInput("X", X), np.asarray(operand), count_jobs(n_jobs)
+    matrix = CsrInput("X", X)
+    dense = np.asarray(operand)
+    workers = count_jobs(n_jobs)
     dtype = float_type(X=matrix.values.dtype, **{name: dense.dtype})
     inner = matrix.n_rows if check_flag("transpose", transpose) else matrix.n_columns
     if dense.ndim != ndim or len(dense) != inner:
@@ -155,7 +157,8 @@ def _add_by_owner(
         cuts |= set(sample[len(sample) * np.arange(1, workers) // workers].tolist())
 
     def add_block(rows: slice) -> None:
-        block, part = matrix.take(rows, out.dtype), dense[rows]
+        block = matrix.take(rows, out.dtype)
+        part = dense[rows]
         owners = pairwise(sorted(cut for cut in cuts if 0 <= cut <= len(out)))
         run_slices(lambda _, bounds: block.add_transposed(out, part, *bounds), owners, workers)
 
@@ -201,7 +204,9 @@ def top_k(
     >>> top_k(csr_array([[1.0, 0.0]]), csr_array([[0.0, 9.0], [2.0, 0.0], [3.0, 1.0]]), 2)
     (array([[2, 1]]), array([[3., 2.]]))
     """
-    queries, candidates, workers = CsrInput("A", A), CsrInput("B", B), count_jobs(n_jobs)
+    queries = CsrInput("A", A)
+    candidates = CsrInput("B", B)
+    workers = count_jobs(n_jobs)
     dtype = float_type(A=queries.values.dtype, B=candidates.values.dtype)
     k = min(check_integer("k", k, 1), candidates.n_rows)
     if queries.n_columns != candidates.n_columns:

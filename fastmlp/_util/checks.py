@@ -63,7 +63,8 @@ def refuse(**given: object) -> None:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line of the user's code that called into the package."""
     package = str(Path(__file__).parents[1])
-    frame, level = _getframe(), 1
+    frame = _getframe()
+    level = 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -44,7 +44,8 @@ class CsrInput:
             raise ValueError(f"{name}.indptr and {name}.indices must be integers")
         if starts.shape != (self.n_rows + 1,) or columns.ndim != 1 or self.values.ndim != 1:
             raise ValueError(f"{name} has shape {matrix.shape}, which its arrays do not fit")
-        self.starts, self.columns = starts, columns
+        self.starts = starts
+        self.columns = columns
         self.size = int(starts[-1])
         if starts[0] != 0 or not 0 <= self.size <= min(len(columns), len(self.values)):
             raise ValueError(

@@ -87,7 +87,8 @@ def progress_bar(
         if log_seconds is None or not _enabled_logger():
             yield draw
             return
-        done, started = 0, time.perf_counter()
+        done = 0
+        started = time.perf_counter()
         logged = started
 
         def advance(count: int, note: str) -> None:

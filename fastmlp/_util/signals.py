@@ -58,7 +58,8 @@ class HeldSignals:
 
     def deliver(self) -> None:
         """Do what the signal that was caught, if any, would have done."""
-        number, self.caught = self.caught, None
+        number = self.caught
+        self.caught = None
         if number is None:
             return
         if not callable(self._handlers[number]):

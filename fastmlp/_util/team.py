@@ -69,7 +69,8 @@ class Team:
     @contextmanager
     def sparing_the_cores(self, busy: Callable[[], bool]) -> Iterator[None]:
         """Wait by sleeping, and not by spinning, whenever `busy` says that threads are working."""
-        usual, self._cores_busy = self._cores_busy, busy
+        usual = self._cores_busy
+        self._cores_busy = busy
         try:
             yield
         finally:
@@ -142,7 +143,8 @@ class Team:
             b"" if rank == self.rank else pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
             for rank, message in enumerate(messages)
         ]
-        sent, sizes = b"".join(filter(None, pickles)), list(map(len, pickles))
+        sent = b"".join(filter(None, pickles))
+        sizes = list(map(len, pickles))
         sent_sizes, received_sizes = array("q", sizes), array("q", sizes)
         # The request is kept, so that a rank that is interrupted here does not enter the barrier
         # twice.

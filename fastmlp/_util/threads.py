@@ -71,7 +71,8 @@ class _Pool(Generic[Slice, SliceResult]):
     """
 
     def __init__(self, work: Callable[[int, Slice], SliceResult], workers: int) -> None:
-        self.work, self.workers = work, workers
+        self.work = work
+        self.workers = workers
         self.unclaimed: SimpleQueue[_Task[Slice, SliceResult] | None] = SimpleQueue()
         self.uncollected: deque[_Task[Slice, SliceResult]] = deque()
         self.helpers: list[_thread.LockType] = []

@@ -21,7 +21,9 @@ __all__ = [
     "train_unsupervised",
 ]
 
-EOS, BOW, EOW = END_OF_LINE, BEGIN_WORD, END_WORD
+EOS = END_OF_LINE
+BOW = BEGIN_WORD
+EOW = END_WORD
 
 
 def load_model(path: PathLike, *, n_jobs: int | None = None, mmap: bool | None = None) -> _FastText:

@@ -160,7 +160,8 @@ class _FastText:
     @classmethod
     def from_trained(cls, file: FastTextFile, options: Mapping[str, Any]) -> Self:
         """Return the model that training made, given the settings under the binding's names."""
-        model, attributes = cls.__new__(cls), vars(cls)
+        model = cls.__new__(cls)
+        attributes = vars(cls)
         state = {
             name: options[name] for name in options if isinstance(attributes.get(name), _Absent)
         }
@@ -382,7 +383,9 @@ class _FastText:
 
     def get_line(self, text: Any, on_unicode_error: str = "strict") -> tuple[list[Any], list[Any]]:
         """Return a line's words and its known labels, or for several lines a list of each."""
-        model, words, labels = self._fasttext, [], []
+        model = self._fasttext
+        words = []
+        labels = []
         if isinstance(text, str) and "\n" in text:
             refuse_line_break("the text")
         for line in [text] if isinstance(text, str) else _lines(text):

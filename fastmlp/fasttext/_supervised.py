@@ -107,6 +107,7 @@ def train_supervised(
     # Only a program that trains pays for importing the trainer.
     from fastmlp.workflows._fasttext.training import Schedule, TrainingData, train_classifier
 
+    # The settings that the user gave are fixed. The rest get defaults, or autotune chooses them.
     tunable = dict(zip(_TUNED_DEFAULTS, (lr, dim, epoch, minn, maxn, wordNgrams), strict=True))
     given = {name: value for name, value in tunable.items() if value is not None}
     chosen: dict[str, Any] = _TUNED_DEFAULTS | given

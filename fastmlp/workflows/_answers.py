@@ -213,7 +213,8 @@ class LabelAnswerer(Answerer):
         else:
             labels = [label for label in cells[:cut:2] if label is not None]
             probabilities = cells[1:cut:2][: len(labels)]
-        result, fields = {"labels": labels, "probabilities": probabilities}, list(labels)
+        result = {"labels": labels, "probabilities": probabilities}
+        fields = list(labels)
         if self.top_k is not None:
             pairs = zip(labels, probabilities, strict=True)
             fields = [field for label, p in pairs for field in (label, f"{p:.4f}")]

@@ -60,7 +60,8 @@ def _classify(passages: list[tuple[str, str]]) -> dict[str, Any]:
     del texts[::5], labels[::5]
     started = time.perf_counter()
     model = TextClassifier(random_state=0, n_jobs=-1).fit(texts, labels)
-    seconds, accuracy = time.perf_counter() - started, model.score(*held)
+    seconds = time.perf_counter() - started
+    accuracy = model.score(*held)
     majority = held[1].count(max(_PACKAGES, key=labels.count)) / len(held[1])
     guesses = dict(zip(_QUESTIONS, model.predict(_QUESTIONS).tolist(), strict=True))
     result = {"accuracy": accuracy, "majority": majority, "seconds": seconds, "guesses": guesses}

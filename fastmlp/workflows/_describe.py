@@ -76,7 +76,8 @@ def describe_model(path: str) -> Facts:
     """Check a model file, and return what it holds."""
     if fasttext_kind(path):
         return _fasttext_facts(path)
-    name, version = saved_class_name(path), saved_version(path)
+    name = saved_class_name(path)
+    version = saved_version(path)
     facts: Facts = {"class": name, "format_version": version, "bytes": os.path.getsize(path)}
     with read_model(path, name, "r") as (state, tensors):
         parts = read_parts(state, tensors) if "fitted" in state else None

@@ -48,7 +48,8 @@ def encode_files(
     check_outputs([output, save_encoder], found, [embeddings])
     encoder = _open_encoder(embeddings, count_workers(workers))
     if teacher is not None:
-        encoder.teacher, fit = teacher, True
+        encoder.teacher = teacher
+        fit = True
     readings = list[str]()
 
     def opened() -> Iterator[Unlabelled]:
@@ -86,7 +87,8 @@ def _open_encoder(path: str, workers: int) -> TextEncoder:
 
 def _fit_on_first_texts(encoder: TextEncoder, files: Iterator[Unlabelled]) -> Iterator[Unlabelled]:
     """Fit the encoder, and return the files with no text consumed, since a pipe is read once."""
-    first, texts = [], list[str]()
+    first = []
+    texts: list[str] = []
     for file in files:
         first.append(file)
         texts += file.look_ahead(_TEXTS_TO_FIT - len(texts))

@@ -134,7 +134,8 @@ def _copy_json_lines(
     opened, answerer = scoring.open(source)
     if opened.table is None or opened.table.unit != "line":
         return None
-    names, suffix = scoring.columns(answerer, opened.names), PurePath(path).suffix
+    names = scoring.columns(answerer, opened.names)
+    suffix = PurePath(path).suffix
     copy = scoring.copy(file, names, suffix if suffix in COMPRESSED_SUFFIXES else "")
     progress = FileProgress(file, advance)
 

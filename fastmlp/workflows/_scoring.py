@@ -99,7 +99,8 @@ class Scoring:
             reading = f"{source.name}: JSON Lines; text from {shown}"
             return JsonLinesCopy(lines, reading, self.additions(self.of_texts, names), compression)
         opened, answerer = self.open(source)
-        table, additions = opened.table, self.additions(answerer, names)
+        table = opened.table
+        additions = self.additions(answerer, names)
         reader = table and table.unwrapped()
         # The fast reader of JSON Lines extracts only texts, and no tokens or other columns.
         has_texts = opened.positions and not (opened.has_tokens or self.beside.every)

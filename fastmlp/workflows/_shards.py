@@ -47,7 +47,8 @@ def _renamed(name: Path, kind: str | None) -> Path:
     if kind is None:
         return name
     compression = name.suffix if name.suffix in COMPRESSED_SUFFIXES else ""
-    stem, suffix = name.name.removesuffix(compression), suffix_of(name.name)
+    stem = name.name.removesuffix(compression)
+    suffix = suffix_of(name.name)
     # The end of a name such as "crawl.00001" is not a format.
     if suffix[1:2].isalpha() and stem.lower().endswith(suffix):
         stem = stem[: -len(suffix)]
@@ -96,7 +97,8 @@ def _is_table(scoring: Scoring, file: InputFile) -> bool:
 
 def _settings(scoring: Scoring, columns: dict[str, Any], kind: str | None) -> dict[str, object]:
     """Return the settings that the outputs depend on, omitting those that have their defaults."""
-    answerer, defaults = scoring.of_texts, vars(Layout())
+    answerer = scoring.of_texts
+    defaults = vars(Layout())
     model = answerer.model
     settings = {
         "model": fingerprint(model),
@@ -163,7 +165,8 @@ class _Run:
         self, shard: Shard, file: InputFile, threads: int, progress: FileProgress
     ) -> _ShardResult:
         """Write a shard in the format that the user chose."""
-        source, names = self._scoring.source(file), self._columns
+        source = self._scoring.source(file)
+        names = self._columns
         opened, answerer = (None, None) if is_empty(source) else self._scoring.open(source)
 
         def batches() -> Iterator[tuple[Stored, Added]]:
@@ -265,7 +268,8 @@ def write_folder(
         for shard in shards
         if shard.done and (scoring.skip_bad_rows or not shard.done.bad_rows)
     }
-    n_before, bad_rows = len(counts), BadRows(scoring.skip_bad_rows)
+    n_before = len(counts)
+    bad_rows = BadRows(scoring.skip_bad_rows)
     run = _Run(_with_one_text(scoring, outputs), folder, columns, kind)
     run.write([shard for shard in shards if shard.output not in counts], show_progress)
     readings = []

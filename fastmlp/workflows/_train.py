@@ -231,7 +231,8 @@ def train(
     model : TextClassifier, TextRegressor or WindowTagger
     report : Report
     """
-    started, workers = time.perf_counter(), count_workers(workers)
+    started = time.perf_counter()
+    workers = count_workers(workers)
     check_choice("task", task, (None, *_MODELS))
     check_integer("seed= (--seed)", seed, 0, (1 << 32) - 1)
     check_real("holdout= (--holdout)", holdout, 0, 0.9)
@@ -241,7 +242,8 @@ def train(
     if test is None and not holdout and (report or any(Abstention.among(task, *confidence))):
         what = "report= (--report)" if report else "a minimum confidence"
         raise ValueError(f"{what} needs data to score on, and holdout= (--holdout) is 0")
-    files, tests = find_files(data), [] if test is None else find_files(test)
+    files = find_files(data)
+    tests = [] if test is None else find_files(test)
     _check_files(files, tests, output, report, settings.get("embeddings"))
     pool_files = [] if unlabeled is None else find_files(unlabeled)
     check_outputs([output, report], pool_files, [])
@@ -266,7 +268,8 @@ def train(
     model = _new_model(
         labelled.task, settings, max_mb, random_state=seed, n_jobs=workers, verbose=verbose
     )
-    abstention, readings = Abstention.among(labelled.task, *confidence), labelled.readings
+    abstention = Abstention.among(labelled.task, *confidence)
+    readings = labelled.readings
     held_out: Labelled | None
     if tests:
         test_data = DataReader(tests, options, labelled.origin, progress).read(labelled.task)

@@ -104,7 +104,9 @@ class _AnnotatedText:
     """
 
     def __init__(self, text: str, spans: list[Marked], place: str, tokenizer: Tokenizer) -> None:
-        self.text, self.spans, self.place = text, spans, place
+        self.text = text
+        self.spans = spans
+        self.place = place
         self.tokenizer = tokenizer
         self.units = _offsets.equivalent_units(text)
         self._readings: dict[str, list[Offsets | None]] = {}
@@ -283,7 +285,8 @@ class Aligner:
 
     def _add(self, text: _AnnotatedText, places: set[Place]) -> None:
         """Reserve a row for a text, and drop its spans that are blank or overlap a longer one."""
-        kept, taken = [], bytearray(len(text.text))
+        kept = []
+        taken = bytearray(len(text.text))
         for start, end, label in sorted(places, key=longest_first):
             words = text.text[start:end]
             example = f"{text.place}, {words[:40]!r}"

@@ -206,7 +206,8 @@ class ColumnFile:
 
     def tag_column(self, column: int | str) -> int:
         """Return the position from 0 of the column that the user means."""
-        names, name = self.names, str(column).lower()
+        names = self.names
+        name = str(column).lower()
         # A last column that CoNLL-U Plus adds is what the file was made for.
         if column == -1 and self.is_conllu and names[-1] in _FIELDS:
             name = "upos"
@@ -279,7 +280,9 @@ class ColumnFile:
         if not self.width:
             raise ValueError(f"{self.name} is empty")
         sentence: list[list[str]] = []
-        tokenless, ids, first_lines = [], self.sentence_ids, self._first_lines
+        tokenless = []
+        ids = self.sentence_ids
+        first_lines = self._first_lines
         for number, line in enumerate(self.source.lines(), 1):
             if _is_blank(line):
                 if sentence:
@@ -325,7 +328,9 @@ class ColumnFile:
         self, column: int | str, choices: dict[str, str] | None = None
     ) -> tuple[list[list[Any]], list[list[str]]]:
         """Return the sentences and their tags. `choices` come from `feature_choices`."""
-        at, sentences, tags = self.tag_column(column), [], []
+        at = self.tag_column(column)
+        sentences = []
+        tags = []
         if at == self.token == 0:  # The tag comes first.
             self.token = 1
         features = self.feature_columns(choices or {}, at)
@@ -428,7 +433,9 @@ def read_conll(
     UserWarning
         If lines with no token were skipped.
     """
-    files, sentences, tags = find_files(path), [], []
+    files = find_files(path)
+    sentences = []
+    tags = []
     refuse_mixed_splits(files)
     choices = feature_choices(feature_columns)
     for source in open_files(files, Layout(encoding, errors)):

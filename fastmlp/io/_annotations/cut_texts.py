@@ -75,7 +75,8 @@ class Alignment:
     """The tokens of a text, and where its spans lie among them."""
 
     def __init__(self, source: SpannedText, tokenizer: Tokenizer) -> None:
-        self.source, self.tokenizer = source, tokenizer
+        self.source = source
+        self.tokenizer = tokenizer
         sentences = list(tokenizer.sentences(source.text))
         offsets = [token for sentence in sentences for token in sentence]
         self.sentence_ends = list(accumulate(map(len, sentences)))
@@ -86,10 +87,12 @@ class Alignment:
         self.outer_words: list[str] = []  # the words that a span starts or ends with
         self.widened: list[tuple[str, str]] = []  # the text of a span, and of the tokens it cuts
 
-        starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
+        starts = [start for start, _ in offsets]
+        ends = [end for _, end in offsets]
         # Of two spans that share a token, the longer gets its tags.
         for start, end, label in sorted(source.places, key=longest_first):
-            first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
+            first = bisect_right(ends, start)
+            last = bisect_left(starts, end) - 1
             if set(self.tags[first : last + 1]) == {"O"}:
                 self.tags[first : last + 1] = [f"B-{label}", *[f"I-{label}"] * (last - first)]
             left = self._edge(first, start - starts[first], True, label)
@@ -124,9 +127,12 @@ class Alignment:
 
     def whole(self) -> tuple[CutText, SpanTags]:
         """Return all the tokens and tags, as one sequence."""
-        tokens, tags = CutText(self.tokens), SpanTags(self.tags)
-        tokens.source, tokens.splits = self.source, self.tokenizer.splits
-        tokens.original, tags.spans = (tuple(tokens), tuple(tags)), self.spans
+        tokens = CutText(self.tokens)
+        tags = SpanTags(self.tags)
+        tokens.source = self.source
+        tokens.splits = self.tokenizer.splits
+        tokens.original = (tuple(tokens), tuple(tags))
+        tags.spans = self.spans
         return tokens, tags
 
 

@@ -42,7 +42,9 @@ def character_offsets(text: str, offsets: Iterable[int], unit: str) -> dict[int,
 
     encoding, size = ("utf-16-le", 2) if unit == "utf-16" else ("utf-8", 1)
     encoded = text.encode(encoding, "surrogatepass")
-    found, n_bytes, n_characters = {}, 0, 0
+    found = {}
+    n_bytes = 0
+    n_characters = 0
     for offset in sorted(offsets):
         if not 0 <= (end := size * offset) <= len(encoded):
             continue

@@ -66,7 +66,9 @@ def _fields_of(value: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _offsets_in(fields: dict[str, Any]) -> tuple[Any, Any] | None:
-    pair, start, length = fields.get("pair"), fields.get("start"), fields.get("length")
+    pair = fields.get("pair")
+    start = fields.get("start")
+    length = fields.get("length")
     if is_list(pair) and len(pair) == 1:
         pair = pair[0]
     if "start" in fields and "end" in fields:
@@ -83,7 +85,9 @@ def _marked_in_object(value: Mapping[Any, Any], text: str) -> Iterator[Marked]:
         return
     fields = _fields_of(value)
     if offsets := _offsets_in(fields):
-        quoted, name, labels = fields.get("text"), fields.get("name"), fields.get("label")
+        quoted = fields.get("text")
+        name = fields.get("name")
+        labels = fields.get("label")
         # A name may be a standard form instead of the words in the text.
         if quoted is None and isinstance(name, str) and name in text:
             quoted = name

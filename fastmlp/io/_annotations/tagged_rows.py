@@ -104,7 +104,8 @@ class TaggedRows:
     """
 
     def __init__(self, table: Table, text: Choice, label: Choice) -> None:
-        self.table, self.is_label_given = table, is_given(label)
+        self.table = table
+        self.is_label_given = is_given(label)
         self._sample = [row for row in table.sample if not self._is_filler(table.columns, row)]
         cells = {
             name: [unpacked(row[n]) for row in self._sample if row[n] not in (None, "")]
@@ -187,7 +188,8 @@ class TaggedRows:
                 yield row, self.table.place(number)
 
     def _read_tokens(self, aligner: Aligner) -> None:
-        counts, places = Counter[Any](), dict[Any, str]()
+        counts = Counter[Any]()
+        places: dict[Any, str] = {}
         for row, place in self._annotated_rows(aligner):
             tokens, tags = (unpacked(row.get(names[0])) for names in (self.texts, self.labels))
             if not (_is_plain_list(tokens) and _is_plain_list(tags)):
@@ -315,7 +317,8 @@ def read_spans(
         longer one, which are left out; of those that are not at the text that they quote, which
         are moved or left out; and of the texts that were rejected.
     """
-    aligner, files = Aligner(offsets=offsets), find_files(path)
+    aligner = Aligner(offsets=offsets)
+    files = find_files(path)
     refuse_mixed_splits(files)
     for source in open_files(files, Layout(encoding, errors, table=table)):
         TaggedRows(open_annotated(source, text, label), text, label).read(aligner)

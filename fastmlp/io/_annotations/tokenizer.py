@@ -153,7 +153,8 @@ def _cut(word: str, places: Collection[int]) -> list[str]:
 @cache
 def _patterns(characters: Characters, inner: str) -> tuple[re.Pattern[str], ...]:
     """Return the patterns for a run without spaces, a break inside one, and an inner mark."""
-    digit, spaces = f"[{characters.decimals()}]", characters.spaces()
+    digit = f"[{characters.decimals()}]"
+    spaces = characters.spaces()
     marks = {",": f",(?<!{digit},)|,(?!{digit})", "/": f"/(?<!{digit}/)|/(?!{digit})", "-": "-"}
     inside = "|".join(marks[mark] for mark in inner)
     run = f"[^{spaces}]{{1,{_LONGEST_RUN}}}[A-Za-z0-9]{{0,{_MAX_STRIPPED_MARKS}}}"
@@ -249,9 +250,11 @@ class Tokenizer:
         """
         sentence: list[Offsets] = []
         last, splits = "", self.splits
-        keeps_words, keeps_spaces = not splits.cuts_words, splits.keeps_spaces_beside(text)
+        keeps_words = not splits.cuts_words
+        keeps_spaces = splits.keeps_spaces_beside(text)
         for chunk in _patterns(self.characters, self.inner)[0].finditer(text):
-            at, word = chunk.start(), chunk[0]
+            at = chunk.start()
+            word = chunk[0]
             # Most chunks are plain words, and this saves a call for each.
             is_plain = keeps_words and word.isascii() and word.isalnum()
             for piece in (word,) if is_plain else self.pieces(word):

@@ -34,7 +34,8 @@ def _checksum(data: bytes | PathLike) -> str:
 def _fingerprint(path: str) -> tuple[str, str]:
     """Return two checksums: of a file's size and its two ends, and of its modification time."""
     with open(path, "rb") as file:
-        status, start = os.fstat(file.fileno()), file.read(_END_BYTES)
+        status = os.fstat(file.fileno())
+        start = file.read(_END_BYTES)
         file.seek(max(status.st_size - _END_BYTES, 0))
         ends = b"%d " % status.st_size + start + file.read()
     return _checksum(ends), _checksum(str(status.st_mtime_ns))
@@ -61,7 +62,8 @@ def places_under(folder: Path, files: Sequence[InputFile]) -> dict[Path, InputFi
                 f"the output {folder} is within the input {given}, where its files would be taken "
                 "for data; name a folder outside it"
             )
-    found, roots = dict[Path, InputFile](), set[Path]()
+    found: dict[Path, InputFile] = {}
+    roots = set[Path]()
     for file in files:
         if not is_regular(file.file):
             if os.path.islink(file.name) and not os.path.exists(file.name):
@@ -116,7 +118,8 @@ class OutputFolder:
     """A folder that holds only what was made with these `settings`, by any number of jobs."""
 
     def __init__(self, path: Path, settings: Mapping[str, object]) -> None:
-        self.path, self._records = path, path / RECORDS
+        self.path = path
+        self._records = path / RECORDS
         self._settings = set[str]()
         for name, value in settings.items():
             record = quote(f"{name}={value!a}".replace("'", ""), safe="=,[]() ")
@@ -172,7 +175,9 @@ class OutputFolder:
         for name, file in files.items():
             source = _checksum(os.path.realpath(file.name))
             new = _Record(_checksum(name.as_posix()), source, *_fingerprint(file.name))
-            output, earlier, done = self.path / name, records.get(new.name, []), None
+            output = self.path / name
+            earlier = records.get(new.name, [])
+            done = None
             if name not in present:
                 self._refuse_second_output(file, name, source, records)
             else:

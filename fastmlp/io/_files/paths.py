@@ -137,7 +137,8 @@ def _files_in(given: str) -> list[InputFile]:
         # Hidden and marker files are ignored, unless they are in the fixed start of the pattern.
         starts = [path for path in starts if not any(map(_MARKER.fullmatch, path.parts[depth:]))]
     else:
-        starts, depth = [Path(given)], len(Path(given).parts)
+        starts = [Path(given)]
+        depth = len(Path(given).parts)
     # A recursive glob matches a folder and also the files in it.
     paths = dict.fromkeys(path for start in starts for path in _walk(start))
     files = [InputFile(path, given, path.parts[depth:-1]) for path in paths]

@@ -145,7 +145,8 @@ class Source:
         if isinstance(file, str | os.PathLike) or isinstance(file.read(0), bytes):
             self._rest: Iterator[bytes] = read_chunks(file, self.eager, self._position.append)
         else:
-            self._rest, self._encoding = _encoded(file, self.name), "utf-8"
+            self._rest = _encoded(file, self.name)
+            self._encoding = "utf-8"
 
     @property
     def bytes_read(self) -> int:
@@ -169,7 +170,8 @@ class Source:
 
     def text(self, look: bool = False, keep_returns: bool = False) -> Iterator[bytes]:
         """Yield the text as `to_utf8` does. If bad rows are skipped, bad bytes are marked."""
-        chunks, marks = self._look() if look else self._read(), self.bad_rows.skip
+        chunks = self._look() if look else self._read()
+        marks = self.bad_rows.skip
         text = to_utf8(chunks, self.name, self._encoding, self.layout.errors, keep_returns, marks)
         return map(self._watch_for_bad_bytes, text) if marks else text
 
@@ -245,7 +247,9 @@ class Source:
         weakref.finalize(self, _remove_copy, path, chunks)
         with open(handle, "wb") as copy:
             copy.writelines(self._read())
-        self._file, self._rest, self._is_copy = path, chunks, True
+        self._file = path
+        self._rest = chunks
+        self._is_copy = True
 
 
 def _remove_copy(path: str, chunks: Generator[bytes, None, None]) -> None:

@@ -63,7 +63,8 @@ class _Replay(io.BufferedIOBase):
     """
 
     def __init__(self, head: bytes, read_rest: Callable[[int], bytes]) -> None:
-        self.head, self.read_rest = io.BytesIO(head), read_rest
+        self.head = io.BytesIO(head)
+        self.read_rest = read_rest
 
     def readable(self) -> bool:
         return True
@@ -200,7 +201,8 @@ def raw_text(source: File) -> Iterator[bytes]:
 
     Only a byte order mark changes them: UTF-8's is dropped, and UTF-16 or UTF-32 becomes UTF-8.
     """
-    name, chunks = name_of(source), read_chunks(source)
+    name = name_of(source)
+    chunks = read_chunks(source)
     head = next(chunks, b"")
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, *_UTF32_MARKS)):
         return to_utf8(itertools.chain([head], chunks), name)

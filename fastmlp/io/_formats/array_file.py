@@ -19,20 +19,27 @@ _MOST_READ = 1 << 30  # macOS refuses 2 GiB at once
 
 
 class ArrayFile:
-    """Rows read into memory a piece at a time, so the process stays small."""
+    """An array in a file, whose rows are read only when they are sliced.
+
+    `place` names the file or its folder in messages, and `offset` is where the array begins in the
+    file.
+    """
 
     def __init__(
         self, file: Any, place: str, dtype: DTypeLike, shape: tuple[int, ...], offset: int = 0
     ) -> None:
-        self.dtype, self.shape = np.dtype(dtype), shape
-        self._file, self._place, self._offset = file, place, offset
+        self.dtype = np.dtype(dtype)
+        self.shape = shape
+        self._file = file
+        self._place = place
+        self._offset = offset
         self._row_bytes = self.dtype.itemsize * math.prod(shape[1:])
         self._lock = threading.Lock()
         self.close = weakref.finalize(self, file.close)
 
     @classmethod
     def temporary(cls, folder: PathLike | None, dtype: DTypeLike, *row_shape: int) -> Self:
-        """Return an empty array in a nameless file, which goes with the array or the process."""
+        """Return an empty array in an anonymous file, which is deleted along with the array."""
         place = tempfile.gettempdir() if folder is None else os.fspath(folder)
         try:
             os.makedirs(place, exist_ok=True)
@@ -71,8 +78,9 @@ class ArrayFile:
         return start
 
     def reserve(self, n_rows: int) -> None:
-        """Lengthen it with zeros that have their place on the disk, as a writable map needs."""
-        first, self.shape = len(self), (n_rows, *self.shape[1:])
+        """Extend the array with zeros, and allocate their disk space, as a writable map needs."""
+        first = len(self)
+        self.shape = (n_rows, *self.shape[1:])
         if sys.platform == "linux":
             os.posix_fallocate(self._file.fileno(), self._offset, self._row_bytes * n_rows)
         else:
@@ -96,7 +104,8 @@ class ArrayFile:
             raise ValueError("this Corpus is closed")
         start, stop, _ = part.indices(len(self))
         rows = np.empty((max(0, stop - start), *self.shape[1:]), self.dtype)
-        data, offset = as_bytes(rows), self._offset + self._row_bytes * start
+        data = as_bytes(rows)
+        offset = self._offset + self._row_bytes * start
         while data:
             if hasattr(os, "preadv"):
                 # Without seeking, because forked processes share the file position.

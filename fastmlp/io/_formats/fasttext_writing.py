@@ -102,7 +102,9 @@ def _shapes(model: FastTextFile) -> tuple[tuple[int, int], tuple[int, int]]:
 
 
 def _header(model: FastTextFile) -> bytes:
-    arguments, n_words, n_labels = model.arguments, len(model.words), len(model.labels)
+    arguments = model.arguments
+    n_words = len(model.words)
+    n_labels = len(model.labels)
     codes = {"loss": LOSSES.index(arguments.loss) + 1, "model": MODELS.index(arguments.model) + 1}
     sizes = n_words + n_labels, n_words, n_labels, model.n_tokens
     n_kept = -1 if model.pruned is None else len(model.pruned)
@@ -114,7 +116,8 @@ def _header(model: FastTextFile) -> bytes:
 
 def _dictionary(model: FastTextFile) -> bytes:
     """Return the words, the labels, and the buckets that pruning kept."""
-    data, n_words = bytearray(), len(model.words)
+    data = bytearray()
+    n_words = len(model.words)
     counts = model.word_counts.tolist() + model.label_counts.tolist()
     for place, (entry, count) in enumerate(zip(model.words + model.labels, counts, strict=True)):
         if b"\0" in entry:

@@ -289,13 +289,15 @@ class _NativeFile:
     def __init__(self, file: TensorFile) -> None:
         if "fastmlp" not in file.metadata:
             raise ValueError("it is a safetensors file that fastmlp did not write")
-        self._file, self._description = file, json.loads(file.metadata["fastmlp"])
+        self._file = file
+        self._description = json.loads(file.metadata["fastmlp"])
         if (version := self._description["format_version"]) > FORMAT_VERSION:
             raise ValueError(
                 f"it has format version {version} and this release reads up to {FORMAT_VERSION}; "
                 "upgrade fastmlp"
             )
-        self.class_name, self.format_version = str(self._description["class"]), int(version)
+        self.class_name = str(self._description["class"])
+        self.format_version = int(version)
 
     def state(self) -> Any:
         return self._description["state"]

@@ -100,8 +100,10 @@ def _max_tokens(root: Path, settings: dict[str, Any], tokenizer: dict[str, Any])
 def _read(name: str, root: Path, graph: Path | None) -> SentenceModel:
     if not (root / _TOKENIZER).is_file():
         raise ValueError(f"it has no {_TOKENIZER}; other kinds of tokenizer are not read")
-    tokenizer, settings = json_in(root / _TOKENIZER), _settings_in(root / _SETTINGS)
-    steps, prompts = _steps(root), _settings_in(root / _PROMPTS)
+    tokenizer = json_in(root / _TOKENIZER)
+    settings = _settings_in(root / _SETTINGS)
+    steps = _steps(root)
+    prompts = _settings_in(root / _PROMPTS)
     pooling = _settings_in(root / steps["Pooling"] / _CONFIG) if "Pooling" in steps else {}
     prompt = (prompts.get("prompts") or {}).get(prompts.get("default_prompt_name")) or ""
     if prompt and not pooling.get("include_prompt", True):
@@ -121,7 +123,8 @@ def _read(name: str, root: Path, graph: Path | None) -> SentenceModel:
 
 def read_sentence_model(given: str | os.PathLike[str]) -> SentenceModel:
     """Read a model on the Hub through its cache, a folder, or one ONNX file of such a folder."""
-    name, graph = os.fspath(given), None
+    name = os.fspath(given)
+    graph = None
     if os.path.isfile(name):
         graph = Path(name).absolute()
         root = graph.parent if (graph.parent / _TOKENIZER).is_file() else graph.parent.parent

@@ -1,4 +1,4 @@
-"""The safetensors layout, a block at a time. The safetensors library copies whole arrays."""
+"""Reads and writes safetensors a block at a time, since the library copies whole arrays."""
 
 import json
 import math
@@ -46,7 +46,8 @@ def write_tensors(file: IO[bytes], tensors: Mapping[str, AnyArray], description:
     The checksum is taken of each block as it is written, so the file is whole even if training
     changes the arrays meanwhile.
     """
-    layouts, crc = _lay_out(tensors), zlib.crc32(description.encode())
+    layouts = _lay_out(tensors)
+    crc = zlib.crc32(description.encode())
     start = len(_header(layouts, description, crc))
     for name, array in sorted(tensors.items()):
         crc = zlib.crc32(_heading(name, array), crc)
@@ -93,16 +94,19 @@ class TensorFile:
     """An open file that safetensors has checked. Replacing its path does not affect it."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.file, size = file, int.from_bytes(file.read(8), "little")
+        self.file = file
+        size = int.from_bytes(file.read(8), "little")
         header = json.loads(file.read(size))
         self.metadata: dict[str, str] = header.pop("__metadata__", None) or {}
-        self.header, self.start = header, 8 + size
+        self.header = header
+        self.start = 8 + size
 
     def _layouts(self) -> Iterator[tuple[str, np.dtype[Any], tuple[int, ...], int, int]]:
         for name, entry in self.header.items():
             start, stop = (self.start + at for at in entry["data_offsets"])
             shape = tuple(entry["shape"])
-            # An empty tensor's sides are not bounded by the file's size.
+            # The file's size limits the shape of any tensor but an empty one, so that is checked
+            # here.
             if not shape or (start == stop and max(shape) >> 31):
                 raise ValueError(f"its tensor {name!r} has the impossible shape {shape}")
             yield name, _DTYPES[entry["dtype"]], shape, start, stop

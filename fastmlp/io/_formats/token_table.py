@@ -23,7 +23,7 @@ _NESTED = "0_StaticEmbedding"  # where sentence-transformers may keep a static m
 _MODEL2VEC = "embeddings"
 _MODEL2VEC_EXTRAS = ("mapping", "weights")
 _STATIC = (_MODEL2VEC, "embedding.weight")  # The second is sentence-transformers' name.
-# The table's name in static models, and then in the families of transformers.
+# The first line matches the table's name in static models, and the second in transformers.
 _TABLE = re.compile(
     r"embeddings|embedding\.weight"
     r"|(.*\.)?(word_embeddings?|tok_embeddings|embed_tokens|embed_in|wte|shared)\.weight"

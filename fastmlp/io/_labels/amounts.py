@@ -42,9 +42,12 @@ class PackedRows:
     """Rows of soft labels as the parts of a CSR matrix, with each row's place for messages."""
 
     def __init__(self) -> None:
-        self._values, self._columns, self._starts = array("f"), array("i"), array("q", [0])
+        self._values = array("f")
+        self._columns = array("i")
+        self._starts = array("q", [0])
         self._places: list[tuple[int, bytes]] = []  # each part's first row, and its rows' places
-        self.n_rows, self.width = 0, 0
+        self.n_rows = 0
+        self.width = 0
 
     def add(
         self, columns: list[list[Any]], names: list[str], places: list[str], semicolons: bool
@@ -62,7 +65,8 @@ class PackedRows:
         self._starts.extend((self._starts[-1] + is_used.sum(axis=1).cumsum()).tolist())
         joined = "\0".join(places).encode(errors="surrogatepass")
         self._places.append((self.n_rows, zlib.compress(joined, 1)))
-        self.n_rows, self.width = self.n_rows + len(places), len(columns)
+        self.n_rows = self.n_rows + len(places)
+        self.width = len(columns)
 
     def entries(self) -> tuple[NDArray[Any], ...]:
         """Return the values, the columns and the rows' starts, as a CSR matrix has them."""
@@ -81,7 +85,9 @@ class RowWeights:
     """The weights from one `column`. Code n stands for the pair ``answers[n], weights[n]``."""
 
     def __init__(self, column: str | int) -> None:
-        self.column, self.answers, self.weights = column, array("i"), array("d")
+        self.column = column
+        self.answers = array("i")
+        self.weights = array("d")
         self._codes: dict[tuple[int, float], int] = {}
 
     def codes(

@@ -80,7 +80,8 @@ class Answers:
     """
 
     def __init__(self, header: Header, separator: str | None) -> None:
-        self.header, self.separator = header, separator
+        self.header = header
+        self.separator = separator
         self.columns: list[list[Any]] = [[] for _ in header.labels]
         self.places: list[str] = []
         self.totals: list[Totals] = []
@@ -139,9 +140,12 @@ class Answers:
         if len(columns) == 1:
             first = columns[0][0]
             width = self.packed.width or (len(first) if isinstance(first, list) else 1)
-            columns, names = self._by_position(width), names * width
+            columns = self._by_position(width)
+            names = names * width
         self.packed.add(columns, names, self.places, self.header.semicolons)
-        self.columns, self.places, self._codes = [[] for _ in self.columns], [], {}
+        self.columns = [[] for _ in self.columns]
+        self.places = []
+        self._codes = {}
 
     def pack_if_many(self, declared: bool) -> None:
         """Pack a classifier's answers, if they are soft and take much memory."""

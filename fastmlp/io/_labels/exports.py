@@ -5,10 +5,9 @@ from typing import Any
 
 from fastmlp._util.checks import warn
 from fastmlp.io._annotations.aligning import VERDICTS, chosen_annotation
+from fastmlp.io._annotations.span_shapes import TASK_KEYS
 from fastmlp.io._labels.cells import Choices
 from fastmlp.io._tables.table import Row, Table
-
-_TASK_COLUMNS = ("annotations", "completions")
 
 
 def exported_labels(table: Table) -> str | None:
@@ -17,7 +16,7 @@ def exported_labels(table: Table) -> str | None:
         return "cats"
     if {"accept", "answer"} <= set(table.columns):
         return "accept"
-    tasks = [name for name in _TASK_COLUMNS if name in table.columns]
+    tasks = [name for name in TASK_KEYS if name in table.columns]
     return tasks[0] if tasks and "data" in table.columns else None
 
 
@@ -85,7 +84,7 @@ def _kept(table: Table, rows: Iterable[tuple[int, list[Any] | None]]) -> Iterato
 def annotated_rows(table: Table, positions: list[int]) -> Iterator[Row]:
     """Read these columns, of which the last holds labels, from the rows that have an answer."""
     columns = table.columns
-    if columns[positions[-1]] in _TASK_COLUMNS and "data" in columns:
+    if columns[positions[-1]] in TASK_KEYS and "data" in columns:
         return _kept(table, _annotated_tasks(table, positions))
     if "annotation_id" in columns and "annotator" in columns:
         return _kept(table, _with_annotation(table, positions))

@@ -27,7 +27,9 @@ class Shard:
     """
 
     def __init__(self, file: InputFile, layout: Layout, folder: str | None = None) -> None:
-        self.file, self.layout, self.folder = file, layout, folder
+        self.file = file
+        self.layout = layout
+        self.folder = folder
         self.name = file.name
         self._table: Table | None = None
 

@@ -47,7 +47,9 @@ def _in_blocks(rows: Iterable[tuple[str, int]]) -> Iterator[CodedTexts]:
         size += len(text)
         if size >= _BLOCK_CHARACTERS or len(texts) >= _BLOCK_TEXTS:
             yield texts, codes
-            texts, codes, size = [], [], 0
+            texts = []
+            codes = []
+            size = 0
     if texts:
         yield texts, codes
 
@@ -98,7 +100,8 @@ def _table_blocks(
 
 def _could_be_labels(table: Table, position: int) -> bool:
     """Return whether a column may hold labels, unlike one of ids, addresses or metadata."""
-    name, cells = table.columns[position].casefold(), [row[position] for row in table.sample]
+    name = table.columns[position].casefold()
+    cells = [row[position] for row in table.sample]
     if name in USUAL_NAMES - TEXT_NAMES:
         return True
     if name in ("", "id") or any(isinstance(cell, dict) for cell in cells):
@@ -178,7 +181,8 @@ class LabeledReader:
     def _begin(self, name: str, header: Header) -> None:
         """Start a file. The first file's columns become the default for the later ones."""
         if not self._has_begun:
-            self.answers, self._has_begun = Answers(header, self.separator), True
+            self.answers = Answers(header, self.separator)
+            self._has_begun = True
             self.text = self.text if is_given(self.text) else Remembered(header.texts)
             self.label = self.label if is_given(self.label) else Remembered(header.labels)
             self.beside = Beside.remembered(header.beside)
@@ -223,7 +227,8 @@ class LabeledReader:
         source, folder = shard.source, shard.file.found_in
         if shard.is_blank:
             return iter(())
-        kind, has_choice = format_of(source), self._has_choice
+        kind = format_of(source)
+        has_choice = self._has_choice
         if kind == "fastText" and self.weights and not is_given(self.label):
             raise ValueError(f"{shard.name} has fastText's lines, and no column of weights")
         if kind == "fastText" and not has_choice:
@@ -240,7 +245,8 @@ class LabeledReader:
             self._no_rows = f"{table.how}; header= overrules"
             return iter(())
         table, label = self._with_labels(shard)
-        weight, cells = self._weight_column(table), CellReader(table, self.beside)
+        weight = self._weight_column(table)
+        cells = CellReader(table, self.beside)
         taken = weight + cells.positions
         texts, labels = choose_columns(table, self.text, label, labelled=True, taken=taken)
         cells.check_apart(texts + labels)

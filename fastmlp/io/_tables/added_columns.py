@@ -48,14 +48,16 @@ class _WithFields(Wrapper):
 
     def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Yield each row's number, and all that it holds, with the inner fields added."""
-        names, fields = distinct(self.table.columns), self._fields.items()
+        names = distinct(self.table.columns)
+        fields = self._fields.items()
         for number, row in self.table.objects():
             added = {name: _inside(row.get(names[n]), keys) for name, (n, keys) in fields}
             yield number, row | added
 
     def keys_to(self, position: int) -> list[str]:
         """Return the names that lead to a column, as the first row that has it spells them."""
-        (n, keys), absent = self._paths[position], object()
+        n, keys = self._paths[position]
+        absent = object()
         names, cells = [self.table.columns[n]], (row[n] for row in self.table.sample)
         value: Any = next((cell for cell in cells if _inside(cell, keys, absent) is not absent), {})
         for key in keys:
@@ -78,7 +80,8 @@ def with_inner_fields(table: Table, given: set[str]) -> Table:
 
     A field counts if one of the first rows has it. A column with that very name comes first.
     """
-    names, absent = [name.casefold() for name in table.columns], object()
+    names = [name.casefold() for name in table.columns]
+    absent = object()
     fields = {}
     for dotted in sorted((given | _USUAL_FIELDS).difference(names)):
         for n, outer in enumerate(names):

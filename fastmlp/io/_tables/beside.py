@@ -134,7 +134,8 @@ class CellReader:
         """Return the texts with the cells of their rows, which have been checked."""
         if not (self.positions and rows):
             return texts
-        row_numbers, columns = [number for number, _ in rows], list[Cells]()
+        row_numbers = [number for number, _ in rows]
+        columns: list[Cells] = []
         for at, position in enumerate(self.positions, -len(self.positions)):
             values = [row_cells[at] for _, row_cells in rows]
 

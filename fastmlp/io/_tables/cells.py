@@ -48,7 +48,9 @@ class CellTable(Table):
         every_row: bool,
         bad_rows: BadRows,
     ) -> None:
-        self.name, self.unit, self._bad_rows = name, unit, bad_rows
+        self.name = name
+        self.unit = unit
+        self._bad_rows = bad_rows
         rows = rows if every_row else filter(holds_anything, rows)
         head = list(islice(rows, _HEAD_ROWS))
         if not (filled := list(filter(holds_anything, head))):
@@ -65,7 +67,8 @@ class CellTable(Table):
             )
         if has_header:
             number, header = filled[first]
-            self.columns, self.how = [cell.strip() for cell in header], f"header on {unit} {number}"
+            self.columns = [cell.strip() for cell in header]
+            self.how = f"header on {unit} {number}"
         else:
             number, header = 0, None
             self.columns = [str(n + 1) for n in range(usual_width(filled)[0])]
@@ -83,7 +86,8 @@ class CellTable(Table):
 
     def _fit(self, row: Cells, bad_rows: BadRows) -> list[str]:
         """Return a cell for each column, or none if the row is bad."""
-        (number, cells), width = row, len(self.columns)
+        number, cells = row
+        width = len(self.columns)
         is_short = len(cells) < self._min_cells and holds_anything(row)
         if is_short or "".join(cells[width:]).strip():
             error = BadRow(

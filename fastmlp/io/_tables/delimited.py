@@ -37,7 +37,9 @@ class _StrayQuotes:
     """
 
     def __init__(self, name: str, delimiter: str, quote: str) -> None:
-        self.name, self.delimiter, self.quote = name, delimiter, quote
+        self.name = name
+        self.delimiter = delimiter
+        self.quote = quote
         self._first_doubt = 0  # the line of the first cell that could be several rows
         self._doubtful_lines = 0  # the rows that such cells may have swallowed
         self._multiline_cells = 0  # the cells that clearly do span lines
@@ -156,7 +158,8 @@ def _split(
                 (bad_rows or BadRows()).add(fault)
                 put_back.extendleft(reversed(row_lines[1:]))
                 row_lines.clear()
-                number, reader = number + 1, new_reader(with_ends())
+                number = number + 1
+                reader = new_reader(with_ends())
                 continue
         if has_return:
             cells = [cell.replace(_RETURN, "\r") for cell in cells]
@@ -252,7 +255,8 @@ def _find_delimiter(source: Source, sample: list[str], names: set[str]) -> str:
 
     readings = {mark: split(mark) for mark in DELIMITERS if mark != source.layout.quotechar}
     found = {mark: evidence(rows) for mark, rows in readings.items()}
-    best, usual = max(found.values()), _NAMED.get(source.suffix)
+    best = max(found.values())
+    usual = _NAMED.get(source.suffix)
     if best == (False, 0):
         return usual or ","
     tied = [mark for mark in found if found[mark] == best]
@@ -302,7 +306,8 @@ def _spaces_are_padding(sample: list[str], delimiter: str, quote: str) -> bool:
 
 def open_delimited(source: Source, wanted: set[str], every_row: bool) -> CellTable:
     """Open the file. `CellTable` explains the arguments."""
-    sample, names = source.peek(_SAMPLE_LINES), wanted | USUAL_NAMES
+    sample = source.peek(_SAMPLE_LINES)
+    names = wanted | USUAL_NAMES
     if any("\0" in line[:2] for line in sample[:1]):
         raise ValueError(
             f"{source.name}, line 1: a table cannot begin with a NUL character. If the file is "
@@ -333,7 +338,8 @@ def open_delimited(source: Source, wanted: set[str], every_row: bool) -> CellTab
         strays = _StrayQuotes(source.name, delimiter, quote)
     header = source.layout.header
     if delimiter == " " and not quote:
-        rows, first = _split_after_label(source), "".join(sample[:1]).split(None, 1)
+        rows = _split_after_label(source)
+        first = "".join(sample[:1]).split(None, 1)
         header = names_in(first, names) == 2 if header is None else header
     else:
         one_column = _has_one_column(_try_split(sample, delimiter, quote), names)
@@ -354,5 +360,6 @@ def open_delimited(source: Source, wanted: set[str], every_row: bool) -> CellTab
     table.quote = quote
     quoting = {'"': "", "": ", no quoting"}.get(quote, f", quoted with {quote}")
     separation = f"delimiter {delimiter!r}" if len(table.columns) > 1 else "one column"
-    table.delimiter, table.how = delimiter, f"{separation}{quoting}, {table.how}"
+    table.delimiter = delimiter
+    table.how = f"{separation}{quoting}, {table.how}"
     return table

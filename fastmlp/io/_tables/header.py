@@ -75,7 +75,8 @@ class _Column:
     """A cell that may be a column's name, and the values below it."""
 
     def __init__(self, cell: str, below: list[str]) -> None:
-        self.cell, self.below = cell, below
+        self.cell = cell
+        self.below = below
         n_words = len(cell.split())
         self.is_sentence = n_words >= _SENTENCE_WORDS or len(cell) > 40
         self.words = [] if self.is_sentence else _words(cell)
@@ -209,7 +210,8 @@ def find_header(rows: list[list[str]], wanted: set[str]) -> tuple[int, bool | No
 
     `wanted` are the lower-case names of the columns that are wanted.
     """
-    rows, names = [[cell.strip() for cell in row] for row in rows], wanted | USUAL_NAMES
+    rows = [[cell.strip() for cell in row] for row in rows]
+    names = wanted | USUAL_NAMES
     # A title fills one cell, where the rows of a table fill more.
     candidates = [n for n, row in enumerate(rows[:TITLE_ROWS]) if sum(map(bool, row)) > 1] or [0]
     if candidates[0] and names_in(rows[0], names) and not names_in(rows[candidates[0]], names):

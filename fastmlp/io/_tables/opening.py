@@ -61,7 +61,9 @@ def open_table(source: Source, *wanted: Choice, every_row: bool = False) -> Tabl
 
     With `every_row`, rows of empty cells are kept.
     """
-    kind, names, layout = format_of(source), given_names(*wanted), source.layout
+    kind = format_of(source)
+    names = given_names(*wanted)
+    layout = source.layout
     if kind == "fastText":
         raise ValueError(f"{source.name} holds fastText lines, which have no columns to choose")
     # The option may be meant for another of the call's files, and changes nothing in this one.

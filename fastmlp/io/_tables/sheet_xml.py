@@ -75,7 +75,8 @@ class _SheetParser:
     """Collects the corrections. If `is_uncalculated`, a formula's value of 0 is a placeholder."""
 
     def __init__(self, padded: dict[str, str], is_uncalculated: bool) -> None:
-        self._padded, self._is_uncalculated = padded, is_uncalculated
+        self._padded = padded
+        self._is_uncalculated = is_uncalculated
         self._corrections: Corrections = {}
         self._row = self._column = -1
         self._attributes: dict[str, str] = {}
@@ -86,7 +87,8 @@ class _SheetParser:
         """Read the whole sheet."""
         parser = expat.ParserCreate()
         parser.buffer_text = True
-        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.StartElementHandler = self._start
+        parser.EndElementHandler = self._end
         parser.CharacterDataHandler = self._text
         parser.ParseFile(file)
         return self._corrections
@@ -95,13 +97,15 @@ class _SheetParser:
         self._tag = tag = name.rpartition(":")[2]
         # A row or a cell that does not say where it is follows the one before.
         if tag == "row":
-            self._row, self._column = int(attributes.get("r", self._row + 2)) - 1, -1
+            self._row = int(attributes.get("r", self._row + 2)) - 1
+            self._column = -1
             if not 0 <= self._row < _MOST_ROWS:
                 raise ValueError(f"a sheet has no row {self._row + 1}")
         elif tag == "c":
             found = _REFERENCE.fullmatch(attributes.get("r", ""))
             self._column = _column_number(found[1]) if found else self._column + 1
-            self._attributes, self._texts = attributes, {}
+            self._attributes = attributes
+            self._texts = {}
         else:
             self._texts[tag] = ""
 
@@ -115,7 +119,8 @@ class _SheetParser:
             self._corrections.setdefault(self._row, {})[self._column] = text
 
     def _corrected(self) -> str | None:
-        kind, value = self._attributes.get("t", "n"), self._texts.get("v", "")
+        kind = self._attributes.get("t", "n")
+        value = self._texts.get("v", "")
         if kind == "e":
             return self._faulty(value, f"holds the error {value}; correct it")
         if "f" in self._texts:

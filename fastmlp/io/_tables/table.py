@@ -38,9 +38,11 @@ class Table:
 
     def read_columns(self, positions: Sequence[int], size: int) -> Iterator[Columns]:
         """Yield what `read` does, by column, for up to `size` rows at a time."""
-        rows, width = self.read(positions), len(positions)
+        rows = self.read(positions)
+        width = len(positions)
         while True:
-            numbers, cells = [], list[Any]()
+            numbers = []
+            cells: list[Any] = []
             for number, values in islice(rows, size):
                 numbers.append(number)
                 cells += values
@@ -83,9 +85,13 @@ class Wrapper(Table):
     """The base of tables that read another table, and change or check its rows."""
 
     def __init__(self, table: Table) -> None:
-        self.table, self.name, self.how = table, table.name, table.how
-        self.columns, self.sample = table.columns, table.sample
-        self.unit, self.delimiter = table.unit, table.delimiter
+        self.table = table
+        self.name = table.name
+        self.how = table.how
+        self.columns = table.columns
+        self.sample = table.sample
+        self.unit = table.unit
+        self.delimiter = table.delimiter
 
     def unwrapped(self) -> Table:
         """Return the table that reads the file."""
@@ -121,7 +127,9 @@ class FrameTable(Table):
     """Rows are numbered from 0, and a missing value is None."""
 
     def __init__(self, frame: Any) -> None:
-        self.name, self.how, self._frame = "the data frame", f"{len(frame):,} rows", frame
+        self.name = "the data frame"
+        self.how = f"{len(frame):,} rows"
+        self._frame = frame
         self.columns = list(map(str, column_names(frame)))
         if len(set(self.columns)) < len(self.columns):
             raise ValueError("the data frame has two columns of one name")

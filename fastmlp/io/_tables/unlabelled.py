@@ -81,7 +81,8 @@ class Unlabelled:
             if not _has_bad_bytes(source, f"{source.name}, sentence {number}", tokens)
         )
         self.batches = ((batch, _rows("tokens", batch, source)) for batch in in_batches(good))
-        self.has_tokens, self.names = True, ["tokens"]
+        self.has_tokens = True
+        self.names = ["tokens"]
 
     def _open_table(
         self, source: Source, text: Choice, tagging: bool, packed: bool, beside: Beside
@@ -89,7 +90,8 @@ class Unlabelled:
         table = self.table = open_table(source, text, *beside, every_row=True)
         if source.bad_rows.count and not table.sample and not table.columns:
             # Every row was bad, so there is no column to choose.
-            self.names, self.batches = [], iter(())
+            self.names = []
+            self.batches = iter(())
             return
         cells = CellReader(table, beside)
         tokens = token_column(table, text) if tagging else None
@@ -122,7 +124,8 @@ class Unlabelled:
 
     def look_ahead(self, count: int) -> list[Any]:
         """Return the first batches' texts, until there are `count`. They stay in `batches`."""
-        kept, texts = [], list[Any]()
+        kept = []
+        texts: list[Any] = []
         while len(texts) < count and (batch := next(self.batches, None)):
             kept.append(batch)
             texts += batch[0]
@@ -189,7 +192,8 @@ def _table_batches(
     has_tokens: bool,
     is_named: bool,
 ) -> Iterator[Batch]:
-    names, stored_names = distinct(table.columns), table.stored_names()
+    names = distinct(table.columns)
+    stored_names = table.stored_names()
     wanted = {names[n] for n in positions if names[n] in stored_names}
     absent = AbsentFields(wanted, is_named, table.place, source.bad_rows.skip)
 

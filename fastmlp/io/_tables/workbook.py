@@ -65,7 +65,8 @@ def _candidates(book: Any, names: list[str], wanted: set[str]) -> list[str]:
 
 
 def _open_sheet(source: Source, wanted: set[str]) -> tuple[Any, Corrections]:
-    calamine, chosen_sheet = library("python_calamine", source.name), source.layout.table
+    calamine = library("python_calamine", source.name)
+    chosen_sheet = source.layout.table
     shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
     path = source.path()
     with _as_file_errors(source), open(path, "rb") as file, calamine.load_workbook(file) as book:
@@ -88,7 +89,8 @@ def _rows(name: str, sheet: Any, corrections: Corrections) -> Iterator[Cells]:
     """Yield the rows. Faulty cells may lie outside the area that calamine takes to be filled."""
     (top, left), (bottom, right) = sheet.start, sheet.end
     columns = {left, right}.union(*corrections.values())
-    first, n_rows = min(columns), max([bottom, *corrections]) + 1
+    first = min(columns)
+    n_rows = max([bottom, *corrections]) + 1
     before, width = [""] * (left - first), max(columns) - first + 1
     if (n_rows - top) * width > _MOST_CELLS:
         raise ValueError(f"{name}: the sheet {sheet.name!r} spans over {_MOST_CELLS:,} cells")

@@ -124,7 +124,8 @@ class _Tuner:
         self.verbose = schedule.verbose
         self.schedule = replace(schedule, verbose=0, check=self.check_time)
         self.deadline = time.monotonic() + goal.seconds
-        self.work_done, self.seconds_taken = 0.0, 0.0
+        self.work_done = 0.0
+        self.seconds_taken = 0.0
         self.best: _Trial | None = None
         self.n_trials = 0
         self.failure: Exception = RuntimeError(
@@ -169,12 +170,14 @@ class _Tuner:
             )
             return None
         if (smaller := pruned(file, cutoff)) is not file:
-            prefix, schedule = as_utf8(self.data.label_prefix), replace(self.schedule, lr=choice.lr)
+            prefix = as_utf8(self.data.label_prefix)
+            schedule = replace(self.schedule, lr=choice.lr)
             smaller = refit(smaller, self.data.lines, prefix, choice.epoch, schedule)
         return quantised(smaller, dsub=choice.dsub, qnorm=True, qout=qout, workers=self.workers)
 
     def trial(self, choice: Choice) -> _Trial | None:
-        goal, schedule = self.goal, replace(self.schedule, lr=choice.lr)
+        goal = self.goal
+        schedule = replace(self.schedule, lr=choice.lr)
         file: FastTextFile | None
         try:
             file, _, n_unlabelled = self.data.fit(self.arguments_for(choice), schedule)
@@ -194,7 +197,8 @@ class _Tuner:
 
     def run(self, search: Search, progress: bool | None) -> None:
         with progress_bar(progress, "autotune", math.ceil(self.goal.seconds), "s") as advance:
-            started, shown = time.monotonic(), 0
+            started = time.monotonic()
+            shown = 0
             for choice in search:
                 began = time.monotonic()
                 trial = self.trial(choice)
@@ -203,7 +207,8 @@ class _Tuner:
                     self.work_done += self.work(choice)
                     self.seconds_taken += time.monotonic() - began
                     if not self.best or trial.score > self.best.score:
-                        self.best, search.best = trial, choice
+                        self.best = trial
+                        search.best = choice
                 elif not self.best:
                     # The rate was too high or the model too large, so the search moves away.
                     search.best = choice.scaled("dim", 0.5).scaled("lr", 0.5)
@@ -244,7 +249,8 @@ def autotune(
     if not arguments.bucket:
         fixed |= {"word_ngrams", "minn", "maxn"}
     shared = {name: getattr(arguments, name) for name in _STORED_CHOICES}
-    tuner, rng = _Tuner(data, arguments, schedule, goal), np.random.default_rng(schedule.seed)
+    tuner = _Tuner(data, arguments, schedule, goal)
+    rng = np.random.default_rng(schedule.seed)
     search = Search(Choice(schedule.lr, **shared), fixed, tuner.is_quick, tuner.most_dim(), rng)
     try:
         tuner.run(search, schedule.progress)

@@ -35,7 +35,8 @@ def _case_of_vectors(
     model: FastTextPredictor, lines: list[bytes], lr: float, seed: int
 ) -> GradientCase:
     """Return the case of a `FastText` that has the model's rows for the words in these lines."""
-    file, n_words = model.file, len(model.file.words)
+    file = model.file
+    n_words = len(model.file.words)
     tokens = [tokens_of(line)[:_WORDS_A_LINE] for line in lines]
     sentences = [[word.decode(errors="replace") for word in line] for line in tokens]
     found = {word: model.dictionary.word_id(as_utf8(word)) for line in sentences for word in line}
@@ -44,7 +45,8 @@ def _case_of_vectors(
         raise ValueError("the first lines have none of the model's words")
     twin = untrained_vectors(file.arguments, lr, 1, False)
     twin.build_vocab_from_freq(counts)
-    words, subwords = np.array([found[str(key)] for key in twin.wv.index_to_key]), twin.wv.subwords
+    words = np.array([found[str(key)] for key in twin.wv.index_to_key])
+    subwords = twin.wv.subwords
     subwords.cover(twin.wv.index_to_key)
     buckets = n_words + np.asarray(subwords.buckets, np.int64)
     twin.wv.vectors_vocab[:] = _gradient_case.stored_rows(file.inputs, words)

@@ -87,7 +87,8 @@ def train_vectors(
         )
     words = list(map(str, start.index_to_key))
     model = untrained_vectors(arguments, lr, workers, progress)
-    sentences, min_count = unlabelled_sentences(path, label_prefix), arguments.min_count
+    sentences = unlabelled_sentences(path, label_prefix)
+    min_count = arguments.min_count
     with Corpus(
         sentences, min_count=min_count, keep=words, workers=workers, progress=progress
     ) as text:

@@ -107,7 +107,8 @@ class GensimFile:
     @cached_property
     def _objects(self) -> list[Saved]:
         """The model, and then its tables of vectors."""
-        path, unpickler = self._source.path(), Unpickler()
+        path = self._source.path()
+        unpickler = Unpickler()
         size = os.path.getsize(path)
         check_memory(2 * size, f"reading {self._source.name}", "open it on a larger machine")
         record = unpickler.read(Path(path).read_bytes())

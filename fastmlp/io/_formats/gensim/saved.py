@@ -21,7 +21,10 @@ class Saved:
     def __init__(self, record: Any, values: Values, path: str, place: str = "") -> None:
         if type(record) is not Record:
             raise ValueError(f"its {place[:-1]} is a {kind_of(record)}, not a table of vectors")
-        self.class_name, self.values, self._path, self._place = record.name, values, path, place
+        self.class_name = record.name
+        self.values = values
+        self._path = path
+        self._place = place
         names, held = values.entries(record.state, f"the state of its {record.name!r}")
         self.attributes: dict[Any, Any] = dict(zip(names, held, strict=True))
         # gensim lists the arrays in side files under `__numpys`. The object keeps that list after
@@ -77,7 +80,8 @@ class Saved:
             where, array = open_side_file(stem, self._path.endswith((".gz", ".bz2")))
             advice = "; is it from another model, or an earlier save?"
         else:
-            where, advice = self.called(name), ""
+            where = self.called(name)
+            advice = ""
             array = self.values.array(self[name], where)
         is_short = short and array.shape[1:] == shape[1:] and len(array) < shape[0]
         if shape and array.shape != shape and not is_short:

@@ -49,7 +49,8 @@ def _layout(path: str, file: IO[bytes], size: int) -> tuple[str, tuple[int, ...]
     """Return the array's type, shape and offset, if they account for every byte."""
     if not (header := _HEADER.match(file.read(_MOST_HEADER_BYTES))):
         raise ValueError(f"{path} is not an array of numbers as gensim saves one")
-    code, shape = header[1].decode(), tuple(map(int, filter(None, header.groups()[1:])))
+    code = header[1].decode()
+    shape = tuple(map(int, filter(None, header.groups()[1:])))
     if size != (wanted := header.end() + math.prod(shape) * dtype_of(code).itemsize):
         raise ValueError(f"{path} is damaged or cut short: it has {size:,} bytes, not {wanted:,}")
     return code, shape, header.end()

@@ -93,7 +93,9 @@ def _subword_vectors(wv: Saved, alone: bool = True) -> TensorParts:
 def _tree(wv: Saved, n_words: int) -> NDArray[np.uint32]:
     if n_words == 1:
         return tree.lone_word()
-    columns, what, paths = _columns(wv), "a word's path for hierarchical softmax", []
+    columns = _columns(wv)
+    what = "a word's path for hierarchical softmax"
+    paths = []
     for name in ("point", "code"):
         if len(column := wv.values.items(columns.get(name, []), what)) < n_words:
             raise ValueError(f"{what} is missing")
@@ -104,7 +106,8 @@ def _tree(wv: Saved, n_words: int) -> NDArray[np.uint32]:
 def _trained(model: Saved, table: Callable[[Saved, bool], TensorParts]) -> TensorParts:
     """Return a model's `wv`, as `table` reads it, and all that is needed to resume training."""
     parts = table(wv := model.part("wv"), False)
-    n_keys, width = len(parts["keys"]), model.plain("layer1_size", model.plain("vector_size"))
+    n_keys = len(parts["keys"])
+    width = model.plain("layer1_size", model.plain("vector_size"))
     # Keys that were added by hand come last, and have no count and no row in these matrices. If the
     # last key does have a count, a side file with too few rows must be from another model.
     has_added_keys = not np.all(parts.get("counts", np.ones(0))[-1:])
@@ -121,7 +124,8 @@ def _trained(model: Saved, table: Callable[[Saved, bool], TensorParts]) -> Tenso
     is_trained = model.plain("train_count", 0) or model.has("num_original_vectors")
     parts["loss_history"] = np.full(1 if is_trained else 0, np.nan)
     if model.has("raw_vocab") and (raw := model.numbers_by_key("raw_vocab"))[0]:
-        parts["raw_keys"], parts["raw_counts"] = raw[0], np.array(raw[1], np.int64)
+        parts["raw_keys"] = raw[0]
+        parts["raw_counts"] = np.array(raw[1], np.int64)
     return parts
 
 

@@ -27,11 +27,13 @@ def links_of(points: Sequence[NDArray[Any]], codes: Sequence[NDArray[Any]]) -> N
         nodes = n - 2 - np.concatenate(points[words], axis=None, dtype=np.int64)
         turns = 1 - np.concatenate(codes[words], axis=None, dtype=np.int64)
         ends = np.cumsum(lengths)
+        # Every path must start at the root, and have only valid nodes and turns.
         if nodes[ends - lengths].any() or np.any((nodes < 0) | (nodes > n - 2) | (turns >> 1 != 0)):
             raise _no_tree()
         children = n + np.roll(nodes, -1)
         children[ends - 1] = first + np.arange(len(ends))
         links[children] = 2 * nodes + turns
+        # Paths that disagree about a node's parent have overwritten each other's links.
         if np.any(links[children] != 2 * nodes + turns):
             raise _no_tree()
     # Each turn of each node leads to exactly one word or node.

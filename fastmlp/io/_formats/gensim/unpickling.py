@@ -33,7 +33,8 @@ class Record:
     __slots__ = ("arguments", "items", "name", "state")
 
     def __init__(self, name: str, arguments: Any = ()) -> None:
-        self.name, self.arguments = name, arguments
+        self.name = name
+        self.arguments = arguments
         self.state: Any = None
         self.items: list[Any] = []
 
@@ -96,8 +97,12 @@ class Unpickler:
 
     def read(self, data: bytes, first_name: bool = False) -> Any:
         """Return the pickled object, or only the first `GlobalName`, which is usually its class."""
-        at, stack, memo = 0, self._stack, self._memo
-        memoize, short_text, stop = pickle.MEMOIZE[0], pickle.SHORT_BINUNICODE[0], pickle.STOP[0]
+        at = 0
+        stack = self._stack
+        memo = self._memo
+        memoize = pickle.MEMOIZE[0]
+        short_text = pickle.SHORT_BINUNICODE[0]
+        stop = pickle.STOP[0]
         try:
             # The opcodes that each word of a vocabulary takes come first.
             while (code := data[at]) != stop:
@@ -191,7 +196,8 @@ class Unpickler:
     def _pop(self, count: int | None = None) -> list[Any]:
         """Take this many values off the stack, or all since the last mark."""
         if count is None:
-            items, self._stack = self._stack, self._marked.pop()
+            items = self._stack
+            self._stack = self._marked.pop()
             return items
         return [self._stack.pop(-back) for back in range(count, 0, -1)]
 

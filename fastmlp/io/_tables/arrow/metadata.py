@@ -61,7 +61,8 @@ def named_range(schema: Any) -> RangeIndex | None:
     try:
         described = json.loads(schema.metadata[b"pandas"])
         (index,) = described["index_columns"]
-        name, values = index["name"], range(index["start"], index["stop"], index["step"])
+        name = index["name"]
+        values = range(index["start"], index["stop"], index["step"])
         column = {"name": name, "field_name": name, "pandas_type": "int64", "numpy_type": "int64"}
         described["columns"] += [column | {"metadata": None}]
     except (TypeError, KeyError, ValueError):

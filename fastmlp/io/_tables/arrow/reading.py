@@ -80,7 +80,8 @@ class ArrowTable(Table):
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         """Yield a reader and its file."""
-        arrow, path = self._arrow, os.fspath(self._source.path())
+        arrow = self._arrow
+        path = os.fspath(self._source.path())
         # Mapping lets one huge batch of Arrow be read a part at a time.
         open_file = arrow.OSFile if self._kind == "Parquet" else arrow.memory_map
         with self._as_file_errors(), open_file(path) as file:
@@ -178,7 +179,8 @@ class ArrowTable(Table):
 
     def read_columns(self, positions: Sequence[int], size: int) -> Iterator[Columns]:
         """Yield up to `size` rows at a time, with numbers and times as arrays."""
-        names, number = [self.columns[n] for n in positions], 1
+        names = [self.columns[n] for n in positions]
+        number = 1
         for batch in self._record_batches(list(dict.fromkeys(names)), size):
             columns = [self._column(batch, name, number) for name in names]
             yield range(number, number + len(batch)), columns

@@ -77,6 +77,7 @@ class AbsentFields:
             if name not in self._beside_text and not self._checks_each:
                 raise self._error(number, name, absent)
         if self._first:
-            place, absent = self._place(self._first[0]), self._first[1]
+            place = self._place(self._first[0])
+            absent = self._first[1]
             warn(f"{place}: {absent!r} is missing, here and maybe later, and counts as empty")
         return self._first is not None

@@ -82,7 +82,8 @@ def usual_fields(source: Source, text: Choice) -> list[list[str]] | None:
 
     This shortcut skips the detection of columns, which takes longer than predicting a small file.
     """
-    names, layout = as_list(text) or ["text"], source.layout
+    names = as_list(text) or ["text"]
+    layout = source.layout
     if layout.has_cells or layout.table is not None or format_of(source) != "JSON":
         return None
     try:
@@ -130,7 +131,9 @@ class JsonLines:
                 if size > in_line:
                     yield b"".join(parts)[: size - in_line]
                 # The long line is discarded. `in_line` stays over the limit until the line ends.
-                parts, size, in_line = [], 0, MAX_RUN_BYTES + 1
+                parts = []
+                size = 0
+                in_line = MAX_RUN_BYTES + 1
                 if end < 0:
                     continue
                 yield None
@@ -157,7 +160,8 @@ class JsonLines:
 
     def scan(self, block: Block) -> Scanned:
         """Read a block, on any thread. Its bad rows are only counted."""
-        rows, bad_rows = native.Rows(block.data or b"\n", self._query), BadRows(skip=True)
+        rows = native.Rows(block.data or b"\n", self._query)
+        bad_rows = BadRows(skip=True)
         if block.data is None:
             too_long = f"a row is over {MAX_RUN_BYTES >> 20} MiB"
             bad_rows.add(BadRow(f"{self._place(block.number)}: {too_long}"))
@@ -170,7 +174,8 @@ class JsonLines:
                 is_good[n] = True
             except BadRow as error:
                 bad_rows.add(error)
-        good, texts = np.flatnonzero(is_good), Texts(rows.texts, rows.starts)
+        good = np.flatnonzero(is_good)
+        texts = Texts(rows.texts, rows.starts)
         return Scanned(rows, good, texts if is_good.all() else texts.take(good), bad_rows, absent)
 
     def _absent_fields(self, rows: native.Rows) -> AbsentFields:
@@ -192,7 +197,8 @@ class JsonLines:
 
     def _check(self, rows: native.Rows, n: int, number: int, absent: AbsentFields | None) -> None:
         """Raise the error, if there is one, for a row that the compiled scanner has flagged."""
-        state, place = rows.states[n], self._place(number)
+        state = rows.states[n]
+        place = self._place(number)
         if state == native.INVALID:
             raise BadRow(f"{place}: {_fault_of(rows.written(n))}")
         row = _parsed(rows.written(n))

@@ -23,7 +23,8 @@ _LINE_THEN_OBJECT = re.compile(r".*[^\[,:\s][ \t\r]*\n\s*\{")
 def _walk(scanner: Scanner, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
     """Yield an object's values and its arrays' items, by dotted key. An item's key ends in []."""
     for key in scanner.keys():  # noqa: SIM118
-        dotted, mark = ".".join((*path, key)), scanner.mark()
+        dotted = ".".join((*path, key))
+        mark = scanner.mark()
         if mark == "{" and len(path) < _DEEPEST_ROWS:
             yield from _walk(scanner, (*path, key))
         elif mark == "[":
@@ -34,7 +35,8 @@ def _walk(scanner: Scanner, path: tuple[str, ...] = ()) -> Iterator[tuple[str, A
 
 def _key_of_rows(source: Source, wanted: set[str]) -> str | None:
     """Return where the file's one object holds rows, or None if it is itself a row."""
-    scanner, chosen_key = Scanner(source.text(look=True), source.name), source.layout.table
+    scanner = Scanner(source.text(look=True), source.name)
+    chosen_key = source.layout.table
     lists: dict[str, None] = {}
     for key, value in _walk(scanner):
         if key.endswith("[]"):
@@ -73,7 +75,8 @@ def _joined(scanner: Scanner, key: str | None) -> Iterator[Any]:
 
 def _usual_spellings(names: list[str], rows: list[dict[str, Any]]) -> list[str]:
     """Drop each name that never shares a row with its commonest spelling, which differs in case."""
-    counts, usual = Counter(chain.from_iterable(rows)), dict[str, str]()
+    counts = Counter(chain.from_iterable(rows))
+    usual: dict[str, str] = {}
     for name, _ in counts.most_common():
         usual.setdefault(name.casefold(), name)
     return [
@@ -115,8 +118,10 @@ class JsonTable(Table):
             self.how = "a JSON array" + ("" if key is None else f" under {key!r}")
             self.unit = "item"
         else:
-            self.how, self.unit = "JSON Lines", "line"
-        self.key, self.has_object_lines = key, self.unit == "line"
+            self.how = "JSON Lines"
+            self.unit = "line"
+        self.key = key
+        self.has_object_lines = self.unit == "line"
         late = [] if source.eager else self._late_rows(self._parse(source, key, look=True))
         rows = self._parse(source, key)
         head = list(islice(rows, 1 if source.eager else SAMPLE_ROWS))
@@ -144,7 +149,8 @@ class JsonTable(Table):
             try:
                 if among_objects and bad_rows.skip:
                     raise self._not_an_object(number, item)
-                row, self.has_object_lines = self._named(number, item), False
+                row = self._named(number, item)
+                self.has_object_lines = False
             except BadRow as error:
                 bad_rows.add(error)
                 # A line whose start is cut off may begin with a valid value. The rest of the line

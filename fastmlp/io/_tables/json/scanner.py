@@ -52,7 +52,9 @@ class Scanner:
             # A pipe may wait for the answer to the line that it has sent.
             if size >= enough or (size < 1 << 16 and chunk.endswith(b"\n")):
                 break
-        self._text, self._at, self._counted = "".join(parts), 0, 0
+        self._text = "".join(parts)
+        self._at = 0
+        self._counted = 0
         return size > 0
 
     def _error(self, why: object, lines_ahead: int = 0) -> BadRow:

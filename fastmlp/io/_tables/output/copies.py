@@ -67,7 +67,9 @@ class Copy:
     reading = ""  # how a table was read
 
     def __init__(self, source: Source, additions: Additions, compression: str) -> None:
-        self.source, self._additions, self._compression = source, additions, compression
+        self.source = source
+        self._additions = additions
+        self._compression = compression
         # For each line with cells that were escaped so as not to run as formulas, how many there
         # were. It is a list because any thread may append to it.
         self.guarded: list[int] = []
@@ -156,7 +158,8 @@ class _BatchCopy(Copy):
 
     def __init__(self, file: Unlabelled, additions: Additions, compression: str) -> None:
         super().__init__(file.source, additions, compression)
-        self._file, self.reading = file, file.reading
+        self._file = file
+        self.reading = file.reading
 
     def pieces(self) -> Iterator[Batch]:
         return self._file.batches
@@ -268,7 +271,8 @@ class _Compressing(io.RawIOBase):
     """Compresses each write by itself. A buffer in front of it makes those large."""
 
     def __init__(self, file: IO[bytes], compression: str) -> None:
-        self._file, self._compression = file, compression
+        self._file = file
+        self._compression = compression
 
     def writable(self) -> bool:
         return True

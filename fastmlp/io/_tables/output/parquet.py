@@ -110,7 +110,8 @@ def _metadata(types: dict[str, Any], schemas: list[Any]) -> dict[bytes, bytes]:
 
 def _record_batches(spool: Spool, schema: Any) -> Iterator[Any]:
     for stored, added in spool:
-        columns, arrays = _columns(stored, added), []
+        columns = _columns(stored, added)
+        arrays = []
         for name, kind in zip(spool.columns, schema.types, strict=True):
             try:
                 arrays.append(converted(columns.get(name, pa.nulls(len(stored))), kind))
@@ -129,7 +130,9 @@ class RowGroups:
     """Hands batches to one of pyarrow's writers, a row group at a time."""
 
     def __init__(self, writer: Any) -> None:
-        self._writer, self._group, self._size = writer, list[Any](), 0
+        self._writer = writer
+        self._group: list[Any] = []
+        self._size = 0
 
     def add(self, batch: Any) -> None:
         """Write a batch, now or later."""
@@ -146,7 +149,8 @@ class RowGroups:
         """Write the buffered batches as one row group."""
         if self._group:
             self._writer.write_table(pa.Table.from_batches(self._group))
-        self._group, self._size = [], 0
+        self._group = []
+        self._size = 0
 
 
 def with_columns(batch: Any, examples: dict[str, Any], added: Sequence[Any]) -> Any:

@@ -83,7 +83,8 @@ class Spool:
 
     def _keep(self, part: AnsweredInput) -> None:
         names: dict[str, Any] = dict.fromkeys(part.names)
-        spooled, stream = _Input(), None
+        spooled = _Input()
+        stream = None
         with ExitStack() as closing:
             for stored, added in part.batches:
                 if isinstance(stored, list):
@@ -94,7 +95,8 @@ class Spool:
 
                     compact = with_types(stored, map(without_views, stored.schema.types))
                     if stream is None:
-                        spooled.arrow_start, spooled.schema = self._arrow_file.tell(), stored.schema
+                        spooled.arrow_start = self._arrow_file.tell()
+                        spooled.schema = stored.schema
                         stream = closing.enter_context(self._new_stream(compact.schema))
                     stream.write_batch(compact)
                 pickle.dump((stored if stream is None else None, added), self._pickles)

@@ -62,7 +62,8 @@ def _rows(spool: Spool, for_json: bool) -> Iterator[list[dict[str, Any]]]:
         if not isinstance(stored, list):
             from fastmlp.io._tables.arrow.values import python_values
 
-            names, columns = stored.schema.names, map(python_values, stored.columns)
+            names = stored.schema.names
+            columns = map(python_values, stored.columns)
             stored = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
             # NaN is not valid JSON, so Arrow's is written as a string. A bare NaN is written only
             # where a JSON input had one.
