@@ -26,7 +26,7 @@ from fastmlp.io._files.paths import InputFile
 from fastmlp.io._files.source import Layout, Source, suffix_of
 from fastmlp.io._files.text import PathLike, is_regular
 from fastmlp.io._labels.answers import Answers
-from fastmlp.io._labels.inputs import Shard, labeled_inputs
+from fastmlp.io._labels.inputs import RowFile, labeled_inputs
 from fastmlp.io._labels.reading import LabeledReader
 from fastmlp.io._tables.beside import NO_COLUMNS, Beside
 from fastmlp.io._tables.columns import Choice, Remembered, is_given
@@ -202,7 +202,7 @@ class DataReader:
     def _looks_tagged(self) -> bool:
         """Return whether the data are for a tagger, judging by the first file that can tell."""
         for shard in self.inputs:
-            if not isinstance(shard, Shard) or self.options.label_separator:
+            if not isinstance(shard, RowFile) or self.options.label_separator:
                 return False
             if self.beside.every:
                 return suffix_of(shard.name) in (".conll", ".conllu")
@@ -234,7 +234,7 @@ class DataReader:
             )
         while self.inputs:
             shard = self.inputs.popleft()
-            if not isinstance(shard, Shard) or self.options.label_separator:
+            if not isinstance(shard, RowFile) or self.options.label_separator:
                 raise ValueError(
                     "tagging takes neither a folder of texts nor label_separator= "
                     "(--label-separator)"

@@ -20,7 +20,7 @@ from fastmlp.io._tables.table import Table
 _SPARK_PART = re.compile(r"part-\d{5}(-.*)?")
 
 
-class Shard:
+class RowFile:
     """A file of rows. It is opened once, when first needed, since it may be a pipe.
 
     `folder` is its subfolder's name, if that could be the label of its rows.
@@ -91,7 +91,7 @@ def _holds_rows(files: list[InputFile], layout: Layout) -> bool:
     return False
 
 
-def _inputs_in(name: str, files: list[InputFile], layout: Layout) -> list[Shard | ClassFolders]:
+def _inputs_in(name: str, files: list[InputFile], layout: Layout) -> list[RowFile | ClassFolders]:
     nested = [file for file in files if file.folders]
     tops = {file.folders[0] for file in nested}
     if nested and not _holds_rows(nested, layout):
@@ -102,15 +102,15 @@ def _inputs_in(name: str, files: list[InputFile], layout: Layout) -> list[Shard 
         return [ClassFolders(name, files, layout)]
     refuse_mixed_splits(files)
     may_label = len(tops) > 1 and len(nested) == len(files) and not files[0].partition
-    return [Shard(file, layout, file.folders[0] if may_label else None) for file in files]
+    return [RowFile(file, layout, file.folders[0] if may_label else None) for file in files]
 
 
-def labeled_inputs(paths: Any, layout: Layout) -> deque[Shard | ClassFolders]:
+def labeled_inputs(paths: Any, layout: Layout) -> deque[RowFile | ClassFolders]:
     """Return the inputs in a queue. A reader pops each one, so its file closes once it is read."""
-    inputs = deque[Shard | ClassFolders]()
+    inputs = deque[RowFile | ClassFolders]()
     for name, files in groupby(find_files(paths), lambda file: file.found_in):
         if name is None:
-            inputs.extend(Shard(file, layout) for file in files)
+            inputs.extend(RowFile(file, layout) for file in files)
         else:
             inputs.extend(_inputs_in(name, list(files), layout))
     return inputs

@@ -12,7 +12,7 @@ from fastmlp.io._labels import fasttext_lines as _fasttext
 from fastmlp.io._labels.amounts import RowWeights
 from fastmlp.io._labels.answers import TOTAL_CHARACTERS, Answers, CodedTexts, Header, Totals
 from fastmlp.io._labels.exports import annotated_rows, exported_labels
-from fastmlp.io._labels.inputs import ClassFolders, Shard, labeled_inputs
+from fastmlp.io._labels.inputs import ClassFolders, RowFile, labeled_inputs
 from fastmlp.io._tables.added_columns import with_partition
 from fastmlp.io._tables.beside import NO_COLUMNS, Beside, CellReader
 from fastmlp.io._tables.columns import (
@@ -123,7 +123,7 @@ class LabeledReader:
 
     def __init__(
         self,
-        inputs: deque[Shard | ClassFolders],
+        inputs: deque[RowFile | ClassFolders],
         text: Choice,
         label: Choice,
         separator: str | None,
@@ -202,7 +202,7 @@ class LabeledReader:
             (text, self.answers.code([label], place)) for text, label, place in folders.texts()
         )
 
-    def _with_labels(self, shard: Shard) -> tuple[Table, Choice]:
+    def _with_labels(self, shard: RowFile) -> tuple[Table, Choice]:
         """Return a shard's table and its label columns, which may be one for its folder's name."""
         table = shard.table(self.text, self.label)
         with_folder = with_partition(table, {"folder": shard.folder} if shard.folder else {})
@@ -223,7 +223,7 @@ class LabeledReader:
                 )
         return with_folder, "folder"
 
-    def _shard_blocks(self, shard: Shard) -> Iterator[CodedTexts]:
+    def _shard_blocks(self, shard: RowFile) -> Iterator[CodedTexts]:
         source, folder = shard.source, shard.file.found_in
         if shard.is_blank:
             return iter(())
