@@ -12,8 +12,6 @@ VECTORS = {
     "syn0": "vectors",
     "syn0norm": "get_normed_vectors()",
     "vectors_norm": "get_normed_vectors()",
-    "word_vec": "get_vector",
-    "words_closer_than": "closer_than",
     "accuracy": "evaluate_word_analogies",
     "add": "add_vectors",
 }
@@ -21,6 +19,7 @@ MODEL = {
     "iter": "epochs",
     "size": "vector_size",
     "score": "evaluate_loss",
+    "random": "seed= to make training repeatable; inferred vectors always are",
     "vocab": "wv.key_to_index",
     "syn0": "wv.vectors",
     "load_word2vec_format": "KeyedVectors.load_word2vec_format",
@@ -37,10 +36,18 @@ MODEL = {
             "evaluate_word_pairs",
             "save_word2vec_format",
             "intersect_word2vec_format",
+            "most_similar_batch",
+            "top_k",
+            "to_frame",
+            "align_to",
+            "plot_neighbours",
         )
     },
 }
 _ARGUMENTS = {"size": "vector_size", "iter": "epochs", "common_terms": "connector_words"}
+# These take a Corpus, which has the arguments that say how to read a table or raw text.
+_CORPUS_READERS = ("Word2Vec", "FastText", "Phrases")
+_CORPUS_ARGUMENTS = ("text", "group", "order", "tokenize")
 
 
 def refuse_arguments(function: str, given: Mapping[str, object], **renamed: str) -> None:
@@ -48,6 +55,8 @@ def refuse_arguments(function: str, given: Mapping[str, object], **renamed: str)
     for name in given:
         new = (_ARGUMENTS | renamed).get(name)
         hint = f": that is gensim 3's name for {new}=" if new else ""
+        if function in _CORPUS_READERS and name in _CORPUS_ARGUMENTS:
+            hint = f"; write {function}(Corpus(source, {name}=...))"
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{hint}")
 
 

@@ -396,6 +396,10 @@ class KeyedVectors(Mappable):
             self.norms = None
         self._with_norms()
 
+    def word_vec(self, key: Key, norm: bool = False) -> Vector:
+        """Call `get_vector`, as older scripts do."""
+        return self.get_vector(key, norm)
+
     def init_sims(self, replace: bool = False) -> None:
         """Call `fill_norms`, after `unit_normalize_all` if `replace`, as older scripts do."""
         if replace:
@@ -687,6 +691,10 @@ class KeyedVectors(Mappable):
         if (skipped := _queries.no_answers(self, [first, second])) is not None:
             nearer &= ~skipped[: len(nearer)]
         return [self.index_to_key[row] for row in np.flatnonzero(nearer).tolist() if row != first]
+
+    def words_closer_than(self, word1: Key, word2: Key) -> list[Key]:
+        """Call `closer_than`, as older scripts do."""
+        return self.closer_than(word1, word2)
 
     def rank(self, key1: Key, key2: Key) -> int:
         """Return the place of `key2` among the neighbours of `key1`, from 1."""

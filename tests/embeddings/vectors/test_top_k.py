@@ -117,6 +117,13 @@ def test_ties_go_to_the_earlier_key():
         ([7], None, "'7' is; convert the keys that you pass to str"),
         (["a"], ["8"], "8 is; convert the keys that you pass to int"),
         ([np.ones(5)], None, "6 finite numbers"),
+        ({"ann": ["a", "7"]}, None, r"list\(queries.values"),
+        ([{"a": 3, "7": 1}], None, "repeat it"),
+        (["a"], np.array([False, True, True]), "mask"),
+        (["a"], [np.False_, np.True_], "mask"),
+        (pd.Series([True, False]), None, "mask"),
+        (np.array([8, np.nan]), None, "tolist"),
+        ([np.array([8, np.nan])], None, "tolist"),
     ],
 )
 def test_mistakes_are_not_taken_for_unknown_keys(queries, candidates, message):
@@ -151,3 +158,8 @@ def test_memory_does_not_grow_with_the_product_of_sizes():
     finally:
         tracemalloc.stop()
     assert peak < 50e6
+
+
+def test_the_older_names_that_gensim_4_still_has_work(wv):
+    assert (wv.word_vec("w1", norm=True) == wv.get_vector("w1", norm=True)).all()
+    assert wv.words_closer_than("w1", "w2") == wv.closer_than("w1", "w2") != []

@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice, repeat
 from typing import Any
 
@@ -22,6 +22,8 @@ Nearest = list[tuple[Key, float]]
 # To bound memory, the vectors of this many items of the histories are looked up at a time.
 _ITEMS_AT_ONCE = 8192
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,18}")
+# pandas turns a column of integers into floats if a value is missing.
+_FLOAT_IDS = "A NumPy array of floats is read as a vector, so if it holds IDs, pass array.tolist()"
 
 
 def most_similar_batch(
@@ -104,6 +106,12 @@ def _listed_queries(queries: Any) -> Any:
     if _keyed_table.is_one_key(queries) or _is_vector(queries):
         raise TypeError(
             "queries must be a list of keys, histories or vectors; for a single one, pass [query]"
+            + (f". {_FLOAT_IDS}" if _is_vector(queries) else "")
+        )
+    if isinstance(queries, Mapping):
+        raise TypeError(
+            "queries must be a list, not a dict; pass list(queries.values()) if the values are "
+            "the histories, or list(queries) to search for the dict's keys"
         )
     if isinstance(queries, np.ndarray) and queries.ndim == 2:
         return np.asarray(queries)
@@ -121,6 +129,9 @@ def listed_keys(name: str, keys: Any) -> list[Any]:
 
 def rows_of(table: KeyedTable, keys: list[Any]) -> Rows:
     """Return each key's row, or -1. An integer is never a position here, since it may be an ID."""
+    # True and False would be found as the keys 1 and 0.
+    if not {bool, np.bool_}.isdisjoint(map(type, keys)):
+        raise TypeError("True and False are not keys; in place of a mask, pass the keys it selects")
     try:
         rows = np.fromiter(map(table.key_to_index.get, keys, repeat(-1)), np.intp, len(keys))
     except TypeError as error:
@@ -161,8 +172,16 @@ def _directions(
         if _keyed_table.is_one_key(query):
             histories.append([query])
         elif _is_vector(query):
-            sums[at] = _queries.checked_vector(query, wv.vector_size)
+            try:
+                sums[at] = _queries.checked_vector(query, wv.vector_size)
+            except ValueError as error:
+                raise ValueError(f"{error}. {_FLOAT_IDS}") from None
             histories.append([])
+        elif isinstance(query, Mapping):
+            raise TypeError(
+                "a history must be a list of keys, not a dict, whose values would be ignored; "
+                "to give a key more weight, repeat it"
+            )
         else:
             histories.append(listed_keys("a history", query))
 
