@@ -137,3 +137,23 @@ def test_an_export_is_not_misread_as_a_vector_file(run, output, message):
 def test_numbers_can_still_be_keys(keys):
     Path("v.txt").write_text("".join(f"{key}\t0.12345\t-1.54321\n" for key in keys))
     assert KeyedVectors.load_word2vec_format("v.txt").index_to_key == keys
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+@pytest.mark.parametrize("suffix", [".npy", ".parquet", ".tsv", ".bin", ".model"])
+def test_vectors_in_memory_are_exported_as_their_file_is(suffix, limit):
+    wv = KeyedVectors(2)
+    wv.add_vectors(["c", "a", "b"], [[1, 2], [3, 4], [5, 6]])
+    wv.save("saved.model")
+    output = Path("x" + suffix)
+    expected = workflows.convert("saved.model", output, limit=limit), output.read_bytes()
+    for written in Path().glob("x.*"):
+        written.unlink()
+    found = workflows.convert(wv, output, limit=limit), output.read_bytes()
+    assert found[0].items() <= expected[0].items()
+    assert found[1] == expected[1]
+
+
+def test_what_is_neither_a_path_nor_vectors_is_refused():
+    with pytest.raises(TypeError, match=r"model\.wv"):
+        workflows.convert(np.ones((2, 2)), "x.npy")

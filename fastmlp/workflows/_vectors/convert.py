@@ -6,12 +6,14 @@ from itertools import chain
 from typing import Any
 
 import fastmlp
+from fastmlp._util.checks import check_integer
 from fastmlp.embeddings.vectors._keyed_table import checked_keys
 from fastmlp.embeddings.vectors._keyed_vectors import KeyedVectors
 from fastmlp.embeddings.vectors._opening import open_vectors
 from fastmlp.io._files.paths import check_outputs
 from fastmlp.io._files.replace import STDOUT, check_writable
 from fastmlp.io._files.source import suffix_of
+from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.fasttext_model import fasttext_kind
 from fastmlp.io._formats.model_file import is_model_file, saved_class_name, saved_state
 from fastmlp.io._formats.vectors.pairs import PAIRS
@@ -107,19 +109,21 @@ def _write_parquet(path: str, wv: KeyedVectors) -> None:
 
 
 def convert(
-    path: str,
-    output: str,
+    path: PathLike | KeyedVectors,
+    output: PathLike,
     *,
     format: str | None = None,
     limit: int | None = None,
     encoding: str = "utf-8",
 ) -> dict[str, Any]:
-    """Convert a file of vectors or a model, as ``fastmlp convert`` does.
+    """Write vectors or a saved model in another format, as ``fastmlp convert`` does.
 
     Parameters
     ----------
-    path, output : path
-        The file to read, and the file to write.
+    path : path or KeyedVectors
+        A vector file or a model file, or vectors such as ``model.wv`` or ``model.dv``.
+    output : path
+        The file to write.
     format : str, optional
         "binary", "text", "glove", "model", "fasttext", "parquet", "npy" or "projector". By default,
         the suffix of `output` decides.
@@ -134,7 +138,12 @@ def convert(
         What was written, and what was "left_out". It has a "class" if the model was written, and
         not only its vectors, and a "keys_output" if the keys went to a second file.
     """
-    target = VectorOutput(output, format)
+    target = VectorOutput(os.fspath(output), format)
+    if isinstance(path, KeyedVectors):
+        return _export(path, target, limit)
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"give a path or KeyedVectors, such as model.wv, not {path!r:.60}")
+    path = os.fspath(path)
     check_outputs([target.path, target.keys_path], models=[path])
     if fasttext := fasttext_kind(path):
         kind = _CLASSIFIER if fasttext == "supervised" else "FastText"
@@ -156,6 +165,19 @@ def convert(
     target.write(model)
     facts = target.facts() | {"class": kind, "left_out": _left_out_of_model(model, path, target)}
     return facts | target.facts(getattr(model, "wv", model)) if kind in _WITH_WORDS else facts
+
+
+def _export(vectors: KeyedVectors, target: VectorOutput, limit: int | None) -> dict[str, Any]:
+    """Write vectors that are in memory."""
+    check_outputs([target.path, target.keys_path])
+    keeps_subwords = target.format == "model" and limit is None
+    kind = "KeyedVectors" if keeps_subwords else type(vectors).__name__
+    if limit is not None:
+        vectors = vectors.vectors_for_all(
+            checked_keys(vectors)[: check_integer("limit", limit, 1)], copy_vecattrs=True
+        )
+    target.write(vectors)
+    return target.facts(vectors) | {"left_out": _left_out_of_vectors(kind, vectors, target)}
 
 
 def _left_out_of_vectors(kind: str, vectors: KeyedVectors, target: VectorOutput) -> list[str]:

@@ -70,7 +70,9 @@ def write_neighbours(
         check_outputs([path], models=[vectors])
         wv = open_vectors(vectors, encoding)
     else:
-        raise TypeError(f"vectors must be a path or KeyedVectors, not {vectors!r:.60}")
+        raise TypeError(
+            f"vectors must be a path or KeyedVectors, such as model.wv, not {vectors!r:.60}"
+        )
     keys, n_answered = checked_keys(wv), 0
     candidates = None if restrict_vocab is None else keys[searched]
     topn = min(topn, len(keys))
