@@ -67,8 +67,9 @@ def typed_values(column: Any) -> NDArray[Any] | Times | None:
     name = str(kind).lower()
     if name.startswith(("timestamp", "date", "duration", "timedelta")):
         has_zone = bool(getattr(kind, "tz", None) or getattr(kind, "time_zone", None))
-        # pandas would give objects for times with a zone, but its `values` are an array.
-        values = np.asarray(column.values if hasattr(column, "isna") else column)
+        # pandas would give objects for times with a zone, unless it is asked for NumPy's type.
+        is_zoned_pandas = has_zone and hasattr(column, "isna")
+        values = column.to_numpy(kind.base) if is_zoned_pandas else np.asarray(column)
         return Times(values, has_zone) if values.dtype.kind in "mM" else None
     if name.startswith(("int", "uint", "float", "double")) and "128" not in name:
         values = np.asarray(column)

@@ -18,10 +18,23 @@ from fastmlp.cli._flags import (
 )
 from fastmlp.cli._output import report_stream, show, wrote_vectors
 
+
+def _window(text: str) -> int | str:
+    if text == "all":
+        return text
+    try:
+        return int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give a whole number or all, not {text!r}") from None
+
+
 # These flags default to None, so that Word2Vec alone holds the defaults.
-_SETTINGS = {
+_SETTINGS: dict[str, tuple[Any, str]] = {
     "vector_size": (int, "length of each vector (default: 100)"),
-    "window": (int, "furthest context word (default: 5)"),
+    "window": (
+        _window,
+        "furthest context word, or all for the whole sentence (default: 5)",
+    ),
     "negative": (int, "noise words for each prediction (default: 5)"),
     "min_count": (int, "drop rarer words (default: 5)"),
     "max_vocab_size": (int, "keep at most this many words"),

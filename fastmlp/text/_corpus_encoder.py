@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmlp._native.words import NO_WORD, SENTENCE_END, Encoder, Sentences, WordTable
+from fastmlp._util.frames import is_frame
 from fastmlp._util.threads import run_slices
 from fastmlp.io._files.text import PathLike
 from fastmlp.io._formats.array_file import ArrayFile
@@ -116,6 +117,10 @@ class CorpusEncoder:
         if isinstance(sentence, bytes | bytearray | dict) or not hasattr(sentence, "__iter__"):
             hint = " (paths go in a list)" if hasattr(sentence, "__fspath__") else ""
             raise TypeError(f"expected a str or a list of tokens, not {sentence!r:.60}{hint}")
+        if is_frame(sentence):  # Its column names would be taken for tokens.
+            raise TypeError(
+                "a data frame is not a sentence; join the frames into one, as with pandas.concat"
+            )
         if self.tokenize:
             raise TypeError("tokenize=True takes raw text, but this is already split into tokens")
         return sentence.tolist() if type(sentence) is np.ndarray else sentence

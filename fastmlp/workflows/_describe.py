@@ -19,13 +19,15 @@ Facts = dict[str, Any]
 
 
 def _plain(values: dict[str, Any]) -> Facts:
-    """Return the values that are short enough to show, and that JSON can hold."""
+    """Return the public values that are short enough to show, and that JSON can hold."""
     simple = (str, int, float, type(None))
     return {
         name: value
         for name, value in values.items()
-        if isinstance(value, simple)
-        or (isinstance(value, list | tuple) and all(isinstance(item, simple) for item in value))
+        if not name.startswith("_")
+        and all(
+            isinstance(v, simple) for v in (value if isinstance(value, list | tuple) else [value])
+        )
     }
 
 

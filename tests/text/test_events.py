@@ -11,6 +11,7 @@ import pytest
 
 import fastmlp
 from fastmlp import Corpus, Word2Vec, workflows
+from fastmlp.cli import main
 from fastmlp.text import _counting
 from fastmlp.text._events import log, sorting
 
@@ -304,3 +305,53 @@ def test_embed_keeps_keys_with_spaces_or_stops_before_training(tmp_path, monkeyp
     monkeypatch.delattr(Word2Vec, "train")
     with pytest.raises(ValueError, match=r"would not survive.*\.model"):
         workflows.embed(inputs, str(tmp_path / "items.bin"), **COLUMNS)
+
+
+def test_a_log_may_be_several_frames(tmp_path):
+    pd = pytest.importorskip("pandas")
+    parts = [frame("pandas", ROWS[:2]), frame("polars", ROWS[2:])]
+    assert list(Corpus(parts, **COLUMNS)) == list(Corpus(iter(parts), **COLUMNS)) == SEQUENCES
+    write(tmp_path / "log.csv", ROWS)
+    options = {"chunksize": 2, "dtype": {"item": str}, "keep_default_na": False}
+    with pd.read_csv(tmp_path / "log.csv", **options) as chunks:
+        assert list(Corpus(chunks, **COLUMNS)) == SEQUENCES
+    with pytest.raises(TypeError, match="only data frames or only files"):
+        Corpus([parts[0], tmp_path / "log.csv"], **COLUMNS)
+    with pytest.raises(TypeError, match="DataFrame"):
+        Corpus(parts[0].to_dict("list"), **COLUMNS)
+
+
+def test_zoned_times_in_pandas_are_sorted_by_instant_when_the_clocks_go_back():
+    pd = pytest.importorskip("pandas")
+    times = pd.to_datetime(["2024-10-27 01:10Z", "2024-10-27 00:50Z"]).tz_convert("Europe/Berlin")
+    events = pd.DataFrame({"user": 1, "item": ["second", "first"], "time": times})
+    assert list(Corpus(events, **COLUMNS)) == [["first", "second"]]
+
+
+def test_a_model_says_that_the_columns_go_to_a_corpus():
+    with pytest.raises(TypeError, match=r"Word2Vec\(Corpus\(source, text="):
+        Word2Vec("events.csv", **COLUMNS)
+
+
+def test_column_names_are_not_taken_for_a_sentence(tmp_path):
+    pd = pytest.importorskip("pandas")
+    write(tmp_path / "log.csv", ROWS)
+    with pd.read_csv(tmp_path / "log.csv", chunksize=2) as chunks:
+        for source in ([frame("pandas", ROWS)], chunks):
+            with pytest.raises(TypeError, match="a data frame is not a sentence"):
+                Corpus(source)
+
+
+@pytest.mark.filterwarnings("ignore:Determining the column names")
+def test_a_lazy_frame_is_refused_with_advice():
+    with pytest.raises(TypeError, match="collect"):
+        Corpus(frame("polars", ROWS).lazy(), **COLUMNS)
+
+
+def test_the_command_takes_whole_baskets_as_the_context(tmp_path):
+    write(tmp_path / "log.csv", ROWS)
+    output = str(tmp_path / "items.model")
+    flags = ["--text=item", "--group=user", "--window=all", "--min-count=1", "--sample=0"]
+    main(["embed", str(tmp_path / "log.csv"), *flags, "-o", output])
+    assert Word2Vec.load(output).window is None
+    assert "_summed" not in workflows.describe_model(output)

@@ -88,6 +88,8 @@ class InputFile:
 
 def is_file_like(source: object) -> bool:
     """Return whether this is a path or an open file."""
+    if hasattr(source, "chunksize"):  # pandas' readers have a `read` that returns a data frame.
+        return False
     return isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))
 
 

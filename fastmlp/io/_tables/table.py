@@ -127,6 +127,11 @@ class FrameTable(Table):
     """Rows are numbered from 0, and a missing value is None."""
 
     def __init__(self, frame: Any) -> None:
+        if not hasattr(frame, "__len__"):
+            raise TypeError(
+                f"this {type(frame).__name__} does not hold its rows; load them first, as with "
+                "polars' collect(), or give the paths of its files"
+            )
         self.name = "the data frame"
         self.how = f"{len(frame):,} rows"
         self._frame = frame

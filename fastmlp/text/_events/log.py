@@ -4,9 +4,10 @@ The tables are read once, into numbers on disk. The items are then encoded in th
 rows, as any text is, and their ids are sorted by group and order.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from fastmlp._native.words import SENTENCE_END
 from fastmlp._util.checks import warn
 from fastmlp._util.frames import Column, Times, is_frame
 from fastmlp._util.team import Team
-from fastmlp.io._files.paths import find_files, refuse_mixed_splits
+from fastmlp.io._files.paths import InputFile, find_files, is_file_like, refuse_mixed_splits
 from fastmlp.io._files.source import Layout
 from fastmlp.io._files.text import PathLike, is_regular
 from fastmlp.io._formats.array_file import ArrayFile
@@ -62,9 +63,24 @@ class LogColumns(NamedTuple):
         return {role: positions for role, positions in found.items() if positions}
 
 
+def _frames_or_files(source: Any) -> tuple[Iterable[Any], list[InputFile]]:
+    """Return the source's data frames and its files. It has only one kind or the other."""
+    if is_frame(source):
+        return [source], []
+    if isinstance(source, Mapping):
+        raise TypeError("convert this dict, as with pandas.DataFrame(source)")
+    if isinstance(source, Iterable) and not (isinstance(source, bytes) or is_file_like(source)):
+        rest = iter(source)
+        first = list(islice(rest, 1))
+        source = chain(first, rest)
+        if first and is_frame(first[0]):
+            return source, []
+    return [], find_files(source)
+
+
 def _tables(source: Any, columns: LogColumns, layout: Layout, team: Team) -> Iterator[Table]:
     try:
-        files = [] if is_frame(source) else find_files(source)
+        frames, files = _frames_or_files(source)
     except TypeError as error:
         raise TypeError(f"with group=, the source must be files or a data frame: {error}") from None
     paths = FileList(file.file for file in files)
@@ -73,8 +89,10 @@ def _tables(source: Any, columns: LogColumns, layout: Layout, team: Team) -> Ite
             "with group= and comm=, give every MPI rank the same files, since the events of a "
             "group may be in any of them"
         )
-    if is_frame(source):
-        yield with_inner_fields(FrameTable(source), given_names(*columns))
+    for frame in frames:
+        if not is_frame(frame):
+            raise TypeError(f"with group=, give only data frames or only files, not {frame!r:.60}")
+        yield with_inner_fields(FrameTable(frame), given_names(*columns))
     refuse_mixed_splits(files)
     for file in files:
         if begins_as_model((opened := file.open(layout)).head):

@@ -42,10 +42,13 @@ def embed(
     """Train word vectors and write them, as ``fastmlp embed`` does. Return the facts of the run.
 
     `options` are the command's flags for tables and phrases, and the arguments of `Word2Vec`, or
-    with `subwords` of `FastText`. None stands for the default. With an MPI communicator, every
-    rank calls this, and only rank 0 writes the files and gets a result.
+    with `subwords` of `FastText`. None stands for the default, and ``window="all"`` for the whole
+    sentence. With an MPI communicator, every rank calls this, and only rank 0 writes the files and
+    gets a result.
     """
     settings = {name: value for name, value in options.items() if value is not None}
+    if settings.get("window") == "all":  # None, which Word2Vec takes, means the default here.
+        settings["window"] = None
     table = {name: settings.pop(name) for name in _TABLE_OPTIONS if name in settings}
     phrasing = {name: settings.pop(name) for name in _PHRASE_OPTIONS if name in settings}
     save_phrases, checkpoint = phrasing.get("save_phrases"), settings.get("checkpoint")
