@@ -125,7 +125,7 @@ def test_what_would_not_be_read_is_refused(run, output, message):
 
 
 @pytest.mark.parametrize(
-    ("output", "message"), [("x.npy", "no keys"), ("x.tsv", "no keys"), ("x.parquet", "Parquet")]
+    ("output", "message"), [("x.npy", "no keys"), ("x.tsv", "no keys"), ("x.parquet", "pandas")]
 )
 def test_an_export_is_not_misread_as_a_vector_file(run, output, message):
     saved(list("abcdef"), size=8)

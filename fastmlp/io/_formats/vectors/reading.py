@@ -122,6 +122,11 @@ def read_vectors(
             f"{name} is a NumPy array, which has no keys; open it with numpy.load, and pass it to "
             "KeyedVectors.add_vectors"
         )
+    elif head.startswith(b"PAR1\x15"):
+        raise ValueError(
+            f"{name} is a Parquet table; read it with pandas, and pass its keys and vectors to "
+            "KeyedVectors.add_vectors"
+        )
     elif foreign := foreign_model(head):
         raise ValueError(f"{name} is {foreign}")
     else:
